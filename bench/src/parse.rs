@@ -1,0 +1,78 @@
+//! Text in memory to typed columns, on one core.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow_array::{RecordBatch, StructArray};
+use arrow_schema::{DataType, Schema, TimeUnit};
+use geosluice::fleet::Dialect;
+use geosluice_parse::{Decoder, Slab};
+use serde_json::json;
+
+use crate::Result;
+use crate::checksum::Checksum;
+
+const SLAB_BYTES: usize = 256 << 10;
+const ARROW_BATCH_ROWS: usize = 2048;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Contender {
+    Geosluice,
+    Arrow,
+}
+
+/// One pass to check the result and warm up, then one that is timed.
+pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<serde_json::Value> {
+    let mut decoder = Decoder::new(&toml::from_str(&dialect.feed())?)?;
+    let mut pass = |each: &mut dyn FnMut(&RecordBatch)| match contender {
+        Contender::Geosluice => geosluice(&mut decoder, text, each),
+        Contender::Arrow => arrow(decoder.schema(), dialect, text, each),
+    };
+    let mut checksum = Checksum::default();
+    pass(&mut |batch| checksum.add(batch))?;
+    let began = Instant::now();
+    pass(&mut |batch| _ = black_box(batch))?;
+    Ok(json!({ "seconds": began.elapsed().as_secs_f64(), "count": checksum.count, "checksum": checksum.sum }))
+}
+
+/// The copy into the slab is part of the cost.
+fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
+    let mut slab = Slab::with_capacity(SLAB_BYTES);
+    while !text.is_empty() {
+        let len = memchr::memrchr(b'\n', &text[..text.len().min(SLAB_BYTES)]).ok_or("a line is too long")? + 1;
+        slab.clear();
+        slab.push(&text[..len]);
+        text = &text[len..];
+        decoder.decode(&mut slab, |decoded| {
+            each(&decoded.events);
+            decoded.rejects().next().map_or(Ok(()), |reject| Err(reject.fault.reason))
+        })?;
+    }
+    Ok(())
+}
+
+/// Its point is a struct of the two columns, which costs nothing.
+fn arrow(ours: &Schema, dialect: Dialect, text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
+    let naive = |field: &arrow_schema::FieldRef| match field.data_type() {
+        DataType::Timestamp(..) => {
+            field.as_ref().clone().with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None))
+        }
+        _ => field.as_ref().clone(),
+    };
+    let schema = Arc::new(Schema::new(
+        ours.fields().iter().filter(|field| field.name() != "geometry").map(naive).collect::<Vec<_>>(),
+    ));
+    let batches: Box<dyn Iterator<Item = _>> = match dialect {
+        Dialect::Json => {
+            Box::new(arrow_json::ReaderBuilder::new(schema).with_batch_size(ARROW_BATCH_ROWS).build(text)?)
+        }
+        _ => Box::new(arrow_csv::ReaderBuilder::new(schema).with_batch_size(ARROW_BATCH_ROWS).build_buffered(text)?),
+    };
+    for batch in batches {
+        let batch = batch?;
+        black_box(StructArray::try_from(vec![("x", Arc::clone(&batch["lon"])), ("y", Arc::clone(&batch["lat"]))])?);
+        each(&batch);
+    }
+    Ok(())
+}

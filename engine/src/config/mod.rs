@@ -1,0 +1,96 @@
+//! The feed file.
+
+pub mod document;
+mod sink;
+mod source;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use geosluice_parse::{Decoder, Definition, Format, GeometrySettings, Limits, Settings};
+use serde::Deserialize;
+
+pub use self::document::Document;
+pub use self::sink::{OutputFormat, Rejects, Sink, SinkType};
+pub use self::source::{Bound, Pin, Source};
+pub use self::values::{Properties, Size, Span};
+use crate::error::Result;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Feed {
+    pub name: String,
+    pub source: Source,
+    pub format: Format,
+    pub definition: Definition,
+    pub geometry: GeometrySettings,
+    pub sink: Sink,
+    pub rejects: Rejects,
+    pub limits: Limits,
+    #[serde(skip)]
+    pub document: Document,
+    #[serde(skip)]
+    pub state_dir: PathBuf,
+}
+
+/// What the command line says about every feed.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Overrides {
+    /// Override a key of the feed file, such as source.consumers=2
+    #[arg(long, global = true, value_name = "TABLE.KEY=VALUE")]
+    pub set: Vec<String>,
+    /// The folder for inferred definitions and rejects [default: the feed file's]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+impl Feed {
+    pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Self> {
+        Self::new(path.map_or_else(|| Ok(Document::default()), Document::read)?, overrides)
+    }
+
+    pub fn new(mut document: Document, overrides: &Overrides) -> Result<Self> {
+        overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
+        let feed: Self = document.deserialize()?;
+        let state_dir = overrides.state_dir.clone().unwrap_or_else(|| document.resolve("."));
+        Ok(Self { document, state_dir, ..feed })
+    }
+
+    /// The name goes into file names and the group's, so it is kept to what both allow.
+    pub fn require_name(&self) -> Result<()> {
+        let is_allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);
+        if self.name.is_empty()
+            || self.name.starts_with('.')
+            || self.name.len() > 200
+            || !self.name.chars().all(is_allowed)
+        {
+            let message =
+                "give the feed a name of letters, digits, spaces, `-`, `_` and `.`, such as name = \"vehicles\"";
+            return Err(self.document.error("name", message));
+        }
+        Ok(())
+    }
+
+    pub fn group_id(&self) -> String {
+        self.source.group_id.clone().unwrap_or_else(|| format!("geosluice-{}", self.name))
+    }
+
+    /// A file of this feed's in the state folder.
+    pub fn state_file(&self, suffix: &str) -> PathBuf {
+        self.state_dir.join(format!("{}.{suffix}", self.name))
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            format: self.format.clone(),
+            definition: self.definition.clone(),
+            geometry: self.geometry.clone(),
+            limits: self.limits,
+            now: jiff::Timestamp::now().as_second(),
+        }
+    }
+
+    pub fn decoder(&self) -> Result<Decoder> {
+        Decoder::new(&self.settings()).map_err(|error| self.document.explain(error))
+    }
+}

@@ -1,0 +1,113 @@
+//! Values that several tables of the feed file share.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toml::Value;
+
+/// A list, or one string that commas or semicolons divide.
+pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let items = match Value::deserialize(deserializer)? {
+        Value::Array(items) => items,
+        one => vec![one],
+    };
+    let mut list = Vec::new();
+    for item in &items {
+        let text = item.as_str().ok_or_else(|| D::Error::custom("expected a string or a list of strings"))?;
+        for part in text.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()) {
+            if !list.iter().any(|earlier| earlier == part) {
+                list.push(part.to_owned());
+            }
+        }
+    }
+    Ok(list)
+}
+
+/// Any single value as text.
+pub fn scalar(value: Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text),
+        Value::Array(_) | Value::Table(_) => None,
+        other => Some(other.to_string()),
+    }
+}
+
+/// A Kafka client's properties, in the order written.
+#[derive(Clone, Default)]
+pub struct Properties(pub Vec<(String, String)>);
+
+impl Properties {
+    /// An unquoted `a.b = 1` is a table to TOML, and a name to its writer.
+    fn add(&mut self, name: String, value: Value) -> Result<(), String> {
+        match value {
+            Value::Table(table) => table.into_iter().try_for_each(|(part, inner)| {
+                self.add(if name.is_empty() { part } else { format!("{name}.{part}") }, inner)
+            }),
+            one => {
+                let text = scalar(one).filter(|_| !name.is_empty());
+                self.0.push((name, text.ok_or("expected a table of names and single values")?));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Properties {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut properties = Self::default();
+        properties.add(String::new(), Value::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        Ok(properties)
+    }
+}
+
+/// A number of bytes, such as `256MiB`, `1G` or `65536`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Size(pub usize);
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let factor = match &*unit.to_ascii_lowercase() {
+            "" | "b" => 1.0,
+            "k" | "ki" | "kib" => 1024.0,
+            "m" | "mi" | "mib" => 1024.0 * 1024.0,
+            "g" | "gi" | "gib" => 1024.0 * 1024.0 * 1024.0,
+            "kb" => 1e3,
+            "mb" => 1e6,
+            "gb" => 1e9,
+            _ => f64::NAN,
+        };
+        let bytes =
+            number.trim().parse::<f64>().map(|number| number * factor).ok().filter(|bytes| (1.0..1e15).contains(bytes));
+        bytes.map(|bytes| Self(bytes as usize)).ok_or("expected a size such as 256MiB")
+    }
+}
+
+impl TryFrom<Value> for Size {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        scalar(value).unwrap_or_default().parse()
+    }
+}
+
+/// A length of time, such as `500ms`, `30s` or `5m`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Span(pub Duration);
+
+impl TryFrom<Value> for Span {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        const WEEK: Duration = Duration::from_secs(7 * 86_400);
+        let span = value.as_str().and_then(|text| text.parse::<jiff::SignedDuration>().ok());
+        let span = span.and_then(|span| span.try_into().ok()).filter(|span| *span <= WEEK);
+        span.map(Self).ok_or("expected a length of time up to a week, such as \"500ms\", \"30s\" or \"5m\"")
+    }
+}

@@ -1,0 +1,45 @@
+//! Failed operations. Bad data is a reject instead, and a bug is a panic.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// The call or the configuration is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// The feed cannot go on.
+    #[error("{0}")]
+    Failed(String),
+    /// The same work may succeed later.
+    #[error("{0}")]
+    Transient(String),
+}
+
+impl Error {
+    pub fn exit_code(&self) -> u8 {
+        if matches!(self, Self::Config(_)) { 2 } else { 1 }
+    }
+}
+
+/// Says what was being done when a library failed, and what that failure means here.
+pub trait Doing<T> {
+    fn or_config(self, doing: impl Display) -> Result<T>;
+    fn or_fail(self, doing: impl Display) -> Result<T>;
+    fn or_retry(self, doing: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Doing<T> for std::result::Result<T, E> {
+    fn or_config(self, doing: impl Display) -> Result<T> {
+        self.map_err(|error| Error::Config(format!("{doing}: {error}")))
+    }
+
+    fn or_fail(self, doing: impl Display) -> Result<T> {
+        self.map_err(|error| Error::Failed(format!("{doing}: {error}")))
+    }
+
+    fn or_retry(self, doing: impl Display) -> Result<T> {
+        self.map_err(|error| Error::Transient(format!("{doing}: {error}")))
+    }
+}

@@ -1,0 +1,45 @@
+//! Gives lane threads cores of their own.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use core_affinity::CoreId;
+
+use crate::config::Pin;
+
+pub struct Cores {
+    allowed: Vec<CoreId>,
+    /// Each lane thread of the process can have a core, and no CPU quota makes it share.
+    suffice: bool,
+    next: AtomicUsize,
+}
+
+impl Cores {
+    /// What the affinity mask and any CPU quota leave.
+    pub fn usable() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
+    pub fn for_lanes(lanes: usize) -> Self {
+        let allowed = core_affinity::get_core_ids().unwrap_or_default();
+        Self {
+            suffice: 2 * lanes <= allowed.len() && Self::usable() >= allowed.len(),
+            allowed,
+            next: AtomicUsize::new(0),
+        }
+    }
+
+    /// The core for one more thread, if it is to be pinned.
+    pub fn take(&self, pin: Pin) -> Option<CoreId> {
+        let is_wanted = pin == Pin::Always || pin == Pin::Auto && self.suffice;
+        let index = is_wanted.then(|| self.next.fetch_add(1, Ordering::Relaxed))?;
+        self.allowed.get(index.checked_rem(self.allowed.len())?).copied()
+    }
+}
+
+pub fn spawn(name: String, core: Option<CoreId>, work: impl FnOnce() + Send + 'static) {
+    let pinned = move || {
+        core.map(core_affinity::set_for_current);
+        work();
+    };
+    std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(pinned).expect("the system can start a thread");
+}

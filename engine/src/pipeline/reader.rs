@@ -1,0 +1,265 @@
+//! A lane's first thread: it owns a consumer and its ledger, and never waits for the sink.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use core_affinity::CoreId;
+use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+
+use super::worker::{Order, Reply, Worker};
+use super::{Delivery, Stop, cores};
+use crate::error::{Error, Result};
+use crate::kafka::{Context, GroupEvent};
+use crate::ledger::{Action, Epoch, Ledger, Policy};
+use crate::log::Throttle;
+use crate::metrics::Metrics;
+use crate::position::Partition;
+use crate::sink::Checkpoint;
+use crate::source::Parcel;
+use crate::source::kafka::{Member, Plan};
+
+const PARCELS: usize = 4;
+const CHANNEL_LEN: usize = PARCELS + 8;
+/// How soon an idle lane notices a stop or a deadline.
+const TICK: Duration = Duration::from_millis(100);
+
+/// What the lanes of one feed have in common.
+pub struct Shared {
+    pub name: String,
+    pub topics: Vec<String>,
+    pub plan: Plan,
+    pub policy: Policy,
+    pub metrics: Arc<Metrics>,
+    pub stop: Stop,
+    /// The partitions that this process owns or has owned.
+    pub saved: Mutex<BTreeMap<Partition, Standing>>,
+    pub supervisor: Thread,
+    pub warnings: Throttle<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Standing {
+    pub lane: Option<usize>,
+    pub saved: Option<i64>,
+}
+
+pub struct Lane {
+    pub number: usize,
+    pub consumer: BaseConsumer<Context>,
+    pub delivery: Delivery,
+    pub worker_core: Option<CoreId>,
+}
+
+impl Lane {
+    pub fn run(self, shared: &Shared) -> Result<()> {
+        let ((orders, worker_orders), (worker_replies, replies)) = (bounded(CHANNEL_LEN), bounded(2 * CHANNEL_LEN));
+        let epoch = Arc::new(AtomicU64::new(0));
+        let (delivery, reader) = (self.delivery, std::thread::current());
+        let worker =
+            Worker { delivery, orders: worker_orders, replies: worker_replies, epoch: Arc::clone(&epoch), reader };
+        cores::spawn(format!("worker-{}", self.number), self.worker_core, || worker.run());
+        let mut reader = Reader {
+            shared,
+            number: self.number,
+            member: Member::join(&self.consumer, &shared.topics)?,
+            ledger: Ledger::new(shared.policy),
+            began: Instant::now(),
+            unsent: VecDeque::new(),
+            free: (0..PARCELS).map(|_| Box::default()).collect(),
+            failure: None,
+            orders,
+            replies,
+            epoch,
+        };
+        let outcome = reader.run();
+        if !reader.close() {
+            // Dropping it would wait for the broker without a deadline.
+            std::mem::forget(self.consumer);
+        }
+        outcome
+    }
+}
+
+struct Reader<'a> {
+    shared: &'a Shared,
+    number: usize,
+    member: Member<'a>,
+    ledger: Ledger,
+    began: Instant,
+    orders: Sender<(Epoch, Order)>,
+    /// Orders that the channel has no room for while the sink is stuck.
+    unsent: VecDeque<(Epoch, Order)>,
+    replies: Receiver<(Epoch, Reply)>,
+    epoch: Arc<AtomicU64>,
+    #[expect(clippy::vec_box, reason = "parcels travel through channels, where a pointer is cheaper")]
+    free: Vec<Box<Parcel>>,
+    /// Why the lane is stopping, if not by request.
+    failure: Option<Error>,
+}
+
+impl Reader<'_> {
+    fn run(&mut self) -> Result<()> {
+        let mut polled_at = self.began;
+        loop {
+            let now = self.began.elapsed();
+            if self.shared.stop.is_requested() {
+                self.ledger.stop(now);
+            }
+            while self.member.has_events() || polled_at.elapsed() >= TICK {
+                polled_at = Instant::now();
+                self.hear_group(now);
+            }
+            while let Ok((epoch, reply)) = self.replies.try_recv() {
+                self.hear_worker(epoch, reply);
+            }
+            while let Some(action) = self.ledger.poll(now) {
+                if let Action::Exit { in_time } = action {
+                    return self.failure.take().map_or_else(|| self.exit(in_time), Err);
+                }
+                self.act(action).unwrap_or_else(|error| self.fail(self.ledger.epoch(), error));
+            }
+            let has_more = self.read();
+            self.send_orders();
+            if !has_more {
+                std::thread::park_timeout(self.ledger.wake_at().map_or(TICK, |at| at.saturating_sub(now).min(TICK)));
+            }
+        }
+    }
+
+    /// Returns whether the consumer has left its group.
+    fn close(self) -> bool {
+        drop(self.orders);
+        // The worker tidies its sink before it goes, unless that sink is stuck.
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while self.replies.recv_deadline(deadline).is_ok() {}
+        self.member.leave()
+    }
+
+    fn exit(&self, in_time: bool) -> Result<()> {
+        let late = "the sink or the group did not take the last checkpoint within source.drain_timeout; \
+                    what was not committed will be read again";
+        in_time.then_some(()).ok_or_else(|| Error::Failed(late.into()))
+    }
+
+    fn fail(&mut self, epoch: Epoch, error: Error) {
+        let now = self.began.elapsed();
+        if let Error::Transient(reason) = &error {
+            self.shared.metrics.sink_retries.add(1);
+            self.shared.warnings.warn("retry", format_args!("{}: {reason}; trying again", self.shared.name));
+        } else {
+            self.failure.get_or_insert(error);
+            self.ledger.stop(now);
+        }
+        self.ledger.failed(epoch, now);
+    }
+
+    fn hear_group(&mut self, now: Duration) {
+        match self.member.next_event() {
+            Ok(Some(GroupEvent::Assigned(partitions))) => {
+                self.shared.metrics.rebalances.add(1);
+                self.ledger.assigned(partitions, now);
+            }
+            Ok(Some(GroupEvent::Revoked { partitions, is_lost })) => self.ledger.revoked(partitions, is_lost, now),
+            Ok(Some(GroupEvent::Committed(result))) => {
+                if let Err(error) = &result {
+                    self.shared.warnings.warn("mirror", format_args!("{}: {error}; trying again", self.shared.name));
+                }
+                self.ledger.mirrored(result.is_ok(), now);
+                self.publish();
+            }
+            Ok(None) => {}
+            Err(error) => self.fail(self.ledger.epoch(), error),
+        }
+    }
+
+    fn hear_worker(&mut self, epoch: Epoch, reply: Reply) {
+        match reply {
+            Reply::Emptied { parcel, is_due } => {
+                self.free.push(parcel);
+                return if is_due {
+                    self.ledger.due(epoch)
+                };
+            }
+            Reply::Claimed(partitions, stored) => match self.shared.plan.resolve(&partitions, &stored) {
+                Ok(starts) => self.ledger.claimed(epoch, starts),
+                Err(error) => self.fail(epoch, error),
+            },
+            Reply::Committed => self.ledger.committed(epoch),
+            Reply::Failed(error) => self.fail(epoch, error),
+        }
+        self.publish();
+    }
+
+    fn act(&mut self, action: Action) -> Result<()> {
+        let topic_ids = &self.shared.plan.topic_ids;
+        match action {
+            Action::Claim(epoch, partitions) => self.unsent.push_back((epoch, Order::Claim(partitions))),
+            Action::Checkpoint(epoch, moves) => {
+                let checkpoint = Checkpoint {
+                    moves,
+                    topic_ids: Arc::clone(topic_ids),
+                    member: self.member.consumer.group_metadata(),
+                };
+                self.unsent.push_back((epoch, Order::Commit(checkpoint)));
+            }
+            Action::Abort(epoch) => {
+                self.epoch.fetch_max(epoch, Ordering::Relaxed);
+                self.unsent.push_back((epoch, Order::Abort));
+            }
+            Action::Mirror(offsets) => {
+                if self.member.mirror(&offsets, topic_ids).is_err() {
+                    self.ledger.mirrored(false, self.began.elapsed());
+                }
+            }
+            Action::Assign(starts) => self.member.assign(&starts)?,
+            Action::Seek(offsets) => self.member.seek(&offsets)?,
+            Action::Unassign(partitions) => {
+                self.publish();
+                self.member.unassign(&partitions)?;
+            }
+            Action::Exit { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Hands the worker one parcel, if there is anything to read. Returns whether to come back at once.
+    fn read(&mut self) -> bool {
+        let Some(mut parcel) = self.ledger.is_reading().then(|| self.free.pop()).flatten() else { return false };
+        let filled = self.member.fill(&mut parcel, &mut self.ledger);
+        if parcel.values.is_empty() {
+            parcel.clear();
+            self.free.push(parcel);
+        } else {
+            self.unsent.push_back((self.ledger.epoch(), Order::Deliver(parcel)));
+        }
+        filled.unwrap_or_else(|error| {
+            self.fail(self.ledger.epoch(), error);
+            true
+        })
+    }
+
+    fn send_orders(&mut self) {
+        while let Some(order) = self.unsent.pop_front() {
+            if let Err(TrySendError::Full(order)) = self.orders.try_send(order) {
+                return self.unsent.push_front(order);
+            }
+        }
+    }
+
+    fn publish(&self) {
+        let mut saved = self.shared.saved.lock().unwrap();
+        saved.values_mut().for_each(|standing| standing.lane = standing.lane.filter(|&lane| lane != self.number));
+        saved.extend(
+            self.ledger
+                .saved()
+                .map(|(partition, saved)| (partition.clone(), Standing { lane: Some(self.number), saved })),
+        );
+        if self.shared.plan.ends.is_some() {
+            self.shared.supervisor.unpark();
+        }
+    }
+}

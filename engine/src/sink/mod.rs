@@ -1,0 +1,84 @@
+//! Where events go. Every sink has the shape that exactly-once delivery needs.
+
+mod null;
+mod stdout;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use geosluice_parse::Fault;
+use rdkafka::consumer::ConsumerGroupMetadata;
+
+use crate::config::{Feed, OutputFormat, SinkType};
+use crate::error::Result;
+use crate::position::{Move, Partition, Positions, TopicIds};
+
+/// The positions that a commit moves, together with everything written since the last one.
+#[derive(Default)]
+pub struct Checkpoint {
+    pub moves: Vec<Move>,
+    pub topic_ids: Arc<TopicIds>,
+    /// Proves to a broker that the committer still owns the partitions.
+    pub member: Option<ConsumerGroupMetadata>,
+}
+
+/// Events that a sink can never take, by row.
+pub type Refused = Vec<(usize, Fault)>;
+
+/// One lane's writer. After any error it is aborted, and claims again before it writes.
+pub trait Sink: Send {
+    /// Finishes or undoes what an earlier owner left, and returns the positions that the sink holds.
+    fn claim(&mut self, _partitions: &[Partition]) -> Result<Positions> {
+        Ok(Positions::new())
+    }
+
+    fn write(&mut self, events: &RecordBatch) -> Result<Refused>;
+
+    /// Whether it has gathered enough to commit before the interval is up.
+    fn is_due(&self) -> bool {
+        false
+    }
+
+    /// Makes all that was written durable and moves the positions, or does neither.
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()>;
+
+    fn abort(&mut self) {}
+}
+
+/// Who keeps a feed's positions.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Keeper {
+    /// The consumer group, after the sink has committed.
+    Group,
+    /// The sink, with its data. The group gets a copy, for monitoring.
+    Sink,
+    /// The consumer group, within the sink's own transaction.
+    Transaction,
+}
+
+/// A feed's destination, which all its lanes share.
+pub trait Destination: Send + Sync {
+    fn open(&self) -> Result<Box<dyn Sink>>;
+
+    fn keeper(&self) -> Keeper {
+        Keeper::Group
+    }
+
+    /// The positions that it holds for this feed. Changes nothing.
+    fn positions(&self) -> Result<Positions> {
+        Ok(Positions::new())
+    }
+
+    fn commit_interval(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+}
+
+pub fn destination(feed: &Feed, schema: &SchemaRef) -> Result<Arc<dyn Destination>> {
+    Ok(match (feed.sink.kind, feed.sink.format) {
+        (SinkType::Null, _) | (SinkType::Stdout, OutputFormat::Null) => Arc::new(null::Null),
+        (SinkType::Stdout, _) => Arc::new(stdout::Stdout::new(feed, schema)?),
+    })
+}

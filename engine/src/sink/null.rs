@@ -1,0 +1,24 @@
+//! Drops events, for benchmarks and for trying a feed.
+
+use arrow_array::RecordBatch;
+
+use super::{Checkpoint, Destination, Refused, Sink};
+use crate::error::Result;
+
+pub struct Null;
+
+impl Destination for Null {
+    fn open(&self) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl Sink for Null {
+    fn write(&mut self, _: &RecordBatch) -> Result<Refused> {
+        Ok(Refused::new())
+    }
+
+    fn commit(&mut self, _: &Checkpoint) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+mod feed_file;
+mod parse_command;
+mod run_command;
+mod support;

@@ -1,0 +1,122 @@
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use super::{DEFINITION, Site, eventually, output, record, script, unique};
+
+pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn brokers() -> &'static str {
+    static BROKERS: LazyLock<String> = LazyLock::new(|| output(script("kafka").arg("start")).trim().to_owned());
+    &BROKERS
+}
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(value) => return value,
+            Poll::Pending => std::thread::sleep(Duration::from_millis(10)),
+        }
+    }
+}
+
+/// A new topic. Its feed has the same name.
+pub struct Topic {
+    pub name: String,
+    pub brokers: String,
+    pub partitions: i32,
+}
+
+impl Topic {
+    pub fn new(partitions: i32) -> Self {
+        Self::on(brokers(), partitions, &[])
+    }
+
+    pub fn on(brokers: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
+        let topic = Self { name: unique("topic"), brokers: brokers.to_owned(), partitions };
+        topic.create(settings);
+        topic
+    }
+
+    pub fn create(&self, settings: &[(&str, &str)]) {
+        let new = NewTopic::new(&self.name, self.partitions, TopicReplication::Fixed(1));
+        let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
+        let admin = self.admin();
+        eventually("the topic is made", || {
+            block_on(admin.create_topics([&new], &AdminOptions::new())).is_ok_and(|all| all[0].is_ok())
+        });
+        let has_leader = |partition| admin.inner().fetch_watermarks(&self.name, partition, TIMEOUT).is_ok();
+        eventually("the topic has leaders", || (0..self.partitions).all(has_leader));
+    }
+
+    pub fn client(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers);
+        config
+    }
+
+    pub fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.client().create().unwrap()
+    }
+
+    pub fn producer(&self, settings: &[(&str, &str)]) -> BaseProducer {
+        let mut config = self.client();
+        config.extend(settings.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        config.set("enable.idempotence", "true").create().unwrap()
+    }
+
+    /// Sends the messages to the partitions in turn.
+    pub fn send_with(&self, producer: &BaseProducer, messages: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        for (index, message) in messages.into_iter().enumerate() {
+            let mut record =
+                BaseRecord::<(), _>::to(&self.name).partition(index as i32 % self.partitions).payload(message.as_ref());
+            while let Err((_, refused)) = producer.send(record) {
+                producer.poll(Duration::from_millis(10));
+                record = refused;
+            }
+        }
+        producer.flush(TIMEOUT).unwrap();
+    }
+
+    pub fn send(&self, messages: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        self.send_with(&self.producer(&[]), messages);
+    }
+
+    pub fn send_ids(&self, ids: Range<i64>) {
+        self.send(ids.map(record));
+    }
+
+    /// A feed of this topic. `source` goes into `[source]`, and may open further tables.
+    pub fn feed(&self, source: &str) -> String {
+        format!("name = '{0}'\n[source]\nbrokers = '{1}'\ntopics = '{0}'\n{source}\n", self.name, self.brokers)
+    }
+
+    pub fn site(&self, source: &str) -> Site {
+        Site::with_feed(&(self.feed(source) + DEFINITION))
+    }
+
+    pub fn rejects(&self, site: &Site) -> Vec<serde_json::Value> {
+        super::json_lines(&site.read(&format!("{}.rejects.jsonl", self.name)))
+    }
+
+    pub fn group(&self) -> BaseConsumer {
+        self.client().set("group.id", format!("geosluice-{}", self.name)).create().unwrap()
+    }
+
+    /// The sum of the group's positions.
+    pub fn committed(&self) -> i64 {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(&self.name, 0, self.partitions - 1);
+        let list = self.group().committed_offsets(list, TIMEOUT).unwrap();
+        list.elements().iter().map(|element| if let Offset::Offset(next) = element.offset() { next } else { 0 }).sum()
+    }
+}

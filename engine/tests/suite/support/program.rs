@@ -1,0 +1,153 @@
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{eventually, unique};
+
+/// A folder to run the program in.
+pub struct Site(TempDir);
+
+pub struct Running {
+    pub child: Child,
+    stdout: PathBuf,
+    stderr: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// The whole lines of a text, as JSON.
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.split_inclusive('\n')
+        .filter(|line| line.ends_with('\n'))
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+pub fn ids(text: &str) -> Vec<i64> {
+    json_lines(text).iter().map(|event| event["id"].as_i64().unwrap()).collect()
+}
+
+impl Site {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with_feed(text: &str) -> Self {
+        let site = Self::new();
+        site.write("feed.toml", text);
+        site
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// `arguments` are divided by spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_geosluice"));
+        command.current_dir(self.0.path()).args(arguments.split(' ')).stdin(Stdio::null());
+        command
+    }
+
+    pub fn spawn(&self, command: &mut Command, stdout: Option<Stdio>) -> Running {
+        let (out, err) = (self.path(&unique("stdout")), self.path(&unique("stderr")));
+        command
+            .stdout(stdout.unwrap_or_else(|| File::create(&out).unwrap().into()))
+            .stderr(File::create(&err).unwrap());
+        Running { child: command.spawn().unwrap(), stdout: out, stderr: err }
+    }
+
+    pub fn start(&self, arguments: &str) -> Running {
+        self.spawn(&mut self.command(arguments), None)
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.start(arguments).wait()
+    }
+}
+
+impl Running {
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stdout).unwrap_or_default()).into_owned()
+    }
+
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_events(&self, count: usize) {
+        self.wait_until("the events have come", || self.stdout().matches('\n').count() >= count);
+    }
+
+    /// Fails at once if the program ends first.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut is_so: impl FnMut() -> bool) {
+        let has_ended = || fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap().contains(") Z ");
+        eventually(what, || has_ended() || is_so());
+        assert!(!has_ended() || is_so(), "the program ended before {what}");
+    }
+
+    pub fn signal(&self, name: &str) {
+        let pid = self.child.id().to_string();
+        super::output(Command::new("bash").args(["-c", "kill -s $0 $1", name, &pid]));
+    }
+
+    pub fn stop(self) -> Ran {
+        self.signal("TERM");
+        self.wait()
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Ran {
+        eventually("the program has ended", || self.child.try_wait().unwrap().is_some());
+        Ran { code: self.child.wait().unwrap().code().unwrap_or(-1), stdout: self.stdout(), stderr: self.stderr() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        if std::thread::panicking() {
+            eprintln!("--- the program said:\n{}", self.stderr());
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "no `{words}` in: {}", self.stderr);
+        self
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        json_lines(&self.stdout)
+    }
+
+    pub fn ids(&self) -> Vec<i64> {
+        ids(&self.stdout)
+    }
+}

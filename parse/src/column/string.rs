@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, StringArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+
+use super::{Builder, grow, take};
+use crate::reject::Fault;
+use crate::slab::Cell;
+
+/// Values up to this long are copied as one block, which is faster than copying their exact length.
+const BLOCK: usize = 32;
+
+#[derive(Default)]
+pub struct Strings {
+    offsets: Vec<i32>,
+    bytes: Vec<u8>,
+}
+
+impl Builder for Strings {
+    fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
+        if self.offsets.is_empty() {
+            self.offsets.push(0);
+        }
+        let mut at = self.bytes.len();
+        let total: u32 = cells.iter().map(|cell| if cell.len == Cell::NULL.len { 0 } else { cell.len }).sum();
+        self.bytes.resize(at + total as usize + BLOCK, 0);
+        let bytes = &mut self.bytes[..];
+        for (row, (&cell, offset)) in cells.iter().zip(grow(&mut self.offsets, cells.len())).enumerate() {
+            let (from, len) = (&text[cell.start as usize..], cell.len as usize);
+            if let Some(block) = from.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
+                bytes[at..at + BLOCK].copy_from_slice(block);
+                at += len;
+            } else if cell == Cell::NULL {
+                declined.push(row as u32);
+            } else {
+                bytes[at..at + len].copy_from_slice(&from[..len]);
+                at += len;
+            }
+            *offset = at as i32;
+        }
+        self.bytes.truncate(at);
+    }
+
+    fn mend(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {
+        unreachable!("only null cells are declined")
+    }
+
+    fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        if self.offsets.is_empty() {
+            self.offsets.push(0);
+        }
+        Arc::new(StringArray::new(
+            OffsetBuffer::new(take(&mut self.offsets).into()),
+            take(&mut self.bytes).into(),
+            nulls,
+        ))
+    }
+}

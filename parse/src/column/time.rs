@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Date32Array, TimestampMicrosecondArray};
+use arrow_buffer::NullBuffer;
+
+use super::{Builder, grow, misread, take};
+use crate::kernel::Kernel;
+use crate::reject::Fault;
+use crate::slab::Cell;
+use crate::value::civil;
+use crate::value::fixed::WallClock;
+use crate::value::time::TimeReader;
+
+pub struct Timestamps {
+    values: Vec<i64>,
+    reader: TimeReader,
+    kernel: Kernel,
+}
+
+impl Timestamps {
+    pub fn new(reader: TimeReader, kernel: Kernel) -> Self {
+        Self { values: Vec::new(), reader, kernel }
+    }
+}
+
+impl Builder for Timestamps {
+    fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
+        // Finding the layout costs about as much as reading this many values without it.
+        const WORTH_A_LAYOUT: usize = 8;
+        let values = grow(&mut self.values, cells.len());
+        let sample = cells.iter().find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
+        let sample = sample.filter(|_| cells.len() >= WORTH_A_LAYOUT);
+        let Some(fixed) = sample.and_then(|sample| self.reader.fixed(sample)) else {
+            return declined.extend(0..cells.len() as u32);
+        };
+        let (mut clock, zone) = (WallClock::new(), &mut self.reader.zone);
+        self.kernel.templates((text, cells), &fixed.template, (values, declined), |pairs| {
+            let local = clock.read(pairs)?;
+            if fixed.is_utc { Some(local) } else { zone.instant(local).filter(|at| civil::RANGE.contains(at)) }
+        });
+    }
+
+    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+        self.values[row] = self.reader.timestamp(text).map_err(|misfit| misread(text, misfit))?;
+        Ok(())
+    }
+
+    fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        Arc::new(TimestampMicrosecondArray::new(take(&mut self.values).into(), nulls).with_timezone("UTC"))
+    }
+}
+
+pub struct Dates {
+    values: Vec<i32>,
+    reader: TimeReader,
+}
+
+impl Dates {
+    pub fn new(reader: TimeReader) -> Self {
+        Self { values: Vec::new(), reader }
+    }
+}
+
+impl Builder for Dates {
+    fn extend(&mut self, _: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
+        grow(&mut self.values, cells.len());
+        declined.extend(0..cells.len() as u32);
+    }
+
+    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+        self.values[row] = self.reader.date(text).map_err(|misfit| misread(text, misfit))?;
+        Ok(())
+    }
+
+    fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        Arc::new(Date32Array::new(take(&mut self.values).into(), nulls))
+    }
+}

@@ -1,0 +1,98 @@
+//! Why a record did not become an event.
+
+/// The kind of fault, from a small fixed set so that it can label counters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Framing,
+    FieldCount,
+    Header,
+    Encoding,
+    Value,
+    Geometry,
+    Limit,
+    Schema,
+    Sink,
+}
+
+impl Cause {
+    pub const ALL: [Self; 9] = [
+        Self::Framing,
+        Self::FieldCount,
+        Self::Header,
+        Self::Encoding,
+        Self::Value,
+        Self::Geometry,
+        Self::Limit,
+        Self::Schema,
+        Self::Sink,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["framing", "field_count", "header", "encoding", "value", "geometry", "limit", "schema", "sink"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fault {
+    pub cause: Cause,
+    pub field: Option<String>,
+    pub reason: String,
+}
+
+impl Fault {
+    pub fn new(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { cause, field: None, reason: reason.into() }
+    }
+
+    pub fn in_field(self, name: &str) -> Self {
+        Self { field: Some(name.to_owned()), ..self }
+    }
+
+    pub(crate) fn past_limit(what: &str, key: &str, limit: usize) -> Self {
+        Self::new(Cause::Limit, format!("{what} is past limits.{key} ({limit})"))
+    }
+
+    pub(crate) fn unknown_field(name: &str) -> Self {
+        let name: String = name.chars().take(200).collect();
+        let mend = "add it there, or set definition.unknown_fields = \"ignore\"";
+        Self::new(Cause::Schema, format!("the definition has no field `{name}`; {mend}")).in_field(&name)
+    }
+
+    pub(crate) fn invalid_text() -> Self {
+        Self::new(Cause::Encoding, "the bytes are not valid text in this encoding; set format.encoding")
+    }
+}
+
+/// A rejected record, with all that is needed to decode it again.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reject {
+    /// The message's index in its slab.
+    pub message: usize,
+    /// The record's number in its message, from 1.
+    pub record: u64,
+    pub fault: Fault,
+    /// The bytes as they arrived.
+    pub raw: Vec<u8>,
+    /// What must stand before `raw` to read it again, such as the header row.
+    pub header: Vec<u8>,
+    /// What must stand after it, such as the brackets that `header` opened.
+    pub trailer: Vec<u8>,
+    pub extent: Extent,
+}
+
+/// How much of the message a reject's bytes are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Extent {
+    #[default]
+    Record,
+    Message,
+    /// The start of a file's record that is too long to hold.
+    Truncated,
+}
+
+/// A value as a reason shows it: quoted, and cut if long.
+pub(crate) fn excerpt(value: &[u8]) -> String {
+    const SHOWN: usize = 60;
+    let ellipsis = if value.len() > SHOWN { "…" } else { "" };
+    format!("{:?}{ellipsis}", String::from_utf8_lossy(&value[..value.len().min(SHOWN)]))
+}

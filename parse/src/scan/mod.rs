@@ -1,0 +1,7 @@
+//! The structure of delimited text. Nothing here knows a type.
+
+mod dialect;
+mod split;
+
+pub(crate) use dialect::Dialect;
+pub(crate) use split::{End, Split};

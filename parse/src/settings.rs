@@ -1,0 +1,111 @@
+//! The parts of a feed file that decide how bytes become events.
+
+use serde::{Deserialize, Serialize};
+
+use crate::definition::Definition;
+
+/// A setting that cannot work. `key` is its dotted path in the feed file.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{key}: {message}")]
+pub struct SettingError {
+    pub key: String,
+    pub message: String,
+}
+
+impl SettingError {
+    pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { key: key.into(), message: message.into() }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub format: Format,
+    pub definition: Definition,
+    pub geometry: GeometrySettings,
+    pub limits: Limits,
+    /// The present in Unix seconds, which places two-digit years.
+    pub now: i64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FormatType {
+    #[default]
+    Delimited,
+}
+
+/// Keys are optional so that inference can tell what the user has left open.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Format {
+    #[serde(rename = "type")]
+    pub kind: Option<FormatType>,
+    pub field_separator: Option<String>,
+    pub record_separator: Option<String>,
+    pub quote: Option<String>,
+    pub header: Option<bool>,
+    pub skip_rows: Option<u64>,
+    pub trim: Option<bool>,
+    pub null_values: Option<Vec<String>>,
+    pub encoding: Option<String>,
+    pub locale: Option<String>,
+    pub date_format: Option<String>,
+    pub time_zone: Option<String>,
+    pub truncate_nanos: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GeometrySettings {
+    pub x: Option<String>,
+    pub y: Option<String>,
+    pub z: Option<String>,
+    #[serde(deserialize_with = "code_or_text")]
+    pub spatial_reference: Option<String>,
+}
+
+fn code_or_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a WKID such as 4326, or text such as \"EPSG:4326\"")]
+    enum Either {
+        Code(u32),
+        Text(String),
+    }
+    Ok(Some(match Either::deserialize(deserializer)? {
+        Either::Code(code) => code.to_string(),
+        Either::Text(text) => text,
+    }))
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub record_bytes: usize,
+    pub message_bytes: usize,
+    pub fields: usize,
+    pub nesting: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { record_bytes: 16 << 20, message_bytes: 64 << 20, fields: 10_000, nesting: 128 }
+    }
+}
+
+impl Limits {
+    /// Positions in a slab are 32 bits wide, and readers recurse once per level of nesting.
+    pub fn check(&self) -> Result<(), SettingError> {
+        let ranges = [
+            ("record_bytes", self.record_bytes, 128 << 20),
+            ("message_bytes", self.message_bytes, 256 << 20),
+            ("fields", self.fields, 1_000_000),
+            ("nesting", self.nesting, 1_000),
+        ];
+        match ranges.iter().find(|(_, value, most)| !(1..=*most).contains(value)) {
+            Some((key, _, most)) => Err(SettingError::new(format!("limits.{key}"), format!("must be 1 to {most}"))),
+            None => Ok(()),
+        }
+    }
+}

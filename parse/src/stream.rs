@@ -1,0 +1,45 @@
+//! One message of any length, such as a file, decoded as its bytes come.
+
+use crate::decoder::{Decoded, Decoder, Source};
+use crate::format::Cursor;
+use crate::transcode::{Charset, Locator};
+
+/// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.
+const PATIENT_BYTES: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Stream {
+    pending: Vec<u8>,
+    try_at_len: usize,
+    charset: Option<Charset>,
+    at: Cursor,
+}
+
+impl Stream {
+    /// Takes the next bytes; none means the end. `decoder` must see nothing else until then.
+    pub fn push<E>(
+        &mut self,
+        decoder: &mut Decoder,
+        bytes: &[u8],
+        emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.pending.extend_from_slice(bytes);
+        let is_last = bytes.is_empty();
+        let may_be_a_mark = self.charset.is_none() && self.pending.len() < 3 && !self.pending.is_ascii();
+        if !is_last && (self.pending.len() < self.try_at_len || may_be_a_mark) {
+            return Ok(());
+        }
+        let charset = *self.charset.get_or_insert_with(|| decoder.charset.of(&self.pending));
+        let mut text = std::mem::take(&mut decoder.text);
+        text.clear();
+        text.push_with(|text| charset.decode(&self.pending, is_last, text));
+        text.unfinished = !is_last;
+        self.at.position = 0;
+        let result = decoder.read(&mut text, &Source::Part(&self.pending, charset), &mut self.at, emit);
+        decoder.text = text;
+        let used = Locator::new(charset).locate(&self.pending, self.at.position);
+        self.pending.drain(..used);
+        self.try_at_len = if self.pending.len() > PATIENT_BYTES { 2 * self.pending.len() } else { 0 };
+        result
+    }
+}

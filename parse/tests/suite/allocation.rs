@@ -1,0 +1,49 @@
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use geosluice_parse::{Decoder, Slab};
+
+use crate::support::settings;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises pass through.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn nothing_is_allocated_per_record() {
+    let settings = settings("[geometry]\nx = 'x'\ny = 'y'", "id:string t:timestamp x:double y:double ok:boolean");
+    let (mut decoder, mut slab) = (Decoder::new(&settings).unwrap(), Slab::default());
+    (0..5000).for_each(|n| slab.push(format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").as_bytes()));
+    let mut decode = || {
+        let (before, mut events) = (ALLOCATIONS.get(), 0);
+        let count = |decoded: geosluice_parse::Decoded| {
+            events += decoded.events.num_rows();
+            Ok::<_, ()>(())
+        };
+        decoder.decode(&mut slab, count).unwrap();
+        (events, ALLOCATIONS.get() - before)
+    };
+    decode();
+    let (events, allocations) = decode();
+    assert_eq!(events, 5000);
+    assert!(allocations < 200, "{allocations} allocations");
+}

@@ -1,0 +1,5 @@
+mod allocation;
+mod delimited;
+mod kernels;
+mod support;
+mod values;

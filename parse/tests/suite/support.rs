@@ -1,0 +1,93 @@
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::DataType;
+use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
+
+/// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
+pub fn settings(toml: &str, fields: &str) -> Settings {
+    let mut settings: Settings = toml::from_str(toml).unwrap();
+    for (name, kind) in fields.split_whitespace().filter_map(|field| field.split_once(':')) {
+        settings.definition.fields.push(geosluice_parse::Field::new(name, kind.to_owned().try_into().unwrap()));
+    }
+    Settings { now: 1_767_225_600, ..settings }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// Each event's values, joined by bars.
+    pub rows: Vec<String>,
+    pub rejects: Vec<Reject>,
+    pub blank: u64,
+    pub headers: u64,
+}
+
+impl Outcome {
+    pub fn add(&mut self, decoded: &Decoded) -> Result<(), ()> {
+        self.rows.extend((0..decoded.events.num_rows()).map(|row| show_row(&decoded.events, row)));
+        self.rejects.extend(decoded.rejects());
+        self.blank += decoded.skipped.blank;
+        self.headers += decoded.skipped.header;
+        Ok(())
+    }
+
+    pub fn reasons(&self) -> String {
+        self.rejects.iter().map(|reject| &*reject.fault.reason).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn show_row(events: &RecordBatch, row: usize) -> String {
+    events.columns().iter().map(|column| show(column, row)).collect::<Vec<_>>().join("|")
+}
+
+fn show(column: &dyn Array, row: usize) -> String {
+    match column.data_type() {
+        _ if column.is_null(row) => "null".into(),
+        DataType::Utf8 => column.as_string::<i32>().value(row).into(),
+        DataType::Boolean => column.as_boolean().value(row).to_string(),
+        DataType::Int16 => column.as_primitive::<Int16Type>().value(row).to_string(),
+        DataType::Int32 => column.as_primitive::<Int32Type>().value(row).to_string(),
+        DataType::Int64 => column.as_primitive::<Int64Type>().value(row).to_string(),
+        DataType::Float32 => column.as_primitive::<Float32Type>().value(row).to_string(),
+        DataType::Float64 => column.as_primitive::<Float64Type>().value(row).to_string(),
+        DataType::Date32 => column.as_primitive::<Date32Type>().value_as_date(row).unwrap().to_string(),
+        DataType::Timestamp(..) => {
+            format!("{:?}", column.as_primitive::<TimestampMicrosecondType>().value_as_datetime(row).unwrap())
+        }
+        DataType::Binary => {
+            format!("{:?}", geosluice_parse::geometry::wkb::as_point(column.as_binary::<i32>().value(row)).unwrap())
+        }
+        other => panic!("cannot show {other}"),
+    }
+}
+
+pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
+    let (mut slab, mut outcome) = (Slab::default(), Outcome::default());
+    messages.iter().for_each(|message| slab.push(message.as_ref()));
+    Decoder::new(settings).unwrap().decode(&mut slab, |decoded| outcome.add(&decoded)).unwrap();
+    outcome
+}
+
+pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Outcome {
+    let (mut decoder, mut stream, mut outcome) =
+        (Decoder::new(settings).unwrap(), Stream::default(), Outcome::default());
+    for piece in file.chunks(piece_bytes).chain([&[][..]]) {
+        stream.push(&mut decoder, piece, |decoded| outcome.add(&decoded)).unwrap();
+    }
+    outcome
+}
+
+/// Reads one value, often enough to reach the vector path, and returns it or the reason of its reject.
+pub fn read(format: &str, kind: &str, text: &str) -> Result<String, String> {
+    let settings =
+        settings(&format!("[format]\nfield_separator = '|'\nquote = ''\n{format}"), &format!("pad:string v:{kind}"));
+    let outcome = decode(&settings, &[format!("................|{text}\n").repeat(10)]);
+    match outcome.rows.last() {
+        Some(row) => Ok(row[17..].to_owned()).inspect(|_| assert_eq!(outcome.rows, vec![row.clone(); 10])),
+        None => Err(outcome.rejects[0].fault.reason.clone()),
+    }
+}
+
+pub fn refusal(settings: &Settings) -> String {
+    Decoder::new(settings).err().expect("the settings are refused").to_string()
+}

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it sets `root` and `cache`.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${GEOSLUICE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/geosluice}
+export root cache PATH=$PATH:/usr/sbin:$HOME/.cargo/bin
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+  local missing=() package sudo=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "Not a Debian system; these or their like must be installed: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_build_tools() {
+  command -v cargo >/dev/null || fail "Install Rust 1.89 or later first: https://rustup.rs"
+  need_packages build-essential pkg-config libssl-dev
+}
+
+is_listening() {
+  (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null
+}
+
+# Prints the first of ten free ports in a row, from the given one upwards.
+free_ports() {
+  local base=$1 port=$1
+  while ((port < base + 10)); do
+    if is_listening "$port"; then base=$((base + 10)) port=$base; else port=$((port + 1)); fi
+  done
+  echo "$base"
+}
+
+# Whether the process in a pid file is alive and its command line holds the given text.
+is_running() {
+  [[ -f $1 ]] && grep -qaF -- "$2" "/proc/$(<"$1")/cmdline" 2>/dev/null
+}
+
+# Ends that process, by force if it takes over 30 seconds.
+end_process() {
+  local tenths=0
+  is_running "$1" "$2" && kill "$(<"$1")"
+  while is_running "$1" "$2"; do
+    ((++tenths == 300)) && kill -KILL "$(<"$1")"
+    sleep 0.1
+  done
+  rm -f "$1"
+}
