@@ -1,7 +1,7 @@
 //! File operations that survive a crash.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -16,4 +16,29 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
 
 pub fn is_same_file(file: &File, path: &Path) -> bool {
     matches!((file.metadata(), path.metadata()), (Ok(a), Ok(b)) if (a.dev(), a.ino()) == (b.dev(), b.ino()))
+}
+
+/// Writes `content` beside `path`, and has `publish` give it its name.
+fn stage(path: &Path, content: &[u8], publish: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let folder = folder_of(path);
+    std::fs::create_dir_all(folder)?;
+    let staged = folder.join(format!(".{:016x}.tmp", fastrand::u64(..)));
+    let write = |mut file: File| file.write_all(content).and_then(|()| file.sync_all());
+    let published = File::create_new(&staged).and_then(write).and_then(|()| publish(&staged));
+    // After a rename it is gone already.
+    let _ = std::fs::remove_file(&staged);
+    published.and_then(|()| sync_folder(folder))
+}
+
+/// Makes a whole file appear at once, and fails if one has that name.
+pub fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+    stage(path, content, |staged| std::fs::hard_link(staged, path))
+}
+
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    stage(path, content, |staged| std::fs::rename(staged, path))
+}
+
+pub fn try_writing_beside(path: &Path) -> io::Result<()> {
+    stage(path, b"", |_| Ok(()))
 }

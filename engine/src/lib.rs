@@ -2,8 +2,10 @@
 
 pub mod commands;
 pub mod config;
+mod cores;
 mod durable;
 pub mod encode;
+mod envelope;
 mod error;
 pub mod fleet;
 pub mod kafka;
@@ -15,5 +17,11 @@ pub mod position;
 mod rejects;
 pub mod sink;
 mod source;
+mod state;
+mod stop;
 
 pub use error::{Error, Result};
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -3,16 +3,67 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
-use std::io::Write;
-use std::sync::Mutex;
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
+
+/// Returns to the start of a terminal's line and empties it.
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Style {
+    #[default]
+    Plain,
+    /// One object a line, with time, level and message
+    Json,
+}
+
+static STYLE: OnceLock<Style> = OnceLock::new();
+static STATUS_LINE: Mutex<String> = Mutex::new(String::new());
+
+pub fn set_style(style: Style) {
+    STYLE.get_or_init(|| style);
+}
+
+pub fn has_status_line() -> bool {
+    STYLE.get() != Some(&Style::Json) && std::io::stderr().is_terminal()
+}
+
+/// Replaces the line that stays below all messages.
+pub fn status_line(text: &str) {
+    let mut shown = STATUS_LINE.lock().unwrap();
+    if !(shown.is_empty() && text.is_empty()) {
+        text.clone_into(&mut shown);
+        put(&format!("{CLEAR_LINE}{text}"));
+    }
+}
+
+/// Has `print` write to the terminal without running into the status line.
+pub fn above_status_line<T>(print: impl FnOnce() -> T) -> T {
+    let status = STATUS_LINE.lock().unwrap();
+    put(if status.is_empty() { "" } else { CLEAR_LINE });
+    let printed = print();
+    put(&status);
+    printed
+}
+
+fn put(text: &str) {
+    // There is nowhere to report that standard error is closed.
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
 
 fn write(level: &str, message: impl Display) {
     // Data can hold terminal escapes.
     let message = message.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{FFFD}");
-    let line = if level == "info" { format!("{message}\n") } else { format!("{level}: {message}\n") };
-    // There is nowhere to report that standard error is closed.
-    let _ = std::io::stderr().write_all(line.as_bytes());
+    let line = match STYLE.get() {
+        Some(Style::Json) => {
+            let time = jiff::Timestamp::now().to_string();
+            format!("{}\n", serde_json::json!({ "time": time, "level": level, "message": message }))
+        }
+        _ if level == "info" => format!("{message}\n"),
+        _ => format!("{level}: {message}\n"),
+    };
+    above_status_line(|| put(&line));
 }
 
 pub fn info(message: impl Display) {

@@ -45,3 +45,12 @@ pub struct Move {
     pub from: Option<i64>,
     pub next: i64,
 }
+
+impl Move {
+    /// Keeps each from going past its partition's limit.
+    pub fn limit_all(moves: &mut [Self], limits: &Offsets) {
+        for step in moves {
+            step.next = limits.get(&step.partition).map_or(step.next, |&limit| step.next.min(limit));
+        }
+    }
+}

@@ -16,6 +16,7 @@ use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
 use crate::table::{Context, Origin, Skipped, Table};
 use crate::transcode::{Charset, Locator};
+use crate::value::time::TimeReader;
 
 pub struct Decoder {
     schema: SchemaRef,
@@ -59,6 +60,8 @@ impl Decoder {
     pub fn with_kernel(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         settings.limits.check()?;
         settings.definition.check(&settings.limits)?;
+        // A fault in these is one whether or not a field needs them yet.
+        TimeReader::new(&crate::Field::new("", crate::Type::Timestamp), "", settings)?;
         let definition = &settings.definition.fields;
         let column = |(index, field)| Column::new(field, &format!("definition.fields.{index}"), settings, kernel);
         let mut columns = definition.iter().enumerate().map(column).collect::<Result<Vec<_>, _>>()?;
@@ -168,6 +171,16 @@ impl Decoder {
 }
 
 impl Decoded<'_> {
+    /// Without the first `records` of its one message.
+    pub(crate) fn after(mut self, records: u64) -> Self {
+        let rows = self.origins.partition_point(|origin| origin.record <= records);
+        if rows > 0 {
+            (self.events, self.origins) = (self.events.slice(rows, self.origins.len() - rows), &self.origins[rows..]);
+        }
+        self.refusals.retain(|(origin, ..)| origin.record > records);
+        self
+    }
+
     /// The records that did not become events, in order. Each is copied out only as it is asked for.
     pub fn rejects(&self) -> impl ExactSizeIterator<Item = Reject> {
         self.refusals.iter().map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))

@@ -53,9 +53,11 @@ pub enum Type {
     Double,
     Timestamp,
     Date,
+    Geometry,
+    Binary,
 }
 
-const TYPE_NAMES: [(&str, Type); 9] = [
+const TYPE_NAMES: [(&str, Type); 11] = [
     ("string", Type::String),
     ("boolean", Type::Boolean),
     ("short", Type::Short),
@@ -65,6 +67,8 @@ const TYPE_NAMES: [(&str, Type); 9] = [
     ("double", Type::Double),
     ("timestamp", Type::Timestamp),
     ("date", Type::Date),
+    ("geometry", Type::Geometry),
+    ("binary", Type::Binary),
 ];
 
 impl Type {
@@ -118,7 +122,7 @@ impl Tag {
         match self {
             Self::TrackId => true,
             Self::TimeStart | Self::TimeEnd => matches!(kind, Type::Timestamp | Type::Date),
-            Self::Geometry => false,
+            Self::Geometry => *kind == Type::Geometry,
         }
     }
 }

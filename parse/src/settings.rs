@@ -34,6 +34,18 @@ pub struct Settings {
 pub enum FormatType {
     #[default]
     Delimited,
+    Text,
+    Binary,
+}
+
+impl FormatType {
+    pub fn is_json(self) -> bool {
+        false
+    }
+
+    pub fn is_binary(self) -> bool {
+        self == Self::Binary
+    }
 }
 
 /// Keys are optional so that inference can tell what the user has left open.
@@ -64,6 +76,19 @@ pub struct GeometrySettings {
     pub z: Option<String>,
     #[serde(deserialize_with = "code_or_text")]
     pub spatial_reference: Option<String>,
+    #[serde(deserialize_with = "code_or_text")]
+    pub transform_to: Option<String>,
+    pub field: Option<String>,
+    pub order: Option<AxisOrder>,
+    pub drop_m: Option<bool>,
+    pub skip_datum_shift: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AxisOrder {
+    Xy,
+    Yx,
 }
 
 fn code_or_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {

@@ -13,15 +13,26 @@ pub struct Stream {
     try_at_len: usize,
     charset: Option<Charset>,
     at: Cursor,
+    skipped: u64,
 }
 
 impl Stream {
+    /// A stream whose first `skipped` records were delivered before, and are left out.
+    pub fn after(skipped: u64) -> Self {
+        Self { skipped, ..Self::default() }
+    }
+
+    /// How many records have been read.
+    pub fn records(&self) -> u64 {
+        self.at.record
+    }
+
     /// Takes the next bytes; none means the end. `decoder` must see nothing else until then.
     pub fn push<E>(
         &mut self,
         decoder: &mut Decoder,
         bytes: &[u8],
-        emit: impl FnMut(Decoded) -> Result<(), E>,
+        mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
         self.pending.extend_from_slice(bytes);
         let is_last = bytes.is_empty();
@@ -35,6 +46,7 @@ impl Stream {
         text.push_with(|text| charset.decode(&self.pending, is_last, text));
         text.unfinished = !is_last;
         self.at.position = 0;
+        let emit = |decoded: Decoded| emit(decoded.after(self.skipped));
         let result = decoder.read(&mut text, &Source::Part(&self.pending, charset), &mut self.at, emit);
         decoder.text = text;
         let used = Locator::new(charset).locate(&self.pending, self.at.position);

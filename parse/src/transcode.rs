@@ -2,6 +2,7 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
+use crate::format::BYTE_ORDER_MARK;
 use crate::settings::{Format, SettingError};
 
 /// Stands for bytes that could not be decoded. It is never valid UTF-8, so only its record is rejected.
@@ -12,6 +13,8 @@ pub(crate) struct Charset {
     encoding: &'static Encoding,
     /// The byte-order mark that selected it, if one did.
     pub mark: &'static [u8],
+    /// The bytes are no text, and pass as they are.
+    is_binary: bool,
 }
 
 impl Charset {
@@ -19,16 +22,19 @@ impl Charset {
         let label = format.encoding.as_deref().unwrap_or("utf-8");
         let unknown = || format!("unknown encoding `{label}`; use a label such as utf-8, windows-1252 or shift_jis");
         let encoding = Encoding::for_label_no_replacement(label.as_bytes());
-        Ok(Self { encoding: encoding.ok_or_else(|| SettingError::new("format.encoding", unknown()))?, mark: b"" })
+        let encoding = encoding.ok_or_else(|| SettingError::new("format.encoding", unknown()))?;
+        let is_binary = format.kind.unwrap_or_default().is_binary();
+        Ok(Self { encoding: if is_binary { UTF_8 } else { encoding }, mark: b"", is_binary })
     }
 
     /// The charset of a message that starts like this.
     #[inline]
     pub fn of(self, message: &[u8]) -> Self {
         match message {
-            [0xFF, 0xFE, ..] => Self { encoding: encoding_rs::UTF_16LE, mark: b"\xFF\xFE" },
-            [0xFE, 0xFF, ..] => Self { encoding: encoding_rs::UTF_16BE, mark: b"\xFE\xFF" },
-            [0xEF, 0xBB, 0xBF, ..] if !self.is_utf8() => Self { encoding: UTF_8, mark: b"\xEF\xBB\xBF" },
+            _ if self.is_binary => self,
+            [0xFF, 0xFE, ..] => Self { encoding: encoding_rs::UTF_16LE, mark: b"\xFF\xFE", ..self },
+            [0xFE, 0xFF, ..] => Self { encoding: encoding_rs::UTF_16BE, mark: b"\xFE\xFF", ..self },
+            [0xEF, 0xBB, 0xBF, ..] if !self.is_utf8() => Self { encoding: UTF_8, mark: b"\xEF\xBB\xBF", ..self },
             _ => self,
         }
     }
@@ -93,4 +99,21 @@ impl Locator {
         }
         self.read
     }
+}
+
+/// A message that holds one rejected record, between the UTF-8 `header` and `trailer` that it stood in.
+pub fn reassemble(format: &Format, header: &[u8], raw: &[u8], trailer: &[u8]) -> Result<Vec<u8>, SettingError> {
+    if header.is_empty() && trailer.is_empty() {
+        return Ok(raw.to_vec());
+    }
+    let (charset, mut message, mut record) = (Charset::new(format)?, BYTE_ORDER_MARK.to_vec(), Vec::new());
+    match str::from_utf8(header) {
+        Ok(_) => message.extend_from_slice(header),
+        // It was never decoded, as the encoding was wrong.
+        Err(_) => charset.decode(header, true, &mut message),
+    }
+    charset.of(raw).decode(raw, true, &mut record);
+    message.extend_from_slice(record.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&record));
+    message.extend_from_slice(trailer);
+    Ok(message)
 }

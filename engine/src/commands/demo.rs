@@ -11,7 +11,7 @@ use crate::config::{Document, Feed, Overrides};
 use crate::error::{Doing, Result};
 use crate::fleet::{Dialect, Fleet};
 use crate::log;
-use crate::pipeline::Stop;
+use crate::stop::Stop;
 
 const TOPIC: &str = "positions";
 const VEHICLES: usize = 200;
@@ -42,10 +42,10 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let text = format!("name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}", Dialect::Plain.feed());
     let feed = Feed::new(Document::parse(text, None)?, overrides)?;
     log::info(format_args!("{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"));
-    let stop = Stop::default();
+    let stop = Stop::on_signals()?;
     std::thread::scope(|scope| {
         scope.spawn(|| drive(&producer, args, &stop));
-        let finish = run::run_feeds(vec![feed], &args.options, &stop);
+        let finish = run::run_feeds(&[feed], &args.options, &stop);
         stop.request();
         finish
     })

@@ -1,18 +1,18 @@
 //! `geosluice parse`
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Finish;
 use crate::config::{Feed, OutputFormat, Overrides, Sink};
-use crate::error::{Doing, Error, Result};
+use crate::error::Result;
 use crate::log;
 use crate::metrics::Metrics;
-use crate::pipeline::{Delivery, deliver_file};
+use crate::pipeline::{Delivery, deliver_file, inference};
 use crate::rejects::{Keeper, Nowhere, RejectFile};
 use crate::sink::{self, Checkpoint};
+use crate::source::files::{self, Input};
+use crate::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,28 +30,27 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(std::io::stdin()));
-    }
-    if path.is_dir() {
-        return Err(Error::Config(format!("{} is a folder; name the files in it", path.display())));
-    }
-    Ok(Box::new(File::open(path).or_config(format_args!("cannot read {}", path.display()))?))
-}
-
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut feed = Feed::load(args.feed.as_deref(), overrides)?;
-    feed.sink = Sink { format: args.to, ..Sink::default() };
-    let sink = sink::destination(&feed, feed.decoder()?.schema())?.open()?;
+    feed.sink = Sink { format: args.to, guard_formulas: feed.sink.guard_formulas, ..Sink::default() };
+    feed.rejects = Default::default();
+    let mut inputs = args.files.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?;
+    if !feed.has_definition() {
+        inference::infer(&feed, &Default::default())?;
+        let Some(inferred) = inference::infer(&feed, &files::sample(&mut inputs, &feed)?)? else {
+            return Ok(Finish::Clean);
+        };
+        feed.adopt(inferred.definition, &inferred.format);
+    }
+    let sink = sink::destination(&feed, feed.decoder()?.schema(), &Stop::default())?.open()?;
     let rejects: Box<dyn Keeper> = match &args.rejects {
         Some(path) => Box::new(RejectFile::append_to(path)?),
         None => Box::new(Nowhere),
     };
     let metrics = Arc::new(Metrics::default());
     let mut delivery = Delivery::new(&feed, sink, rejects, &metrics)?;
-    for path in &args.files {
-        deliver_file(&mut delivery, &path.to_string_lossy(), open(path)?)?;
+    for input in inputs {
+        deliver_file(&mut delivery, input, 0, |_, _| Ok(true))?;
     }
     delivery.outlet.commit(&Checkpoint::default())?;
     if metrics.rejected() == 0 {

@@ -3,19 +3,22 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-
-use super::Finish;
-use crate::config::{Feed, Overrides, Size};
-use crate::error::{Doing, Error, Result};
+use super::{Finish, seek, status_line};
+use crate::config::{Bound, Feed, Overrides, Size, SourceType};
+use crate::cores::Cores;
+use crate::error::{Error, Result};
 use crate::log;
 use crate::metrics::Metrics;
-use crate::pipeline::{Cores, KafkaFeed, Stop};
+use crate::pipeline::{Ending, FileFeed, KafkaFeed, inference};
+use crate::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(value_name = "FEED.toml", required = true)]
     feeds: Vec<PathBuf>,
+    /// First move each feed's position to its `start`
+    #[arg(long)]
+    from_start: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -29,45 +32,85 @@ pub struct Options {
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let feeds = args.feeds.iter().map(|path| Feed::load(Some(path), overrides)).collect::<Result<Vec<_>>>()?;
-    run_feeds(feeds, &args.options, &Stop::default())
+    check_feeds(&feeds)?;
+    for feed in feeds.iter().filter(|_| args.from_start) {
+        seek::seek(feed, feed.source.start.as_ref().unwrap_or(&Bound::Earliest))?;
+    }
+    run_feeds(&feeds, &args.options, &Stop::on_signals()?)
 }
 
-pub fn run_feeds(feeds: Vec<Feed>, options: &Options, stop: &Stop) -> Result<Finish> {
+/// Finds the faults of every file before any feed starts.
+fn check_feeds(feeds: &[Feed]) -> Result<()> {
     for (index, feed) in feeds.iter().enumerate() {
         feed.require_name()?;
         if feeds[..index].iter().any(|earlier| earlier.name == feed.name) {
             return Err(feed.document.error("name", format_args!("two feeds are named `{}`", feed.name)));
         }
+        if feed.has_definition() {
+            feed.decoder()?;
+        }
     }
-    let count = feeds.len();
-    let prepare = |feed: Feed| Ok((feed.name.clone(), feed.source.end.is_some(), KafkaFeed::prepare(feed, count)?));
-    let feeds = feeds.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
-    stop_on_signals(stop)?;
-    let lanes = feeds.iter().map(|(.., feed)| feed.lanes).sum();
-    let (cores, lane_memory) = (&Cores::for_lanes(lanes), options.memory.0 / lanes);
-    let run = |(name, is_bounded, feed): (String, bool, KafkaFeed)| {
-        let metrics = Arc::new(Metrics::default());
-        let outcome = feed.run(&metrics, stop, cores, lane_memory).inspect_err(|_| stop.request());
-        log::info(format_args!("{name}: {}", metrics.summary()));
-        outcome.or_fail(&name).map(|()| is_bounded && metrics.rejected() > 0)
-    };
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = feeds.into_iter().map(|feed| scope.spawn(|| run(feed))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).collect()
-    });
-    let failures: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err().map(Error::to_string)).collect();
-    if !failures.is_empty() {
-        return Err(Error::Failed(failures.join("\n")));
-    }
-    Ok(if outcomes.into_iter().flatten().any(|has_rejects| has_rejects) { Finish::WithRejects } else { Finish::Clean })
+    Ok(())
 }
 
-/// The first signal drains. A second Ctrl-C does not wait for that.
-fn stop_on_signals(stop: &Stop) -> Result<()> {
-    let register = || {
-        signal_hook::flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&stop.0))?;
-        signal_hook::flag::register(SIGINT, Arc::clone(&stop.0))?;
-        signal_hook::flag::register(SIGTERM, Arc::clone(&stop.0))
-    };
-    register().map(drop).or_fail("cannot handle signals")
+/// What the feeds of one process share.
+struct Process<'a> {
+    stop: &'a Stop,
+    cores: Cores,
+    lane_memory: usize,
+}
+
+pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finish> {
+    let lanes: Vec<_> = feeds.iter().map(|feed| KafkaFeed::lanes_wanted(feed, feeds.len())).collect();
+    let all_lanes = lanes.iter().sum();
+    let process = Process { stop, cores: Cores::for_lanes(all_lanes), lane_memory: options.memory.0 / all_lanes };
+    let watched: Vec<_> = feeds.iter().map(|feed| (feed.clone(), Arc::new(Metrics::default()))).collect();
+    let ended = Stop::default();
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        scope.spawn(|| status_line::show(&watched, &ended));
+        let process = &process;
+        let start = |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
+        let threads: Vec<_> = watched.iter().map(|(feed, metrics)| (feed, metrics)).zip(&lanes).map(start).collect();
+        let outcomes = threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).collect();
+        ended.request();
+        outcomes
+    });
+    let mut failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    failures.sort_by_key(Error::exit_code);
+    if let Some(worst) = failures.pop() {
+        failures.iter().for_each(log::error);
+        return Err(worst);
+    }
+    let has_rejects = watched.iter().any(|(feed, metrics)| feed.is_bounded() && metrics.rejected() > 0);
+    Ok(if has_rejects { Finish::WithRejects } else { Finish::Clean })
+}
+
+impl Process<'_> {
+    /// If one feed fails, all drain.
+    fn run(&self, feed: &Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
+        let outcome = match feed.source.kind {
+            SourceType::Kafka => self.run_kafka(feed.clone(), metrics, lanes),
+            SourceType::File => FileFeed::prepare(feed.clone(), metrics, self.stop)
+                .and_then(|prepared| prepared.map_or(Ok(()), |prepared| prepared.run(self.stop))),
+        };
+        if outcome.is_ok() || metrics.bytes.get() > 0 {
+            log::info(format_args!("{}: {}", feed.name, metrics.summary()));
+        }
+        outcome.inspect_err(|_| self.stop.request()).map_err(|error| match error {
+            Error::Config(_) => error,
+            other => Error::Failed(format!("{}: {other}", feed.name)),
+        })
+    }
+
+    fn run_kafka(&self, mut feed: Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
+        if !feed.has_definition() && !inference::infer_from_kafka(&mut feed, self.stop)? {
+            return Ok(());
+        }
+        loop {
+            let prepared = KafkaFeed::prepare(feed.clone(), lanes, self.stop)?;
+            if prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)? == Ending::Done {
+                return Ok(());
+            }
+        }
+    }
 }

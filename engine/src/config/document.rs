@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use geosluice_parse::SettingError;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
@@ -44,7 +43,7 @@ impl Document {
         Ok(())
     }
 
-    fn insert(&mut self, key: &str, value: Value) -> Result<()> {
+    pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         // A client property's name has dots of its own.
         let depth = key.split('.').position(|part| part == "properties").map_or(usize::MAX, |at| at + 2);
         let mut parts: Vec<_> = key.splitn(depth, '.').map(|part| part.trim_matches('"')).collect();
@@ -88,10 +87,6 @@ impl Document {
         let is_set = self.overrides.iter().any(|(set, _)| format!("{set}.").starts_with(&format!("{key}.")));
         let place = if is_set { "--set".into() } else { self.place(self.offset_of(key)) };
         Error::Config(if key.is_empty() { format!("{place}: {message}") } else { format!("{place}: {key}: {message}") })
-    }
-
-    pub fn explain(&self, error: SettingError) -> Error {
-        self.error(&error.key, error.message)
     }
 
     fn place(&self, offset: Option<usize>) -> String {

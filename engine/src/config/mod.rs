@@ -1,5 +1,7 @@
 //! The feed file.
 
+mod bound;
+pub mod definition;
 pub mod document;
 mod sink;
 mod source;
@@ -7,14 +9,15 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use geosluice_parse::{Decoder, Definition, Format, GeometrySettings, Limits, Settings};
+use geosluice_parse::{Decoder, Definition, Format, GeometrySettings, Limits, SettingError, Settings};
 use serde::Deserialize;
 
+pub use self::bound::Bound;
 pub use self::document::Document;
 pub use self::sink::{OutputFormat, Rejects, Sink, SinkType};
-pub use self::source::{Bound, Pin, Source};
+pub use self::source::{Pin, Source, SourceType};
 pub use self::values::{Properties, Size, Span};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,13 +25,15 @@ pub struct Feed {
     pub name: String,
     pub source: Source,
     pub format: Format,
-    pub definition: Definition,
+    pub definition: definition::Declared,
     pub geometry: GeometrySettings,
     pub sink: Sink,
     pub rejects: Rejects,
     pub limits: Limits,
     #[serde(skip)]
     pub document: Document,
+    #[serde(skip)]
+    definition_document: Option<Document>,
     #[serde(skip)]
     pub state_dir: PathBuf,
 }
@@ -49,11 +54,19 @@ impl Feed {
         Self::new(path.map_or_else(|| Ok(Document::default()), Document::read)?, overrides)
     }
 
-    pub fn new(mut document: Document, overrides: &Overrides) -> Result<Self> {
+    pub fn new(document: Document, overrides: &Overrides) -> Result<Self> {
+        let mut feed = Self::without_saved_definition(document, overrides)?;
+        feed.load_definition()?;
+        Ok(feed)
+    }
+
+    pub fn without_saved_definition(mut document: Document, overrides: &Overrides) -> Result<Self> {
         overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
-        let feed: Self = document.deserialize()?;
-        let state_dir = overrides.state_dir.clone().unwrap_or_else(|| document.resolve("."));
-        Ok(Self { document, state_dir, ..feed })
+        let mut feed: Self = document.deserialize()?;
+        feed.state_dir = overrides.state_dir.clone().unwrap_or_else(|| document.resolve("."));
+        feed.document = document;
+        feed.settle_fields()?;
+        Ok(feed)
     }
 
     /// The name goes into file names and the group's, so it is kept to what both allow.
@@ -71,6 +84,10 @@ impl Feed {
         Ok(())
     }
 
+    pub fn is_bounded(&self) -> bool {
+        self.source.end.is_some() || self.source.kind == SourceType::File
+    }
+
     pub fn group_id(&self) -> String {
         self.source.group_id.clone().unwrap_or_else(|| format!("geosluice-{}", self.name))
     }
@@ -81,16 +98,29 @@ impl Feed {
     }
 
     pub fn settings(&self) -> Settings {
+        let mut geometry = self.geometry.clone();
+        if self.sink.format == OutputFormat::Geojson {
+            geometry.transform_to = Some("4326".into());
+        }
+        let unknown_fields = self.definition.unknown_fields.unwrap_or_default();
         Settings {
             format: self.format.clone(),
-            definition: self.definition.clone(),
-            geometry: self.geometry.clone(),
+            definition: Definition { fields: self.definition.fields.clone(), unknown_fields },
+            geometry,
             limits: self.limits,
             now: jiff::Timestamp::now().as_second(),
         }
     }
 
     pub fn decoder(&self) -> Result<Decoder> {
-        Decoder::new(&self.settings()).map_err(|error| self.document.explain(error))
+        Decoder::new(&self.settings()).map_err(|error| self.explain(error))
+    }
+
+    /// Points into the file that holds the faulty key.
+    pub fn explain(&self, error: SettingError) -> Error {
+        match (&self.definition_document, error.key.strip_prefix("definition.")) {
+            (Some(document), Some(key)) => document.error(key, error.message),
+            _ => self.document.error(&error.key, error.message),
+        }
     }
 }

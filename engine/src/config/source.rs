@@ -1,11 +1,11 @@
 //! The `[source]` table.
 
 use std::num::NonZero;
-use std::str::FromStr;
 
 use serde::Deserialize;
 use toml::Value;
 
+use super::Bound;
 use super::values::{self, Properties, Span};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -13,6 +13,7 @@ use super::values::{self, Properties, Span};
 pub enum SourceType {
     #[default]
     Kafka,
+    File,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -24,11 +25,14 @@ pub struct Source {
     pub brokers: Vec<String>,
     #[serde(deserialize_with = "values::list")]
     pub topics: Vec<String>,
+    #[serde(deserialize_with = "values::one_or_more")]
+    pub paths: Vec<String>,
     pub group_id: Option<String>,
     pub consumers: Option<NonZero<u8>>,
     pub pin: Pin,
     pub start: Option<Bound>,
     pub end: Option<Bound>,
+    pub fail_on_data_loss: Option<bool>,
     pub drain_timeout: Option<Span>,
     pub properties: Properties,
 }
@@ -52,33 +56,5 @@ impl TryFrom<Value> for Pin {
             Some("false") => Ok(Self::Never),
             _ => Err("expected \"auto\", true or false"),
         }
-    }
-}
-
-/// One end of the range that a feed reads.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(try_from = "Value")]
-pub enum Bound {
-    Earliest,
-    Latest,
-}
-
-impl FromStr for Bound {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match &*text.trim().to_ascii_lowercase() {
-            "earliest" => Ok(Self::Earliest),
-            "latest" => Ok(Self::Latest),
-            _ => Err("expected earliest or latest".into()),
-        }
-    }
-}
-
-impl TryFrom<Value> for Bound {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        values::scalar(value).unwrap_or_default().parse()
     }
 }

@@ -7,19 +7,22 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
-/// A list, or one string that commas or semicolons divide.
-pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// A list of strings, or one.
+pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let items = match Value::deserialize(deserializer)? {
         Value::Array(items) => items,
         one => vec![one],
     };
+    let texts: Option<_> = items.iter().map(|item| item.as_str().map(str::to_owned)).collect();
+    texts.ok_or_else(|| D::Error::custom("expected a string or a list of strings"))
+}
+
+/// A list, or one string that commas or semicolons divide.
+pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let mut list = Vec::new();
-    for item in &items {
-        let text = item.as_str().ok_or_else(|| D::Error::custom("expected a string or a list of strings"))?;
-        for part in text.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()) {
-            if !list.iter().any(|earlier| earlier == part) {
-                list.push(part.to_owned());
-            }
+    for part in one_or_more(deserializer)?.iter().flat_map(|text| text.split([',', ';'])).map(str::trim) {
+        if !part.is_empty() && !list.iter().any(|earlier| earlier == part) {
+            list.push(part.to_owned());
         }
     }
     Ok(list)

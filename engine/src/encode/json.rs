@@ -1,44 +1,42 @@
-//! Events as JSON objects.
+//! Values as JSON.
 
-use arrow_array::ArrayRef;
-use arrow_schema::Fields;
-use geosluice_parse::geometry::{Reference, wkb};
+use super::{Column, Values, geometry, scalar};
 
-use super::{Column, Values, scalar};
-
-/// Writes the rows of some columns, each as one object.
-pub struct Object<'a> {
-    /// Each column, after the text that comes before its value.
-    members: Vec<(Vec<u8>, Column<'a>)>,
+/// Writes the items between brackets, with commas between them.
+#[inline]
+pub fn joined<T>(
+    [open, close]: &[u8; 2],
+    items: impl IntoIterator<Item = T>,
+    out: &mut Vec<u8>,
+    mut write: impl FnMut(T, &mut Vec<u8>),
+) {
+    out.push(*open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(item, out);
+    }
+    out.push(*close);
 }
 
-impl<'a> Object<'a> {
-    pub fn new(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Self {
-        let member = |(index, column): (usize, Column<'a>)| {
-            let mut lead = if index == 0 { Vec::new() } else { vec![b','] };
-            string(column.name, &mut lead);
-            lead.push(b':');
-            (lead, column)
-        };
-        Self {
-            members: fields
-                .iter()
-                .zip(arrays)
-                .map(|(field, array)| Column::new(field, array))
-                .enumerate()
-                .map(member)
-                .collect(),
-        }
+/// One row of some columns as an object, with each value written by `write`.
+#[inline]
+pub fn object_with(columns: &[Column], out: &mut Vec<u8>, write: impl Fn(&Column, &mut Vec<u8>)) {
+    let start = out.len();
+    for column in columns {
+        out.extend_from_slice(&column.member);
+        write(column, out);
     }
+    match out.get_mut(start) {
+        Some(first_comma) => *first_comma = b'{',
+        None => out.push(b'{'),
+    }
+    out.push(b'}');
+}
 
-    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
-        out.push(b'{');
-        for (lead, column) in &self.members {
-            out.extend_from_slice(lead);
-            value(column, row, out);
-        }
-        out.push(b'}');
-    }
+pub fn object(columns: &[Column], row: usize, out: &mut Vec<u8>) {
+    object_with(columns, out, |column, out| value(column, row, out));
 }
 
 #[inline]
@@ -47,15 +45,8 @@ pub fn string(text: &str, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.push(b'"');
-    write(out);
-    out.push(b'"');
-}
-
-#[inline]
 pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
-    match column.values {
+    match &column.values {
         _ if column.is_null(row) => out.extend_from_slice(b"null"),
         Values::String(values) => string(values.value(row), out),
         Values::Boolean(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
@@ -64,23 +55,40 @@ pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
         Values::Long(values) => scalar::number(values[row], out),
         Values::Float(values) => scalar::number(values[row], out),
         Values::Double(values) => scalar::number(values[row], out),
-        Values::Timestamp(values) => quoted(out, |out| scalar::timestamp(values[row], out)),
-        Values::Date(values) => quoted(out, |out| scalar::date(values[row].into(), out)),
-        Values::Geometry(values) => geometry(values.value(row), out),
+        Values::Decimal(values, scale) => scalar::decimal(values[row], *scale, out),
+        Values::Timestamp(_) | Values::Date(_) | Values::Binary(_) => {
+            out.push(b'"');
+            text(column, row, out);
+            out.push(b'"');
+        }
+        Values::Geometry(values, _) => geometry::json(values.value(row), out),
+        _ => nested(column, row, out),
     }
 }
 
-fn geometry(value: &[u8], out: &mut Vec<u8>) {
-    let (position, reference) = wkb::as_point(value).expect("only points are built");
-    out.extend_from_slice(br#"{"type":"Point","coordinates":"#);
-    for (axis, &coordinate) in position.iter().enumerate().filter(|(_, coordinate)| !coordinate.is_nan()) {
-        out.push(if axis == 0 { b'[' } else { b',' });
-        scalar::number(coordinate, out);
+#[inline(never)]
+fn nested(column: &Column, row: usize, out: &mut Vec<u8>) {
+    match &column.values {
+        Values::Struct(members) => object(members, row, out),
+        Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| value(items, item, out)),
+        Values::Map(offsets, keys, values) => joined(b"{}", offsets.of(row), out, |entry, out| {
+            string(keys.value(entry), out);
+            out.push(b':');
+            value(values, entry, out);
+        }),
+        _ => unreachable!("`value` writes all others"),
     }
-    out.push(b']');
-    if reference != Reference::WGS84 {
-        out.extend_from_slice(br#","crs":"#);
-        string(&reference.to_string(), out);
+}
+
+/// A value that is not null as bare text: a geometry as WKT, bytes as Base64, and what is nested as JSON.
+#[inline]
+pub fn text(column: &Column, row: usize, out: &mut Vec<u8>) {
+    match &column.values {
+        Values::String(values) => out.extend_from_slice(values.value(row).as_bytes()),
+        Values::Timestamp(values) => scalar::timestamp(values[row], out),
+        Values::Date(values) => scalar::date(values[row].into(), out),
+        Values::Binary(values) => scalar::base64(values.value(row), out),
+        Values::Geometry(values, reference) => geometry::wkt(values.value(row), *reference, out),
+        _ => value(column, row, out),
     }
-    out.push(b'}');
 }

@@ -1,5 +1,6 @@
 //! Numbers and times as text.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use geosluice_parse::civil::{self, DAY, SECOND};
 
 /// The shortest text that reads back as the same number.
@@ -37,4 +38,22 @@ pub fn timestamp(micros: i64, out: &mut Vec<u8>) {
         out.extend_from_slice(&digits::<6>(fraction)[..if fraction.is_multiple_of(1000) { 3 } else { 6 }]);
     }
     out.push(b'Z');
+}
+
+/// `value / 10^scale`, with all its digits.
+pub fn decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
+    let (sign, scale) = (if value < 0 { "-" } else { "" }, usize::from(scale));
+    out.extend_from_slice(format!("{sign}{:01$}", value.unsigned_abs(), scale + 1).as_bytes());
+    if scale > 0 {
+        out.insert(out.len() - scale, b'.');
+    }
+}
+
+pub fn base64(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(BASE64_STANDARD.encode(bytes).as_bytes());
+}
+
+/// With a fraction only where there are microseconds.
+pub fn epoch_millis(micros: i64, out: &mut Vec<u8>) {
+    if micros % 1000 == 0 { number(micros / 1000, out) } else { decimal(micros.into(), 3, out) }
 }

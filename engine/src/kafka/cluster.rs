@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{ClientSettings, Context, METADATA_PREFIX, native, partition_list};
+use super::{ClientSettings, Context, METADATA_PREFIX, commit_list, native, partition_list};
 use crate::error::{Doing, Error, Result};
 use crate::position::{Offsets, Partition, Position, Positions, TopicIds};
 
@@ -18,6 +18,7 @@ const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 pub struct Cluster {
     pub client: BaseConsumer<Context>,
     pub settings: ClientSettings,
+    pub id: String,
 }
 
 impl Cluster {
@@ -27,15 +28,19 @@ impl Cluster {
         // A static member's id would make this client's commits those of a member.
         config.remove("group.instance.id");
         let client = config.create_with_context(Context::default()).or_config("cannot make a Kafka client")?;
-        let (cluster, deadline) = (Self { client, settings: settings.clone() }, Instant::now() + CONNECT_TIMEOUT);
-        while cluster.client.client().fetch_cluster_id(Duration::from_millis(200)).is_none() {
+        let mut cluster = Self { client, settings: settings.clone(), id: String::new() };
+        let deadline = Instant::now() + CONNECT_TIMEOUT;
+        loop {
+            if let Some(id) = cluster.client.client().fetch_cluster_id(Duration::from_millis(200)) {
+                cluster.id = id;
+                return Ok(cluster);
+            }
             cluster.serve_events();
             if Instant::now() >= deadline {
                 let last = cluster.client.context().faults().pop().map_or("no answer".into(), |(_, reason)| reason);
                 return Err(Error::Failed(format!("cannot reach Kafka at {}: {last}", settings.brokers())));
             }
         }
-        Ok(cluster)
     }
 
     /// Empties the client's queue of logs and errors, which would otherwise grow.
@@ -89,6 +94,29 @@ impl Cluster {
     /// The first offset that a consumer cannot read yet, which an open transaction holds back.
     pub fn latest(&self, partitions: &[Partition]) -> Result<Offsets> {
         self.offsets_at(partitions, Offset::End)
+    }
+
+    /// The end of the log, past open transactions too. It takes a client of its own.
+    pub fn log_end(&self, partition: &Partition) -> Result<i64> {
+        let client: BaseConsumer<Context> =
+            (self.settings.consumer(1 << 20).set("isolation.level", "read_uncommitted"))
+                .create_with_context(Context::default())
+                .or_retry("cannot make a Kafka client")?;
+        Ok(client.fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT).or_retry(partition)?.1)
+    }
+
+    /// Moves the group's positions from outside, which its broker allows only while it has no members.
+    pub fn commit(&self, offsets: &Offsets, ids: &TopicIds) -> Result<()> {
+        use RDKafkaErrorCode::{IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId};
+        let (group, list) = (&self.settings.group_id, commit_list(offsets.iter().map(|(at, &next)| (at, next)), ids));
+        match self.client.commit(&list, CommitMode::Sync) {
+            Err(KafkaError::ConsumerCommit(
+                UnknownMemberId | IllegalGeneration | RebalanceInProgress | StaleMemberEpoch,
+            )) => Err(Error::Failed(format!(
+                "the feed is running: the group `{group}` has members. Stop them first; one that was killed counts until its session ends"
+            ))),
+            other => other.or_retry(format_args!("cannot move the positions of the group `{group}`")),
+        }
     }
 
     /// `time` is Unix milliseconds, or one of the two ends. Partitions with nothing that late are left out.

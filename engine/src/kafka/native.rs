@@ -205,16 +205,6 @@ impl Message {
     }
 }
 
-/// The partition's last offset plus one, as of the latest fetch.
-pub fn known_end<C: ConsumerContext>(consumer: &BaseConsumer<C>, partition: &Partition) -> Option<i64> {
-    let (topic, mut low, mut high) = (CString::new(&*partition.topic).ok()?, -1, -1);
-    // SAFETY: the client is live, and the rest are locals.
-    let found = unsafe {
-        rd_kafka_get_watermark_offsets(handle(consumer), topic.as_ptr(), partition.index, &mut low, &mut high)
-    };
-    checked(found).ok().and((high >= 0).then_some(high))
-}
-
 /// The metadata of each committed offset. The crate's own accessor panics on what is not UTF-8.
 pub fn offset_metadata(list: &TopicPartitionList) -> Vec<String> {
     // SAFETY: the list holds `count` elements, each of which owns its metadata.
@@ -230,6 +220,28 @@ pub fn controller_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> i32 {
     unsafe { rd_kafka_controllerid(handle(consumer), 0) }
 }
 
+/// Sends an admin request with `ask`, and shows its answer to `read`.
+fn administer<C: ConsumerContext, T>(
+    consumer: &BaseConsumer<C>,
+    (kind, timeout): (rd_kafka_admin_op_t, Duration),
+    ask: impl FnOnce(*mut rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
+    read: impl FnOnce(*mut rd_kafka_event_t) -> T,
+) -> Result<T, RDKafkaErrorCode> {
+    let (client, millis) = (handle(consumer), timeout.as_millis() as i32);
+    // SAFETY: the request copies its options, and the answer is read before its event is destroyed.
+    unsafe {
+        let (queue, options) = (Queue::own(rd_kafka_queue_new(client)), rd_kafka_AdminOptions_new(client, kind));
+        rd_kafka_AdminOptions_set_request_timeout(options, millis, ptr::null_mut(), 0);
+        ask(options, queue.0.as_ptr());
+        rd_kafka_AdminOptions_destroy(options);
+        let event = NonNull::new(rd_kafka_queue_poll(queue.0.as_ptr(), millis + 1000));
+        let event = event.ok_or(RDKafkaErrorCode::OperationTimedOut)?.as_ptr();
+        let answer = checked(rd_kafka_event_error(event)).map(|()| read(event));
+        rd_kafka_event_destroy(event);
+        answer
+    }
+}
+
 /// The ids of those of `topics` that exist. Brokers before Kafka 2.8 have none.
 pub fn topic_ids<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
@@ -238,35 +250,49 @@ pub fn topic_ids<C: ConsumerContext>(
 ) -> Result<TopicIds, RDKafkaErrorCode> {
     let names: Vec<_> = topics.iter().filter_map(|topic| CString::new(&**topic).ok()).collect();
     let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-    let (client, millis) = (handle(consumer), timeout.as_millis() as i32);
-    // SAFETY: the request copies its arguments, and the descriptions are read before their event is destroyed.
-    unsafe {
-        let queue = Queue::own(rd_kafka_queue_new(client));
-        let options = rd_kafka_AdminOptions_new(client, rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
-        rd_kafka_AdminOptions_set_request_timeout(options, millis, ptr::null_mut(), 0);
+    // SAFETY: the request copies the collection, which copies the names.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         let collection = rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-        rd_kafka_DescribeTopics(client, collection, options, queue.0.as_ptr());
+        rd_kafka_DescribeTopics(handle(consumer), collection, options, queue);
         rd_kafka_TopicCollection_destroy(collection);
-        rd_kafka_AdminOptions_destroy(options);
-        let event = NonNull::new(rd_kafka_queue_poll(queue.0.as_ptr(), millis + 1000));
-        let event = event.ok_or(RDKafkaErrorCode::OperationTimedOut)?.as_ptr();
-        let ids = checked(rd_kafka_event_error(event)).map(|()| {
-            let mut count = 0;
-            let described =
-                rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event), &mut count);
-            let identify = |topic| {
-                let id = rd_kafka_TopicDescription_topic_id(topic);
-                (rd_kafka_TopicDescription_error(topic).is_null() && rd_kafka_Uuid_least_significant_bits(id) != 0)
-                    .then(|| {
-                        (
-                            text(rd_kafka_TopicDescription_name(topic)).into(),
-                            text(rd_kafka_Uuid_base64str(id)).into_owned(),
-                        )
-                    })
-            };
-            (0..count).filter_map(|index| identify(*described.add(index))).collect()
-        });
-        rd_kafka_event_destroy(event);
-        ids
-    }
+    };
+    // SAFETY: the event owns `count` descriptions.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let described = rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event), &mut count);
+        let identify = |topic| {
+            let id = rd_kafka_TopicDescription_topic_id(topic);
+            (rd_kafka_TopicDescription_error(topic).is_null() && rd_kafka_Uuid_least_significant_bits(id) != 0).then(
+                || (text(rd_kafka_TopicDescription_name(topic)).into(), text(rd_kafka_Uuid_base64str(id)).into_owned()),
+            )
+        };
+        (0..count).filter_map(|index| identify(*described.add(index))).collect()
+    };
+    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, timeout), ask, read)
+}
+
+/// The topic's `max.message.bytes`, if the broker tells.
+pub fn message_bytes_max<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topic: &str,
+    timeout: Duration,
+) -> Option<usize> {
+    let name = CString::new(topic).ok().filter(|name| !name.is_empty())?;
+    // SAFETY: the request copies the resource, which copies the name.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        let mut resource = rd_kafka_ConfigResource_new(rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
+        rd_kafka_DescribeConfigs(handle(consumer), &mut resource, 1, options, queue);
+        rd_kafka_ConfigResource_destroy(resource);
+    };
+    // SAFETY: the event owns the resources and their entries, as many as each call counts.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let resources =
+            rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(event), &mut count);
+        let entries = rd_kafka_ConfigResource_configs((count > 0).then(|| *resources)?, &mut count);
+        let mut entries = (0..count).map(|index| *entries.add(index));
+        let entry = entries.find(|&entry| text(rd_kafka_ConfigEntry_name(entry)) == "max.message.bytes")?;
+        text(NonNull::new(rd_kafka_ConfigEntry_value(entry).cast_mut())?.as_ptr()).parse().ok()
+    };
+    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, timeout), ask, read).ok()?
 }

@@ -48,12 +48,22 @@ impl ClientSettings {
         }
     }
 
+    pub fn for_rejects(feed: &Feed) -> Result<Self> {
+        Self::for_source(feed)
+    }
+
     pub fn brokers(&self) -> &str {
         self.get("bootstrap.servers").unwrap_or_default()
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.properties.get(name).map(String::as_str)
+    }
+
+    pub fn producer(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("enable.idempotence", "true").set("bootstrap.servers", self.brokers());
+        config
     }
 
     /// A consumer whose queue and fetches fit in about `memory` bytes.
@@ -74,7 +84,7 @@ impl ClientSettings {
             .set("reconnect.backoff.max.ms", "2000")
             .set("topic.metadata.refresh.interval.ms", "5000");
         if self.get("group.protocol") != Some("consumer") {
-            config.set("heartbeat.interval.ms", "1000");
+            config.set("heartbeat.interval.ms", "1000").set("session.timeout.ms", "10000");
         }
         let musts = CONSUMER_MUSTS.into_iter().chain([("group.id", &*self.group_id)]);
         for (name, value) in self.properties.iter().map(|(name, value)| (&**name, &**value)).chain(musts) {

@@ -96,10 +96,26 @@ impl Ledger {
         self.tracks.get(partition).map(|track| track.next..track.end.unwrap_or(i64::MAX))
     }
 
-    /// Each owned partition, with the position that a restart would find.
-    pub fn saved(&self) -> impl Iterator<Item = (&Partition, Option<i64>)> {
+    /// Each owned partition, with the position that a restart would find and the next offset to read.
+    pub fn saved(&self) -> impl Iterator<Item = (&Partition, Option<i64>, i64)> {
         let saved = |track: &Track| if self.policy.mirrors { track.mirrored } else { track.durable };
-        self.tracks.iter().map(move |(partition, track)| (partition, saved(track).filter(|_| track.is_anchored)))
+        self.tracks
+            .iter()
+            .map(move |(partition, track)| (partition, saved(track).filter(|_| track.is_anchored), track.next))
+    }
+
+    /// Whether everything up to the ends has been read.
+    pub fn is_finished(&self) -> bool {
+        self.tracks.values().all(|track| track.end.is_some_and(|end| track.next >= end))
+    }
+
+    pub fn awaits_sink(&self) -> bool {
+        matches!(self.sink, Sink::Claiming | Sink::Committing(_))
+    }
+
+    /// Whether all that was read is committed.
+    pub fn is_settled(&self) -> bool {
+        self.tracks.is_empty() || self.sink == Sink::Ready && !self.is_dirty()
     }
 
     /// When `poll` should be called again, if nothing happens before.
@@ -121,6 +137,17 @@ impl Ledger {
         if !self.is_stopping() {
             self.changes.push_back((Change::Stop, now + self.policy.drain_timeout));
         }
+    }
+
+    /// Stops, and takes back what was handed to the worker from `limits` on.
+    pub fn halt(&mut self, limits: &Offsets, now: Duration) {
+        for (partition, &limit) in limits {
+            self.tracks.entry(partition.clone()).and_modify(|track| track.next = track.next.min(limit));
+        }
+        if let Sink::Committing(moves) = &mut self.sink {
+            Move::limit_all(moves, limits);
+        }
+        self.stop(now);
     }
 
     fn is_stopping(&self) -> bool {
@@ -209,7 +236,7 @@ impl Ledger {
     fn serve_change(&mut self, now: Duration) {
         let Some((change, deadline)) = self.changes.front() else { return };
         let is_late = now >= *deadline;
-        let is_busy = matches!(self.sink, Sink::Claiming | Sink::Committing(_)) || self.is_dirty();
+        let is_busy = self.awaits_sink() || self.is_dirty();
         let is_mirrored = self.mirroring.is_none() && self.unmirrored().is_empty();
         let (is_ready, must_abandon) = match change {
             Change::Assign(_) => (
@@ -256,7 +283,7 @@ impl Ledger {
                 self.claim(self.tracks.keys().chain(arriving.into_iter().flatten()).cloned().collect());
             }
             Sink::Ready if self.is_dirty() => {
-                let is_finished = self.tracks.values().all(|track| track.end.is_some_and(|end| track.next >= end));
+                let is_finished = self.is_finished();
                 let is_new = self.tracks.values().any(|track| track.durable.is_none());
                 if *self.checkpoint_at.get_or_insert(now + self.policy.interval) <= now
                     || change.is_some()

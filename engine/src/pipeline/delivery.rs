@@ -6,12 +6,13 @@ use std::time::Instant;
 use geosluice_parse::{Cause, Decoded, Decoder, Reject};
 
 use crate::config::Feed;
-use crate::error::Result;
+use crate::envelope::Envelopes;
+use crate::error::{Error, Result};
 use crate::log::Throttle;
 use crate::metrics::Metrics;
 use crate::rejects::{Keeper, Record};
-use crate::sink::{Checkpoint, Sink};
-use crate::source::{Envelopes, Parcel};
+use crate::sink::{Batch, Checkpoint, Sink};
+use crate::source::Parcel;
 
 pub struct Delivery {
     pub decoder: Decoder,
@@ -27,6 +28,13 @@ pub struct Outlet {
     warnings: Throttle<Cause>,
     /// Envelopes name files, not topics.
     pub is_from_file: bool,
+    /// The number that a replayed record had in its message.
+    pub record_number: Option<u64>,
+    stops_at_reject: bool,
+    /// The last message of which the sink has an event.
+    last_written: Option<usize>,
+    /// After a stop at a reject: the first message that the sink has nothing of, if it has all before.
+    pub stopped_at: Option<usize>,
 }
 
 impl Delivery {
@@ -39,34 +47,61 @@ impl Delivery {
             metrics: Arc::clone(metrics),
             warnings: Throttle::default(),
             is_from_file: false,
+            record_number: None,
+            stops_at_reject: feed.rejects.stop,
+            last_written: None,
+            stopped_at: None,
         };
         Ok(Self { decoder: feed.decoder()?, outlet })
     }
 
     pub fn deliver(&mut self, parcel: &mut Parcel) -> Result<()> {
-        self.outlet.metrics.bytes.add(parcel.values.message_bytes() as u64);
-        self.decoder.decode(&mut parcel.values, |decoded| self.outlet.take(&decoded, &parcel.envelopes, parcel.read_at))
+        self.outlet.deliver(&mut self.decoder, parcel)
     }
 }
 
 impl Outlet {
+    pub fn deliver(&mut self, decoder: &mut Decoder, parcel: &mut Parcel) -> Result<()> {
+        self.metrics.bytes.add(parcel.values.message_bytes() as u64);
+        self.last_written = None;
+        decoder.decode(&mut parcel.values, |decoded| self.take(&decoded, &parcel.envelopes, parcel.read_at))
+    }
+
     pub fn take(&mut self, decoded: &Decoded, envelopes: &Envelopes, read_at: Instant) -> Result<()> {
         self.metrics.blank_records.add(decoded.skipped.blank);
         self.metrics.header_records.add(decoded.skipped.header);
-        decoded.rejects().try_for_each(|reject| self.reject(reject, envelopes))?;
-        if decoded.events.num_rows() > 0 {
-            let refused = self.sink.write(&decoded.events)?;
-            self.metrics.delivered((decoded.events.num_rows() - refused.len()) as u64, read_at);
-            refused
-                .into_iter()
-                .try_for_each(|(row, fault)| self.reject(decoded.reject_event(row, fault), envelopes))?;
+        let mut batch = Batch { events: &decoded.events, decoded, envelopes };
+        if let Some(first) = self.stops_at_reject.then(|| decoded.rejects().next()).flatten() {
+            let before = decoded
+                .events
+                .slice(0, decoded.origins.partition_point(|origin| (origin.message as usize) < first.message));
+            batch.events = &before;
+            self.write(&batch, read_at)?;
+            self.stopped_at = (self.last_written < Some(first.message)).then_some(first.message);
+            return self.reject(first, envelopes);
         }
+        decoded.rejects().try_for_each(|reject| self.reject(reject, envelopes))?;
+        self.write(&batch, read_at)?;
         self.rejects.flush()
     }
 
-    fn reject(&mut self, reject: Reject, envelopes: &Envelopes) -> Result<()> {
+    fn write(&mut self, batch: &Batch, read_at: Instant) -> Result<()> {
+        let Some(last) = batch.events.num_rows().checked_sub(1) else { return Ok(()) };
+        let refused = self.sink.write(batch)?;
+        self.last_written = Some(batch.decoded.origins[last].message as usize);
+        self.metrics.delivered((last + 1 - refused.len()) as u64, read_at);
+        refused
+            .into_iter()
+            .try_for_each(|(row, fault)| self.reject(batch.decoded.reject_event(row, fault), batch.envelopes))
+    }
+
+    fn reject(&mut self, mut reject: Reject, envelopes: &Envelopes) -> Result<()> {
         let (cause, envelope) = (reject.fault.cause, envelopes.get(reject.message));
+        reject.record = self.record_number.unwrap_or(reject.record);
         let record = Record::new(reject, envelope, self.is_from_file);
+        if self.stops_at_reject {
+            return Err(Error::Failed(format!("stopped, as rejects.stop asks, at {record}")));
+        }
         self.rejects.keep(&record)?;
         self.metrics.rejects[cause as usize].add(1);
         self.warnings.warn(cause, format_args!("{}rejected {record}", self.name));

@@ -1,59 +1,64 @@
 //! Starts the lanes of a Kafka feed, and watches them until the feed is done.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::Delivery;
 use super::reader::{Lane, Shared};
-use super::{Cores, Delivery, Stop, cores};
-use crate::config::Feed;
+use super::survey::Survey;
+use crate::config::{Bound, Feed};
+use crate::cores::{self, Cores};
 use crate::error::{Error, Result};
-use crate::kafka::{ClientSettings, Cluster};
+use crate::kafka::patiently;
 use crate::ledger::Policy;
 use crate::metrics::Metrics;
-use crate::position::Partition;
 use crate::sink::{self, Destination, Keeper};
-use crate::source::kafka::{self, Plan};
+use crate::source::kafka::{self, Plan, Topics};
+use crate::stop::Stop;
 use crate::{log, rejects};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const TICK: Duration = Duration::from_millis(100);
-const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A feed that has been checked against its cluster and its sink, and has not joined its group yet.
 pub struct KafkaFeed {
     feed: Feed,
     destination: Arc<dyn Destination>,
     plan: Plan,
-    pub lanes: usize,
+    lanes: usize,
 }
 
-/// A cluster that has only just started, or made a topic, answers some questions with "not yet".
-pub fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + Duration::from_secs(12);
-    loop {
-        match ask() {
-            Err(Error::Transient(_)) if Instant::now() < deadline => std::thread::sleep(2 * TICK),
-            answer => return answer,
-        }
-    }
+#[derive(PartialEq)]
+pub enum Ending {
+    Done,
+    /// A topic was made anew, and the feed is to go on with it.
+    Again,
 }
 
 impl KafkaFeed {
     /// `feeds` is how many share the process.
-    pub fn prepare(feed: Feed, feeds: usize) -> Result<Self> {
-        if feed.source.topics.is_empty() {
-            return Err(feed.document.error("source.topics", "name a topic, such as topics = [\"positions\"]"));
-        }
-        let settings = ClientSettings::for_source(&feed)?;
-        let destination = sink::destination(&feed, feed.decoder()?.schema())?;
+    pub fn lanes_wanted(feed: &Feed, feeds: usize) -> usize {
+        feed.source.consumers.map_or((Cores::usable() / 2 / feeds).clamp(1, 8), |count| count.get().into())
+    }
+
+    pub fn prepare(feed: Feed, lanes: usize, stop: &Stop) -> Result<Self> {
+        let destination = sink::destination(&feed, feed.decoder()?.schema(), stop)?;
+        let topics = Topics::look_up(&feed)?;
         rejects::open(&feed)?;
-        let cluster = Arc::new(Cluster::connect(&settings)?);
-        let plan = patiently(|| Plan::new(&feed, Arc::clone(&cluster), &destination.positions()?))?;
-        let partitions = plan.partitions.len();
-        let lanes = feed
-            .source
-            .consumers
-            .map_or((Cores::usable() / 2 / feeds).clamp(1, partitions.clamp(1, 8)), |n| n.get().into());
+        let stored = patiently(|| destination.positions())?;
+        let plan = Plan::new(&feed, topics, &stored)?;
+        if plan.losses.are_fatal {
+            patiently(|| plan.resolve(&plan.topics.partitions, &stored))?;
+        }
+        plan.topics.remember(&feed);
+        if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond()) {
+            log::warn(format_args!(
+                "{}: source.end has not come yet, so this run ends with what is there now",
+                feed.name
+            ));
+        }
+        let partitions = plan.topics.partitions.len();
+        let lanes = if feed.source.consumers.is_some() { lanes } else { lanes.min(partitions) };
         if lanes > partitions {
             let idle = lanes - partitions;
             log::warn(format_args!(
@@ -64,13 +69,13 @@ impl KafkaFeed {
         Ok(Self { feed, destination, plan, lanes })
     }
 
-    /// `lane_memory` is each lane's share of `--memory`.
-    pub fn run(self, metrics: &Arc<Metrics>, stop: &Stop, cores: &Cores, lane_memory: usize) -> Result<()> {
+    /// `memory` is the feed's share of `--memory`.
+    pub fn run(self, metrics: &Arc<Metrics>, stop: &Stop, cores: &Cores, memory: usize) -> Result<Ending> {
         let Self { feed, destination, plan, lanes } = self;
         // Clients are made here, as their threads would inherit a lane's one core.
         let lane = |number| {
             let delivery = Delivery::new(&feed, destination.open()?, rejects::open(&feed)?, metrics)?;
-            let consumer = kafka::consumer(&plan.cluster.settings, &feed.name, number, lane_memory)?;
+            let consumer = kafka::consumer(&plan.topics.cluster.settings, &feed.name, number, memory / lanes)?;
             Ok((
                 cores.take(feed.source.pin),
                 Lane { number, consumer, delivery, worker_core: cores.take(feed.source.pin) },
@@ -103,44 +108,21 @@ impl KafkaFeed {
             });
         }
         drop(done);
-        let mut unfinished = shared.plan.partitions.clone();
-        let mut surveyed_at = Instant::now();
-        while outcomes.is_empty() && !stop.is_requested() && !is_finished(&shared, &mut unfinished) {
+        let mut survey = Survey::new(&shared, &*destination);
+        let mut verdict = Ok(None);
+        while outcomes.is_empty() && !stop.is_requested() && !survey.is_finished() && matches!(verdict, Ok(None)) {
             std::thread::park_timeout(TICK);
-            if surveyed_at.elapsed() >= SURVEY_INTERVAL {
-                surveyed_at = Instant::now();
-                survey(&shared, &*destination, &mut unfinished);
-            }
+            verdict = survey.look_around();
         }
+        metrics.health.set_ready(false);
         shared.stop.request();
-        outcomes.iter().collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
-        match shared.plan.ends.is_none() || is_finished(&shared, &mut unfinished) {
-            true => Ok(()),
-            false => Err(Error::Failed("stopped before its end; run it again to go on".into())),
-        }
-    }
-}
-
-/// Whether a bounded run's saved positions have all reached their ends.
-fn is_finished(shared: &Shared, unfinished: &mut Vec<Partition>) -> bool {
-    let (Some(ends), saved) = (&shared.plan.ends, shared.saved.lock().unwrap()) else { return false };
-    unfinished.retain(|partition| {
-        saved.get(partition).and_then(|standing| standing.saved).is_none_or(|at| at < ends[partition])
-    });
-    unfinished.is_empty()
-}
-
-/// Looks at what other nodes have finished. A failure here only delays the answer.
-fn survey(shared: &Shared, destination: &dyn Destination, unfinished: &mut Vec<Partition>) {
-    let plan = &shared.plan;
-    plan.cluster.serve_events();
-    let saved = shared.saved.lock().unwrap().clone();
-    let is_elsewhere = |partition: &&Partition| saved.get(partition).is_none_or(|standing| standing.lane.is_none());
-    let elsewhere: Vec<_> = unfinished.iter().filter(is_elsewhere).cloned().collect();
-    if plan.ends.is_some() && !elsewhere.is_empty() {
-        let starts = destination.positions().and_then(|stored| plan.resolve(&elsewhere, &stored)).unwrap_or_default();
-        for start in starts.iter().filter(|start| start.is_saved && Some(start.next) >= start.end) {
-            unfinished.retain(|partition| *partition != start.partition);
+        let drained = outcomes.iter().collect::<Vec<_>>().into_iter().collect::<Result<()>>();
+        match verdict? {
+            Some(ending) => Ok(ending),
+            None if drained.is_err() || shared.plan.ends.is_none() || survey.is_finished() => {
+                drained.map(|()| Ending::Done)
+            }
+            None => Err(Error::Failed("stopped before its end; run it again to go on".into())),
         }
     }
 }

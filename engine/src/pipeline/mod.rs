@@ -1,30 +1,42 @@
 //! Joins sources to sinks.
 
-mod cores;
 mod delivery;
 mod files;
+pub mod inference;
 mod kafka_feed;
 mod reader;
+mod replay;
+mod survey;
 mod worker;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-pub use self::cores::Cores;
 pub use self::delivery::Delivery;
-pub use self::files::deliver_file;
-pub use self::kafka_feed::KafkaFeed;
+pub use self::files::{FileFeed, deliver_file};
+pub use self::kafka_feed::{Ending, KafkaFeed};
+pub use self::replay::Replay;
+use crate::error::{Error, Result};
+use crate::log;
+use crate::metrics::{Metrics, Trouble};
+use crate::stop::Stop;
 
-/// Tells every feed of the process to drain.
-#[derive(Debug, Clone, Default)]
-pub struct Stop(pub Arc<AtomicBool>);
-
-impl Stop {
-    pub fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
+/// Tries `work` until it succeeds or fails for good. Returns `None` if a stop came first.
+fn retrying<T>(name: &str, metrics: &Metrics, stop: &Stop, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+    let (mut pause, warnings) = (Duration::from_millis(100), log::Throttle::default());
+    while !stop.is_requested() {
+        match work() {
+            Err(Error::Transient(reason)) => {
+                metrics.sink_retries.add(1);
+                warnings.warn((), format_args!("{name}: {reason}; trying again"));
+                metrics.health.note(Trouble::Failing(0), true);
+                stop.sleep(pause);
+                pause = (2 * pause).min(Duration::from_secs(5));
+            }
+            outcome => {
+                metrics.health.note(Trouble::Failing(0), false);
+                return outcome.map(Some);
+            }
+        }
     }
-
-    pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
+    Ok(None)
 }

@@ -10,22 +10,26 @@ use core_affinity::CoreId;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
+use super::Delivery;
 use super::worker::{Order, Reply, Worker};
-use super::{Delivery, Stop, cores};
+use crate::cores;
 use crate::error::{Error, Result};
 use crate::kafka::{Context, GroupEvent};
 use crate::ledger::{Action, Epoch, Ledger, Policy};
 use crate::log::Throttle;
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, Trouble};
 use crate::position::Partition;
 use crate::sink::Checkpoint;
 use crate::source::Parcel;
 use crate::source::kafka::{Member, Plan};
+use crate::stop::Stop;
 
 const PARCELS: usize = 4;
 const CHANNEL_LEN: usize = PARCELS + 8;
 /// How soon an idle lane notices a stop or a deadline.
 const TICK: Duration = Duration::from_millis(100);
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What the lanes of one feed have in common.
 pub struct Shared {
@@ -45,6 +49,8 @@ pub struct Shared {
 pub struct Standing {
     pub lane: Option<usize>,
     pub saved: Option<i64>,
+    /// The next offset to read.
+    pub read: i64,
 }
 
 pub struct Lane {
@@ -59,8 +65,14 @@ impl Lane {
         let ((orders, worker_orders), (worker_replies, replies)) = (bounded(CHANNEL_LEN), bounded(2 * CHANNEL_LEN));
         let epoch = Arc::new(AtomicU64::new(0));
         let (delivery, reader) = (self.delivery, std::thread::current());
-        let worker =
-            Worker { delivery, orders: worker_orders, replies: worker_replies, epoch: Arc::clone(&epoch), reader };
+        let worker = Worker {
+            delivery,
+            orders: worker_orders,
+            replies: worker_replies,
+            epoch: Arc::clone(&epoch),
+            reader,
+            halt: None,
+        };
         cores::spawn(format!("worker-{}", self.number), self.worker_core, || worker.run());
         let mut reader = Reader {
             shared,
@@ -71,6 +83,8 @@ impl Lane {
             unsent: VecDeque::new(),
             free: (0..PARCELS).map(|_| Box::default()).collect(),
             failure: None,
+            reported_at: Duration::ZERO,
+            has_heard_worker: false,
             orders,
             replies,
             epoch,
@@ -99,6 +113,8 @@ struct Reader<'a> {
     free: Vec<Box<Parcel>>,
     /// Why the lane is stopping, if not by request.
     failure: Option<Error>,
+    reported_at: Duration,
+    has_heard_worker: bool,
 }
 
 impl Reader<'_> {
@@ -113,7 +129,11 @@ impl Reader<'_> {
                 polled_at = Instant::now();
                 self.hear_group(now);
             }
+            if now >= self.reported_at + REPORT_INTERVAL {
+                self.report(now);
+            }
             while let Ok((epoch, reply)) = self.replies.try_recv() {
+                self.has_heard_worker = true;
                 self.hear_worker(epoch, reply);
             }
             while let Some(action) = self.ledger.poll(now) {
@@ -149,6 +169,7 @@ impl Reader<'_> {
         let now = self.began.elapsed();
         if let Error::Transient(reason) = &error {
             self.shared.metrics.sink_retries.add(1);
+            self.shared.metrics.health.note(Trouble::Failing(self.number), true);
             self.shared.warnings.warn("retry", format_args!("{}: {reason}; trying again", self.shared.name));
         } else {
             self.failure.get_or_insert(error);
@@ -161,6 +182,7 @@ impl Reader<'_> {
         match self.member.next_event() {
             Ok(Some(GroupEvent::Assigned(partitions))) => {
                 self.shared.metrics.rebalances.add(1);
+                self.shared.metrics.health.set_ready(!self.shared.stop.is_requested());
                 self.ledger.assigned(partitions, now);
             }
             Ok(Some(GroupEvent::Revoked { partitions, is_lost })) => self.ledger.revoked(partitions, is_lost, now),
@@ -188,14 +210,21 @@ impl Reader<'_> {
                 Ok(starts) => self.ledger.claimed(epoch, starts),
                 Err(error) => self.fail(epoch, error),
             },
-            Reply::Committed => self.ledger.committed(epoch),
+            Reply::Committed => {
+                self.shared.metrics.health.note(Trouble::Failing(self.number), false);
+                self.ledger.committed(epoch);
+            }
+            Reply::Halted(error, limits) => {
+                self.failure.get_or_insert(error);
+                self.ledger.halt(&limits, self.began.elapsed());
+            }
             Reply::Failed(error) => self.fail(epoch, error),
         }
         self.publish();
     }
 
     fn act(&mut self, action: Action) -> Result<()> {
-        let topic_ids = &self.shared.plan.topic_ids;
+        let topic_ids = &self.shared.plan.topics.ids;
         match action {
             Action::Claim(epoch, partitions) => self.unsent.push_back((epoch, Order::Claim(partitions))),
             Action::Checkpoint(epoch, moves) => {
@@ -203,6 +232,7 @@ impl Reader<'_> {
                     moves,
                     topic_ids: Arc::clone(topic_ids),
                     member: self.member.consumer.group_metadata(),
+                    is_last: self.ledger.is_finished(),
                 };
                 self.unsent.push_back((epoch, Order::Commit(checkpoint)));
             }
@@ -250,13 +280,23 @@ impl Reader<'_> {
         }
     }
 
+    fn report(&mut self, now: Duration) {
+        let (health, is_idle) = (&self.shared.metrics.health, self.free.len() == PARCELS && !self.ledger.awaits_sink());
+        health.note(Trouble::Stalled(self.number), !is_idle && !self.has_heard_worker);
+        if is_idle && !self.has_heard_worker && self.ledger.is_settled() {
+            health.note(Trouble::Failing(self.number), false);
+        }
+        (self.reported_at, self.has_heard_worker) = (now, false);
+        self.publish();
+    }
+
     fn publish(&self) {
         let mut saved = self.shared.saved.lock().unwrap();
         saved.values_mut().for_each(|standing| standing.lane = standing.lane.filter(|&lane| lane != self.number));
         saved.extend(
             self.ledger
                 .saved()
-                .map(|(partition, saved)| (partition.clone(), Standing { lane: Some(self.number), saved })),
+                .map(|(partition, saved, read)| (partition.clone(), Standing { lane: Some(self.number), saved, read })),
         );
         if self.shared.plan.ends.is_some() {
             self.shared.supervisor.unpark();

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, Sender};
 use super::Delivery;
 use crate::error::{Error, Result};
 use crate::ledger::Epoch;
-use crate::position::{Partition, Positions};
+use crate::position::{Move, Offsets, Partition, Positions};
 use crate::sink::Checkpoint;
 use crate::source::Parcel;
 
@@ -22,8 +22,13 @@ pub enum Order {
 
 pub enum Reply {
     Claimed(Vec<Partition>, Positions),
-    Emptied { parcel: Box<Parcel>, is_due: bool },
+    Emptied {
+        parcel: Box<Parcel>,
+        is_due: bool,
+    },
     Committed,
+    /// A reject stops the feed. These offsets and all after them were not delivered.
+    Halted(Error, Offsets),
     Failed(Error),
 }
 
@@ -34,6 +39,8 @@ pub struct Worker {
     /// Orders of an earlier epoch are void. The reader raises it, and so does a failure here.
     pub epoch: Arc<AtomicU64>,
     pub reader: Thread,
+    /// Why nothing more is delivered, and from where.
+    pub halt: Option<(Error, Offsets)>,
 }
 
 impl Worker {
@@ -58,13 +65,34 @@ impl Worker {
             Order::Claim(partitions) => {
                 outlet.sink.claim(partitions).map(|stored| Some(Reply::Claimed(partitions.clone(), stored)))
             }
-            Order::Deliver(parcel) => self.delivery.deliver(parcel).map(|()| None),
-            Order::Commit(checkpoint) => outlet.commit(checkpoint).map(|()| Some(Reply::Committed)),
+            Order::Deliver(parcel) => self.deliver(parcel),
+            Order::Commit(checkpoint) => {
+                if let Some((_, limits)) = &self.halt {
+                    Move::limit_all(&mut checkpoint.moves, limits);
+                }
+                outlet.commit(checkpoint).map(|()| Some(Reply::Committed))
+            }
             Order::Abort => {
                 outlet.sink.abort();
                 Ok(None)
             }
         }
+    }
+
+    fn deliver(&mut self, parcel: &mut Parcel) -> Result<Option<Reply>> {
+        let mut first = 0;
+        if self.halt.is_none() {
+            let Err(error) = self.delivery.deliver(parcel) else { return Ok(None) };
+            first = self.delivery.outlet.stopped_at.ok_or_else(|| error.clone())?;
+            self.halt = Some((error, Offsets::new()));
+        }
+        Ok(self.halt.as_mut().map(|(error, limits)| {
+            for envelope in (first..parcel.values.len()).map(|index| parcel.envelopes.get(index)) {
+                let partition = Partition::new(envelope.topic(), envelope.partition().unwrap_or(0));
+                limits.entry(partition).or_insert(envelope.offset().unwrap_or(0));
+            }
+            Reply::Halted(error.clone(), limits.clone())
+        }))
     }
 
     /// What is already queued behind a failure must not be committed past it.

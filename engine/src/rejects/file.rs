@@ -62,7 +62,7 @@ impl RejectFile {
 
 impl Keeper for RejectFile {
     fn keep(&mut self, record: &Record) -> Result<()> {
-        serde_json::to_writer(&mut self.buffer, record).expect("a vector takes any bytes");
+        self.buffer.extend(record.to_json());
         self.buffer.push(b'\n');
         if self.buffer.len() > BUFFER_BYTES_MAX { self.flush() } else { Ok(()) }
     }

@@ -2,19 +2,29 @@
 
 mod file;
 mod record;
+mod topic;
+
+use std::path::PathBuf;
 
 pub use self::file::RejectFile;
-pub use self::record::Record;
-use crate::config::Feed;
+pub use self::record::{Contents, Record, VERSION};
+use crate::config::{Feed, Rejects};
 use crate::error::Result;
+use crate::kafka::ClientSettings;
 
 /// One lane's way to the feed's rejects.
 pub trait Keeper: Send {
     fn keep(&mut self, record: &Record) -> Result<()>;
+
     /// Hands over what was kept, without waiting for it to be durable.
-    fn flush(&mut self) -> Result<()>;
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns once all that was kept is durable.
-    fn sync(&mut self) -> Result<()>;
+    fn sync(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// For commands that only log their rejects.
@@ -24,18 +34,22 @@ impl Keeper for Nowhere {
     fn keep(&mut self, _: &Record) -> Result<()> {
         Ok(())
     }
+}
 
-    fn flush(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    fn sync(&mut self) -> Result<()> {
-        Ok(())
-    }
+pub fn path(feed: &Feed) -> PathBuf {
+    feed.rejects.path.as_ref().map_or_else(|| feed.state_file("rejects.jsonl"), |path| feed.document.resolve(path))
 }
 
 pub fn open(feed: &Feed) -> Result<Box<dyn Keeper>> {
-    let path =
-        feed.rejects.path.as_ref().map_or_else(|| feed.state_file("rejects.jsonl"), |path| feed.document.resolve(path));
-    Ok(Box::new(RejectFile::append_to(&path)?))
+    Ok(match &feed.rejects {
+        Rejects { topic: None, stop: false, .. } => Box::new(RejectFile::append_to(&path(feed))?),
+        Rejects { path: None, topic: None, stop: true } => Box::new(Nowhere),
+        Rejects { path: None, topic: Some(topic), stop: false } if !feed.source.topics.contains(topic) => {
+            Box::new(topic::RejectTopic::open(topic, ClientSettings::for_rejects(feed)?, &feed.name)?)
+        }
+        _ => {
+            let message = "use one of path, stop, and a topic that the feed does not read";
+            return Err(feed.document.error("rejects", message));
+        }
+    })
 }

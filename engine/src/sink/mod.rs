@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use geosluice_parse::Fault;
+use geosluice_parse::{Decoded, Fault};
 use rdkafka::consumer::ConsumerGroupMetadata;
 
-use crate::config::{Feed, OutputFormat, SinkType};
+use crate::config::{Feed, SinkType};
+use crate::envelope::Envelopes;
 use crate::error::Result;
 use crate::position::{Move, Partition, Positions, TopicIds};
+use crate::stop::Stop;
 
 /// The positions that a commit moves, together with everything written since the last one.
 #[derive(Default)]
@@ -22,6 +24,15 @@ pub struct Checkpoint {
     pub topic_ids: Arc<TopicIds>,
     /// Proves to a broker that the committer still owns the partitions.
     pub member: Option<ConsumerGroupMetadata>,
+    /// Nothing more will be read.
+    pub is_last: bool,
+}
+
+/// Events, and the messages that they came from.
+pub struct Batch<'a> {
+    pub events: &'a RecordBatch,
+    pub decoded: &'a Decoded<'a>,
+    pub envelopes: &'a Envelopes,
 }
 
 /// Events that a sink can never take, by row.
@@ -34,7 +45,7 @@ pub trait Sink: Send {
         Ok(Positions::new())
     }
 
-    fn write(&mut self, events: &RecordBatch) -> Result<Refused>;
+    fn write(&mut self, batch: &Batch) -> Result<Refused>;
 
     /// Whether it has gathered enough to commit before the interval is up.
     fn is_due(&self) -> bool {
@@ -76,9 +87,9 @@ pub trait Destination: Send + Sync {
     }
 }
 
-pub fn destination(feed: &Feed, schema: &SchemaRef) -> Result<Arc<dyn Destination>> {
-    Ok(match (feed.sink.kind, feed.sink.format) {
-        (SinkType::Null, _) | (SinkType::Stdout, OutputFormat::Null) => Arc::new(null::Null),
-        (SinkType::Stdout, _) => Arc::new(stdout::Stdout::new(feed, schema)?),
+pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<dyn Destination>> {
+    Ok(match (feed.sink.kind, feed.sink.notation()) {
+        (SinkType::Stdout, Some(notation)) => Arc::new(stdout::Stdout::new(notation, schema, stop)),
+        _ => Arc::new(null::Null),
     })
 }

@@ -1,8 +1,6 @@
 //! Drops events, for benchmarks and for trying a feed.
 
-use arrow_array::RecordBatch;
-
-use super::{Checkpoint, Destination, Refused, Sink};
+use super::{Batch, Checkpoint, Destination, Refused, Sink};
 use crate::error::Result;
 
 pub struct Null;
@@ -14,7 +12,7 @@ impl Destination for Null {
 }
 
 impl Sink for Null {
-    fn write(&mut self, _: &RecordBatch) -> Result<Refused> {
+    fn write(&mut self, _: &Batch) -> Result<Refused> {
         Ok(Refused::new())
     }
 

@@ -1,63 +1,129 @@
 //! One event a line on standard output.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::sync::Mutex;
+use std::os::unix::fs::FileTypeExt;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::{Checkpoint, Destination, Refused, Sink};
-use crate::config::Feed;
-use crate::encode::json::Object;
+use super::{Batch, Checkpoint, Destination, Refused, Sink};
+use crate::encode::{Notation, Rows, csv};
 use crate::error::{Doing, Result};
+use crate::log;
+use crate::stop::Stop;
 
 const WRITING: &str = "cannot write to standard output";
+/// How long a feed that is ending waits for a pipe's reader, which may itself be waiting for that end.
+const LAST_WAIT: Duration = Duration::from_secs(2);
 
 /// Keeps the lines of different lanes and feeds apart.
 static TURN: Mutex<()> = Mutex::new(());
+static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
 
-pub struct Stdout;
+#[derive(Clone)]
+pub struct Stdout {
+    notation: Notation,
+    header: Vec<u8>,
+    has_header: Arc<AtomicBool>,
+    stop: Stop,
+}
 
 impl Stdout {
-    pub fn new(_feed: &Feed, _schema: &SchemaRef) -> Result<Self> {
-        Ok(Self)
+    pub fn new(notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
+        let mut header = Vec::new();
+        if let Notation::Csv { guards_formulas } = notation {
+            csv::header(schema.fields().iter().map(|field| field.name()), guards_formulas, &mut header);
+            header.push(b'\n');
+        }
+        Self { notation, header, has_header: Arc::default(), stop: stop.clone() }
     }
 }
 
 impl Destination for Stdout {
     fn open(&self) -> Result<Box<dyn Sink>> {
         // As a file it skips the standard library's search for line ends.
-        let file = File::from(std::io::stdout().as_fd().try_clone_to_owned().or_fail(WRITING)?);
-        let is_regular = file.metadata().or_fail(WRITING)?.is_file();
-        Ok(Box::new(Lines { file, is_regular, buffer: Vec::new() }))
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned().or_fail(WRITING)?);
+        let kind = file.metadata().or_fail(WRITING)?.file_type();
+        Ok(Box::new(Lines { shared: self.clone(), file, kind, buffer: Vec::new(), written_until: 0 }))
     }
 }
 
 struct Lines {
+    shared: Stdout,
     file: File,
-    is_regular: bool,
+    kind: std::fs::FileType,
     buffer: Vec<u8>,
+    /// `BYTES_WRITTEN` after this lane's last line.
+    written_until: u64,
+}
+
+impl Lines {
+    fn encode(&mut self, events: &RecordBatch) -> Refused {
+        let (rows, mut refused) = (Rows::new(self.shared.notation, events), Refused::new());
+        self.buffer.clear();
+        for row in 0..events.num_rows() {
+            let start = self.buffer.len();
+            match rows.write(row, &mut self.buffer) {
+                Ok(()) => self.buffer.push(b'\n'),
+                Err(fault) => {
+                    self.buffer.truncate(start);
+                    refused.push((row, fault));
+                }
+            }
+        }
+        refused
+    }
+
+    fn put(&mut self) -> io::Result<()> {
+        let _turn = TURN.lock().unwrap();
+        if !self.shared.has_header.swap(true, Ordering::Relaxed) {
+            self.buffer.splice(..0, self.shared.header.iter().copied());
+        }
+        let len = if self.kind.is_file() { Some(self.file.metadata()?.len()) } else { None };
+        // Half a line on a full disk would spoil the first one of the next run.
+        self.file.write_all(&self.buffer).inspect_err(|_| drop(len.map(|len| self.file.set_len(len))))?;
+        self.written_until =
+            BYTES_WRITTEN.fetch_add(self.buffer.len() as u64, Ordering::SeqCst) + self.buffer.len() as u64;
+        Ok(())
+    }
+
+    /// What lies in a pipe is lost if its reader goes, so it does not count as delivered.
+    fn await_reader(&self, is_last: bool) -> io::Result<()> {
+        let (began, mut has_reader) = (Instant::now(), true);
+        while BYTES_WRITTEN.load(Ordering::SeqCst) < self.written_until + rustix::io::ioctl_fionread(&self.file)? {
+            if !has_reader {
+                return Err(io::ErrorKind::BrokenPipe.into());
+            } else if began.elapsed() > LAST_WAIT && (is_last || self.shared.stop.is_requested()) {
+                break;
+            }
+            let pause =
+                Timespec { tv_sec: 0, tv_nsec: (began.elapsed().as_nanos() / 4).clamp(50_000, 50_000_000) as i64 };
+            let closed = rustix::event::poll(&mut [PollFd::new(&self.file, PollFlags::empty())], Some(&pause));
+            has_reader = closed != Ok(1);
+        }
+        Ok(())
+    }
 }
 
 impl Sink for Lines {
-    fn write(&mut self, events: &RecordBatch) -> Result<Refused> {
-        self.buffer.clear();
-        let object = Object::new(events.schema_ref().fields(), events.columns());
-        for row in 0..events.num_rows() {
-            object.write(row, &mut self.buffer);
-            self.buffer.push(b'\n');
-        }
-        let _turn = TURN.lock().unwrap();
-        self.file.write_all(&self.buffer).or_fail(WRITING)?;
-        Ok(Refused::new())
+    fn write(&mut self, batch: &Batch) -> Result<Refused> {
+        let refused = self.encode(batch.events);
+        if self.kind.is_char_device() { log::above_status_line(|| self.put()) } else { self.put() }.or_fail(WRITING)?;
+        Ok(refused)
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        if self.is_regular && !checkpoint.moves.is_empty() {
-            self.file.sync_data().or_fail(WRITING)?;
+        match self.kind {
+            _ if checkpoint.moves.is_empty() && !checkpoint.is_last => Ok(()),
+            kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
+            kind if kind.is_fifo() => self.await_reader(checkpoint.is_last).or_fail(WRITING),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }

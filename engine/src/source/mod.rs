@@ -1,6 +1,7 @@
 //! Where messages come from.
 
+pub mod files;
 pub mod kafka;
 mod parcel;
 
-pub use parcel::{Envelope, Envelopes, Parcel};
+pub use parcel::Parcel;

@@ -1,4 +1,10 @@
+mod delivery;
 mod feed_file;
+mod inference;
+mod outputs;
 mod parse_command;
+mod ranges;
+mod rejects;
 mod run_command;
+mod simulation;
 mod support;

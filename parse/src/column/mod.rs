@@ -1,6 +1,7 @@
 //! Converts cells to Arrow arrays, a column at a time.
 
 mod boolean;
+mod bytes;
 mod number;
 mod string;
 mod time;
@@ -14,7 +15,8 @@ use crate::kernel::Kernel;
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{SettingError, Settings};
 use crate::slab::Cell;
-use crate::value::number::NumberReader;
+use crate::value::locale::Locale;
+use crate::value::localized::NumberReader;
 use crate::value::time::TimeReader;
 use crate::value::{Misfit, trim};
 
@@ -49,7 +51,8 @@ pub(crate) struct Column {
 impl Column {
     /// `key` is the field's place in the feed file.
     pub fn new(field: &Field, key: &str, settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
-        let numbers = NumberReader::default;
+        let locale = Locale::of(field, key, settings)?;
+        let numbers = || NumberReader::new(locale.clone());
         let times = || TimeReader::new(field, key, settings);
         let builder: Box<dyn Builder> = match field.kind {
             Type::String => Box::new(string::Strings::default()),
@@ -61,6 +64,8 @@ impl Column {
             Type::Double => Box::new(number::Numbers::<Float64Type>::new(numbers(), kernel)),
             Type::Timestamp => Box::new(time::Timestamps::new(times()?, kernel)),
             Type::Date => Box::new(time::Dates::new(times()?)),
+            Type::Geometry => Box::new(bytes::geometries(field, settings)),
+            Type::Binary => Box::new(bytes::binaries(settings)),
         };
         let null_words = field.null_values.as_ref().or(settings.format.null_values.as_ref());
         let null_words = null_words.into_iter().flatten().map(|word| word.trim().into()).collect();

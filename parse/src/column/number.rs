@@ -7,7 +7,8 @@ use super::{Builder, grow, misread, take};
 use crate::kernel::Kernel;
 use crate::reject::Fault;
 use crate::slab::Cell;
-use crate::value::number::{Number, NumberReader};
+use crate::value::localized::NumberReader;
+use crate::value::number::Number;
 
 pub struct Numbers<T: ArrowPrimitiveType> {
     values: Vec<T::Native>,

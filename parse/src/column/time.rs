@@ -7,8 +7,9 @@ use super::{Builder, grow, misread, take};
 use crate::kernel::Kernel;
 use crate::reject::Fault;
 use crate::slab::Cell;
-use crate::value::civil;
+use crate::value::civil::{self, SECOND};
 use crate::value::fixed::WallClock;
+use crate::value::number::Number;
 use crate::value::time::TimeReader;
 
 pub struct Timestamps {
@@ -28,6 +29,11 @@ impl Builder for Timestamps {
         // Finding the layout costs about as much as reading this many values without it.
         const WORTH_A_LAYOUT: usize = 8;
         let values = grow(&mut self.values, cells.len());
+        if let Some(unit) = self.reader.epoch_unit() {
+            return self.kernel.numbers((text, cells), (b'.', None), (values, declined), |short| {
+                i64::from_short(short)?.checked_mul(unit).filter(|at| civil::RANGE.contains(at))
+            });
+        }
         let sample = cells.iter().find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
         let sample = sample.filter(|_| cells.len() >= WORTH_A_LAYOUT);
         let Some(fixed) = sample.and_then(|sample| self.reader.fixed(sample)) else {
@@ -36,7 +42,9 @@ impl Builder for Timestamps {
         let (mut clock, zone) = (WallClock::new(), &mut self.reader.zone);
         self.kernel.templates((text, cells), &fixed.template, (values, declined), |pairs| {
             let local = clock.read(pairs)?;
-            if fixed.is_utc { Some(local) } else { zone.instant(local).filter(|at| civil::RANGE.contains(at)) }
+            let instant =
+                fixed.offset.map_or_else(|| zone.instant(local), |east| Some(local - i64::from(east) * SECOND));
+            instant.filter(|at| civil::RANGE.contains(at))
         });
     }
 

@@ -1,6 +1,7 @@
 //! Finds the records and fields of each format, and hands their cells to the columns.
 
 pub(crate) mod delimited;
+mod whole;
 
 use crate::kernel::Kernel;
 use crate::settings::{FormatType, SettingError, Settings};
@@ -52,5 +53,6 @@ pub(crate) trait Reader: Send {
 pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<Box<dyn Reader>, SettingError> {
     Ok(match settings.format.kind.unwrap_or_default() {
         FormatType::Delimited => Box::new(delimited::Delimited::new(settings, kernel)?),
+        FormatType::Text | FormatType::Binary => Box::new(whole::Whole::new(settings)?),
     })
 }

@@ -8,93 +8,199 @@ use arrow_array::{Array, ArrayRef, BinaryArray, Float64Array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::{Position, Reference, wkb};
-use crate::definition::Tag;
+use super::place::Placer;
+use super::{Reference, wkb};
+use crate::definition::{Tag, Type};
 use crate::reject::{Cause, Fault};
 use crate::schema;
 use crate::settings::{SettingError, Settings};
 
+type Faults = Vec<(usize, Fault)>;
+/// A column and its name.
+type Named = (usize, String);
+
 pub(crate) struct Locate {
     /// The columns of x, y and perhaps z; none if no point is built.
-    axes: Vec<usize>,
-    names: Vec<String>,
+    axes: Vec<Named>,
+    shapes: Vec<Named>,
     reference: Reference,
+    reference_column: Option<Named>,
+    placer: Placer,
+}
+
+fn error(key: &str, message: impl Into<String>) -> SettingError {
+    SettingError::new(format!("geometry.{key}"), message)
+}
+
+/// The field that `key` names, which must be of a type that `suits`.
+fn column(
+    settings: &Settings,
+    key: &str,
+    name: &str,
+    suits: fn(&Type) -> bool,
+    mend: &str,
+) -> Result<Named, SettingError> {
+    let fields = &settings.definition.fields;
+    let Some(column) = settings.definition.position(name) else {
+        let known: Vec<_> = fields.iter().take(30).map(|field| &*field.name).collect();
+        return Err(error(key, format!("the definition has no field `{name}`; it has {}", known.join(", "))));
+    };
+    match suits(&fields[column].kind) {
+        true => Ok((column, fields[column].name.clone())),
+        false => Err(error(key, format!("`{name}` is a {}; give it the type {mend}", fields[column].kind))),
+    }
+}
+
+fn axes(settings: &Settings) -> Result<Vec<Named>, SettingError> {
+    let geometry = &settings.geometry;
+    let keys = [("x", &geometry.x), ("y", &geometry.y), ("z", &geometry.z)];
+    let named: Vec<_> = keys.iter().filter_map(|(key, name)| Some((*key, name.as_ref()?))).collect();
+    if named.is_empty() {
+        return Ok(Vec::new());
+    } else if geometry.x.is_none() || geometry.y.is_none() {
+        return Err(error(if geometry.x.is_none() { "x" } else { "y" }, "a point needs both x and y"));
+    } else if geometry.field.is_some() {
+        return Err(error("field", "use either x and y, or field"));
+    } else if geometry.order.is_some() {
+        return Err(error("order", "this is for a pair in one field; with x and y, name the longitude as x"));
+    }
+    named.into_iter().map(|(key, name)| column(settings, key, name, Type::is_number, "double")).collect()
 }
 
 impl Locate {
-    /// Adds the built point to `fields`.
+    /// Marks the geometry columns in `fields`, and adds the built point.
     pub fn new(settings: &Settings, fields: &mut Vec<Field>) -> Result<Self, SettingError> {
-        let geometry = &settings.geometry;
-        let error = |key: &str, message: String| SettingError::new(format!("geometry.{key}"), message);
-        let reference = geometry.spatial_reference.as_deref().map_or(Ok(Reference::WGS84), Reference::parse);
-        let reference = reference.map_err(|message| error("spatial_reference", message))?;
-        let mut locate = Self { axes: Vec::new(), names: Vec::new(), reference };
-        if [&geometry.x, &geometry.y, &geometry.z].iter().all(|axis| axis.is_none()) {
-            return Ok(locate);
-        }
-        for (key, name) in [("x", &geometry.x), ("y", &geometry.y), ("z", &geometry.z)] {
-            let Some(name) = name else {
-                if key == "z" {
-                    break;
+        let (geometry, definition) = (&settings.geometry, &settings.definition);
+        let (mut reference, mut reference_column) = (Reference::WGS84, None);
+        if let Some(text) = &geometry.spatial_reference {
+            match Reference::parse(text) {
+                Ok(stated) => reference = stated,
+                Err(_) if definition.position(text).is_some() => {
+                    let suits = |kind: &Type| kind.is_number() || *kind == Type::String;
+                    reference_column = Some(column(settings, "spatial_reference", text, suits, "string")?);
                 }
-                return Err(error(key, "a point needs both x and y".into()));
-            };
-            let column = settings.definition.position(name);
-            let column = column.ok_or_else(|| error(key, format!("the definition has no field `{name}`")))?;
-            let field = &settings.definition.fields[column];
-            if !field.kind.is_number() {
-                return Err(error(key, format!("`{name}` is a {}; give it the type double", field.kind)));
+                Err(why) => return Err(error("spatial_reference", format!("{why}, or the name of a field"))),
             }
-            locate.axes.push(column);
-            locate.names.push(field.name.clone());
         }
-        if fields.iter().any(|field| field.name() == "geometry") {
-            return Err(error("x", "the point is named `geometry`, and so is a field; rename the field".into()));
+        let target = geometry.transform_to.as_deref().map(Reference::parse).transpose();
+        let target = target.map_err(|why| error("transform_to", why))?;
+        let mut placer = Placer::new(target, geometry.skip_datum_shift == Some(true));
+        if let Some(Err(why)) = placer.from(reference).route {
+            return Err(error("transform_to", why));
         }
-        fields.push(schema::with_tag(schema::geometry_field("geometry", reference), Some(Tag::Geometry)));
-        Ok(locate)
+        let axes = axes(settings)?;
+        let chosen = geometry
+            .field
+            .as_ref()
+            .map(|name| column(settings, "field", name, |kind| *kind == Type::Geometry, "geometry"));
+        let chosen = chosen.transpose()?.map(|(column, _)| column);
+        let mut shapes = Vec::new();
+        for (column, field) in definition.fields.iter().enumerate().filter(|(_, field)| field.kind == Type::Geometry) {
+            let is_primary =
+                axes.is_empty() && chosen.map_or(field.tag == Some(Tag::Geometry), |chosen| chosen == column);
+            let tag = if is_primary { Some(Tag::Geometry) } else { field.tag.filter(|&tag| tag != Tag::Geometry) };
+            fields[column] = schema::with_tag(schema::geometry_field(&field.name, target.unwrap_or(reference)), tag);
+            shapes.push((column, field.name.clone()));
+        }
+        if !axes.is_empty() {
+            if fields.iter().any(|field| field.name() == "geometry") {
+                return Err(error("x", "the point is named `geometry`, and so is a field; rename the field"));
+            }
+            let point = schema::geometry_field("geometry", target.unwrap_or(reference));
+            fields.push(schema::with_tag(point, Some(Tag::Geometry)));
+        }
+        Ok(Self { axes, shapes, reference, reference_column, placer })
     }
 
-    pub fn apply(&mut self, columns: &mut Vec<ArrayRef>, faults: &mut Vec<(usize, Fault)>) {
-        if self.axes.is_empty() {
-            return;
+    pub fn apply(&mut self, columns: &mut Vec<ArrayRef>, faults: &mut Faults) {
+        let references = self.reference_column.as_ref().map(|column| self.references(columns, column, faults));
+        for shape in 0..self.shapes.len() {
+            let column = self.shapes[shape].0;
+            columns[column] =
+                Arc::new(self.place_shapes(shape, columns[column].as_binary(), references.as_deref(), faults));
         }
-        let axes: Vec<_> = self.axes.iter().map(|&column| doubles(&columns[column])).collect();
+        if !self.axes.is_empty() {
+            let points = self.build_points(columns, references.as_deref(), faults);
+            columns.push(Arc::new(points));
+        }
+    }
+
+    /// Each row's reference. An empty field means the default.
+    fn references(&self, columns: &[ArrayRef], (column, name): &Named, faults: &mut Faults) -> Vec<Reference> {
+        let (texts, column) = (columns[*column].as_string_opt::<i32>(), &columns[*column]);
+        let numbers = texts.is_none().then(|| doubles(column));
+        let reference = |row: usize| {
+            let parsed = match (texts, &numbers) {
+                (Some(texts), _) if column.is_valid(row) && !texts.value(row).trim().is_empty() => {
+                    Reference::parse(texts.value(row))
+                }
+                (_, Some(numbers)) if column.is_valid(row) => Reference::parse(&numbers.value(row).to_string()),
+                _ => Ok(self.reference),
+            };
+            parsed.unwrap_or_else(|why| {
+                faults.push((row, Fault::new(Cause::Geometry, why).in_field(name)));
+                self.reference
+            })
+        };
+        (0..column.len()).map(reference).collect()
+    }
+
+    fn place_shapes(
+        &mut self,
+        shape: usize,
+        values: &BinaryArray,
+        references: Option<&[Reference]>,
+        faults: &mut Faults,
+    ) -> BinaryArray {
+        let (mut bytes, mut offsets) = (Vec::with_capacity(values.values().len()), vec![0]);
+        for (row, value) in values.iter().enumerate() {
+            if let Some(value) = value {
+                let own = Some(wkb::reference(value)).filter(|&own| own != Reference::UNSET);
+                let placing = self.placer.from(own.unwrap_or(references.map_or(self.reference, |all| all[row])));
+                let placed = if let Some((mut position, _)) = wkb::as_point(value) {
+                    placing.place(&mut position).map(|()| wkb::push_point(position, placing.result, &mut bytes))
+                } else {
+                    let (mut shape, _) = wkb::read(value);
+                    let placed = shape.try_each(&mut |position| placing.place(position));
+                    placed.map(|()| wkb::write(&shape, Some(placing.result), &mut bytes))
+                };
+                faults.extend(placed.err().map(|(_, fault)| (row, fault.in_field(&self.shapes[shape].1))));
+            }
+            offsets.push(bytes.len() as i32);
+        }
+        BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), values.nulls().cloned())
+    }
+
+    fn build_points(
+        &mut self,
+        columns: &[ArrayRef],
+        references: Option<&[Reference]>,
+        faults: &mut Faults,
+    ) -> BinaryArray {
+        let axes: Vec<_> = self.axes.iter().map(|(column, _)| doubles(&columns[*column])).collect();
         let nulls = NullBuffer::union(axes[0].nulls(), axes[1].nulls());
         let (rows, heights) = (axes[0].len(), axes.get(2));
         let (mut bytes, mut offsets) = (vec![0; rows * wkb::POINT_BYTES_MAX], vec![0; rows + 1]);
-        let mut len = 0;
+        let (mut len, mut placing) = (0, self.placer.from(self.reference));
         for (row, ((&x, &y), end)) in axes[0].values().iter().zip(axes[1].values()).zip(&mut offsets[1..]).enumerate() {
             if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                let position = [x, y, heights.filter(|z| z.is_valid(row)).map_or(f64::NAN, |z| z.value(row))];
-                if let Some((axis, fault)) = range_fault(position, self.reference) {
-                    faults.push((row, fault.in_field(&self.names[axis])));
+                let mut position = [x, y, heights.filter(|z| z.is_valid(row)).map_or(f64::NAN, |z| z.value(row))];
+                if let Some(references) = references {
+                    placing = self.placer.from(references[row]);
+                }
+                if let Err((axis, fault)) = placing.place(&mut position) {
+                    faults.push((row, fault.in_field(&self.axes[axis].1)));
                 }
                 len += wkb::put_point(
                     bytes[len..].first_chunk_mut().expect("room for each row"),
                     position,
-                    self.reference,
+                    placing.result,
                 );
             }
             *end = len as i32;
         }
         bytes.truncate(len);
-        columns.push(Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)));
-    }
-}
-
-/// The axis that is off the globe, if one is.
-#[inline]
-fn range_fault([x, y, _]: Position, reference: Reference) -> Option<(usize, Fault)> {
-    #[cold]
-    fn fault(what: &str, value: f64, range: &str) -> Fault {
-        let mend = "check that x and y are not swapped, or set geometry.spatial_reference";
-        Fault::new(Cause::Geometry, format!("the {what} {value:?} is outside {range}; {mend}"))
-    }
-    match reference == Reference::WGS84 {
-        true if y.abs() > 90.0 => Some((1, fault("latitude", y, "-90 to 90"))),
-        true if !(-180.0..=360.0).contains(&x) => Some((0, fault("longitude", x, "-180 to 360"))),
-        _ => None,
+        BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)
     }
 }
 

@@ -1,11 +1,17 @@
 //! Shapes, their spatial references, and the extended WKB in which columns hold them.
 
+mod json;
 mod locate;
+mod place;
+mod read;
 mod reference;
+mod rings;
+mod shape;
+mod transform;
 pub mod wkb;
+mod wkt;
 
 pub(crate) use locate::Locate;
+pub(crate) use read::ShapeReader;
 pub use reference::Reference;
-
-/// x, y and z. A position with no height has a NaN there.
-pub type Position = [f64; 3];
+pub use shape::{Kind, Position, Shape};

@@ -1,30 +1,149 @@
-//! Spatial references.
+//! Spatial references: EPSG's and Esri's codes, and those that only a WKT describes.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::io::{BufRead, BufReader};
+use std::sync::{LazyLock, Mutex};
+
+use proj_core::{AxisOrder, CrsDef};
+
+use crate::embedded::inflate;
+use crate::reject::excerpt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Reference(u32);
 
+struct Wkid {
+    is_esri: bool,
+    latest: u32,
+    esri_name: &'static str,
+    is_in_degrees: bool,
+}
+
+static WKIDS: LazyLock<HashMap<u32, Wkid>> = LazyLock::new(|| {
+    let wkid = |line: &'static str| {
+        let [code, authority, latest, esri_name, degrees] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let wkid = Wkid {
+            is_esri: authority == "ESRI",
+            latest: latest.parse().ok()?,
+            esri_name,
+            is_in_degrees: degrees == "1",
+        };
+        Some((code.parse().ok()?, wkid))
+    };
+    inflate(include_bytes!("../../data/wkids.tsv.gz")).leak().lines().filter_map(wkid).collect()
+});
+
+/// Every WKT that this process has met. One with no code is known by its place here.
+static TEXTS: Mutex<Vec<(String, Reference)>> = Mutex::new(Vec::new());
+const TEXTS_MAX: usize = 1000;
+const TEXT_BYTES_MAX: usize = 32 << 10;
+const FIRST_CUSTOM: u32 = 1 << 30;
+
 impl Reference {
     pub const WGS84: Self = Self(4326);
+    /// Stands in a geometry until the feed's reference is applied.
+    pub(crate) const UNSET: Self = Self(0);
 
     pub fn from_id(id: u32) -> Self {
         Self(id)
     }
 
+    /// It means nothing to another process, unless it is also the `wkid`.
     pub fn id(self) -> u32 {
         self.0
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let code = text.trim().to_ascii_uppercase();
-        let code = code.strip_prefix("EPSG:").unwrap_or(&code).parse().ok().filter(|&code| code != 0);
-        code.map(Self).ok_or_else(|| format!("`{text}` is no WKID, such as 4326 or EPSG:28992"))
+    pub fn wkid(self) -> Option<u32> {
+        (self.0 < FIRST_CUSTOM).then_some(self.0)
     }
+
+    /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (text, unknown) = (text.trim(), |what| format!("{} is {what}", excerpt(text.as_bytes())));
+        if text.ends_with(']') {
+            return Self::from_wkt(text).map_err(unknown);
+        }
+        let (label, code) = text.rsplit_once([':', '/']).unwrap_or(("EPSG", text));
+        let is_known = |part: &str| part.eq_ignore_ascii_case("EPSG") || part.eq_ignore_ascii_case("ESRI");
+        match code.strip_suffix(".0").unwrap_or(code).parse().ok().filter(|_| label.split([':', '/']).any(is_known)) {
+            Some(4326) => Ok(Self::WGS84),
+            Some(code) => {
+                WKIDS.get(&code).map(|wkid| Self(wkid.latest)).ok_or_else(|| unknown("no WKID of EPSG's or Esri's"))
+            }
+            None if code.eq_ignore_ascii_case("CRS84") => Ok(Self::WGS84),
+            None => Err(unknown("no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT")),
+        }
+    }
+
+    fn from_wkt(text: &str) -> Result<Self, &'static str> {
+        let mut texts = TEXTS.lock().unwrap();
+        if let Some((_, reference)) = texts.iter().find(|(known, _)| known == text) {
+            return Ok(*reference);
+        }
+        if texts.len() == TEXTS_MAX || text.len() > TEXT_BYTES_MAX || text.matches(['[', '(']).count() > 500 {
+            return Err("past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets");
+        }
+        let keyword = text.split('[').next().unwrap_or_default().trim().to_ascii_uppercase();
+        if !(keyword.ends_with("CS") || keyword.ends_with("CRS")) || !text.contains('"') {
+            return Err("no WKT of a spatial reference");
+        }
+        let reference = identify(text).unwrap_or(Self(FIRST_CUSTOM + texts.len() as u32));
+        texts.push((text.to_owned(), reference));
+        Ok(reference)
+    }
+
+    /// Whether x and y are a longitude and a latitude.
+    pub(crate) fn is_in_degrees(self) -> bool {
+        self == Self::WGS84 || WKIDS.get(&self.0).is_some_and(|wkid| wkid.is_in_degrees)
+    }
+
+    pub fn projjson(self) -> Result<String, String> {
+        let Some(code) = self.wkid() else {
+            return proj_wkt::to_projjson(&self.definition()?).map_err(|error| error.to_string());
+        };
+        let table = BufReader::new(flate2::read::GzDecoder::new(&include_bytes!("../../data/definitions.tsv.gz")[..]));
+        let start = format!("{code}\t");
+        let line = table.lines().map_while(Result::ok).find(|line| line.starts_with(&start));
+        line.map(|line| line[start.len()..].to_owned()).ok_or_else(|| format!("{self} has no definition"))
+    }
+
+    /// Its horizontal part, with x first.
+    pub(super) fn definition(self) -> Result<CrsDef, String> {
+        let full = match self.wkid() {
+            Some(code) => match proj_core::lookup_epsg(code).filter(|_| !WKIDS[&code].is_esri) {
+                Some(known) => Ok(known),
+                None => proj_wkt::parse_crs(&self.projjson()?),
+            },
+            None => proj_wkt::parse_crs(&self.to_string()),
+        };
+        horizontal(&full.map_err(|error| error.to_string())?).ok_or_else(|| "it has no horizontal part".into())
+    }
+}
+
+fn horizontal(definition: &CrsDef) -> Option<CrsDef> {
+    Some(definition.horizontal_crs()?.with_axis_order(AxisOrder::EastNorth))
+}
+
+/// The code of a WKT that states one, or that has an Esri name and that name's parameters.
+fn identify(text: &str) -> Option<Reference> {
+    let parsed = proj_wkt::parse_crs(text).ok()?;
+    if let Some(wkid) = WKIDS.get(&parsed.epsg()) {
+        return Some(Reference(wkid.latest));
+    }
+    let (name, parsed) = (text.split('"').nth(1)?, horizontal(&parsed)?);
+    let mut namesakes: Vec<_> = WKIDS.values().filter(|wkid| wkid.esri_name == name).map(|wkid| wkid.latest).collect();
+    namesakes.sort_unstable();
+    let is_same = |code: &Reference| code.definition().is_ok_and(|known| known.semantically_equivalent(&parsed));
+    namesakes.into_iter().map(Reference).find(is_same)
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "EPSG:{}", self.0)
+        match self.wkid() {
+            Some(code) if code != 4326 && WKIDS.get(&code).is_some_and(|wkid| wkid.is_esri) => write!(f, "ESRI:{code}"),
+            Some(code) => write!(f, "EPSG:{code}"),
+            None => f.pad(&TEXTS.lock().unwrap()[(self.0 - FIRST_CUSTOM) as usize].0),
+        }
     }
 }

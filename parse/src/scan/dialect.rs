@@ -13,7 +13,7 @@ pub(crate) struct Dialect {
 }
 
 /// Reads `\t`, `\n`, `\r`, `\\` and `\uXXXX`. Any other backslash is itself.
-fn unescape(text: &str) -> String {
+pub fn unescape(text: &str) -> String {
     let (mut out, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
         let code = || char::from_u32(u32::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?);

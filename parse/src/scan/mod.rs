@@ -4,4 +4,5 @@ mod dialect;
 mod split;
 
 pub(crate) use dialect::Dialect;
+pub use dialect::unescape;
 pub(crate) use split::{End, Split};

@@ -6,7 +6,8 @@ use crate::kernel::Template;
 #[derive(Debug, Clone)]
 pub(crate) struct Fixed {
     pub template: Template,
-    pub is_utc: bool,
+    /// Seconds east of UTC, where the layout says.
+    pub offset: Option<i32>,
 }
 
 /// One byte of a layout.
@@ -22,7 +23,7 @@ const PLACES: [(u8, usize, usize); 7] =
     [(b'y', 0, 4), (b'M', 4, 6), (b'd', 6, 8), (b'H', 8, 10), (b'm', 10, 12), (b's', 12, 14), (b'S', 16, 22)];
 
 impl Fixed {
-    pub fn new(slots: &[Slot], is_utc: bool) -> Option<Self> {
+    pub fn new(slots: &[Slot], offset: Option<i32>) -> Option<Self> {
         let len = u32::try_from(slots.len()).ok().filter(|&len| len <= 32)?;
         let mut template = Template { len, least: [0; 32], span: [0xFF; 32], digits: [0x80; 24] };
         for (at, &slot) in slots.iter().enumerate() {
@@ -35,21 +36,21 @@ impl Fixed {
                 }
             };
         }
-        Some(Self { template, is_utc })
+        Some(Self { template, offset })
     }
 
     /// The layout of ISO 8601 times that are written like `sample`.
     pub fn iso_like(sample: &[u8]) -> Option<Self> {
         const LETTERS: &[u8] = b"yyyy-MM-ddTHH:mm:ss.SSSSSS";
-        super::standard::iso(sample)?;
-        let body = sample.strip_suffix(b"Z").or_else(|| sample.strip_suffix(b"+00:00")).unwrap_or(sample);
+        let offset = super::standard::iso(sample)?.offset;
+        let body = &sample[..(11..sample.len()).find(|&at| b"Zz+-".contains(&sample[at])).unwrap_or(sample.len())];
         let slot = |(at, &byte): (usize, &u8)| match LETTERS.get(at).filter(|_| at < body.len()) {
             Some(&letter) if byte.is_ascii_digit() => Some(Slot::Digit(letter)),
-            Some(_) if at > 10 && matches!(byte, b'+' | b'-') => None,
+
             None if at < body.len() => None,
             _ => Some(Slot::Literal(byte)),
         };
-        Self::new(&sample.iter().enumerate().map(slot).collect::<Option<Vec<_>>>()?, body.len() < sample.len())
+        Self::new(&sample.iter().enumerate().map(slot).collect::<Option<Vec<_>>>()?, offset)
     }
 }
 

@@ -3,7 +3,10 @@
 pub mod civil;
 mod cursor;
 pub(crate) mod fixed;
+pub(crate) mod locale;
+pub(crate) mod localized;
 pub(crate) mod number;
+mod pattern;
 pub(crate) mod standard;
 pub(crate) mod time;
 pub(crate) mod zone;

@@ -110,21 +110,3 @@ fn exponent(text: &[u8]) -> Option<i64> {
     let value = digits.iter().try_fold(0, push).filter(|_| !digits.is_empty())?;
     Some(if negative { -value } else { value })
 }
-
-/// Reads numbers as a field's locale writes them.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct NumberReader {}
-
-impl NumberReader {
-    /// The decimal mark and the grouping mark, as the vector kernel takes them.
-    pub fn marks(&self) -> (u8, Option<u8>) {
-        (b'.', None)
-    }
-
-    pub fn read<T>(&mut self, text: &[u8], parse: impl Fn(&[u8]) -> Result<T, Misfit>) -> Result<T, Misfit> {
-        parse(text).map_err(|misfit| match misfit {
-            NOT_A_NUMBER if text.contains(&b',') => "is not a number as written with no locale; set format.locale",
-            other => other,
-        })
-    }
-}

@@ -95,3 +95,9 @@ fn clock(at: &mut Cursor) -> Option<(u32, u32, u32)> {
     let minute = at.digits(1, 2)?;
     Some((hour, minute, if at.eat(b':') { at.digits(1, 2)? } else { 0 }))
 }
+
+/// An ISO 8601 time or an epoch count, in microseconds. With no offset it is in UTC.
+pub fn standard_time(text: &str) -> Option<i64> {
+    let reading = iso(text.as_bytes()).or_else(|| epoch(text.as_bytes()))?;
+    Some(reading.local - i64::from(reading.offset.unwrap_or(0)) * SECOND)
+}

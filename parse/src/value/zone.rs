@@ -7,6 +7,8 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::civil::{self, SECOND};
 use super::cursor::Cursor;
+use super::locale::ZoneNames;
+use super::pattern::starts_with_name;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Zone {
@@ -55,6 +57,67 @@ impl Zone {
             .map(|at| at.timestamp().as_microsecond() + self.offset.min(i64::from(at.offset().seconds()) * SECOND));
         self.steady = start.unwrap_or(i64::MIN)..end.unwrap_or(i64::MAX);
         Some(())
+    }
+}
+
+/// A row of a locale's zone names, and which of its four names was written.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ZoneName(usize, usize);
+
+/// Reads zone names as Java does: the feed's own zone first, and then the first that has the name.
+#[derive(Debug, Clone)]
+pub(crate) struct NamedZones {
+    own: String,
+    /// The rows in their order of search.
+    order: Vec<usize>,
+    last: Option<(usize, TimeZone)>,
+}
+
+impl NamedZones {
+    pub fn new(own: &str) -> Self {
+        Self { own: own.to_owned(), order: Vec::new(), last: None }
+    }
+
+    fn own_id<'a>(&self, row: &'a ZoneNames) -> Option<&'a String> {
+        row.ids.iter().find(|id| id.eq_ignore_ascii_case(&self.own))
+    }
+
+    pub fn take_name(&mut self, rest: &mut &str, rows: &[ZoneNames]) -> Option<ZoneName> {
+        if self.order.is_empty() {
+            let mut order: Vec<_> = (0..rows.len()).collect();
+            order.sort_by_key(|&row| self.own_id(&rows[row]).is_none());
+            self.order = order;
+        }
+        let (mut longest, mut found) = (0, None);
+        for (row, which) in self.order.iter().flat_map(|&row| (0..4).map(move |which| (row, which))) {
+            if let Some(len) = starts_with_name(rest, &rows[row].names[which]).filter(|&len| len > longest) {
+                (longest, found) = (len, Some(ZoneName(row, which)));
+                if len == rest.len() || rest[len..].trim_start().starts_with(|next: char| next.is_ascii_digit()) {
+                    break;
+                }
+            }
+        }
+        *rest = &rest[longest..];
+        found
+    }
+
+    /// The name says whether daylight time applies, even out of season.
+    pub fn offset(&mut self, ZoneName(row, which): ZoneName, local: i64, rows: &[ZoneNames]) -> Option<i32> {
+        if self.last.as_ref().is_none_or(|(last, _)| *last != row) {
+            let mut ids = self.own_id(&rows[row]).into_iter().chain(&rows[row].ids);
+            self.last = Some((row, ids.find_map(|id| Zone::new(id))?.rules));
+        }
+        let (rules, is_daylight) = (&self.last.as_ref()?.1, which >= 2);
+        let wall = Offset::UTC.to_datetime(Timestamp::from_microsecond(local).ok()?);
+        let ambiguous = rules.to_ambiguous_timestamp(wall);
+        let (later, earlier) = (ambiguous.later().ok()?, ambiguous.earlier().ok()?);
+        if rows[row].names[which] == rows[row].names[which ^ 2] {
+            return Some(rules.to_offset(later).seconds());
+        }
+        let changes = rules.preceding(later).take(2).chain(rules.following(later).take(2));
+        let instants = [later, earlier].into_iter().chain(changes.map(|change| change.timestamp()));
+        let fitting = instants.map(|at| rules.to_offset_info(at)).find(|info| info.dst().is_dst() == is_daylight);
+        fitting.map(|info| info.offset().seconds())
     }
 }
 

@@ -1,5 +1,9 @@
 mod allocation;
 mod delimited;
+mod geometry;
+mod inference;
+mod java;
 mod kernels;
+mod locales;
 mod support;
 mod values;

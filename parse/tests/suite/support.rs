@@ -2,6 +2,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
+use geosluice_parse::geometry::{Shape, wkb};
 use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
 
 /// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
@@ -55,10 +56,18 @@ fn show(column: &dyn Array, row: usize) -> String {
             format!("{:?}", column.as_primitive::<TimestampMicrosecondType>().value_as_datetime(row).unwrap())
         }
         DataType::Binary => {
-            format!("{:?}", geosluice_parse::geometry::wkb::as_point(column.as_binary::<i32>().value(row)).unwrap())
+            let (shape, reference) = wkb::read(column.as_binary::<i32>().value(row));
+            format!("{reference} {}", show_shape(&shape))
         }
         other => panic!("cannot show {other}"),
     }
+}
+
+fn show_shape(shape: &Shape) -> String {
+    let position =
+        |axes: &[f64; 3]| axes.iter().filter(|axis| !axis.is_nan()).map(f64::to_string).collect::<Vec<_>>().join(" ");
+    let items: Vec<_> = shape.positions.iter().map(position).chain(shape.parts.iter().map(show_shape)).collect();
+    format!("{}({})", shape.kind.name(), items.join(","))
 }
 
 pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {

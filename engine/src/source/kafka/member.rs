@@ -9,7 +9,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::error::{Doing, Error, Result};
 use crate::kafka::native::{Inbox, Message};
-use crate::kafka::{ClientSettings, Context, GroupEvent, commit_list, partition_list};
+use crate::kafka::{ClientSettings, Context, GroupEvent, commit_list, is_lasting, partition_list};
 use crate::ledger::Ledger;
 use crate::position::{Offsets, Partition, TopicIds};
 use crate::source::Parcel;
@@ -211,22 +211,4 @@ fn notice(code: RDKafkaErrorCode, message: &Message, run: &Run, context: &Contex
             Ok(())
         }
     }
-}
-
-fn is_lasting(code: RDKafkaErrorCode) -> bool {
-    use RDKafkaErrorCode::*;
-    matches!(
-        code,
-        BadMessage
-            | BadCompression
-            | NotImplemented
-            | InvalidMessage
-            | UnsupportedCompressionType
-            | UnsupportedFeature
-            | GroupAuthorizationFailed
-            | TopicAuthorizationFailed
-            | InconsistentGroupProtocol
-            | InvalidGroupId
-            | InvalidSessionTimeout
-    )
 }

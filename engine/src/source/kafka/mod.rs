@@ -1,7 +1,10 @@
 //! The Kafka source.
 
+pub mod bounds;
 mod member;
 mod plan;
+pub mod sample;
 
-pub use member::{Member, consumer};
-pub use plan::Plan;
+pub use self::member::{Member, consumer};
+pub use self::plan::{Plan, Topics, made_anew};
+use crate::kafka::patiently;

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::LazyLock;
@@ -7,6 +8,8 @@ use std::time::Duration;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::{Message, OwnedMessage};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -54,8 +57,47 @@ impl Topic {
         eventually("the topic is made", || {
             block_on(admin.create_topics([&new], &AdminOptions::new())).is_ok_and(|all| all[0].is_ok())
         });
+        self.await_leaders();
+    }
+
+    pub fn await_leaders(&self) {
+        let admin = self.admin();
         let has_leader = |partition| admin.inner().fetch_watermarks(&self.name, partition, TIMEOUT).is_ok();
         eventually("the topic has leaders", || (0..self.partitions).all(has_leader));
+    }
+
+    pub fn make_anew(&self) {
+        block_on(self.admin().delete_topics(&[&self.name], &AdminOptions::new())).unwrap();
+        self.create(&[]);
+    }
+
+    /// What a `read_committed` consumer finds.
+    pub fn messages(&self) -> Vec<OwnedMessage> {
+        let consumer: BaseConsumer = self
+            .client()
+            .set("group.id", "reader")
+            .set("enable.partition.eof", "true")
+            .set("enable.auto.commit", "false")
+            .create()
+            .unwrap();
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(&self.name, 0, self.partitions - 1);
+        list.set_all_offsets(Offset::Beginning).unwrap();
+        consumer.assign(&list).unwrap();
+        let (mut messages, mut ended) = (Vec::new(), BTreeSet::new());
+        while ended.len() < self.partitions as usize {
+            match consumer.poll(TIMEOUT).expect("the broker answers") {
+                Ok(message) => messages.push(message.detach()),
+                Err(KafkaError::PartitionEOF(partition)) => _ = ended.insert(partition),
+                Err(_) => {}
+            }
+        }
+        messages
+    }
+
+    /// The messages' values, one a line.
+    pub fn lines(&self) -> String {
+        self.messages().iter().map(|message| String::from_utf8_lossy(message.payload().unwrap()) + "\n").collect()
     }
 
     pub fn client(&self) -> ClientConfig {

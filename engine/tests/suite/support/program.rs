@@ -104,6 +104,11 @@ impl Running {
         assert!(!has_ended() || is_so(), "the program ended before {what}");
     }
 
+    pub fn peak_mebibytes(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse::<usize>().unwrap() / 1024
+    }
+
     pub fn signal(&self, name: &str) {
         let pid = self.child.id().to_string();
         super::output(Command::new("bash").args(["-c", "kill -s $0 $1", name, &pid]));

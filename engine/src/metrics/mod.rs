@@ -1,11 +1,17 @@
 //! What a feed has done so far.
 
+mod health;
+
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use geosluice_parse::Cause;
 use hdrhistogram::Histogram;
+
+pub use self::health::{Health, Trouble};
+use crate::position::Partition;
 
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
@@ -20,7 +26,21 @@ impl Counter {
     }
 }
 
-#[derive(Debug)]
+/// How far a partition has been read, from where this run found it to where it ends for now.
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub first: i64,
+    pub next: i64,
+    pub end: i64,
+}
+
+impl Progress {
+    pub fn lag(self) -> i64 {
+        (self.end - self.next).max(0)
+    }
+}
+
+#[derive(Debug, Default)]
 pub struct Metrics {
     pub events: Counter,
     pub bytes: Counter,
@@ -30,6 +50,8 @@ pub struct Metrics {
     pub commits: Counter,
     pub rebalances: Counter,
     pub sink_retries: Counter,
+    pub health: Health,
+    progress: Mutex<BTreeMap<Partition, Progress>>,
     latency: Mutex<Latency>,
 }
 
@@ -41,14 +63,10 @@ struct Latency {
     busy: Option<(Instant, Instant)>,
 }
 
-impl Default for Metrics {
+impl Default for Latency {
     fn default() -> Self {
         const HOUR_MICROS: u64 = 3_600_000_000;
-        let micros = Histogram::new_with_max(HOUR_MICROS, 2).expect("the bounds are valid");
-        let (events, bytes, rejects, blank_records, header_records, commits, rebalances, sink_retries) =
-            Default::default();
-        let latency = Mutex::new(Latency { micros, busy: None });
-        Self { events, bytes, rejects, blank_records, header_records, commits, rebalances, sink_retries, latency }
+        Self { micros: Histogram::new_with_max(HOUR_MICROS, 2).expect("the bounds are valid"), busy: None }
     }
 }
 
@@ -58,6 +76,17 @@ impl Metrics {
         let (now, mut latency) = (Instant::now(), self.latency.lock().unwrap());
         latency.micros.saturating_record_n((now - read_at).as_micros() as u64, events);
         latency.busy = Some((latency.busy.map_or(read_at, |(first, _)| first), now));
+    }
+
+    /// Replaces the partitions that this process owns.
+    pub fn set_progress(&self, mut owned: BTreeMap<Partition, Progress>) {
+        let mut known = self.progress.lock().unwrap();
+        owned.iter_mut().for_each(|(at, progress)| progress.first = known.get(at).unwrap_or(progress).first);
+        *known = owned;
+    }
+
+    pub fn progress(&self) -> BTreeMap<Partition, Progress> {
+        self.progress.lock().unwrap().clone()
     }
 
     pub fn rejected(&self) -> u64 {

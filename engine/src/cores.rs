@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use core_affinity::CoreId;
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
 use crate::config::Pin;
 
@@ -42,4 +43,14 @@ pub fn spawn(name: String, core: Option<CoreId>, work: impl FnOnce() + Send + 's
         work();
     };
     std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(pinned).expect("the system can start a thread");
+}
+
+/// Runs `work` on a thread that may use every core, since the threads that it starts inherit that.
+pub fn unpinned<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let freed = || {
+        // The first thread of the process is never pinned. Where the call fails, threads only share a core.
+        let _ = sched_getaffinity(Some(rustix::process::getpid())).and_then(|all| sched_setaffinity(None, &all));
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(freed).join().expect("a panic ends the process"))
 }

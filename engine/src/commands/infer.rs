@@ -1,0 +1,136 @@
+//! `geosluice infer`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use geosluice_parse::infer::{self, Sample};
+use geosluice_parse::{Cause, Slab};
+use toml::{Table, Value};
+
+use super::Finish;
+use crate::config::definition::{definition_keys, to_table};
+use crate::config::{Bound, Document, Feed, Overrides, SourceType};
+use crate::error::{Doing, Error, Result};
+use crate::kafka::patiently;
+use crate::log;
+use crate::pipeline::inference;
+use crate::source::Parcel;
+use crate::source::files::{self, Input};
+use crate::source::kafka::{Topics, bounds, sample};
+use crate::stop::Stop;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub struct Args {
+    /// A file to sample; `-` is standard input
+    #[arg(conflicts_with_all = ["brokers", "topic"])]
+    file: Option<PathBuf>,
+    /// The brokers to sample, as host:port,host:port
+    #[arg(long, value_name = "B")]
+    brokers: Option<String>,
+    /// The topic to sample
+    #[arg(long, value_name = "T")]
+    topic: Option<String>,
+    /// A feed file whose source, login and other settings are to be kept
+    #[arg(long, value_name = "FEED.toml")]
+    feed: Option<PathBuf>,
+}
+
+impl Args {
+    fn document(&self) -> Result<Document> {
+        let mut document = self.feed.as_deref().map_or_else(|| Ok(Document::default()), Document::read)?;
+        let stem = self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy().into_owned());
+        let name =
+            self.topic.clone().or(stem).unwrap_or_default().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("feed");
+        document.table.entry("name").or_insert(name.into());
+        for (key, value) in [("source.brokers", &self.brokers), ("source.topics", &self.topic)] {
+            value.as_deref().map(|value| document.insert(key, value.into())).transpose()?;
+        }
+        if let Some(file) = self.file.as_deref().filter(|_| !document.table.contains_key("source")) {
+            let path = std::path::absolute(file).or_config(file.display())?;
+            document.insert("source.type", "file".into())?;
+            document.insert("source.paths", vec![path.to_string_lossy().into_owned()].into())?;
+        }
+        Ok(document)
+    }
+}
+
+pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
+    let mut feed = Feed::without_saved_definition(args.document()?, overrides)?;
+    let sample = match (&args.file, feed.source.kind) {
+        (Some(path), _) => files::sample(&mut [Input::new(path)?], &feed)?,
+        (None, SourceType::File) => files::sample(
+            &mut files::paths(&feed)?.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?,
+            &feed,
+        )?,
+        (None, _) => inference::sample_of(&sample_topics(&feed, &Topics::look_up(&feed)?, PATIENCE)?),
+    };
+    if !feed.has_definition() {
+        let empty = || Error::Failed("there are no records to infer a definition from".into());
+        let inferred = inference::infer(&feed, &sample)?.ok_or_else(empty)?;
+        feed.adopt(inferred.definition, &inferred.format);
+    }
+    let stated = feed.geometry.clone();
+    infer::propose(&mut feed.definition.fields, &mut feed.geometry);
+    let mut text = feed_file(&feed);
+    if feed.geometry != stated && is_off_the_globe(&feed, &sample)? {
+        let proposed = to_table(&std::mem::replace(&mut feed.geometry, stated)).to_string();
+        let advice = "These are no degrees. Set their WKID, and take the # from these lines.";
+        log::warn(format_args!("no geometry is built yet; see the end of the feed file"));
+        text = feed_file(&feed)
+            + &format!("\n# {advice}\n# [geometry]\n# {}spatial_reference = 3857\n", proposed.replace('\n', "\n# "));
+    } else if feed.geometry.x.is_none()
+        && feed.definition.fields.iter().all(|field| field.kind != geosluice_parse::Type::Geometry)
+    {
+        log::warn("no column is named like a position; to locate the events, add [geometry] with x and y");
+    }
+    feed.decoder()?;
+    std::io::stdout().write_all(text.as_bytes()).or_fail("cannot write to standard output")?;
+    Ok(Finish::Clean)
+}
+
+/// Messages from where the feed would first start.
+pub fn sample_topics(feed: &Feed, Topics { cluster, partitions, .. }: &Topics, patience: Duration) -> Result<Parcel> {
+    let start = feed.source.start.as_ref().unwrap_or(&Bound::Earliest);
+    patiently(|| {
+        sample::sample(
+            cluster,
+            &bounds::offsets(cluster, start, Bound::EARLIEST, partitions)?,
+            patience,
+            &Stop::default(),
+        )
+    })
+}
+
+/// Whether most of the sample would be rejected for its position.
+fn is_off_the_globe(feed: &Feed, sample: &Sample) -> Result<bool> {
+    let (mut slab, mut events, mut misplaced) = (Slab::default(), 0, 0);
+    sample.messages.iter().for_each(|message| slab.push(&message.bytes));
+    feed.decoder()?.decode(&mut slab, |decoded| {
+        events += decoded.events.num_rows();
+        misplaced += decoded.rejects().filter(|reject| reject.fault.cause == Cause::Geometry).count();
+        Ok::<_, Error>(())
+    })?;
+    Ok(misplaced > events)
+}
+
+fn feed_file(feed: &Feed) -> String {
+    let mut table = feed.document.table.clone();
+    table.remove("definition");
+    table.remove("geometry");
+    table.insert("format".into(), to_table(&feed.format).into());
+    let mut geometry = to_table(&feed.geometry);
+    for (_, value) in
+        geometry.iter_mut().filter(|(key, _)| ["spatial_reference", "transform_to"].contains(&key.as_str()))
+    {
+        *value = value.as_str().and_then(|code| code.parse().ok()).map_or(value.clone(), Value::Integer);
+    }
+    let geometry = Some(geometry)
+        .filter(|keys| !keys.is_empty())
+        .map(|keys| format!("\n{}", Table::from_iter([("geometry".into(), keys.into())])));
+    format!("{table}\n[definition]\n{}{}", definition_keys(&feed.settings().definition), geometry.unwrap_or_default())
+}

@@ -1,0 +1,143 @@
+//! A producer that knows whether all it was given has arrived.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
+
+use super::{Cluster, Context, native};
+use crate::error::{Doing, Error, Result};
+
+/// Kafka's default for `max.message.bytes`.
+const USUAL_MESSAGE_BYTES_MAX: usize = 1_048_588;
+/// What a batch and its one record add to a key and a value.
+const FRAMING_BYTES: usize = 100;
+
+pub struct Receipts {
+    logs: Context,
+    awaited: AtomicUsize,
+    failure: Mutex<Option<Error>>,
+}
+
+impl ClientContext for Receipts {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.logs.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.logs.error(error, reason);
+    }
+}
+
+impl ProducerContext for Receipts {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, message)) = result {
+            self.failure.lock().unwrap().get_or_insert_with(|| judge(error, message.topic()));
+        }
+        self.awaited.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn judge(error: &KafkaError, topic: &str) -> Error {
+    use RDKafkaErrorCode::*;
+    let text = format!("cannot write to the topic `{topic}`: {error}");
+    match error.rdkafka_error_code() {
+        Some(TopicAuthorizationFailed | ClusterAuthorizationFailed) => {
+            Error::Failed(format!("{text}; ask for Write on it"))
+        }
+        Some(MessageSizeTooLarge | MessageBatchTooLarge) => {
+            Error::Failed(format!("{text}; set message.max.bytes in the properties to what the topic takes"))
+        }
+        Some(InvalidRecord | InvalidTopic | InvalidTimestamp) => Error::Failed(text),
+        _ => Error::Transient(text),
+    }
+}
+
+pub struct Producer {
+    pub client: BaseProducer<Receipts>,
+}
+
+impl Producer {
+    pub fn new(config: &ClientConfig, feed: &str) -> Result<Self> {
+        let receipts =
+            Receipts { logs: Context::logging_as(feed), awaited: AtomicUsize::new(0), failure: Mutex::new(None) };
+        let client = crate::cores::unpinned(|| config.create_with_context(receipts)).map_err(super::refusal)?;
+        Ok(Self { client })
+    }
+
+    fn receipts(&self) -> &Receipts {
+        rdkafka::producer::Producer::context(&self.client)
+    }
+
+    /// Waits while the client's queue is full.
+    pub fn send(&self, mut record: BaseRecord<[u8], [u8]>) -> Result<()> {
+        loop {
+            match self.client.send(record) {
+                Ok(()) => {
+                    self.receipts().awaited.fetch_add(1, Ordering::Relaxed);
+                    return Ok(());
+                }
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), refused)) => {
+                    record = refused;
+                    self.client.poll(Duration::from_millis(1));
+                    self.check()?;
+                }
+                Err((error, refused)) => return Err(judge(&error, refused.topic)),
+            }
+        }
+    }
+
+    /// Takes the receipts that have come, and returns the first failure among them.
+    pub fn check(&self) -> Result<()> {
+        let mut awaited = usize::MAX;
+        while std::mem::replace(&mut awaited, self.receipts().awaited.load(Ordering::Relaxed)) != awaited {
+            self.client.poll(Duration::ZERO);
+        }
+        self.receipts().failure.lock().unwrap().take().map_or(Ok(()), Err)
+    }
+
+    /// Returns once everything has arrived or failed. The client's own flush does not tell which.
+    pub fn settle(&self) -> Result<()> {
+        while self.receipts().awaited.load(Ordering::Relaxed) > 0 {
+            self.client.poll(Duration::from_millis(1));
+        }
+        self.check()
+    }
+}
+
+/// The topics that a feed writes to, and how large a record each takes.
+pub struct Targets {
+    pub cluster: Cluster,
+    limits: Mutex<HashMap<String, usize>>,
+}
+
+impl Targets {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, limits: Mutex::default() }
+    }
+
+    /// The most bytes of key, value and headers. The first question makes the topic, where the broker allows that.
+    pub fn record_bytes_max(&self, topic: &str, producer: &Producer) -> Result<usize> {
+        if let Some(limit) = self.limits.lock().unwrap().get(topic) {
+            return Ok(*limit);
+        }
+        let metadata =
+            rdkafka::producer::Producer::client(&producer.client).fetch_metadata(Some(topic), Duration::from_secs(5));
+        metadata.or_retry(format_args!("cannot look up the topic `{topic}`"))?;
+        self.cluster.partitions(&[topic.to_owned()])?;
+        let stated = self.cluster.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok());
+        // Many logins may write to a topic, but not read its settings.
+        let limit = match (native::message_bytes_max(&self.cluster.client, topic, Duration::from_secs(5)), stated) {
+            (Some(limit), Some(stated)) => limit.min(stated),
+            (limit, stated) => limit.or(stated).unwrap_or(USUAL_MESSAGE_BYTES_MAX),
+        };
+        Ok(*self.limits.lock().unwrap().entry(topic.to_owned()).or_insert(limit.saturating_sub(FRAMING_BYTES)))
+    }
+}

@@ -1,0 +1,73 @@
+//! Gives a feed that has no definition one, from a sample of its source.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
+
+use crate::config::Feed;
+use crate::error::{Doing, Result};
+use crate::kafka::patiently;
+use crate::position::{Offsets, Positions};
+use crate::source::Parcel;
+use crate::source::kafka::{Plan, Topics, sample};
+use crate::stop::Stop;
+use crate::{durable, log};
+
+pub fn sample_of(parcel: &Parcel) -> Sample {
+    let mut seen = HashSet::new();
+    let sampled = |index| {
+        let envelope = parcel.envelopes.get(index);
+        let is_first = seen.insert((envelope.topic(), envelope.partition()));
+        Sampled { bytes: parcel.values.message(index).to_vec(), is_first, is_cut: false }
+    };
+    let mut messages: Vec<_> = (0..parcel.values.len()).map(sampled).collect();
+    messages.sort_by_key(|message| !message.is_first);
+    Sample { messages, is_stream: true }
+}
+
+/// Says what was ambiguous. Returns `None` if the sample holds no record.
+pub fn infer(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
+    let inferred = infer::infer(&feed.settings(), sample).map_err(|error| feed.explain(error))?;
+    inferred.iter().flat_map(|inferred| &inferred.notes).for_each(log::warn);
+    Ok(inferred)
+}
+
+/// Returns whether the feed has a definition now.
+pub fn infer_and_save(feed: &mut Feed, sample: &Sample) -> Result<bool> {
+    let Some(inferred) = infer(feed, sample)? else { return Ok(false) };
+    // A definition that the feed cannot run with must not outlive this start.
+    let mut trial = feed.clone();
+    trial.adopt(inferred.definition.clone(), &inferred.format);
+    trial.decoder()?;
+    let path = feed.save_definition(&inferred)?;
+    let mend = "edit it, or delete it to infer again";
+    log::info(format_args!("{}: saved the inferred definition as {}; {mend}", feed.name, path.display()));
+    Ok(true)
+}
+
+/// Waits for records unless the run is bounded. Returns whether the feed has a definition now.
+pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
+    let path = feed.definition_path().expect("a feed that runs has a name");
+    durable::try_writing_beside(&path).or_config(format_args!("cannot save {} (see --state-dir)", path.display()))?;
+    infer(feed, &Sample::default())?;
+    let plan = Plan::new(feed, Topics::look_up(feed)?, &Positions::new())?;
+    let Topics { cluster, partitions, ids } = &plan.topics;
+    let starts = patiently(|| plan.resolve(partitions, &Positions::new()))?;
+    let from: Offsets = starts.iter().map(|start| (start.partition.clone(), start.next)).collect();
+    if starts.iter().any(|start| !start.is_saved) {
+        // Otherwise `latest` would move on while the sample is awaited. A running node has saved them itself.
+        let _ = cluster.commit(&from, ids);
+    }
+    for patience in [Duration::ZERO].into_iter().chain(std::iter::repeat(Duration::from_secs(3600))) {
+        let parcel = patiently(|| sample::sample(cluster, &from, patience, stop))?;
+        if !stop.is_requested() && infer_and_save(feed, &sample_of(&parcel))? {
+            return Ok(true);
+        } else if stop.is_requested() || plan.ends.is_some() {
+            break;
+        } else if patience.is_zero() {
+            log::info(format_args!("{}: waiting for records to infer the definition from", feed.name));
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,54 @@
+//! Rejects as messages in a topic.
+
+use rdkafka::producer::BaseRecord;
+
+use super::{Keeper, Record};
+use crate::error::Result;
+use crate::kafka::{ClientSettings, Cluster, Producer, Targets, patiently};
+
+pub struct RejectTopic {
+    topic: String,
+    feed: String,
+    settings: ClientSettings,
+    producer: Producer,
+    record_bytes_max: usize,
+}
+
+impl RejectTopic {
+    pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
+        let targets = Targets::new(Cluster::connect(&settings)?);
+        let producer = Producer::new(&settings.producer(), feed)?;
+        let record_bytes_max = patiently(|| targets.record_bytes_max(topic, &producer))?;
+        Ok(Self { topic: topic.to_owned(), feed: feed.to_owned(), settings, producer, record_bytes_max })
+    }
+
+    /// A producer that has failed may refuse everything from then on.
+    fn renew_after(&mut self, outcome: Result<()>) -> Result<()> {
+        if outcome.is_err() {
+            self.producer = Producer::new(&self.settings.producer(), &self.feed)?;
+        }
+        outcome
+    }
+}
+
+impl Keeper for RejectTopic {
+    fn keep(&mut self, record: &Record) -> Result<()> {
+        // A compacted topic keeps one message a key, so each reject has its own.
+        let key = record.identity();
+        let (mut value, room) = (record.to_json(), self.record_bytes_max.saturating_sub(key.len()));
+        if value.len() > room {
+            // JSON can make six bytes of one.
+            value = record.cut_to(room.saturating_sub(4096) / 6).to_json();
+        }
+        let sent = self.producer.send(BaseRecord::to(&self.topic).key(key.as_bytes()).payload(&value[..]));
+        self.renew_after(sent)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.renew_after(self.producer.check())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.renew_after(self.producer.settle())
+    }
+}

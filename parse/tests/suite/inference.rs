@@ -1,0 +1,80 @@
+use geosluice_parse::infer::{Inferred, Sample, Sampled, infer, propose};
+
+use crate::support::settings;
+
+fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
+    let sampled = |text: &&str| Sampled { bytes: text.as_bytes().into(), is_first: true, is_cut: false };
+    infer(&settings(feed, ""), &Sample { messages: messages.iter().map(sampled).collect(), is_stream })
+        .unwrap()
+        .unwrap()
+}
+
+/// The fields and the format's keys, in short.
+fn show(inferred: &Inferred) -> String {
+    let field = |field: &geosluice_parse::Field| {
+        let extras = [&field.date_format, &field.locale].into_iter().flatten().map(|extra| format!("({extra})"));
+        format!("{}:{}{}", field.name, field.kind, extras.collect::<String>())
+    };
+    let keys = toml::to_string(&inferred.format)
+        .unwrap()
+        .replace("field_separator = \",\"\n", "")
+        .replace("header = true\n", "");
+    inferred
+        .definition
+        .fields
+        .iter()
+        .map(field)
+        .chain(keys.lines().map(|key| key.replace(' ', "")))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn files_as_people_save_them() {
+    for (text, wanted) in [
+        ("id,n,v,ok\na,1,1.5,TRUE\nb,2,2,false", "id:string n:long v:double ok:boolean"),
+        ("a|1\nb|2", r#"Field1:string Field2:long field_separator="|" header=false"#),
+        ("sep=;\nid;v\na;8,25\n", r#"id:string v:double field_separator=";" skip_rows=1 locale="de-DE""#),
+        ("Report\nby day\n\nid,v\na,1\n", "id:string v:long skip_rows=2"),
+        ("a,,\nb,1,2\n", "Field1:string Field2:long Field3:long header=false"),
+        ("id,v,\ra,1,\rb,2,\r", r#"id:string v:long record_separator="\r""#),
+        ("id,v\nNA,N/A\nb,2\n", r#"id:string v:long null_values=["N/A"]"#),
+        ("zip,big,v\n01234,99999999999999999999,\"1,234,567\"\n", "zip:string big:string v:long(en-US)"),
+        ("d,t,g\n2020-01-02,31.01.2020 10:00,POINT (1 2)\n", "d:date t:timestamp(dd.MM.yyyy HH:mm) g:geometry"),
+        ("t,u,n\n3/4/2019 1:00 PM,12/31/2019,1\n", "t:timestamp u:date n:long"),
+    ] {
+        assert_eq!(show(&sample("", &[text], false)), wanted, "{text:?}");
+    }
+}
+
+#[test]
+fn what_is_ambiguous_stays_a_string_until_a_key_settles_it() {
+    let text = ["d;v;n\n03/04/2019;1,234;1\n"];
+    let unsettled = sample("", &text, false);
+    assert!(show(&unsettled).starts_with("d:string v:string"));
+    assert!(unsettled.notes[0].contains("format.date_format") && unsettled.notes[1].contains("format.locale"));
+    assert!(show(&sample("format.locale = 'es-ES'", &text, false)).starts_with("d:date(dd/MM/yyyy) v:double"));
+}
+
+#[test]
+fn a_few_bad_values_do_not_make_strings() {
+    let text = |good: usize| format!("n\n{}oops\n", "1\n".repeat(good));
+    assert_eq!(show(&sample("", &[&text(200)], false)), "n:long");
+    assert_eq!(show(&sample("", &[&text(50)], false)), "n:string");
+}
+
+#[test]
+fn a_thin_stream_has_its_header_in_any_partition() {
+    let inferred = sample("", &["367000140,7", "mmsi,speed", "367000141,9"], true);
+    assert_eq!(show(&inferred), "mmsi:long speed:double");
+}
+
+#[test]
+fn names_propose_the_geometry_and_the_tags() {
+    let mut inferred = sample("", &["seen,MMSI,location-lat,locationLong\n2020-01-01T00:00,367000140,1,2\n"], false);
+    let mut geometry = Default::default();
+    propose(&mut inferred.definition.fields, &mut geometry);
+    assert_eq!((geometry.x.unwrap(), geometry.y.unwrap()), ("locationLong".into(), "location-lat".into()));
+    let tags: Vec<_> = inferred.definition.fields.iter().filter_map(|field| Some(field.tag?.name())).collect();
+    assert_eq!(tags, ["time_start", "track_id"]);
+}
