@@ -29,7 +29,7 @@ need_packages() {
 
 need_build_tools() {
   command -v cargo >/dev/null || fail "Install Rust 1.89 or later first: https://rustup.rs"
-  need_packages build-essential pkg-config libssl-dev
+  need_packages build-essential pkg-config libssl-dev libsasl2-dev
 }
 
 is_listening() {
@@ -60,3 +60,19 @@ end_process() {
   done
   rm -f "$1"
 }
+
+# Prints the path of a Python that has the packages which a requirements file lists.
+python_with() (
+  set -e
+  folder=$cache/python-$(cksum <"$1" | cut -d' ' -f1)
+  mkdir -p "$folder"
+  exec 9>"$folder/lock"
+  flock 9
+  if [[ ! -f $folder/ready ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+    python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$1" >&2
+    touch "$folder/ready"
+  fi
+  echo "$folder/bin/python"
+)

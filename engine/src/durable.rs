@@ -42,3 +42,12 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 pub fn try_writing_beside(path: &Path) -> io::Result<()> {
     stage(path, b"", |_| Ok(()))
 }
+
+/// Whether `path` could be written or made, without doing either.
+pub fn may_write(path: &Path) -> io::Result<()> {
+    let existing = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
+    if existing != path && !existing.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    Ok(rustix::fs::access(existing, rustix::fs::Access::WRITE_OK)?)
+}

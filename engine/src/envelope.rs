@@ -76,6 +76,10 @@ impl Envelopes {
         part.len.map(|len| &self.bytes[part.start as usize..][..len as usize])
     }
 
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Envelope<'_>> {
+        (0..self.entries.len()).map(|index| self.get(index))
+    }
+
     pub fn get(&self, index: usize) -> Envelope<'_> {
         Envelope { all: self, index }
     }
@@ -105,6 +109,11 @@ impl<'a> Envelope<'a> {
 
     pub fn key(self) -> Option<&'a [u8]> {
         self.all.part(self.entry().key)
+    }
+
+    /// The last value under that name.
+    pub fn header(self, name: &str) -> Option<&'a [u8]> {
+        self.headers().filter(|(key, _)| *key == name.as_bytes()).last()?.1
     }
 
     pub fn headers(self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {

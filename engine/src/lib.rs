@@ -8,20 +8,30 @@ pub mod encode;
 mod envelope;
 mod error;
 pub mod fleet;
+mod geoevent;
+mod http;
 pub mod kafka;
 pub mod ledger;
 mod log;
 mod metrics;
 mod pipeline;
 pub mod position;
+mod registry;
 mod rejects;
+mod select;
 pub mod sink;
 mod source;
 mod state;
 mod stop;
+mod tls;
 
 pub use error::{Error, Result};
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn uuid(value: u128) -> String {
+    let hex = format!("{value:032x}");
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

@@ -74,6 +74,16 @@ pub fn warn(message: impl Display) {
     write("warning", message);
 }
 
+/// For settings, which each client reads anew.
+pub fn warn_once(message: String) {
+    static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut said = SAID.lock().unwrap();
+    if !said.contains(&message) {
+        warn(&message);
+        said.push(message);
+    }
+}
+
 pub fn error(message: impl Display) {
     write("error", message);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::error::{Doing, Result};
 
@@ -17,6 +17,8 @@ impl Stop {
         let stop = Self::default();
         let register = || {
             signal_hook::flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&stop.0))?;
+            // Past a limit on file size, a write then fails as on a full disk.
+            signal_hook::flag::register(SIGXFSZ, Arc::default())?;
             signal_hook::flag::register(SIGINT, Arc::clone(&stop.0))?;
             signal_hook::flag::register(SIGTERM, Arc::clone(&stop.0))
         };

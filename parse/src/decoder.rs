@@ -1,21 +1,24 @@
 //! The one door into the library: a slab in, batches of events and rejects out.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 
+use crate::avro::{self, Writer};
 use crate::column::Column;
+use crate::decoded::{Decoded, Source};
 use crate::format::{self, Cursor, Progress, Reader};
 use crate::geometry::Locate;
 use crate::kernel::Kernel;
-use crate::reject::{Extent, Fault, Reject};
+use crate::reject::{Cause, Extent, Fault};
 use crate::schema;
-use crate::settings::{Limits, SettingError, Settings};
+use crate::settings::{FormatType, Limits, SettingError, Settings};
 use crate::slab::Slab;
-use crate::table::{Context, Origin, Skipped, Table};
-use crate::transcode::{Charset, Locator};
+use crate::table::{Origin, Skipped, Table};
+use crate::transcode::Charset;
 use crate::value::time::TimeReader;
 
 pub struct Decoder {
@@ -25,31 +28,20 @@ pub struct Decoder {
     locate: Locate,
     pub(crate) charset: Charset,
     limits: Limits,
+    kind: FormatType,
+    /// The feed's own Avro schema.
+    writer: Writer,
     /// The slab as UTF-8, where it did not arrive so.
     pub(crate) text: Slab,
 }
 
-/// One batch of a slab's records.
-pub struct Decoded<'a> {
-    pub events: RecordBatch,
-    /// One for each event.
-    pub origins: &'a [Origin],
-    pub skipped: Skipped,
-    refusals: Vec<(Origin, Fault, Extent)>,
-    contexts: &'a [Arc<Context>],
-    text: &'a Slab,
-    source: &'a Source<'a>,
-    locator: RefCell<Option<(u32, Locator)>>,
-}
-
-/// Where the bytes that a reject must keep are.
-pub(crate) enum Source<'a> {
-    /// The text is the source.
-    Text,
-    /// Messages that each may have a byte-order mark.
-    Messages(&'a Slab, Charset),
-    /// Part of one file, whose charset is settled.
-    Part(&'a [u8], Charset),
+fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
+    let format = &settings.format;
+    let Some(text) = format.schema.as_ref().filter(|_| format.kind() == FormatType::Avro) else {
+        return Ok(Err(Fault::new(Cause::Schema, "the message is no Avro file, so it needs format.schema")));
+    };
+    let schema = avro::Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
+    Ok(Ok((Arc::new(schema), format.strip_bytes.unwrap_or(0))))
 }
 
 impl Decoder {
@@ -60,6 +52,7 @@ impl Decoder {
     pub fn with_kernel(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         settings.limits.check()?;
         settings.definition.check(&settings.limits)?;
+        let settings = &settings.with_own_geometry();
         // A fault in these is one whether or not a field needs them yet.
         TimeReader::new(&crate::Field::new("", crate::Type::Timestamp), "", settings)?;
         let definition = &settings.definition.fields;
@@ -77,6 +70,8 @@ impl Decoder {
             locate,
             charset: Charset::new(&settings.format)?,
             limits: settings.limits,
+            kind: settings.format.kind(),
+            writer: own_writer(settings)?,
             text: Slab::default(),
         })
     }
@@ -85,32 +80,69 @@ impl Decoder {
         &self.schema
     }
 
+    /// Has Avro messages read with this schema and no prefix, as those of a file are.
+    pub fn set_schema(&mut self, schema: &Arc<avro::Schema>) {
+        self.writer = Ok((Arc::clone(schema), 0));
+    }
+
     /// Decodes whole messages, and shows `emit` each batch. The slab is as it was afterwards.
     pub fn decode<E>(&mut self, slab: &mut Slab, emit: impl FnMut(Decoded) -> Result<(), E>) -> Result<(), E> {
+        self.decode_with(slab, &[], emit)
+    }
+
+    /// The same, with each Avro message's own schema.
+    pub fn decode_with<E>(
+        &mut self,
+        slab: &mut Slab,
+        writers: &[Writer],
+        mut emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        /// Small messages can grow a thousandfold, so they are read once their text is this long.
+        const TEXT_BYTES: usize = 1 << 20;
         let is_plain = |index| self.charset.of(slab.message(index)).is_utf8();
-        if slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_plain) {
+        if !self.kind.is_transcoded() && slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_plain) {
             return self.read(slab, &Source::Text, &mut Cursor::default(), emit);
         }
-        let mut text = std::mem::take(&mut self.text);
-        text.clear();
-        for index in 0..slab.len() {
-            if let Err(fault) = text.push_with(|text| self.transcode(slab.message(index), text)) {
-                let origin = Origin { message: index as u32, context: u32::MAX, record: 1, start: 0, end: 0 };
-                self.table.refusals.push((origin, fault, Extent::Message));
-                self.table.stand_ins += 1;
+        let source = if self.kind.is_transcoded() { Source::Whole(slab) } else { Source::Messages(slab, self.charset) };
+        let (mut text, mut next, mut result) = (std::mem::take(&mut self.text), 0, Ok(()));
+        while next < slab.len() && result.is_ok() {
+            let mut at = Cursor { message: next, ..Cursor::default() };
+            text.clear();
+            (0..next).for_each(|_| text.push(b""));
+            while next < slab.len() && text.byte_len() < TEXT_BYTES {
+                if let Err(fault) = text.push_with(|text| self.transcode(slab.message(next), writers.get(next), text)) {
+                    let origin = Origin { message: next as u32, context: u32::MAX, record: 1, start: 0, end: 0 };
+                    self.table.refusals.push((origin, fault, Extent::Message));
+                    self.table.stand_ins += 1;
+                }
+                next += 1;
             }
+            result = self.read(&mut text, &source, &mut at, &mut emit);
         }
-        let result = self.read(&mut text, &Source::Messages(slab, self.charset), &mut Cursor::default(), emit);
         self.text = text;
         result
     }
 
-    fn transcode(&mut self, message: &[u8], text: &mut Vec<u8>) -> Result<(), Fault> {
-        if message.len() > self.limits.message_bytes {
-            return Err(Fault::past_limit("the message's length", "message_bytes", self.limits.message_bytes));
-        }
-        self.charset.of(message).decode(message, true, text);
-        Ok(())
+    /// After a fault, `text` is as it was.
+    fn transcode(&self, message: &[u8], writer: Option<&Writer>, text: &mut Vec<u8>) -> Result<(), Fault> {
+        let (len, limits) = (text.len(), &self.limits);
+        let outcome = match self.kind {
+            _ if message.len() > limits.message_bytes => {
+                Err(Fault::past_limit("the message's length", "message_bytes", limits.message_bytes))
+            }
+            _ if message.is_empty() && writer.is_none_or(Result::is_err) => Ok(()),
+            FormatType::Kura => crate::kura::to_json(message, limits, text),
+            kind if kind.is_avro() => {
+                writer.unwrap_or(&self.writer).as_ref().map_err(Fault::clone).and_then(|(schema, prefix)| {
+                    schema.read_message(message.get(*prefix..).unwrap_or_default(), limits, text)
+                })
+            }
+            _ => {
+                self.charset.of(message).decode(message, true, text);
+                Ok(())
+            }
+        };
+        outcome.inspect_err(|_| text.truncate(len))
     }
 
     pub(crate) fn read<E>(
@@ -139,25 +171,12 @@ impl Decoder {
         let table = &mut self.table;
         let mut arrays: Vec<ArrayRef> = table.columns.iter_mut().map(Column::finish).collect();
         self.locate.apply(&mut arrays, &mut table.faults);
-        let mut events = RecordBatch::try_new(Arc::clone(&self.schema), arrays).expect("columns follow the schema");
-        if !table.faults.is_empty() {
-            let mut keep = vec![true; events.num_rows()];
-            for (row, fault) in table.faults.drain(..) {
-                if std::mem::take(&mut keep[row]) {
-                    table.refusals.push((table.origins[row], fault, Extent::Record));
-                }
-            }
-            let mut kept = keep.iter();
-            table.origins.retain(|_| kept.next() == Some(&true));
-            events =
-                arrow_select::filter::filter_record_batch(&events, &BooleanArray::from(keep)).expect("same length");
-        }
-        table.refusals.sort_by_key(|(origin, ..)| (origin.message, origin.record));
-        Decoded {
+        let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays).expect("columns follow the schema");
+        let mut decoded = Decoded {
             events,
-            origins: &table.origins,
+            origins: Cow::Borrowed(&table.origins),
             skipped: if progress == Progress::Done {
-                Skipped { blank: table.skipped.blank - table.stand_ins, ..table.skipped }
+                Skipped { blank: table.skipped.blank.saturating_sub(table.stand_ins), ..table.skipped }
             } else {
                 Skipped::default()
             },
@@ -166,54 +185,8 @@ impl Decoder {
             text,
             source,
             locator: RefCell::new(None),
-        }
-    }
-}
-
-impl Decoded<'_> {
-    /// Without the first `records` of its one message.
-    pub(crate) fn after(mut self, records: u64) -> Self {
-        let rows = self.origins.partition_point(|origin| origin.record <= records);
-        if rows > 0 {
-            (self.events, self.origins) = (self.events.slice(rows, self.origins.len() - rows), &self.origins[rows..]);
-        }
-        self.refusals.retain(|(origin, ..)| origin.record > records);
-        self
-    }
-
-    /// The records that did not become events, in order. Each is copied out only as it is asked for.
-    pub fn rejects(&self) -> impl ExactSizeIterator<Item = Reject> {
-        self.refusals.iter().map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))
-    }
-
-    /// Makes a reject of an event that its sink can never take.
-    pub fn reject_event(&self, row: usize, fault: Fault) -> Reject {
-        self.reject(self.origins[row], fault, Extent::Record)
-    }
-
-    fn reject(&self, origin: Origin, fault: Fault, extent: Extent) -> Reject {
-        let context = self.contexts.get(origin.context as usize);
-        let (header, trailer) =
-            context.map(|context| (context.header.clone(), context.trailer.clone())).unwrap_or_default();
-        let raw = match (self.source, extent) {
-            (Source::Messages(slab, _), Extent::Message) => slab.message(origin.message as usize).to_vec(),
-            _ => self.raw(origin),
         };
-        Reject { message: origin.message as usize, record: origin.record, fault, raw, header, trailer, extent }
-    }
-
-    /// The record's bytes as they arrived, after the byte-order mark that they need.
-    pub fn raw(&self, origin: Origin) -> Vec<u8> {
-        let (message, (start, end)) = (origin.message as usize, (origin.start as usize, origin.end as usize));
-        let (bytes, charset) = match *self.source {
-            Source::Text => return self.text.bytes[start..end].to_vec(),
-            Source::Messages(slab, charset) => (slab.message(message), charset.of(slab.message(message))),
-            Source::Part(bytes, charset) => (bytes, charset),
-        };
-        let base = self.text.range(message).start;
-        let mut locator = self.locator.borrow_mut();
-        locator.take_if(|(index, locator)| *index != origin.message || locator.written > start - base);
-        let (_, locator) = locator.get_or_insert_with(|| (origin.message, Locator::new(charset)));
-        [charset.mark, &bytes[locator.locate(bytes, start - base)..locator.locate(bytes, end - base)]].concat()
+        decoded.refuse(table.faults.drain(..));
+        decoded
     }
 }

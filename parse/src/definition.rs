@@ -1,7 +1,6 @@
 //! The names, types and tags of a feed's fields.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,11 +32,33 @@ pub struct Field {
     pub date_format: Option<String>,
     pub locale: Option<String>,
     pub null_values: Option<Vec<String>>,
+    /// For a JSON or Avro record that lacks the member. A struct, list or map is written as JSON.
+    #[serde(default, deserialize_with = "as_text")]
+    pub default: Option<String>,
+    /// Other names of the member.
+    pub aliases: Option<Vec<String>>,
+}
+
+fn as_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    serde_json::Value::deserialize(deserializer).map(|value| default_text(&value))
+}
+
+pub(crate) fn default_text(value: &serde_json::Value) -> Option<String> {
+    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
-        Self { name: name.into(), kind, tag: None, date_format: None, locale: None, null_values: None }
+        Self {
+            name: name.into(),
+            kind,
+            tag: None,
+            date_format: None,
+            locale: None,
+            null_values: None,
+            default: None,
+            aliases: None,
+        }
     }
 }
 
@@ -55,47 +76,21 @@ pub enum Type {
     Date,
     Geometry,
     Binary,
+    /// With its precision and scale.
+    Decimal(u8, u8),
+    Struct(Vec<Field>),
+    List(Box<Type>),
+    /// From strings.
+    Map(Box<Type>),
 }
-
-const TYPE_NAMES: [(&str, Type); 11] = [
-    ("string", Type::String),
-    ("boolean", Type::Boolean),
-    ("short", Type::Short),
-    ("integer", Type::Integer),
-    ("long", Type::Long),
-    ("float", Type::Float),
-    ("double", Type::Double),
-    ("timestamp", Type::Timestamp),
-    ("date", Type::Date),
-    ("geometry", Type::Geometry),
-    ("binary", Type::Binary),
-];
 
 impl Type {
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Short | Self::Integer | Self::Long | Self::Float | Self::Double)
+        matches!(self, Self::Short | Self::Integer | Self::Long | Self::Float | Self::Double | Self::Decimal(..))
     }
-}
 
-impl TryFrom<String> for Type {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let known = TYPE_NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text));
-        let names = || TYPE_NAMES.map(|(name, _)| name).join(", ");
-        known.map(|(_, kind)| kind.clone()).ok_or_else(|| format!("unknown type `{text}`; use one of {}", names()))
-    }
-}
-
-impl From<Type> for String {
-    fn from(kind: Type) -> Self {
-        kind.to_string()
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(TYPE_NAMES.iter().find(|(_, kind)| kind == self).map_or("", |(name, _)| name))
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::Struct(_) | Self::List(_) | Self::Map(_))
     }
 }
 
@@ -109,6 +104,8 @@ pub enum Tag {
 }
 
 impl Tag {
+    pub const ALL: [Self; 4] = [Self::TrackId, Self::TimeStart, Self::TimeEnd, Self::Geometry];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::TrackId => "track_id",
@@ -118,7 +115,7 @@ impl Tag {
         }
     }
 
-    fn suits(self, kind: &Type) -> bool {
+    pub fn suits(self, kind: &Type) -> bool {
         match self {
             Self::TrackId => true,
             Self::TimeStart | Self::TimeEnd => matches!(kind, Type::Timestamp | Type::Date),
@@ -132,10 +129,29 @@ pub(crate) fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+fn position(fields: &[Field], name: &str) -> Option<usize> {
+    let exact = fields.iter().position(|field| field.name == name);
+    exact.or_else(|| fields.iter().position(|field| fold(&field.name) == fold(name)))
+}
+
+fn find<'a>(fields: &'a [Field], name: &str) -> Option<(Vec<usize>, &'a Field)> {
+    if let Some(at) = position(fields, name) {
+        return Some((vec![at], &fields[at]));
+    }
+    let (outer, rest) = name.split_once('.')?;
+    let at = position(fields, outer)?;
+    let Type::Struct(members) = &fields[at].kind else { return None };
+    find(members, rest).map(|(path, field)| ([vec![at], path].concat(), field))
+}
+
 impl Definition {
     pub fn position(&self, name: &str) -> Option<usize> {
-        let exact = self.fields.iter().position(|field| field.name == name);
-        exact.or_else(|| self.fields.iter().position(|field| fold(&field.name) == fold(name)))
+        position(&self.fields, name)
+    }
+
+    /// The field that `name` or `a.b` means, and its place on each level.
+    pub(crate) fn find(&self, name: &str) -> Option<(Vec<usize>, &Field)> {
+        find(&self.fields, name)
     }
 
     pub(crate) fn check(&self, limits: &Limits) -> Result<(), SettingError> {

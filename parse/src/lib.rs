@@ -1,13 +1,18 @@
 //! Bytes and a definition in, Arrow batches and rejects out. No I/O, threads, clock or Kafka.
 
+pub mod avro;
 mod column;
+pub mod ddl;
+mod decoded;
 mod decoder;
 mod definition;
 mod embedded;
 mod format;
 pub mod geometry;
 pub mod infer;
+mod jot;
 mod kernel;
+pub mod kura;
 mod reject;
 mod scan;
 pub mod schema;
@@ -20,7 +25,8 @@ mod transcode;
 pub mod twin;
 mod value;
 
-pub use decoder::{Decoded, Decoder};
+pub use decoded::Decoded;
+pub use decoder::Decoder;
 pub use definition::{Definition, Field, Tag, Type, UnknownFields};
 pub use kernel::Kernel;
 pub use reject::{Cause, Extent, Fault, Reject};

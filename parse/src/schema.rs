@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 
-use crate::definition::Tag;
+use crate::definition::{Tag, Type};
 use crate::geometry::Reference;
 
 const TAG: &str = "geosluice.tag";
+const POINT_AXES: &str = "geosluice.point_axes";
 const REFERENCE: &str = "geosluice.reference";
 
 fn with(field: Field, key: &str, value: String) -> Field {
@@ -40,4 +41,38 @@ pub fn tagged(schema: &Schema, tag: Tag) -> Option<usize> {
 /// The column that locates the event.
 pub fn primary_geometry(schema: &Schema) -> Option<usize> {
     tagged(schema, Tag::Geometry).or_else(|| schema.fields().iter().position(|field| reference(field).is_some()))
+}
+
+pub(crate) fn with_points(field: Field, axes: usize) -> Field {
+    with(field, POINT_AXES, axes.to_string())
+}
+
+/// The most axes that a value has, if the column holds built points.
+pub fn point_axes(field: &Field) -> Option<usize> {
+    field.metadata().get(POINT_AXES)?.parse().ok()
+}
+
+/// The column's type as a definition names it.
+pub fn kind(field: &Field) -> Type {
+    let member = |member: &FieldRef| crate::Field::new(member.name(), kind(member));
+    match field.data_type() {
+        DataType::Boolean => Type::Boolean,
+        DataType::Int16 => Type::Short,
+        DataType::Int32 => Type::Integer,
+        DataType::Int64 => Type::Long,
+        DataType::Float32 => Type::Float,
+        DataType::Float64 => Type::Double,
+        DataType::Timestamp(..) => Type::Timestamp,
+        DataType::Date32 => Type::Date,
+        DataType::Binary if reference(field).is_some() => Type::Geometry,
+        DataType::Binary => Type::Binary,
+        DataType::Decimal128(precision, scale) => Type::Decimal(*precision, *scale as u8),
+        DataType::Struct(members) => Type::Struct(members.iter().map(member).collect()),
+        DataType::List(item) => Type::List(Box::new(kind(item))),
+        DataType::Map(entries, _) => {
+            let Type::Struct(mut pair) = kind(entries) else { unreachable!("a map's entries are structs") };
+            Type::Map(Box::new(pair.remove(1).kind))
+        }
+        _ => Type::String,
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::definition::Definition;
+use crate::definition::{Definition, Field, Tag, Type};
 
 /// A setting that cannot work. `key` is its dotted path in the feed file.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -27,6 +27,22 @@ pub struct Settings {
     pub limits: Limits,
     /// The present in Unix seconds, which places two-digit years.
     pub now: i64,
+    /// An empty binary message is a value, as a route must pass it on.
+    pub keeps_empty: bool,
+}
+
+impl Settings {
+    /// With the field for the shape, where the format has one and the definition does not say where it goes.
+    pub(crate) fn with_own_geometry(&self) -> Self {
+        let (mut settings, kind) = (self.clone(), self.format.kind());
+        let fields = &mut settings.definition.fields;
+        let is_placed = self.geometry.x.is_some()
+            || fields.iter().any(|field| field.name == "geometry" || field.tag == Some(Tag::Geometry));
+        if (kind.has_features() || kind == FormatType::Kura) && !is_placed {
+            fields.push(Field { tag: Some(Tag::Geometry), ..Field::new("geometry", Type::Geometry) });
+        }
+        settings
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -34,17 +50,40 @@ pub struct Settings {
 pub enum FormatType {
     #[default]
     Delimited,
+    Json,
+    Geojson,
+    Esrijson,
+    Avro,
+    AvroFromRegistry,
+    Kura,
     Text,
     Binary,
 }
 
 impl FormatType {
     pub fn is_json(self) -> bool {
-        false
+        self == Self::Json || self.has_features()
+    }
+
+    pub fn has_features(self) -> bool {
+        matches!(self, Self::Geojson | Self::Esrijson)
+    }
+
+    pub fn is_avro(self) -> bool {
+        matches!(self, Self::Avro | Self::AvroFromRegistry)
+    }
+
+    /// Each message is rewritten as JSON, and then read as that.
+    pub fn is_transcoded(self) -> bool {
+        self.is_avro() || self == Self::Kura
     }
 
     pub fn is_binary(self) -> bool {
-        self == Self::Binary
+        self == Self::Binary || self.is_transcoded()
+    }
+
+    pub(crate) fn has_members(self) -> bool {
+        self.is_json() || self.is_transcoded()
     }
 }
 
@@ -66,6 +105,18 @@ pub struct Format {
     pub date_format: Option<String>,
     pub time_zone: Option<String>,
     pub truncate_nanos: Option<bool>,
+    pub root: Option<String>,
+    pub flatten: Option<bool>,
+    /// Avro's JSON, or else Spark's DDL.
+    pub schema: Option<String>,
+    pub strip_bytes: Option<usize>,
+    pub subject: Option<String>,
+}
+
+impl Format {
+    pub fn kind(&self) -> FormatType {
+        self.kind.unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]

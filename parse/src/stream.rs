@@ -1,7 +1,9 @@
-//! One message of any length, such as a file, decoded as its bytes come.
+//! One text message of any length, such as a file, decoded as its bytes come.
 
-use crate::decoder::{Decoded, Decoder, Source};
+use crate::decoded::{Decoded, Source};
+use crate::decoder::Decoder;
 use crate::format::Cursor;
+
 use crate::transcode::{Charset, Locator};
 
 /// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.

@@ -44,22 +44,14 @@ pub(crate) struct Table {
     pub skipped: Skipped,
     /// Empty messages that hold the place of refused ones, and are not to count as blank.
     pub stand_ins: u64,
-    context_bytes: usize,
+    /// What contexts and nested values take.
+    pub extra_bytes: usize,
 }
 
 impl Table {
     pub fn new(columns: Vec<Column>) -> Self {
         let (origins, faults, refusals, contexts) = Default::default();
-        Self {
-            columns,
-            origins,
-            faults,
-            refusals,
-            contexts,
-            skipped: Skipped::default(),
-            stand_ins: 0,
-            context_bytes: 0,
-        }
+        Self { columns, origins, faults, refusals, contexts, skipped: Skipped::default(), stand_ins: 0, extra_bytes: 0 }
     }
 
     /// Bounds a batch's memory, however many records a message holds.
@@ -67,13 +59,13 @@ impl Table {
         const RECORDS_MAX: usize = 8192;
         const CELLS_MAX: usize = 1 << 19;
         let records = self.origins.len() + self.refusals.len();
-        records >= RECORDS_MAX || records * self.columns.len() >= CELLS_MAX || self.context_bytes > 16 << 20
+        records >= RECORDS_MAX || records * self.columns.len() >= CELLS_MAX || self.extra_bytes > 16 << 20
     }
 
     /// The number by which origins refer to `context`.
     pub fn context(&mut self, context: &Arc<Context>) -> u32 {
         if !self.contexts.last().is_some_and(|last| Arc::ptr_eq(last, context)) {
-            self.context_bytes += context.header.len();
+            self.extra_bytes += context.header.len();
             self.contexts.push(Arc::clone(context));
         }
         self.contexts.len() as u32 - 1
@@ -86,6 +78,6 @@ impl Table {
     pub fn clear(&mut self) {
         self.origins.clear();
         self.contexts.clear();
-        self.context_bytes = 0;
+        self.extra_bytes = 0;
     }
 }

@@ -1,18 +1,17 @@
 """Rewrites parse/data/wkids.tsv.gz and definitions.tsv.gz from PROJ's database. Needs the pyproj package.
 
 wkids: the code, its authority, the code that it is written as, its name as Esri's WKT has it, and 1 if in degrees.
-definitions: the code and its PROJJSON.
+definitions: the code, its PROJJSON, its Esri WKT, and one place as longitude, latitude, x and y.
 """
 
 import gzip
 import json
-import re
 from pathlib import Path
 
-from pyproj import CRS
+from pyproj import CRS, Transformer
 from pyproj.database import query_crs_info
 from pyproj.enums import PJType
-from pyproj.exceptions import CRSError
+from pyproj.exceptions import CRSError, ProjError
 
 KINDS = [PJType.GEOGRAPHIC_2D_CRS, PJType.GEOGRAPHIC_3D_CRS, PJType.PROJECTED_CRS, PJType.COMPOUND_CRS]
 WEB_MERCATORS = (102100, 102113, 900913, 3785)
@@ -27,12 +26,23 @@ def successor(code: int, authority: str, crs: CRS) -> int:
     return same[0] if len(same) == 1 and same[0] else code
 
 
-def esri_name(crs: CRS) -> str:
+def esri_wkt(crs: CRS) -> str:
     try:
-        found = re.match(r'\w+\["([^"]*)"', crs.to_wkt("WKT1_ESRI"))
+        return str(crs.to_wkt("WKT1_ESRI"))
     except CRSError:
         return ""
-    return found[1] if found else ""
+
+
+def probe(crs: CRS) -> str:
+    area = crs.area_of_use
+    if not area or not crs.is_projected:
+        return ""
+    place = (round(area.west + (area.east - area.west) % 361 * 0.4, 2), round(area.south * 0.6 + area.north * 0.4, 2))
+    try:
+        x, y = Transformer.from_crs(crs.geodetic_crs, crs.to_2d(), always_xy=True).transform(*place)
+    except ProjError:
+        return ""
+    return f"{place[0]} {place[1]} {x:.2f} {y:.2f}"
 
 
 def main() -> None:
@@ -45,14 +55,16 @@ def main() -> None:
                 continue
             crs = CRS.from_authority(authority, code)
             latest, in_degrees = successor(code, authority, crs), crs.axis_info[0].unit_name.lower() == "degree"
-            wkids[code] = f"{code}\t{authority}\t{latest}\t{esri_name(crs)}\t{int(in_degrees)}"
+            wkt = esri_wkt(crs)
+            name = wkt.split('"')[1] if wkt else ""
+            wkids[code] = f"{code}\t{authority}\t{latest}\t{name}\t{int(in_degrees)}"
             definition = crs.to_json_dict()
             for prose in ("scope", "area", "bbox", "usages", "remarks"):
                 definition.pop(prose, None)
             if latest == code:
-                definitions.append(f"{code}\t{json.dumps(definition, separators=(',', ':'))}")
-    for name, lines in (("wkids", list(wkids.values())), ("definitions", definitions)):
-        path = Path(__file__).parent / f"../../parse/data/{name}.tsv.gz"
+                definitions.append(f"{code}\t{json.dumps(definition, separators=(',', ':'))}\t{wkt}\t{probe(crs)}")
+    for table, lines in (("wkids", list(wkids.values())), ("definitions", definitions)):
+        path = Path(__file__).parent / f"../../parse/data/{table}.tsv.gz"
         path.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
 
 

@@ -45,7 +45,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let stop = Stop::on_signals()?;
     std::thread::scope(|scope| {
         scope.spawn(|| drive(&producer, args, &stop));
-        let finish = run::run_feeds(&[feed], &args.options, &stop);
+        let mut options = args.options.clone();
+        options.http.get_or_insert("0".into());
+        let finish = run::run_feeds(&[feed], &options, &stop);
         stop.request();
         finish
     })

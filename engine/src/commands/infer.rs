@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use geosluice_parse::infer::{self, Sample};
-use geosluice_parse::{Cause, Slab};
+use geosluice_parse::{Cause, Format, Slab};
 use toml::{Table, Value};
 
 use super::Finish;
 use crate::config::definition::{definition_keys, to_table};
-use crate::config::{Bound, Document, Feed, Overrides, SourceType};
+use crate::config::{Bound, Document, Feed, Overrides, SourceType, secret};
 use crate::error::{Doing, Error, Result};
 use crate::kafka::patiently;
 use crate::log;
 use crate::pipeline::inference;
-use crate::source::Parcel;
 use crate::source::files::{self, Input};
 use crate::source::kafka::{Topics, bounds, sample};
+use crate::source::{Parcel, mqtt};
 use crate::stop::Stop;
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -61,14 +61,17 @@ impl Args {
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut feed = Feed::without_saved_definition(args.document()?, overrides)?;
-    let sample = match (&args.file, feed.source.kind) {
-        (Some(path), _) => files::sample(&mut [Input::new(path)?], &feed)?,
-        (None, SourceType::File) => files::sample(
-            &mut files::paths(&feed)?.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?,
-            &feed,
-        )?,
-        (None, _) => inference::sample_of(&sample_topics(&feed, &Topics::look_up(&feed)?, PATIENCE)?),
+    if args.file.is_none() {
+        crate::kafka::prepare_logins(std::slice::from_ref(&feed))?;
+    }
+    inference::adopt_subject(&mut feed)?;
+    let sample = match &args.file {
+        Some(path) => files::sample(&mut [Input::new(path)?], &feed)?,
+        None => sample_source(&feed, PATIENCE)?.0,
     };
+    if feed.format.kind.is_none() && !feed.has_definition() {
+        feed.format.kind = infer::format_of(&sample);
+    }
     if !feed.has_definition() {
         let empty = || Error::Failed("there are no records to infer a definition from".into());
         let inferred = inference::infer(&feed, &sample)?.ok_or_else(empty)?;
@@ -93,17 +96,28 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     Ok(Finish::Clean)
 }
 
-/// Messages from where the feed would first start.
-pub fn sample_topics(feed: &Feed, Topics { cluster, partitions, .. }: &Topics, patience: Duration) -> Result<Parcel> {
-    let start = feed.source.start.as_ref().unwrap_or(&Bound::Earliest);
-    patiently(|| {
-        sample::sample(
-            cluster,
-            &bounds::offsets(cluster, start, Bound::EARLIEST, partitions)?,
-            patience,
-            &Stop::default(),
-        )
-    })
+/// Messages from where the feed would first start. Those of a broker also come as a parcel.
+pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<Parcel>)> {
+    let parcel = match feed.source.kind {
+        SourceType::File => {
+            let mut inputs = files::paths(feed)?.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?;
+            return Ok((files::sample(&mut inputs, feed)?, None));
+        }
+        SourceType::Mqtt => mqtt::sample(&mut mqtt::Session::open(&mqtt::Settings::new(feed)?.passing())?, patience)?,
+        SourceType::Kafka => {
+            let (Topics { cluster, partitions, .. }, start) =
+                (Topics::look_up(feed)?, feed.source.start.as_ref().unwrap_or(&Bound::Earliest));
+            patiently(|| {
+                sample::sample(
+                    &cluster,
+                    &bounds::offsets(&cluster, start, Bound::EARLIEST, &partitions)?,
+                    patience,
+                    &Stop::default(),
+                )
+            })?
+        }
+    };
+    Ok((inference::sample_of(feed, &parcel), Some(parcel)))
 }
 
 /// Whether most of the sample would be rejected for its position.
@@ -122,7 +136,12 @@ fn feed_file(feed: &Feed) -> String {
     let mut table = feed.document.table.clone();
     table.remove("definition");
     table.remove("geometry");
-    table.insert("format".into(), to_table(&feed.format).into());
+    for variable in secret::move_to_environment(&mut table, "GEOSLUICE") {
+        log::warn_once(format!("a secret is not printed; set the variable {variable} to it"));
+    }
+    // The definition takes the place of DDL.
+    let schema = feed.format.schema.clone().filter(|_| feed.format.kind().is_avro());
+    table.insert("format".into(), to_table(&Format { schema, ..feed.format.clone() }).into());
     let mut geometry = to_table(&feed.geometry);
     for (_, value) in
         geometry.iter_mut().filter(|(key, _)| ["spatial_reference", "transform_to"].contains(&key.as_str()))

@@ -1,6 +1,8 @@
 //! The command line.
 
+mod check;
 mod demo;
+mod import;
 mod infer;
 mod parse;
 mod replay;
@@ -8,16 +10,33 @@ mod run;
 mod seek;
 mod status_line;
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::Overrides;
+use crate::config::{Feed, Overrides};
+use crate::error::{Doing, Result};
 use crate::log;
+use crate::pipeline::inference;
+
+const EXAMPLES: &str = "\
+Examples:
+  geosluice demo
+  geosluice infer --brokers localhost:9092 --topic positions > positions.toml
+  geosluice check positions.toml
+  geosluice run positions.toml --http 8080
+  geosluice run positions.toml --set source.end=latest --set sink.type=geoparquet --set sink.path=lake
+  geosluice parse --to geojson history.csv
+  geosluice seek positions.toml --to 2025-01-31T12:00:00Z
+  geosluice replay positions.toml positions.rejects.jsonl
+
+Exit codes: 0 done, 1 failed, 2 wrong call or configuration, 3 done with rejects.";
 
 /// Reads delimited text, JSON or Avro from Kafka, and delivers typed, located events.
 #[derive(Parser)]
-#[command(name = "geosluice", version)]
+#[command(name = "geosluice", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,10 +57,16 @@ enum Command {
     Parse(parse::Args),
     /// Sample a topic or a file, and print a feed file that reads it
     Infer(infer::Args),
+    /// Try a feed's file, source, registry and sink, and change nothing
+    Check(check::Args),
     /// Move a stopped feed's saved position
     Seek(seek::Args),
     /// Send rejected records through the mended feed, each once
     Replay(replay::Args),
+    /// Turn a GeoEvent configuration export into definition and feed files
+    Import(import::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command ended that did not fail.
@@ -49,6 +74,25 @@ enum Command {
 enum Finish {
     Clean,
     WithRejects,
+}
+
+/// Loads feeds that are to meet their servers. Call it before the process has a second thread.
+fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Feed>> {
+    let mut feeds = paths.iter().map(|path| Feed::load(Some(path), overrides)).collect::<Result<Vec<_>>>()?;
+    feeds.iter().try_for_each(Feed::require_name)?;
+    crate::kafka::prepare_logins(&feeds)?;
+    feeds.iter_mut().try_for_each(inference::adopt_subject)?;
+    Ok(feeds)
+}
+
+fn load_one(path: &Path, overrides: &Overrides) -> Result<Feed> {
+    load(&[path.to_owned()], overrides).map(|mut feeds| feeds.remove(0))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Finish> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "geosluice", &mut script);
+    std::io::stdout().write_all(&script).or_fail("cannot write to standard output").map(|()| Finish::Clean)
 }
 
 pub fn main() -> ExitCode {
@@ -59,6 +103,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args, &overrides),
         Command::Parse(args) => parse::run(&args, &overrides),
         Command::Infer(args) => infer::run(&args, &overrides),
+        Command::Check(args) => check::run(&args, &overrides),
+        Command::Import(args) => import::run(&args),
+        Command::Completions { shell } => completions(shell),
         Command::Seek(args) => seek::run(&args, &overrides),
         Command::Replay(args) => replay::run(&args, &overrides),
     };

@@ -8,9 +8,9 @@ use crate::config::{Feed, OutputFormat, Overrides, Sink};
 use crate::error::Result;
 use crate::log;
 use crate::metrics::Metrics;
-use crate::pipeline::{Delivery, deliver_file, inference};
+use crate::pipeline::{self, Delivery, deliver_file, inference};
 use crate::rejects::{Keeper, Nowhere, RejectFile};
-use crate::sink::{self, Checkpoint};
+use crate::sink::Checkpoint;
 use crate::source::files::{self, Input};
 use crate::stop::Stop;
 
@@ -32,8 +32,9 @@ pub struct Args {
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut feed = Feed::load(args.feed.as_deref(), overrides)?;
-    feed.sink = Sink { format: args.to, guard_formulas: feed.sink.guard_formulas, ..Sink::default() };
+    feed.sink = Sink { format: Some(args.to), guard_formulas: feed.sink.guard_formulas, ..Sink::default() };
     feed.rejects = Default::default();
+    inference::adopt_subject(&mut feed)?;
     let mut inputs = args.files.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?;
     if !feed.has_definition() {
         inference::infer(&feed, &Default::default())?;
@@ -42,7 +43,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         };
         feed.adopt(inferred.definition, &inferred.format);
     }
-    let sink = sink::destination(&feed, feed.decoder()?.schema(), &Stop::default())?.open()?;
+    let sink = pipeline::destination(&feed, &Stop::default())?.open()?;
     let rejects: Box<dyn Keeper> = match &args.rejects {
         Some(path) => Box::new(RejectFile::append_to(path)?),
         None => Box::new(Nowhere),
@@ -50,7 +51,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let metrics = Arc::new(Metrics::default());
     let mut delivery = Delivery::new(&feed, sink, rejects, &metrics)?;
     for input in inputs {
-        deliver_file(&mut delivery, input, 0, |_, _| Ok(true))?;
+        deliver_file(&feed, &mut delivery, input, 0, |_, _| Ok(true))?;
     }
     delivery.outlet.commit(&Checkpoint::default())?;
     if metrics.rejected() == 0 {

@@ -31,8 +31,7 @@ pub struct Args {
 type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let feed = Feed::load(Some(&args.feed), overrides)?;
-    feed.require_name()?;
+    let feed = super::load_one(&args.feed, overrides)?;
     let topic = feed.rejects.topic.as_ref().filter(|topic| args.rejects == Path::new(topic) && !args.rejects.exists());
     let input = topic.is_none().then(|| Input::new(&args.rejects)).transpose()?;
     let (metrics, stop) = (Arc::new(Metrics::default()), Stop::on_signals()?);

@@ -7,10 +7,10 @@ use super::{Finish, seek, status_line};
 use crate::config::{Bound, Feed, Overrides, Size, SourceType};
 use crate::cores::Cores;
 use crate::error::{Error, Result};
-use crate::log;
 use crate::metrics::Metrics;
-use crate::pipeline::{Ending, FileFeed, KafkaFeed, inference};
+use crate::pipeline::{self, Ending, FileFeed, KafkaFeed, inference};
 use crate::stop::Stop;
+use crate::{http, log};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,15 +23,18 @@ pub struct Args {
     options: Options,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
     /// The memory to aim for, which the lanes share
     #[arg(long, value_name = "SIZE", default_value = "256MiB")]
     memory: Size,
+    /// Serve metrics, health and a live map at this port of loopback, or at host:port
+    #[arg(long, value_name = "ADDRESS")]
+    pub http: Option<String>,
 }
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let feeds = args.feeds.iter().map(|path| Feed::load(Some(path), overrides)).collect::<Result<Vec<_>>>()?;
+    let feeds = super::load(&args.feeds, overrides)?;
     check_feeds(&feeds)?;
     for feed in feeds.iter().filter(|_| args.from_start) {
         seek::seek(feed, feed.source.start.as_ref().unwrap_or(&Bound::Earliest))?;
@@ -42,12 +45,11 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 /// Finds the faults of every file before any feed starts.
 fn check_feeds(feeds: &[Feed]) -> Result<()> {
     for (index, feed) in feeds.iter().enumerate() {
-        feed.require_name()?;
         if feeds[..index].iter().any(|earlier| earlier.name == feed.name) {
             return Err(feed.document.error("name", format_args!("two feeds are named `{}`", feed.name)));
         }
         if feed.has_definition() {
-            feed.decoder()?;
+            pipeline::output_schema(feed)?;
         }
     }
     Ok(())
@@ -65,9 +67,12 @@ pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finis
     let all_lanes = lanes.iter().sum();
     let process = Process { stop, cores: Cores::for_lanes(all_lanes), lane_memory: options.memory.0 / all_lanes };
     let watched: Vec<_> = feeds.iter().map(|feed| (feed.clone(), Arc::new(Metrics::default()))).collect();
+    let shown = || watched.iter().map(|(feed, metrics)| http::Watched::new(&feed.name, metrics)).collect();
+    let page = options.http.as_ref().map(|address| http::serve(address, shown())).transpose()?;
+    page.iter().for_each(|url| log::info(format_args!("the status page is at {url}")));
     let ended = Stop::default();
     let outcomes: Vec<_> = std::thread::scope(|scope| {
-        scope.spawn(|| status_line::show(&watched, &ended));
+        scope.spawn(|| status_line::show(&watched, page.as_deref(), &ended));
         let process = &process;
         let start = |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
         let threads: Vec<_> = watched.iter().map(|(feed, metrics)| (feed, metrics)).zip(&lanes).map(start).collect();
@@ -90,6 +95,7 @@ impl Process<'_> {
     fn run(&self, feed: &Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
         let outcome = match feed.source.kind {
             SourceType::Kafka => self.run_kafka(feed.clone(), metrics, lanes),
+            SourceType::Mqtt => pipeline::run_mqtt(feed.clone(), metrics, self.stop),
             SourceType::File => FileFeed::prepare(feed.clone(), metrics, self.stop)
                 .and_then(|prepared| prepared.map_or(Ok(()), |prepared| prepared.run(self.stop))),
         };

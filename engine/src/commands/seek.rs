@@ -8,9 +8,9 @@ use crate::config::{Bound, Feed, Overrides, SourceType};
 use crate::error::{Error, Result};
 use crate::kafka::patiently;
 use crate::log;
-use crate::pipeline::FileFeed;
+use crate::pipeline::{self, FileFeed};
 use crate::position::{Move, Offsets, Positions};
-use crate::sink::{self, Checkpoint, Keeper};
+use crate::sink::{Checkpoint, Keeper};
 use crate::source::kafka::{Topics, bounds};
 use crate::stop::Stop;
 
@@ -24,8 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let feed = Feed::load(Some(&args.feed), overrides)?;
-    feed.require_name()?;
+    let feed = super::load_one(&args.feed, overrides)?;
     seek(&feed, &args.to).map(|()| Finish::Clean)
 }
 
@@ -37,7 +36,8 @@ pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
             FileFeed::prepare(feed.clone(), &Arc::default(), &Stop::default())?
                 .map_or(Ok(()), |mut files| files.rewind())
         }
-        _ => Err(Error::Config("this source can only be moved to earliest".into())),
+        SourceType::File => Err(Error::Config("the file source can only be moved to earliest".into())),
+        SourceType::Mqtt => Err(Error::Config("the mqtt source has no position to move".into())),
     }
 }
 
@@ -53,8 +53,7 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
         )));
     }
     // A feed that has no definition yet has written nothing.
-    let destination =
-        feed.has_definition().then(|| sink::destination(feed, feed.decoder()?.schema(), &Stop::default()));
+    let destination = feed.has_definition().then(|| pipeline::destination(feed, &Stop::default()));
     let keeper = destination.transpose()?.filter(|destination| destination.keeper() == Keeper::Sink);
     let mut before = patiently(|| cluster.committed(partitions))?;
     patiently(|| cluster.commit(&targets, ids))?;

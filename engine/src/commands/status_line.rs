@@ -11,7 +11,7 @@ use crate::stop::Stop;
 const INTERVAL: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 20;
 
-pub fn show(feeds: &[(Feed, Arc<Metrics>)], ended: &Stop) {
+pub fn show(feeds: &[(Feed, Arc<Metrics>)], page: Option<&str>, ended: &Stop) {
     let (mut events_before, mut shown_at) = (0, Instant::now());
     while log::has_status_line() && !ended.is_requested() {
         let sum = |count: fn(&Metrics) -> u64| feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>();
@@ -24,7 +24,11 @@ pub fn show(feeds: &[(Feed, Arc<Metrics>)], ended: &Stop) {
             let share = (done as f64 / (done + lag).max(1) as f64).clamp(0.0, 1.0);
             format!("[{:BAR_WIDTH$}] {:3.0}%  ", "#".repeat((share * BAR_WIDTH as f64) as usize), share * 100.0)
         });
-        log::status_line(&format!("{}{rate:.0} events/s, lag {lag}, {rejects} rejects", bar.unwrap_or_default()));
+        log::status_line(&format!(
+            "{}{rate:.0} events/s, lag {lag}, {rejects} rejects  {}",
+            bar.unwrap_or_default(),
+            page.unwrap_or_default()
+        ));
         (events_before, shown_at) = (events, Instant::now());
         ended.sleep(INTERVAL);
     }

@@ -66,14 +66,19 @@ impl Feed {
         if self.has_definition() && self.definition.file.is_some() {
             return Err(self.document.error("definition.file", "use either fields or file"));
         } else if !self.has_definition() && self.definition.file.is_none() {
-            self.definition.fields = infer::built_in_fields(&self.format).unwrap_or_default();
+            let fields =
+                infer::built_in_fields(&self.format).map_err(|why| self.document.error("format.schema", why))?;
+            self.definition.fields = fields.unwrap_or_default();
+        } else if self.format.schema.is_some() && !self.format.kind().is_avro() {
+            return Err(self.document.error("format.schema", "use either this or [definition]"));
         }
         Ok(())
     }
 
     /// Reads the definition's file, unless it has yet to be inferred.
     pub(super) fn load_definition(&mut self) -> Result<()> {
-        match self.definition_path().filter(|path| !self.has_definition() && path.try_exists().unwrap_or(true)) {
+        let is_open = !self.has_definition() && (self.format.subject.is_none() || self.definition.file.is_some());
+        match self.definition_path().filter(|path| is_open && path.try_exists().unwrap_or(true)) {
             Some(path) => self.read_definition(Document::read(&path)?),
             None => Ok(()),
         }

@@ -83,9 +83,22 @@ impl Document {
         parts.fold(first, |value, part| value?.get(part)).is_none_or(Value::is_str)
     }
 
+    pub fn is_overridden(&self, key: &str) -> bool {
+        self.overrides.iter().any(|(set, _)| format!("{set}.").starts_with(&format!("{key}.")))
+    }
+
+    /// A schema may stand in a file of its own: `schema = { file = "position.avsc" }`.
+    pub(super) fn read_schema_files(&mut self) -> Result<()> {
+        for (table, key) in [("format", "schema"), ("key", "schema"), ("sink", "schema"), ("sink", "key_schema")] {
+            if let Some(path) = self.table.get(table).and_then(|keys| keys.get(key)?.get("file")?.as_str()) {
+                self.table[table][key] = read_text(&self.resolve(path))?.into();
+            }
+        }
+        Ok(())
+    }
+
     pub fn error(&self, key: &str, message: impl std::fmt::Display) -> Error {
-        let is_set = self.overrides.iter().any(|(set, _)| format!("{set}.").starts_with(&format!("{key}.")));
-        let place = if is_set { "--set".into() } else { self.place(self.offset_of(key)) };
+        let place = if self.is_overridden(key) { "--set".into() } else { self.place(self.offset_of(key)) };
         Error::Config(if key.is_empty() { format!("{place}: {message}") } else { format!("{place}: {key}: {message}") })
     }
 

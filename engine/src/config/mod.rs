@@ -1,30 +1,41 @@
 //! The feed file.
 
 mod bound;
+mod connection;
 pub mod definition;
 pub mod document;
+pub mod foreign;
+mod keys;
+mod registry;
+pub mod secret;
 mod sink;
 mod source;
 mod values;
 
 use std::path::{Path, PathBuf};
 
-use geosluice_parse::{Decoder, Definition, Format, GeometrySettings, Limits, SettingError, Settings};
+use geosluice_parse::{Decoder, Definition, Format, FormatType, GeometrySettings, Limits, SettingError, Settings};
 use serde::Deserialize;
 
 pub use self::bound::Bound;
+pub use self::connection::{Auth, Connection, Properties};
 pub use self::document::Document;
-pub use self::sink::{OutputFormat, Rejects, Sink, SinkType};
+pub use self::registry::Registry;
+pub use self::secret::Secret;
+pub use self::sink::{Converter, Mode, OutputFormat, Rejects, Sink, SinkType};
 pub use self::source::{Pin, Source, SourceType};
-pub use self::values::{Properties, Size, Span};
+pub use self::values::{Size, Span};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Feed {
     pub name: String,
+    pub select: Option<String>,
     pub source: Source,
     pub format: Format,
+    pub key: Option<Format>,
+    pub registry: Option<Registry>,
     pub definition: definition::Declared,
     pub geometry: GeometrySettings,
     pub sink: Sink,
@@ -62,10 +73,17 @@ impl Feed {
 
     pub fn without_saved_definition(mut document: Document, overrides: &Overrides) -> Result<Self> {
         overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
+        let stated = document.table.clone();
+        document.read_schema_files()?;
         let mut feed: Self = document.deserialize()?;
+        document.table = stated;
+        if feed.is_route() {
+            feed.format.kind.get_or_insert(FormatType::Binary);
+        }
         feed.state_dir = overrides.state_dir.clone().unwrap_or_else(|| document.resolve("."));
         feed.document = document;
         feed.settle_fields()?;
+        feed.check_keys()?;
         Ok(feed)
     }
 
@@ -84,6 +102,14 @@ impl Feed {
         Ok(())
     }
 
+    /// Whether it passes messages on by their topics, as Everyware's route does.
+    pub fn is_route(&self) -> bool {
+        let is_plain = self.source.kind == SourceType::Mqtt
+            && self.format.kind.is_none_or(|kind| kind == FormatType::Binary)
+            && self.definition.fields.len() <= 1;
+        self.sink.kind == SinkType::Kafka && (self.sink.converter.is_some() || is_plain && self.sink.format.is_none())
+    }
+
     pub fn is_bounded(&self) -> bool {
         self.source.end.is_some() || self.source.kind == SourceType::File
     }
@@ -99,7 +125,7 @@ impl Feed {
 
     pub fn settings(&self) -> Settings {
         let mut geometry = self.geometry.clone();
-        if self.sink.format == OutputFormat::Geojson {
+        if self.sink.format == Some(OutputFormat::Geojson) {
             geometry.transform_to = Some("4326".into());
         }
         let unknown_fields = self.definition.unknown_fields.unwrap_or_default();
@@ -109,6 +135,7 @@ impl Feed {
             geometry,
             limits: self.limits,
             now: jiff::Timestamp::now().as_second(),
+            keeps_empty: self.is_route(),
         }
     }
 

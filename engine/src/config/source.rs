@@ -1,18 +1,21 @@
 //! The `[source]` table.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Value;
 
-use super::Bound;
-use super::values::{self, Properties, Span};
+use super::connection::has_connection;
+use super::values::{self, Span};
+use super::{Auth, Bound, Properties};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceType {
     #[default]
     Kafka,
+    Mqtt,
     File,
 }
 
@@ -28,14 +31,19 @@ pub struct Source {
     #[serde(deserialize_with = "values::one_or_more")]
     pub paths: Vec<String>,
     pub group_id: Option<String>,
+    pub client_id: Option<String>,
     pub consumers: Option<NonZero<u8>>,
     pub pin: Pin,
     pub start: Option<Bound>,
     pub end: Option<Bound>,
     pub fail_on_data_loss: Option<bool>,
     pub drain_timeout: Option<Span>,
+    pub properties_file: Option<PathBuf>,
     pub properties: Properties,
+    pub auth: Auth,
 }
+
+has_connection!(Source, "source");
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]

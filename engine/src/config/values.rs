@@ -7,14 +7,22 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
+use super::Secret;
+
 /// A list of strings, or one.
 pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let items = match Value::deserialize(deserializer)? {
-        Value::Array(items) => items,
-        one => vec![one],
-    };
+    let items = items(Value::deserialize(deserializer)?);
     let texts: Option<_> = items.iter().map(|item| item.as_str().map(str::to_owned)).collect();
     texts.ok_or_else(|| D::Error::custom("expected a string or a list of strings"))
+}
+
+/// A list of secrets, or one.
+pub fn secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Secret>, D::Error> {
+    items(Value::deserialize(deserializer)?).into_iter().map(|item| item.try_into().map_err(D::Error::custom)).collect()
+}
+
+fn items(value: Value) -> Vec<Value> {
+    if let Value::Array(items) = value { items } else { vec![value] }
 }
 
 /// A list, or one string that commas or semicolons divide.
@@ -34,34 +42,6 @@ pub fn scalar(value: Value) -> Option<String> {
         Value::String(text) => Some(text),
         Value::Array(_) | Value::Table(_) => None,
         other => Some(other.to_string()),
-    }
-}
-
-/// A Kafka client's properties, in the order written.
-#[derive(Clone, Default)]
-pub struct Properties(pub Vec<(String, String)>);
-
-impl Properties {
-    /// An unquoted `a.b = 1` is a table to TOML, and a name to its writer.
-    fn add(&mut self, name: String, value: Value) -> Result<(), String> {
-        match value {
-            Value::Table(table) => table.into_iter().try_for_each(|(part, inner)| {
-                self.add(if name.is_empty() { part } else { format!("{name}.{part}") }, inner)
-            }),
-            one => {
-                let text = scalar(one).filter(|_| !name.is_empty());
-                self.0.push((name, text.ok_or("expected a table of names and single values")?));
-                Ok(())
-            }
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Properties {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut properties = Self::default();
-        properties.add(String::new(), Value::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        Ok(properties)
     }
 }
 

@@ -53,6 +53,11 @@ impl<'a> Column<'a> {
         Self::each(events.schema_ref().fields(), events.columns())
     }
 
+    /// All of them as one struct.
+    pub fn record(events: &'a RecordBatch) -> Self {
+        Self { name: "value", member: Vec::new(), values: Values::Struct(Self::all(events)), nulls: None }
+    }
+
     fn each(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Vec<Self> {
         fields.iter().zip(arrays).map(|(field, array)| Self::new(field, array)).collect()
     }

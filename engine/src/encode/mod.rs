@@ -1,5 +1,6 @@
 //! Events as bytes.
 
+pub mod avro;
 mod column;
 pub mod csv;
 mod geometry;

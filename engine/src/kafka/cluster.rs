@@ -6,7 +6,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{ClientSettings, Context, METADATA_PREFIX, commit_list, native, partition_list};
+use super::{ClientSettings, Context, METADATA_PREFIX, commit_list, diagnosis, native, partition_list};
 use crate::error::{Doing, Error, Result};
 use crate::position::{Offsets, Partition, Position, Positions, TopicIds};
 
@@ -27,7 +27,7 @@ impl Cluster {
         let mut config = settings.consumer(16 << 20);
         // A static member's id would make this client's commits those of a member.
         config.remove("group.instance.id");
-        let client = config.create_with_context(Context::default()).or_config("cannot make a Kafka client")?;
+        let client = config.create_with_context(Context::default()).map_err(super::refusal)?;
         let mut cluster = Self { client, settings: settings.clone(), id: String::new() };
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
@@ -36,9 +36,11 @@ impl Cluster {
                 return Ok(cluster);
             }
             cluster.serve_events();
-            if Instant::now() >= deadline {
-                let last = cluster.client.context().faults().pop().map_or("no answer".into(), |(_, reason)| reason);
-                return Err(Error::Failed(format!("cannot reach Kafka at {}: {last}", settings.brokers())));
+            let faults = cluster.client.context().faults();
+            // One of several brokers may be all that is wrong.
+            if Instant::now() >= deadline || diagnosis::is_certain(&faults) && !settings.brokers().contains(',') {
+                let why = diagnosis::explain(&faults, settings);
+                return Err(Error::Failed(format!("cannot reach Kafka at {}: {why}", settings.brokers())));
             }
         }
     }

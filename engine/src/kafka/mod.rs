@@ -2,9 +2,13 @@
 
 mod cluster;
 mod context;
+mod diagnosis;
+mod kerberos;
 pub mod native;
 mod producer;
+mod security;
 mod settings;
+mod translate;
 
 use std::time::{Duration, Instant};
 
@@ -15,11 +19,31 @@ pub use self::cluster::Cluster;
 pub use self::context::{Context, GroupEvent};
 pub use self::producer::{Producer, Targets};
 pub use self::settings::ClientSettings;
+use crate::config::{Feed, SinkType, SourceType};
 use crate::error::{Error, Result};
 use crate::position::{Partition, TopicIds};
 
 /// Marks a group's offset as ours: the format's version, then the topic's id.
 const METADATA_PREFIX: &str = "geosluice:1:";
+
+/// Finds the faults in the feeds' Kafka settings, and readies Kerberos. Call it before the process has a second thread.
+pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
+    let mut chosen = None;
+    for feed in feeds {
+        let source = (feed.source.kind == SourceType::Kafka).then(|| ClientSettings::for_source(feed));
+        let sink = (feed.sink.kind == SinkType::Kafka).then(|| ClientSettings::for_sink(feed));
+        let rejects = feed.rejects.topic.is_some().then(|| ClientSettings::for_rejects(feed));
+        for settings in [source, sink, rejects].into_iter().flatten() {
+            if settings?.security.ticket.is_some_and(|ticket| *chosen.get_or_insert(ticket.clone()) != ticket) {
+                return Err(feed.document.error("", "one process can have one Kerberos login; run the others apart"));
+            }
+        }
+    }
+    for (name, value) in chosen.map_or(Ok(Vec::new()), |ticket| ticket.environment())? {
+        native::set_environment(name, &value);
+    }
+    Ok(())
+}
 
 pub fn partition_list<'a>(offsets: impl IntoIterator<Item = (&'a Partition, Offset)>) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();

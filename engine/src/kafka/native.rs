@@ -276,8 +276,8 @@ pub fn message_bytes_max<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topic: &str,
     timeout: Duration,
-) -> Option<usize> {
-    let name = CString::new(topic).ok().filter(|name| !name.is_empty())?;
+) -> Result<Option<usize>, RDKafkaErrorCode> {
+    let name = CString::new(topic).ok().filter(|name| !name.is_empty()).ok_or(RDKafkaErrorCode::InvalidTopic)?;
     // SAFETY: the request copies the resource, which copies the name.
     let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         let mut resource = rd_kafka_ConfigResource_new(rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
@@ -294,5 +294,12 @@ pub fn message_bytes_max<C: ConsumerContext>(
         let entry = entries.find(|&entry| text(rd_kafka_ConfigEntry_name(entry)) == "max.message.bytes")?;
         text(NonNull::new(rd_kafka_ConfigEntry_value(entry).cast_mut())?.as_ptr()).parse().ok()
     };
-    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, timeout), ask, read).ok()?
+    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, timeout), ask, read)
+        .or_else(|code| if code == RDKafkaErrorCode::OperationTimedOut { Err(code) } else { Ok(None) })
+}
+
+/// Points the Kerberos library to its tickets. Call it before the process has a second thread.
+pub(super) fn set_environment(name: &str, value: &str) {
+    // SAFETY: no other thread exists that could read the environment.
+    unsafe { std::env::set_var(name, value) };
 }

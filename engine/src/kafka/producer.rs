@@ -123,21 +123,41 @@ impl Targets {
         Self { cluster, limits: Mutex::default() }
     }
 
+    /// The least and the most that a topic takes, which a producer must be made for.
+    pub fn range(&self) -> (usize, usize) {
+        let limits = self.limits.lock().unwrap();
+        limits.values().fold((USUAL_MESSAGE_BYTES_MAX, USUAL_MESSAGE_BYTES_MAX), |(least, most), &limit| {
+            (least.min(limit), most.max(limit))
+        })
+    }
+
+    pub fn producer_config(&self) -> ClientConfig {
+        self.cluster.settings.producer(self.range())
+    }
+
     /// The most bytes of key, value and headers. The first question makes the topic, where the broker allows that.
-    pub fn record_bytes_max(&self, topic: &str, producer: &Producer) -> Result<usize> {
-        if let Some(limit) = self.limits.lock().unwrap().get(topic) {
-            return Ok(*limit);
-        }
+    pub fn record_bytes_max(&self, topic: &str) -> Result<usize> {
+        let known = self.limits.lock().unwrap().get(topic).copied();
+        Ok(known.map_or_else(|| self.look_up(topic), Ok)?.saturating_sub(FRAMING_BYTES))
+    }
+
+    fn look_up(&self, topic: &str) -> Result<usize> {
+        let maker = Producer::new(&self.producer_config(), "")?;
         let metadata =
-            rdkafka::producer::Producer::client(&producer.client).fetch_metadata(Some(topic), Duration::from_secs(5));
+            rdkafka::producer::Producer::client(&maker.client).fetch_metadata(Some(topic), Duration::from_secs(5));
         metadata.or_retry(format_args!("cannot look up the topic `{topic}`"))?;
+        self.cluster.serve_events();
         self.cluster.partitions(&[topic.to_owned()])?;
         let stated = self.cluster.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok());
         // Many logins may write to a topic, but not read its settings.
-        let limit = match (native::message_bytes_max(&self.cluster.client, topic, Duration::from_secs(5)), stated) {
+        let limit = match (
+            native::message_bytes_max(&self.cluster.client, topic, Duration::from_secs(5))
+                .or_retry(format_args!("cannot look up the topic `{topic}`"))?,
+            stated,
+        ) {
             (Some(limit), Some(stated)) => limit.min(stated),
             (limit, stated) => limit.or(stated).unwrap_or(USUAL_MESSAGE_BYTES_MAX),
         };
-        Ok(*self.limits.lock().unwrap().entry(topic.to_owned()).or_insert(limit.saturating_sub(FRAMING_BYTES)))
+        Ok(*self.limits.lock().unwrap().entry(topic.to_owned()).or_insert(limit))
     }
 }

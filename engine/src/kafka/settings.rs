@@ -1,14 +1,16 @@
 //! A client's properties: the user's, over our defaults and under what delivery needs.
 
-use std::collections::BTreeMap;
-
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
 
-use crate::config::Feed;
+use super::security::{self, Security};
+use super::translate;
+use crate::config::{Connection, Feed, SinkType, SourceType};
 use crate::error::Result;
 use crate::log;
+use crate::tls::Properties;
 
 /// A position may move only when the ledger says so.
 const CONSUMER_MUSTS: [(&str, &str); 5] = [
@@ -19,37 +21,84 @@ const CONSUMER_MUSTS: [(&str, &str); 5] = [
     ("allow.auto.create.topics", "false"),
 ];
 
+/// A record that is reported as written must be there, once and in order.
+const PRODUCER_MUSTS: [(&str, &str); 5] = [
+    ("enable.idempotence", "true"),
+    ("acks", "all"),
+    ("max.in.flight", "5"),
+    ("retries", "2147483647"),
+    ("delivery.report.only.error", "false"),
+];
+
+/// librdkafka knows these, but they would do nothing here, or harm.
+const UNUSED: [&str; 4] = ["max.poll.records", "auto.commit.interval.ms", "transactional.id", "statistics.interval.ms"];
+
 #[derive(Clone)]
 pub struct ClientSettings {
-    properties: BTreeMap<String, String>,
+    properties: Properties,
     pub group_id: String,
+    /// `auto.offset.reset` asks for that, which holds where the feed has no `start`.
+    pub starts_at_latest: bool,
+    pub security: Security,
 }
 
 impl ClientSettings {
     pub fn for_source(feed: &Feed) -> Result<Self> {
-        let mut properties: BTreeMap<_, _> = feed.source.properties.0.iter().cloned().collect();
-        if !feed.source.brokers.is_empty() {
-            properties.insert("bootstrap.servers".into(), feed.source.brokers.join(","));
-        }
-        if !properties.contains_key("bootstrap.servers") {
-            return Err(feed.document.error("source.brokers", "name a broker, such as brokers = [\"localhost:9092\"]"));
-        }
-        for (name, value) in CONSUMER_MUSTS {
-            if properties.remove(name).is_some_and(|given| given != value) {
-                log::warn(format_args!("{}: {name} is overridden with {value}, which delivery needs", feed.name));
-            }
-        }
-        let group_id = properties.remove("group.id").filter(|_| feed.source.group_id.is_none());
-        let settings = Self { properties, group_id: group_id.unwrap_or_else(|| feed.group_id()) };
-        match settings.consumer(1 << 28).create_native_config() {
-            // The error's own text shows the value.
-            Err(KafkaError::ClientConfig(_, why, ..)) => Err(feed.document.error("source.properties", why)),
-            _ => Ok(settings),
-        }
+        Self::new(feed, &[feed.source.connection()], &CONSUMER_MUSTS)
+    }
+
+    pub fn for_sink(feed: &Feed) -> Result<Self> {
+        Self::for_output(feed, feed.sink.connection(), &[])
     }
 
     pub fn for_rejects(feed: &Feed) -> Result<Self> {
-        Self::for_source(feed)
+        let sink = [feed.sink.connection()];
+        Self::for_output(feed, feed.rejects.connection(), if feed.sink.kind == SinkType::Kafka { &sink } else { &[] })
+    }
+
+    /// With no brokers of its own it takes the source's, or else the `fallback`'s. A login follows only its brokers.
+    fn for_output(feed: &Feed, own: Connection, fallback: &[Connection]) -> Result<Self> {
+        let source = [feed.source.connection()];
+        let base = if feed.source.kind == SourceType::Kafka { &source } else { fallback };
+        let names_brokers =
+            |(name, _): &(String, String)| ["bootstrap.servers", "metadata.broker.list"].contains(&&**name);
+        let is_apart = !own.brokers.is_empty() && base.iter().all(|base| base.brokers != own.brokers)
+            || own.properties(&feed.document)?.iter().any(names_brokers);
+        Self::new(feed, &[if is_apart { &[] } else { base }, &[own]].concat(), &PRODUCER_MUSTS)
+    }
+
+    /// Later `layers` win.
+    fn new(feed: &Feed, layers: &[Connection], musts: &[(&str, &str)]) -> Result<Self> {
+        let (document, table, mut properties) = (&feed.document, layers[layers.len() - 1].table, Properties::new());
+        let refuse = |why: String| document.error(table, why);
+        for layer in layers {
+            let brokers = (!layer.brokers.is_empty()).then(|| ("bootstrap.servers".into(), layer.brokers.join(",")));
+            let login = layer.auth.properties(document, &format!("{}.auth", layer.table))?;
+            for (name, value) in layer.properties(document)?.into_iter().chain(login).chain(brokers) {
+                translate::add(&mut properties, &name, &value).map_err(refuse)?;
+            }
+        }
+        if !properties.contains_key("bootstrap.servers") {
+            return Err(
+                document.error(&format!("{table}.brokers"), "name a broker, such as brokers = [\"localhost:9092\"]")
+            );
+        }
+        let reset = properties.remove("auto.offset.reset").unwrap_or_default();
+        for (name, value) in musts {
+            if properties.remove(*name).is_some_and(|given| given != *value) {
+                log::warn_once(format!("{}: {name} is overridden with {value}, which delivery needs", feed.name));
+            }
+        }
+        let auth = layers.iter().rev().map(|layer| layer.auth).find(|auth| auth.is_stated()).unwrap_or(layers[0].auth);
+        let security = Security::settle(&mut properties, auth, document).map_err(refuse)?;
+        let group_id = properties.remove("group.id").filter(|id| feed.source.group_id.is_none() && !id.is_empty());
+        Ok(Self {
+            properties: known(properties, &feed.name)
+                .map_err(|why| document.error(&format!("{table}.properties"), why))?,
+            group_id: group_id.unwrap_or_else(|| feed.group_id()),
+            starts_at_latest: ["latest", "largest", "end"].contains(&&*reset),
+            security,
+        })
     }
 
     pub fn brokers(&self) -> &str {
@@ -60,36 +109,93 @@ impl ClientSettings {
         self.properties.get(name).map(String::as_str)
     }
 
-    pub fn producer(&self) -> ClientConfig {
+    fn config<'a>(&'a self, defaults: &[(&'a str, &'a str)], musts: &[(&'a str, &'a str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
-        config.set("enable.idempotence", "true").set("bootstrap.servers", self.brokers());
+        config.set_log_level(if self.get("debug").is_some() {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Warning
+        });
+        config.set("client.id", "geosluice").set("reconnect.backoff.max.ms", "2000");
+        let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
+        for (name, value) in defaults.iter().copied().chain(own).chain(musts.iter().copied()) {
+            config.set(name, value);
+        }
         config
+    }
+
+    /// For topics that take from `least` to `most` bytes at once.
+    pub fn producer(&self, (least, most): (usize, usize)) -> ClientConfig {
+        let (message, batch) = (most.clamp(1000, 1_000_000_000).to_string(), least.clamp(1, 1_000_000).to_string());
+        let queue = (most / 1024 + 16 * 1024).to_string();
+        let defaults = [
+            ("partitioner", "murmur2_random"),
+            ("message.max.bytes", &*message),
+            ("batch.size", &batch),
+            ("queue.buffering.max.kbytes", &queue),
+            ("queue.buffering.max.messages", "50000"),
+        ];
+        self.config(&defaults, &PRODUCER_MUSTS)
     }
 
     /// A consumer whose queue and fetches fit in about `memory` bytes.
     pub fn consumer(&self, memory: usize) -> ClientConfig {
         // A fetch is decompressed whole, and each of its messages costs some 300 bytes more than its value.
-        let fetch_bytes = (memory / 512).clamp(64 << 10, 16 << 20);
-        let mut config = ClientConfig::new();
-        config
-            .set_log_level(RDKafkaLogLevel::Warning)
-            .set("client.id", "geosluice")
-            .set("check.crcs", "true")
-            .set("fetch.queue.backoff.ms", "2")
-            .set("fetch.max.bytes", fetch_bytes.to_string())
-            .set("message.max.bytes", "1000")
-            .set("receive.message.max.bytes", "1000000000")
-            .set("queued.max.messages.kbytes", (memory / 32 / 1024).clamp(256, 1 << 20).to_string())
-            .set("queued.min.messages", (memory / 8192).clamp(1000, 1_000_000).to_string())
-            .set("reconnect.backoff.max.ms", "2000")
-            .set("topic.metadata.refresh.interval.ms", "5000");
+        let fetch_bytes = (memory / 1024).clamp(64 << 10, 16 << 20);
+        let sizes = [fetch_bytes, (memory / 32 / 1024).clamp(256, 1 << 20), (memory / 8192).clamp(1000, 1_000_000)]
+            .map(|size| size.to_string());
+        let mut defaults = vec![
+            ("check.crcs", "true"),
+            ("fetch.queue.backoff.ms", "2"),
+            ("fetch.max.bytes", &*sizes[0]),
+            ("queued.max.messages.kbytes", &sizes[1]),
+            ("queued.min.messages", &sizes[2]),
+            ("receive.message.max.bytes", "1000000000"),
+            ("topic.metadata.refresh.interval.ms", "5000"),
+        ];
         if self.get("group.protocol") != Some("consumer") {
-            config.set("heartbeat.interval.ms", "1000").set("session.timeout.ms", "10000");
+            defaults.extend([("heartbeat.interval.ms", "1000"), ("session.timeout.ms", "10000")]);
         }
-        let musts = CONSUMER_MUSTS.into_iter().chain([("group.id", &*self.group_id)]);
-        for (name, value) in self.properties.iter().map(|(name, value)| (&**name, &**value)).chain(musts) {
-            config.set(name, value);
-        }
-        config
+        // The client would not fetch less at once than `message.max.bytes`.
+        self.config(
+            &defaults,
+            &[&CONSUMER_MUSTS[..], &[("group.id", &self.group_id), ("message.max.bytes", "1000")]].concat(),
+        )
     }
+}
+
+/// Names and drops the properties that mean nothing here.
+fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
+    let is_classic = properties.get("group.protocol").is_none_or(|protocol| protocol != "consumer");
+    let classic_only = ["session.timeout.ms", "heartbeat.interval.ms", "partition.assignment.strategy"];
+    let (mut known, mut skipped) = (Properties::new(), Vec::new());
+    let is_the_registry_s = |name: &str| name.contains("schema.registry.") || name.starts_with("basic.auth.");
+    for (name, value) in properties.into_iter().filter(|(name, _)| !is_the_registry_s(name)) {
+        let is_unused = value.is_empty()
+            || UNUSED.contains(&&*name)
+            || security::is_without_effect(&name)
+            || !is_classic && classic_only.contains(&&*name);
+        // A stray line may be a secret.
+        let is_a_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        let shown =
+            if is_a_name && (name.contains('.') || !value.is_empty()) { name.clone() } else { "a stray line".into() };
+        match ClientConfig::new().set(&name, &value).create_native_config() {
+            _ if is_unused => skipped.push(shown),
+            Ok(_) => _ = known.insert(name, value),
+            Err(_) if security::is_about_security(&name) => {
+                return Err(format!("{shown} cannot be honoured; see docs/security.md"));
+            }
+            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => skipped.push(shown),
+            Err(_) => return Err(format!("the Kafka client refuses the value of {shown}")),
+        }
+    }
+    if !skipped.is_empty() {
+        log::warn_once(format!("{feed}: skipped, as they mean nothing here: {}", skipped.join(", ")));
+    }
+    let is_off = |name, off| known.get(name).is_some_and(|value: &String| value.eq_ignore_ascii_case(off));
+    if is_off("ssl.endpoint.identification.algorithm", "none") || is_off("enable.ssl.certificate.verification", "false")
+    {
+        log::warn_once(format!("{feed}: as the properties ask, the broker's host name is not verified"));
+    }
+    Ok(known)
 }

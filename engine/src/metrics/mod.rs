@@ -1,16 +1,20 @@
 //! What a feed has done so far.
 
 mod health;
+mod showcase;
+mod timing;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use arrow_schema::SchemaRef;
 use geosluice_parse::Cause;
-use hdrhistogram::Histogram;
 
 pub use self::health::{Health, Trouble};
+pub use self::showcase::Showcase;
+pub use self::timing::{Times, Timing};
 use crate::position::Partition;
 
 #[derive(Debug, Default)]
@@ -51,31 +55,27 @@ pub struct Metrics {
     pub rebalances: Counter,
     pub sink_retries: Counter,
     pub health: Health,
+    /// From the moment a message left its client until the sink had taken it.
+    pub latency: Timing,
+    pub commit_time: Timing,
+    pub showcase: Showcase,
+    /// The sink's columns, once they are known.
+    pub schema: OnceLock<SchemaRef>,
     progress: Mutex<BTreeMap<Partition, Progress>>,
-    latency: Mutex<Latency>,
-}
-
-#[derive(Debug)]
-struct Latency {
-    /// From the moment a message left its client until the sink had taken it, in microseconds.
-    micros: Histogram<u64>,
     /// From the first read to the last write, so that the rate leaves out joining and leaving the group.
-    busy: Option<(Instant, Instant)>,
-}
-
-impl Default for Latency {
-    fn default() -> Self {
-        const HOUR_MICROS: u64 = 3_600_000_000;
-        Self { micros: Histogram::new_with_max(HOUR_MICROS, 2).expect("the bounds are valid"), busy: None }
-    }
+    busy: Mutex<Option<(Instant, Instant)>>,
 }
 
 impl Metrics {
     pub fn delivered(&self, events: u64, read_at: Instant) {
         self.events.add(events);
-        let (now, mut latency) = (Instant::now(), self.latency.lock().unwrap());
-        latency.micros.saturating_record_n((now - read_at).as_micros() as u64, events);
-        latency.busy = Some((latency.busy.map_or(read_at, |(first, _)| first), now));
+        let (now, mut busy) = (Instant::now(), self.busy.lock().unwrap());
+        *busy = Some((busy.map_or(read_at, |(first, _)| first), now));
+        self.latency.record(now - read_at, events);
+    }
+
+    pub fn lag(&self) -> i64 {
+        self.progress.lock().unwrap().values().map(|progress| progress.lag()).sum()
     }
 
     /// Replaces the partitions that this process owns.
@@ -94,17 +94,16 @@ impl Metrics {
     }
 
     pub fn summary(&self) -> String {
-        let latency = self.latency.lock().unwrap();
-        let busy = latency.busy.map_or(Duration::MAX, |(first, last)| last - first);
-        let millis = |quantile| latency.micros.value_at_quantile(quantile) as f64 / 1000.0;
+        let (latency, busy) =
+            (self.latency.get(), self.busy.lock().unwrap().map_or(Duration::MAX, |(first, last)| last - first));
         format!(
             "{} events, {} rejects, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
             self.events.get(),
             self.rejected(),
             self.blank_records.get() + self.header_records.get(),
             self.events.get() as f64 / busy.as_secs_f64().max(1e-6),
-            millis(0.5),
-            millis(0.99),
+            latency.millis_at(0.5),
+            latency.millis_at(0.99),
         )
     }
 }

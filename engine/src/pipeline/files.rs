@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use geosluice_parse::Stream;
 
-use super::{Delivery, inference, retrying};
+use super::{Delivery, Reading, inference, retrying};
 use crate::config::Feed;
 use crate::envelope::Envelopes;
 use crate::error::{Doing, Error, Result};
 use crate::metrics::Metrics;
 use crate::position::{Move, Partition};
-use crate::sink::{self, Checkpoint, Destination, Keeper};
+use crate::sink::{Checkpoint, Destination, Keeper};
 use crate::source::files::{self, Input};
+use crate::source::{BinaryFile, Parcel};
 use crate::state::State;
 use crate::stop::Stop;
 use crate::{durable, log, rejects};
@@ -25,6 +26,7 @@ const DONE: i64 = i64::MAX;
 
 /// Leaves out the first `skipped` records. `after_piece` is told how many are delivered, and says whether to go on.
 pub fn deliver_file(
+    feed: &Feed,
     delivery: &mut Delivery,
     input: Input,
     skipped: u64,
@@ -36,6 +38,9 @@ pub fn deliver_file(
     envelopes.set_topic(&name.as_str().into());
     envelopes.push(-1, -1, -1, None);
     delivery.outlet.is_from_file = true;
+    if feed.format.kind().is_transcoded() {
+        return deliver_binary(delivery, BinaryFile::open(reader, name, feed)?, skipped, after_piece);
+    }
     loop {
         let len = match reader.read(&mut piece) {
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
@@ -43,13 +48,34 @@ pub fn deliver_file(
         };
         let read_at = Instant::now();
         delivery.outlet.metrics.bytes.add(len as u64);
-        stream.push(&mut delivery.decoder, &piece[..len], |decoded| {
-            delivery.outlet.take(&decoded, &envelopes, read_at)
+        stream.push(&mut delivery.reading.decoder, &piece[..len], |decoded| {
+            delivery.outlet.take(decoded, &envelopes, read_at)
         })?;
         if len == 0 || !after_piece(delivery, stream.records().max(skipped))? {
             return Ok(len == 0);
         }
     }
+}
+
+fn deliver_binary(
+    delivery: &mut Delivery,
+    mut file: BinaryFile,
+    skipped: u64,
+    mut after_piece: impl FnMut(&mut Delivery, u64) -> Result<bool>,
+) -> Result<bool> {
+    let (mut parcel, mut records) = (Parcel::default(), 0);
+    file.schema().inspect(|schema| delivery.reading.decoder.set_schema(schema));
+    while file.fill(&mut parcel, if records < skipped { skipped - records } else { u64::MAX })? {
+        delivery.outlet.record_number = Some(records + 1);
+        records += parcel.values.len() as u64;
+        if records > skipped {
+            delivery.deliver(&mut parcel)?;
+        }
+        if !after_piece(delivery, records.max(skipped))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// A file is known by its name and content, wherever it is moved.
@@ -78,7 +104,7 @@ impl FileFeed {
                 return Ok(None);
             }
         }
-        let destination = sink::destination(&feed, feed.decoder()?.schema(), stop)?;
+        let destination = super::destination(&feed, stop)?;
         if destination.keeper() != Keeper::Sink {
             let path = feed.state_file("state.json");
             durable::try_writing_beside(&path)
@@ -134,8 +160,8 @@ impl FileFeed {
         let interval: Duration =
             self.feed.sink.commit_interval.map_or(self.destination.commit_interval(), |span| span.0);
         let (feed, mut saved_at, skipped) = (&self.feed, Instant::now(), place.next.unwrap_or(0) as u64);
-        self.delivery.decoder = feed.decoder()?;
-        let is_whole = deliver_file(&mut self.delivery, Input::new(path)?, skipped, |delivery, records| {
+        self.delivery.reading = Reading::of_values(feed)?;
+        let is_whole = deliver_file(feed, &mut self.delivery, Input::new(path)?, skipped, |delivery, records| {
             let is_stopping = stop.is_requested();
             if is_stopping || delivery.outlet.sink.is_due() || saved_at.elapsed() >= interval {
                 save(feed, delivery, &mut place, records as i64)?;

@@ -3,32 +3,67 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use geosluice_parse::FormatType;
 use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
 
 use crate::config::Feed;
 use crate::error::{Doing, Result};
 use crate::kafka::patiently;
 use crate::position::{Offsets, Positions};
+use crate::registry::{self, Id, Registry};
 use crate::source::Parcel;
 use crate::source::kafka::{Plan, Topics, sample};
 use crate::stop::Stop;
 use crate::{durable, log};
 
-pub fn sample_of(parcel: &Parcel) -> Sample {
+pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Sample {
     let mut seen = HashSet::new();
     let sampled = |index| {
         let envelope = parcel.envelopes.get(index);
         let is_first = seen.insert((envelope.topic(), envelope.partition()));
-        Sampled { bytes: parcel.values.message(index).to_vec(), is_first, is_cut: false }
+        // Of a registry's message only the schema counts.
+        let bytes =
+            envelope.header(registry::VALUE_HEADER).filter(|_| feed.format.kind() == FormatType::AvroFromRegistry);
+        Sampled { bytes: bytes.unwrap_or(parcel.values.message(index)).to_vec(), is_first, is_cut: false }
     };
     let mut messages: Vec<_> = (0..parcel.values.len()).map(sampled).collect();
     messages.sort_by_key(|message| !message.is_first);
-    Sample { messages, is_stream: true }
+    Sample { messages, is_stream: true, schemas: Vec::new() }
+}
+
+fn schemas_of(feed: &Feed, sample: &Sample) -> Result<Sample> {
+    let (mut registry, mut schemas) = (Registry::for_source(feed)?, Vec::new());
+    let mut ids: Vec<_> = sample.messages.iter().filter_map(|message| Some(Id::read(&message.bytes)?.0)).collect();
+    // A number tells a schema's age. For a GUID, only its place in the topic does.
+    ids.sort_by_key(|id| if let Id::Number(number) = id { *number } else { u32::MAX });
+    let mut seen = HashSet::new();
+    for id in ids.into_iter().filter(|id| seen.insert(*id)) {
+        schemas.extend(patiently(|| registry.schema(id))?);
+    }
+    if schemas.is_empty() && sample.messages.iter().any(|message| !message.bytes.is_empty()) {
+        return Err(feed.document.error(
+            "format.type",
+            "no sampled message names a schema that the registry has; set format.subject, or check this key",
+        ));
+    }
+    Ok(Sample { schemas, ..Sample::default() })
+}
+
+/// A subject declares the fields, so it is asked at each start.
+pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
+    if let Some(subject) = feed.format.subject.clone().filter(|_| !feed.has_definition()) {
+        let registry = Registry::for_source(feed)?;
+        feed.definition.fields = patiently(|| registry.fields(feed, "format.subject", &subject))?;
+    }
+    Ok(())
 }
 
 /// Says what was ambiguous. Returns `None` if the sample holds no record.
 pub fn infer(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
-    let inferred = infer::infer(&feed.settings(), sample).map_err(|error| feed.explain(error))?;
+    let of_registry =
+        (feed.format.kind() == FormatType::AvroFromRegistry).then(|| schemas_of(feed, sample)).transpose()?;
+    let inferred =
+        infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample)).map_err(|error| feed.explain(error))?;
     inferred.iter().flat_map(|inferred| &inferred.notes).for_each(log::warn);
     Ok(inferred)
 }
@@ -39,7 +74,7 @@ pub fn infer_and_save(feed: &mut Feed, sample: &Sample) -> Result<bool> {
     // A definition that the feed cannot run with must not outlive this start.
     let mut trial = feed.clone();
     trial.adopt(inferred.definition.clone(), &inferred.format);
-    trial.decoder()?;
+    super::output_schema(&trial)?;
     let path = feed.save_definition(&inferred)?;
     let mend = "edit it, or delete it to infer again";
     log::info(format_args!("{}: saved the inferred definition as {}; {mend}", feed.name, path.display()));
@@ -61,7 +96,7 @@ pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
     }
     for patience in [Duration::ZERO].into_iter().chain(std::iter::repeat(Duration::from_secs(3600))) {
         let parcel = patiently(|| sample::sample(cluster, &from, patience, stop))?;
-        if !stop.is_requested() && infer_and_save(feed, &sample_of(&parcel))? {
+        if !stop.is_requested() && infer_and_save(feed, &sample_of(feed, &parcel))? {
             return Ok(true);
         } else if stop.is_requested() || plan.ends.is_some() {
             break;

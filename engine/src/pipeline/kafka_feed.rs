@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::kafka::patiently;
 use crate::ledger::Policy;
 use crate::metrics::Metrics;
-use crate::sink::{self, Destination, Keeper};
+use crate::sink::{Destination, Keeper};
 use crate::source::kafka::{self, Plan, Topics};
 use crate::stop::Stop;
 use crate::{log, rejects};
@@ -42,7 +42,7 @@ impl KafkaFeed {
     }
 
     pub fn prepare(feed: Feed, lanes: usize, stop: &Stop) -> Result<Self> {
-        let destination = sink::destination(&feed, feed.decoder()?.schema(), stop)?;
+        let destination = super::destination(&feed, stop)?;
         let topics = Topics::look_up(&feed)?;
         rejects::open(&feed)?;
         let stored = patiently(|| destination.positions())?;

@@ -4,21 +4,44 @@ mod delivery;
 mod files;
 pub mod inference;
 mod kafka_feed;
+mod keys;
+mod mqtt_feed;
+mod projection;
 mod reader;
+mod reading;
 mod replay;
 mod survey;
 mod worker;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::delivery::Delivery;
 pub use self::files::{FileFeed, deliver_file};
 pub use self::kafka_feed::{Ending, KafkaFeed};
+pub use self::mqtt_feed::run_mqtt;
+use arrow_schema::SchemaRef;
+
+use self::projection::Projection;
+pub use self::reading::Reading;
 pub use self::replay::Replay;
+use crate::config::Feed;
 use crate::error::{Error, Result};
 use crate::log;
 use crate::metrics::{Metrics, Trouble};
+use crate::sink::{self, Destination};
 use crate::stop::Stop;
+
+/// The columns that the feed's sink gets.
+pub fn output_schema(feed: &Feed) -> Result<SchemaRef> {
+    let events = Arc::clone(Reading::of_values(feed)?.decoder.schema());
+    Ok(Projection::new(feed, &events)?.map_or(events, |projection| Arc::clone(projection.schema())))
+}
+
+/// Checks the feed against its sink, and changes nothing yet.
+pub fn destination(feed: &Feed, stop: &Stop) -> Result<Arc<dyn Destination>> {
+    sink::destination(feed, &output_schema(feed)?, stop)
+}
 
 /// Tries `work` until it succeeds or fails for good. Returns `None` if a stop came first.
 fn retrying<T>(name: &str, metrics: &Metrics, stop: &Stop, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {

@@ -233,7 +233,12 @@ impl Reader<'_> {
                     topic_ids: Arc::clone(topic_ids),
                     member: self.member.consumer.group_metadata(),
                     is_last: self.ledger.is_finished(),
+                    is_acknowledged: false,
                 };
+                // A client that has lost its membership gives an empty one, and a broker checks no commit that has that.
+                if self.member.consumer.assignment_lost() {
+                    return Err(Error::Transient("the group has taken this node's partitions away".into()));
+                }
                 self.unsent.push_back((epoch, Order::Commit(checkpoint)));
             }
             Action::Abort(epoch) => {

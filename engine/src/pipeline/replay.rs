@@ -6,14 +6,14 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use geosluice_parse::{Decoder, reassemble};
+use geosluice_parse::reassemble;
 
-use super::Delivery;
+use super::{Delivery, Reading};
 use crate::config::Feed;
 use crate::error::{Doing, Result};
 use crate::metrics::Metrics;
 use crate::rejects::{self, Contents, Keeper, Record};
-use crate::sink::{self, Checkpoint};
+use crate::sink::Checkpoint;
 use crate::source::Parcel;
 use crate::stop::Stop;
 use crate::{durable, log};
@@ -63,7 +63,7 @@ pub struct Replay {
     feed: Feed,
     delivery: Delivery,
     /// Reads single records, above which there are no title rows.
-    record_decoder: Decoder,
+    record_decoder: Reading,
     held: Receiver<Record>,
     rejects: Box<dyn Keeper>,
     journal: Journal,
@@ -75,14 +75,14 @@ pub struct Replay {
 
 impl Replay {
     pub fn new(mut feed: Feed, metrics: &Arc<Metrics>) -> Result<Self> {
-        let sink = sink::destination(&feed, feed.decoder()?.schema(), &Stop::default())?.open()?;
+        let sink = super::destination(&feed, &Stop::default())?.open()?;
         let (rejects, journal, (sender, held)) = (rejects::open(&feed)?, Journal::open(&feed)?, mpsc::channel());
         feed.rejects.stop = false;
         let mut delivery = Delivery::new(&feed, sink, Box::new(Held(sender)), metrics)?;
         delivery.outlet.sink.claim(&[])?;
         feed.format.skip_rows = None;
         Ok(Self {
-            record_decoder: feed.decoder()?,
+            record_decoder: Reading::of_values(&feed)?,
             feed,
             delivery,
             held,
@@ -111,7 +111,10 @@ impl Replay {
         if self.delivery.outlet.metrics.events.get() > events_before {
             again.iter().try_for_each(|record| self.rejects.keep(record))?;
             self.journal.unsaved.push(identity);
-        } else if again.is_empty() && record.extent.is_none() {
+        } else if again.is_empty()
+            && record.extent.is_none()
+            && self.feed.format.kind() == geosluice_parse::FormatType::Delimited
+        {
             let separator = self.feed.format.record_separator.as_deref().map_or("\n".into(), geosluice_parse::unescape);
             let raw = record.contents().or_fail(record)?.raw;
             let text = reassemble(&self.feed.format, &[], &raw, separator.as_bytes())
@@ -144,7 +147,7 @@ impl Replay {
         parcel.values.push(&message);
         self.delivery.outlet.is_from_file = record.file.is_some();
         self.delivery.outlet.record_number = record.extent.is_none().then_some(record.record);
-        let decoder = if record.extent.is_none() { &mut self.record_decoder } else { &mut self.delivery.decoder };
+        let decoder = if record.extent.is_none() { &mut self.record_decoder } else { &mut self.delivery.reading };
         self.delivery.outlet.deliver(decoder, &mut parcel)
     }
 

@@ -43,8 +43,8 @@ pub fn path(feed: &Feed) -> PathBuf {
 pub fn open(feed: &Feed) -> Result<Box<dyn Keeper>> {
     Ok(match &feed.rejects {
         Rejects { topic: None, stop: false, .. } => Box::new(RejectFile::append_to(&path(feed))?),
-        Rejects { path: None, topic: None, stop: true } => Box::new(Nowhere),
-        Rejects { path: None, topic: Some(topic), stop: false } if !feed.source.topics.contains(topic) => {
+        Rejects { path: None, topic: None, stop: true, .. } => Box::new(Nowhere),
+        Rejects { path: None, topic: Some(topic), stop: false, .. } if !feed.source.topics.contains(topic) => {
             Box::new(topic::RejectTopic::open(topic, ClientSettings::for_rejects(feed)?, &feed.name)?)
         }
         _ => {

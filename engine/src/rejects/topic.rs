@@ -1,5 +1,6 @@
 //! Rejects as messages in a topic.
 
+use rdkafka::ClientConfig;
 use rdkafka::producer::BaseRecord;
 
 use super::{Keeper, Record};
@@ -9,7 +10,7 @@ use crate::kafka::{ClientSettings, Cluster, Producer, Targets, patiently};
 pub struct RejectTopic {
     topic: String,
     feed: String,
-    settings: ClientSettings,
+    config: ClientConfig,
     producer: Producer,
     record_bytes_max: usize,
 }
@@ -17,15 +18,16 @@ pub struct RejectTopic {
 impl RejectTopic {
     pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
         let targets = Targets::new(Cluster::connect(&settings)?);
-        let producer = Producer::new(&settings.producer(), feed)?;
-        let record_bytes_max = patiently(|| targets.record_bytes_max(topic, &producer))?;
-        Ok(Self { topic: topic.to_owned(), feed: feed.to_owned(), settings, producer, record_bytes_max })
+        let record_bytes_max = patiently(|| targets.record_bytes_max(topic))?;
+        let config = targets.producer_config();
+        let producer = Producer::new(&config, feed)?;
+        Ok(Self { topic: topic.to_owned(), feed: feed.to_owned(), config, producer, record_bytes_max })
     }
 
     /// A producer that has failed may refuse everything from then on.
     fn renew_after(&mut self, outcome: Result<()>) -> Result<()> {
         if outcome.is_err() {
-            self.producer = Producer::new(&self.settings.producer(), &self.feed)?;
+            self.producer = Producer::new(&self.config, &self.feed)?;
         }
         outcome
     }

@@ -1,6 +1,10 @@
 //! Where events go. Every sink has the shape that exactly-once delivery needs.
 
+mod columns;
+mod geoparquet;
+mod kafka;
 mod null;
+mod postgis;
 mod stdout;
 
 use std::sync::Arc;
@@ -11,8 +15,8 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::{Decoded, Fault};
 use rdkafka::consumer::ConsumerGroupMetadata;
 
-use crate::config::{Feed, SinkType};
-use crate::envelope::Envelopes;
+use crate::config::{Feed, OutputFormat, SinkType};
+use crate::envelope::{Envelope, Envelopes};
 use crate::error::Result;
 use crate::position::{Move, Partition, Positions, TopicIds};
 use crate::stop::Stop;
@@ -26,6 +30,14 @@ pub struct Checkpoint {
     pub member: Option<ConsumerGroupMetadata>,
     /// Nothing more will be read.
     pub is_last: bool,
+    /// The source will forget these records, though no position moves.
+    pub is_acknowledged: bool,
+}
+
+impl Checkpoint {
+    fn topic_id(&self, partition: &Partition) -> &str {
+        self.topic_ids.get(&partition.topic).map_or("", String::as_str)
+    }
 }
 
 /// Events, and the messages that they came from.
@@ -33,6 +45,12 @@ pub struct Batch<'a> {
     pub events: &'a RecordBatch,
     pub decoded: &'a Decoded<'a>,
     pub envelopes: &'a Envelopes,
+}
+
+impl Batch<'_> {
+    pub fn envelope(&self, row: usize) -> Envelope<'_> {
+        self.envelopes.get(self.decoded.origins[row].message as usize)
+    }
 }
 
 /// Events that a sink can never take, by row.
@@ -73,6 +91,11 @@ pub enum Keeper {
 pub trait Destination: Send + Sync {
     fn open(&self) -> Result<Box<dyn Sink>>;
 
+    /// For `check`: tries what making it has not, and changes nothing.
+    fn check(&self) -> Result<()> {
+        self.positions().map(drop)
+    }
+
     fn keeper(&self) -> Keeper {
         Keeper::Group
     }
@@ -88,8 +111,17 @@ pub trait Destination: Send + Sync {
 }
 
 pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<dyn Destination>> {
-    Ok(match (feed.sink.kind, feed.sink.notation()) {
+    let format = feed.sink.format.unwrap_or_default();
+    Ok(match (feed.sink.kind, format.notation(feed.sink.guard_formulas != Some(false))) {
+        (SinkType::Kafka, _) => Arc::new(kafka::Kafka::new(feed, schema)?),
+        (SinkType::Geoparquet, _) => Arc::new(geoparquet::Folder::new(feed, schema)?),
+        (SinkType::Postgis, _) => Arc::new(postgis::Database::new(feed, schema)?),
         (SinkType::Stdout, Some(notation)) => Arc::new(stdout::Stdout::new(notation, schema, stop)),
+        (SinkType::Stdout, None) if format != OutputFormat::Null => {
+            return Err(feed
+                .document
+                .error("sink.format", "standard output takes json, geojson, esrijson, csv or null"));
+        }
         _ => Arc::new(null::Null),
     })
 }

@@ -120,7 +120,7 @@ impl Sink for Lines {
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         match self.kind {
-            _ if checkpoint.moves.is_empty() && !checkpoint.is_last => Ok(()),
+            _ if checkpoint.moves.is_empty() && !checkpoint.is_last && !checkpoint.is_acknowledged => Ok(()),
             kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
             kind if kind.is_fifo() => self.await_reader(checkpoint.is_last).or_fail(WRITING),
             _ => Ok(()),

@@ -1,7 +1,10 @@
 //! Where messages come from.
 
+mod binary_file;
 pub mod files;
 pub mod kafka;
+pub mod mqtt;
 mod parcel;
 
+pub use binary_file::BinaryFile;
 pub use parcel::Parcel;

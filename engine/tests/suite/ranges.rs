@@ -156,14 +156,14 @@ fn an_added_partition_is_read_from_its_beginning() {
     let site = topic.site("start = 'latest'");
     let running = site.start("run feed.toml");
     running.wait_until("the feed reads", || {
-        topic.send_ids(-1..0);
+        topic.send_ids(100..101);
         !running.stdout().is_empty()
     });
     block_on(topic.admin().create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new())).unwrap();
     topic.partitions = 2;
     topic.await_leaders();
     topic.send_ids(0..10);
-    running.wait_until("all have come", || ids(&running.stdout()).iter().filter(|&&id| id >= 0).count() == 10);
+    running.wait_until("all have come", || ids(&running.stdout()).iter().filter(|&&id| id < 10).count() == 10);
 }
 
 #[test]

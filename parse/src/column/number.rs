@@ -33,6 +33,11 @@ impl<T: ArrowPrimitiveType<Native: Number>> Builder for Numbers<T> {
         Ok(())
     }
 
+    fn mend_bare(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+        self.values[row] = Number::parse(text).map_err(|misfit| misread(text, misfit))?;
+        Ok(())
+    }
+
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         Arc::new(PrimitiveArray::<T>::new(take(&mut self.values).into(), nulls))
     }

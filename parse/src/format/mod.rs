@@ -1,6 +1,7 @@
 //! Finds the records and fields of each format, and hands their cells to the columns.
 
 pub(crate) mod delimited;
+pub(crate) mod json;
 mod whole;
 
 use crate::kernel::Kernel;
@@ -54,5 +55,6 @@ pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<Box<dyn Read
     Ok(match settings.format.kind.unwrap_or_default() {
         FormatType::Delimited => Box::new(delimited::Delimited::new(settings, kernel)?),
         FormatType::Text | FormatType::Binary => Box::new(whole::Whole::new(settings)?),
+        _ => Box::new(json::Json::new(settings)),
     })
 }

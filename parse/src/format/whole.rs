@@ -9,6 +9,7 @@ use crate::table::Table;
 
 pub(super) struct Whole {
     is_text: bool,
+    keeps_empty: bool,
     record_bytes: usize,
     cells: Vec<Cell>,
 }
@@ -17,9 +18,12 @@ impl Whole {
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
         let is_text = settings.format.kind == Some(FormatType::Text);
         match &settings.definition.fields[..] {
-            [field] if is_text || field.kind == Type::Binary => {
-                Ok(Self { is_text, record_bytes: settings.limits.record_bytes, cells: Vec::new() })
-            }
+            [field] if is_text || field.kind == Type::Binary => Ok(Self {
+                is_text,
+                keeps_empty: settings.keeps_empty,
+                record_bytes: settings.limits.record_bytes,
+                cells: Vec::new(),
+            }),
             _ => {
                 let kind = if is_text { "" } else { " of the type binary" };
                 Err(SettingError::new("definition.fields", format!("this format has one field{kind}; or name none")))
@@ -43,7 +47,7 @@ impl Reader for Whole {
                 table.refusals.push((at.origin(range.start, range.end, u32::MAX), fault, extent));
             } else if is_unfinished {
                 break;
-            } else if value.is_empty() {
+            } else if value.is_empty() && !self.keeps_empty {
                 table.skipped.blank += 1;
             } else if self.is_text && simdutf8::basic::from_utf8(value).is_err() {
                 table.refuse(at.origin(range.start, range.end, u32::MAX), Fault::invalid_text());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
+use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BinaryArray, Float64Array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
@@ -18,13 +18,14 @@ use crate::settings::{SettingError, Settings};
 type Faults = Vec<(usize, Fault)>;
 /// A column and its name.
 type Named = (usize, String);
+type Nested = (Vec<usize>, String);
 
 pub(crate) struct Locate {
-    /// The columns of x, y and perhaps z; none if no point is built.
-    axes: Vec<Named>,
+    /// The columns of x, y and perhaps z, which may stand in structs; none if no point is built.
+    axes: Vec<Nested>,
     shapes: Vec<Named>,
     reference: Reference,
-    reference_column: Option<Named>,
+    reference_column: Option<Nested>,
     placer: Placer,
 }
 
@@ -39,19 +40,19 @@ fn column(
     name: &str,
     suits: fn(&Type) -> bool,
     mend: &str,
-) -> Result<Named, SettingError> {
+) -> Result<Nested, SettingError> {
     let fields = &settings.definition.fields;
-    let Some(column) = settings.definition.position(name) else {
+    let Some((path, field)) = settings.definition.find(name) else {
         let known: Vec<_> = fields.iter().take(30).map(|field| &*field.name).collect();
         return Err(error(key, format!("the definition has no field `{name}`; it has {}", known.join(", "))));
     };
-    match suits(&fields[column].kind) {
-        true => Ok((column, fields[column].name.clone())),
-        false => Err(error(key, format!("`{name}` is a {}; give it the type {mend}", fields[column].kind))),
+    match suits(&field.kind) {
+        true => Ok((path.clone(), if path.len() == 1 { field.name.clone() } else { name.to_owned() })),
+        false => Err(error(key, format!("`{name}` is a {}; give it the type {mend}", field.kind))),
     }
 }
 
-fn axes(settings: &Settings) -> Result<Vec<Named>, SettingError> {
+fn axes(settings: &Settings) -> Result<Vec<Nested>, SettingError> {
     let geometry = &settings.geometry;
     let keys = [("x", &geometry.x), ("y", &geometry.y), ("z", &geometry.z)];
     let named: Vec<_> = keys.iter().filter_map(|(key, name)| Some((*key, name.as_ref()?))).collect();
@@ -75,7 +76,7 @@ impl Locate {
         if let Some(text) = &geometry.spatial_reference {
             match Reference::parse(text) {
                 Ok(stated) => reference = stated,
-                Err(_) if definition.position(text).is_some() => {
+                Err(_) if definition.find(text).is_some() => {
                     let suits = |kind: &Type| kind.is_number() || *kind == Type::String;
                     reference_column = Some(column(settings, "spatial_reference", text, suits, "string")?);
                 }
@@ -93,7 +94,7 @@ impl Locate {
             .field
             .as_ref()
             .map(|name| column(settings, "field", name, |kind| *kind == Type::Geometry, "geometry"));
-        let chosen = chosen.transpose()?.map(|(column, _)| column);
+        let chosen = chosen.transpose()?.map(|(path, _)| path[0]);
         let mut shapes = Vec::new();
         for (column, field) in definition.fields.iter().enumerate().filter(|(_, field)| field.kind == Type::Geometry) {
             let is_primary =
@@ -107,7 +108,7 @@ impl Locate {
                 return Err(error("x", "the point is named `geometry`, and so is a field; rename the field"));
             }
             let point = schema::geometry_field("geometry", target.unwrap_or(reference));
-            fields.push(schema::with_tag(point, Some(Tag::Geometry)));
+            fields.push(schema::with_tag(schema::with_points(point, axes.len()), Some(Tag::Geometry)));
         }
         Ok(Self { axes, shapes, reference, reference_column, placer })
     }
@@ -126,8 +127,9 @@ impl Locate {
     }
 
     /// Each row's reference. An empty field means the default.
-    fn references(&self, columns: &[ArrayRef], (column, name): &Named, faults: &mut Faults) -> Vec<Reference> {
-        let (texts, column) = (columns[*column].as_string_opt::<i32>(), &columns[*column]);
+    fn references(&self, columns: &[ArrayRef], (path, name): &Nested, faults: &mut Faults) -> Vec<Reference> {
+        let column = at(columns, path);
+        let texts = column.as_string_opt::<i32>();
         let numbers = texts.is_none().then(|| doubles(column));
         let reference = |row: usize| {
             let parsed = match (texts, &numbers) {
@@ -177,7 +179,7 @@ impl Locate {
         references: Option<&[Reference]>,
         faults: &mut Faults,
     ) -> BinaryArray {
-        let axes: Vec<_> = self.axes.iter().map(|(column, _)| doubles(&columns[*column])).collect();
+        let axes: Vec<_> = self.axes.iter().map(|(path, _)| doubles(at(columns, path))).collect();
         let nulls = NullBuffer::union(axes[0].nulls(), axes[1].nulls());
         let (rows, heights) = (axes[0].len(), axes.get(2));
         let (mut bytes, mut offsets) = (vec![0; rows * wkb::POINT_BYTES_MAX], vec![0; rows + 1]);
@@ -204,6 +206,10 @@ impl Locate {
     }
 }
 
+fn at<'a>(columns: &'a [ArrayRef], path: &[usize]) -> &'a ArrayRef {
+    path[1..].iter().fold(&columns[path[0]], |outer, &member| outer.as_struct().column(member))
+}
+
 fn doubles(column: &ArrayRef) -> Float64Array {
     match column.data_type() {
         DataType::Int16 => column.as_primitive::<Int16Type>().unary(f64::from),
@@ -213,6 +219,9 @@ fn doubles(column: &ArrayRef) -> Float64Array {
         DataType::Float32 => column.as_primitive::<Float32Type>().unary(|value| {
             lexical_core::parse(lexical_core::write(value, &mut [0; lexical_core::BUFFER_SIZE])).unwrap_or(f64::NAN)
         }),
+        DataType::Decimal128(_, scale) => column
+            .as_primitive::<Decimal128Type>()
+            .unary(|value| format!("{value}e-{scale}").parse().unwrap_or(f64::NAN)),
         _ => column.as_primitive::<Float64Type>().clone(),
     }
 }

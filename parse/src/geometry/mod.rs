@@ -12,6 +12,7 @@ pub mod wkb;
 mod wkt;
 
 pub(crate) use locate::Locate;
+pub use place::Globe;
 pub(crate) use read::ShapeReader;
 pub use reference::Reference;
 pub use shape::{Kind, Position, Shape};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::transform::Route;
-use super::{Position, Reference};
+use super::{Position, Reference, wkb};
 use crate::reject::{Cause, Fault};
 
 pub(super) struct Placer {
@@ -61,4 +61,23 @@ fn off_the_globe(x: f64, y: f64) -> (usize, Fault) {
         if y.abs() > 90.0 { (1, "latitude", y, "-90 to 90") } else { (0, "longitude", x, "-180 to 360") };
     let mend = "check that x and y are not swapped (geometry.order), or set geometry.spatial_reference";
     (axis, Fault::new(Cause::Geometry, format!("the {what} {value:?} is outside {range}; {mend}")))
+}
+
+/// Finds where on the globe to draw a geometry, as nearly as its reference allows.
+pub struct Globe(Placer);
+
+impl Default for Globe {
+    fn default() -> Self {
+        Self(Placer::new(Some(Reference::WGS84), true))
+    }
+}
+
+impl Globe {
+    /// The longitude and latitude of the first position of a value from a geometry column.
+    pub fn find(&mut self, value: &[u8]) -> Option<[f64; 2]> {
+        let mut position =
+            wkb::as_point(value).map_or_else(|| wkb::read(value).0.first_position(), |(point, _)| Some(point))?;
+        self.0.from(wkb::reference(value)).place(&mut position).ok()?;
+        Some([if position[0] > 180.0 { position[0] - 360.0 } else { position[0] }, position[1]])
+    }
 }

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex};
 
 use proj_core::{AxisOrder, CrsDef};
 
+use super::transform;
 use crate::embedded::inflate;
 use crate::reject::excerpt;
 
@@ -98,27 +99,55 @@ impl Reference {
         self == Self::WGS84 || WKIDS.get(&self.0).is_some_and(|wkid| wkid.is_in_degrees)
     }
 
-    pub fn projjson(self) -> Result<String, String> {
-        let Some(code) = self.wkid() else {
-            return proj_wkt::to_projjson(&self.definition()?).map_err(|error| error.to_string());
-        };
+    /// Its PROJJSON, its Esri WKT and its probe.
+    fn table_row(code: u32) -> [String; 3] {
         let table = BufReader::new(flate2::read::GzDecoder::new(&include_bytes!("../../data/definitions.tsv.gz")[..]));
         let start = format!("{code}\t");
-        let line = table.lines().map_while(Result::ok).find(|line| line.starts_with(&start));
-        line.map(|line| line[start.len()..].to_owned()).ok_or_else(|| format!("{self} has no definition"))
+        let line = table.lines().map_while(Result::ok).find(|line| line.starts_with(&start)).unwrap_or_default();
+        std::array::from_fn(|at| line.split('\t').nth(at + 1).unwrap_or_default().to_owned())
+    }
+
+    pub fn projjson(self) -> Result<String, String> {
+        match self.wkid().map(Self::table_row) {
+            Some([projjson, ..]) => Ok(projjson),
+            None => proj_wkt::to_projjson(&self.definition()?).map_err(|error| error.to_string()),
+        }
     }
 
     /// Its horizontal part, with x first.
     pub(super) fn definition(self) -> Result<CrsDef, String> {
-        let full = match self.wkid() {
-            Some(code) => match proj_core::lookup_epsg(code).filter(|_| !WKIDS[&code].is_esri) {
-                Some(known) => Ok(known),
-                None => proj_wkt::parse_crs(&self.projjson()?),
-            },
-            None => proj_wkt::parse_crs(&self.to_string()),
+        let built_in =
+            self.wkid().filter(|code| *code == 4326 || !WKIDS[code].is_esri).and_then(proj_core::lookup_epsg);
+        if let Some(known) = built_in {
+            return horizontal(&known).ok_or_else(|| "it has no horizontal part".into());
+        }
+        let [_, wkt, probe] =
+            self.wkid().map_or_else(|| [String::new(), self.to_string(), String::new()], Self::table_row);
+        let parsed = read_wkt(&wkt).map_err(|error| format!("{self:.60} is not supported ({error})"))?;
+        let is_sound = |definition: &CrsDef| {
+            if probe.is_empty() { heeds_parameters(&wkt) } else { transform::passes(definition, &probe) }
         };
-        horizontal(&full.map_err(|error| error.to_string())?).ok_or_else(|| "it has no horizontal part".into())
+        horizontal(&parsed).filter(is_sound).ok_or_else(|| format!("the projection of {self:.60} is not supported"))
     }
+}
+
+/// The library knows some of WKT 2's parameters by their older names alone.
+fn read_wkt(wkt: &str) -> Result<CrsDef, proj_wkt::ParseError> {
+    let older =
+        wkt.replace("Easting at false origin", "False easting").replace("Northing at false origin", "False northing");
+    proj_wkt::parse_crs(&older.replace("Longitude of origin", "Longitude of natural origin"))
+}
+
+/// The library passes over parameters that it does not know, so each must be seen to change the result.
+fn heeds_parameters(wkt: &str) -> bool {
+    let is_heeded = |(at, _)| {
+        let start = at + wkt[at..].find("\",")? + 2;
+        let end = start + wkt[start..].find([',', ']'])?;
+        let value: f64 = wkt[start..end].trim().parse().ok().filter(|value| ![0.0, 1.0].contains(value))?;
+        let changed = read_wkt(&format!("{}{}{}", &wkt[..start], value * 0.99, &wkt[end..])).ok()?;
+        Some(!changed.semantically_equivalent(&read_wkt(wkt).ok()?))
+    };
+    wkt.to_ascii_uppercase().match_indices("PARAMETER[").filter_map(is_heeded).all(|is_heeded| is_heeded)
 }
 
 fn horizontal(definition: &CrsDef) -> Option<CrsDef> {
@@ -127,7 +156,7 @@ fn horizontal(definition: &CrsDef) -> Option<CrsDef> {
 
 /// The code of a WKT that states one, or that has an Esri name and that name's parameters.
 fn identify(text: &str) -> Option<Reference> {
-    let parsed = proj_wkt::parse_crs(text).ok()?;
+    let parsed = read_wkt(text).ok()?;
     if let Some(wkid) = WKIDS.get(&parsed.epsg()) {
         return Some(Reference(wkid.latest));
     }

@@ -8,7 +8,6 @@ use crate::value::Misfit;
 const NO_SHIFT: &str = "no datum shift between them is published, other than by grid files; \
                         set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
 
-/// One or two legs, which meet in WGS 84.
 pub(super) struct Route(Vec<Leg>);
 
 struct Leg {
@@ -28,12 +27,29 @@ fn base(definition: &CrsDef) -> Option<CrsDef> {
         .or_else(|| Some(CrsDef::Geographic(proj_core::GeographicCrsDef::new(0, definition.datum().clone(), ""))))
 }
 
+/// Whether the definition puts a place where PROJ does.
+pub(super) fn passes(definition: &CrsDef, probe: &str) -> bool {
+    let numbers: Vec<f64> = probe.split(' ').filter_map(|number| number.parse().ok()).collect();
+    let [longitude, latitude, x, y] = numbers[..] else { return true };
+    let found = base(definition).and_then(|base| Leg::new(&base, definition)?.apply((longitude, latitude)));
+    found.is_some_and(|found| (found.0 - x).hypot(found.1 - y) < 0.1)
+}
+
+/// Directly, or through one of the frames to which national datums are tied.
+fn by_pivot(from: &CrsDef, to: &CrsDef) -> Option<Vec<Leg>> {
+    const PIVOTS: [u32; 7] = [4258, 4617, 4269, 4283, 4674, 9000, 8999];
+    let through = |pivot: CrsDef| Some(vec![Leg::new(from, &pivot)?, Leg::new(&pivot, to)?]);
+    Leg::new(from, to)
+        .map(|leg| vec![leg])
+        .or_else(|| PIVOTS.into_iter().filter_map(proj_core::lookup_epsg).find_map(through))
+}
+
 impl Route {
     pub fn new(from: Reference, to: Reference, skips_shift: bool) -> Result<Self, String> {
         let route = || {
             let (source, target, wgs84) = (from.definition()?, to.definition()?, Reference::WGS84.definition()?);
             let direct = || Some(vec![Leg::new(&source, &target)?]);
-            let by_wgs84 = || Some(vec![Leg::new(&source, &wgs84)?, Leg::new(&wgs84, &target)?]);
+            let by_wgs84 = || Some(by_pivot(&source, &wgs84)?.into_iter().chain(by_pivot(&wgs84, &target)?).collect());
             let unshifted = || Some(vec![Leg::new(&source, &base(&source)?)?, Leg::new(&base(&target)?, &target)?]);
             let declared = || {
                 let has_own_shift =

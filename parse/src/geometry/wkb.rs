@@ -41,6 +41,11 @@ pub fn reference(wkb: &[u8]) -> Reference {
     Reference::from_id(u32::from_le_bytes(*wkb[5..].first_chunk().expect("a column holds whole values")))
 }
 
+/// The kind of a value from a geometry column, and whether it has heights.
+pub fn kind(wkb: &[u8]) -> (Kind, bool) {
+    (Kind::ALL[usize::from(wkb[1]) - 1], u32::from(wkb[4]) << 24 & HAS_Z != 0)
+}
+
 /// With a reference it is extended WKB, and with none ISO's.
 pub fn write(shape: &Shape, reference: Option<Reference>, out: &mut Vec<u8>) {
     let has_z = shape.has_z();

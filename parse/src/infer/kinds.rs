@@ -60,19 +60,19 @@ impl<'a> Judge<'a> {
             || self.is_geometry(value))
     }
 
-    fn is_geometry(&self, value: &str) -> bool {
+    pub fn is_geometry(&self, value: &str) -> bool {
         let reader = ShapeReader { is_y_first: false, drops_m: true, nesting: self.settings.limits.nesting };
         value.starts_with(|first: char| first.is_ascii_alphabetic() || first == '{')
             && value.ends_with([')', '}', 'Y'])
             && reader.read(value.as_bytes(), &mut Vec::new()).is_ok()
     }
 
-    fn is_axis(&self, name: &str) -> bool {
+    pub fn is_axis(&self, name: &str) -> bool {
         let geometry = &self.settings.geometry;
         [&geometry.x, &geometry.y, &geometry.z].into_iter().flatten().any(|axis| fold(axis) == fold(name))
     }
 
-    fn is_shape(&self, name: &str) -> bool {
+    pub fn is_shape(&self, name: &str) -> bool {
         self.settings.geometry.field.as_ref().is_some_and(|field| fold(field) == fold(name))
     }
 
@@ -152,7 +152,7 @@ impl<'a> Judge<'a> {
         fields
     }
 
-    fn number_type(&mut self, values: &[&str], style: usize, is_thin: bool) -> Type {
+    pub fn number_type(&mut self, values: &[&str], style: usize, is_thin: bool) -> Type {
         const EXACT_IN_A_DOUBLE: u64 = 1 << 53;
         let (mut has_fraction, mut largest) = (false, 0);
         for value in values {

@@ -1,6 +1,7 @@
 //! Finds a definition, and the format keys that a feed leaves unset, from a sample of its messages.
 
 mod delimited;
+mod json;
 mod kinds;
 mod propose;
 mod times;
@@ -10,6 +11,7 @@ use crate::definition::{Definition, Field, Type, UnknownFields};
 use crate::format::BYTE_ORDER_MARK;
 use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::transcode::Charset;
+use crate::{avro, ddl, kura};
 
 /// How many records inference looks at.
 pub const SAMPLE_RECORDS: usize = 1000;
@@ -27,6 +29,8 @@ pub struct Sample {
     pub messages: Vec<Sampled>,
     /// More records of the same kind will follow, as on a topic.
     pub is_stream: bool,
+    /// The registry's schemas that the messages were written with, oldest first.
+    pub schemas: Vec<std::sync::Arc<avro::Schema>>,
 }
 
 pub struct Inferred {
@@ -53,12 +57,58 @@ impl Sampled {
 }
 
 /// The fields of a format that has them without any sample.
-pub fn built_in_fields(format: &Format) -> Option<Vec<Field>> {
-    match format.kind.unwrap_or_default() {
-        FormatType::Text => Some(vec![Field::new("value", Type::String)]),
-        FormatType::Binary => Some(vec![Field::new("value", Type::Binary)]),
-        FormatType::Delimited => None,
+pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
+    Ok(Some(match (format.kind(), &format.schema) {
+        (kind, Some(text)) if kind.is_avro() => avro::Schema::parse(text, &[])?.fields(),
+        (_, Some(text)) => ddl::fields(text)?,
+        (FormatType::Text, _) => vec![Field::new("value", Type::String)],
+        (FormatType::Binary, _) => vec![Field::new("value", Type::Binary)],
+        (FormatType::Kura, _) => kura::fields(),
+        _ => return Ok(None),
+    }))
+}
+
+/// The format that a sample shows by its first bytes, unless that is delimited text.
+pub fn format_of(sample: &Sample) -> Option<FormatType> {
+    let first = sample.messages.iter().find(|message| !message.bytes.is_empty())?;
+    let text = first.text(Charset::new(&Format::default()).ok()?);
+    let start: Vec<_> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(4096).collect();
+    let has = |words: &str| memchr::memmem::find(&start, words.as_bytes()).is_some();
+    match start[..] {
+        _ if first.bytes.starts_with(avro::CONTAINER_MAGIC) => Some(FormatType::Avro),
+        [b'{', b'"', ..] | [b'[', b'{', ..] if has(r#""type":"Feature"#) => Some(FormatType::Geojson),
+        [b'{', b'"', ..] | [b'[', b'{', ..]
+            if has(r#""attributes":{"#) && has(r#""geometry":"#) || has("esriFieldType") =>
+        {
+            Some(FormatType::Esrijson)
+        }
+        [b'{', b'"', ..] | [b'[', b'{', ..] => Some(FormatType::Json),
+        _ => None,
     }
+}
+
+/// The fields of the last schema, and after them those that only earlier ones have.
+fn avro_fields(sample: &Sample) -> Result<Vec<Field>, SettingError> {
+    let unknown = || {
+        SettingError::new(
+            "format.schema",
+            "Avro messages need their schema; for a registry's, set format.type = \"avro_from_registry\"",
+        )
+    };
+    let of_file = |sampled: &Sampled| {
+        avro::Header::read(&sampled.bytes).map(|header| header.schema.fields()).map_err(|_| unknown())
+    };
+    let mut lists: Vec<_> = sample.schemas.iter().map(|schema| schema.fields()).collect();
+    lists.extend(
+        sample.messages.iter().filter(|_| sample.schemas.is_empty()).map(of_file).collect::<Result<Vec<_>, _>>()?,
+    );
+    let mut names = std::collections::HashSet::new();
+    let is_new = |field: &Field| {
+        let is_new = names.insert(field.name.clone());
+        names.extend(field.aliases.iter().flatten().cloned());
+        is_new
+    };
+    Ok(lists.into_iter().rev().flatten().filter(is_new).collect())
 }
 
 /// Returns `None` if the sample holds no record.
@@ -69,9 +119,18 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
         format: Format::default(),
         notes: Vec::new(),
     };
-    if let Some(fields) = built_in_fields(&settings.format) {
-        found.definition.fields = fields;
-        return Ok(Some(found));
+    let kind = settings.format.kind();
+    if kind.has_members() {
+        found.definition.fields =
+            if kind.is_avro() { avro_fields(sample)? } else { json::fields(settings, sample, &mut found.notes)? };
+        return Ok((!found.definition.fields.is_empty()).then_some(found));
+    }
+    if let Some(shown) = format_of(sample).filter(|_| settings.format.kind.is_none()) {
+        let message = format!(
+            "the data does not look like delimited text; set this to {}, or to \"delimited\" if it is",
+            serde_json::json!(shown)
+        );
+        return Err(SettingError::new("format.type", message));
     }
     let mut judge = kinds::Judge::new(settings)?;
     let columns = delimited::columns(settings, sample, &mut judge, &mut found)?;

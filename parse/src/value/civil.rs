@@ -4,7 +4,7 @@ pub const SECOND: i64 = 1_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
 
 /// The instants of the years 1 to 9999, which every sink can write.
-pub(crate) const RANGE: std::ops::Range<i64> = -719_162 * DAY..2_932_897 * DAY;
+pub const RANGE: std::ops::Range<i64> = -719_162 * DAY..2_932_897 * DAY;
 
 /// Days since 1970, if the date exists.
 #[inline]

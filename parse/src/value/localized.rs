@@ -11,6 +11,7 @@ const NOT_IN_LOCALE: Misfit = "is not a number in this locale; check locale, or 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct NumberReader {
     locale: Option<Arc<Locale>>,
+    is_among_json: bool,
     plain: Vec<u8>,
     other: Vec<u8>,
 }
@@ -20,6 +21,11 @@ impl NumberReader {
         Self { locale, ..Self::default() }
     }
 
+    /// The column also gets JSON numbers, in which the marks mean something else.
+    pub fn among_json(self, is_among_json: bool) -> Self {
+        Self { is_among_json, ..self }
+    }
+
     /// The decimal mark and the grouping mark, as the vector kernel takes them: single bytes with one meaning.
     pub fn marks(&self) -> (u8, Option<u8>) {
         /// No valid text holds it.
@@ -27,6 +33,7 @@ impl NumberReader {
         let Some(Locale { numbers: forms, .. }) = self.locale.as_deref() else { return (b'.', None) };
         let is_clear = |mark: &char| {
             mark.is_ascii()
+                && !self.is_among_json
                 && !(forms.iter().any(|form| form.decimal == *mark) && forms.iter().any(|form| form.group == *mark))
         };
         let group = if forms[0].group.is_whitespace() { ' ' } else { forms[0].group };

@@ -9,7 +9,7 @@ use super::pattern::Pattern;
 use super::standard::{self, Reading};
 use super::zone::Zone;
 use crate::definition::Field;
-use crate::settings::{SettingError, Settings};
+use crate::settings::{FormatType, SettingError, Settings};
 
 const UNKNOWN_FORM: Misfit = "is not a time that exists, in a form known without a pattern; set date_format";
 
@@ -32,6 +32,8 @@ pub(crate) struct TimeReader {
     form: Form,
     pub zone: Zone,
     pub truncate_nanos: bool,
+    /// Esri JSON writes a time as milliseconds, of any length and sign.
+    counts_millis: bool,
 }
 
 impl TimeReader {
@@ -55,13 +57,22 @@ impl TimeReader {
                 Form::Pattern(Box::new(pattern.map_err(|why| SettingError::new(key, format!("`{text}`: {why}")))?))
             }
         };
-        Ok(Self { form, zone, truncate_nanos: settings.format.truncate_nanos == Some(true) })
+        Ok(Self {
+            form,
+            zone,
+            counts_millis: settings.format.kind() == FormatType::Esrijson,
+            truncate_nanos: settings.format.truncate_nanos == Some(true),
+        })
     }
 
     fn reading(&mut self, text: &[u8]) -> Result<Reading, Misfit> {
         let reading = match &mut self.form {
             Form::Standard { is_day_first } => {
-                let known = standard::iso(text).or_else(|| standard::epoch(text)).or_else(|| standard::web(text));
+                let millis = || if self.counts_millis { count(text, 3) } else { None };
+                let known = standard::iso(text)
+                    .or_else(millis)
+                    .or_else(|| standard::epoch(text))
+                    .or_else(|| standard::web(text));
                 return known.map_or_else(
                     || match standard::month_first(text) {
                         Some(_) if *is_day_first => Err(DAY_FIRST),
@@ -70,10 +81,7 @@ impl TimeReader {
                     Ok,
                 );
             }
-            Form::Epoch { digits } => scaled(text, i64::from(*digits) + 3).ok().map(|nanos| Reading {
-                nanos: nanos.rem_euclid(1000) as u32,
-                ..Reading::instant(nanos.div_euclid(1000).clamp(i64::MIN.into(), i64::MAX.into()) as i64)
-            }),
+            Form::Epoch { digits } => count(text, *digits),
             Form::Pattern(pattern) => pattern.read(text),
         };
         let iso = || standard::iso(text).filter(|_| text.get(10) == Some(&b'T'));
@@ -114,6 +122,12 @@ impl TimeReader {
         }
         Ok((in_range(reading.local)? / DAY) as i32)
     }
+}
+
+fn count(text: &[u8], digits: u32) -> Option<Reading> {
+    let nanos = scaled(text, i64::from(digits) + 3).ok()?;
+    let micros = nanos.div_euclid(1000).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+    Some(Reading { nanos: nanos.rem_euclid(1000) as u32, ..Reading::instant(micros) })
 }
 
 fn in_range(micros: i64) -> Result<i64, Misfit> {

@@ -70,7 +70,8 @@ pub(crate) struct NamedZones {
     own: String,
     /// The rows in their order of search.
     order: Vec<usize>,
-    last: Option<(usize, TimeZone)>,
+    /// The zones of the row that was last used.
+    last: Option<(usize, Vec<TimeZone>)>,
 }
 
 impl NamedZones {
@@ -104,11 +105,14 @@ impl NamedZones {
     /// The name says whether daylight time applies, even out of season.
     pub fn offset(&mut self, ZoneName(row, which): ZoneName, local: i64, rows: &[ZoneNames]) -> Option<i32> {
         if self.last.as_ref().is_none_or(|(last, _)| *last != row) {
-            let mut ids = self.own_id(&rows[row]).into_iter().chain(&rows[row].ids);
-            self.last = Some((row, ids.find_map(|id| Zone::new(id))?.rules));
+            let ids = self.own_id(&rows[row]).map_or(&rows[row].ids[..], std::slice::from_ref);
+            self.last = Some((row, ids.iter().filter_map(|id| Some(Zone::new(id)?.rules)).collect()));
         }
-        let (rules, is_daylight) = (&self.last.as_ref()?.1, which >= 2);
-        let wall = Offset::UTC.to_datetime(Timestamp::from_microsecond(local).ok()?);
+        let (zones, is_daylight, about) =
+            (&self.last.as_ref()?.1, which >= 2, Timestamp::from_microsecond(local).ok()?);
+        // Of the zones that have the name today, some had another then.
+        let had_the_name = |zone: &&TimeZone| zone.to_offset_info(about).abbreviation() == rows[row].names[which | 1];
+        let (rules, wall) = (zones.iter().find(had_the_name).or(zones.first())?, Offset::UTC.to_datetime(about));
         let ambiguous = rules.to_ambiguous_timestamp(wall);
         let (later, earlier) = (ambiguous.later().ok()?, ambiguous.earlier().ok()?);
         if rows[row].names[which] == rows[row].names[which ^ 2] {

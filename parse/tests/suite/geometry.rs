@@ -67,3 +67,16 @@ fn an_unknown_reference_or_a_missing_shift_stops_the_start() {
     assert_eq!(decode(&skipped, &["116,40"]).rows, ["116|40|EPSG:4326 Point(116 40)"]);
     assert!(decode(&feed("transform_to = 3857"), &["0,90"]).reasons().contains("lies outside"));
 }
+
+#[test]
+fn every_parameter_of_a_wkt_counts_or_stops_the_start() {
+    let feed = |easting: &str| {
+        let degree = r#"ANGLEUNIT["degree",0.0174532925199433]"#;
+        let wkt = format!(
+            r#"PROJCRS["own",BASEGEOGCRS["WGS 84",DATUM["World Geodetic System 1984",ELLIPSOID["WGS 84",6378137,298.257223563]],{degree}],CONVERSION["c",METHOD["Lambert Conic Conformal (2SP)"],PARAMETER["Latitude of false origin",46,{degree}],PARAMETER["Longitude of false origin",3,{degree}],PARAMETER["Latitude of 1st standard parallel",49,{degree}],PARAMETER["Latitude of 2nd standard parallel",44,{degree}],PARAMETER["{easting}",700000,LENGTHUNIT["metre",1]]],CS[Cartesian,2],AXIS["x",east],AXIS["y",north],LENGTHUNIT["metre",1]]"#
+        );
+        settings(&format!("geometry = {{ x = 'x', y = 'y', transform_to = '{wkt}' }}"), "x:double y:double")
+    };
+    assert!(decode(&feed("Easting at false origin"), &["3,46"]).rows[0].contains("Point(700000 "));
+    assert!(refusal(&feed("Easting of something else")).contains("not supported"));
+}

@@ -4,7 +4,7 @@ use crate::support::settings;
 
 fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
     let sampled = |text: &&str| Sampled { bytes: text.as_bytes().into(), is_first: true, is_cut: false };
-    infer(&settings(feed, ""), &Sample { messages: messages.iter().map(sampled).collect(), is_stream })
+    infer(&settings(feed, ""), &Sample { messages: messages.iter().map(sampled).collect(), is_stream, schemas: Vec::new() })
         .unwrap()
         .unwrap()
 }

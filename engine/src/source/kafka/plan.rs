@@ -86,7 +86,9 @@ impl Plan {
     /// `stored` is what the sink holds.
     pub fn new(feed: &Feed, topics: Topics, stored: &Positions) -> Result<Self> {
         let (cluster, partitions) = (&topics.cluster, &topics.partitions);
-        let in_group = super::patiently(|| cluster.committed(partitions))?;
+        // A killed node's open transaction holds them back until the broker aborts it.
+        let ask = || super::patiently(|| cluster.committed(partitions));
+        let in_group = ask().or_else(|_| ask())?;
         let offsets = |bound: &Option<Bound>, key, unnamed| {
             let found =
                 bound.as_ref().map(|bound| super::patiently(|| bounds::offsets(cluster, bound, unnamed, partitions)));
@@ -94,7 +96,8 @@ impl Plan {
                 .transpose()
                 .map_err(|error| if let Error::Config(why) = error { feed.document.error(key, why) } else { error })
         };
-        let mut starts = offsets(&feed.source.start, "source.start", Bound::EARLIEST)?.unwrap_or_default();
+        let start = feed.source.start.clone().or(cluster.settings.starts_at_latest.then_some(Bound::Latest));
+        let mut starts = offsets(&start, "source.start", Bound::EARLIEST)?.unwrap_or_default();
         let ends = offsets(&feed.source.end, "source.end", Bound::LATEST)?;
         let path = feed.document.path.as_ref().map_or("FEED.toml".into(), |path| path.display().to_string());
         let losses = Losses { name: feed.name.clone(), path, are_fatal: feed.source.fail_on_data_loss != Some(false) };

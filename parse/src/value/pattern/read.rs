@@ -116,7 +116,7 @@ fn signed_offset(
 ) -> Option<i32> {
     let sign = if at.eat_if(|byte| matches!(byte, b'+' | b'-'))? == b'-' { -60 } else { 60 };
     let (hours, minutes) = (at.digits(least_digits, 2)?, minutes(at)?);
-    (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i32)
+    (hours * 60 + minutes <= 14 * 60 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i32)
 }
 
 fn colon_minutes(at: &mut Cursor) -> Option<u32> {

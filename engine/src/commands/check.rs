@@ -1,0 +1,117 @@
+//! `geosluice check`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use geosluice_parse::FormatType;
+
+use super::Finish;
+use super::infer::sample_source;
+use crate::config::{Feed, Overrides, SinkType, SourceType};
+use crate::error::{Doing, Error, Result};
+use crate::kafka::{ClientSettings, Cluster, patiently};
+use crate::metrics::Metrics;
+use crate::pipeline::{self, Delivery, deliver_file, inference};
+use crate::position::Positions;
+use crate::registry::Registry;
+use crate::rejects::{self, Nowhere};
+use crate::source::Parcel;
+use crate::source::files::{self, Input};
+use crate::source::kafka::{Plan, Topics};
+use crate::stop::Stop;
+use crate::{durable, log, sink};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "FEED.toml")]
+    feed: PathBuf,
+}
+
+fn passed(what: impl std::fmt::Display) {
+    log::info(format_args!("ok: {what}"));
+}
+
+pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
+    let mut feed = super::load_one(&args.feed, overrides)?;
+    match feed.has_definition() {
+        true => drop(pipeline::output_schema(&feed)?),
+        false => drop(inference::infer(&feed, &Default::default())?),
+    }
+    passed("the feed file");
+    let topics = (feed.source.kind == SourceType::Kafka).then(|| check_topics(&feed)).transpose()?;
+    if feed.format.kind() == FormatType::AvroFromRegistry {
+        Registry::for_source(&feed)?.ping()?;
+        passed("the registry");
+    }
+    check_rejects(&feed)?;
+    let (sample, parcel) = sample_source(&feed, Duration::from_secs(1))?;
+    if !feed.has_definition() {
+        let Some(inferred) = inference::infer(&feed, &sample)? else {
+            log::warn("there is no record to infer the definition from, so the sink was not tried");
+            return Ok(Finish::Clean);
+        };
+        feed.adopt(inferred.definition, &inferred.format);
+    }
+    let destination = pipeline::destination(&feed, &Stop::default())?;
+    destination.check()?;
+    passed("the sink");
+    if let Some(topics) = topics {
+        check_positions(&feed, topics, &destination.positions()?)?;
+    }
+    decode(feed, parcel).map(|()| Finish::Clean)
+}
+
+fn check_topics(feed: &Feed) -> Result<Topics> {
+    let topics = Topics::look_up(feed)?;
+    let partitions = topics.partitions.len();
+    passed(format_args!("the connection, the login and the topics, with {partitions} partitions"));
+    if let Some(lanes) = feed.source.consumers.map(|count| usize::from(count.get())).filter(|&lanes| lanes > partitions)
+    {
+        log::warn(format_args!(
+            "{lanes} consumers for {partitions} partitions: {} will be idle; lower source.consumers",
+            lanes - partitions
+        ));
+    }
+    Ok(topics)
+}
+
+fn check_positions(feed: &Feed, topics: Topics, stored: &Positions) -> Result<()> {
+    let plan = Plan::new(feed, topics, stored)?;
+    patiently(|| plan.resolve(&plan.topics.partitions, stored))?;
+    passed(format_args!("the positions of the group `{}`", plan.topics.cluster.settings.group_id));
+    Ok(())
+}
+
+fn check_rejects(feed: &Feed) -> Result<()> {
+    if feed.rejects.topic.is_some() {
+        Cluster::connect(&ClientSettings::for_rejects(feed)?)?;
+    } else if !feed.rejects.stop {
+        let path = rejects::path(feed);
+        durable::may_write(&path)
+            .or_config(format_args!("cannot write rejects to {} (see --state-dir and [rejects])", path.display()))?;
+    }
+    Ok(())
+}
+
+/// A few rejects are the data's fault, and are only shown. With no event at all, the feed is wrong.
+fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
+    (feed.sink.kind, feed.rejects.stop) = (SinkType::Null, false);
+    let (metrics, sink) =
+        (Arc::new(Metrics::default()), sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?);
+    let mut delivery = Delivery::new(&feed, sink.open()?, Box::new(Nowhere), &metrics)?;
+    match parcel {
+        Some(mut parcel) => delivery.deliver(&mut parcel)?,
+        None => drop(deliver_file(&feed, &mut delivery, Input::new(&files::paths(&feed)?[0])?, 0, |_, records| {
+            Ok(records < 1000)
+        })?),
+    }
+    match (metrics.events.get(), metrics.rejected()) {
+        (0, 0) => log::warn("there is no record to decode yet"),
+        (0, rejects) => {
+            return Err(Error::Config(format!("all {rejects} sampled records are rejected; see the reasons above")));
+        }
+        (events, rejects) => passed(format_args!("a sample gives {events} events and {rejects} rejects")),
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! A decoder, with the registry that its messages may need.
+
+use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
+
+use crate::config::Feed;
+use crate::envelope::Envelopes;
+use crate::error::Result;
+use crate::registry::{self, Registry};
+
+pub struct Reading {
+    pub decoder: Decoder,
+    /// With the header in which a schema's id may stand.
+    registry: Option<(Registry, &'static str)>,
+}
+
+impl Reading {
+    pub fn of_values(feed: &Feed) -> Result<Self> {
+        Self::new(feed, feed.decoder()?, feed.format.kind(), registry::VALUE_HEADER)
+    }
+
+    pub fn new(feed: &Feed, decoder: Decoder, kind: FormatType, header: &'static str) -> Result<Self> {
+        let registry = (kind == FormatType::AvroFromRegistry).then(|| Registry::for_source(feed)).transpose()?;
+        Ok(Self { decoder, registry: registry.map(|registry| (registry, header)) })
+    }
+
+    /// If the registry fails, nothing is decoded.
+    pub fn decode(
+        &mut self,
+        slab: &mut Slab,
+        envelopes: &Envelopes,
+        emit: impl FnMut(Decoded) -> Result<()>,
+    ) -> Result<()> {
+        let messages = (0..slab.len()).map(|index| (slab.message(index), envelopes.get(index)));
+        let writers =
+            self.registry.as_mut().map(|(registry, header)| registry.writers(header, messages)).transpose()?;
+        self.decoder.decode_with(slab, &writers.unwrap_or_default(), emit)
+    }
+}

@@ -1,0 +1,220 @@
+//! A folder of GeoParquet files, which lanes, feeds and nodes share.
+
+mod file;
+mod log;
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::BooleanArray;
+use arrow_schema::SchemaRef;
+use geosluice_parse::schema;
+
+use self::file::{Layout, Part};
+use self::log::Log;
+use super::columns::{self, Columns};
+use super::{Batch, Checkpoint, Destination, Keeper, Refused, Sink};
+use crate::config::Feed;
+use crate::durable;
+use crate::encode::{Column, Values};
+use crate::error::{Doing, Error, Result};
+use crate::position::{Partition, Positions};
+
+const FILE_BYTES: usize = 128 << 20;
+
+#[derive(Clone)]
+pub struct Folder {
+    feed: String,
+    log: Log,
+    layout: Arc<Layout>,
+    columns: Columns,
+    file_bytes: usize,
+}
+
+impl Folder {
+    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
+        let refuse = |why: String| feed.document.error("sink.path", why);
+        let path = feed.sink.path.as_ref().ok_or_else(|| refuse("name the folder for the files".into()))?;
+        if path.to_string_lossy().contains("://") {
+            return Err(refuse("name a folder of a file system; object stores are not supported".into()));
+        }
+        let column = |field: &arrow_schema::FieldRef| {
+            (
+                field.name().clone(),
+                schema::reference(field)
+                    .map_or_else(|| schema::kind(field).to_string(), |reference| format!("geometry in {reference}")),
+            )
+        };
+        let mut folder = Self {
+            feed: feed.name.clone(),
+            log: Log::new(feed.document.resolve(path)),
+            layout: Arc::new(Layout::new(events).map_err(|why| feed.document.error("geometry", why))?),
+            columns: events.fields().iter().map(column).collect(),
+            file_bytes: feed.sink.file_size.map_or(FILE_BYTES, |size| size.0),
+        };
+        folder.log.catch_up().map_err(|error| refuse(error.to_string()))?;
+        columns::additions(&folder.log.newest.columns, &folder.columns).map_err(refuse)?;
+        Ok(folder)
+    }
+
+    fn doing(&self) -> String {
+        format!("cannot write to {}", self.log.folder.display())
+    }
+
+    /// A disk that is full or away may come back.
+    fn judge<T>(&self, outcome: io::Result<T>) -> Result<T> {
+        match outcome.as_ref().map_err(io::Error::kind) {
+            Err(
+                ErrorKind::InvalidData | ErrorKind::PermissionDenied | ErrorKind::Unsupported | ErrorKind::NotFound,
+            ) => outcome.or_fail(self.doing()),
+            _ => outcome.or_retry(self.doing()),
+        }
+    }
+}
+
+impl Destination for Folder {
+    fn open(&self) -> Result<Box<dyn Sink>> {
+        self.log.make_folders().or_config(self.doing())?;
+        Ok(Box::new(Writer { folder: self.clone(), part: None, staged: None }))
+    }
+
+    fn check(&self) -> Result<()> {
+        durable::may_write(&self.log.staged_path("")).or_config(self.doing())
+    }
+
+    fn keeper(&self) -> Keeper {
+        Keeper::Sink
+    }
+
+    fn positions(&self) -> Result<Positions> {
+        let mut log = self.log.clone();
+        self.judge(log.catch_up()).map(|()| log.newest.positions_of(&self.feed))
+    }
+
+    fn commit_interval(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+}
+
+struct Writer {
+    folder: Folder,
+    part: Option<Part>,
+    /// Its id, and the handle whose lock keeps it from being swept away.
+    staged: Option<(String, File)>,
+}
+
+impl Writer {
+    fn stage(&mut self) -> io::Result<Part> {
+        let id = format!("{:016x}", fastrand::u64(..));
+        let file = File::create_new(self.folder.log.staged_path(&id))?;
+        let (_, file) = self.staged.insert((id, file));
+        file.lock()?;
+        Ok(Part::new(file.try_clone()?, &self.folder.layout)?)
+    }
+
+    /// Returns false if a position is not where this writer left it.
+    fn append(&mut self, checkpoint: &Checkpoint) -> io::Result<bool> {
+        let Folder { feed, log, columns, .. } = &mut self.folder;
+        let id = self.staged.as_ref().map(|(id, _)| id.clone());
+        if let Some(path) = id.as_ref().map(|id| log.staged_path(id)) {
+            if !path.try_exists()? {
+                return Err(io::Error::other("the staged file has gone"));
+            }
+            durable::sync_folder(durable::folder_of(&path))?;
+        }
+        loop {
+            log.catch_up()?;
+            let mut entry = log.newest.clone();
+            entry.file.clone_from(&id);
+            // During an upgrade, nodes without the added columns still write.
+            let (stored, own) = (&entry.columns, &*columns);
+            let added = columns::additions(stored, own)
+                .or_else(|why| columns::additions(own, stored).map(|_| Vec::new()).map_err(|_| why));
+            entry.columns.extend(
+                added.map_err(|why| io::Error::new(ErrorKind::InvalidData, why))?.into_iter().filter(|_| id.is_some()),
+            );
+            for step in &checkpoint.moves {
+                let topic = entry
+                    .positions
+                    .entry(feed.clone())
+                    .or_default()
+                    .entry(step.partition.topic.to_string())
+                    .or_default();
+                let saved =
+                    topic.insert(step.partition.index, (step.next, checkpoint.topic_id(&step.partition).into()));
+                if saved.map(|(next, _)| next) != step.from {
+                    return Ok(false);
+                }
+            }
+            if log.append(entry)? {
+                return Ok(true);
+            }
+        }
+    }
+}
+
+impl Sink for Writer {
+    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
+        let log = &mut self.folder.log;
+        let recovered = log.catch_up().and_then(|()| log.publish()).and_then(|()| log.sweep());
+        self.folder.judge(recovered).map(|()| self.folder.log.newest.positions_of(&self.folder.feed))
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<Refused> {
+        let (mut events, columns) = (batch.events.clone(), Column::all(batch.events));
+        let shapes: Vec<_> = columns
+            .iter()
+            .filter_map(|column| {
+                if let Values::Geometry(values, reference) = column.values {
+                    Some((column, values, reference))
+                } else {
+                    None
+                }
+            })
+            .collect();
+        let fault = |row| {
+            let mut filled = shapes.iter().filter(|(column, ..)| !column.is_null(row));
+            Some((
+                row,
+                filled.find_map(|(column, values, reference)| {
+                    columns::check_reference(values.value(row), *reference, column.name).err()
+                })?,
+            ))
+        };
+        let refused: Refused = (0..events.num_rows()).filter_map(fault).collect();
+        if !refused.is_empty() {
+            let mut keep = vec![true; events.num_rows()];
+            refused.iter().for_each(|(row, _)| keep[*row] = false);
+            events =
+                arrow_select::filter::filter_record_batch(&events, &BooleanArray::from(keep)).expect("same length");
+        }
+        if events.num_rows() > 0 {
+            let part = self.part.take().map_or_else(|| self.stage(), Ok);
+            self.part.insert(self.folder.judge(part)?).write(&events).or_retry(self.folder.doing())?;
+        }
+        Ok(refused)
+    }
+
+    fn is_due(&self) -> bool {
+        self.part.as_ref().is_some_and(|part| part.byte_len() >= self.folder.file_bytes)
+    }
+
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        if self.part.is_none() && checkpoint.moves.is_empty() {
+            return Ok(());
+        }
+        self.part.take().map(Part::finish).transpose().or_retry(self.folder.doing())?;
+        let appended = self.append(checkpoint);
+        self.folder.judge(appended)?.then(|| self.staged = None).ok_or_else(Error::fenced)
+    }
+
+    fn abort(&mut self) {
+        self.part = None;
+        if let Some((id, _lock)) = self.staged.take() {
+            // What cannot be deleted now is swept at a later claim.
+            let _ = self.folder.log.discard(&self.folder.log.staged_path(&id));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Events as Kafka messages. On the source's own cluster they are written in transactions, with the positions.
+
+mod everyware;
+mod part;
+mod writer;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_schema::SchemaRef;
+use geosluice_parse::Fault;
+
+use self::everyware::Rules;
+use self::part::Part;
+use super::{Destination, Keeper, Sink};
+use crate::config::{Feed, SourceType};
+use crate::error::{Error, Result};
+use crate::kafka::{ClientSettings, Cluster, Targets, patiently};
+use crate::log;
+
+enum Topics {
+    One(String),
+    Rules(Rules),
+}
+
+/// What the lanes share.
+struct Outbound {
+    feed: String,
+    topics: Topics,
+    key: Part,
+    value: Part,
+    targets: Targets,
+    /// The group whose positions are committed with the messages, if they are.
+    group: Option<String>,
+}
+
+pub struct Kafka(Arc<Outbound>);
+
+impl Kafka {
+    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
+        let (sink, document) = (&feed.sink, &feed.document);
+        let topics = match &sink.topic {
+            Some(topic) if sink.topic_rules.is_empty() && everyware::is_legal_topic(topic) => {
+                Topics::One(topic.clone())
+            }
+            None if !sink.topic_rules.is_empty() || feed.source.kind == SourceType::Mqtt => {
+                Topics::Rules(Rules::new(&sink.topic_rules).map_err(|why| document.error("sink.topic_rules", why))?)
+            }
+            _ => {
+                return Err(document
+                    .error("sink.topic", "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules"));
+            }
+        };
+        let (key, value) = (Part::key(feed, events)?, Part::value(feed, events)?);
+        let cluster = Cluster::connect(&ClientSettings::for_sink(feed)?)?;
+        let source = (feed.source.kind == SourceType::Kafka)
+            .then(|| Cluster::connect(&ClientSettings::for_source(feed)?))
+            .transpose()?;
+        let group = source.filter(|source| source.id == cluster.id).map(|source| source.settings.group_id.clone());
+        let is_read = |topic: &String| match &topics {
+            Topics::One(own) => own == topic,
+            Topics::Rules(rules) => {
+                feed.source.topics.iter().any(|source| rules.destination(source).as_ref() == Ok(topic))
+            }
+        };
+        if group.is_some() && feed.source.topics.iter().any(is_read) {
+            return Err(document.error("sink.topic", "the feed reads this topic, so it would never end"));
+        }
+        let group = group.filter(|_| sink.transactions != Some(false));
+        Ok(Self(Arc::new(Outbound {
+            feed: feed.name.clone(),
+            topics,
+            key,
+            value,
+            targets: Targets::new(cluster),
+            group,
+        })))
+    }
+}
+
+impl Outbound {
+    fn topic(&self, source: &str) -> Result<Cow<'_, str>, Fault> {
+        match &self.topics {
+            Topics::One(topic) => Ok(topic.into()),
+            Topics::Rules(rules) => rules.destination(source).map(Cow::from),
+        }
+    }
+}
+
+impl Destination for Kafka {
+    fn open(&self) -> Result<Box<dyn Sink>> {
+        self.0.key.register()?;
+        self.0.value.register()?;
+        if let Topics::One(topic) = &self.0.topics {
+            patiently(|| self.0.targets.record_bytes_max(topic))?;
+        }
+        Ok(Box::new(writer::Writer::new(Arc::clone(&self.0))))
+    }
+
+    fn check(&self) -> Result<()> {
+        let Topics::One(topic) = &self.0.topics else { return Ok(()) };
+        match self.0.targets.cluster.partitions(std::slice::from_ref(topic)) {
+            Err(Error::Failed(why)) if why.contains("does not exist") => {
+                log::warn(format_args!("{why}; the feed will ask the broker to make it"))
+            }
+            other => drop(other?),
+        }
+        Ok(())
+    }
+
+    fn keeper(&self) -> Keeper {
+        if self.0.group.is_some() { Keeper::Transaction } else { Keeper::Group }
+    }
+
+    /// Readers see nothing of a transaction until it ends.
+    fn commit_interval(&self) -> Duration {
+        Duration::from_millis(if self.0.group.is_some() { 100 } else { 1000 })
+    }
+}

@@ -1,0 +1,178 @@
+//! One lane's producer.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use geosluice_parse::{Cause, Fault};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::Header;
+use rdkafka::producer::{BaseRecord, Producer as _};
+
+use super::Outbound;
+use super::part::Part;
+use crate::error::{Error, Result};
+use crate::kafka::{Producer, commit_list};
+use crate::position::{Partition, Positions};
+use crate::sink::{Batch, Checkpoint, Refused, Sink};
+
+/// A killed node's open transaction holds readers up for this long.
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Writer {
+    outbound: Arc<Outbound>,
+    /// Stays with the lane, so that its next producer ends what the last one left open.
+    transactional_id: String,
+    /// With the range of sizes that it was made for.
+    producer: Option<(Producer, (usize, usize))>,
+    /// When the open transaction began.
+    began: Option<Instant>,
+    key: Vec<u8>,
+    value: Vec<u8>,
+}
+
+fn transacted<T>(outcome: KafkaResult<T>) -> Result<T> {
+    use RDKafkaErrorCode::*;
+    outcome.map_err(|error| {
+        let code = if let KafkaError::Transaction(error) = &error { Some(error.code()) } else { error.rdkafka_error_code() };
+        match code {
+            Some(TransactionalIdAuthorizationFailed | ClusterAuthorizationFailed | GroupAuthorizationFailed | TopicAuthorizationFailed | UnsupportedFeature | InvalidTransactionTimeout) => {
+                Error::Failed(format!("{error}; ask for Write on transactional ids that start with the group's name, or set sink.transactions = false"))
+            }
+            _ => Error::Transient(error.to_string()),
+        }
+    })
+}
+
+impl Writer {
+    pub(super) fn new(outbound: Arc<Outbound>) -> Self {
+        let transactional_id = format!("{}-{:016x}", outbound.group.as_deref().unwrap_or_default(), fastrand::u64(..));
+        Self { outbound, transactional_id, producer: None, began: None, key: Vec::new(), value: Vec::new() }
+    }
+
+    fn connect(&mut self) -> Result<&Producer> {
+        let Outbound { targets, group, feed, .. } = &*self.outbound;
+        if self.producer.is_none() {
+            let (range, mut config) = (targets.range(), targets.producer_config());
+            if group.is_some() {
+                let timeout = config
+                    .get("transaction.timeout.ms")
+                    .map_or(TRANSACTION_TIMEOUT.as_millis().to_string(), str::to_owned);
+                config.set("transactional.id", &self.transactional_id).set("transaction.timeout.ms", timeout);
+                config.remove("delivery.timeout.ms").remove("socket.timeout.ms");
+            }
+            let producer = Producer::new(&config, feed)?;
+            if group.is_some() {
+                transacted(producer.client.init_transactions(TRANSACTION_TIMEOUT))?;
+            }
+            self.producer = Some((producer, range));
+        }
+        Ok(&self.producer.as_ref().expect("it was just made").0)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        let is_needed = self.outbound.group.is_some() && self.began.is_none();
+        let producer = self.connect()?;
+        if is_needed {
+            transacted(producer.client.begin_transaction())?;
+            self.began = Some(Instant::now());
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Writer {
+    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
+        self.connect().map(|_| Positions::new())
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<Refused> {
+        self.begin()?;
+        let (outbound, Some((producer, range))) = (&*self.outbound, &self.producer) else {
+            unreachable!("`begin` connects")
+        };
+        let (keys, values) = (outbound.key.select(batch.events), outbound.value.select(batch.events));
+        let (write_key, write_value) = (outbound.key.writer(batch, &keys), outbound.value.writer(batch, &values));
+        let (mut refused, mut known) = (Refused::new(), (String::new(), 0));
+        for row in 0..batch.events.num_rows() {
+            let envelope = batch.envelope(row);
+            self.key.clear();
+            self.value.clear();
+            let encoded = outbound
+                .topic(envelope.topic())
+                .and_then(|topic| Ok((topic, write_key(row, &mut self.key)?, write_value(row, &mut self.value)?)));
+            let Ok((topic, has_key, has_value)) = encoded.map_err(|fault| refused.push((row, fault))) else { continue };
+            if known.0 != topic {
+                known = (topic.to_string(), outbound.targets.record_bytes_max(&topic)?);
+                if outbound.targets.range() != *range {
+                    return Err(Error::Transient(format!("the topic `{topic}` takes messages of another size")));
+                }
+            }
+            let mut record = BaseRecord::to(&topic);
+            (record.key, record.payload) = (has_key.then_some(&self.key[..]), has_value.then_some(&self.value[..]));
+            let mut len = self.key.len() + self.value.len();
+            // The original bytes may need their headers, as for a schema's id.
+            for (name, value) in envelope.headers().filter(|_| matches!(outbound.value, Part::SourceValue)) {
+                len += name.len() + value.map_or(0, <[u8]>::len) + 10;
+                record.headers = Some(
+                    record
+                        .headers
+                        .unwrap_or_default()
+                        .insert(Header { key: &String::from_utf8_lossy(name), value }),
+                );
+            }
+            match len <= known.1 {
+                true => producer.send(record)?,
+                false => refused.push((
+                    row,
+                    Fault::new(
+                        Cause::Sink,
+                        format!(
+                            "the message has {len} bytes, and `{topic}` takes {}; raise its max.message.bytes",
+                            known.1
+                        ),
+                    ),
+                )),
+            }
+        }
+        producer.check().map(|()| refused)
+    }
+
+    fn is_due(&self) -> bool {
+        self.began.is_some_and(|began| began.elapsed() > TRANSACTION_TIMEOUT / 4)
+    }
+
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        self.begin()?;
+        let is_open = self.began.is_some();
+        let producer = self.connect()?;
+        producer.settle()?;
+        if is_open {
+            if let Some(member) = checkpoint.member.as_ref().filter(|_| !checkpoint.moves.is_empty()) {
+                let offsets = commit_list(
+                    checkpoint.moves.iter().map(|step| (&step.partition, step.next)),
+                    &checkpoint.topic_ids,
+                );
+                transacted(producer.client.send_offsets_to_transaction(&offsets, member, TRANSACTION_TIMEOUT))?;
+            }
+            transacted(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
+        }
+        self.began = None;
+        Ok(())
+    }
+
+    /// A producer that has failed may refuse everything, so it is kept only if it had nothing under way.
+    fn abort(&mut self) {
+        let is_idle = self.outbound.group.is_some() && self.began.is_none();
+        let Some((producer, _)) = self.producer.take_if(|(producer, range)| {
+            !is_idle || producer.client.client().fatal_error().is_some() || *range != self.outbound.targets.range()
+        }) else {
+            return;
+        };
+        if self.began.take().is_some() {
+            producer.client.purge(rdkafka::producer::PurgeConfig::default().queue());
+            // If this fails, the lane's next producer or the broker ends the transaction.
+            let _ = producer.client.flush(Duration::from_secs(1));
+            let _ = producer.client.abort_transaction(Duration::from_secs(2));
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The pieces of Avro's encoding.
+
+use serde_json::Value;
+
+use super::{Node, Schema};
+
+pub fn write_long(value: i64, out: &mut Vec<u8>) {
+    let mut rest = (value << 1 ^ value >> 63) as u64;
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
+pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    write_long(bytes.len() as i64, out);
+    out.extend_from_slice(bytes);
+}
+
+/// The items of an array or a map. It ends at the first that gives `None`.
+pub fn write_block<T>(
+    mut items: impl ExactSizeIterator<Item = T>,
+    out: &mut Vec<u8>,
+    mut write: impl FnMut(T, &mut Vec<u8>) -> Option<()>,
+) -> Option<()> {
+    if items.len() > 0 {
+        write_long(items.len() as i64, out);
+    }
+    items.try_for_each(|item| write(item, out)).map(|()| out.push(0))
+}
+
+impl Schema {
+    /// Appends a default in Avro's encoding. `None` if it does not suit the node.
+    pub fn write_default(&self, node: usize, value: &Value, out: &mut Vec<u8>) -> Option<()> {
+        let latin1 =
+            || value.as_str()?.chars().map(|character| u8::try_from(character).ok()).collect::<Option<Vec<_>>>();
+        match &self.nodes[node] {
+            Node::Null => value.as_null()?,
+            Node::Boolean => out.push(value.as_bool()?.into()),
+            Node::Int(_) | Node::Long(_) => write_long(value.as_i64()?, out),
+            Node::Float => out.extend((value.as_f64()? as f32).to_le_bytes()),
+            Node::Double => out.extend(value.as_f64()?.to_le_bytes()),
+            Node::Bytes(_) => write_bytes(&latin1()?, out),
+            Node::String => write_bytes(value.as_str()?.as_bytes(), out),
+            Node::Fixed(size, _) => out.extend(latin1().filter(|bytes| bytes.len() == *size)?),
+            Node::Enum(symbols) => write_long(symbols.iter().position(|symbol| value == symbol)? as i64, out),
+            Node::Array(item) => {
+                write_block(value.as_array()?.iter(), out, |value, out| self.write_default(*item, value, out))?
+            }
+            Node::Map(item) => write_block(value.as_object()?.iter(), out, |(key, value), out| {
+                write_bytes(key.as_bytes(), out);
+                self.write_default(*item, value, out)
+            })?,
+            Node::Union(branches) => {
+                let suits = |&branch: &usize| matches!(self.nodes[branch], Node::Null) == value.is_null();
+                let at = branches.iter().position(suits)?;
+                write_long(at as i64, out);
+                self.write_default(branches[at], value, out)?;
+            }
+            Node::Record(members) => {
+                for member in members {
+                    let is_flat = |default: &&Value| {
+                        !default.is_object() && !default.is_array() || **default == Value::Array(Vec::new())
+                    };
+                    self.write_default(
+                        member.node,
+                        value.as_object()?.get(&member.name).or(member.default.as_ref().filter(is_flat))?,
+                        out,
+                    )?;
+                }
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,92 @@
+//! GeoJSON and Esri JSON features, and the collections that hold them.
+
+use super::fill::{Filler, Row};
+use super::scanner::{Halt, Scanner, Step};
+use crate::geometry::Reference;
+use crate::reject::{Cause, Fault};
+use crate::slab::Cell;
+
+pub(super) fn is_reference(name: &str) -> bool {
+    name == "crs" || name == "spatialReference"
+}
+
+/// What puts a geometry's text into the reference that `json` states.
+pub(super) fn label(json: &[u8]) -> Vec<u8> {
+    match serde_json::from_slice(json).map_err(|_| "").and_then(|value| Reference::from_json(&value)) {
+        Ok(None) => Vec::new(),
+        Ok(Some(reference)) => format!("SRID={reference};").into(),
+        Err(_) => b"SRID=unknown;".into(),
+    }
+}
+
+/// The reference among the members from here on, which start with the features.
+pub(super) fn reference_ahead<'a>(mut scanner: Scanner<'a>) -> Step<Option<&'a [u8]>> {
+    scanner.brackets()?;
+    while scanner.more(b'}')? {
+        let (name, value) = (scanner.name()?, scanner.value()?);
+        if is_reference(&name) {
+            return Ok(Some(&scanner.text[value]));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) enum Found<'a> {
+    Feature,
+    /// The scanner stands at its features. With the reference before them, if there was one.
+    Collection(Option<&'a [u8]>),
+}
+
+pub(super) struct Features {
+    /// The column of the shape.
+    pub shape: Option<usize>,
+    pub flattens: bool,
+    /// The collection's.
+    pub label: Vec<u8>,
+}
+
+impl Features {
+    pub fn read<'a>(&self, filler: &mut Filler, scanner: &mut Scanner<'a>, row: &mut Row) -> Step<Found<'a>> {
+        let (mut shape, mut id, mut reference, mut is_feature) = (None, None, None, false);
+        let mut has_more = scanner.open(b'}')?;
+        while has_more {
+            let name = scanner.string()?;
+            scanner.expect(b':')?;
+            let (name, first) = (&scanner.text[name.range], scanner.peek()?);
+            is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
+            match name {
+                b"features" if first == b'[' => return Ok(Found::Collection(reference)),
+                b"properties" | b"attributes" if first == b'{' => filler.members(scanner, row, self.flattens)?,
+                b"properties" | b"attributes" if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") => {
+                    return Err(Halt::Malformed);
+                }
+                b"properties" | b"attributes" => {}
+                b"geometry" => shape = Some(scanner.value()?).filter(|_| first != b'n'),
+                b"crs" | b"spatialReference" => reference = Some(&scanner.text[scanner.value()?]),
+                b"id" => id = Some(*scanner).zip(Some(scanner.value()?)),
+                _ => _ = scanner.value()?,
+            }
+            has_more = scanner.more(b'}')?;
+        }
+        if !is_feature {
+            filler.note(|| {
+                Fault::new(
+                    Cause::Schema,
+                    "the object is no feature and no collection; check format.type and format.root",
+                )
+            });
+        }
+        let unfilled = row.object.names.field("id").filter(|&field| row.columns[field].pending.len() == row.number);
+        if let Some(((mut scanner, _), field)) = id.zip(unfilled) {
+            filler.field(&mut scanner, row, field)?;
+        }
+        if let Some((range, field)) = shape.zip(self.shape) {
+            let own = reference.map(label).filter(|label| !label.is_empty());
+            row.columns[field].pending.push(match own.as_ref().unwrap_or(&self.label) {
+                label if label.is_empty() => Cell::new(range.start, range.end),
+                label => filler.keep(&[label, &scanner.text[range]]),
+            });
+        }
+        Ok(Found::Feature)
+    }
+}

@@ -1,0 +1,351 @@
+//! JSON: finds the records among the arrays, roots and collections around them.
+
+mod feature;
+mod fill;
+mod names;
+mod recover;
+pub(crate) mod scanner;
+
+use std::sync::Arc;
+
+use self::feature::{Features, Found};
+use self::fill::{CELLS_MAX, Filler, Object, Row};
+use self::scanner::{Halt, Scanner, Step};
+use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
+use crate::definition::{Tag, Type, UnknownFields};
+use crate::reject::{Cause, Extent, Fault, excerpt};
+use crate::settings::{Limits, Settings};
+use crate::slab::Slab;
+use crate::table::{Context, Table};
+
+/// Cells are converted while their text is still in the cache.
+const WINDOW_BYTES: usize = 32 << 10;
+
+/// What is open around the next record.
+#[derive(Clone, Copy, PartialEq)]
+enum Frame {
+    Array,
+    /// An object on the way to the root, at the value of the member that leads there.
+    RootValue,
+    /// The same, after that value.
+    RootRest,
+    /// A collection, around its features.
+    Collection,
+}
+
+pub(crate) struct Json {
+    limits: Limits,
+    root: Vec<String>,
+    flattens: bool,
+    record: Object,
+    features: Option<Features>,
+    filler: Filler,
+    frames: Vec<Frame>,
+    /// For each part of the root that has been entered, and for the collection that is open.
+    contexts: Vec<Arc<Context>>,
+    /// A faulty stretch too long to hold has been rejected, and its line's end is still to come.
+    is_discarding: bool,
+}
+
+impl Reader for Json {
+    fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
+        let (len, window_end) = (slab.bytes.len(), at.position + WINDOW_BYTES);
+        self.filler.scratch_start = len;
+        let progress = loop {
+            if at.message == slab.len() {
+                break Progress::Done;
+            } else if at.position >= window_end || table.is_full() {
+                break Progress::More;
+            } else if !self.advance(slab, at, table) {
+                break Progress::Done;
+            }
+        };
+        slab.bytes.append(&mut self.filler.scratch);
+        table.columns.iter_mut().for_each(|column| column.flush(&slab.bytes, &mut table.faults));
+        slab.bytes.truncate(len);
+        progress
+    }
+}
+
+impl Json {
+    pub fn new(settings: &Settings) -> Self {
+        let (format, fields) = (&settings.format, &settings.definition.fields);
+        let path = format.root.as_deref().filter(|_| format.kind().is_json()).unwrap_or_default();
+        let root = path
+            .trim()
+            .trim_start_matches("$.")
+            .split('.')
+            .filter(|part| !part.is_empty())
+            .map(str::to_owned)
+            .collect();
+        let flattens = format.flatten == Some(true);
+        let named = fields
+            .iter()
+            .position(|field| field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String));
+        let shape = named.or(fields.iter().position(|field| field.tag == Some(Tag::Geometry)));
+        let features = format.kind().has_features().then(|| Features { shape, flattens, label: Vec::new() });
+        let mut filler = Filler::default();
+        filler.rejects_unknown = settings.definition.unknown_fields == UnknownFields::Reject;
+        Self {
+            limits: settings.limits,
+            record: Object::new(fields, shape.filter(|_| features.is_some())),
+            frames: Vec::new(),
+            contexts: vec![Arc::default()],
+            is_discarding: false,
+            root,
+            flattens,
+            features,
+            filler,
+        }
+    }
+
+    /// Takes one record or one step around it. Returns false if that needs bytes that have not come yet.
+    fn advance(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table) -> bool {
+        let (range, is_unfinished) = (slab.range(at.message), slab.is_unfinished(at.message));
+        let text = &slab.bytes[..range.end];
+        if !at.is_open {
+            let content = &text[range.clone()];
+            if content.trim_ascii().is_empty() || content == BYTE_ORDER_MARK {
+                if is_unfinished {
+                    return false;
+                }
+                table.skipped.blank += 1;
+            }
+            (at.is_open, self.is_discarding) = (true, false);
+            self.close_all();
+        }
+        if self.is_discarding {
+            let end = memchr::memchr(b'\n', &text[at.position..]);
+            (at.position, self.is_discarding) = (end.map_or(text.len(), |end| at.position + end), end.is_none());
+        }
+        let mut start = at.position;
+        while let [b' ' | b'\t' | b'\r' | b'\n' | b',', rest @ ..] | [0xEF, 0xBB, 0xBF, rest @ ..] = &text[start..] {
+            start = text.len() - rest.len();
+        }
+        if start == text.len() && (is_unfinished || self.frames.is_empty()) {
+            if !is_unfinished {
+                at.next_message(slab);
+            } else if start - at.position > WINDOW_BYTES {
+                at.position = start;
+            }
+            return !is_unfinished;
+        }
+        let horizon = text.len().min(start + self.limits.record_bytes);
+        let mut scanner =
+            Scanner { text: &text[..horizon], at: start, depth: self.limits.nesting.saturating_sub(self.frames.len()) };
+        match self.step(&mut scanner, (text, is_unfinished), at, table) {
+            Ok(()) => at.position = scanner.at,
+            Err(Halt::RanOut) if is_unfinished && (horizon == text.len() || scanner.text.is_empty()) => return false,
+            Err(halt) => return self.fail((halt, scanner), (text, is_unfinished), start, at, table),
+        }
+        true
+    }
+
+    fn close_all(&mut self) {
+        self.frames.clear();
+        self.contexts.truncate(1);
+        self.features.iter_mut().for_each(|features| features.label.clear());
+    }
+
+    fn enter(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
+        let outer = &self.contexts[self.contexts.len() - 1];
+        self.contexts.push(Arc::new(Context {
+            header: [&outer.header, header].concat(),
+            trailer: [trailer, &outer.trailer].concat(),
+        }));
+        self.frames.push(frame);
+    }
+
+    fn leave(&mut self) {
+        self.frames.pop();
+        self.contexts.pop();
+    }
+
+    fn refuse(&self, range: (usize, usize), fault: Fault, at: &mut Cursor, table: &mut Table) {
+        let context = table.context(&self.contexts[self.contexts.len() - 1]);
+        table.refuse(at.origin(range.0, range.1, context), fault);
+    }
+
+    fn step(&mut self, scanner: &mut Scanner, whole: (&[u8], bool), at: &mut Cursor, table: &mut Table) -> Step {
+        let (start, first, level) = (scanner.at, scanner.peek()?, self.contexts.len() - 1);
+        let (frame, depth) = (self.frames.last().copied(), self.frames.len());
+        match (frame, first) {
+            (Some(Frame::RootRest | Frame::Collection), b'}') => {
+                scanner.at += 1;
+                self.features.iter_mut().for_each(|features| features.label.clear());
+                self.leave();
+            }
+            (Some(Frame::RootRest), _) if scanner.name()? == self.root[level - 1] => {
+                self.frames[depth - 1] = Frame::RootValue
+            }
+            (Some(Frame::RootRest), _) => _ = scanner.value()?,
+            (Some(Frame::Collection), _) => self.after_features(scanner, at, table)?,
+            (Some(Frame::Array), b']') => (scanner.at, _) = (start + 1, self.frames.pop()),
+            (_, b'[') => {
+                scanner.depth.checked_sub(1).ok_or(Halt::TooDeep)?;
+                scanner.at += 1;
+                self.frames.push(Frame::Array);
+            }
+            (_, b'{') if level < self.root.len() => self.descend(scanner, at, table)?,
+            (_, b'{') => self.record(scanner, whole, at, table)?,
+            (None, _) => return Err(Halt::Malformed),
+            (_, b'n') => table.skipped.blank += scanner.value().map(|_| 1)?,
+            _ => {
+                let reason = format!("{} is no JSON object", excerpt(&scanner.text[scanner.value()?]));
+                self.refuse((start, scanner.at), Fault::new(Cause::Framing, reason), at, table);
+            }
+        }
+        if frame == Some(Frame::RootValue) {
+            self.frames[depth - 1] = Frame::RootRest;
+        }
+        Ok(())
+    }
+
+    /// Enters an object up to the member that leads to the root.
+    fn descend(&mut self, scanner: &mut Scanner, at: &mut Cursor, table: &mut Table) -> Step {
+        let (start, wanted) = (scanner.at, self.root[self.contexts.len() - 1].clone());
+        let mut has_more = scanner.open(b'}')?;
+        while has_more {
+            if scanner.name()? == wanted {
+                self.enter(Frame::RootValue, format!("{{{}:", serde_json::Value::from(wanted)).as_bytes(), b"}");
+                return Ok(());
+            }
+            has_more = scanner.value().and_then(|_| scanner.more(b'}'))?;
+        }
+        let fault = Fault::new(Cause::Schema, format!("the object has no member `{wanted}`; check format.root"));
+        self.refuse((start, scanner.at), fault, at, table);
+        Ok(())
+    }
+
+    #[inline]
+    fn record(&mut self, scanner: &mut Scanner, whole: (&[u8], bool), at: &mut Cursor, table: &mut Table) -> Step {
+        let (start, number, scratch_len) = (scanner.at, table.columns[0].pending.len(), self.filler.scratch.len());
+        let mut row = Row { object: &mut self.record, columns: &mut table.columns, number };
+        let found = match &self.features {
+            Some(features) => features.read(&mut self.filler, scanner, &mut row),
+            None => self.filler.members(scanner, &mut row, self.flattens).map(|()| Found::Feature),
+        };
+        let found = found.and_then(|found| self.filler.complete(&mut row).map(|()| found));
+        let (fault, cells) = (self.filler.fault.take(), std::mem::take(&mut self.filler.cells));
+        let bytes = &scanner.text[start..scanner.at];
+        let is_text = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
+        if matches!(found, Ok(Found::Feature)) && fault.is_none() && is_text {
+            let context = table.context(&self.contexts[self.contexts.len() - 1]);
+            table.origins.push(at.origin(start, scanner.at, context));
+            table.extra_bytes += 8 * cells + self.filler.scratch.len() - scratch_len;
+            return Ok(());
+        }
+        table.columns.iter_mut().for_each(|column| column.truncate(number));
+        self.filler.scratch.truncate(scratch_len);
+        match found? {
+            Found::Feature => self.refuse(
+                (start, scanner.at),
+                fault.filter(|_| is_text).unwrap_or_else(Fault::invalid_text),
+                at,
+                table,
+            ),
+            Found::Collection(_) if self.frames.contains(&Frame::Collection) => return Err(Halt::Malformed),
+            Found::Collection(reference) => self.enter_collection(scanner, whole, reference)?,
+        }
+        Ok(())
+    }
+
+    /// A file is read ahead for the reference as far as a message may be long.
+    fn enter_collection(
+        &mut self,
+        scanner: &mut Scanner,
+        (text, is_unfinished): (&[u8], bool),
+        before: Option<&[u8]>,
+    ) -> Step {
+        let reference = match before
+            .map_or_else(|| feature::reference_ahead(Scanner { text, ..*scanner }), |found| Ok(Some(found)))
+        {
+            Err(Halt::RanOut) if is_unfinished && text.len() - scanner.at < self.limits.message_bytes => {
+                // An empty text tells `advance` to wait, however long this one is.
+                scanner.text = &[];
+                return Err(Halt::RanOut);
+            }
+            found => found.ok().flatten().unwrap_or(b"null"),
+        };
+        self.features.iter_mut().for_each(|features| features.label = feature::label(reference));
+        self.enter(Frame::Collection, &[br#"{"crs":"#, reference, br#","features":["#].concat(), b"]}");
+        self.frames.push(Frame::Array);
+        scanner.at += 1;
+        Ok(())
+    }
+
+    /// Passes over one of the collection's later members.
+    fn after_features(&mut self, scanner: &mut Scanner, at: &mut Cursor, table: &mut Table) -> Step {
+        let (start, name, value) = (scanner.at, scanner.name()?, scanner.value()?);
+        let applied = self.features.as_ref().map_or(&[][..], |features| &features.label);
+        if feature::is_reference(&name)
+            && applied.is_empty()
+            && !matches!(&feature::label(&scanner.text[value])[..], b"" | b"SRID=EPSG:4326;")
+        {
+            let reason = "the collection states its reference past limits.message_bytes, so its features were read in \
+                          the feed's; state it as geometry.spatial_reference";
+            self.refuse((start, scanner.at), Fault::new(Cause::Limit, reason), at, table);
+        }
+        Ok(())
+    }
+
+    /// Rejects what starts at `start` and cannot be read. Returns false if its end has not come yet.
+    #[cold]
+    fn fail(
+        &mut self,
+        (halt, scanner): (Halt, Scanner),
+        (text, is_unfinished): (&[u8], bool),
+        start: usize,
+        at: &mut Cursor,
+        table: &mut Table,
+    ) -> bool {
+        let is_too_long = halt == Halt::RanOut && scanner.text.len() < text.len();
+        let fault = match halt {
+            _ if is_too_long => Fault::past_limit("the record's length", "record_bytes", self.limits.record_bytes),
+            Halt::TooDeep => Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting),
+            Halt::TooManyValues => {
+                Fault::new(Cause::Limit, format!("the record has too many names, or over {CELLS_MAX} values"))
+            }
+            Halt::RanOut => Fault::new(Cause::Framing, "the JSON is cut short"),
+            Halt::Malformed => Fault::new(
+                Cause::Framing,
+                format!("the JSON is malformed at {}; check format.type", excerpt(&text[scanner.at..])),
+            ),
+        };
+        // A record that is only past a limit has its end, so its neighbours on the line are spared.
+        let mut line = Scanner {
+            text: &text[..memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end)],
+            at: start,
+            depth: 0,
+        };
+        if fault.cause == Cause::Limit
+            && text.get(start) == Some(&b'{')
+            && self.frames.last() != Some(&Frame::RootValue)
+            && line.brackets().is_ok()
+        {
+            self.refuse((start, line.at), fault, at, table);
+            at.position = line.at;
+            return true;
+        }
+        let indentation = recover::indentation(text, start);
+        let end = recover::end_of_fault(text, start, indentation.unwrap_or(0));
+        self.is_discarding = end.is_none() && is_unfinished;
+        if self.is_discarding && text.len() - start <= self.limits.record_bytes {
+            self.is_discarding = false;
+            return false;
+        }
+        at.position = end.unwrap_or(text.len());
+        self.refuse((start, start + text[start..at.position].trim_ascii_end().len()), fault, at, table);
+        table
+            .refusals
+            .last_mut()
+            .filter(|_| self.is_discarding)
+            .into_iter()
+            .for_each(|(.., extent)| *extent = Extent::Truncated);
+        let is_used_up = text[at.position..].trim_ascii().is_empty() && !is_unfinished;
+        if indentation.is_none() || self.frames.last() != Some(&Frame::Array) || is_used_up {
+            self.close_all();
+        }
+        true
+    }
+}

@@ -1,0 +1,201 @@
+//! Eclipse Kura's payload: a protobuf message, gzipped or not.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use crate::avro::Bytes;
+use crate::definition::Field;
+use crate::jot;
+use crate::reject::{Cause, Fault};
+use crate::settings::Limits;
+
+const POSITION_NUMBERS: [&str; 6] = ["latitude", "longitude", "altitude", "precision", "heading", "speed"];
+const VALUE_TYPES: [&str; 7] = ["double", "float", "long", "integer", "boolean", "string", "binary"];
+
+#[derive(Default)]
+pub struct Position {
+    numbers: [Option<f64>; 6],
+    /// Unix milliseconds.
+    pub timestamp: Option<i64>,
+    satellites: Option<i32>,
+    status: Option<i32>,
+}
+
+pub struct Metric<'a> {
+    pub name: &'a str,
+    pub value_type: &'static str,
+    /// The value as JSON, or `NaN` or `Infinity`.
+    pub json: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Payload<'a> {
+    /// Unix milliseconds.
+    pub timestamp: Option<i64>,
+    pub position: Option<Position>,
+    pub metrics: Vec<Metric<'a>>,
+    pub body: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy)]
+enum Wire<'a> {
+    Varint(u64),
+    Double(f64),
+    Float(f32),
+    Sized(&'a [u8]),
+}
+
+fn each_field<'a>(message: &'a [u8], mut each: impl FnMut(u64, Wire<'a>) -> Option<()>) -> Option<()> {
+    let mut bytes = Bytes(message);
+    while !bytes.0.is_empty() {
+        let tag = bytes.varint().filter(|tag| tag >> 3 > 0)?;
+        let value = match tag & 7 {
+            0 => Wire::Varint(bytes.varint()?),
+            1 => Wire::Double(f64::from_le_bytes(bytes.array()?)),
+            2 => Wire::Sized(bytes.varint().and_then(|len| bytes.0.split_off(..usize::try_from(len).ok()?))?),
+            5 => Wire::Float(f32::from_le_bytes(bytes.array()?)),
+            _ => return None,
+        };
+        each(tag >> 3, value)?;
+    }
+    Some(())
+}
+
+fn undecodable() -> Fault {
+    Fault::new(Cause::Framing, "the bytes are cut short, or no Kura payload; check format.type")
+}
+
+/// One payload is one record, so it may grow as far as the lower of the two limits.
+pub fn inflate<'a>(message: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Fault> {
+    if !message.starts_with(&[0x1F, 0x8B]) {
+        return Ok(message.into());
+    }
+    let (limit, key) = (limits.record_bytes, "record_bytes").min((limits.message_bytes, "message_bytes"));
+    let mut bytes = Vec::new();
+    flate2::read::MultiGzDecoder::new(message)
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|_| undecodable())?;
+    (bytes.len() <= limit).then_some(bytes.into()).ok_or_else(|| Fault::past_limit("the length after gzip", key, limit))
+}
+
+impl<'a> Payload<'a> {
+    /// Fields that Kura does not define are passed over, unless there are no others.
+    pub fn read(message: &'a [u8], limits: &Limits) -> Result<Self, Fault> {
+        let (mut payload, mut is_known) = (Self::default(), message.is_empty());
+        let read = each_field(message, |number, value| {
+            match (number, value) {
+                (1, Wire::Varint(millis)) => payload.timestamp = Some(millis as i64),
+                (2, Wire::Sized(bytes)) => payload.position = Some(Position::read(bytes)?),
+                (5000, Wire::Sized(bytes)) if payload.metrics.len() <= limits.fields => {
+                    payload.metrics.push(Metric::read(bytes)?)
+                }
+                (5001, Wire::Sized(bytes)) => payload.body = Some(bytes),
+                (1 | 2 | 5000 | 5001, _) => return None,
+                _ => return Some(()),
+            }
+            is_known = true;
+            Some(())
+        });
+        match read.filter(|()| is_known) {
+            _ if payload.metrics.len() > limits.fields => {
+                Err(Fault::past_limit("the number of metrics", "fields", limits.fields))
+            }
+            read => read.map(|()| payload).ok_or_else(undecodable),
+        }
+    }
+
+    /// As an object of `fields`.
+    fn write(&self, out: &mut Vec<u8>) {
+        let mut member = |name: &str, write: &dyn Fn(&mut Vec<u8>)| {
+            jot::display(format_args!("\"{name}\":"), out);
+            write(out);
+            out.push(b',');
+        };
+        let position = self.position.as_ref();
+        for (name, millis) in
+            [("timestamp", self.timestamp), ("position_timestamp", position.and_then(|at| at.timestamp))]
+        {
+            millis.inspect(|&millis| member(name, &|out| jot::time(i128::from(millis) * 1_000_000, "Z", out)));
+        }
+        for (name, number) in position.into_iter().flat_map(Position::members) {
+            member(name, &|out| jot::number(number, out));
+        }
+        if let Some([Some(y), Some(x), z, ..]) = position.map(|position| position.numbers) {
+            member("geometry", &|out| {
+                jot::display(format_args!("\"{x},{y}{}\"", z.map_or(String::new(), |z| format!(",{z}"))), out)
+            });
+        }
+        self.body.inspect(|body| member("body", &|out| jot::base64(body, out)));
+        out.extend_from_slice(br#""metrics":{"#);
+        for metric in &self.metrics {
+            jot::string(metric.name, out);
+            out.extend([b":", &metric.json[..], b","].into_iter().flatten());
+        }
+        jot::close(b'}', out);
+    }
+}
+
+impl Position {
+    fn read(message: &[u8]) -> Option<Self> {
+        let mut position = Self::default();
+        each_field(message, |number, value| {
+            match (number, value) {
+                (1..=6, Wire::Double(value)) => position.numbers[number as usize - 1] = Some(value),
+                (7, Wire::Varint(millis)) => position.timestamp = Some(millis as i64),
+                (8, Wire::Varint(count)) => position.satellites = Some(count as i32),
+                (9, Wire::Varint(status)) => position.status = Some(status as i32),
+                _ => return (number > 9).then_some(()),
+            }
+            Some(())
+        })?;
+        position.numbers[0].and(position.numbers[1]).map(|_| position)
+    }
+
+    /// All that it has but its time.
+    pub fn members(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let counts = [("satellites", self.satellites.map(f64::from)), ("status", self.status.map(f64::from))];
+        POSITION_NUMBERS.into_iter().zip(self.numbers).chain(counts).filter_map(|(name, number)| Some((name, number?)))
+    }
+}
+
+impl<'a> Metric<'a> {
+    fn read(message: &'a [u8]) -> Option<Self> {
+        let mut fields = [None; 10];
+        each_field(message, |number, value| {
+            fields.get_mut(number as usize).into_iter().for_each(|field| *field = Some(value));
+            Some(())
+        })?;
+        let (Wire::Sized(name), Wire::Varint(kind @ 0..7), mut json) = (fields[1]?, fields[2]?, Vec::new()) else {
+            return None;
+        };
+        match (kind, fields[3 + kind as usize]) {
+            (_, None) => json.extend_from_slice(b"null"),
+            (0, Some(Wire::Double(value))) => jot::number(value, &mut json),
+            (1, Some(Wire::Float(value))) => jot::number(value, &mut json),
+            (2, Some(Wire::Varint(value))) => jot::number(value as i64, &mut json),
+            (3, Some(Wire::Varint(value))) => jot::number(value as i32, &mut json),
+            (4, Some(Wire::Varint(value))) => jot::display(value != 0, &mut json),
+            (5, Some(Wire::Sized(bytes))) => jot::string(str::from_utf8(bytes).ok()?, &mut json),
+            (6, Some(Wire::Sized(bytes))) => jot::base64(bytes, &mut json),
+            _ => return None,
+        }
+        Some(Self { name: str::from_utf8(name).ok()?, value_type: VALUE_TYPES[kind as usize], json })
+    }
+}
+
+pub(crate) fn to_json(message: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<(), Fault> {
+    out.push(b'{');
+    Payload::read(&inflate(message, limits)?, limits)?.write(out);
+    out.push(b'}');
+    Ok(())
+}
+
+pub(crate) fn fields() -> Vec<Field> {
+    let numbers = POSITION_NUMBERS.map(|name| format!("{name} double")).join(", ");
+    let rest =
+        "position_timestamp timestamp, satellites integer, status integer, metrics map<string, string>, body binary";
+    let mut fields = crate::ddl::fields(&format!("timestamp timestamp, {numbers}, {rest}")).expect("this is DDL");
+    fields[0].tag = Some(crate::Tag::TimeStart);
+    fields
+}

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# The secured listeners of scripts/kafka, with their certificates and KDC. All of it lives in the folder $1.
+
+# Makes an authority, the broker's certificate for `localhost`, and the client's in every form. Their password is `changeit`.
+make_certificates() (
+  mkdir -p "$1" && cd "$1" || exit
+  local name keytool=(keytool -noprompt -J-XX:TieredStopAtLevel=1)
+  for name in ca other-ca; do
+    openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -subj "/CN=$name" -keyout $name.key -out $name.pem
+  done
+  for name in server client; do
+    openssl req -newkey rsa:2048 -nodes -subj "/CN=$name" -keyout $name.key |
+      openssl x509 -req -CA ca.pem -CAkey ca.key -days 3650 -extfile <(echo subjectAltName=DNS:localhost) -out $name.pem
+    openssl pkcs12 -export -in $name.pem -inkey $name.key -name $name -passout pass:changeit -out $name.p12
+  done
+  openssl pkcs12 -export -legacy -in client.pem -inkey client.key -passout pass:changeit -out client-old.p12
+  openssl pkcs8 -topk8 -in client.key -passout pass:changeit -out client-locked.key
+  "${keytool[@]}" -importkeystore -srckeystore client.p12 -srcstorepass changeit -srcalias client \
+    -destkeystore client.jks -deststoretype JKS -deststorepass changeit -destkeypass keysecret
+  "${keytool[@]}" -importcert -file ca.pem -keystore ca.p12 -storetype PKCS12 -storepass changeit
+  "${keytool[@]}" -importcert -file ca.pem -keystore ca.jks -storetype JKS -storepass changeit
+)
+
+# The KDC listens on the port $2. client.keytab holds `bob` and `alice`; stale.keytab holds an old key of alice's.
+start_kdc() (
+  cd "$1" || exit
+  export KRB5_CONFIG=$1/krb5.conf KRB5_KDC_PROFILE=$1/krb5.conf
+  cat >krb5.conf <<EOF
+[libdefaults]
+default_realm = GEOSLUICE.TEST
+dns_lookup_kdc = false
+dns_canonicalize_hostname = false
+qualify_shortname = ""
+rdns = false
+udp_preference_limit = 1
+[realms]
+GEOSLUICE.TEST = {
+  kdc = 127.0.0.1:$2
+  kdc_listen = 127.0.0.1:$2
+  kdc_tcp_listen = 127.0.0.1:$2
+  database_name = $1/principals
+  key_stash_file = $1/stash
+}
+[logging]
+kdc = FILE:$1/kdc.log
+EOF
+  if [[ ! -f kafka.keytab ]]; then
+    kdb5_util create -s -P "$(openssl rand -hex 16)"
+    printf '%s\n' "addprinc -randkey +requires_preauth "{alice,bob,kafka/localhost} "ktadd -k stale.keytab alice" \
+      "ktadd -k client.keytab bob alice" "ktadd -k kafka.keytab kafka/localhost" | kadmin.local
+  fi
+  is_running kdc.pid "$1/kdc.pid" || krb5kdc -P "$1/kdc.pid" 9>&-
+)
+
+# Prints the broker's settings for four listeners above the port $2.
+secure_settings() {
+  local listener module=org.apache.kafka.common.security
+  cat <<EOF
+listeners=PLAINTEXT://127.0.0.1:$2,CONTROLLER://127.0.0.1:$(($2 + 1)),TLS12://localhost:$(($2 + 2)),MUTUAL://localhost:$(($2 + 3)),SASL_PLAINTEXT://localhost:$(($2 + 4)),SASL_SSL://localhost:$(($2 + 5))
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS12:SSL,MUTUAL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL
+listener.name.tls12.ssl.enabled.protocols=TLSv1.2
+listener.name.mutual.ssl.enabled.protocols=TLSv1.3
+listener.name.mutual.ssl.client.auth=required
+ssl.keystore.location=$1/server.p12
+ssl.keystore.password=changeit
+ssl.truststore.location=$1/ca.jks
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,GSSAPI
+sasl.kerberos.service.name=kafka
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
+EOF
+  for listener in listener.name.sasl_{plaintext,ssl}; do
+    cat <<EOF
+$listener.plain.sasl.jaas.config=$module.plain.PlainLoginModule required user_alice="alice-secret";
+$listener.scram-sha-256.sasl.jaas.config=$module.scram.ScramLoginModule required;
+$listener.scram-sha-512.sasl.jaas.config=$module.scram.ScramLoginModule required;
+$listener.gssapi.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true isInitiator=false keyTab="$1/kafka.keytab" principal="kafka/localhost@GEOSLUICE.TEST";
+EOF
+  done
+}
