@@ -32,6 +32,11 @@ need_build_tools() {
   need_packages build-essential pkg-config libssl-dev libsasl2-dev
 }
 
+need_maven() {
+  command -v javac >/dev/null || need_packages default-jdk-headless
+  command -v mvn >/dev/null || need_packages maven
+}
+
 is_listening() {
   (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null
 }
@@ -76,3 +81,11 @@ python_with() (
   fi
   echo "$folder/bin/python"
 )
+
+# Has scripts/kafka and scripts/postgres start servers for this script alone, which end with it.
+use_own_services() {
+  GEOSLUICE_SCRATCH=$(mktemp -d)
+  chmod 755 "$GEOSLUICE_SCRATCH"
+  export GEOSLUICE_SCRATCH GEOSLUICE_KAFKA_DIR=$GEOSLUICE_SCRATCH/kafka GEOSLUICE_POSTGRES_DIR=$GEOSLUICE_SCRATCH/postgres
+  trap '"$root/scripts/kafka" stop; "$root/scripts/postgres" stop; rm -rf "$GEOSLUICE_SCRATCH"' EXIT
+}

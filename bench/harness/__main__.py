@@ -1,26 +1,45 @@
-"""Parses the workload beside arrow-csv, and rewrites perf/results.md."""
+"""Runs the benchmarks and rewrites perf/results.md and perf/chart.svg. Named sections are only printed."""
 
-import tempfile
-from functools import partial
+import argparse
+import os
+import re
+from importlib.metadata import version
 from pathlib import Path
 
-from .measure import ROOT, TOOL, Figure, in_turn, output, sample, table
+from . import consuming, latency, parsing, postgis, settings
+from .chart import chart
+from .measure import ROOT, output, table
 
-RECORDS = 1_000_000
+SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in (parsing, consuming, settings, latency, postgis)}
+
+
+def first(pattern: str, text: str) -> str:
+    return str(re.findall(pattern, text)[0])
+
+
+def setting() -> str:
+    number = r"\d+\.\d+[.\d]*"
+    cpu = first(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = {name: first(number, output([name, flag])) for name, flag in (("rustc", "-V"), ("java", "--version"), ("kcat", "-V"), ("psql", "-V"))}
+    versions |= {name: version(name) for name in ("polars", "duckdb", "chdb")}
+    versions["arrow"] = first(r'"arrow-csv"\nversion = "(.*)"', (ROOT / "Cargo.lock").read_text())
+    versions["Kafka"] = first(number, (ROOT / "scripts/kafka-files/pom.xml").read_text().split("kafka.version")[1])
+    listed = ", ".join(f"{name} {text}" for name, text in versions.items())
+    return f"{os.cpu_count()} cores of {cpu}, shared with the broker and the database.\n{listed}."
 
 
 def main() -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for dialect in ("plain", "quoted"):
-            file = Path(folder, dialect)
-            size = file.write_bytes(output([TOOL, "generate", dialect, RECORDS]).encode())
-            pinned = ["taskset", "-c", "0", str(TOOL), "parse"]
-            runs = in_turn({name: partial(sample, [*pinned, name, dialect, file]) for name in ("geosluice", "arrow")}, 5)
-            ours, theirs = (Figure.of(samples, lambda run: size / run["seconds"] / 1e6) for samples in runs.values())
-            rows.append([dialect, ours, theirs, f"{ours.median / theirs.median:.1f}"])
-    text = table(["Dialect", "geosluice, MB/s", "arrow-csv, MB/s", "Ratio"], rows)
-    (ROOT / "perf/results.md").write_text(f"# Results\n\n{text}\n")
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    chosen = parser.parse_args().sections
+    sections = [SECTIONS[name](Path(os.environ["GEOSLUICE_SCRATCH"])) for name in chosen or SECTIONS]
+    targets = table(["Ratio or figure", "Measured", "Target", "Met"], [target.row() for each in sections for target in each.targets])
+    lead = f"`bench/run` writes this page, by the [method](README.md). Figures are medians, with their range.\n\n{setting()}"
+    text = "\n\n".join(["# Results", lead, "![The main figures](chart.svg)", "## Targets", targets, *(each.text for each in sections)])
+    print(text)
+    if not chosen:
+        (ROOT / "perf/results.md").write_text(text + "\n")
+        (ROOT / "perf/chart.svg").write_text(chart({title: bars for each in sections for title, bars in each.panels.items()}))
 
 
 main()

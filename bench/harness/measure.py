@@ -1,8 +1,12 @@
 """Runs contenders in turn, and checks that they agree."""
 
 import json
+import os
+import re
 import statistics
 import subprocess
+import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +16,35 @@ ROOT = Path(__file__).resolve().parents[2]
 GEOSLUICE = ROOT / "target/release/geosluice"
 TOOL = ROOT / "target/release/geosluice-bench"
 
+PEERS = ROOT / "bench/peers"
+
 Sample = dict[str, Any]
 Command = Sequence[str | Path | int]
 
 
+def words(command: Command) -> list[str]:
+    return [str(part) for part in command]
+
+
 def output(command: Command) -> str:
-    return subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(words(command), check=True, stdout=subprocess.PIPE).stdout.decode()
+
+
+def costed(command: Command, keeps_output: bool = True) -> Sample:
+    """What the whole process took, and what it printed."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        began = time.perf_counter()
+        process = subprocess.Popen(words(command), stdout=out if keeps_output else subprocess.DEVNULL, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, status
+        out.seek(0)
+        err.seek(0)
+        if status:
+            raise SystemExit(f"{command} failed: {err.read()}")
+        printed = json.loads(out.read() or "{}")
+        if summary := re.search(r"(\d+) events, 0 rejects", err.read()):
+            printed["count"] = int(summary[1])
+        return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mebibytes": usage.ru_maxrss / 1024, **printed}
 
 
 def sample(command: Command) -> Sample:
@@ -32,7 +59,7 @@ def in_turn(contenders: Mapping[str, Callable[[], Sample]], rounds: int) -> dict
         for name, run in contenders.items():
             samples[name].append(run())
             print(name, samples[name][-1], flush=True)
-    for key in ("count", "checksum"):
+    for key in ("count", "checksum", "bytes"):
         seen = {name: {run[key] for run in runs if key in run} for name, runs in samples.items()}
         if len(set().union(*seen.values())) > 1:
             raise SystemExit(f"the contenders disagree on the {key}: {seen}")
@@ -58,3 +85,23 @@ class Figure:
 def table(head: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join("| " + " | ".join(str(cell) for cell in line) + " |" for line in lines)
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    measured: float
+    bound: float
+    is_upper: bool = False
+
+    def row(self) -> list[str]:
+        is_met = self.measured <= self.bound if self.is_upper else self.measured >= self.bound
+        return [self.what, f"{self.measured:.2f}", f"{'≤' if self.is_upper else '≥'} {self.bound:g}", "yes" if is_met else "**no**"]
+
+
+@dataclass(frozen=True)
+class Section:
+    text: str
+    targets: list[Target]
+    # For the chart: each panel's title, and its bars.
+    panels: dict[str, dict[str, float]]

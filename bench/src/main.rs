@@ -1,6 +1,8 @@
 //! The Rust contenders of the benchmark. Each prints one JSON object; `bench/run` drives them.
 
+mod bare;
 mod checksum;
+mod load;
 mod parse;
 
 use std::io::Write;
@@ -8,11 +10,14 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use geosluice::fleet::{Dialect, Fleet};
+use serde_json::json;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const PARTITIONS: i32 = 4;
 
 #[derive(Parser)]
 enum Command {
@@ -22,6 +27,20 @@ enum Command {
     Feed { dialect: Dialect },
     /// Parse a file from memory to typed columns with the point
     Parse { contender: parse::Contender, dialect: Dialect, file: PathBuf },
+    /// Put the workload on a topic
+    Fill { brokers: String, topic: String, messages: usize, records_each: usize },
+    /// Send it at a steady rate
+    Stream { brokers: String, topic: String, rate: u64, seconds: u64 },
+    /// Measure how late the records of `stream` reach standard input
+    Lateness { count: usize },
+    /// Only consume. With no count of messages, print them
+    Bare {
+        brokers: String,
+        topic: String,
+        messages: Option<usize>,
+        #[arg(short = 'X')]
+        properties: Vec<String>,
+    },
 }
 
 fn main() -> Result {
@@ -29,6 +48,14 @@ fn main() -> Result {
         Command::Generate { dialect, records } => {
             let (mut fleet, mut out) = (Fleet::reference(), std::io::BufWriter::new(std::io::stdout().lock()));
             (0..records).try_for_each(|_| out.write_all(dialect.line(&fleet.next_report()).as_bytes()))?;
+        }
+        Command::Fill { brokers, topic, messages, records_each } => {
+            println!("{}", json!({ "bytes": load::fill(&brokers, &topic, messages, records_each)? }))
+        }
+        Command::Stream { brokers, topic, rate, seconds } => load::stream(&brokers, &topic, rate, seconds)?,
+        Command::Lateness { count } => println!("{}", load::lateness(count)?),
+        Command::Bare { brokers, topic, messages, properties } => {
+            println!("{}", json!({ "bytes": bare::consume(&brokers, &topic, messages, &properties)? }))
         }
         Command::Feed { dialect } => println!("{}", dialect.feed()),
         Command::Parse { contender, dialect, file } => {

@@ -4,6 +4,10 @@ use fastrand::Rng;
 use jiff::Timestamp;
 
 const STATUSES: [&str; 6] = ["en_route", "idle", "loading", "stopped", "out_of_service", "delayed"];
+const READINGS: usize = 12;
+const REMARK: &str = "Left the depot late, as the gate was blocked by a delivery; took the ring road, then the river crossing, \
+    where traffic stood for twenty minutes. The cooling unit reports normal values, the rear door stayed shut, \
+    and the driver asks for a later slot at the next stop.";
 const FIRST_SECOND: i64 = 1_577_836_800;
 
 pub struct Fleet {
@@ -73,6 +77,8 @@ pub enum Dialect {
     European,
     /// As plain, with quoted text and CRLF.
     Quoted,
+    /// As plain, with twelve more readings and two long texts.
+    Wide,
     Json,
 }
 
@@ -86,6 +92,11 @@ impl Dialect {
         match self {
             Self::Plain => format!("VEH-{vehicle},{iso},{numbers},{seq},{status},{active}\n"),
             Self::Quoted => format!("\"VEH-{vehicle}\",\"{iso}\",{numbers},{seq},\"{status}\",{active}\r\n"),
+            Self::Wide => {
+                let readings: String = (1..=READINGS).map(|at| format!(",{:.3}", alt / at as f64)).collect();
+                let (remark, route) = (&REMARK[..120 + *heading as usize / 3], &REMARK[40..100 + vehicle % 60]);
+                format!("{}{readings},\"{remark}\",{}\n", Self::Plain.line(report).trim_end(), route.replace(',', ""))
+            }
             Self::European => {
                 let (time, numbers) = (time.strftime("%d.%m.%Y %H:%M:%S"), numbers.replace(',', ";").replace('.', ","));
                 let mut seq = seq.to_string();
@@ -105,15 +116,19 @@ impl Dialect {
     /// The tables of a feed file that reads it.
     pub fn feed(self) -> String {
         let format = match self {
-            Self::Plain | Self::Quoted => "",
+            Self::Plain | Self::Quoted | Self::Wide => "",
             Self::European => "field_separator = ';'\nlocale = 'de-DE'\ndate_format = 'dd.MM.yyyy HH:mm:ss'",
             Self::Json => "type = 'json'",
         };
-        format!("[format]\n{format}\n{DEFINITION}")
+        let readings = (1..=READINGS).map(|at| (format!("reading{at}"), "double"));
+        let more =
+            readings.chain(["remark", "route"].map(|name| (name.into(), "string"))).filter(|_| self == Self::Wide);
+        let more: String = more.map(|(name, kind)| format!("  {{ name = '{name}', type = '{kind}' }},\n")).collect();
+        format!("[format]\n{format}\n{FIELDS}{more}]\n\n[geometry]\nx = 'lon'\ny = 'lat'\n")
     }
 }
 
-const DEFINITION: &str = r#"
+const FIELDS: &str = r#"
 [definition]
 fields = [
   { name = "track_id", type = "string", tag = "track_id" },
@@ -126,9 +141,4 @@ fields = [
   { name = "seq", type = "long" },
   { name = "status", type = "string" },
   { name = "active", type = "boolean" },
-]
-
-[geometry]
-x = "lon"
-y = "lat"
 "#;

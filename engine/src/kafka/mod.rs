@@ -30,7 +30,9 @@ const METADATA_PREFIX: &str = "geosluice:1:";
 pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
     let mut chosen = None;
     for feed in feeds {
-        let source = (feed.source.kind == SourceType::Kafka).then(|| ClientSettings::for_source(feed));
+        // `replay` needs no source.
+        let is_named = feed.document.table.contains_key("source");
+        let source = (is_named && feed.source.kind == SourceType::Kafka).then(|| ClientSettings::for_source(feed));
         let sink = (feed.sink.kind == SinkType::Kafka).then(|| ClientSettings::for_sink(feed));
         let rejects = feed.rejects.topic.is_some().then(|| ClientSettings::for_rejects(feed));
         for settings in [source, sink, rejects].into_iter().flatten() {
@@ -80,6 +82,14 @@ pub fn is_lasting(code: RDKafkaErrorCode) -> bool {
             | InvalidGroupId
             | InvalidSessionTimeout
     )
+}
+
+pub fn lasting_reason(code: RDKafkaErrorCode) -> String {
+    match code {
+        RDKafkaErrorCode::TopicAuthorizationFailed => "no permission for the topic; ask for Read on it".into(),
+        RDKafkaErrorCode::GroupAuthorizationFailed => "no permission for the group; ask for Read on it".into(),
+        other => other.to_string(),
+    }
 }
 
 /// A cluster that has only just started, or made a topic, answers some questions with "not yet".

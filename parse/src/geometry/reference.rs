@@ -116,26 +116,45 @@ impl Reference {
 
     /// Its horizontal part, with x first.
     pub(super) fn definition(self) -> Result<CrsDef, String> {
-        let built_in =
-            self.wkid().filter(|code| *code == 4326 || !WKIDS[code].is_esri).and_then(proj_core::lookup_epsg);
-        if let Some(known) = built_in {
-            return horizontal(&known).ok_or_else(|| "it has no horizontal part".into());
+        if self == Self::WGS84 {
+            return proj_core::lookup_epsg(4326)
+                .as_ref()
+                .and_then(horizontal)
+                .ok_or_else(|| "WGS 84 is missing".into());
         }
+        let built_in = self.wkid().filter(|code| !WKIDS[code].is_esri).and_then(proj_core::lookup_epsg);
         let [_, wkt, probe] =
             self.wkid().map_or_else(|| [String::new(), self.to_string(), String::new()], Self::table_row);
-        let parsed = read_wkt(&wkt).map_err(|error| format!("{self:.60} is not supported ({error})"))?;
-        let is_sound = |definition: &CrsDef| {
-            if probe.is_empty() { heeds_parameters(&wkt) } else { transform::passes(definition, &probe) }
+        let is_sound = |definition: &CrsDef| match &*probe {
+            "" => built_in.is_some() || is_well_known(&wkt) && heeds_parameters(&wkt),
+            probe => transform::passes(definition, probe),
         };
+        let parsed = built_in
+            .clone()
+            .map_or_else(|| read_wkt(&wkt), Ok)
+            .map_err(|error| format!("{self:.60} is not supported ({error})"))?;
         horizontal(&parsed).filter(is_sound).ok_or_else(|| format!("the projection of {self:.60} is not supported"))
     }
 }
 
-/// The library knows some of WKT 2's parameters by their older names alone.
+/// From WKT, the library reads these otherwise than PROJ does.
+fn is_well_known(wkt: &str) -> bool {
+    let wkt = wkt.to_lowercase();
+    !["krovak", "equidistant", "plate_carree", "\"stereographic\"", "extension["].iter().any(|word| wkt.contains(word))
+}
+
+/// The library knows some parameters and projections by other names alone.
 fn read_wkt(wkt: &str) -> Result<CrsDef, proj_wkt::ParseError> {
-    let older =
-        wkt.replace("Easting at false origin", "False easting").replace("Northing at false origin", "False northing");
-    proj_wkt::parse_crs(&older.replace("Longitude of origin", "Longitude of natural origin"))
+    const NAMES: [(&str, &str); 7] = [
+        ("Easting at false origin", "False easting"),
+        ("Northing at false origin", "False northing"),
+        ("Longitude of origin", "Longitude of natural origin"),
+        ("\"Albers\"", "\"Albers_Equal_Area\""),
+        ("Albers_Conic_Equal_Area\"]", "Albers_Equal_Area\"]"),
+        ("Lambert Conic Conformal", "Lambert Conformal Conic"),
+        ("\"Gauss_Kruger\"", "\"Transverse_Mercator\""),
+    ];
+    proj_wkt::parse_crs(&NAMES.iter().fold(wkt.to_owned(), |wkt, (theirs, known)| wkt.replace(theirs, known)))
 }
 
 /// The library passes over parameters that it does not know, so each must be seen to change the result.

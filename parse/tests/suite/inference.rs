@@ -4,9 +4,12 @@ use crate::support::settings;
 
 fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
     let sampled = |text: &&str| Sampled { bytes: text.as_bytes().into(), is_first: true, is_cut: false };
-    infer(&settings(feed, ""), &Sample { messages: messages.iter().map(sampled).collect(), is_stream, schemas: Vec::new() })
-        .unwrap()
-        .unwrap()
+    infer(
+        &settings(feed, ""),
+        &Sample { messages: messages.iter().map(sampled).collect(), is_stream, schemas: Vec::new() },
+    )
+    .unwrap()
+    .unwrap()
 }
 
 /// The fields and the format's keys, in short.

@@ -1,8 +1,10 @@
 mod allocation;
+mod binary;
 mod delimited;
 mod geometry;
 mod inference;
 mod java;
+mod json;
 mod kernels;
 mod locales;
 mod support;

@@ -59,8 +59,16 @@ fn show(column: &dyn Array, row: usize) -> String {
             let (shape, reference) = wkb::read(column.as_binary::<i32>().value(row));
             format!("{reference} {}", show_shape(&shape))
         }
+        DataType::Decimal128(..) => column.as_primitive::<Decimal128Type>().value_as_string(row),
+        DataType::Struct(_) => format!("{{{}}}", show_row(&column.as_struct().slice(row, 1).into(), 0)),
+        DataType::List(_) => show_all(&column.as_list::<i32>().value(row)),
+        DataType::Map(..) => show_all(&column.as_map().value(row)),
         other => panic!("cannot show {other}"),
     }
+}
+
+fn show_all(items: &dyn Array) -> String {
+    format!("[{}]", (0..items.len()).map(|item| show(items, item)).collect::<Vec<_>>().join(","))
 }
 
 fn show_shape(shape: &Shape) -> String {

@@ -114,10 +114,7 @@ impl Sink for Writer {
             for (name, value) in envelope.headers().filter(|_| matches!(outbound.value, Part::SourceValue)) {
                 len += name.len() + value.map_or(0, <[u8]>::len) + 10;
                 record.headers = Some(
-                    record
-                        .headers
-                        .unwrap_or_default()
-                        .insert(Header { key: &String::from_utf8_lossy(name), value }),
+                    record.headers.unwrap_or_default().insert(Header { key: &String::from_utf8_lossy(name), value }),
                 );
             }
             match len <= known.1 {

@@ -9,7 +9,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::error::{Doing, Error, Result};
 use crate::kafka::native::{Inbox, Message};
-use crate::kafka::{ClientSettings, Context, GroupEvent, commit_list, is_lasting, partition_list};
+use crate::kafka::{ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason, partition_list};
 use crate::ledger::Ledger;
 use crate::position::{Offsets, Partition, TopicIds};
 use crate::source::Parcel;
@@ -60,7 +60,7 @@ impl<'c> Member<'c> {
                 return Err(Error::Failed(format!("Kafka: {reason}")));
             }
             Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
-                return Err(Error::Failed(format!("Kafka: {code}")));
+                return Err(Error::Failed(format!("Kafka: {}", lasting_reason(code))));
             }
             Some(Ok(_)) => unreachable!("every partition is forwarded to the inbox before it is assigned"),
             _ => {}

@@ -10,7 +10,7 @@ use rdkafka::message::{Headers, OwnedMessage};
 use rdkafka::{Message, Offset};
 
 use crate::error::{Doing, Error, Result};
-use crate::kafka::{Cluster, is_lasting, partition_list};
+use crate::kafka::{Cluster, is_lasting, lasting_reason, partition_list};
 use crate::position::{Offsets, Partition};
 use crate::source::Parcel;
 use crate::stop::Stop;
@@ -29,7 +29,7 @@ pub fn browse(
     let mut step = || match cluster.client.poll(Duration::from_millis(50)) {
         Some(Ok(message)) => each(Some(message.detach())),
         Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
-            Err(Error::Failed(format!("cannot read the topic: {code}")))
+            Err(Error::Failed(format!("cannot read the topic: {}", lasting_reason(code))))
         }
         _ => each(None),
     };

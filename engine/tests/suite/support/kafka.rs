@@ -17,9 +17,16 @@ use super::{DEFINITION, Site, eventually, output, record, script, unique};
 
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The folder of the broker's keys, and its plain address.
+static BROKER: LazyLock<Vec<String>> =
+    LazyLock::new(|| output(script("kafka").args(["start", "--secure"])).lines().map(str::to_owned).collect());
+
 pub fn brokers() -> &'static str {
-    static BROKERS: LazyLock<String> = LazyLock::new(|| output(script("kafka").arg("start")).trim().to_owned());
-    &BROKERS
+    &BROKER[1]
+}
+
+pub fn secure_folder() -> &'static str {
+    &BROKER[0]
 }
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {

@@ -2,6 +2,8 @@
 
 mod kafka;
 mod program;
+mod services;
+mod stores;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use kafka::*;
 pub use program::*;
+pub use services::*;
+pub use stores::*;
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()

@@ -2,11 +2,14 @@
 //!
 //! It covers UTF-8 with no locale or pattern, and shares only the scalar time reader with the real decoder.
 
+mod json;
+
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_schema::DataType;
 
+pub use self::json::assert_json_agreement;
 use crate::scan::Dialect;
 use crate::value::time::TimeReader;
 use crate::{Decoded, Decoder, Field, Format, Kernel, Settings, Slab, Stream, Type};

@@ -1,0 +1,39 @@
+"""What pinning, lanes, the backlog's size, the status page and GeoParquet do to one feed, at 1 record a message."""
+
+from functools import partial
+from pathlib import Path
+
+from .broker import backlog, drain
+from .measure import Figure, Sample, Section, Target, in_turn, table
+
+
+def row(name: str, samples: list[Sample]) -> list[object]:
+    cost = Figure.of(samples, lambda run: run["cpu"] * 1e9 / run["count"])
+    return [name, cost, Figure.of(samples, lambda run: run["count"] / run["seconds"] / 1e6), peak(samples)]
+
+
+def peak(samples: list[Sample]) -> Figure:
+    return Figure.of(samples, lambda run: run["mebibytes"])
+
+
+def measure(folder: Path) -> Section:
+    null = partial(drain, folder, backlog(5_000_000, 1), "sink.type=null")
+    variants = {
+        "Defaults": null,
+        "Pinned": partial(null, "source.pin=true"),
+        "Unpinned": partial(null, "source.pin=false"),
+        "Two lanes": partial(null, "source.consumers=2"),
+        "With `--http`": partial(null, flags=["--http", "0"]),
+        "To GeoParquet": partial(null, "sink.type=geoparquet", "sink.path=lake"),
+    }
+    runs = in_turn(variants, 5)
+    runs |= in_turn({"A tenth of the data": partial(drain, folder, backlog(500_000, 1), "sink.type=null")}, 5)
+    seconds = {name: Figure.of(samples, lambda run: run["seconds"]).median for name, samples in runs.items()}
+    targets = [
+        Target("Rate to GeoParquet, over the `null` sink's", seconds["Defaults"] / seconds["To GeoParquet"], 0.5),
+        Target("Peak memory at 5 million messages, MiB", peak(runs["Defaults"]).high, 256, is_upper=True),
+        Target("The same, over that at 0.5 million", peak(runs["Defaults"]).median / peak(runs["A tenth of the data"]).median, 1.5, True),
+    ]
+    head = ["", "CPU ns a record", "Million records/s", "Peak MiB"]
+    text = "## Settings, with 5 million messages of 1 record\n\n" + table(head, [row(*item) for item in runs.items()])
+    return Section(text, targets, {})

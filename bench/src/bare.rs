@@ -1,0 +1,42 @@
+//! The limit: the client's batch call, and a copy of each value.
+
+use std::io::Write;
+use std::time::Duration;
+
+use geosluice::kafka::native::Inbox;
+use geosluice::position::Partition;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::{PARTITIONS, Result};
+
+const BATCH: usize = 256;
+
+/// Reads `messages`, and returns their bytes. With none it prints all that comes, for ever.
+pub fn consume(brokers: &str, topic: &str, messages: Option<usize>, properties: &[String]) -> Result<usize> {
+    let mut config = ClientConfig::new();
+    config.extend(
+        properties.iter().filter_map(|pair| pair.split_once('=')).map(|(name, value)| (name.into(), value.into())),
+    );
+    let consumer: BaseConsumer =
+        config.set("bootstrap.servers", brokers).set("group.id", "bare").set("enable.auto.commit", "false").create()?;
+    let (mut inbox, mut list) = (Inbox::new(&consumer), TopicPartitionList::new());
+    for index in 0..PARTITIONS {
+        inbox.receive_from(&Partition::new(topic, index));
+        list.add_partition_offset(topic, index, Offset::Beginning)?;
+    }
+    consumer.assign(&list)?;
+    let (mut seen, mut bytes, mut slab) = (0, 0, Vec::new());
+    while messages.is_none_or(|messages| seen < messages) {
+        slab.clear();
+        let count = inbox.read(BATCH, |message| slab.extend_from_slice(message.value()));
+        (seen, bytes) = (seen + count, bytes + slab.len());
+        if messages.is_none() {
+            std::io::stdout().write_all(&slab)?;
+        }
+        if count < BATCH {
+            std::thread::park_timeout(Duration::from_millis(100));
+        }
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,129 @@
+use fastrand::Rng;
+use geosluice_parse::infer::{self, Sample, Sampled};
+use geosluice_parse::{Settings, UnknownFields, ddl, twin};
+
+use crate::support::*;
+
+fn feed(format: &str, fields: &str) -> Settings {
+    let mut settings =
+        settings(&format!("[format]\n{}{format}", if format.contains("type") { "" } else { "type = 'json'\n" }), "");
+    settings.definition.fields = ddl::fields(fields).unwrap();
+    settings
+}
+
+/// The rows, and the bytes of the rejects. A file must give the same, however it is cut.
+#[track_caller]
+fn read_json(settings: &Settings, text: &str) -> (String, Vec<String>) {
+    let outcome = decode(settings, &[text]);
+    [1, 7].into_iter().for_each(|piece| assert_eq!(stream(settings, text.as_bytes(), piece).rows, outcome.rows));
+    (outcome.rows.join(" "), outcome.rejects.iter().map(|reject| String::from_utf8_lossy(&reject.raw).into()).collect())
+}
+
+#[test]
+fn a_faulty_record_shifts_no_nested_column() {
+    let settings = feed("", "a ARRAY<STRUCT<n: INT, s: STRING DEFAULT 'it''s'>>, m MAP<STRING, DECIMAL(4,1)>");
+    let bad = [
+        r#"{"a":[{"n":1},{"n":"x"}]}"#,
+        r#"{"m":{"k":1},"a":[{"n":2},{"n":"#,
+        r#"{"a":5}"#,
+        r#"{"m":{"k":1,"k":2}}"#,
+        r#"{"m":{"k":1.25}}"#,
+    ];
+    let good = r#"{"a":[{"n":3},null,{"s":"\u00e9"}],"m":{"k":-1.5}}"#;
+    let (rows, rejects) = read_json(&settings, &bad.map(|line| format!("{line}\n{good}\n")).concat());
+    assert_eq!((rows, rejects), (["[{3|it's},null,{null|é}]|[{k|-1.5}]"; 5].join(" "), bad.map(str::to_owned).into()));
+}
+
+#[test]
+fn the_inside_of_a_broken_pretty_record_is_not_read_as_records() {
+    let broken = "{\n    \"n\": oops,\n    \"inner\": [\n      {\n        \"n\": 9\n      }\n    ]\n  },";
+    let text = format!("\u{FEFF}[\r\n  {{\n    \"n\": 1\n  }},\n  {broken}\n  {{\n    \"n\": 2\n  }}\n]\n");
+    assert_eq!(read_json(&feed("", "n INT"), &text), ("1 2".into(), vec![broken.into()]));
+    assert_eq!(read_json(&feed("", "n INT"), r#"[{"n":1},"#), ("1".into(), vec![String::new()]));
+    assert_eq!(read_json(&feed("", "n INT"), "1,2\nx\n{\"n\":NaN} {\"n\":3}").1, ["1,2", "x", "{\"n\":NaN}"]);
+}
+
+#[test]
+fn a_record_past_a_limit_spares_its_neighbours() {
+    let mut settings = feed("", "n INT");
+    (settings.limits.nesting, settings.limits.record_bytes) = (4, 40);
+    let outcome =
+        decode(&settings, &[format!(r#"[{{"n":1}},{{"a":[[[[]]]]}},{{"a":"{}"}},{{"n":2}}]"#, "x".repeat(50))]);
+    assert_eq!(outcome.rows, ["1", "2"]);
+    assert!(outcome.reasons().contains("limits.nesting") && outcome.reasons().contains("limits.record_bytes"));
+    let wide = feed(
+        "",
+        &format!("a ARRAY<STRUCT<{}>>", (0..1000).map(|at| format!("f{at}: INT")).collect::<Vec<_>>().join(",")),
+    );
+    assert!(decode(&wide, &[format!(r#"{{"a":[{}null]}}"#, "null,".repeat(100_000))]).reasons().contains("values"));
+}
+
+#[test]
+fn a_locale_applies_to_strings_and_not_to_numbers() {
+    let text = r#"{"d":1.500,"n":"1.500"} {"d":"1,5","n":1500} {"n":1.500}"#;
+    assert_eq!(
+        read_json(&feed("locale = 'de-DE'", "d DOUBLE, n INT"), text),
+        ("1.5|1500 1.5|1500".into(), vec![r#"{"n":1.500}"#.into()])
+    );
+}
+
+#[test]
+fn names_match_exactly_first_and_drift_is_a_reject_where_asked() {
+    let mut settings = feed("flatten = true", "e INT, p_q INT");
+    assert_eq!(
+        read_json(&settings, r#"{"E":1,"e":2} {"e":3,"E":4} {"E":5,"P":{"q":6}} {"e":7,"e":8}"#).0,
+        "2|null 3|null 5|6"
+    );
+    settings.definition.unknown_fields = UnknownFields::Reject;
+    assert_eq!(
+        read_json(&settings, r#"{"p":{"r":1}} {"e":1,"new":null}"#),
+        ("1|null".into(), vec![r#"{"p":{"r":1}}"#.into()])
+    );
+}
+
+#[test]
+fn a_root_is_found_among_other_members() {
+    let text = r#"{"x":[1],"a":{"b":[{"n":1},{"n":2}],"y":{}},"z":3} {"a":[{"b":{"n":3}}]} {"b":[]} {"a":{"b":null}}"#;
+    assert_eq!(read_json(&feed("root = 'a.b'", "n INT"), text), ("1 2 3".into(), vec![r#"{"b":[]}"#.into()]));
+}
+
+#[test]
+fn a_collection_s_reference_holds_for_its_features_alone() {
+    let feature =
+        r#"{"type":"Feature","id":7,"geometry":{"type":"Point","coordinates":[1,2]},"properties":{"t":-1000}}"#;
+    let text = format!(
+        r#"{{"features":[{feature}],"crs":{{"properties":{{"name":"EPSG:3857"}}}}}} {feature} {{"type":"Point"}}"#
+    );
+    let rows = "7|1969-12-31T23:59:59|EPSG:3857 Point(1 2) 7|1969-12-31T23:59:59|EPSG:4326 Point(1 2)";
+    assert_eq!(
+        read_json(&feed("type = 'esrijson'", "id INT, t TIMESTAMP"), &text),
+        (rows.into(), vec![r#"{"type":"Point"}"#.into()])
+    );
+}
+
+#[test]
+fn inference_keeps_json_s_own_types() {
+    let text = r#"{"zip":"1234","n":1,"x":1,"at":"2020-01-01T00:00:00Z","o":{"l":[true]},"g":{"type":"Point","coordinates":[1,2]},"any":1} {"x":1.5,"any":{}}"#;
+    let sample =
+        Sample { messages: vec![Sampled { bytes: text.into(), is_first: true, is_cut: false }], ..Sample::default() };
+    let fields = infer::infer(&settings("format.type = 'json'", ""), &sample).unwrap().unwrap().definition.fields;
+    assert_eq!(
+        fields,
+        ddl::fields("zip STRING, n LONG, x DOUBLE, at TIMESTAMP, o STRUCT<l: ARRAY<BOOLEAN>>, g GEOMETRY, any STRING")
+            .unwrap()
+    );
+    assert_eq!(infer::infer(&Settings::default(), &sample).err().unwrap().key, "format.type");
+}
+
+#[test]
+fn damaged_records_read_as_serde_reads_them() {
+    let whole = r#"{"s":"a\"\u00e9\ud83d\ude00 and some more text","n":-12.5e1,"o":{"l":[1,null,30000000000],"m":{"k":"v"}},"skip":[{"a":true},false]}"#;
+    for seed in 0..20_000 {
+        let (mut rng, mut text) = (Rng::with_seed(seed), whole.as_bytes().to_vec());
+        for _ in 0..rng.usize(..3) {
+            let at = rng.usize(..text.len());
+            text.splice(at..at + rng.usize(..2), rng.choice(b"{}[]\",:\\01.e- \t\xFF").copied().filter(|_| rng.bool()));
+        }
+        twin::assert_json_agreement(&text);
+    }
+}
