@@ -20,7 +20,10 @@ def first(pattern: str, text: str) -> str:
 def setting() -> str:
     number = r"\d+\.\d+[.\d]*"
     cpu = first(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = {name: first(number, output([name, flag])) for name, flag in (("rustc", "-V"), ("java", "--version"), ("kcat", "-V"), ("psql", "-V"))}
+    versions = {
+        name: first(number, output([name, flag]))
+        for name, flag in (("rustc", "-V"), ("java", "--version"), ("kcat", "-V"), ("psql", "-V"))
+    }
     versions |= {name: version(name) for name in ("polars", "duckdb", "chdb")}
     versions["arrow"] = first(r'"arrow-csv"\nversion = "(.*)"', (ROOT / "Cargo.lock").read_text())
     versions["Kafka"] = first(number, (ROOT / "scripts/kafka-files/pom.xml").read_text().split("kafka.version")[1])
@@ -33,9 +36,13 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
     chosen = parser.parse_args().sections
     sections = [SECTIONS[name](Path(os.environ["GEOSLUICE_SCRATCH"])) for name in chosen or SECTIONS]
-    targets = table(["Ratio or figure", "Measured", "Target", "Met"], [target.row() for each in sections for target in each.targets])
+    targets = table(
+        ["Ratio or figure", "Measured", "Target", "Met"], [target.row() for each in sections for target in each.targets]
+    )
     lead = f"`bench/run` writes this page, by the [method](README.md). Figures are medians, with their range.\n\n{setting()}"
-    text = "\n\n".join(["# Results", lead, "![The main figures](chart.svg)", "## Targets", targets, *(each.text for each in sections)])
+    text = "\n\n".join(
+        ["# Results", lead, "![The main figures](chart.svg)", "## Targets", targets, *(each.text for each in sections)]
+    )
     print(text)
     if not chosen:
         (ROOT / "perf/results.md").write_text(text + "\n")

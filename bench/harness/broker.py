@@ -7,8 +7,9 @@ from pathlib import Path
 
 from .measure import GEOSLUICE, ROOT, TOOL, Command, Sample, costed, output, sample
 
-# What measured best for the bare loop and for kcat.
-CLIENT = ["-Xfetch.queue.backoff.ms=2", "-Xfetch.max.bytes=262144", "-Xmessage.max.bytes=262144", "-Xqueued.min.messages=32768"]
+# What measured best for the bare loop, and for kcat, whose older client waits a second whenever its queue is full.
+CLIENT = ["-Xfetch.queue.backoff.ms=2", "-Xfetch.max.bytes=1048576", "-Xqueued.min.messages=32768"]
+KCAT = ["-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2000000"]
 
 
 @cache

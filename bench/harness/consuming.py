@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from .broker import CLIENT, Backlog, backlog, brokers, drain, run_command
+from .broker import CLIENT, KCAT, Backlog, backlog, brokers, drain, run_command
 from .measure import PEERS, TOOL, Figure, Sample, Section, Target, costed, in_turn, output, table, words
 
 SIZES = {1: 5_000_000, 100: 10_000_000}
@@ -32,7 +32,7 @@ def checksum_of_output(folder: Path, data: Backlog) -> Sample:
 
 def contenders(folder: Path, classes: str, data: Backlog) -> dict[str, Callable[[], Sample]]:
     place = [brokers(), data.topic]
-    kcat = ["kcat", "-C", "-q", "-b", brokers(), "-t", data.topic, "-c", str(data.messages), "-D", "", *CLIENT]
+    kcat = ["kcat", "-C", "-q", "-b", brokers(), "-t", data.topic, "-c", str(data.messages), "-D", "", *KCAT]
     return {
         "geosluice": partial(drain, folder, data, "sink.type=null"),
         "geosluice, JSON lines": partial(drain, folder, data),
@@ -67,7 +67,12 @@ def measure(folder: Path) -> Section:
             for peer, bound in (("ClickHouse", 10), ("Java", 4))
             for each in SIZES
         ),
-        Target("CPU of JSON lines at 100, over the `null` sink's", over(100, "geosluice, JSON lines", "geosluice"), 2.5, is_upper=True),
+        Target(
+            "CPU of JSON lines at 100, over the `null` sink's",
+            over(100, "geosluice, JSON lines", "geosluice"),
+            2.5,
+            is_upper=True,
+        ),
     ]
     head = ["", *(f"{each} a message: {what}" for each in SIZES for what in ("CPU ns a record", "million records/s"))]
     rows = [[name, *figures[1][name], *figures[100][name]] for name in figures[1]]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from .broker import CLIENT, brokers, new_topic, run_command
-from .measure import TOOL, Figure, Sample, Section, Target, in_turn, output, table, words
+from .measure import TOOL, Command, Figure, Sample, Section, Target, in_turn, output, table, words
 
 RATE, SECONDS, IDLE_SECONDS = 50_000, 10, 20
 
@@ -18,7 +18,7 @@ def cpu_seconds(pid: int) -> float:
 
 def lateness(folder: Path, keys: list[str] | None) -> Sample:
     topic = new_topic()
-    command = [TOOL, "bare", brokers(), topic, *CLIENT] if keys is None else run_command(folder, topic, *keys)
+    command: Command = [TOOL, "bare", brokers(), topic, *CLIENT] if keys is None else run_command(folder, topic, *keys)
     time.sleep(0.5)
     with subprocess.Popen(words(command), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as consumer:
         meter = subprocess.Popen(words([TOOL, "lateness", RATE * SECONDS]), stdin=consumer.stdout, stdout=subprocess.PIPE)
@@ -40,11 +40,15 @@ def idle_percent(folder: Path) -> float:
 
 
 def measure(folder: Path) -> Section:
-    variants = {"geosluice": [], "geosluice, unpinned": ["source.pin=false"], "bare loop": None}
+    variants = {"geosluice": [], "geosluice, pinned": ["source.pin=true"], "bare loop": None}
     runs = in_turn({name: partial(lateness, folder, keys) for name, keys in variants.items()}, 3)
-    figures = {name: [Figure.of(runs[name], lambda run: run["p50"]), Figure.of(runs[name], lambda run: run["p99"])] for name in runs}
+    figures = {
+        name: [Figure.of(runs[name], lambda run: run["p50"]), Figure.of(runs[name], lambda run: run["p99"])] for name in runs
+    }
     targets = [
-        Target("p99 latency, over the bare loop's", figures["geosluice"][1].median / figures["bare loop"][1].median, 2, is_upper=True),
+        Target(
+            "p99 latency, over the bare loop's", figures["geosluice"][1].median / figures["bare loop"][1].median, 2, is_upper=True
+        ),
         Target("Idle CPU, % of a core", idle_percent(folder), 1, is_upper=True),
     ]
     rows = [[name, *both] for name, both in figures.items()]

@@ -96,7 +96,12 @@ class Target:
 
     def row(self) -> list[str]:
         is_met = self.measured <= self.bound if self.is_upper else self.measured >= self.bound
-        return [self.what, f"{self.measured:.2f}", f"{'≤' if self.is_upper else '≥'} {self.bound:g}", "yes" if is_met else "**no**"]
+        return [
+            self.what,
+            f"{self.measured:.2f}",
+            f"{'≤' if self.is_upper else '≥'} {self.bound:g}",
+            "yes" if is_met else "**no**",
+        ]
 
 
 @dataclass(frozen=True)

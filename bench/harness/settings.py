@@ -32,7 +32,12 @@ def measure(folder: Path) -> Section:
     targets = [
         Target("Rate to GeoParquet, over the `null` sink's", seconds["Defaults"] / seconds["To GeoParquet"], 0.5),
         Target("Peak memory at 5 million messages, MiB", peak(runs["Defaults"]).high, 256, is_upper=True),
-        Target("The same, over that at 0.5 million", peak(runs["Defaults"]).median / peak(runs["A tenth of the data"]).median, 1.5, True),
+        Target(
+            "The same, over that at 0.5 million",
+            peak(runs["Defaults"]).median / peak(runs["A tenth of the data"]).median,
+            1.5,
+            True,
+        ),
     ]
     head = ["", "CPU ns a record", "Million records/s", "Peak MiB"]
     text = "## Settings, with 5 million messages of 1 record\n\n" + table(head, [row(*item) for item in runs.items()])

@@ -17,7 +17,8 @@ COLUMNS = (
 )
 SETTINGS = (
     f"kafka_broker_list = '{brokers}', kafka_topic_list = '{topic}', kafka_group_name = '{uuid.uuid4()}', kafka_format = 'CSV', "
-    "kafka_poll_max_batch_size = 16384, kafka_max_block_size = 262144, kafka_flush_interval_ms = 500, kafka_poll_timeout_ms = 100, "
+    "kafka_poll_max_batch_size = 16384, kafka_max_block_size = 262144, kafka_flush_interval_ms = 500, "
+    "kafka_poll_timeout_ms = 100, "
     "date_time_input_format = 'basic', input_format_csv_detect_header = 0, input_format_defaults_for_omitted_fields = 0"
 )
 TERMS = "seq + toInt64(time) + toInt64(round(lon * 1e6)) + length(status)"

@@ -39,11 +39,13 @@ def with_duckdb() -> Any:
     options = f"delim = '{separator}', header = false, auto_detect = false, columns = {kinds}"
     options += f", decimal_separator = ',', timestampformat = '{pattern}'" if is_european else ""
     mend = "REPLACE (replace(seq, '.', '')::BIGINT AS seq)" if is_european else ""
-    return database.execute(f"SELECT * {mend}, {{x: lon, y: lat}} AS point FROM read_csv(?, {options})", [file]).to_arrow_table()
+    return database.sql(f"SELECT * {mend}, {{x: lon, y: lat}} AS point FROM read_csv('{file}', {options})").to_arrow_table()
 
 
 parse: Callable[[], Any] = {"polars": with_polars, "duckdb": with_duckdb}[peer]
-terms = pl.col("seq") + pl.col("time").dt.epoch("s") + (pl.col("lon") * 1e6).round().cast(pl.Int64) + pl.col("status").str.len_bytes()
+terms = (
+    pl.col("seq") + pl.col("time").dt.epoch("s") + (pl.col("lon") * 1e6).round().cast(pl.Int64) + pl.col("status").str.len_bytes()
+)
 count, checksum = pl.DataFrame(parse()).select(pl.len(), terms.sum()).row(0)
 began = time.perf_counter()
 parse()

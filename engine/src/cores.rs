@@ -7,9 +7,12 @@ use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
 use crate::config::Pin;
 
+/// Its reader and its worker, and the client's thread that fetches for it.
+const THREADS_A_LANE: usize = 3;
+
 pub struct Cores {
     allowed: Vec<CoreId>,
-    /// Each lane thread of the process can have a core, and no CPU quota makes it share.
+    /// Each busy thread of the process can have a core, and no CPU quota makes it share.
     suffice: bool,
     next: AtomicUsize,
 }
@@ -23,7 +26,7 @@ impl Cores {
     pub fn for_lanes(lanes: usize) -> Self {
         let allowed = core_affinity::get_core_ids().unwrap_or_default();
         Self {
-            suffice: 2 * lanes <= allowed.len() && Self::usable() >= allowed.len(),
+            suffice: THREADS_A_LANE * lanes <= allowed.len() && Self::usable() >= allowed.len(),
             allowed,
             next: AtomicUsize::new(0),
         }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use crate::definition::{Field, Type};
 
 /// Arrow's and Parquet's writers recurse, and so do most readers.
 pub(crate) const TYPE_DEPTH_MAX: usize = 32;
 
 /// Ours first, then Spark's other names.
-const NAMES: [(&str, Type); 23] = [
+const NAMES: [(&str, Type); 24] = [
     ("string", Type::String),
     ("boolean", Type::Boolean),
     ("short", Type::Short),
@@ -32,6 +34,7 @@ const NAMES: [(&str, Type); 23] = [
     ("timestamp_ltz", Type::Timestamp),
     ("timestamp_ntz", Type::Timestamp),
     ("bool", Type::Boolean),
+    ("void", Type::String),
 ];
 
 /// Steps through DDL or a select list.
@@ -85,6 +88,25 @@ impl Words<'_> {
         }
     }
 
+    /// Quoted text, in which a backslash or a second quote escapes, or else one word. `None` is NULL.
+    fn literal(&mut self) -> Result<Option<String>, String> {
+        let (mut characters, mut text) = (self.0.trim_start().chars(), String::new());
+        let Some(quote @ ('\'' | '"')) = characters.next() else {
+            let rest = self.0.trim_start();
+            let word;
+            (word, self.0) = rest.split_at(rest.find([',', '>', ' ', '\n']).unwrap_or(rest.len()));
+            return Ok((!word.eq_ignore_ascii_case("null")).then(|| word.to_owned()));
+        };
+        while let Some(character) = characters.next() {
+            if character == quote && !characters.as_str().starts_with(quote) {
+                self.0 = characters.as_str();
+                return Ok(Some(text));
+            }
+            text.extend(if character == quote || character == '\\' { characters.next() } else { Some(character) });
+        }
+        Err(format!("a {quote} is never closed"))
+    }
+
     pub fn name(&mut self) -> Result<String, String> {
         if self.0.trim_start().starts_with('`') {
             return self.quoted('`');
@@ -102,9 +124,10 @@ impl Words<'_> {
             let name = self.name()?;
             self.eat(':');
             let mut field = Field::new(&name, self.kind(depth)?);
+            _ = self.keyword("collate") && self.name().is_ok();
             _ = self.keyword("not") && self.keyword("null");
-            field.default = self.keyword("default").then(|| self.quoted('\'')).transpose()?;
-            self.keyword("comment").then(|| self.quoted('\'')).transpose()?;
+            field.default = self.keyword("default").then(|| self.literal()).transpose()?.flatten();
+            self.keyword("comment").then(|| self.literal()).transpose()?;
             fields.push(names.insert(name).then_some(field).ok_or_else(|| self.expected("a name that is not taken"))?);
         }
         Ok(fields)
@@ -145,8 +168,27 @@ impl Words<'_> {
     }
 }
 
-/// `a INT, b STRING`, or the same as one `STRUCT<...>`.
+/// The DDL of a type as Spark's `json()` writes it.
+fn from_json(kind: &Value) -> Option<String> {
+    let member = |field: &Value| {
+        Some(format!("`{}`: {}", field["name"].as_str()?.replace('`', "``"), from_json(&field["type"])?))
+    };
+    Some(match kind["type"].as_str() {
+        Some("struct") => {
+            format!("struct<{}>", kind["fields"].as_array()?.iter().map(member).collect::<Option<Vec<_>>>()?.join(","))
+        }
+        Some("array") => format!("array<{}>", from_json(&kind["elementType"])?),
+        Some("map") => format!("map<{},{}>", from_json(&kind["keyType"])?, from_json(&kind["valueType"])?),
+        _ => kind.as_str()?.to_owned(),
+    })
+}
+
+/// `a INT, b STRING`, or the same as one `STRUCT<...>` or as JSON.
 pub fn fields(text: &str) -> Result<Vec<Field>, String> {
+    let text = text.trim_start_matches('\u{FEFF}');
+    if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
+        return fields(&from_json(&json).ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?);
+    }
     match Type::try_from(text.to_owned()) {
         Ok(Type::Struct(fields)) => Ok(fields),
         Ok(Type::List(item)) if matches!(*item, Type::Struct(_)) => fields(&item.to_string()),
@@ -183,7 +225,8 @@ impl fmt::Display for Type {
         let member = |Field { name, kind, default, .. }: &Field| {
             let is_bare = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
             let name = if is_bare { name.clone() } else { format!("`{}`", name.replace('`', "``")) };
-            let default = default.as_ref().map(|text| format!(" default '{}'", text.replace('\'', "''")));
+            let default =
+                default.as_ref().map(|text| format!(" default '{}'", text.replace('\\', "\\\\").replace('\'', "''")));
             format!("{name}: {kind}{}", default.unwrap_or_default())
         };
         match self {

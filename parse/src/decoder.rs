@@ -31,6 +31,8 @@ pub struct Decoder {
     kind: FormatType,
     /// The feed's own Avro schema.
     writer: Writer,
+    fields: Vec<crate::Field>,
+    has_binary: bool,
     /// The slab as UTF-8, where it did not arrive so.
     pub(crate) text: Slab,
 }
@@ -72,6 +74,8 @@ impl Decoder {
             limits: settings.limits,
             kind: settings.format.kind(),
             writer: own_writer(settings)?,
+            fields: definition.clone(),
+            has_binary: definition.iter().any(|field| field.kind.to_string().contains("binary")),
             text: Slab::default(),
         })
     }
@@ -134,7 +138,11 @@ impl Decoder {
             FormatType::Kura => crate::kura::to_json(message, limits, text),
             kind if kind.is_avro() => {
                 writer.unwrap_or(&self.writer).as_ref().map_err(Fault::clone).and_then(|(schema, prefix)| {
-                    schema.read_message(message.get(*prefix..).unwrap_or_default(), limits, text)
+                    schema.read_message(
+                        message.get(*prefix..).unwrap_or_default(),
+                        avro::Purpose { limits, fields: Some(&self.fields), has_binary: self.has_binary },
+                        text,
+                    )
                 })
             }
             _ => {

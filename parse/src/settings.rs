@@ -105,6 +105,8 @@ pub struct Format {
     pub date_format: Option<String>,
     pub time_zone: Option<String>,
     pub truncate_nanos: Option<bool>,
+    /// With no pattern, a time that is all digits is milliseconds, whatever its length.
+    pub epoch_millis: Option<bool>,
     pub root: Option<String>,
     pub flatten: Option<bool>,
     /// Avro's JSON, or else Spark's DDL.

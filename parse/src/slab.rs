@@ -24,7 +24,7 @@ impl Slab {
     }
 
     /// Adds the message that `write` appends.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_with<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let start = self.bytes.len();
         let result = write(&mut self.bytes);
@@ -91,6 +91,7 @@ impl Slab {
 
 /// Where one value's text stands in a slab.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(C)]
 pub(crate) struct Cell {
     pub start: u32,
     pub len: u32,
@@ -102,6 +103,13 @@ impl Cell {
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
         Self { start: start as u32, len: (end - start) as u32 }
+    }
+
+    /// The field between the first two of `bounds`, which are separators of the width `step`.
+    #[inline]
+    pub fn between(bounds: &[u32], step: u32) -> Self {
+        let start = bounds[0].wrapping_add(step);
+        Self { start, len: bounds[1] - start }
     }
 
     /// The cell of `part`, a slice of `text`.

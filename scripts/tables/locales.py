@@ -39,10 +39,7 @@ def read_facts(javas: list[str]) -> tuple[Table, Table]:
 def number_zone_lists(zones: Table) -> Table:
     """Most locales group the zones alike, so each list stands once, under the locale `*`."""
     lists: dict[str, str] = {}
-    table = {
-        tag: [(*fact[:-1], lists.setdefault(fact[-1], str(len(lists)))) for fact in facts]
-        for tag, facts in zones.items()
-    }
+    table = {tag: [(*fact[:-1], lists.setdefault(fact[-1], str(len(lists)))) for fact in facts] for tag, facts in zones.items()}
     return {"*": [("ids", ids) for ids in lists], **table}
 
 

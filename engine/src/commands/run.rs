@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Finish, seek, status_line};
 use crate::config::{Bound, Feed, Overrides, Size, SourceType};
@@ -73,6 +74,7 @@ pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finis
     let ended = Stop::default();
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         scope.spawn(|| status_line::show(&watched, page.as_deref(), &ended));
+        scope.spawn(|| end_if_stuck(feeds, stop, &ended));
         let process = &process;
         let start = |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
         let threads: Vec<_> = watched.iter().map(|(feed, metrics)| (feed, metrics)).zip(&lanes).map(start).collect();
@@ -88,6 +90,19 @@ pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finis
     }
     let has_rejects = watched.iter().any(|(feed, metrics)| feed.is_bounded() && metrics.rejected() > 0);
     Ok(if has_rejects { Finish::WithRejects } else { Finish::Clean })
+}
+
+/// Kafka lanes keep their own deadline. A file or MQTT feed cannot while it waits within its sink.
+fn end_if_stuck(feeds: &[Feed], stop: &Stop, ended: &Stop) {
+    while !stop.is_requested() && !ended.is_requested() {
+        ended.sleep(Duration::from_millis(200));
+    }
+    ended
+        .sleep(feeds.iter().map(|feed| feed.source.drain_timeout()).max().unwrap_or_default() + Duration::from_secs(8));
+    if !ended.is_requested() {
+        log::error("a sink did not answer within source.drain_timeout; what was not committed will be read again");
+        std::process::exit(1);
+    }
 }
 
 impl Process<'_> {

@@ -72,7 +72,7 @@ impl Document {
             let typed = self.overrides.iter().rfind(|(set, _)| *set == key).map(|(_, text)| text.clone());
             match typed.filter(|_| error.inner().message().contains("expected a string") && !self.is_string(&key)) {
                 Some(text) => self.insert(&key, text.into())?,
-                None => return Err(self.error(&key, with_nearest(error.inner().message()))),
+                None => return Err(self.error(&key, with_nearest(&without_value(error.inner().message())))),
             }
         }
     }
@@ -134,6 +134,16 @@ pub fn read_text(path: &Path) -> Result<String> {
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::Config(format!("{} is not valid text; save it as UTF-8", path.display()))),
+    }
+}
+
+/// Text in the wrong place may be a URL with its password.
+fn without_value(message: &str) -> String {
+    match message.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, wanted)) => {
+            format!("expected {}, not text", if wanted.starts_with("struct") { "a table" } else { wanted })
+        }
+        None => message.to_owned(),
     }
 }
 

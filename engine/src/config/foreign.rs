@@ -12,10 +12,13 @@ pub fn read(bytes: &[u8]) -> Result<Pairs, String> {
     let (line, first_name) = (text.trim(), text.split('=').next().unwrap_or_default().trim());
     if line.starts_with('{') {
         json(line)
+    } else if let Some((_, options)) = line.strip_prefix("kafka:").and_then(|endpoint| endpoint.split_once('?')) {
+        Ok(url_options(&options.replace("&amp;", "&")))
     } else if line.starts_with(['&', '?'])
-        || !line.contains('\n') && first_name.bytes().all(|byte| byte.is_ascii_alphabetic())
+        || first_name.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && line.lines().skip(1).all(|more| more.trim().starts_with('&'))
     {
-        Ok(url_options(line))
+        Ok(url_options(&line.replace("&amp;", "&").lines().map(str::trim).collect::<String>()))
     } else {
         properties(&text)
     }

@@ -13,6 +13,7 @@ impl Feed {
         let is_tried = matches!(sink, SinkType::Stdout | SinkType::Null) && self.document.is_overridden("sink.type");
         let rules = [
             ("source", "start end properties properties_file", source != SourceType::Mqtt, "the kafka source"),
+            ("sink", "commit_interval", source != SourceType::Mqtt, "the kafka and file sources"),
             ("source", "client_id", source == SourceType::Mqtt, "the mqtt source"),
             (
                 "source",

@@ -52,7 +52,7 @@ pub fn move_to_environment(table: &mut Table, prefix: &str) -> Vec<String> {
         let has_login = |text: &str| text.contains('@') || text.contains("password");
         let is_secret = WORDS.iter().any(|word| name.contains(word))
             || key == "properties"
-            || (key.ends_with("url") || key == "brokers") && has_login(&value.to_string());
+            || (key.contains("url") || key == "brokers") && has_login(&value.to_string());
         match value {
             Value::Table(inner) => variables.extend(move_to_environment(inner, &name)),
             _ if is_secret => {

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 use toml::Value;
@@ -44,6 +45,12 @@ pub struct Source {
 }
 
 has_connection!(Source, "source");
+
+impl Source {
+    pub fn drain_timeout(&self) -> Duration {
+        self.drain_timeout.map_or(Duration::from_secs(20), |span| span.0)
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]

@@ -42,8 +42,10 @@ impl Offsets<'_> {
 
 pub struct Column<'a> {
     pub name: &'a str,
-    /// `,"name":`
+    /// `,"name":`, and a block of padding.
     pub(super) member: Vec<u8>,
+    /// It holds strings, and none needs an escape in JSON.
+    pub(super) is_plain: bool,
     pub values: Values<'a>,
     nulls: Option<&'a NullBuffer>,
 }
@@ -55,7 +57,13 @@ impl<'a> Column<'a> {
 
     /// All of them as one struct.
     pub fn record(events: &'a RecordBatch) -> Self {
-        Self { name: "value", member: Vec::new(), values: Values::Struct(Self::all(events)), nulls: None }
+        Self {
+            name: "value",
+            member: Vec::new(),
+            is_plain: false,
+            values: Values::Struct(Self::all(events)),
+            nulls: None,
+        }
     }
 
     fn each(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Vec<Self> {
@@ -95,7 +103,9 @@ impl<'a> Column<'a> {
         let mut member = vec![b','];
         super::json::string(field.name(), &mut member);
         member.push(b':');
-        Self { name: field.name(), member, values, nulls: array.nulls() }
+        member.extend([0; super::json::BLOCK]);
+        let is_plain = matches!(values, Values::String(strings) if super::json::is_plain(strings.value_data()));
+        Self { name: field.name(), member, is_plain, values, nulls: array.nulls() }
     }
 
     #[inline]

@@ -7,7 +7,15 @@ use super::scalar;
 
 #[inline]
 fn position(position: &Position, out: &mut Vec<u8>) {
-    joined(b"[]", position.iter().filter(|number| !number.is_nan()), out, |&number, out| scalar::number(number, out));
+    out.push(b'[');
+    scalar::double(position[0], out);
+    out.push(b',');
+    scalar::double(position[1], out);
+    if !position[2].is_nan() {
+        out.push(b',');
+        scalar::double(position[2], out);
+    }
+    out.push(b']');
 }
 
 fn coordinates(shape: &Shape, out: &mut Vec<u8>) {

@@ -2,6 +2,22 @@
 
 use super::{Column, Values, geometry, scalar};
 
+pub(super) const BLOCK: usize = 16;
+
+/// Appends the first `len` bytes, as one block where they are few and more follow.
+#[inline(always)]
+fn padded(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
+    match bytes.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
+        Some(block) => scalar::put(block, len, out),
+        None => out.extend_from_slice(&bytes[..len]),
+    }
+}
+
+/// Whether text can stand between quotes as it is. It does not stop early, which lets it be vector code.
+pub(super) fn is_plain(text: &[u8]) -> bool {
+    !text.iter().fold(false, |any, &byte| any | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
+}
+
 /// Writes the items between brackets, with commas between them.
 #[inline]
 pub fn joined<T>(
@@ -25,7 +41,7 @@ pub fn joined<T>(
 pub fn object_with(columns: &[Column], out: &mut Vec<u8>, write: impl Fn(&Column, &mut Vec<u8>)) {
     let start = out.len();
     for column in columns {
-        out.extend_from_slice(&column.member);
+        padded(&column.member, column.member.len() - BLOCK, out);
         write(column, out);
     }
     match out.get_mut(start) {
@@ -39,24 +55,38 @@ pub fn object(columns: &[Column], row: usize, out: &mut Vec<u8>) {
     object_with(columns, out, |column, out| value(column, row, out));
 }
 
-#[inline]
+#[inline(never)]
 pub fn string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a vector takes any bytes");
 }
 
-#[inline]
+#[inline(always)]
 pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         _ if column.is_null(row) => out.extend_from_slice(b"null"),
+        Values::String(values) if column.is_plain => {
+            let (start, end) = (values.value_offsets()[row] as usize, values.value_offsets()[row + 1] as usize);
+            out.push(b'"');
+            padded(&values.value_data()[start..], end - start, out);
+            out.push(b'"');
+        }
         Values::String(values) => string(values.value(row), out),
-        Values::Boolean(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
-        Values::Short(values) => scalar::number(values[row], out),
-        Values::Integer(values) => scalar::number(values[row], out),
-        Values::Long(values) => scalar::number(values[row], out),
+        Values::Boolean(values) => {
+            let is_true = usize::from(values.value(row));
+            scalar::put([b"false   ", b"true    "][is_true], 5 - is_true, out);
+        }
+        Values::Short(values) => scalar::whole(values[row].into(), out),
+        Values::Integer(values) => scalar::whole(values[row].into(), out),
+        Values::Long(values) => scalar::whole(values[row], out),
         Values::Float(values) => scalar::number(values[row], out),
-        Values::Double(values) => scalar::number(values[row], out),
+        Values::Double(values) => scalar::double(values[row], out),
         Values::Decimal(values, scale) => scalar::decimal(values[row], *scale, out),
-        Values::Timestamp(_) | Values::Date(_) | Values::Binary(_) => {
+        Values::Timestamp(values) => {
+            out.push(b'"');
+            scalar::timestamp(values[row], out);
+            out.push(b'"');
+        }
+        Values::Date(_) | Values::Binary(_) => {
             out.push(b'"');
             text(column, row, out);
             out.push(b'"');
@@ -66,15 +96,20 @@ pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     }
 }
 
+/// `value`, where it is not worth a copy of its code.
+pub fn any(column: &Column, row: usize, out: &mut Vec<u8>) {
+    value(column, row, out);
+}
+
 #[inline(never)]
 fn nested(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         Values::Struct(members) => object(members, row, out),
-        Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| value(items, item, out)),
+        Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| any(items, item, out)),
         Values::Map(offsets, keys, values) => joined(b"{}", offsets.of(row), out, |entry, out| {
             string(keys.value(entry), out);
             out.push(b':');
-            value(values, entry, out);
+            any(values, entry, out);
         }),
         _ => unreachable!("`value` writes all others"),
     }
@@ -89,6 +124,6 @@ pub fn text(column: &Column, row: usize, out: &mut Vec<u8>) {
         Values::Date(values) => scalar::date(values[row].into(), out),
         Values::Binary(values) => scalar::base64(values.value(row), out),
         Values::Geometry(values, reference) => geometry::wkt(values.value(row), *reference, out),
-        _ => value(column, row, out),
+        _ => any(column, row, out),
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Rows<'a> {
                 out.extend_from_slice(br#"{"attributes":"#);
                 json::object_with(&self.columns, out, |column, out| match column.values {
                     Values::Timestamp(values) if !column.is_null(row) => scalar::epoch_millis(values[row], out),
-                    _ => json::value(column, row, out),
+                    _ => json::any(column, row, out),
                 });
                 self.close_feature(row, out)?;
             }

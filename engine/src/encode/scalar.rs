@@ -4,25 +4,75 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use geosluice_parse::civil::{self, DAY, SECOND};
 
 /// The shortest text that reads back as the same number.
-#[inline]
+#[inline(never)]
 pub fn number(value: impl lexical_core::ToLexical, out: &mut Vec<u8>) {
     out.extend_from_slice(lexical_core::write(value, &mut [0; 64]));
 }
 
+/// Appends the first `len` bytes. Copying all and cutting is faster than copying a varying length.
+#[inline(always)]
+pub fn put<const LEN: usize>(bytes: &[u8; LEN], len: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(bytes);
+    out.truncate(start + len);
+}
+
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// The digits of a number under 10^8, one a byte and the first in the lowest: halves, then quarters, then eighths.
+#[inline(always)]
+fn eight_digits(value: u32) -> u64 {
+    let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7F_0000_007F;
+    let twos = (fours - 100 * hundreds) << 16 | hundreds;
+    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
+    (twos - 10 * tens) << 8 | tens
+}
+
+#[inline(always)]
+fn short_whole(is_negative: bool, value: u32, out: &mut Vec<u8>) {
+    let digits = eight_digits(value);
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    put(b"-", is_negative.into(), out);
+    put(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize, out);
+}
+
 #[inline]
-fn digits<const COUNT: usize>(mut value: u32) -> [u8; COUNT] {
-    let mut digits = [b'0'; COUNT];
-    for digit in digits.iter_mut().rev() {
-        *digit += (value % 10) as u8;
-        value /= 10;
+pub fn whole(value: i64, out: &mut Vec<u8>) {
+    if value.unsigned_abs() < 100_000_000 {
+        short_whole(value < 0, value.unsigned_abs() as u32, out)
+    } else {
+        number(value, out)
     }
-    digits
+}
+
+/// As `number`. No two decimals of up to 15 digits read as one double, so one that reads back is the shortest.
+#[inline]
+pub fn double(value: f64, out: &mut Vec<u8>) {
+    const SCALE: u64 = 10_000_000;
+    let (size, scaled) = (value.abs(), (value.abs() * SCALE as f64 + 0.5) as i64);
+    if !(size < 1e8 && scaled as f64 / SCALE as f64 == size && (size >= 1e-4 || scaled == 0)) {
+        return number(value, out);
+    }
+    short_whole(value.is_sign_negative(), (scaled as u64 / SCALE) as u32, out);
+    let fraction = eight_digits((scaled as u64 % SCALE) as u32);
+    // Its first digit is a zero, whose place the point takes.
+    put(
+        &((fraction | ZEROS) - u64::from(b'0' - b'.')).to_le_bytes(),
+        8 - (fraction | 1 << 8).leading_zeros() as usize / 8,
+        out,
+    );
+}
+
+#[inline(always)]
+fn digits(value: u32) -> [u8; 8] {
+    (eight_digits(value) | ZEROS).to_le_bytes()
 }
 
 #[inline]
 pub fn date(days: i64, out: &mut Vec<u8>) {
     let (year, month, day) = civil::date(days);
-    let ([a, b, c, d], [e, f], [g, h]) = (digits(year), digits(month), digits(day));
+    let [a, b, c, d, e, f, g, h] = digits(year * 10_000 + month * 100 + day);
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
 }
 
@@ -30,12 +80,13 @@ pub fn date(days: i64, out: &mut Vec<u8>) {
 #[inline]
 pub fn timestamp(micros: i64, out: &mut Vec<u8>) {
     date(micros.div_euclid(DAY), out);
-    let (seconds, fraction) = ((micros.rem_euclid(DAY) / SECOND) as u32, micros.rem_euclid(SECOND) as u32);
-    let ([a, b], [c, d], [e, f]) = (digits(seconds / 3600), digits(seconds / 60 % 60), digits(seconds % 60));
+    let of_day = micros.rem_euclid(DAY) as u64;
+    let (seconds, fraction) = ((of_day / SECOND as u64) as u32, (of_day % SECOND as u64) as u32);
+    let [_, _, a, b, c, d, e, f] = digits(seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60);
     out.extend_from_slice(&[b'T', a, b, b':', c, d, b':', e, f]);
     if fraction != 0 {
         out.push(b'.');
-        out.extend_from_slice(&digits::<6>(fraction)[..if fraction.is_multiple_of(1000) { 3 } else { 6 }]);
+        put(&digits(fraction * 100), if fraction.is_multiple_of(1000) { 3 } else { 6 }, out);
     }
     out.push(b'Z');
 }

@@ -91,6 +91,7 @@ fn format(adapter: &mut Part) -> Table {
         ("locale", adapter.take("LocaleForNumberFormatter").map(str::trim)),
     ]);
     format.insert("trim".into(), true.into());
+    format.extend((!format.contains_key("date_format")).then(|| ("epoch_millis".into(), true.into())));
     format
 }
 

@@ -1,6 +1,7 @@
 //! Metrics, health and the status page. Nothing here changes anything, or holds a lock that a lane waits for.
 
 mod prometheus;
+mod server;
 mod status;
 mod tracks;
 
@@ -9,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use tiny_http::{Header, Method, Request, Response};
 
+use self::server::{Answer, Request};
 pub use self::status::Watched;
 use crate::error::{Doing, Result};
 use crate::{cores, log};
@@ -18,7 +19,6 @@ use crate::{cores, log};
 const TOKEN_VARIABLE: &str = "GEOSLUICE_HTTP_TOKEN";
 const UNREADY_AFTER: Duration = Duration::from_secs(3);
 const STUCK_AFTER: Duration = Duration::from_secs(15);
-const ANSWERS_AT_ONCE_MAX: usize = 64;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
@@ -43,14 +43,6 @@ pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
     let doing = format!("--http: cannot listen on {address}");
     let listener = TcpListener::bind(&address).or_config(&doing)?;
     let bound = listener.local_addr().or_config(&doing)?;
-    // Connections inherit it, so a client that stops reading loses its thread.
-    rustix::net::sockopt::set_socket_timeout(
-        &listener,
-        rustix::net::sockopt::Timeout::Send,
-        Some(Duration::from_secs(10)),
-    )
-    .or_fail(&doing)?;
-    let server = tiny_http::Server::from_listener(listener, None).or_fail(&doing)?;
     let token =
         std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
     if token.is_none() && !bound.ip().is_loopback() {
@@ -66,47 +58,37 @@ pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
             sampled.feeds.iter().for_each(Watched::sample);
         }
     });
-    cores::spawn("http".into(), None, move || {
-        for request in server.incoming_requests().filter(|_| Arc::strong_count(&site) < ANSWERS_AT_ONCE_MAX) {
-            let site = Arc::clone(&site);
-            // Where no thread can be had, the request fails and the feeds go on.
-            let _ = std::thread::Builder::new().spawn(move || site.respond(request));
-        }
-    });
+    cores::spawn("http".into(), None, move || server::serve(&listener, &|request| site.answer(request)));
     Ok(format!("http://{bound}/"))
-}
-
-fn header<'a>(request: &'a Request, name: &'static str) -> &'a str {
-    request.headers().iter().find(|header| header.field.equiv(name)).map_or("", |header| header.value.as_str())
 }
 
 impl Site {
     /// A foreign page can point its own host name to loopback, but the browser still sends that name.
     fn may_see_data(&self, request: &Request) -> bool {
         let digest = |text: &str| openssl::sha::sha256(text.as_bytes());
-        let host = header(request, "Host");
+        let host = request.header("Host");
         let host = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
         let is_own = host.eq_ignore_ascii_case("localhost")
             || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         match &self.token {
             Some(token) => {
-                openssl::memcmp::eq(&digest(header(request, "Authorization")), &digest(&format!("Bearer {token}")))
+                openssl::memcmp::eq(&digest(request.header("Authorization")), &digest(&format!("Bearer {token}")))
             }
             None => self.is_loopback && is_own,
         }
     }
 
-    fn verdict(&self, complaint: impl Fn(&Watched) -> Option<&'static str>) -> (u16, &'static str, Vec<u8>) {
+    fn verdict(&self, complaint: impl Fn(&Watched) -> Option<&'static str>) -> Answer {
         let lines: String =
             self.feeds.iter().filter_map(|feed| Some(format!("{}: {}\n", feed.name, complaint(feed)?))).collect();
         if lines.is_empty() { (200, TEXT, "ok\n".into()) } else { (503, TEXT, lines.into()) }
     }
 
-    fn answer(&self, request: &Request) -> (u16, &'static str, Vec<u8>) {
-        let (path, has_data) = (request.url().split('?').next().unwrap_or_default(), self.may_see_data(request));
+    fn answer(&self, request: &Request) -> Answer {
+        let (path, has_data) = (request.path, self.may_see_data(request));
         let tracked = path.strip_prefix("/tracks/").and_then(|number| self.feeds.get(number.parse::<usize>().ok()?));
         match (path, tracked) {
-            _ if !matches!(request.method(), Method::Get | Method::Head) => (405, TEXT, "only GET\n".into()),
+            _ if !["GET", "HEAD"].contains(&request.method) => (405, TEXT, "only GET\n".into()),
             ("/metrics", _) => {
                 (200, "text/plain; version=0.0.4; charset=utf-8", prometheus::render(&self.feeds).into())
             }
@@ -132,27 +114,5 @@ impl Site {
                 .find(|file| file.0 == path)
                 .map_or((404, TEXT, "not found\n".into()), |&(_, kind, bytes)| (200, kind, bytes.into())),
         }
-    }
-
-    fn respond(&self, request: Request) {
-        let (status, kind, body) = self.answer(&request);
-        let headers = [
-            ("Content-Type", kind),
-            ("Cache-Control", "no-store"),
-            ("X-Content-Type-Options", "nosniff"),
-            (
-                "Content-Security-Policy",
-                "default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'",
-            ),
-        ];
-        let gzip = body.starts_with(&[0x1F, 0x8B]).then_some(("Content-Encoding", "gzip"));
-        let mut response = Response::from_data(body).with_status_code(status).with_chunked_threshold(usize::MAX);
-        headers
-            .into_iter()
-            .chain(gzip)
-            .flat_map(|(name, value)| Header::from_bytes(name, value))
-            .for_each(|header| response.add_header(header));
-        // The client has gone.
-        let _ = request.respond(response);
     }
 }

@@ -8,6 +8,7 @@ pub mod native;
 mod producer;
 mod security;
 mod settings;
+mod targets;
 mod translate;
 
 use std::time::{Duration, Instant};
@@ -17,8 +18,9 @@ use rdkafka::{Offset, TopicPartitionList};
 
 pub use self::cluster::Cluster;
 pub use self::context::{Context, GroupEvent};
-pub use self::producer::{Producer, Targets};
+pub use self::producer::Producer;
 pub use self::settings::ClientSettings;
+pub use self::targets::{Targets, Terms};
 use crate::config::{Feed, SinkType, SourceType};
 use crate::error::{Error, Result};
 use crate::position::{Partition, TopicIds};

@@ -1,6 +1,7 @@
 //! The parts of librdkafka that the `rdkafka` crate does not wrap: batch reads, wake-ups and topic ids.
 #![allow(unsafe_code)]
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
@@ -187,8 +188,20 @@ impl Message {
         unsafe { rd_kafka_message_timestamp(self.0, ptr::null_mut()) }
     }
 
+    /// librdkafka allocates three times to find that a message has no headers, which is a fifth of what it costs.
+    #[inline]
+    fn has_no_headers(&self) -> bool {
+        let (value, len) = (self.fields().payload.cast::<u8>(), self.fields().len);
+        // SAFETY: only a record of Kafka's format 2 has a leader epoch. Its value lies in the buffer that it was
+        // fetched in, where the number of its headers follows.
+        !value.is_null() && unsafe { rd_kafka_message_leader_epoch(self.0) >= 0 && *value.add(len) == 0 }
+    }
+
     #[inline]
     pub fn headers(&self, mut each: impl FnMut(&[u8], Option<&[u8]>)) {
+        if self.has_no_headers() {
+            return;
+        }
         let (mut headers, mut name, mut value, mut len) = (ptr::null_mut(), ptr::null(), ptr::null(), 0);
         // SAFETY: the headers belong to the message, and each call that succeeds fills its out-pointers.
         unsafe {
@@ -271,12 +284,12 @@ pub fn topic_ids<C: ConsumerContext>(
     administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, timeout), ask, read)
 }
 
-/// The topic's `max.message.bytes`, if the broker tells.
-pub fn message_bytes_max<C: ConsumerContext>(
+/// Those of the topic's settings that the broker tells.
+pub fn topic_settings<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topic: &str,
     timeout: Duration,
-) -> Result<Option<usize>, RDKafkaErrorCode> {
+) -> Result<HashMap<String, String>, RDKafkaErrorCode> {
     let name = CString::new(topic).ok().filter(|name| !name.is_empty()).ok_or(RDKafkaErrorCode::InvalidTopic)?;
     // SAFETY: the request copies the resource, which copies the name.
     let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
@@ -290,12 +303,15 @@ pub fn message_bytes_max<C: ConsumerContext>(
         let resources =
             rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(event), &mut count);
         let entries = rd_kafka_ConfigResource_configs((count > 0).then(|| *resources)?, &mut count);
-        let mut entries = (0..count).map(|index| *entries.add(index));
-        let entry = entries.find(|&entry| text(rd_kafka_ConfigEntry_name(entry)) == "max.message.bytes")?;
-        text(NonNull::new(rd_kafka_ConfigEntry_value(entry).cast_mut())?.as_ptr()).parse().ok()
+        let setting = |entry| {
+            let value = NonNull::new(rd_kafka_ConfigEntry_value(entry).cast_mut())?;
+            Some((text(rd_kafka_ConfigEntry_name(entry)).into_owned(), text(value.as_ptr()).into_owned()))
+        };
+        Some((0..count).filter_map(|index| setting(*entries.add(index))).collect())
     };
     administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, timeout), ask, read)
         .or_else(|code| if code == RDKafkaErrorCode::OperationTimedOut { Err(code) } else { Ok(None) })
+        .map(Option::unwrap_or_default)
 }
 
 /// Points the Kerberos library to its tickets. Call it before the process has a second thread.

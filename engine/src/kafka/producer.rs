@@ -1,6 +1,5 @@
 //! A producer that knows whether all it was given has arrived.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,13 +9,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::{Cluster, Context, native};
-use crate::error::{Doing, Error, Result};
-
-/// Kafka's default for `max.message.bytes`.
-const USUAL_MESSAGE_BYTES_MAX: usize = 1_048_588;
-/// What a batch and its one record add to a key and a value.
-const FRAMING_BYTES: usize = 100;
+use super::Context;
+use crate::error::{Error, Result};
 
 pub struct Receipts {
     logs: Context,
@@ -109,55 +103,5 @@ impl Producer {
             self.client.poll(Duration::from_millis(1));
         }
         self.check()
-    }
-}
-
-/// The topics that a feed writes to, and how large a record each takes.
-pub struct Targets {
-    pub cluster: Cluster,
-    limits: Mutex<HashMap<String, usize>>,
-}
-
-impl Targets {
-    pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, limits: Mutex::default() }
-    }
-
-    /// The least and the most that a topic takes, which a producer must be made for.
-    pub fn range(&self) -> (usize, usize) {
-        let limits = self.limits.lock().unwrap();
-        limits.values().fold((USUAL_MESSAGE_BYTES_MAX, USUAL_MESSAGE_BYTES_MAX), |(least, most), &limit| {
-            (least.min(limit), most.max(limit))
-        })
-    }
-
-    pub fn producer_config(&self) -> ClientConfig {
-        self.cluster.settings.producer(self.range())
-    }
-
-    /// The most bytes of key, value and headers. The first question makes the topic, where the broker allows that.
-    pub fn record_bytes_max(&self, topic: &str) -> Result<usize> {
-        let known = self.limits.lock().unwrap().get(topic).copied();
-        Ok(known.map_or_else(|| self.look_up(topic), Ok)?.saturating_sub(FRAMING_BYTES))
-    }
-
-    fn look_up(&self, topic: &str) -> Result<usize> {
-        let maker = Producer::new(&self.producer_config(), "")?;
-        let metadata =
-            rdkafka::producer::Producer::client(&maker.client).fetch_metadata(Some(topic), Duration::from_secs(5));
-        metadata.or_retry(format_args!("cannot look up the topic `{topic}`"))?;
-        self.cluster.serve_events();
-        self.cluster.partitions(&[topic.to_owned()])?;
-        let stated = self.cluster.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok());
-        // Many logins may write to a topic, but not read its settings.
-        let limit = match (
-            native::message_bytes_max(&self.cluster.client, topic, Duration::from_secs(5))
-                .or_retry(format_args!("cannot look up the topic `{topic}`"))?,
-            stated,
-        ) {
-            (Some(limit), Some(stated)) => limit.min(stated),
-            (limit, stated) => limit.or(stated).unwrap_or(USUAL_MESSAGE_BYTES_MAX),
-        };
-        Ok(*self.limits.lock().unwrap().entry(topic.to_owned()).or_insert(limit))
     }
 }

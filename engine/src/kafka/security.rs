@@ -8,7 +8,9 @@ use crate::tls::{self, Properties, Tls};
 const NO_OLDER_CIPHER: &str = "PSK-AES256-GCM-SHA384";
 
 /// These tune Java's own machinery, and leave the connection as safe without them.
-const WITHOUT_EFFECT: [&str; 9] = [
+const WITHOUT_EFFECT: [&str; 11] = [
+    "ssl.client.auth",
+    "security.inter.broker.protocol",
     "ssl.keymanager.algorithm",
     "ssl.trustmanager.algorithm",
     "ssl.secure.random.implementation",

@@ -109,6 +109,10 @@ impl ClientSettings {
         self.properties.get(name).map(String::as_str)
     }
 
+    fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.parse().ok()
+    }
+
     fn config<'a>(&'a self, defaults: &[(&'a str, &'a str)], musts: &[(&'a str, &'a str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
         config.set_log_level(if self.get("debug").is_some() {
@@ -116,7 +120,9 @@ impl ClientSettings {
         } else {
             RDKafkaLogLevel::Warning
         });
-        config.set("client.id", "geosluice").set("reconnect.backoff.max.ms", "2000");
+        config
+            .set("client.id", "geosluice")
+            .set("reconnect.backoff.max.ms", self.number("reconnect.backoff.ms").unwrap_or(0).max(2000).to_string());
         let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
         for (name, value) in defaults.iter().copied().chain(own).chain(musts.iter().copied()) {
             config.set(name, value);
@@ -153,8 +159,14 @@ impl ClientSettings {
             ("receive.message.max.bytes", "1000000000"),
             ("topic.metadata.refresh.interval.ms", "5000"),
         ];
+        let session = self
+            .number("heartbeat.interval.ms")
+            .map_or(0, |beat| 3 * beat)
+            .max(10_000)
+            .min(self.number("max.poll.interval.ms").unwrap_or(u64::MAX))
+            .to_string();
         if self.get("group.protocol") != Some("consumer") {
-            defaults.extend([("heartbeat.interval.ms", "1000"), ("session.timeout.ms", "10000")]);
+            defaults.extend([("heartbeat.interval.ms", "1000"), ("session.timeout.ms", &session)]);
         }
         // The client would not fetch less at once than `message.max.bytes`.
         self.config(
@@ -167,6 +179,7 @@ impl ClientSettings {
 /// Names and drops the properties that mean nothing here.
 fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
     let is_classic = properties.get("group.protocol").is_none_or(|protocol| protocol != "consumer");
+    let is_open = properties.get("security.protocol").is_some_and(|protocol| protocol == "plaintext");
     let classic_only = ["session.timeout.ms", "heartbeat.interval.ms", "partition.assignment.strategy"];
     let (mut known, mut skipped) = (Properties::new(), Vec::new());
     let is_the_registry_s = |name: &str| name.contains("schema.registry.") || name.starts_with("basic.auth.");
@@ -176,13 +189,17 @@ fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
             || security::is_without_effect(&name)
             || !is_classic && classic_only.contains(&&*name);
         // A stray line may be a secret.
-        let is_a_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-        let shown =
-            if is_a_name && (name.contains('.') || !value.is_empty()) { name.clone() } else { "a stray line".into() };
+        let is_dotted = name.contains('.')
+            && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte));
+        let is_a_word = name.bytes().all(|byte| byte.is_ascii_alphabetic()) && !value.trim_matches('=').is_empty();
+        let shown = if is_dotted || is_a_word { name.clone() } else { "a stray line".into() };
+        // Under a prefix that is not known here, it would leave the connection open without a word.
+        let hides_security =
+            is_open && ["security", "sasl", "ssl"].iter().any(|word| name.to_lowercase().contains(word));
         match ClientConfig::new().set(&name, &value).create_native_config() {
             _ if is_unused => skipped.push(shown),
             Ok(_) => _ = known.insert(name, value),
-            Err(_) if security::is_about_security(&name) => {
+            Err(_) if security::is_about_security(&name) || hides_security => {
                 return Err(format!("{shown} cannot be honoured; see docs/security.md"));
             }
             Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => skipped.push(shown),

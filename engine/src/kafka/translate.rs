@@ -23,6 +23,24 @@ const RENAMED: [(&str, &str); 16] = [
     ("ssl.ca.pem", "ssl.truststore.certificates"),
 ];
 
+/// Java takes any number, and its users write the largest or -1 for "no limit". librdkafka's nearest means the same.
+const RANGES: [(&str, i64, i64); 14] = [
+    ("max.poll.interval.ms", 1, 86_400_000),
+    ("session.timeout.ms", 1, 3_600_000),
+    ("fetch.max.bytes", 1000, 900_000_000),
+    ("max.partition.fetch.bytes", 1, 1_000_000_000),
+    ("message.max.bytes", 1000, 1_000_000_000),
+    ("connections.max.idle.ms", 0, i32::MAX as i64),
+    ("topic.metadata.refresh.interval.ms", 1, 3_600_000),
+    ("request.timeout.ms", 1, 900_000),
+    ("batch.size", 1, i32::MAX as i64),
+    ("retry.backoff.ms", 1, 300_000),
+    ("reconnect.backoff.ms", 0, 3_600_000),
+    ("fetch.wait.max.ms", 0, 300_000),
+    ("socket.receive.buffer.bytes", 0, 100_000_000),
+    ("socket.send.buffer.bytes", 0, 100_000_000),
+];
+
 const ASSIGNORS: [(&str, &str); 3] = [
     ("RangeAssignor", "range"),
     ("RoundRobinAssignor", "roundrobin"),
@@ -34,13 +52,16 @@ pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), S
     let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
     let value = match name {
         "sasl.jaas.config" => return add_login(properties, value),
-        "socket.receive.buffer.bytes" | "socket.send.buffer.bytes" if value == "-1" => "0".into(),
-        "ssl.endpoint.identification.algorithm" if value.is_empty() => "none".into(),
+
+        "ssl.endpoint.identification.algorithm" if value.is_empty() || value == "false" => "none".into(),
         "acks" if value == "-1" => "all".into(),
         "partition.assignment.strategy" => assignors(value),
         "sasl.mechanism" => mechanism(value),
         "security.protocol" | "group.protocol" | "auto.offset.reset" | "enable.auto.commit" => value.to_lowercase(),
-        _ => value.into(),
+        _ => match (RANGES.iter().find(|range| range.0 == name), value.parse::<i64>()) {
+            (Some(&(_, least, most)), Ok(number)) => number.clamp(least, most).to_string(),
+            _ => value.into(),
+        },
     };
     // A store that is named later replaces one in any other form.
     const AUTHORITIES: [&str; 3] = ["ssl.ca.location", "ssl.truststore.location", "ssl.truststore.certificates"];

@@ -12,6 +12,7 @@ pub enum Trouble {
     TopicGone,
     Stalled(usize),
     Failing(usize),
+    Uncommitted(usize),
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +39,11 @@ impl Health {
         }
     }
 
+    /// Counts it from now, until the next sign of life.
+    pub fn restart(&self, trouble: Trouble) {
+        self.troubles.lock().unwrap().insert(trouble, Instant::now());
+    }
+
     /// A trouble that has lasted this long, in words that hold no data.
     pub fn trouble(&self, lasted: Duration) -> Option<&'static str> {
         let troubles = self.troubles.lock().unwrap();
@@ -45,6 +51,7 @@ impl Health {
             Trouble::Unreachable => "the broker does not answer",
             Trouble::TopicGone => "a topic has been deleted",
             Trouble::Stalled(_) => "the sink does not answer",
+            Trouble::Uncommitted(_) => "the group does not take the positions",
             Trouble::Failing(_) => "delivery fails, and is being tried again",
         })
     }

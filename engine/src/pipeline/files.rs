@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use geosluice_parse::Stream;
 
@@ -11,7 +11,7 @@ use super::{Delivery, Reading, inference, retrying};
 use crate::config::Feed;
 use crate::envelope::Envelopes;
 use crate::error::{Doing, Error, Result};
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, Trouble};
 use crate::position::{Move, Partition};
 use crate::sink::{Checkpoint, Destination, Keeper};
 use crate::source::files::{self, Input};
@@ -118,12 +118,15 @@ impl FileFeed {
         let (name, metrics) = (self.feed.name.clone(), Arc::clone(&self.delivery.outlet.metrics));
         metrics.health.set_ready(true);
         for path in files::paths(&self.feed)? {
+            metrics.health.note(Trouble::Stalled(0), false);
             let partition = identity(&path)?;
+            metrics.health.restart(Trouble::Stalled(0));
             let load = || self.load(&path, &partition, stop).inspect_err(|_| self.delivery.outlet.sink.abort());
             if retrying(&name, &metrics, stop, load)? != Some(true) {
                 return Err(Error::Failed("stopped before its end; run it again to go on".into()));
             }
         }
+        metrics.health.note(Trouble::Stalled(0), false);
         Ok(())
     }
 
@@ -157,12 +160,12 @@ impl FileFeed {
             ));
             return Ok(true);
         }
-        let interval: Duration =
-            self.feed.sink.commit_interval.map_or(self.destination.commit_interval(), |span| span.0);
+        let interval = self.destination.commit_interval(self.feed.sink.commit_interval.map(|span| span.0));
         let (feed, mut saved_at, skipped) = (&self.feed, Instant::now(), place.next.unwrap_or(0) as u64);
         self.delivery.reading = Reading::of_values(feed)?;
         let is_whole = deliver_file(feed, &mut self.delivery, Input::new(path)?, skipped, |delivery, records| {
             let is_stopping = stop.is_requested();
+            delivery.outlet.metrics.health.restart(Trouble::Stalled(0));
             if is_stopping || delivery.outlet.sink.is_due() || saved_at.elapsed() >= interval {
                 save(feed, delivery, &mut place, records as i64)?;
                 saved_at = Instant::now();
@@ -186,6 +189,7 @@ fn save(feed: &Feed, delivery: &mut Delivery, place: &mut Place, next: i64) -> R
     let moves = vec![Move { partition: place.partition.clone(), from: place.next, next }];
     delivery.outlet.commit(&Checkpoint { moves, is_last: next == DONE, ..Checkpoint::default() })?;
     place.next = Some(next);
+    delivery.outlet.metrics.health.note(Trouble::Failing(0), false);
     match place.is_in_sink {
         true => Ok(()),
         false => State::update(feed, |state| _ = state.files.insert(place.partition.topic.to_string(), next)),

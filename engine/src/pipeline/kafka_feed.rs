@@ -17,7 +17,6 @@ use crate::source::kafka::{self, Plan, Topics};
 use crate::stop::Stop;
 use crate::{log, rejects};
 
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const TICK: Duration = Duration::from_millis(100);
 
 /// A feed that has been checked against its cluster and its sink, and has not joined its group yet.
@@ -83,8 +82,8 @@ impl KafkaFeed {
         };
         let lanes = (0..lanes).map(lane).collect::<Result<Vec<_>>>()?;
         let policy = Policy {
-            interval: feed.sink.commit_interval.map_or(destination.commit_interval(), |span| span.0),
-            drain_timeout: feed.source.drain_timeout.map_or(DRAIN_TIMEOUT, |span| span.0),
+            interval: destination.commit_interval(feed.sink.commit_interval.map(|span| span.0)),
+            drain_timeout: feed.source.drain_timeout(),
             stores: destination.keeper() == Keeper::Sink,
             mirrors: destination.keeper() != Keeper::Transaction,
         };

@@ -3,6 +3,7 @@
 mod delivery;
 mod files;
 pub mod inference;
+mod journal;
 mod kafka_feed;
 mod keys;
 mod mqtt_feed;

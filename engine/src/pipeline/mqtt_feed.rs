@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Delivery, inference, retrying};
-use crate::config::Feed;
+use crate::config::{Feed, SinkType};
 use crate::error::Result;
 use crate::kafka::patiently;
 use crate::metrics::{Metrics, Trouble};
-use crate::rejects;
 use crate::sink::Checkpoint;
 use crate::source::Parcel;
 use crate::source::mqtt::{self, Session, Settings};
 use crate::stop::Stop;
+use crate::{log, rejects};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A broker sends only so much before it is acknowledged, so a pause this short ends a batch.
@@ -36,12 +36,17 @@ pub fn run_mqtt(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<(
         }
     }
     let (mut delivery, mut first) = (ready.map_or_else(|| open(&feed), Ok)?, Some(session));
-    let interval = feed.sink.commit_interval.map(|span| span.0);
+    if feed.sink.kind == SinkType::Geoparquet {
+        log::warn(format_args!(
+            "{}: MQTT waits for each acknowledgement, so the files will be small; go through Kafka",
+            feed.name
+        ));
+    }
     let work = || {
         delivery.outlet.sink.claim(&[])?;
         let mut session = first.take().map_or_else(|| Session::open(&settings), Ok)?;
         metrics.health.set_ready(true);
-        let outcome = pump(&mut session, &mut delivery, &mut parcel, interval, stop);
+        let outcome = pump(&mut session, &mut delivery, &mut parcel, stop);
         metrics.health.set_ready(false);
         parcel.clear();
         outcome.inspect_err(|_| delivery.outlet.sink.abort())
@@ -49,24 +54,18 @@ pub fn run_mqtt(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<(
     retrying(&feed.name, metrics, stop, work).map(drop)
 }
 
-fn pump(
-    session: &mut Session,
-    delivery: &mut Delivery,
-    parcel: &mut Parcel,
-    interval: Option<Duration>,
-    stop: &Stop,
-) -> Result<()> {
+fn pump(session: &mut Session, delivery: &mut Delivery, parcel: &mut Parcel, stop: &Stop) -> Result<()> {
     let (mut committed_at, metrics) = (Instant::now(), Arc::clone(&delivery.outlet.metrics));
     loop {
         metrics.health.note(Trouble::Stalled(0), false);
-        session.fill(parcel, if session.unacknowledged() > 0 && interval.is_none() { LULL } else { TICK })?;
+        session.fill(parcel, if session.unacknowledged() > 0 { LULL } else { TICK })?;
         metrics.health.note(Trouble::Stalled(0), true);
         let (is_lull, is_stopping) = (parcel.values.is_empty(), stop.is_requested());
         if !is_lull {
             delivery.deliver(parcel)?;
             parcel.clear();
         }
-        let is_time = committed_at.elapsed() >= interval.unwrap_or(TICK) || is_lull && interval.is_none();
+        let is_time = is_lull || committed_at.elapsed() >= TICK;
         if session.unacknowledged() > 0
             && (is_time || is_stopping || session.unacknowledged() >= BATCH_MAX || delivery.outlet.sink.is_due())
         {

@@ -185,11 +185,18 @@ impl Reader<'_> {
                 self.shared.metrics.health.set_ready(!self.shared.stop.is_requested());
                 self.ledger.assigned(partitions, now);
             }
-            Ok(Some(GroupEvent::Revoked { partitions, is_lost })) => self.ledger.revoked(partitions, is_lost, now),
+            Ok(Some(GroupEvent::Revoked { partitions, is_lost })) => {
+                self.shared.metrics.health.note(Trouble::Uncommitted(self.number), false);
+                if is_lost {
+                    self.shared.metrics.health.set_ready(false);
+                }
+                self.ledger.revoked(partitions, is_lost, now);
+            }
             Ok(Some(GroupEvent::Committed(result))) => {
                 if let Err(error) = &result {
                     self.shared.warnings.warn("mirror", format_args!("{}: {error}; trying again", self.shared.name));
                 }
+                self.shared.metrics.health.note(Trouble::Uncommitted(self.number), result.is_err());
                 self.ledger.mirrored(result.is_ok(), now);
                 self.publish();
             }

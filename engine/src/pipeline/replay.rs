@@ -1,24 +1,23 @@
 //! Sends stored rejects through a mended feed, each once.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use geosluice_parse::reassemble;
 
+use super::journal::Journal;
 use super::{Delivery, Reading};
 use crate::config::Feed;
 use crate::error::{Doing, Result};
+use crate::log;
 use crate::metrics::Metrics;
+use crate::position::{Move, Partition};
 use crate::rejects::{self, Contents, Keeper, Record};
 use crate::sink::Checkpoint;
+use crate::source::BinaryFile;
 use crate::source::Parcel;
 use crate::stop::Stop;
-use crate::{durable, log};
 
-const JOURNAL_HEADING: &str = "geosluice replayed 1\n";
 const COMMIT_EVERY: usize = 20_000;
 
 /// Holds a replay's rejects back, since one that fails again is stored already.
@@ -30,35 +29,6 @@ impl Keeper for Held {
     }
 }
 
-/// The identities of the rejects that have been replayed, one a line.
-struct Journal {
-    file: File,
-    doing: String,
-    known: HashSet<String>,
-    unsaved: Vec<String>,
-}
-
-impl Journal {
-    fn open(feed: &Feed) -> Result<Self> {
-        let path = feed.state_file("replayed");
-        let (doing, mut text) = (format!("cannot keep {} (see --state-dir)", path.display()), String::new());
-        if !path.exists() {
-            durable::create(&path, JOURNAL_HEADING.as_bytes()).or_config(&doing)?;
-        }
-        let mut file = File::options().read(true).append(true).open(&path).or_config(&doing)?;
-        file.try_lock().or_fail("another replay of this feed is running")?;
-        file.read_to_string(&mut text).or_config(&doing)?;
-        let lines = text.strip_prefix(JOURNAL_HEADING).ok_or("a later release wrote it").or_config(&doing)?;
-        Ok(Self { known: lines.lines().map(str::to_owned).collect(), file, doing, unsaved: Vec::new() })
-    }
-
-    fn save(&mut self) -> Result<()> {
-        // The first line end closes what a crash may have left open.
-        let lines: String = self.unsaved.drain(..).map(|identity| format!("\n{identity}")).collect();
-        self.file.write_all(lines.as_bytes()).and_then(|()| self.file.sync_data()).or_fail(&self.doing)
-    }
-}
-
 pub struct Replay {
     feed: Feed,
     delivery: Delivery,
@@ -67,19 +37,29 @@ pub struct Replay {
     held: Receiver<Record>,
     rejects: Box<dyn Keeper>,
     journal: Journal,
+    /// That of the last replayed batch, if the sink keeps one.
+    mark: Option<i64>,
+    /// The Avro file whose schema is in force.
+    container: Option<String>,
     /// A header that was rejected as data, and the message that it opened.
     header: Option<(Record, Vec<u8>)>,
     pub repeated: u64,
     pub failed: u64,
 }
 
+/// No topic can have this name.
+fn mark_s_place() -> Partition {
+    Partition::new("replay:", 0)
+}
+
 impl Replay {
     pub fn new(mut feed: Feed, metrics: &Arc<Metrics>) -> Result<Self> {
         let sink = super::destination(&feed, &Stop::default())?.open()?;
-        let (rejects, journal, (sender, held)) = (rejects::open(&feed)?, Journal::open(&feed)?, mpsc::channel());
+        let (rejects, (sender, held)) = (rejects::open(&feed)?, mpsc::channel());
         feed.rejects.stop = false;
         let mut delivery = Delivery::new(&feed, sink, Box::new(Held(sender)), metrics)?;
-        delivery.outlet.sink.claim(&[])?;
+        let mark = delivery.outlet.sink.claim(&[mark_s_place()])?.get(&mark_s_place()).map(|stored| stored.next);
+        let journal = Journal::open(&feed, mark)?;
         feed.format.skip_rows = None;
         Ok(Self {
             record_decoder: Reading::of_values(&feed)?,
@@ -88,6 +68,8 @@ impl Replay {
             held,
             rejects,
             journal,
+            mark,
+            container: None,
             header: None,
             repeated: 0,
             failed: 0,
@@ -105,6 +87,7 @@ impl Replay {
             return Ok(());
         }
         let events_before = self.delivery.outlet.metrics.events.get();
+        self.follow_container(&record.file)?;
         self.deliver(record)?;
         let again: Vec<_> = self.held.try_iter().collect();
         self.failed += again.len() as u64;
@@ -153,7 +136,26 @@ impl Replay {
 
     pub fn commit(&mut self) -> Result<()> {
         self.rejects.sync()?;
-        self.delivery.outlet.commit(&Checkpoint { is_last: true, ..Checkpoint::default() })?;
-        self.journal.save()
+        let next = fastrand::i64(0..);
+        let moves = vec![Move { partition: mark_s_place(), from: self.mark.replace(next), next }];
+        self.journal.announce(next)?;
+        self.delivery.outlet.commit(&Checkpoint { moves, is_last: true, ..Checkpoint::default() })?;
+        self.journal.confirm()
+    }
+
+    /// A record of an Avro file is read with that file's schema, if the file is still there.
+    fn follow_container(&mut self, file: &Option<String>) -> Result<()> {
+        if self.feed.format.kind() == geosluice_parse::FormatType::Avro && self.container != *file {
+            self.container.clone_from(file);
+            let open = |path: &String| {
+                BinaryFile::open(Box::new(std::fs::File::open(path).ok()?), path.clone(), &self.feed).ok()
+            };
+            let opened = file.as_ref().and_then(open);
+            for reading in [&mut self.record_decoder, &mut self.delivery.reading] {
+                *reading = Reading::of_values(&self.feed)?;
+                opened.as_ref().and_then(BinaryFile::schema).inspect(|schema| reading.decoder.set_schema(schema));
+            }
+        }
+        Ok(())
     }
 }

@@ -40,7 +40,7 @@ impl<'a> Survey<'a> {
         let Shared { plan, metrics, topics, .. } = self.shared;
         plan.topics.cluster.serve_events();
         let ids = plan.topics.cluster.topic_ids(topics);
-        metrics.health.note(Trouble::Unreachable, ids.is_err());
+        metrics.health.note(Trouble::Unreachable, ids.is_err() || self.measure_lag().is_err());
         if let Ok(ids) = ids {
             let is_anew = |topic: &&String| matches!((plan.topics.ids.get(&***topic), ids.get(&***topic)), (Some(a), Some(b)) if a != b);
             let anew: Vec<_> = topics.iter().filter(is_anew).map(|topic| made_anew(topic)).collect();
@@ -53,14 +53,13 @@ impl<'a> Survey<'a> {
                 };
             }
             metrics.health.note(Trouble::TopicGone, ids.len() < plan.topics.ids.len());
-            self.measure_lag();
             self.ask_other_nodes();
         }
         self.looked_at = Instant::now();
         Ok(None)
     }
 
-    fn measure_lag(&self) {
+    fn measure_lag(&self) -> Result<()> {
         let Shared { plan, metrics, saved, .. } = self.shared;
         let owned: Vec<_> = saved
             .lock()
@@ -70,13 +69,14 @@ impl<'a> Survey<'a> {
             .map(|(at, standing)| (at.clone(), standing.read))
             .collect();
         let partitions: Vec<_> = owned.iter().map(|(partition, _)| partition.clone()).collect();
-        let Ok(ends) = plan.ends.clone().map_or_else(|| plan.topics.cluster.latest(&partitions), Ok) else { return };
+        let ends = plan.ends.clone().map_or_else(|| plan.topics.cluster.latest(&partitions), Ok)?;
         let progress = |(partition, next): (Partition, i64)| {
             Some((ends.get(&partition).map(|&end| Progress { first: next, next, end })?, partition))
         };
         metrics.set_progress(
             owned.into_iter().filter_map(progress).map(|(progress, partition)| (partition, progress)).collect(),
         );
+        Ok(())
     }
 
     fn ask_other_nodes(&mut self) {

@@ -111,6 +111,8 @@ impl Http {
         match (response.status().as_u16(), json["error_code"].as_u64()) {
             (200, None) if json["id"].is_u64() || json["schema"].is_string() || json.is_array() => Ok(Some(json)),
             (404, Some(40401..=40403)) => Ok(None),
+            // A registry from before GUIDs has no such path, and so no such schema.
+            (404, Some(404)) if path.starts_with("/schemas/guids/") => Ok(None),
             (401 | 403, Some(_)) | (401, _) => {
                 Err(Error::Failed(format!("{doing} refuses the login; check registry.auth")))
             }

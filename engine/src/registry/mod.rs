@@ -31,7 +31,7 @@ impl Id {
     /// From Confluent's framing, with the length of that.
     pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
         match bytes.split_first()? {
-            (0, rest) => Some((Self::Number(u32::from_be_bytes(*rest.first_chunk()?)), 5)),
+            (0, rest @ [0..=0x7F, ..]) => Some((Self::Number(u32::from_be_bytes(*rest.first_chunk()?)), 5)),
             (1, rest) => Some((Self::Guid(u128::from_be_bytes(*rest.first_chunk()?)), 17)),
             _ => None,
         }

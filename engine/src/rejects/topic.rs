@@ -18,7 +18,7 @@ pub struct RejectTopic {
 impl RejectTopic {
     pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
         let targets = Targets::new(Cluster::connect(&settings)?);
-        let record_bytes_max = patiently(|| targets.record_bytes_max(topic))?;
+        let record_bytes_max = patiently(|| targets.terms(topic))?.record_bytes_max();
         let config = targets.producer_config();
         let producer = Producer::new(&config, feed)?;
         Ok(Self { topic: topic.to_owned(), feed: feed.to_owned(), config, producer, record_bytes_max })

@@ -105,8 +105,9 @@ pub trait Destination: Send + Sync {
         Ok(Positions::new())
     }
 
-    fn commit_interval(&self) -> Duration {
-        Duration::from_secs(1)
+    /// `asked` is the feed's own.
+    fn commit_interval(&self, asked: Option<Duration>) -> Duration {
+        asked.unwrap_or(Duration::from_secs(1))
     }
 }
 

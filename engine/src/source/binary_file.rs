@@ -8,7 +8,7 @@ use geosluice_parse::{FormatType, Limits};
 
 use super::Parcel;
 use crate::config::Feed;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 
 struct Container {
     schema: Arc<Schema>,
@@ -63,7 +63,7 @@ impl BinaryFile {
     pub fn fill(&mut self, parcel: &mut Parcel, most: u64) -> Result<bool> {
         parcel.clear();
         parcel.envelopes.set_topic(&self.name);
-        let mut scratch = Vec::new();
+
         while !parcel.is_full() && (parcel.values.len() as u64) < most {
             if self.left == 0
                 && (!parcel.values.is_empty()
@@ -72,12 +72,15 @@ impl BinaryFile {
                 break;
             }
             let rest = &self.block[self.used..];
-            scratch.clear();
+
             // After a record that cannot be read, the next cannot be found. The rest of the block is then one reject.
-            let len = self
-                .schema()
-                .filter(|_| self.left > 1)
-                .and_then(|schema| schema.read_record(rest, &self.limits, &mut scratch).ok());
+            let len = self.schema().filter(|_| self.left > 1).and_then(|schema| schema.record_len(rest, &self.limits));
+            if rest.is_empty() && self.container.is_some() {
+                return Err(Error::Failed(format!(
+                    "cannot read {}: a block holds fewer records than it says",
+                    self.name
+                )));
+            }
             self.left = if len.is_some_and(|len| len > 0) { self.left - 1 } else { 0 };
             parcel.values.push(&rest[..len.unwrap_or(rest.len())]);
             parcel.envelopes.push(-1, -1, -1, None);

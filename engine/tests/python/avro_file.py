@@ -17,7 +17,10 @@ MEMBERS = {
     "kind": ({"type": "enum", "name": "Kind", "symbols": ["A", "B"]}, "B"),
     "day": ({"type": "int", "logicalType": "date"}, date(1969, 12, 31)),
     "at": ({"type": "long", "logicalType": "timestamp-micros"}, datetime(2020, 1, 2, 3, 4, 5, 6, UTC)),
-    "sum": ({"type": "fixed", "name": "Sum", "size": 16, "logicalType": "decimal", "precision": 38, "scale": 3}, Decimal("-0.256")),
+    "sum": (
+        {"type": "fixed", "name": "Sum", "size": 16, "logicalType": "decimal", "precision": 38, "scale": 3},
+        Decimal("-0.256"),
+    ),
     "uuid": ({"type": "string", "logicalType": "uuid"}, uuid.UUID(int=1)),
     "lists": ({"type": "map", "values": {"type": "array", "items": ["null", "int", "long"]}}, {"a": [1, None], "b": []}),
     "either": (["string", "int"], 5),

@@ -13,6 +13,12 @@ fn a_file_of_every_type_reads_as_fastavro_wrote_it() {
         let printed = site.run("parse --set format.type=avro all.avro").expect(0).stdout;
         assert_eq!((printed.lines().count(), printed.lines().next_back()), (1000, Some(event)));
     }
+    site.write(
+        "feed.toml",
+        "name = 'n'\n[format]\ntype = 'avro'\n[definition]\nfields = [{ name = 'kind', type = 'long' }]",
+    );
+    site.run("parse --feed feed.toml --rejects bad all.avro").expect(3);
+    assert_eq!(site.run("replay feed.toml bad --set format.null_values=['B']").expect(0).events().len(), 1000);
 }
 
 #[test]

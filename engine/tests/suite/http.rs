@@ -22,6 +22,7 @@ fn prometheus_accepts_the_metrics_and_they_count_what_was_sent() {
     ];
     let lines = lines.map(|line| format!("\ngeosluice_{}\n", line.replace('{', &format!("{{feed=\"{}\"", topic.name))));
     running.wait_until("all is counted", || lines.iter().all(|line| http(port, "GET /metrics", "").1.contains(line)));
+    let _idle: Vec<_> = (0..100).map(|_| std::net::TcpStream::connect(("127.0.0.1", port)).unwrap()).collect();
     site.write("metrics", http(port, "GET /metrics", "").1);
     output(
         Command::new("promtool").args(["check", "metrics"]).stdin(std::fs::File::open(site.path("metrics")).unwrap()),

@@ -72,3 +72,11 @@ fn a_record_too_large_for_the_topic_is_a_reject() {
     assert_eq!(out.messages().len(), 199);
     site.run(&format!("run feed.toml --set sink.topic={}", topic.name)).expect(2).says("never end");
 }
+
+#[test]
+fn a_record_with_no_key_for_a_compacted_topic_is_a_reject() {
+    let (topic, out) = (Topic::new(1), Topic::on(brokers(), 1, &[("cleanup.policy", "compact")]));
+    topic.send([",1,1", "2,1,1"]);
+    topic.site(&sink(&out, "")).run("run feed.toml").expect(3).says("is compacted");
+    assert_eq!(ids(&out.lines()), [2]);
+}

@@ -56,3 +56,19 @@ fn text_and_binary_take_a_whole_message() {
         [json!({ "value": "77u/YSxiCmM=" })]
     );
 }
+
+#[test]
+fn short_numbers_are_written_as_the_library_writes_them() {
+    use geosluice::encode::scalar;
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..300_000 {
+        let most = 10i64.pow(rng.u32(..17));
+        let (whole, mut ours, mut theirs) = (rng.i64(-most..=most), Vec::new(), Vec::new());
+        let double = (whole as f64 / 10f64.powi(rng.i32(0..10))).copysign(rng.f64() - 0.5);
+        scalar::whole(whole, &mut ours);
+        scalar::double(double, &mut ours);
+        scalar::number(whole, &mut theirs);
+        scalar::number(double, &mut theirs);
+        assert_eq!(String::from_utf8(ours), String::from_utf8(theirs));
+    }
+}

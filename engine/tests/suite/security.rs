@@ -205,6 +205,7 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
     for (properties, cause) in [
         ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "mechanism must be"),
         ("security.protocol=SSL\nssl.engine.factory.class=a.B", "cannot be honoured"),
+        ("consumer.security.protocol=SSL", "cannot be honoured"),
         ("plugin.library.paths=/tmp/a.so", "other code"),
         ("sasl.username=a\nsasl.password=hunter2", "no security.protocol"),
         (
@@ -214,6 +215,15 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
     ] {
         trial.fails(0, &format!("properties = '''{properties}'''"), 2, cause);
     }
+}
+
+#[test]
+fn java_s_extremes_are_taken_and_no_slip_shows_a_secret() {
+    let trial = Trial::new();
+    let extremes = "max.poll.interval.ms=2147483647\nfetch.max.bytes=2147483647\nreconnect.backoff.ms=5000\nconnections.max.idle.ms=-1";
+    trial.reads(0, &format!("properties = '''{extremes}\nhunter2==\nSG.hunter2'''")).says("a stray line");
+    trial.fails(0, "auth = 'alice:hunter2'", 2, "expected a table");
+    trial.run("infer --feed", brokers(), "[registry]\nurls = ['https://alice:hunter2@localhost']").expect(0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The definition that a schema stands for.
 
-use super::{Logical, Member, Node, Schema};
+use super::{Logical, Member, Node, Purpose, Schema};
 use crate::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, Type, default_text};
 
@@ -36,7 +36,13 @@ impl Schema {
     fn default_of(&self, member: &Member) -> Option<String> {
         let (mut bytes, mut json) = (Vec::new(), Vec::new());
         self.write_default(member.node, member.default.as_ref()?, &mut bytes)?;
-        self.read(member.node, &bytes, &Default::default(), &mut json).ok()?;
+        self.read(
+            member.node,
+            &bytes,
+            Purpose { limits: &Default::default(), fields: Some(&[]), has_binary: false },
+            &mut json,
+        )
+        .ok()?;
         default_text(&serde_json::from_slice(&json).ok()?).map(|text| match json.first() {
             // A number keeps all its digits.
             Some(b'-' | b'0'..=b'9') => String::from_utf8_lossy(&json).into_owned(),

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use self::container::{CONTAINER_MAGIC, Header};
 pub use self::read::Bytes;
+pub(crate) use self::read::Purpose;
 pub use self::schema::{Logical, Member, Node, Schema};
 pub use self::write::{write_block, write_bytes, write_long};
 use crate::reject::Fault;

@@ -1,6 +1,7 @@
 //! Rewrites one record as JSON. No length in it is believed before its bytes are seen.
 
 use super::{Logical, Node, Schema};
+use crate::definition::{Field, Type};
 use crate::jot;
 use crate::reject::{Cause, Fault};
 use crate::settings::Limits;
@@ -42,12 +43,24 @@ impl<'a> Bytes<'a> {
     }
 }
 
+/// What a record is read for.
+#[derive(Clone, Copy)]
+pub(crate) struct Purpose<'a> {
+    pub limits: &'a Limits,
+    /// The feed's fields. With none, only the record's length counts.
+    pub fields: Option<&'a [Field]>,
+    /// One of them is binary, which a string may be promoted to.
+    pub has_binary: bool,
+}
+
 struct Reader<'a> {
     schema: &'a Schema,
     bytes: Bytes<'a>,
     out: &'a mut Vec<u8>,
     out_len_max: usize,
-    limits: &'a Limits,
+    purpose: Purpose<'a>,
+    /// The members on the way to this value.
+    path: Vec<&'a str>,
     /// Why reading ended, if not for bytes that do not fit.
     fault: Option<Fault>,
 }
@@ -57,27 +70,25 @@ fn misfit(what: &str) -> Fault {
 }
 
 impl Schema {
-    /// Appends the record that `bytes` start with as an object, and returns its length.
-    pub fn read_record(&self, bytes: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<usize, Fault> {
+    /// The length of the record that `bytes` start with.
+    pub fn record_len(&self, bytes: &[u8], limits: &Limits) -> Option<usize> {
+        self.read(self.root, bytes, Purpose { limits, fields: None, has_binary: false }, &mut Vec::new()).ok()
+    }
+
+    /// Appends the record as an object. Bytes after it mean that it was misread.
+    pub(crate) fn read_message(&self, bytes: &[u8], purpose: Purpose, out: &mut Vec<u8>) -> Result<(), Fault> {
         let (open, close) = if self.record(self.root).is_some() { ("[", "]") } else { (r#"{"value":"#, "}") };
         out.extend_from_slice(open.as_bytes());
-        let len = self.read(self.root, bytes, limits, out)?;
+        let left = bytes.len() - self.read(self.root, bytes, purpose, out)?;
         out.extend_from_slice(close.as_bytes());
-        Ok(len)
+        if left == 0 { Ok(()) } else { Err(misfit(&format!("{left} bytes follow the Avro record"))) }
     }
 
-    /// Bytes after the record mean that it was misread.
-    pub(crate) fn read_message(&self, bytes: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<(), Fault> {
-        match bytes.len() - self.read_record(bytes, limits, out)? {
-            0 => Ok(()),
-            left => Err(misfit(&format!("{left} bytes follow the Avro record"))),
-        }
-    }
-
-    pub(super) fn read(&self, node: usize, bytes: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<usize, Fault> {
+    pub(super) fn read(&self, node: usize, bytes: &[u8], purpose: Purpose, out: &mut Vec<u8>) -> Result<usize, Fault> {
+        let (limits, path) = (purpose.limits, Vec::from_iter(self.record(node).is_none().then_some("value")));
         // Items that take no bytes could otherwise make the whole limit's worth of text from a few.
         let out_len_max = out.len() + limits.record_bytes.min((1 << 20) + 1024 * bytes.len());
-        let mut reader = Reader { schema: self, bytes: Bytes(bytes), out, out_len_max, limits, fault: None };
+        let mut reader = Reader { schema: self, bytes: Bytes(bytes), out, out_len_max, purpose, path, fault: None };
         match reader.value(node, limits.nesting) {
             Some(()) => Ok(bytes.len() - reader.bytes.0.len()),
             None => {
@@ -93,12 +104,33 @@ impl Reader<'_> {
         None
     }
 
-    fn string(&mut self) -> Option<()> {
-        match simdutf8::basic::from_utf8(self.bytes.sized()?) {
+    fn string(&mut self, bytes: &[u8]) -> Option<()> {
+        match simdutf8::basic::from_utf8(bytes) {
             Ok(text) => jot::string(text, self.out),
+            Err(_) if self.purpose.fields.is_none() => {}
             Err(_) => self.fail(misfit("a string in the Avro record is not UTF-8"))?,
         }
         Some(())
+    }
+
+    /// The type that the feed has for the value here, or for the items of that.
+    fn wanted(&self) -> Option<&Type> {
+        let (mut fields, mut kind) = (self.purpose.fields, None);
+        for name in &self.path {
+            kind = fields?.iter().find(|field| field.name.eq_ignore_ascii_case(name)).map(|field| &field.kind);
+            while let Some(Type::List(item) | Type::Map(item)) = kind {
+                kind = Some(item);
+            }
+            fields = if let Some(Type::Struct(members)) = kind { Some(members) } else { None };
+        }
+        kind
+    }
+
+    /// A field that is not the union's own struct takes whichever branch comes.
+    fn names_branch(&self, branches: &[usize]) -> bool {
+        let is_label = |field: &Field| branches.iter().any(|&branch| self.schema.labels[branch] == field.name);
+        self.schema.is_mixed(branches)
+            && self.wanted().is_none_or(|kind| matches!(kind, Type::Struct(members) if members.iter().any(is_label)))
     }
 
     fn choice<'s, T>(&mut self, among: &'s [T]) -> Option<&'s T> {
@@ -111,7 +143,7 @@ impl Reader<'_> {
                 Cause::Limit,
                 format!(
                     "the Avro record has a false length, or is past limits.record_bytes ({})",
-                    self.limits.record_bytes
+                    self.purpose.limits.record_bytes
                 ),
             ));
         }
@@ -125,28 +157,40 @@ impl Reader<'_> {
             Node::Long(logical) => whole(self.bytes.long()?, *logical, self.out),
             Node::Float => jot::number(f32::from_le_bytes(self.bytes.array()?), self.out),
             Node::Double => jot::number(f64::from_le_bytes(self.bytes.array()?), self.out),
+            Node::Bytes(Logical::Plain) if self.wanted() == Some(&Type::String) => {
+                self.bytes.sized().and_then(|bytes| self.string(bytes))?
+            }
             Node::Bytes(logical) => binary(self.bytes.sized()?, *logical, self.out)?,
             Node::Fixed(size, logical) => binary(self.bytes.0.split_off(..*size)?, *logical, self.out)?,
-            Node::String => self.string()?,
+            Node::String if self.purpose.has_binary && self.wanted() == Some(&Type::Binary) => {
+                jot::base64(self.bytes.sized()?, self.out)
+            }
+            Node::String => self.bytes.sized().and_then(|bytes| self.string(bytes))?,
             Node::Enum(symbols) => jot::string(self.choice(symbols)?, self.out),
             Node::Union(branches) => match *self.choice(branches)? {
-                branch if schema.is_mixed(branches) && !matches!(schema.nodes[branch], Node::Null) => {
+                branch if self.names_branch(branches) && !matches!(schema.nodes[branch], Node::Null) => {
                     self.out.push(b'{');
                     jot::string(&schema.labels[branch], self.out);
                     self.out.push(b':');
+                    self.path.push(&schema.labels[branch]);
                     self.value(branch, depth)?;
+                    self.path.pop();
                     self.out.push(b'}');
                 }
                 branch => self.value(branch, depth)?,
             },
-            _ if depth == 0 => self.fail(Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting))?,
+            _ if depth == 0 => {
+                self.fail(Fault::past_limit("the depth of nesting", "nesting", self.purpose.limits.nesting))?
+            }
             Node::Array(item) => self.blocks(*item, false, depth - 1)?,
             Node::Map(value) => self.blocks(*value, true, depth - 1)?,
             Node::Record(members) => {
                 self.out.push(b'{');
                 for member in members {
                     self.out.extend_from_slice(member.json.as_bytes());
+                    self.path.push(&member.name);
                     self.value(member.node, depth - 1)?;
+                    self.path.pop();
                     self.out.push(b',');
                 }
                 jot::close(b'}', self.out);
@@ -160,7 +204,7 @@ impl Reader<'_> {
         while let count @ 1.. = self.bytes.block()? {
             for _ in 0..count {
                 if has_keys {
-                    self.string()?;
+                    self.bytes.sized().and_then(|key| self.string(key))?;
                     self.out.push(b':');
                 }
                 self.value(item, depth)?;

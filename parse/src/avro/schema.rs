@@ -1,6 +1,6 @@
 //! A parsed schema. Nodes refer to each other by number, since a record may hold itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -45,9 +45,10 @@ pub enum Node {
 #[derive(Debug, Default)]
 pub struct Schema {
     pub nodes: Vec<Node>,
-    /// Each node's type name, without its namespace.
+    /// Each node's type name. It has its namespace only where an earlier one has the same name.
     pub(super) labels: Vec<String>,
     named: HashMap<String, usize>,
+    short_names: HashSet<String>,
     pub root: usize,
 }
 
@@ -70,7 +71,7 @@ impl Schema {
 
     fn push(&mut self, label: &str, node: Node) -> usize {
         self.nodes.push(node);
-        self.labels.push(label.rsplit('.').next().unwrap_or_default().to_owned());
+        self.labels.push(label.to_owned());
         self.nodes.len() - 1
     }
 
@@ -111,7 +112,8 @@ impl Schema {
         let lacks = |key: &str| format!("a {kind} lacks its {key}");
         let name = json["name"].as_str().ok_or_else(|| lacks("name"))?;
         let (namespace, name) = name.rsplit_once('.').unwrap_or((json["namespace"].as_str().unwrap_or(outer), name));
-        let at = self.push(name, Node::Null);
+        let is_taken = !self.short_names.insert(name.to_owned());
+        let at = self.push(&if is_taken { format!("{namespace}.{name}") } else { name.into() }, Node::Null);
         self.named.insert(if namespace.is_empty() { name.into() } else { format!("{namespace}.{name}") }, at);
         let names = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).ok();
         self.nodes[at] = match kind {

@@ -25,7 +25,12 @@ impl<T: ArrowPrimitiveType> Numbers<T> {
 impl<T: ArrowPrimitiveType<Native: Number>> Builder for Numbers<T> {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
         let values = grow(&mut self.values, cells.len());
-        self.kernel.numbers((text, cells), self.reader.marks(), (values, declined), Number::from_short);
+        self.kernel.numbers(
+            (text, cells),
+            self.reader.marks(),
+            (values, declined),
+            (Number::from_short, Number::lanes),
+        );
     }
 
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, StringArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_array::ArrayRef;
+use arrow_buffer::NullBuffer;
 
 use super::{Builder, grow, take};
+use crate::kernel;
 use crate::reject::Fault;
 use crate::slab::Cell;
 
@@ -49,10 +50,6 @@ impl Builder for Strings {
         if self.offsets.is_empty() {
             self.offsets.push(0);
         }
-        Arc::new(StringArray::new(
-            OffsetBuffer::new(take(&mut self.offsets).into()),
-            take(&mut self.bytes).into(),
-            nulls,
-        ))
+        Arc::new(kernel::strings(kernel::offsets(take(&mut self.offsets)), take(&mut self.bytes), nulls))
     }
 }

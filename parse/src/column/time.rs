@@ -30,9 +30,8 @@ impl Builder for Timestamps {
         const WORTH_A_LAYOUT: usize = 8;
         let values = grow(&mut self.values, cells.len());
         if let Some(unit) = self.reader.epoch_unit() {
-            return self.kernel.numbers((text, cells), (b'.', None), (values, declined), |short| {
-                i64::from_short(short)?.checked_mul(unit).filter(|at| civil::RANGE.contains(at))
-            });
+            let instant = |short| i64::from_short(short)?.checked_mul(unit).filter(|at| civil::RANGE.contains(at));
+            return self.kernel.numbers((text, cells), (b'.', None), (values, declined), (instant, |_| None));
         }
         let sample = cells.iter().find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
         let sample = sample.filter(|_| cells.len() >= WORTH_A_LAYOUT);

@@ -6,11 +6,12 @@ use super::read::{MALFORMED, point};
 use super::{Kind, Position, Reference, Shape, ShapeReader, rings};
 use crate::value::Misfit;
 
-pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<(Shape, Option<Reference>), Misfit> {
+pub(super) fn read(text: &str, reader: &ShapeReader, is_measured: bool) -> Result<(Shape, Option<Reference>), Misfit> {
     let value: Value = serde_json::from_str(text).map_err(|_| MALFORMED)?;
     let is_esri = ["x", "points", "paths", "rings", "xmin"].iter().any(|key| value.get(key).is_some());
     let shape = match is_esri {
-        true => Coordinates { reader, is_third_m: value["hasM"] == true && value["hasZ"] != true }.esri(&value)?,
+        true => Coordinates { reader, is_third_m: (is_measured || value["hasM"] == true) && value["hasZ"] != true }
+            .esri(&value)?,
         false if value.get("curvePaths").or(value.get("curveRings")).is_some() => {
             return Err("has curves, which no output holds; have the sender densify them");
         }

@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Field};
 use super::place::Placer;
 use super::{Reference, wkb};
 use crate::definition::{Tag, Type};
+use crate::kernel;
 use crate::reject::{Cause, Fault};
 use crate::schema;
 use crate::settings::{SettingError, Settings};
@@ -182,8 +183,14 @@ impl Locate {
         let axes: Vec<_> = self.axes.iter().map(|(path, _)| doubles(at(columns, path))).collect();
         let nulls = NullBuffer::union(axes[0].nulls(), axes[1].nulls());
         let (rows, heights) = (axes[0].len(), axes.get(2));
-        let (mut bytes, mut offsets) = (vec![0; rows * wkb::POINT_BYTES_MAX], vec![0; rows + 1]);
         let (mut len, mut placing) = (0, self.placer.from(self.reference));
+        let places = axes[0].values().iter().copied().zip(axes[1].values().iter().copied());
+        if references.is_none() && heights.is_none() && placing.leaves_as_they_are(places.clone()) {
+            let points: Vec<_> = places.map(|(x, y)| wkb::flat_point(x, y, placing.result)).collect();
+            let offsets = (0..rows as i32 + 1).map(|row| row * wkb::FLAT_POINT_BYTES as i32).collect();
+            return BinaryArray::new(kernel::offsets(offsets), points.into_flattened().into(), nulls);
+        }
+        let (mut bytes, mut offsets) = (vec![0; rows * wkb::POINT_BYTES_MAX], vec![0; rows + 1]);
         for (row, ((&x, &y), end)) in axes[0].values().iter().zip(axes[1].values()).zip(&mut offsets[1..]).enumerate() {
             if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                 let mut position = [x, y, heights.filter(|z| z.is_valid(row)).map_or(f64::NAN, |z| z.value(row))];

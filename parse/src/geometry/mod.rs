@@ -13,6 +13,6 @@ mod wkt;
 
 pub(crate) use locate::Locate;
 pub use place::Globe;
-pub(crate) use read::ShapeReader;
+pub(crate) use read::{MEASURED, ShapeReader};
 pub use reference::Reference;
 pub use shape::{Kind, Position, Shape};

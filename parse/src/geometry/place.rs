@@ -34,6 +34,11 @@ impl Placer {
 }
 
 impl Placing<'_> {
+    /// Whether all are in their place already. It does not stop early, which lets it be vector code.
+    pub fn leaves_as_they_are(&self, places: impl Iterator<Item = (f64, f64)>) -> bool {
+        self.route.is_none() && (!self.is_in_degrees || places.fold(true, |all, (x, y)| all & is_on_the_globe(x, y)))
+    }
+
     /// A fault comes with the axis that has it.
     #[inline]
     pub fn place(&self, position: &mut Position) -> Result<(), (usize, Fault)> {

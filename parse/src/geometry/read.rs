@@ -7,6 +7,9 @@ use crate::value::{Misfit, trim};
 pub(super) const MALFORMED: Misfit =
     "is not a geometry as x,y[,z], WKT, GeoJSON or Esri JSON; if it means none, add it to null_values";
 
+/// Stands before a geometry whose feature set says that the third number of a position is a measure.
+pub(crate) const MEASURED: &str = "M;";
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ShapeReader {
     pub is_y_first: bool,
@@ -25,7 +28,10 @@ impl ShapeReader {
             _ => (Reference::UNSET, text),
         };
         let (shape, reference) = match text.bytes().next() {
-            Some(b'{') => json::read(text, self).map(|(shape, own)| (shape, own.unwrap_or(reference)))?,
+            Some(b'{' | b'M') if text.starts_with('{') || text.starts_with(MEASURED) => {
+                json::read(text.trim_start_matches(MEASURED), self, text.starts_with(MEASURED))
+                    .map(|(shape, own)| (shape, own.unwrap_or(reference)))?
+            }
             Some(first) if first.is_ascii_alphabetic() => (wkt::read(text, self)?, reference),
             _ => {
                 wkb::push_point(self.coordinates(text).ok_or(MALFORMED)?, reference, out);

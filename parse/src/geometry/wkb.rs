@@ -6,6 +6,7 @@ const POINT: u32 = 1;
 const HAS_Z: u32 = 0x8000_0000;
 const HAS_REFERENCE: u32 = 0x2000_0000;
 
+pub(crate) const FLAT_POINT_BYTES: usize = 25;
 pub(crate) const POINT_BYTES_MAX: usize = 33;
 
 /// Writes a point to the start of `out` and returns its length.
@@ -19,6 +20,13 @@ pub(crate) fn put_point(out: &mut [u8; POINT_BYTES_MAX], [x, y, z]: Position, re
     out[17..25].copy_from_slice(&y.to_le_bytes());
     out[25..].copy_from_slice(&z.to_le_bytes());
     if has_z { 33 } else { 25 }
+}
+
+#[inline]
+pub(crate) fn flat_point(x: f64, y: f64, reference: Reference) -> [u8; FLAT_POINT_BYTES] {
+    let mut point = [0; POINT_BYTES_MAX];
+    put_point(&mut point, [x, y, f64::NAN], reference);
+    *point.first_chunk().expect("a height adds bytes")
 }
 
 pub(crate) fn push_point(position: Position, reference: Reference, out: &mut Vec<u8>) {
@@ -37,6 +45,7 @@ pub fn as_point(wkb: &[u8]) -> Option<(Position, Reference)> {
 }
 
 /// The reference of a value from a geometry column.
+#[inline]
 pub fn reference(wkb: &[u8]) -> Reference {
     Reference::from_id(u32::from_le_bytes(*wkb[5..].first_chunk().expect("a column holds whole values")))
 }

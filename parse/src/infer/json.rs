@@ -190,12 +190,13 @@ pub(super) fn fields(
     let plain = Settings { format: Format { locale: None, ..settings.format.clone() }, ..settings.clone() };
     let (mut survey, mut seen) =
         (Survey { settings, judge: Judge::new(&plain)?, members: 0, is_thin: false, notes }, Seen::default());
+    let mut has_ids = false;
     let records = each_record(settings, &texts, |text| {
         let mut scanner = Scanner { text, at: 0, depth: settings.limits.nesting };
         match kind.has_features() {
             true => scanner.each(b'}', |scanner| match &*scanner.name()? {
                 "properties" | "attributes" => survey.look(scanner, &mut seen),
-                _ => scanner.value().map(drop),
+                name => scanner.value().map(|_| has_ids |= name == "id"),
             }),
             false => survey.look(&mut scanner, &mut seen),
         }
@@ -215,7 +216,14 @@ pub(super) fn fields(
             field.aliases = Some(vec![std::mem::replace(&mut field.name, format!("Field{}", at + 1))]);
         }
     }
-    fields.retain(|field| names.insert(field.name.clone()));
+    if let Some(twice) = fields.iter().find(|field| !names.insert(field.name.clone())) {
+        return Err(SettingError::new("format.flatten", format!("two members would both be named `{}`", twice.name)));
+    }
+    if has_ids && !names.contains("id") {
+        survey.notes.push(
+            "the features have an id beside their properties; to keep it, add a field `id` to the definition".into(),
+        );
+    }
     fields.extend(has_shape.then(|| Field { tag: Some(Tag::Geometry), ..Field::new("geometry", Type::Geometry) }));
     Ok(fields)
 }

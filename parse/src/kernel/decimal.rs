@@ -59,7 +59,7 @@ fn combine(digits: __m128i) -> u64 {
 /// ```
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
-fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Option<Short> {
+pub(super) fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Option<Short> {
     let len = cell.len as usize;
     if !(1..=16).contains(&len) {
         return None;

@@ -1,19 +1,26 @@
 //! The vector code. Each routine may decline an input, which then takes the portable path.
 #![allow(unsafe_code)]
 
+mod arrays;
 #[cfg(target_arch = "x86_64")]
 mod decimal;
 #[cfg(target_arch = "x86_64")]
 mod separators;
 #[cfg(target_arch = "x86_64")]
+mod stride;
+#[cfg(target_arch = "x86_64")]
 mod template;
+#[cfg(target_arch = "x86_64")]
+mod wide_decimal;
 
+pub(crate) use self::arrays::{offsets, strings};
 use crate::slab::Cell;
 
-/// The instructions that decoding may use. A value with AVX2 exists only after the CPU was asked.
+/// The instructions that decoding may use. A value with any exists only after the CPU was asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Kernel {
     avx2: bool,
+    avx512: bool,
 }
 
 /// The bytes that structure delimited text.
@@ -51,6 +58,13 @@ pub(crate) struct Short {
     pub scale: u8,
 }
 
+/// Values that a kernel can convert eight at a time, as their type's `from_short` would.
+pub(crate) enum Lanes<'a> {
+    Doubles(&'a mut [f64]),
+    Longs(&'a mut [i64]),
+    Integers(&'a mut [i32]),
+}
+
 /// A fixed-width layout of digits and literals, such as `0000-00-00 00:00`.
 #[derive(Debug, Clone)]
 pub(crate) struct Template {
@@ -63,7 +77,7 @@ pub(crate) struct Template {
 }
 
 impl Kernel {
-    pub const PORTABLE: Self = Self { avx2: false };
+    pub const PORTABLE: Self = Self { avx2: false, avx512: false };
 
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
@@ -71,13 +85,23 @@ impl Kernel {
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("pclmulqdq")
             && is_x86_feature_detected!("popcnt");
+        #[cfg(target_arch = "x86_64")]
+        let avx512 = avx2
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vbmi2");
         #[cfg(not(target_arch = "x86_64"))]
-        let avx2 = false;
-        Self { avx2 }
+        let (avx2, avx512) = (false, false);
+        Self { avx2, avx512 }
     }
 
-    pub fn name(self) -> &'static str {
-        if self.avx2 { "avx2" } else { "memchr" }
+    /// All that this CPU can run.
+    pub fn all() -> Vec<Self> {
+        let mut all = vec![Self::PORTABLE, Self { avx512: false, ..Self::detect() }, Self::detect()];
+        all.dedup();
+        all
     }
 
     pub(crate) fn is_vector(self) -> bool {
@@ -85,14 +109,16 @@ impl Kernel {
     }
 }
 
-/// Calls the AVX2 routine where there is one, and evaluates `$otherwise` elsewhere.
+/// Makes the first call whose instructions the kernel has, and evaluates `$otherwise` if it has none.
 macro_rules! dispatch {
-    ($kernel:expr, $call:expr, $otherwise:expr) => {{
-        #[cfg(target_arch = "x86_64")]
-        if $kernel.avx2 {
-            // SAFETY: `avx2` is set only by `detect`, which has seen every feature that the routines enable.
-            return unsafe { $call };
-        }
+    ($kernel:expr, $($level:ident => $call:expr,)+ ; $otherwise:expr) => {{
+        $(
+            #[cfg(target_arch = "x86_64")]
+            if $kernel.$level {
+                // SAFETY: a level is set only by `detect`, which has seen every feature that its routines enable.
+                return unsafe { $call };
+            }
+        )+
         $otherwise
     }};
 }
@@ -102,7 +128,19 @@ impl Kernel {
     /// Indexes `text[start..end]`. `text` must go on for 64 bytes after `end`.
     pub(crate) fn index(self, text: &[u8], start: usize, end: usize, marks: Marks, index: &mut Index) {
         index.clear();
-        dispatch!(self, separators::index(text, start, end, marks, index), ())
+        dispatch!(self,
+            avx512 => separators::wide_index(text, start, end, marks, index),
+            avx2 => separators::index(text, start, end, marks, index),
+            ; ()
+        )
+    }
+
+    /// Fills `cells` from every `width`th of `bounds`.
+    pub(crate) fn strided_cells(self, bounds: &[u32], (width, step): (usize, u32), cells: &mut [Cell]) {
+        let mut by_fours = || dispatch!(self, avx2 => stride::cells(bounds, (width, step), cells), ; 0);
+        for row in by_fours()..cells.len() {
+            cells[row] = Cell::between(&bounds[row * width..], step);
+        }
     }
 
     /// Fills `values` from the cells that are short numbers and that `convert` takes, and lists the others.
@@ -112,12 +150,12 @@ impl Kernel {
         (text, cells): (&[u8], &[Cell]),
         (mark, group): (u8, Option<u8>),
         (values, declined): (&mut [T], &mut Vec<u32>),
-        convert: impl Fn(Short) -> Option<T>,
+        (convert, lanes): (impl Fn(Short) -> Option<T>, impl Fn(&mut [T]) -> Option<Lanes>),
     ) {
-        dispatch!(
-            self,
-            decimal::read((text, cells), (mark, group), (values, declined), convert),
-            declined.extend(0..cells.len() as u32)
+        dispatch!(self,
+            avx512 => wide_decimal::read((text, cells), (mark, group), (values, declined), (convert, lanes)),
+            avx2 => decimal::read((text, cells), (mark, group), (values, declined), convert),
+            ; declined.extend(0..cells.len() as u32)
         )
     }
 
@@ -130,10 +168,9 @@ impl Kernel {
         (values, declined): (&mut [T], &mut Vec<u32>),
         convert: impl FnMut([u16; 12]) -> Option<T>,
     ) {
-        dispatch!(
-            self,
-            template::read((text, cells), layout, (values, declined), convert),
-            declined.extend(0..cells.len() as u32)
+        dispatch!(self,
+            avx2 => template::read((text, cells), layout, (values, declined), convert),
+            ; declined.extend(0..cells.len() as u32)
         )
     }
 }

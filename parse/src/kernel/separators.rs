@@ -44,6 +44,7 @@ impl Quoting {
     /// inside  ..111.11...111111
     /// odd     ...........1.....   a quote opens only after a separator or a closing quote
     /// ```
+    #[inline]
     #[target_feature(enable = "avx2,pclmulqdq")]
     fn advance(&mut self, quotes: u64, separators: u64, records: u64, returns: u64) -> (u64, u64) {
         // A carry-less product with all ones is the running parity.
@@ -84,8 +85,18 @@ unsafe fn append<const EAGER: usize>(out: &mut *mut u32, mut bits: u64, value: i
     *out = unsafe { out.add(count) };
 }
 
-#[target_feature(enable = "avx2,bmi1,pclmulqdq,popcnt")]
-pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut Index) {
+/// `finder` gives, for one block, where any byte stands in it. `append_bounds` is `append` for positions from a base.
+///
+/// # Safety
+/// The caller has AVX2 and PCLMULQDQ, BMI1 and POPCNT. `append_bounds` writes at most 64 values.
+#[inline(always)]
+unsafe fn scan<F: Fn(u8) -> u64>(
+    (text, start, end): (&[u8], usize, usize),
+    marks: Marks,
+    index: &mut Index,
+    finder: impl Fn(&[u8; BLOCK]) -> F,
+    append_bounds: impl Fn(&mut *mut u32, u64, u32),
+) {
     let blocks = text[start..].as_chunks::<BLOCK>().0[..(end - start).div_ceil(BLOCK)].iter();
     index.bounds.reserve(blocks.len() * BLOCK + 1);
     index.record_ends.reserve(blocks.len() * BLOCK);
@@ -95,16 +106,17 @@ pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut In
     let mut quoting = Quoting { after_separator: 1, ..Quoting::default() };
     let mut any_quotes = 0;
     for (at, bytes) in (start..).step_by(BLOCK).zip(blocks) {
-        let block = Block::load(bytes);
-        let mut records = block.find(marks.record);
-        let mut separators = block.find(marks.field) | records;
+        let find = finder(bytes);
+        let mut records = find(marks.record);
+        let mut separators = find(marks.field) | records;
         let last_is_separator = separators >> 63;
-        let quotes = marks.quote.map_or(0, |quote| block.find(quote));
+        let quotes = marks.quote.map_or(0, &find);
         let mut odd = 0;
         if quotes | quoting.inside | quoting.after_close | quoting.after_closing_return != 0 {
-            let returns = if marks.record == b'\n' { block.find(b'\r') } else { 0 };
+            let returns = if marks.record == b'\n' { find(b'\r') } else { 0 };
             let inside;
-            (inside, odd) = quoting.advance(quotes, separators, records, returns);
+            // SAFETY: the caller has the instructions.
+            (inside, odd) = unsafe { quoting.advance(quotes, separators, records, returns) };
             separators &= !inside & !odd & odd.wrapping_sub(1);
             records &= separators;
             any_quotes |= quotes;
@@ -112,9 +124,9 @@ pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut In
         quoting.after_separator = last_is_separator;
         // SAFETY: both vectors have room for 64 values a block.
         unsafe {
-            append::<2>(&mut ends, records, |bits| found + (separators & !bits & bits.wrapping_sub(1)).count_ones());
-            append::<10>(&mut bounds, separators, |bits| at as u32 + bits.trailing_zeros());
-        }
+            append::<2>(&mut ends, records, |bits| found + (separators & !bits & bits.wrapping_sub(1)).count_ones())
+        };
+        append_bounds(&mut bounds, separators, at as u32);
         found += separators.count_ones();
         if odd != 0 {
             break;
@@ -129,4 +141,40 @@ pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut In
     while index.record_ends.pop_if(|last| index.bounds[*last as usize] as usize >= end).is_some() {}
     index.has_quotes = any_quotes != 0;
     index.has_doubled_quotes = quoting.doubled != 0;
+}
+
+#[target_feature(enable = "avx2,bmi1,pclmulqdq,popcnt")]
+pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut Index) {
+    let finder = |bytes: &[u8; BLOCK]| {
+        let block = Block::load(bytes);
+        move |byte| block.find(byte)
+    };
+    // SAFETY: the instructions are enabled here, and `scan` has room for what `append` writes.
+    unsafe {
+        scan((text, start, end), marks, index, finder, |out, bits, base| {
+            append::<10>(out, bits, |bits| base + bits.trailing_zeros())
+        })
+    }
+}
+
+#[target_feature(enable = "avx2,bmi1,pclmulqdq,popcnt,avx512f,avx512bw,avx512vbmi2")]
+pub fn wide_index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut Index) {
+    // SAFETY: the load covers exactly the 64 bytes.
+    let load = |bytes: &[u8; BLOCK]| unsafe { _mm512_loadu_si512(bytes.as_ptr().cast()) };
+    let finder = |bytes: &[u8; BLOCK]| {
+        let block = load(bytes);
+        move |byte| _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(byte as i8))
+    };
+    let places = load(&std::array::from_fn(|place| place as u8));
+    // SAFETY: `scan` has room for 64 values, and a block has no more bits.
+    let compress = |out: &mut *mut u32, bits: u64, base: u32| unsafe {
+        if bits.count_ones() > 16 {
+            return append::<17>(out, bits, |bits| base + bits.trailing_zeros());
+        }
+        let packed = _mm512_castsi512_si128(_mm512_mask_compress_epi8(places, bits, places));
+        _mm512_storeu_si512(out.cast(), _mm512_add_epi32(_mm512_cvtepu8_epi32(packed), _mm512_set1_epi32(base as i32)));
+        *out = out.add(bits.count_ones() as usize);
+    };
+    // SAFETY: the instructions are enabled here.
+    unsafe { scan((text, start, end), marks, index, finder, compress) }
 }

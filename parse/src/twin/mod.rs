@@ -220,10 +220,10 @@ pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: us
             panic!("{how}: got {got:?}, wanted {wanted:?}\nin \"{text}\"\n{:?}", settings.format);
         }
     };
-    for kernel in [Kernel::PORTABLE, Kernel::detect()] {
+    for kernel in Kernel::all() {
         let (mut decoder, mut got) = (Decoder::with_kernel(settings, kernel).expect("valid settings"), Vec::new());
         decoder.decode(&mut slab, |decoded| collect(&decoded, 0, &mut got)).expect("collecting cannot fail");
-        compare(kernel.name(), &got);
+        compare(&format!("{kernel:?}"), &got);
         // A stream keeps only the start of a record that is past the limit.
         if messages.iter().all(|message| message.len() <= settings.limits.record_bytes) {
             got.clear();

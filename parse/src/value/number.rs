@@ -1,7 +1,7 @@
 //! Numbers in their plain form: a sign, digits, a point and an exponent.
 
 use super::Misfit;
-use crate::kernel::Short;
+use crate::kernel::{Lanes, Short};
 
 pub(crate) const NOT_A_NUMBER: Misfit = "is not a number; if it means none, add it to null_values";
 pub(crate) const TOO_LARGE: Misfit = "is too large for the field's type";
@@ -11,6 +11,10 @@ pub(crate) trait Number: Copy + Default {
     /// The value, where it takes no more than one rounding.
     fn from_short(short: Short) -> Option<Self>;
     fn parse(text: &[u8]) -> Result<Self, Misfit>;
+
+    fn lanes(_: &mut [Self]) -> Option<Lanes<'_>> {
+        None
+    }
 }
 
 static POWERS_OF_TEN: [f64; 16] =
@@ -23,6 +27,11 @@ fn float<T: lexical_core::FromLexical + Into<f64> + Copy>(text: &[u8]) -> Result
 }
 
 impl Number for f64 {
+    #[inline]
+    fn lanes(values: &mut [Self]) -> Option<Lanes<'_>> {
+        Some(Lanes::Doubles(values))
+    }
+
     /// With a mark there are at most 15 digits, so both sides of the division are exact.
     #[inline]
     fn from_short(short: Short) -> Option<Self> {
@@ -49,8 +58,13 @@ impl Number for f32 {
 }
 
 macro_rules! whole_numbers {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $lanes:expr),*) => {$(
         impl Number for $type {
+            #[inline]
+            fn lanes(values: &mut [Self]) -> Option<Lanes<'_>> {
+                $lanes(values)
+            }
+
             #[inline]
             fn from_short(short: Short) -> Option<Self> {
                 let value = if short.negative { -(short.digits as i64) } else { short.digits as i64 };
@@ -66,7 +80,7 @@ macro_rules! whole_numbers {
         }
     )*};
 }
-whole_numbers!(i16, i32, i64);
+whole_numbers!(i16: |_| None, i32: |values| Some(Lanes::Integers(values)), i64: |values| Some(Lanes::Longs(values)));
 
 /// The number times `10^scale`, exactly.
 pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {

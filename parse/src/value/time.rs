@@ -32,7 +32,7 @@ pub(crate) struct TimeReader {
     form: Form,
     pub zone: Zone,
     pub truncate_nanos: bool,
-    /// Esri JSON writes a time as milliseconds, of any length and sign.
+    /// Esri writes a time as milliseconds, of any length and sign.
     counts_millis: bool,
 }
 
@@ -60,7 +60,7 @@ impl TimeReader {
         Ok(Self {
             form,
             zone,
-            counts_millis: settings.format.kind() == FormatType::Esrijson,
+            counts_millis: settings.format.epoch_millis.unwrap_or(settings.format.kind() == FormatType::Esrijson),
             truncate_nanos: settings.format.truncate_nanos == Some(true),
         })
     }

@@ -38,3 +38,11 @@ fn messages_that_grow_keep_their_places() {
         decode(&avro(r#"{"type":"array","items":"null"}"#), &[&message[..], &message, b"-", &message, b"", b"-\0"]);
     assert_eq!((outcome.rows.len(), outcome.rejects[0].message, outcome.blank), (4, 2, 1));
 }
+
+#[test]
+fn a_writer_s_type_is_promoted_to_the_field_s() {
+    let members = r#"{"name":"u","type":["null","string","int"]},{"name":"b","type":"bytes"},{"name":"r","type":[{"type":"record","name":"A","fields":[{"name":"x","type":"int"}]},"int"]}"#;
+    let mut settings = avro(&format!(r#"{{"type":"record","name":"R","fields":[{members}]}}"#));
+    settings.definition.fields = geosluice_parse::ddl::fields("u STRING, b STRING, r STRUCT<x: BIGINT>").unwrap();
+    assert_eq!(decode(&settings, &[b"-\x02\x02x\x04hi\0\x06"]).rows, ["x|hi|{3}"]);
+}

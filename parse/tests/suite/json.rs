@@ -127,3 +127,26 @@ fn damaged_records_read_as_serde_reads_them() {
         twin::assert_json_agreement(&text);
     }
 }
+
+#[test]
+fn a_cut_line_does_not_swallow_the_envelopes_after_it() {
+    let text = "{\"data\":[{\"a\":1},\n{\"data\":[{\"a\":2},{\"a\":3}]}\n{\"data\":[\n{\"a\":4}\n]}";
+    assert_eq!(read_json(&feed("root = 'data'", "a INT"), text), ("1 2 3 4".into(), vec![String::new()]));
+    let (rows, rejects) =
+        read_json(&feed("type = 'geojson'", "a INT"), "{\"features\":[\n{\"features\":[{\"properties\":{\"a\":1}}]}");
+    assert_eq!((&*rows, rejects.len()), ("1|null", 1));
+}
+
+#[test]
+fn a_feature_set_s_measures_are_no_heights() {
+    let text = r#"{"hasM":true,"features":[{"attributes":{},"geometry":{"paths":[[[5,52,1000],[6,53,2000]]]}}]}"#;
+    assert!(decode(&feed("type = 'esrijson'", "a INT"), &[text]).reasons().contains("geometry.drop_m"));
+}
+
+#[test]
+fn spark_s_ways_of_writing_a_schema_agree() {
+    let json = r#"{"type":"struct","fields":[{"name":"a b","type":{"type":"array","elementType":"decimal(9,2)"}},{"name":"s","type":"string"}]}"#;
+    let ddl = r#"`a b` ARRAY<DECIMAL(9, 2)> NOT NULL COMMENT 'it\'s', s STRING COLLATE UTF8_BINARY COMMENT "x""#;
+    assert_eq!(ddl::fields(json).unwrap(), ddl::fields(ddl).unwrap());
+    assert_eq!(ddl::fields("n INT DEFAULT -1").unwrap()[0].default.as_deref(), Some("-1"));
+}

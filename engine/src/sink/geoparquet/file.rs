@@ -48,6 +48,10 @@ impl Layout {
             )
         };
         let (mut fields, primary) = (events.fields().to_vec(), schema::primary_geometry(events));
+        let hides_shape = |field: &Arc<Field>| matches!(field.data_type(), DataType::Struct(members) if members.iter().any(|member| schema::reference(member).is_some()));
+        if primary.is_none() && fields.iter().any(hides_shape) {
+            return Err("GeoParquet needs it as a column of its own; add value.geometry or value.* to select".into());
+        }
         let is_free = |name: &String| events.fields().iter().all(|field| !field.name().eq_ignore_ascii_case(name));
         let name = (0..).map(|more| format!("bbox{}", "_".repeat(more))).find(is_free).unwrap_or_default();
         fields.extend(primary.map(|_| Field::new(name, DataType::Struct(edge_fields()), true).into()));

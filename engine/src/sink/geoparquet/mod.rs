@@ -93,8 +93,8 @@ impl Destination for Folder {
         self.judge(log.catch_up()).map(|()| log.newest.positions_of(&self.feed))
     }
 
-    fn commit_interval(&self) -> Duration {
-        Duration::from_secs(60)
+    fn commit_interval(&self, asked: Option<Duration>) -> Duration {
+        asked.unwrap_or(Duration::from_secs(60))
     }
 }
 

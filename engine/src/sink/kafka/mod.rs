@@ -5,18 +5,19 @@ mod part;
 mod writer;
 
 use std::borrow::Cow;
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
-use geosluice_parse::Fault;
+use geosluice_parse::{Cause, Fault};
 
 use self::everyware::Rules;
 use self::part::Part;
 use super::{Destination, Keeper, Sink};
 use crate::config::{Feed, SourceType};
 use crate::error::{Error, Result};
-use crate::kafka::{ClientSettings, Cluster, Targets, patiently};
+use crate::kafka::{ClientSettings, Cluster, Targets, Terms, patiently};
 use crate::log;
 
 enum Topics {
@@ -31,6 +32,8 @@ struct Outbound {
     key: Part,
     value: Part,
     targets: Targets,
+    /// Topics that a rule gave and that cannot be written to, with when that was found.
+    closed: Mutex<HashMap<String, (Instant, Fault)>>,
     /// The group whose positions are committed with the messages, if they are.
     group: Option<String>,
 }
@@ -74,12 +77,29 @@ impl Kafka {
             key,
             value,
             targets: Targets::new(cluster),
+            closed: Mutex::default(),
             group,
         })))
     }
 }
 
 impl Outbound {
+    /// Any device can name an account that has no topic, which must not stop the route for all others.
+    fn terms(&self, topic: &str) -> Result<Result<Terms, Fault>> {
+        const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+        let mut closed = self.closed.lock().unwrap();
+        closed.retain(|_, (since, _)| since.elapsed() < ASK_AGAIN_AFTER);
+        if let Some((_, fault)) = closed.get(topic) {
+            return Ok(Err(fault.clone()));
+        }
+        match (self.targets.terms(topic), &self.topics) {
+            (Err(Error::Failed(why)), Topics::Rules(_)) => {
+                Ok(Err(closed.entry(topic.into()).or_insert((Instant::now(), Fault::new(Cause::Sink, why))).1.clone()))
+            }
+            (terms, _) => terms.map(Ok),
+        }
+    }
+
     fn topic(&self, source: &str) -> Result<Cow<'_, str>, Fault> {
         match &self.topics {
             Topics::One(topic) => Ok(topic.into()),
@@ -93,7 +113,7 @@ impl Destination for Kafka {
         self.0.key.register()?;
         self.0.value.register()?;
         if let Topics::One(topic) = &self.0.topics {
-            patiently(|| self.0.targets.record_bytes_max(topic))?;
+            patiently(|| self.0.targets.terms(topic))?;
         }
         Ok(Box::new(writer::Writer::new(Arc::clone(&self.0))))
     }
@@ -114,7 +134,10 @@ impl Destination for Kafka {
     }
 
     /// Readers see nothing of a transaction until it ends.
-    fn commit_interval(&self) -> Duration {
-        Duration::from_millis(if self.0.group.is_some() { 100 } else { 1000 })
+    fn commit_interval(&self, asked: Option<Duration>) -> Duration {
+        match self.0.group {
+            Some(_) => asked.unwrap_or(Duration::from_millis(100)).min(writer::TRANSACTION_TIMEOUT / 4),
+            None => asked.unwrap_or(Duration::from_secs(1)),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! One lane's producer.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use geosluice_parse::{Cause, Fault};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -11,12 +11,12 @@ use rdkafka::producer::{BaseRecord, Producer as _};
 use super::Outbound;
 use super::part::Part;
 use crate::error::{Error, Result};
-use crate::kafka::{Producer, commit_list};
+use crate::kafka::{Producer, Terms, commit_list};
 use crate::position::{Partition, Positions};
 use crate::sink::{Batch, Checkpoint, Refused, Sink};
 
 /// A killed node's open transaction holds readers up for this long.
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+pub const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Writer {
     outbound: Arc<Outbound>,
@@ -24,8 +24,7 @@ pub struct Writer {
     transactional_id: String,
     /// With the range of sizes that it was made for.
     producer: Option<(Producer, (usize, usize))>,
-    /// When the open transaction began.
-    began: Option<Instant>,
+    is_in_transaction: bool,
     key: Vec<u8>,
     value: Vec<u8>,
 }
@@ -43,10 +42,30 @@ fn transacted<T>(outcome: KafkaResult<T>) -> Result<T> {
     })
 }
 
+fn fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
+    let reason = match terms.record_bytes_max() {
+        most if len > most => {
+            format!("the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes")
+        }
+        _ if terms.needs_key && !has_key => {
+            format!("`{topic}` is compacted, and takes no message without a key; see sink.key")
+        }
+        _ => return Ok(()),
+    };
+    Err(Fault::new(Cause::Sink, reason))
+}
+
 impl Writer {
     pub(super) fn new(outbound: Arc<Outbound>) -> Self {
         let transactional_id = format!("{}-{:016x}", outbound.group.as_deref().unwrap_or_default(), fastrand::u64(..));
-        Self { outbound, transactional_id, producer: None, began: None, key: Vec::new(), value: Vec::new() }
+        Self {
+            outbound,
+            transactional_id,
+            producer: None,
+            is_in_transaction: false,
+            key: Vec::new(),
+            value: Vec::new(),
+        }
     }
 
     fn connect(&mut self) -> Result<&Producer> {
@@ -70,11 +89,11 @@ impl Writer {
     }
 
     fn begin(&mut self) -> Result<()> {
-        let is_needed = self.outbound.group.is_some() && self.began.is_none();
+        let is_needed = self.outbound.group.is_some() && !self.is_in_transaction;
         let producer = self.connect()?;
         if is_needed {
             transacted(producer.client.begin_transaction())?;
-            self.began = Some(Instant::now());
+            self.is_in_transaction = true;
         }
         Ok(())
     }
@@ -92,7 +111,7 @@ impl Sink for Writer {
         };
         let (keys, values) = (outbound.key.select(batch.events), outbound.value.select(batch.events));
         let (write_key, write_value) = (outbound.key.writer(batch, &keys), outbound.value.writer(batch, &values));
-        let (mut refused, mut known) = (Refused::new(), (String::new(), 0));
+        let (mut refused, mut known) = (Refused::new(), (String::new(), Ok(Terms::default())));
         for row in 0..batch.events.num_rows() {
             let envelope = batch.envelope(row);
             self.key.clear();
@@ -102,7 +121,7 @@ impl Sink for Writer {
                 .and_then(|topic| Ok((topic, write_key(row, &mut self.key)?, write_value(row, &mut self.value)?)));
             let Ok((topic, has_key, has_value)) = encoded.map_err(|fault| refused.push((row, fault))) else { continue };
             if known.0 != topic {
-                known = (topic.to_string(), outbound.targets.record_bytes_max(&topic)?);
+                known = (topic.to_string(), outbound.terms(&topic)?);
                 if outbound.targets.range() != *range {
                     return Err(Error::Transient(format!("the topic `{topic}` takes messages of another size")));
                 }
@@ -117,30 +136,17 @@ impl Sink for Writer {
                     record.headers.unwrap_or_default().insert(Header { key: &String::from_utf8_lossy(name), value }),
                 );
             }
-            match len <= known.1 {
-                true => producer.send(record)?,
-                false => refused.push((
-                    row,
-                    Fault::new(
-                        Cause::Sink,
-                        format!(
-                            "the message has {len} bytes, and `{topic}` takes {}; raise its max.message.bytes",
-                            known.1
-                        ),
-                    ),
-                )),
+            match known.1.clone().and_then(|terms| fits(terms, &topic, has_key, len)) {
+                Ok(()) => producer.send(record)?,
+                Err(fault) => refused.push((row, fault)),
             }
         }
         producer.check().map(|()| refused)
     }
 
-    fn is_due(&self) -> bool {
-        self.began.is_some_and(|began| began.elapsed() > TRANSACTION_TIMEOUT / 4)
-    }
-
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.begin()?;
-        let is_open = self.began.is_some();
+        let is_open = self.is_in_transaction;
         let producer = self.connect()?;
         producer.settle()?;
         if is_open {
@@ -153,19 +159,19 @@ impl Sink for Writer {
             }
             transacted(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
         }
-        self.began = None;
+        self.is_in_transaction = false;
         Ok(())
     }
 
     /// A producer that has failed may refuse everything, so it is kept only if it had nothing under way.
     fn abort(&mut self) {
-        let is_idle = self.outbound.group.is_some() && self.began.is_none();
+        let is_idle = self.outbound.group.is_some() && !self.is_in_transaction;
         let Some((producer, _)) = self.producer.take_if(|(producer, range)| {
             !is_idle || producer.client.client().fatal_error().is_some() || *range != self.outbound.targets.range()
         }) else {
             return;
         };
-        if self.began.take().is_some() {
+        if std::mem::take(&mut self.is_in_transaction) {
             producer.client.purge(rdkafka::producer::PurgeConfig::default().queue());
             // If this fails, the lane's next producer or the broker ends the transaction.
             let _ = producer.client.flush(Duration::from_secs(1));

@@ -23,6 +23,8 @@ pub fn row(table: &Table, columns: &[Column], row: usize, out: &mut Vec<u8>) -> 
         out.extend((-1i32).to_be_bytes());
         if column.is_null(row) && table.latest.is_some_and(|(track, time)| at == track || at == time) {
             return refuse("with sink.mode = \"latest\", a row needs its track id and its time");
+        } else if column.is_null(row) && table.required.contains(&at) {
+            return refuse("the table's column is NOT NULL");
         } else if column.is_null(row) {
             continue;
         }
@@ -65,7 +67,7 @@ fn value(column: &Column, row: usize, kind: Option<&str>, out: &mut Vec<u8>) -> 
             const JSONB_VERSION: u8 = 1;
             out.push(JSONB_VERSION);
             let start = out.len();
-            json::value(column, row, out);
+            json::any(column, row, out);
             let is_escape =
                 |at: usize| out[start..start + at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
             if memchr::memmem::find_iter(&out[start..], b"\\u0000").any(is_escape) {

@@ -21,6 +21,8 @@ pub struct Table {
     pub latest: Option<(usize, usize)>,
     /// For each column, the one kind of geometry that it takes, such as `PointZ`.
     pub kinds: Vec<Option<String>>,
+    /// The columns that are NOT NULL.
+    pub required: Vec<usize>,
 }
 
 fn srid(field: &Field) -> Option<u32> {
@@ -91,6 +93,7 @@ impl Table {
             name,
             events: events.clone(),
             latest,
+            required: Vec::new(),
             kinds: vec![None; events.fields().len()],
         })
     }
@@ -132,12 +135,13 @@ impl Table {
     /// The columns that it lacks, or `None` if it does not exist. Any other difference is refused.
     pub fn compare(&mut self, client: &mut impl GenericClient) -> Result<Option<Columns>> {
         let has_postgis = self.check_references(client)?;
-        let query = "SELECT attname::text, format_type(atttypid, atttypmod), atthasdef OR attidentity <> '' FROM pg_attribute \
+        let query = "SELECT attname::text, format_type(atttypid, atttypmod), atthasdef OR attidentity <> '', attnotnull FROM pg_attribute \
                      WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
         let (rows, mut stored) = (client.query(query, &[&self.sql_name()])?, Columns::new());
         for row in &rows {
             let (name, mut kind): (String, String) = (row.get(0), row.get(1));
             let at = self.events.index_of(&name).ok();
+            self.required.extend(at.filter(|_| row.get(3)));
             if let Some(at) =
                 at.filter(|_| has_postgis && kind.rsplit('.').next().is_some_and(|kind| kind.starts_with("geometry")))
             {

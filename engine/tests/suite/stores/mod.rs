@@ -50,6 +50,10 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
         site.run("run feed.toml").expect(3);
         site.run(&format!("run feed.toml --set source.group_id={}", unique("other"))).expect(0);
         let replay = format!("replay feed.toml {}.rejects.jsonl --set format.null_values=['none']", topic.name);
+        site.run(&replay).expect(0);
+        // As after a crash between the sink's commit and the journal's.
+        let journal = format!("{}.replayed", topic.name);
+        site.write(&journal, site.read(&journal).trim_end_matches('!'));
         (0..2).for_each(|_| drop(site.run(&replay).expect(0)));
         assert_eq!(stored(&site), [0, 1, 2]);
         site.run("seek feed.toml --to earliest").expect(0).says("written again");

@@ -113,3 +113,15 @@ fn a_restart_of_the_database_loses_no_row_and_tls_is_verified() {
         site.run("check feed.toml --set sink.auth.password=hunter2").expect(1).says("password authentication failed");
     assert!(!refused.stderr.contains("hunter2"));
 }
+
+#[test]
+fn a_row_that_the_owner_s_table_cannot_take_is_a_reject() {
+    let (database, table) = (Database::shared(), unique("own"));
+    let site = file_feed(&database, &unique("first"), "[format]\nschema = 'id BIGINT, shape GEOMETRY'");
+    site.write("data", "1,POINT (1 2)\n,POINT (1 2)\n3,POINT Z (1 2 3)\n");
+    site.run("run feed.toml").expect(0);
+    database
+        .rows(&format!("CREATE TABLE \"{table}\" (serial serial, id bigint NOT NULL, shape geometry(Point, 4326))"));
+    site.run(&format!("run feed.toml --set sink.table={table}")).expect(3).says("1 events, 2 rejects");
+    assert_eq!(database.ids(&table), [1]);
+}

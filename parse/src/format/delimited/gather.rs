@@ -12,13 +12,24 @@ impl Delimited {
             return;
         }
         let (text, step) = (&mut slab.bytes, self.dialect.field.len() as u32);
+        let width = self.layout.width;
+        let is_even = self
+            .rows
+            .iter()
+            .zip(&self.rows[1..])
+            .fold(true, |is_even, (&row, &next)| is_even & (next == row + width as u32));
         for (target, &column) in table.columns.iter_mut().zip(&self.layout.columns) {
-            let bounds = &self.index.bounds[column..];
-            self.cells.clear();
-            self.cells.extend(self.rows.iter().map(|&row| {
-                let (end, start) = (bounds[row as usize + 1], bounds[row as usize].wrapping_add(step));
-                Cell { start, len: end - start }
-            }));
+            let (bounds, first) = (&self.index.bounds[column..], self.rows[0] as usize);
+
+            self.cells.resize(self.rows.len(), Cell::NULL);
+            if is_even {
+                self.kernel.strided_cells(&bounds[first..], (width, step), &mut self.cells);
+            } else {
+                self.cells
+                    .iter_mut()
+                    .zip(&self.rows)
+                    .for_each(|(target, &row)| *target = Cell::between(&bounds[row as usize..], step));
+            }
             if column + 1 == self.layout.width && self.dialect.ends_with_newline() {
                 drop_returns(text, &mut self.cells);
             }
@@ -31,6 +42,7 @@ impl Delimited {
             target.extend(text, &mut self.cells, &mut table.faults);
             text.truncate(len);
         }
+
         self.rows.clear();
     }
 }
@@ -38,14 +50,14 @@ impl Delimited {
 fn drop_returns(text: &[u8], cells: &mut [Cell]) {
     for cell in cells {
         let last = ((cell.start + cell.len) as usize).wrapping_sub(1);
-        cell.len -= u32::from(text.get(last..last.wrapping_add(2)) == Some(b"\r\n") && cell.len > 0);
+        cell.len -= u32::from((text.get(last..).and_then(<[u8]>::first_chunk) == Some(b"\r\n")) & (cell.len > 0));
     }
 }
 
 /// For fields that the index has vouched for: a quote at the start means one at the end, and none between.
 fn drop_quotes(text: &[u8], cells: &mut [Cell], quote: u8) {
     for cell in cells {
-        let quotes = u32::from(text[cell.start as usize] == quote && cell.len > 0);
+        let quotes = u32::from(text[cell.start as usize] == quote);
         *cell = Cell { start: cell.start + quotes, len: cell.len - 2 * quotes };
     }
 }

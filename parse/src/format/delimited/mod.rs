@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use self::layout::{Layout, Names};
 use self::record::Record;
-use super::{Cursor, Progress, Reader};
+use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
 use crate::kernel::{Index, Kernel};
 use crate::reject::{Cause, Extent, Fault};
 use crate::scan::{Dialect, End, Split};
@@ -18,7 +18,7 @@ use crate::slab::{Cell, Slab};
 use crate::table::{Origin, Table};
 
 /// Small enough that the text and its index stay in the first-level cache.
-const WINDOW_BYTES: usize = 24 << 10;
+const WINDOW_BYTES: usize = 16 << 10;
 /// Where the index stops this early, quoting is irregular, and the exact splitter takes the next stretch.
 const EXACT_STRETCH_BYTES: usize = 4 << 10;
 
@@ -109,10 +109,9 @@ impl Delimited {
             if !at.is_open && !self.open(slab, at, table) {
                 return Progress::Done;
             }
-            let message_end = slab.range(at.message).end;
             let before = at.position;
             self.take_indexed(slab, at, table, &mut next_end);
-            if at.position >= message_end {
+            if at.position >= slab.range(at.message).end {
                 if slab.is_unfinished(at.message) {
                     return Progress::Done;
                 }
@@ -125,7 +124,7 @@ impl Delimited {
         Progress::Done
     }
 
-    /// Takes the indexed records from `at` to the end of the message, if the index has one that starts there.
+    /// Takes the indexed records from `at`, if the index has one that starts there, as far as messages open plainly.
     #[inline]
     fn take_indexed(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table, next_end: &mut usize) {
         let (ends, bounds) = (&self.index.record_ends[..], &self.index.bounds[..]);
@@ -136,13 +135,25 @@ impl Delimited {
         if *next_end == ends.len() || bounds[first].wrapping_add(1) as usize != at.position || self.is_discarding {
             return;
         }
-        let message_end = slab.range(at.message).end;
+        let mut message_end = slab.range(at.message).end;
         // The line end after an unfinished message is the slab's, not the record's.
-        let end_limit = message_end + usize::from(!slab.is_unfinished(at.message));
+        let mut end_limit = message_end + usize::from(!slab.is_unfinished(at.message));
         let (layout, context) = (&*self.layout, table.context(&self.layout.context));
         let (mut cursor, mut taken) = (*at, *next_end);
+        let runs_on = !self.has_header && self.skip_rows == 0 && !slab.unfinished && self.dialect.ends_with_newline();
         while let Some(&last) = ends.get(taken) {
             let (last, end) = (last as usize, bounds[last as usize] as usize);
+            if cursor.position >= message_end && runs_on && cursor.message + 1 < slab.len() {
+                let next = slab.range(cursor.message + 1);
+                if next.start == cursor.position
+                    && end <= next.end
+                    && !next.is_empty()
+                    && slab.bytes[next.start] != BYTE_ORDER_MARK[0]
+                {
+                    (cursor.message, cursor.record, message_end, end_limit) =
+                        (cursor.message + 1, 0, next.end, next.end + 1);
+                }
+            }
             if end >= end_limit || cursor.position >= message_end {
                 break;
             }

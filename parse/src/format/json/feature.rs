@@ -20,7 +20,7 @@ pub(super) fn label(json: &[u8]) -> Vec<u8> {
 }
 
 /// The reference among the members from here on, which start with the features.
-pub(super) fn reference_ahead<'a>(mut scanner: Scanner<'a>) -> Step<Option<&'a [u8]>> {
+pub(super) fn reference_ahead<'a>(scanner: &mut Scanner<'a>) -> Step<Option<&'a [u8]>> {
     scanner.brackets()?;
     while scanner.more(b'}')? {
         let (name, value) = (scanner.name()?, scanner.value()?);
@@ -33,8 +33,8 @@ pub(super) fn reference_ahead<'a>(mut scanner: Scanner<'a>) -> Step<Option<&'a [
 
 pub(super) enum Found<'a> {
     Feature,
-    /// The scanner stands at its features. With the reference before them, if there was one.
-    Collection(Option<&'a [u8]>),
+    /// The scanner stands at its features. With the reference before them, and whether a third number is a measure.
+    Collection(Option<&'a [u8]>, bool),
 }
 
 pub(super) struct Features {
@@ -48,6 +48,7 @@ pub(super) struct Features {
 impl Features {
     pub fn read<'a>(&self, filler: &mut Filler, scanner: &mut Scanner<'a>, row: &mut Row) -> Step<Found<'a>> {
         let (mut shape, mut id, mut reference, mut is_feature) = (None, None, None, false);
+        let (mut has_m, mut has_z) = (false, false);
         let mut has_more = scanner.open(b'}')?;
         while has_more {
             let name = scanner.string()?;
@@ -55,7 +56,9 @@ impl Features {
             let (name, first) = (&scanner.text[name.range], scanner.peek()?);
             is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
             match name {
-                b"features" if first == b'[' => return Ok(Found::Collection(reference)),
+                b"features" if first == b'[' => return Ok(Found::Collection(reference, has_m && !has_z)),
+                b"hasM" => has_m = &scanner.text[scanner.value()?] == b"true",
+                b"hasZ" => has_z = &scanner.text[scanner.value()?] == b"true",
                 b"properties" | b"attributes" if first == b'{' => filler.members(scanner, row, self.flattens)?,
                 b"properties" | b"attributes" if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") => {
                     return Err(Halt::Malformed);

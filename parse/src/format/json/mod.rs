@@ -13,6 +13,7 @@ use self::fill::{CELLS_MAX, Filler, Object, Row};
 use self::scanner::{Halt, Scanner, Step};
 use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
 use crate::definition::{Tag, Type, UnknownFields};
+use crate::geometry::MEASURED;
 use crate::reject::{Cause, Extent, Fault, excerpt};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
@@ -36,6 +37,8 @@ enum Frame {
 pub(crate) struct Json {
     limits: Limits,
     root: Vec<String>,
+    /// A record may itself have a member of the root's first name.
+    has_root_s_name: bool,
     flattens: bool,
     record: Object,
     features: Option<Features>,
@@ -45,6 +48,8 @@ pub(crate) struct Json {
     contexts: Vec<Arc<Context>>,
     /// A faulty stretch too long to hold has been rejected, and its line's end is still to come.
     is_discarding: bool,
+    /// How many bytes of this message were read in search of references.
+    looked_ahead: usize,
 }
 
 impl Reader for Json {
@@ -71,7 +76,7 @@ impl Json {
     pub fn new(settings: &Settings) -> Self {
         let (format, fields) = (&settings.format, &settings.definition.fields);
         let path = format.root.as_deref().filter(|_| format.kind().is_json()).unwrap_or_default();
-        let root = path
+        let root: Vec<_> = path
             .trim()
             .trim_start_matches("$.")
             .split('.')
@@ -92,6 +97,8 @@ impl Json {
             frames: Vec::new(),
             contexts: vec![Arc::default()],
             is_discarding: false,
+            looked_ahead: 0,
+            has_root_s_name: root.first().is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
             root,
             flattens,
             features,
@@ -111,7 +118,7 @@ impl Json {
                 }
                 table.skipped.blank += 1;
             }
-            (at.is_open, self.is_discarding) = (true, false);
+            (at.is_open, self.is_discarding, self.looked_ahead) = (true, false, 0);
             self.close_all();
         }
         if self.is_discarding {
@@ -136,6 +143,10 @@ impl Json {
         match self.step(&mut scanner, (text, is_unfinished), at, table) {
             Ok(()) => at.position = scanner.at,
             Err(Halt::RanOut) if is_unfinished && (horizon == text.len() || scanner.text.is_empty()) => return false,
+            Err(Halt::Unclosed) => {
+                self.refuse((start, start), Fault::new(Cause::Framing, "the JSON before this is cut short"), at, table);
+                self.close_all();
+            }
             Err(halt) => return self.fail((halt, scanner), (text, is_unfinished), start, at, table),
         }
         true
@@ -186,6 +197,7 @@ impl Json {
                 scanner.at += 1;
                 self.frames.push(Frame::Array);
             }
+            (Some(Frame::Array), b'{') if level > 0 && self.opens_another_root(*scanner) => return Err(Halt::Unclosed),
             (_, b'{') if level < self.root.len() => self.descend(scanner, at, table)?,
             (_, b'{') => self.record(scanner, whole, at, table)?,
             (None, _) => return Err(Halt::Malformed),
@@ -199,6 +211,17 @@ impl Json {
             self.frames[depth - 1] = Frame::RootRest;
         }
         Ok(())
+    }
+
+    /// Whether a line starts here with an object that leads to the root, as the line after a cut one does.
+    fn opens_another_root(&self, mut scanner: Scanner) -> bool {
+        let Some(first) = self.root.first().filter(|_| !self.has_root_s_name) else { return false };
+        let leads_there =
+            |scanner: &mut Scanner| match scanner.name()? == *first && matches!(scanner.peek()?, b'{' | b'[') {
+                true => Err(Halt::Unclosed),
+                false => scanner.value().map(drop),
+            };
+        scanner.text[..scanner.at].ends_with(b"\n") && scanner.each(b'}', leads_there) == Err(Halt::Unclosed)
     }
 
     /// Enters an object up to the member that leads to the root.
@@ -244,8 +267,10 @@ impl Json {
                 at,
                 table,
             ),
-            Found::Collection(_) if self.frames.contains(&Frame::Collection) => return Err(Halt::Malformed),
-            Found::Collection(reference) => self.enter_collection(scanner, whole, reference)?,
+            Found::Collection(..) if self.frames.contains(&Frame::Collection) => return Err(Halt::Unclosed),
+            Found::Collection(reference, is_measured) => {
+                self.enter_collection(scanner, whole, reference, is_measured)?
+            }
         }
         Ok(())
     }
@@ -256,10 +281,13 @@ impl Json {
         scanner: &mut Scanner,
         (text, is_unfinished): (&[u8], bool),
         before: Option<&[u8]>,
+        is_measured: bool,
     ) -> Step {
-        let reference = match before
-            .map_or_else(|| feature::reference_ahead(Scanner { text, ..*scanner }), |found| Ok(Some(found)))
-        {
+        // Each collection that is cut short would otherwise have the rest of the message read again.
+        let mut ahead = Scanner { text: if self.looked_ahead > 16 * text.len() { &[] } else { text }, ..*scanner };
+        let found = before.map_or_else(|| feature::reference_ahead(&mut ahead), |found| Ok(Some(found)));
+        self.looked_ahead = if is_unfinished { 0 } else { self.looked_ahead + ahead.at - scanner.at };
+        let reference = match found {
             Err(Halt::RanOut) if is_unfinished && text.len() - scanner.at < self.limits.message_bytes => {
                 // An empty text tells `advance` to wait, however long this one is.
                 scanner.text = &[];
@@ -267,8 +295,11 @@ impl Json {
             }
             found => found.ok().flatten().unwrap_or(b"null"),
         };
-        self.features.iter_mut().for_each(|features| features.label = feature::label(reference));
-        self.enter(Frame::Collection, &[br#"{"crs":"#, reference, br#","features":["#].concat(), b"]}");
+        let (flag, mark) = if is_measured { (r#"{"hasM":true,"#, MEASURED) } else { ("{", "") };
+        self.features
+            .iter_mut()
+            .for_each(|features| features.label = [feature::label(reference), mark.into()].concat());
+        self.enter(Frame::Collection, &[flag.as_bytes(), br#""crs":"#, reference, br#","features":["#].concat(), b"]}");
         self.frames.push(Frame::Array);
         scanner.at += 1;
         Ok(())
@@ -279,7 +310,7 @@ impl Json {
         let (start, name, value) = (scanner.at, scanner.name()?, scanner.value()?);
         let applied = self.features.as_ref().map_or(&[][..], |features| &features.label);
         if feature::is_reference(&name)
-            && applied.is_empty()
+            && !applied.starts_with(b"SRID")
             && !matches!(&feature::label(&scanner.text[value])[..], b"" | b"SRID=EPSG:4326;")
         {
             let reason = "the collection states its reference past limits.message_bytes, so its features were read in \
@@ -306,7 +337,7 @@ impl Json {
             Halt::TooManyValues => {
                 Fault::new(Cause::Limit, format!("the record has too many names, or over {CELLS_MAX} values"))
             }
-            Halt::RanOut => Fault::new(Cause::Framing, "the JSON is cut short"),
+            Halt::RanOut | Halt::Unclosed => Fault::new(Cause::Framing, "the JSON is cut short"),
             Halt::Malformed => Fault::new(
                 Cause::Framing,
                 format!("the JSON is malformed at {}; check format.type", excerpt(&text[scanner.at..])),

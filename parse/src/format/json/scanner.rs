@@ -9,6 +9,8 @@ pub(crate) enum Halt {
     Malformed,
     TooDeep,
     TooManyValues,
+    /// What stands here starts afresh, so what is open around it was cut short.
+    Unclosed,
 }
 
 pub(crate) type Step<T = ()> = Result<T, Halt>;
