@@ -29,39 +29,39 @@ fn eight_digits(value: u32) -> u64 {
     (twos - 10 * tens) << 8 | tens
 }
 
+/// The text of a number under 10^8, from the lowest byte, and its length.
 #[inline(always)]
-fn short_whole(is_negative: bool, value: u32, out: &mut Vec<u8>) {
+fn short_whole(is_negative: bool, value: u32) -> (u128, u32) {
     let digits = eight_digits(value);
-    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    put(b"-", is_negative.into(), out);
-    put(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize, out);
+    let (zeros, sign) = ((digits | 1 << 56).trailing_zeros() / 8, u32::from(is_negative));
+    (u128::from((digits | ZEROS) >> (8 * zeros)) << (8 * sign) | u128::from(sign * u32::from(b'-')), 8 - zeros + sign)
 }
 
 #[inline]
 pub fn whole(value: i64, out: &mut Vec<u8>) {
-    if value.unsigned_abs() < 100_000_000 {
-        short_whole(value < 0, value.unsigned_abs() as u32, out)
-    } else {
-        number(value, out)
+    if value.unsigned_abs() >= 100_000_000 {
+        return number(value, out);
     }
+    let (text, len) = short_whole(value < 0, value.unsigned_abs() as u32);
+    put(&text.to_le_bytes(), len as usize, out);
 }
 
 /// As `number`. No two decimals of up to 15 digits read as one double, so one that reads back is the shortest.
 #[inline]
 pub fn double(value: f64, out: &mut Vec<u8>) {
-    const SCALE: u64 = 10_000_000;
-    let (size, scaled) = (value.abs(), (value.abs() * SCALE as f64 + 0.5) as i64);
-    if !(size < 1e8 && scaled as f64 / SCALE as f64 == size && (size >= 1e-4 || scaled == 0)) {
+    const SCALE: f64 = 1e7;
+    let size = value.abs();
+    // Adding 2^52 rounds to a whole number, which then stands in the low bits.
+    let shifted = size * SCALE + (1u64 << 52) as f64;
+    if !(size < 1e7 && (shifted - (1u64 << 52) as f64) / SCALE == size && (size >= 1e-4 || size == 0.0)) {
         return number(value, out);
     }
-    short_whole(value.is_sign_negative(), (scaled as u64 / SCALE) as u32, out);
-    let fraction = eight_digits((scaled as u64 % SCALE) as u32);
+    let scaled = shifted.to_bits() & ((1 << 52) - 1);
+    let (whole, len) = short_whole(value.is_sign_negative(), (scaled / SCALE as u64) as u32);
+    let fraction = eight_digits((scaled % SCALE as u64) as u32);
     // Its first digit is a zero, whose place the point takes.
-    put(
-        &((fraction | ZEROS) - u64::from(b'0' - b'.')).to_le_bytes(),
-        8 - (fraction | 1 << 8).leading_zeros() as usize / 8,
-        out,
-    );
+    let text = whole | u128::from((fraction | ZEROS) - u64::from(b'0' - b'.')) << (8 * len);
+    put(&text.to_le_bytes(), (len + 8 - (fraction | 1 << 8).leading_zeros() / 8) as usize, out);
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::{ClientSettings, Context, METADATA_PREFIX, commit_list, diagnosis, native, partition_list};
@@ -14,11 +14,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
-
-/// A new client puts off a connection until its next tick, a second later, unless it is asked again.
-pub(super) fn briskly<T>(ask: impl Fn(Duration) -> KafkaResult<T>) -> KafkaResult<T> {
-    ask(Duration::from_millis(60)).or_else(|_| ask(REQUEST_TIMEOUT))
-}
 
 pub struct Cluster {
     pub client: BaseConsumer<Context>,
@@ -34,6 +29,8 @@ impl Cluster {
         config.remove("group.instance.id");
         let client = config.create_with_context(Context::default()).map_err(super::refusal)?;
         let mut cluster = Self { client, settings: settings.clone(), id: String::new() };
+        // A question makes it connect now, and not at its first tick a second later. The answer is not needed.
+        let _ = cluster.client.fetch_metadata(None, Duration::ZERO);
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
             if let Some(id) = cluster.client.client().fetch_cluster_id(Duration::from_millis(200)) {
@@ -59,7 +56,7 @@ impl Cluster {
         let (mut partitions, deadline) = (Vec::new(), Instant::now() + NEW_TOPIC_GRACE);
         for topic in topics {
             let count = loop {
-                let metadata = briskly(|timeout| self.client.fetch_metadata(Some(topic), timeout));
+                let metadata = self.client.fetch_metadata(Some(topic), REQUEST_TIMEOUT);
                 let metadata = metadata.or_retry(format_args!("cannot look up the topic `{topic}`"))?;
                 let described = metadata.topics().first();
                 match described.map_or(Some(RDKafkaErrorCode::UnknownTopic), |found| found.error().map(Into::into)) {
@@ -145,7 +142,7 @@ impl Cluster {
         }
         let group = &self.settings.group_id;
         let asked = partition_list(partitions.iter().map(|partition| (partition, Offset::Invalid)));
-        let list = match briskly(|timeout| self.client.committed_offsets(asked.clone(), timeout)) {
+        let list = match self.client.committed_offsets(asked, REQUEST_TIMEOUT) {
             Err(error) if error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed) => {
                 return Err(Error::Failed(format!(
                     "no permission for the group `{group}`; ask for Read on it, or set source.group_id"

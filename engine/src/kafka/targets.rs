@@ -7,7 +7,6 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 use rdkafka::producer::Producer as _;
 
-use super::cluster::briskly;
 use super::{Cluster, Producer, native};
 use crate::error::{Doing, Result};
 
@@ -58,7 +57,7 @@ impl Targets {
         }
         let (maker, doing) =
             (Producer::new(&self.producer_config(), "")?, format!("cannot look up the topic `{topic}`"));
-        briskly(|timeout| maker.client.client().fetch_metadata(Some(topic), timeout)).or_retry(&doing)?;
+        maker.client.client().fetch_metadata(Some(topic), Duration::from_secs(5)).or_retry(&doing)?;
         self.cluster.serve_events();
         self.cluster.partitions(&[topic.to_owned()])?;
         // Many logins may write to a topic, but not read its settings.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Delivery;
 use super::reader::{Lane, Shared};
 use super::survey::Survey;
-use crate::config::{Bound, Feed};
+use crate::config::{Bound, Feed, SinkType};
 use crate::cores::{self, Cores};
 use crate::error::{Error, Result};
 use crate::kafka::patiently;
@@ -37,7 +37,9 @@ pub enum Ending {
 impl KafkaFeed {
     /// `feeds` is how many share the process.
     pub fn lanes_wanted(feed: &Feed, feeds: usize) -> usize {
-        feed.source.consumers.map_or((Cores::usable() / 2 / feeds).clamp(1, 8), |count| count.get().into())
+        // A lane to PostGIS mostly waits, and the database gives each connection one core.
+        let cores_each = if feed.sink.kind == SinkType::Postgis { 1 } else { 2 };
+        feed.source.consumers.map_or((Cores::usable() / cores_each / feeds).clamp(1, 8), |count| count.get().into())
     }
 
     pub fn prepare(feed: Feed, lanes: usize, stop: &Stop) -> Result<Self> {

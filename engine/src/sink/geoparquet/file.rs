@@ -8,8 +8,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, Float32Array, RecordBatch, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use geosluice_parse::geometry::{Kind, Position, wkb};
-use geosluice_parse::schema;
+use geosluice_parse::geometry::{Kind, wkb};
+use geosluice_parse::{Tag, schema};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding};
@@ -59,17 +59,18 @@ impl Layout {
         Ok(Self { schema: Arc::new(Schema::new(fields)), shapes, primary })
     }
 
-    /// A dictionary pays only for values that repeat.
+    /// A dictionary pays only for few values that repeat, and a fleet's ids are many.
     fn properties(&self) -> WriterProperties {
         let builder = WriterProperties::builder()
             .set_compression(Compression::ZSTD(Default::default()))
             .set_dictionary_enabled(false);
         let builder =
             builder.set_statistics_enabled(EnabledStatistics::Chunk).set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
+        let track = schema::tagged(&self.schema, Tag::TrackId).map(|at| &self.schema.fields()[at]);
         let column = |builder: parquet::file::properties::WriterPropertiesBuilder, field: &Arc<Field>| {
             let path = ColumnPath::new(vec![field.name().clone()]);
             match field.data_type() {
-                DataType::Utf8 => builder.set_column_dictionary_enabled(path, true),
+                DataType::Utf8 if Some(field) != track => builder.set_column_dictionary_enabled(path, true),
                 DataType::Binary => builder.set_column_statistics_enabled(path, EnabledStatistics::None),
                 DataType::Timestamp(..) | DataType::Int64 => {
                     builder.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED)
@@ -89,8 +90,10 @@ struct Extent {
     kinds: u16,
 }
 
-fn widen(edges: &mut [f64; 4], [x, y, _]: Position) {
-    *edges = [edges[0].min(x), edges[1].min(y), edges[2].max(x), edges[3].max(y)];
+/// No position holds a NaN, so this need not be as careful as `min` and `max`.
+#[inline]
+fn joined(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
+    std::array::from_fn(|side| if (a[side] < b[side]) == (side < 2) { a[side] } else { b[side] })
 }
 
 impl Extent {
@@ -105,27 +108,24 @@ impl Extent {
             if let Some((value, (position, _))) = value.zip(value.and_then(wkb::as_point)) {
                 let has_z = !position[2].is_nan();
                 bytes.extend_from_slice(if has_z { &[1, 0xE9, 3, 0, 0] } else { &[1, 1, 0, 0, 0] });
-                bytes.extend_from_slice(&value[9..]);
+                bytes.extend_from_slice(&value[9..25]);
+                bytes.extend(&value[25..]);
                 self.kinds |= 1 << (Kind::Point as u8 + 8 * u8::from(has_z));
                 edges = [position[0], position[1], position[0], position[1]];
             } else if let Some((mut shape, _)) = value.map(wkb::read) {
                 wkb::write(&shape, None, &mut bytes);
                 self.kinds |= 1 << (shape.kind as u8 + 8 * u8::from(shape.has_z()));
                 let Ok(()) = shape.try_each::<std::convert::Infallible>(&mut |position| {
-                    widen(&mut edges, *position);
+                    edges = joined(edges, [position[0], position[1], position[0], position[1]]);
                     Ok(())
                 });
             }
             offsets.push(bytes.len() as i32);
-            self.edges = [
-                self.edges[0].min(edges[0]),
-                self.edges[1].min(edges[1]),
-                self.edges[2].max(edges[2]),
-                self.edges[3].max(edges[3]),
-            ];
+            self.edges = joined(self.edges, edges);
             for (side, (column, edge)) in boxes.iter_mut().zip(edges).enumerate() {
                 // Rounded outwards, so that the box still holds its geometry.
-                column.push(if side < 2 { (edge as f32).next_down() } else { (edge as f32).next_up() });
+                let margin = edge.abs() * f64::from(f32::EPSILON) + f64::from(f32::MIN_POSITIVE);
+                column.push(if side < 2 { edge - margin } else { edge + margin } as f32);
             }
         }
         let nulls = values.nulls().cloned();
