@@ -11,9 +11,10 @@ from .measure import PEERS, TOOL, Figure, Sample, Section, Target, costed, in_tu
 SIZES = {1: 5_000_000, 100: 10_000_000}
 CHECKSUM = """
 import duckdb, json
+duckdb.sql("SET enable_progress_bar = false")
 columns = {'seq': 'BIGINT', 'time': 'TIMESTAMP', 'lon': 'DOUBLE', 'status': 'VARCHAR'}
 terms = 'seq + epoch(time)::BIGINT + round(lon * 1e6)::BIGINT + length(status)'
-row = duckdb.sql(f"SELECT count(*), sum({terms}) FROM read_ndjson('/dev/stdin', columns = {columns})").fetchone()
+row = duckdb.sql(f"SELECT count(*), sum({terms}) FROM read_ndjson('/dev/stdin', columns = {columns})").fetchall()[0]
 print(json.dumps({'count': row[0], 'checksum': row[1]}))
 """
 
@@ -45,7 +46,7 @@ def contenders(folder: Path, classes: str, data: Backlog) -> dict[str, Callable[
 
 def compare(folder: Path, classes: str, data: Backlog) -> dict[str, tuple[Figure, Figure]]:
     """Each contender's nanoseconds of CPU a record, and its millions of records a second."""
-    runs, ours = in_turn(contenders(folder, classes, data), 3), checksum_of_output(folder, data)
+    ours, runs = checksum_of_output(folder, data), in_turn(contenders(folder, classes, data), 3)
     if (ours["checksum"], data.bytes) != (runs["Java"][0]["checksum"], runs["bare loop"][0]["bytes"]):
         raise SystemExit("the contenders disagree")
     cost, rate = (lambda run: run["cpu"] * 1e9 / data.records), (lambda run: data.records / run["seconds"] / 1e6)

@@ -34,17 +34,19 @@ def costed(command: Command, keeps_output: bool = True) -> Sample:
     """What the whole process took, and what it printed."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
-        process = subprocess.Popen(words(command), stdout=out if keeps_output else subprocess.DEVNULL, stderr=err)
+        # A child of Python would start with Python's own peak of memory.
+        measured = words(["/usr/bin/time", "--format", "%M", *command])
+        process = subprocess.Popen(measured, stdout=out if keeps_output else subprocess.DEVNULL, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, status
         out.seek(0)
         err.seek(0)
         if status:
             raise SystemExit(f"{command} failed: {err.read()}")
-        printed = json.loads(out.read() or "{}")
-        if summary := re.search(r"(\d+) events, 0 rejects", err.read()):
+        printed, said = json.loads((out.read() or "{}").splitlines()[-1]), err.read()
+        if summary := re.search(r"(\d+) events, 0 rejects", said):
             printed["count"] = int(summary[1])
-        return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mebibytes": usage.ru_maxrss / 1024, **printed}
+        return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mebibytes": int(said.split()[-1]) / 1024, **printed}
 
 
 def sample(command: Command) -> Sample:

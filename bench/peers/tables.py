@@ -1,9 +1,9 @@
-"""Polars and DuckDB, on one thread: tables.py (polars | duckdb) FEED.toml FILE. Prints the time of a warm pass."""
+"""Polars and DuckDB, on one thread: tables.py (polars | duckdb) FEED.toml FILE. Prints the best time of four warm passes."""
 
 import json
 import os
 import sys
-import time
+import timeit
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -47,6 +47,4 @@ terms = (
     pl.col("seq") + pl.col("time").dt.epoch("s") + (pl.col("lon") * 1e6).round().cast(pl.Int64) + pl.col("status").str.len_bytes()
 )
 count, checksum = pl.DataFrame(parse()).select(pl.len(), terms.sum()).row(0)
-began = time.perf_counter()
-parse()
-print(json.dumps({"seconds": time.perf_counter() - began, "count": count, "checksum": checksum}))
+print(json.dumps({"seconds": min(timeit.repeat(parse, number=1, repeat=4)), "count": count, "checksum": checksum}))

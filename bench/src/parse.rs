@@ -22,7 +22,7 @@ pub enum Contender {
     Arrow,
 }
 
-/// One pass to check the result and warm up, then one that is timed.
+/// One pass to check the result and warm up, then the best of four.
 pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<serde_json::Value> {
     let mut decoder = Decoder::new(&toml::from_str(&dialect.feed())?)?;
     let mut pass = |each: &mut dyn FnMut(&RecordBatch)| match contender {
@@ -31,9 +31,13 @@ pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<se
     };
     let mut checksum = Checksum::default();
     pass(&mut |batch| checksum.add(batch))?;
-    let began = Instant::now();
-    pass(&mut |batch| _ = black_box(batch))?;
-    Ok(json!({ "seconds": began.elapsed().as_secs_f64(), "count": checksum.count, "checksum": checksum.sum }))
+    let mut seconds = f64::MAX;
+    for _ in 0..4 {
+        let began = Instant::now();
+        pass(&mut |batch| _ = black_box(batch))?;
+        seconds = seconds.min(began.elapsed().as_secs_f64());
+    }
+    Ok(json!({ "seconds": seconds, "count": checksum.count, "checksum": checksum.sum }))
 }
 
 /// The copy into the slab is part of the cost.
