@@ -9,5 +9,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (schema, message) = first_line(data);
     let format = Format { kind: Some(FormatType::Avro), schema: Some(schema), ..Format::default() };
     let Ok(Some(fields)) = infer::built_in_fields(&format) else { return };
-    assert!(decode(&with_fields(format, fields), &[message, message]).is_none_or(|counts| [(2, 0), (0, 2), (0, 0)].contains(&counts)));
+    assert!(
+        decode(&with_fields(format, fields), &[message, message])
+            .is_none_or(|counts| [(2, 0), (0, 2), (0, 0)].contains(&counts))
+    );
 });

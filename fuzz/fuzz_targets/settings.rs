@@ -10,6 +10,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for (name, value) in foreign::read(data).unwrap_or_default() {
         assert!(name.contains(foreign::plain_name(&name)));
         let quoted = value.replace('\\', "\\\\").replace('"', "\\\"");
-        assert_eq!(foreign::jaas(&format!("a.B required k=\"{quoted}\";")), Ok(("B".into(), vec![("k".into(), value)])));
+        assert_eq!(
+            foreign::jaas(&format!("a.B required k=\"{quoted}\";")),
+            Ok(("B".into(), vec![("k".into(), value)]))
+        );
     }
 });

@@ -35,7 +35,10 @@ pub fn decode(settings: &Settings, messages: &[&[u8]]) -> Option<(usize, usize)>
 pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Option<(usize, usize)> {
     let (mut decoder, mut stream, mut counts) = (Decoder::new(settings).ok()?, Stream::default(), (0, 0));
     let mut pieces = file.chunks(piece_bytes).chain([&[][..]]);
-    pieces.try_for_each(|piece| stream.push(&mut decoder, piece, |decoded| count(&decoded, &mut counts))).ok().map(|()| counts)
+    pieces
+        .try_for_each(|piece| stream.push(&mut decoder, piece, |decoded| count(&decoded, &mut counts)))
+        .ok()
+        .map(|()| counts)
 }
 
 /// A value among many takes the vector path, and one alone does not. Both must agree, with no effect on a neighbour.

@@ -66,6 +66,8 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
             next,
         });
         sink.commit(&Checkpoint { moves: moves.collect(), topic_ids: Arc::clone(ids), ..Checkpoint::default() })?;
+        // A sink that is new has nothing that could be written again.
+        before.retain(|_, _| !stored.is_empty());
         before.extend(stored);
     }
     topics.remember(feed);

@@ -9,8 +9,8 @@ impl Feed {
     pub(super) fn check_keys(&self) -> Result<()> {
         let (source, sink, format) = (self.source.kind, self.sink.kind, self.format.kind());
         let kafka_sink = "topic topic_rules converter key value key_format schema key_schema subject key_subject registry transactions brokers properties properties_file";
-        // `--set sink.type=null` tries any feed without its sink.
-        let is_tried = matches!(sink, SinkType::Stdout | SinkType::Null) && self.document.is_overridden("sink.type");
+        // `--set sink.type=...` tries a feed with another sink than its own.
+        let is_tried = self.document.is_overridden("sink.type");
         let rules = [
             ("source", "start end properties properties_file", source != SourceType::Mqtt, "the kafka source"),
             ("sink", "commit_interval", source != SourceType::Mqtt, "the kafka and file sources"),

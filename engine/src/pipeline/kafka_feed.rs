@@ -52,6 +52,18 @@ impl KafkaFeed {
             patiently(|| plan.resolve(&plan.topics.partitions, &stored))?;
         }
         plan.topics.remember(&feed);
+        let has_read = || {
+            plan.topics
+                .cluster
+                .committed(&plan.topics.partitions)
+                .is_ok_and(|saved| saved.values().any(|at| at.next > 0))
+        };
+        if destination.keeper() == Keeper::Sink && stored.is_empty() && has_read() {
+            log::info(format_args!(
+                "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
+                feed.name
+            ));
+        }
         if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond()) {
             log::warn(format_args!(
                 "{}: source.end has not come yet, so this run ends with what is there now",

@@ -19,7 +19,9 @@ pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> 
         none if none.is_empty() => {
             Ok(wanted.iter().filter(|(name, _)| kind(stored, name).is_none()).cloned().collect())
         }
-        differences => Err(format!("{differences}. Columns can only be added; for this change, write to a new place")),
+        differences => Err(format!(
+            "{differences}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
+        )),
     }
 }
 

@@ -54,3 +54,14 @@ fn a_file_of_projected_coordinates_gets_a_feed_that_runs() {
     site.write("feed.toml", site.run("infer points.csv").expect(0).says("no geometry is built yet").stdout);
     assert_eq!(site.run("run feed.toml").expect(0).ids(), [1]);
 }
+
+#[test]
+fn infer_locates_json_by_a_nested_position() {
+    let site = Site::new();
+    site.write("data", r#"{"id":"a","position":{"lat":40,"lon":-74.5}}"#);
+    site.write("feed.toml", site.run("infer data").expect(0).stdout);
+    assert_eq!(
+        site.run("run feed.toml").expect(0).events()[0]["geometry"]["coordinates"],
+        serde_json::json!([-74.5, 40.0])
+    );
+}

@@ -64,7 +64,7 @@ pub(super) fn is_on_the_globe(x: f64, y: f64) -> bool {
 fn off_the_globe(x: f64, y: f64) -> (usize, Fault) {
     let (axis, what, value, range) =
         if y.abs() > 90.0 { (1, "latitude", y, "-90 to 90") } else { (0, "longitude", x, "-180 to 360") };
-    let mend = "check that x and y are not swapped (geometry.order), or set geometry.spatial_reference";
+    let mend = "check that x and y are not swapped (in one field: geometry.order), or set geometry.spatial_reference";
     (axis, Fault::new(Cause::Geometry, format!("the {what} {value:?} is outside {range}; {mend}")))
 }
 

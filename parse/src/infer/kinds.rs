@@ -3,6 +3,7 @@
 use super::{Inferred, Texts, times};
 use crate::definition::{Field, Type, fold};
 use crate::geometry::ShapeReader;
+use crate::reject::excerpt;
 use crate::settings::{SettingError, Settings};
 use crate::value::locale::Locale;
 use crate::value::localized::NumberReader;
@@ -145,6 +146,17 @@ impl<'a> Judge<'a> {
                     .iter()
                     .any(|value| value.contains('/') || value.ends_with(['M', 'm']))
                     .then(|| "en-US".into());
+            }
+            if field.kind == Type::String {
+                let others: Vec<_> = values.iter().take(200).filter(|value| self.is_text(value)).collect();
+                if let Some(odd) = others.first().filter(|_| 5 * others.len() <= values.len().min(200)) {
+                    let mend = "give it its type in the definition, and such values become rejects";
+                    found.notes.push(format!(
+                        "`{}` stays a string because of values such as {}; {mend}",
+                        column.name,
+                        excerpt(odd.as_bytes())
+                    ));
+                }
             }
             fields.push(field);
         }

@@ -42,15 +42,31 @@ fn find<'a>(fields: &'a [Field], names: &[&str]) -> Option<&'a Field> {
         .or_else(|| numbers().find(|field| words(&field.name).iter().any(is_one)))
 }
 
+fn make_axes_double(fields: &mut [Field], prefix: &str, geometry: &GeometrySettings) {
+    for field in fields {
+        let name = format!("{prefix}{}", field.name);
+        if let Type::Struct(members) = &mut field.kind {
+            make_axes_double(members, &format!("{name}."), geometry);
+        } else if [&geometry.x, &geometry.y].contains(&&Some(name)) {
+            field.kind = Type::Double;
+        }
+    }
+}
+
 /// Tags `fields`, and fills in `geometry` if it is unset.
 pub fn propose(fields: &mut [Field], geometry: &mut GeometrySettings) {
     if geometry.x.is_none() && geometry.field.is_none() && fields.iter().all(|field| field.kind != Type::Geometry) {
-        let pair = AXES.iter().find_map(|(x, y)| Some((find(fields, x)?.name.clone(), find(fields, y)?.name.clone())));
+        let among = |fields: &[Field]| {
+            AXES.iter().find_map(|(x, y)| Some((find(fields, x)?.name.clone(), find(fields, y)?.name.clone())))
+        };
+        let within = |outer: &Field| {
+            let Type::Struct(members) = &outer.kind else { return None };
+            among(members).map(|(x, y)| (format!("{}.{x}", outer.name), format!("{}.{y}", outer.name)))
+        };
+        let pair = among(fields).or_else(|| fields.iter().find_map(within));
         (geometry.x, geometry.y) = pair.filter(|(x, y)| x != y).unzip();
     }
-    for field in fields.iter_mut().filter(|field| [&geometry.x, &geometry.y].contains(&&Some(field.name.clone()))) {
-        field.kind = Type::Double;
-    }
+    make_axes_double(fields, "", geometry);
     let track = TRACKS.iter().find_map(|name| fields.iter().position(|field| words(&field.name).concat() == *name));
     let first = |kind: Type| fields.iter().position(|field| field.kind == kind);
     let shape = first(Type::Geometry).filter(|_| geometry.x.is_none() && geometry.field.is_none());

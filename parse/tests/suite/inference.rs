@@ -81,3 +81,11 @@ fn names_propose_the_geometry_and_the_tags() {
     let tags: Vec<_> = inferred.definition.fields.iter().filter_map(|field| Some(field.tag?.name())).collect();
     assert_eq!(tags, ["time_start", "track_id"]);
 }
+
+#[test]
+fn a_column_that_a_few_values_keep_from_its_type_is_named() {
+    let bytes = format!("id,v\n{}9,(5)\n", "1,2.5\n".repeat(9)).into();
+    let sample = Sample { messages: vec![Sampled { bytes, is_first: true, is_cut: false }], ..Sample::default() };
+    let notes = geosluice_parse::infer::infer(&settings("", ""), &sample).unwrap().unwrap().notes;
+    assert!(notes.concat().contains(r#"`v` stays a string because of values such as "(5)""#), "{notes:?}");
+}

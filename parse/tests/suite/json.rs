@@ -39,6 +39,7 @@ fn the_inside_of_a_broken_pretty_record_is_not_read_as_records() {
     let broken = "{\n    \"n\": oops,\n    \"inner\": [\n      {\n        \"n\": 9\n      }\n    ]\n  },";
     let text = format!("\u{FEFF}[\r\n  {{\n    \"n\": 1\n  }},\n  {broken}\n  {{\n    \"n\": 2\n  }}\n]\n");
     assert_eq!(read_json(&feed("", "n INT"), &text), ("1 2".into(), vec![broken.into()]));
+    assert_eq!(read_json(&feed("root = 'o'", "n INT"), "{\"o\":[{\n[{\"n\":1}]\n").0, "");
     assert_eq!(read_json(&feed("", "n INT"), r#"[{"n":1},"#), ("1".into(), vec![String::new()]));
     assert_eq!(read_json(&feed("", "n INT"), "1,2\nx\n{\"n\":NaN} {\"n\":3}").1, ["1,2", "x", "{\"n\":NaN}"]);
 }

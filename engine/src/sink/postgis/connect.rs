@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use postgres::config::{Host, SslMode};
+use postgres::error::SqlState;
 use postgres::{Client, Config};
 use postgres_native_tls::MakeTlsConnector;
 use regex::{Captures, Regex};
@@ -103,6 +104,10 @@ impl From<postgres::Error> for Error {
             Some(said) if PASSING.iter().any(|class| said.code().code().starts_with(class)) => {
                 Self::Transient(format!("PostgreSQL: {}", said.message()))
             }
+            Some(said) if said.code() == &SqlState::UNIQUE_VIOLATION => Self::Failed(format!(
+                "PostgreSQL: {}; each sink.mode needs its own table, as `latest` has one row a track",
+                said.message()
+            )),
             Some(said) => Self::Failed(format!("PostgreSQL: {}", said.message())),
             None if text.contains("certificate") || text.contains("does not support TLS") => {
                 Self::Failed(format!("{text}; set sink.auth.ca, or sslmode in the URL"))

@@ -358,7 +358,7 @@ impl Json {
             at.position = line.at;
             return true;
         }
-        let indentation = recover::indentation(text, start);
+        let indentation = recover::indentation(text, start, self.frames.is_empty() && at.record == 0);
         let end = recover::end_of_fault(text, start, indentation.unwrap_or(0));
         self.is_discarding = end.is_none() && is_unfinished;
         if self.is_discarding && text.len() - start <= self.limits.record_bytes {

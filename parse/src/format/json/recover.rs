@@ -1,9 +1,10 @@
 //! Where reading goes on after malformed JSON.
 
 /// How far `at` stands into its line, if only spaces and commas come before it.
-pub(super) fn indentation(text: &[u8], at: usize) -> Option<usize> {
+/// Unless it `opens_message`, the text of a file starts in the middle of a line.
+pub(super) fn indentation(text: &[u8], at: usize, opens_message: bool) -> Option<usize> {
     let width = text[..at].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t' | b',')).count();
-    (width == at || text[at - width - 1] == b'\n').then_some(width)
+    text[..at - width].last().map_or(opens_message, |&byte| byte == b'\n').then_some(width)
 }
 
 /// The line end that closes the faulty record at `start`, if the text shows it.
