@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 struct Broker {
+    server: Running,
     site: Site,
     ports: [u16; 2],
-    server: Running,
 }
 
 impl Broker {
@@ -130,11 +130,15 @@ fn killing_the_route_loses_no_message() {
     );
     let arrived = || out.lines().lines().map(str::to_owned).collect::<BTreeSet<_>>().len();
     let acknowledged = || broker.server.stderr().matches("Received PUBACK").count();
-    for _ in 0..3 {
-        let (before, running) = (acknowledged(), broker.site.start("run feed.toml"));
-        running.wait_until("some are through", || acknowledged() > before);
-    }
-    assert!(arrived() < MESSAGES, "the kills came too late to show anything");
+    // This one dies with messages that it has read and Kafka has not.
+    let holding = broker.site.start("run feed.toml --http 0 --set sink.properties.linger.ms=200000");
+    holding.wait_until("it has read", || !http(holding.http_port(), "GET /status", "").1.contains("\"events\":0,"));
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!((acknowledged(), arrived()), (0, 0));
+    drop(holding);
+    let running = broker.site.start("run feed.toml");
+    running.wait_until("some are through", || acknowledged() > 0);
+    drop(running);
     let running = broker.site.start("run feed.toml");
     running.wait_until("all have arrived", || arrived() == MESSAGES);
 }

@@ -88,7 +88,7 @@ impl Running {
     }
 
     pub fn stderr(&self) -> String {
-        fs::read_to_string(&self.stderr).unwrap()
+        fs::read_to_string(&self.stderr).unwrap_or_default()
     }
 
     #[track_caller]
