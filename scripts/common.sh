@@ -10,21 +10,55 @@ fail() {
   exit 1
 }
 
-# Installs those of the Debian packages that are missing.
+# The packages that Debian starts and enables as it installs them, each with the name of its service.
+declare -gA service_of=(
+  [krb5-admin-server]=krb5-admin-server
+  [krb5-kdc]=krb5-kdc
+  [mosquitto]=mosquitto
+  [postgresql-common]=postgresql
+  [prometheus]=prometheus
+)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f '${Status}' "$1" 2>/dev/null) == *"ok installed" ]]
+}
+
+# Stops a system service and keeps it from starting at boot, with or without systemd.
+disable_service() {
+  if [[ -d /run/systemd/system ]]; then
+    as_root systemctl disable --now --quiet "$1"
+  else
+    as_root invoke-rc.d --quiet "$1" stop || true
+    as_root update-rc.d "$1" disable
+  fi
+}
+
+# Installs those of the Debian packages that are missing. The scripts run servers of their own, so a system service
+# that comes with a package is turned off. One that the machine had before is left as it is.
 need_packages() {
-  local missing=() package sudo=()
+  local missing=() absent_servers=() package status=0
   if ! command -v dpkg-query >/dev/null; then
     echo "Not a Debian system; these or their like must be installed: $*" >&2
     return
   fi
   for package in "$@"; do
-    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
+    is_installed "$package" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
+  for package in "${!service_of[@]}"; do
+    is_installed "$package" || absent_servers+=("$package")
+  done
   echo "Installing ${missing[*]}" >&2
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq >&2
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 || status=$?
+  for package in "${absent_servers[@]}"; do
+    if is_installed "$package"; then disable_service "${service_of[$package]}" >&2; fi
+  done
+  return "$status"
 }
 
 need_build_tools() {
