@@ -13,13 +13,24 @@ use crate::{PARTITIONS, Result};
 const BATCH: usize = 256;
 
 /// Reads `messages`, and returns their bytes. With none it prints all that comes, for ever.
-pub fn consume(brokers: &str, topic: &str, messages: Option<usize>, properties: &[String]) -> Result<usize> {
+pub fn consume(
+    brokers: &str,
+    topic: &str,
+    messages: Option<usize>,
+    properties: &[String],
+) -> Result<usize> {
     let mut config = ClientConfig::new();
     config.extend(
-        properties.iter().filter_map(|pair| pair.split_once('=')).map(|(name, value)| (name.into(), value.into())),
+        properties
+            .iter()
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(name, value)| (name.into(), value.into())),
     );
-    let consumer: BaseConsumer =
-        config.set("bootstrap.servers", brokers).set("group.id", "bare").set("enable.auto.commit", "false").create()?;
+    let consumer: BaseConsumer = config
+        .set("bootstrap.servers", brokers)
+        .set("group.id", "bare")
+        .set("enable.auto.commit", "false")
+        .create()?;
     let (mut inbox, mut list) = (Inbox::new(&consumer), TopicPartitionList::new());
     for index in 0..PARTITIONS {
         inbox.receive_from(&Partition::new(topic, index));

@@ -13,11 +13,26 @@ pub struct Checksum {
 
 impl Checksum {
     pub fn add(&mut self, batch: &RecordBatch) {
-        let seq = batch["seq"].as_primitive::<Int64Type>().values().iter().copied();
-        let time =
-            batch["time"].as_primitive::<TimestampMicrosecondType>().values().iter().map(|micros| micros / 1_000_000);
-        let lon = batch["lon"].as_primitive::<Float64Type>().values().iter().map(|lon| (lon * 1e6).round() as i64);
-        let status = batch["status"].as_string::<i32>().iter().flatten().map(|status| status.len() as i64);
+        let seq = batch["seq"]
+            .as_primitive::<Int64Type>()
+            .values()
+            .iter()
+            .copied();
+        let time = batch["time"]
+            .as_primitive::<TimestampMicrosecondType>()
+            .values()
+            .iter()
+            .map(|micros| micros / 1_000_000);
+        let lon = batch["lon"]
+            .as_primitive::<Float64Type>()
+            .values()
+            .iter()
+            .map(|lon| (lon * 1e6).round() as i64);
+        let status = batch["status"]
+            .as_string::<i32>()
+            .iter()
+            .flatten()
+            .map(|status| status.len() as i64);
         self.sum += seq.chain(time).chain(lon).chain(status).sum::<i64>();
         self.count += batch.num_rows();
     }

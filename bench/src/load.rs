@@ -20,21 +20,31 @@ fn producer(brokers: &str, linger_ms: &str) -> Result<BaseProducer> {
 }
 
 fn send(producer: &BaseProducer, topic: &str, partition: usize, value: &str) {
-    while producer.send(BaseRecord::<(), _>::to(topic).partition(partition as i32 % PARTITIONS).payload(value)).is_err()
+    while producer
+        .send(
+            BaseRecord::<(), _>::to(topic)
+                .partition(partition as i32 % PARTITIONS)
+                .payload(value),
+        )
+        .is_err()
     {
         producer.poll(Duration::from_millis(5));
     }
 }
 
 fn now_micros() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_micros() as u64)
 }
 
 /// Returns the bytes that it sent.
 pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) -> Result<usize> {
     let (producer, mut fleet, mut bytes) = (producer(brokers, "5")?, Fleet::reference(), 0);
     for message in 0..messages {
-        let value: String = (0..records_each).map(|_| Dialect::Plain.line(&fleet.next_report())).collect();
+        let value: String = (0..records_each)
+            .map(|_| Dialect::Plain.line(&fleet.next_report()))
+            .collect();
         send(&producer, topic, message, &value);
         bytes += value.len();
     }
@@ -47,9 +57,17 @@ pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
     let (producer, mut fleet) = (producer(brokers, "1")?, Fleet::reference());
     // Writing numbers as text would take much of a core.
     let lines: Vec<_> = (0..50_000)
-        .map(|_| Dialect::Plain.line(&geosluice::fleet::Report { seq: u64::MAX, ..fleet.next_report() }))
+        .map(|_| {
+            Dialect::Plain.line(&geosluice::fleet::Report {
+                seq: u64::MAX,
+                ..fleet.next_report()
+            })
+        })
         .collect();
-    let parts: Vec<_> = lines.iter().filter_map(|line| line.split_once(&u64::MAX.to_string())).collect();
+    let parts: Vec<_> = lines
+        .iter()
+        .filter_map(|line| line.split_once(&u64::MAX.to_string()))
+        .collect();
     let (began, first) = (Instant::now(), now_micros());
     for (message, (head, tail)) in (0..rate * seconds).zip(parts.iter().cycle()) {
         let due = Duration::from_micros(message * 1_000_000 / rate);
@@ -57,20 +75,34 @@ pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
             std::thread::sleep(Duration::from_micros(500));
             producer.poll(Duration::ZERO);
         }
-        send(&producer, topic, due.as_millis() as usize, &format!("{head}{}{tail}", first + due.as_micros() as u64));
+        send(
+            &producer,
+            topic,
+            due.as_millis() as usize,
+            &format!("{head}{}{tail}", first + due.as_micros() as u64),
+        );
     }
     Ok(producer.flush(Duration::from_secs(60))?)
 }
 
 /// Reads `count` such records from standard input, as CSV or JSON. The first fifth warms up.
 pub fn lateness(count: usize) -> Result<Value> {
-    let (mut micros, mut line, mut input) = (Histogram::<u64>::new(3)?, Vec::new(), std::io::stdin().lock());
+    let (mut micros, mut line, mut input) = (
+        Histogram::<u64>::new(3)?,
+        Vec::new(),
+        std::io::stdin().lock(),
+    );
     for seen in 0..count {
         line.clear();
         input.read_until(b'\n', &mut line)?;
-        let seq = line.split(|&byte| byte == b',').nth(7).ok_or("the input has ended")?;
-        let due =
-            seq.iter().filter(|byte| byte.is_ascii_digit()).fold(0, |due, digit| due * 10 + u64::from(digit - b'0'));
+        let seq = line
+            .split(|&byte| byte == b',')
+            .nth(7)
+            .ok_or("the input has ended")?;
+        let due = seq
+            .iter()
+            .filter(|byte| byte.is_ascii_digit())
+            .fold(0, |due, digit| due * 10 + u64::from(digit - b'0'));
         micros.record_n(now_micros().saturating_sub(due), (seen >= count / 5).into())?;
     }
     let millis = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;

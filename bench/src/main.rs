@@ -26,11 +26,25 @@ enum Command {
     /// Print the tables of a feed file that reads it
     Feed { dialect: Dialect },
     /// Parse a file from memory to typed columns with the point
-    Parse { contender: parse::Contender, dialect: Dialect, file: PathBuf },
+    Parse {
+        contender: parse::Contender,
+        dialect: Dialect,
+        file: PathBuf,
+    },
     /// Put the workload on a topic
-    Fill { brokers: String, topic: String, messages: usize, records_each: usize },
+    Fill {
+        brokers: String,
+        topic: String,
+        messages: usize,
+        records_each: usize,
+    },
     /// Send it at a steady rate
-    Stream { brokers: String, topic: String, rate: u64, seconds: u64 },
+    Stream {
+        brokers: String,
+        topic: String,
+        rate: u64,
+        seconds: u64,
+    },
     /// Measure how late the records of `stream` reach standard input
     Lateness { count: usize },
     /// Only consume. With no count of messages, print them
@@ -46,20 +60,52 @@ enum Command {
 fn main() -> Result {
     match Command::parse() {
         Command::Generate { dialect, records } => {
-            let (mut fleet, mut out) = (Fleet::reference(), std::io::BufWriter::new(std::io::stdout().lock()));
-            (0..records).try_for_each(|_| out.write_all(dialect.line(&fleet.next_report()).as_bytes()))?;
+            let (mut fleet, mut out) = (
+                Fleet::reference(),
+                std::io::BufWriter::new(std::io::stdout().lock()),
+            );
+            (0..records)
+                .try_for_each(|_| out.write_all(dialect.line(&fleet.next_report()).as_bytes()))?;
         }
-        Command::Fill { brokers, topic, messages, records_each } => {
-            println!("{}", json!({ "bytes": load::fill(&brokers, &topic, messages, records_each)? }))
+        Command::Fill {
+            brokers,
+            topic,
+            messages,
+            records_each,
+        } => {
+            println!(
+                "{}",
+                json!({ "bytes": load::fill(&brokers, &topic, messages, records_each)? })
+            )
         }
-        Command::Stream { brokers, topic, rate, seconds } => load::stream(&brokers, &topic, rate, seconds)?,
+        Command::Stream {
+            brokers,
+            topic,
+            rate,
+            seconds,
+        } => load::stream(&brokers, &topic, rate, seconds)?,
         Command::Lateness { count } => println!("{}", load::lateness(count)?),
-        Command::Bare { brokers, topic, messages, properties } => {
-            println!("{}", json!({ "bytes": bare::consume(&brokers, &topic, messages, &properties)? }))
+        Command::Bare {
+            brokers,
+            topic,
+            messages,
+            properties,
+        } => {
+            println!(
+                "{}",
+                json!({ "bytes": bare::consume(&brokers, &topic, messages, &properties)? })
+            )
         }
         Command::Feed { dialect } => println!("{}", dialect.feed()),
-        Command::Parse { contender, dialect, file } => {
-            println!("{}", parse::measure(contender, dialect, &std::fs::read(file)?)?)
+        Command::Parse {
+            contender,
+            dialect,
+            file,
+        } => {
+            println!(
+                "{}",
+                parse::measure(contender, dialect, &std::fs::read(file)?)?
+            )
         }
     }
     Ok(())

@@ -44,38 +44,62 @@ pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<se
 fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
     let mut slab = Slab::with_capacity(SLAB_BYTES);
     while !text.is_empty() {
-        let len = memchr::memrchr(b'\n', &text[..text.len().min(SLAB_BYTES)]).ok_or("a line is too long")? + 1;
+        let len = memchr::memrchr(b'\n', &text[..text.len().min(SLAB_BYTES)])
+            .ok_or("a line is too long")?
+            + 1;
         slab.clear();
         slab.push(&text[..len]);
         text = &text[len..];
         decoder.decode(&mut slab, |decoded| {
             each(&decoded.events);
-            decoded.rejects().next().map_or(Ok(()), |reject| Err(reject.fault.reason))
+            decoded
+                .rejects()
+                .next()
+                .map_or(Ok(()), |reject| Err(reject.fault.reason))
         })?;
     }
     Ok(())
 }
 
 /// Its point is a struct of the two columns, which costs nothing.
-fn arrow(ours: &Schema, dialect: Dialect, text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
+fn arrow(
+    ours: &Schema,
+    dialect: Dialect,
+    text: &[u8],
+    each: &mut dyn FnMut(&RecordBatch),
+) -> Result {
     let naive = |field: &arrow_schema::FieldRef| match field.data_type() {
-        DataType::Timestamp(..) => {
-            field.as_ref().clone().with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None))
-        }
+        DataType::Timestamp(..) => field
+            .as_ref()
+            .clone()
+            .with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None)),
         _ => field.as_ref().clone(),
     };
     let schema = Arc::new(Schema::new(
-        ours.fields().iter().filter(|field| field.name() != "geometry").map(naive).collect::<Vec<_>>(),
+        ours.fields()
+            .iter()
+            .filter(|field| field.name() != "geometry")
+            .map(naive)
+            .collect::<Vec<_>>(),
     ));
     let batches: Box<dyn Iterator<Item = _>> = match dialect {
-        Dialect::Json => {
-            Box::new(arrow_json::ReaderBuilder::new(schema).with_batch_size(ARROW_BATCH_ROWS).build(text)?)
-        }
-        _ => Box::new(arrow_csv::ReaderBuilder::new(schema).with_batch_size(ARROW_BATCH_ROWS).build_buffered(text)?),
+        Dialect::Json => Box::new(
+            arrow_json::ReaderBuilder::new(schema)
+                .with_batch_size(ARROW_BATCH_ROWS)
+                .build(text)?,
+        ),
+        _ => Box::new(
+            arrow_csv::ReaderBuilder::new(schema)
+                .with_batch_size(ARROW_BATCH_ROWS)
+                .build_buffered(text)?,
+        ),
     };
     for batch in batches {
         let batch = batch?;
-        black_box(StructArray::try_from(vec![("x", Arc::clone(&batch["lon"])), ("y", Arc::clone(&batch["lat"]))])?);
+        black_box(StructArray::try_from(vec![
+            ("x", Arc::clone(&batch["lon"])),
+            ("y", Arc::clone(&batch["lat"])),
+        ])?);
         each(&batch);
     }
     Ok(())

@@ -36,7 +36,9 @@ impl Cores {
     pub fn take(&self, pin: Pin) -> Option<CoreId> {
         let is_wanted = pin == Pin::Always || pin == Pin::Auto && self.suffice;
         let index = is_wanted.then(|| self.next.fetch_add(1, Ordering::Relaxed))?;
-        self.allowed.get(index.checked_rem(self.allowed.len())?).copied()
+        self.allowed
+            .get(index.checked_rem(self.allowed.len())?)
+            .copied()
     }
 }
 
@@ -45,14 +47,19 @@ pub fn spawn(name: String, core: Option<CoreId>, work: impl FnOnce() + Send + 's
         core.map(core_affinity::set_for_current);
         work();
     };
-    std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(pinned).expect("the system can start a thread");
+    std::thread::Builder::new()
+        .name(name)
+        .stack_size(8 << 20)
+        .spawn(pinned)
+        .expect("the system can start a thread");
 }
 
 /// Runs `work` on a thread that may use every core, since the threads that it starts inherit that.
 pub fn unpinned<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let freed = || {
         // The first thread of the process is never pinned. Where the call fails, threads only share a core.
-        let _ = sched_getaffinity(Some(rustix::process::getpid())).and_then(|all| sched_setaffinity(None, &all));
+        let _ = sched_getaffinity(Some(rustix::process::getpid()))
+            .and_then(|all| sched_setaffinity(None, &all));
         work()
     };
     std::thread::scope(|scope| scope.spawn(freed).join().expect("a panic ends the process"))

@@ -6,7 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// Makes the names in a folder durable.
@@ -19,12 +21,18 @@ pub fn is_same_file(file: &File, path: &Path) -> bool {
 }
 
 /// Writes `content` beside `path`, and has `publish` give it its name.
-fn stage(path: &Path, content: &[u8], publish: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+fn stage(
+    path: &Path,
+    content: &[u8],
+    publish: impl FnOnce(&Path) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = folder_of(path);
     std::fs::create_dir_all(folder)?;
     let staged = folder.join(format!(".{:016x}.tmp", fastrand::u64(..)));
     let write = |mut file: File| file.write_all(content).and_then(|()| file.sync_all());
-    let published = File::create_new(&staged).and_then(write).and_then(|()| publish(&staged));
+    let published = File::create_new(&staged)
+        .and_then(write)
+        .and_then(|()| publish(&staged));
     // After a rename it is gone already.
     let _ = std::fs::remove_file(&staged);
     published.and_then(|()| sync_folder(folder))
@@ -45,7 +53,10 @@ pub fn try_writing_beside(path: &Path) -> io::Result<()> {
 
 /// Whether `path` could be written or made, without doing either.
 pub fn may_write(path: &Path) -> io::Result<()> {
-    let existing = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
+    let existing = path
+        .ancestors()
+        .find(|place| place.exists())
+        .unwrap_or(Path::new("."));
     if existing != path && !existing.is_dir() {
         return Err(io::ErrorKind::NotADirectory.into());
     }

@@ -56,8 +56,19 @@ impl Envelopes {
     /// `timestamp` is Unix milliseconds, or -1.
     #[inline]
     pub fn push(&mut self, partition: i32, offset: i64, timestamp: i64, key: Option<&[u8]>) {
-        let (topic, first_header, key) = (self.topics.len() as u32 - 1, self.headers.len() as u32, self.keep(key));
-        self.entries.push(Entry { topic, partition, offset, timestamp, key, first_header });
+        let (topic, first_header, key) = (
+            self.topics.len() as u32 - 1,
+            self.headers.len() as u32,
+            self.keep(key),
+        );
+        self.entries.push(Entry {
+            topic,
+            partition,
+            offset,
+            timestamp,
+            key,
+            first_header,
+        });
     }
 
     /// Adds a header to the last message.
@@ -69,11 +80,17 @@ impl Envelopes {
     #[inline]
     fn keep(&mut self, bytes: Option<&[u8]>) -> Part {
         let start = self.bytes.len() as u32;
-        Part { start, len: bytes.inspect(|bytes| self.bytes.extend_from_slice(bytes)).map(|bytes| bytes.len() as u32) }
+        Part {
+            start,
+            len: bytes
+                .inspect(|bytes| self.bytes.extend_from_slice(bytes))
+                .map(|bytes| bytes.len() as u32),
+        }
     }
 
     fn part(&self, part: Part) -> Option<&[u8]> {
-        part.len.map(|len| &self.bytes[part.start as usize..][..len as usize])
+        part.len
+            .map(|len| &self.bytes[part.start as usize..][..len as usize])
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Envelope<'_>> {
@@ -113,13 +130,24 @@ impl<'a> Envelope<'a> {
 
     /// The last value under that name.
     pub fn header(self, name: &str) -> Option<&'a [u8]> {
-        self.headers().filter(|(key, _)| *key == name.as_bytes()).last()?.1
+        self.headers()
+            .filter(|(key, _)| *key == name.as_bytes())
+            .last()?
+            .1
     }
 
     pub fn headers(self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
-        let end =
-            self.all.entries.get(self.index + 1).map_or(self.all.headers.len(), |next| next.first_header as usize);
+        let end = self
+            .all
+            .entries
+            .get(self.index + 1)
+            .map_or(self.all.headers.len(), |next| next.first_header as usize);
         let headers = self.all.headers[self.entry().first_header as usize..end].iter();
-        headers.map(|&(name, value)| (self.all.part(name).unwrap_or_default(), self.all.part(value)))
+        headers.map(|&(name, value)| {
+            (
+                self.all.part(name).unwrap_or_default(),
+                self.all.part(value),
+            )
+        })
     }
 }

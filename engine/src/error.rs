@@ -20,11 +20,17 @@ pub enum Error {
 impl Error {
     /// A sink's answer to a checkpoint whose positions are not where the lane left them.
     pub fn fenced() -> Self {
-        Self::Transient("another owner has moved the position, so this one's work is dropped".into())
+        Self::Transient(
+            "another owner has moved the position, so this one's work is dropped".into(),
+        )
     }
 
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Config(_)) { 2 } else { 1 }
+        if matches!(self, Self::Config(_)) {
+            2
+        } else {
+            1
+        }
     }
 }
 

@@ -3,7 +3,14 @@
 use fastrand::Rng;
 use jiff::Timestamp;
 
-const STATUSES: [&str; 6] = ["en_route", "idle", "loading", "stopped", "out_of_service", "delayed"];
+const STATUSES: [&str; 6] = [
+    "en_route",
+    "idle",
+    "loading",
+    "stopped",
+    "out_of_service",
+    "delayed",
+];
 const READINGS: usize = 12;
 const REMARK: &str = "Left the depot late, as the gate was blocked by a delivery; took the ring road, then the river crossing, \
     where traffic stood for twenty minutes. The cooling unit reports normal values, the rear door stayed shut, \
@@ -35,9 +42,21 @@ pub struct Report {
 impl Fleet {
     pub fn new(vehicles: usize, seed: u64, step_degrees: f64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let vehicles =
-            (0..vehicles).map(|_| (rng.f64() * 340.0 - 170.0, rng.f64() * 130.0 - 60.0, rng.f64() * 360.0)).collect();
-        Self { rng, vehicles, step_degrees, sent: 0 }
+        let vehicles = (0..vehicles)
+            .map(|_| {
+                (
+                    rng.f64() * 340.0 - 170.0,
+                    rng.f64() * 130.0 - 60.0,
+                    rng.f64() * 360.0,
+                )
+            })
+            .collect();
+        Self {
+            rng,
+            vehicles,
+            step_degrees,
+            sent: 0,
+        }
     }
 
     /// The fleet that the benchmarks use.
@@ -84,29 +103,61 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn line(self, report: &Report) -> String {
-        let Report { vehicle, lon, lat, alt, heading, seq, status, active, .. } = report;
+        let Report {
+            vehicle,
+            lon,
+            lat,
+            alt,
+            heading,
+            seq,
+            status,
+            active,
+            ..
+        } = report;
         let time = Timestamp::from_second(report.time).unwrap_or_default();
         let iso = time.strftime("%Y-%m-%dT%H:%M:%S");
-        let speed = report.speed.map(|speed| format!("{speed:.2}")).unwrap_or_default();
+        let speed = report
+            .speed
+            .map(|speed| format!("{speed:.2}"))
+            .unwrap_or_default();
         let numbers = format!("{lon:.6},{lat:.6},{alt:.1},{speed},{heading}");
         match self {
             Self::Plain => format!("VEH-{vehicle},{iso},{numbers},{seq},{status},{active}\n"),
-            Self::Quoted => format!("\"VEH-{vehicle}\",\"{iso}\",{numbers},{seq},\"{status}\",{active}\r\n"),
+            Self::Quoted => {
+                format!("\"VEH-{vehicle}\",\"{iso}\",{numbers},{seq},\"{status}\",{active}\r\n")
+            }
             Self::Wide => {
-                let readings: String = (1..=READINGS).map(|at| format!(",{:.3}", alt / at as f64)).collect();
-                let (remark, route) = (&REMARK[..120 + *heading as usize / 3], &REMARK[40..100 + vehicle % 60]);
-                format!("{}{readings},\"{remark}\",{}\n", Self::Plain.line(report).trim_end(), route.replace(',', ""))
+                let readings: String = (1..=READINGS)
+                    .map(|at| format!(",{:.3}", alt / at as f64))
+                    .collect();
+                let (remark, route) = (
+                    &REMARK[..120 + *heading as usize / 3],
+                    &REMARK[40..100 + vehicle % 60],
+                );
+                format!(
+                    "{}{readings},\"{remark}\",{}\n",
+                    Self::Plain.line(report).trim_end(),
+                    route.replace(',', "")
+                )
             }
             Self::European => {
-                let (time, numbers) = (time.strftime("%d.%m.%Y %H:%M:%S"), numbers.replace(',', ";").replace('.', ","));
+                let (time, numbers) = (
+                    time.strftime("%d.%m.%Y %H:%M:%S"),
+                    numbers.replace(',', ";").replace('.', ","),
+                );
                 let mut seq = seq.to_string();
-                (1..seq.len()).rev().skip(2).step_by(3).for_each(|at| seq.insert(at, '.'));
+                (1..seq.len())
+                    .rev()
+                    .skip(2)
+                    .step_by(3)
+                    .for_each(|at| seq.insert(at, '.'));
                 format!("VEH-{vehicle};{time};{numbers};{seq};{status};{active}\n")
             }
             Self::Json => {
                 let speed = if speed.is_empty() { "null" } else { &speed };
-                let place =
-                    format!(r#""lon":{lon:.6},"lat":{lat:.6},"alt":{alt:.1},"speed":{speed},"heading":{heading}"#);
+                let place = format!(
+                    r#""lon":{lon:.6},"lat":{lat:.6},"alt":{alt:.1},"speed":{speed},"heading":{heading}"#
+                );
                 let state = format!(r#""seq":{seq},"status":"{status}","active":{active}"#);
                 format!("{{\"track_id\":\"VEH-{vehicle}\",\"time\":\"{iso}\",{place},{state}}}\n")
             }
@@ -117,13 +168,18 @@ impl Dialect {
     pub fn feed(self) -> String {
         let format = match self {
             Self::Plain | Self::Quoted | Self::Wide => "",
-            Self::European => "field_separator = ';'\nlocale = 'de-DE'\ndate_format = 'dd.MM.yyyy HH:mm:ss'",
+            Self::European => {
+                "field_separator = ';'\nlocale = 'de-DE'\ndate_format = 'dd.MM.yyyy HH:mm:ss'"
+            }
             Self::Json => "type = 'json'",
         };
         let readings = (1..=READINGS).map(|at| (format!("reading{at}"), "double"));
-        let more =
-            readings.chain(["remark", "route"].map(|name| (name.into(), "string"))).filter(|_| self == Self::Wide);
-        let more: String = more.map(|(name, kind)| format!("  {{ name = '{name}', type = '{kind}' }},\n")).collect();
+        let more = readings
+            .chain(["remark", "route"].map(|name| (name.into(), "string")))
+            .filter(|_| self == Self::Wide);
+        let more: String = more
+            .map(|(name, kind)| format!("  {{ name = '{name}', type = '{kind}' }},\n"))
+            .collect();
         format!("[format]\n{format}\n{FIELDS}{more}]\n\n[geometry]\nx = 'lon'\ny = 'lat'\n")
     }
 }

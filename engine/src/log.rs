@@ -54,11 +54,17 @@ fn put(text: &str) {
 
 fn write(level: &str, message: impl Display) {
     // Data can hold terminal escapes.
-    let message = message.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{FFFD}");
+    let message = message.to_string().replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{FFFD}",
+    );
     let line = match STYLE.get() {
         Some(Style::Json) => {
             let time = jiff::Timestamp::now().to_string();
-            format!("{}\n", serde_json::json!({ "time": time, "level": level, "message": message }))
+            format!(
+                "{}\n",
+                serde_json::json!({ "time": time, "level": level, "message": message })
+            )
         }
         _ if level == "info" => format!("{message}\n"),
         _ => format!("{level}: {message}\n"),

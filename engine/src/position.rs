@@ -12,7 +12,10 @@ pub struct Partition {
 
 impl Partition {
     pub fn new(topic: impl Into<Arc<str>>, index: i32) -> Self {
-        Self { topic: topic.into(), index }
+        Self {
+            topic: topic.into(),
+            index,
+        }
     }
 }
 
@@ -50,7 +53,9 @@ impl Move {
     /// Keeps each from going past its partition's limit.
     pub fn limit_all(moves: &mut [Self], limits: &Offsets) {
         for step in moves {
-            step.next = limits.get(&step.partition).map_or(step.next, |&limit| step.next.min(limit));
+            step.next = limits
+                .get(&step.partition)
+                .map_or(step.next, |&limit| step.next.min(limit));
         }
     }
 }

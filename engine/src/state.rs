@@ -26,7 +26,11 @@ impl State {
         let path = feed.state_file("state.json");
         let doing = format!("cannot read {}", path.display());
         let state: Self = match std::fs::read(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Self::default(),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Self::default()
+            }
             bytes => serde_json::from_slice(&bytes.or_config(&doing)?).or_config(&doing)?,
         };
         (state.version <= VERSION)
@@ -41,7 +45,14 @@ impl State {
         if state == before {
             return Ok(());
         }
-        let text = serde_json::to_vec_pretty(&Self { version: VERSION, ..state }).expect("maps of text are JSON");
-        durable::replace(&path, &text).or_config(format_args!("cannot write {} (see --state-dir)", path.display()))
+        let text = serde_json::to_vec_pretty(&Self {
+            version: VERSION,
+            ..state
+        })
+        .expect("maps of text are JSON");
+        durable::replace(&path, &text).or_config(format_args!(
+            "cannot write {} (see --state-dir)",
+            path.display()
+        ))
     }
 }

@@ -38,7 +38,11 @@ impl Stop {
     pub fn sleep(&self, duration: Duration) {
         let until = Instant::now() + duration;
         while !self.is_requested() && Instant::now() < until {
-            std::thread::sleep(until.saturating_duration_since(Instant::now()).min(Duration::from_millis(50)));
+            std::thread::sleep(
+                until
+                    .saturating_duration_since(Instant::now())
+                    .min(Duration::from_millis(50)),
+            );
         }
     }
 }

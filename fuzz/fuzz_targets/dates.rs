@@ -8,7 +8,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (pattern, text) = first_line(data);
     let locale = ["en-US", "de-DE", "ar-EG", "ja-JP"][text.len() % 4].to_owned();
     let (kind, time_zone) = (Some(FormatType::Text), Some("Europe/Berlin".into()));
-    let format = Format { kind, time_zone, locale: Some(locale), date_format: Some(pattern), ..Format::default() };
+    let format = Format {
+        kind,
+        time_zone,
+        locale: Some(locale),
+        date_format: Some(pattern),
+        ..Format::default()
+    };
     for field in ["v TIMESTAMP", "v DATE"] {
         assert_alike_alone_and_repeated(&settings(format.clone(), field), text);
     }

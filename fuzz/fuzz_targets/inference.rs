@@ -6,19 +6,46 @@ use geosluice_parse::infer::{self, Sample, Sampled};
 use geosluice_parse::{Format, Type};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let sampled = |bytes: &[u8]| Sampled { bytes: bytes.into(), is_first: true, is_cut: false };
-    let sample = Sample { messages: data.split(|&byte| byte == b'~').map(sampled).collect(), ..Sample::default() };
+    let sampled = |bytes: &[u8]| Sampled {
+        bytes: bytes.into(),
+        is_first: true,
+        is_cut: false,
+    };
+    let sample = Sample {
+        messages: data.split(|&byte| byte == b'~').map(sampled).collect(),
+        ..Sample::default()
+    };
     let kind = infer::format_of(&sample);
-    let open =
-        with_fields(Format { kind, flatten: Some(data.len().is_multiple_of(2)), ..Format::default() }, Vec::new());
-    let Ok(Some(inferred)) = infer::infer(&open, &sample) else { return };
+    let open = with_fields(
+        Format {
+            kind,
+            flatten: Some(data.len().is_multiple_of(2)),
+            ..Format::default()
+        },
+        Vec::new(),
+    );
+    let Ok(Some(inferred)) = infer::infer(&open, &sample) else {
+        return;
+    };
     let fields = inferred.definition.fields;
     assert!(
         kind.is_some_and(|kind| kind.is_avro())
-            || fields.iter().all(|field| Type::try_from(field.kind.to_string()).as_ref() == Ok(&field.kind))
+            || fields
+                .iter()
+                .all(|field| Type::try_from(field.kind.to_string()).as_ref() == Ok(&field.kind))
     );
     assert!(
-        decode(&with_fields(Format { kind, ..inferred.format }, fields), &[data]).is_some()
+        decode(
+            &with_fields(
+                Format {
+                    kind,
+                    ..inferred.format
+                },
+                fields
+            ),
+            &[data]
+        )
+        .is_some()
             || kind.is_some_and(|kind| kind.is_avro())
     );
 });

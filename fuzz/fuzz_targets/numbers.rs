@@ -11,7 +11,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         locale: Some(locale).filter(|name| !name.is_empty()),
         ..Format::default()
     };
-    for field in ["v DOUBLE", "v FLOAT", "v BIGINT", "v SMALLINT", "v DECIMAL(38,9)"] {
+    for field in [
+        "v DOUBLE",
+        "v FLOAT",
+        "v BIGINT",
+        "v SMALLINT",
+        "v DECIMAL(38,9)",
+    ] {
         assert_alike_alone_and_repeated(&settings(format.clone(), field), text);
     }
 });

@@ -13,7 +13,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     for piece in bytes.chunks(256 << 10).chain([&[][..]]) {
         stream.push(&mut decoder, piece, |decoded: Decoded| {
             events += decoded.events.num_rows();
-            decoded.rejects().next().map_or(Ok(()), |reject| Err(reject.fault.reason))
+            decoded
+                .rejects()
+                .next()
+                .map_or(Ok(()), |reject| Err(reject.fault.reason))
         })?;
     }
     println!("{events}");

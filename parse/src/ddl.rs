@@ -42,7 +42,11 @@ pub struct Words<'a>(pub &'a str);
 
 impl Words<'_> {
     pub fn eat(&mut self, mark: char) -> bool {
-        self.0.trim_start().strip_prefix(mark).map(|rest| self.0 = rest).is_some()
+        self.0
+            .trim_start()
+            .strip_prefix(mark)
+            .map(|rest| self.0 = rest)
+            .is_some()
     }
 
     pub fn expected(&self, what: &str) -> String {
@@ -53,16 +57,24 @@ impl Words<'_> {
     }
 
     pub fn expect(&mut self, mark: char) -> Result<(), String> {
-        self.eat(mark).then_some(()).ok_or_else(|| self.expected(&format!("`{mark}`")))
+        self.eat(mark)
+            .then_some(())
+            .ok_or_else(|| self.expected(&format!("`{mark}`")))
     }
 
     pub fn finish(&self) -> Result<(), String> {
-        self.0.trim().is_empty().then_some(()).ok_or_else(|| self.expected("a comma"))
+        self.0
+            .trim()
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| self.expected("a comma"))
     }
 
     fn bare(&self) -> (&str, usize) {
         let text = self.0.trim_start();
-        let len = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+        let len = text
+            .find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(text.len());
         (&text[..len], self.0.len() - text.len() + len)
     }
 
@@ -78,7 +90,10 @@ impl Words<'_> {
         self.expect(quote)?;
         let mut text = String::new();
         loop {
-            let (part, rest) = self.0.split_once(quote).ok_or_else(|| format!("a {quote} is never closed"))?;
+            let (part, rest) = self
+                .0
+                .split_once(quote)
+                .ok_or_else(|| format!("a {quote} is never closed"))?;
             text += part;
             self.0 = rest.strip_prefix(quote).unwrap_or(rest);
             if !rest.starts_with(quote) {
@@ -102,7 +117,11 @@ impl Words<'_> {
                 self.0 = characters.as_str();
                 return Ok(Some(text));
             }
-            text.extend(if character == quote || character == '\\' { characters.next() } else { Some(character) });
+            text.extend(if character == quote || character == '\\' {
+                characters.next()
+            } else {
+                Some(character)
+            });
         }
         Err(format!("a {quote} is never closed"))
     }
@@ -112,8 +131,9 @@ impl Words<'_> {
             return self.quoted('`');
         }
         let (name, len) = self.bare();
-        let name =
-            (!name.is_empty()).then(|| name.to_owned()).ok_or_else(|| self.expected("a name, or one in `backticks`"));
+        let name = (!name.is_empty())
+            .then(|| name.to_owned())
+            .ok_or_else(|| self.expected("a name, or one in `backticks`"));
         self.0 = &self.0[len..];
         name
     }
@@ -126,9 +146,20 @@ impl Words<'_> {
             let mut field = Field::new(&name, self.kind(depth)?);
             _ = self.keyword("collate") && self.name().is_ok();
             _ = self.keyword("not") && self.keyword("null");
-            field.default = self.keyword("default").then(|| self.literal()).transpose()?.flatten();
-            self.keyword("comment").then(|| self.literal()).transpose()?;
-            fields.push(names.insert(name).then_some(field).ok_or_else(|| self.expected("a name that is not taken"))?);
+            field.default = self
+                .keyword("default")
+                .then(|| self.literal())
+                .transpose()?
+                .flatten();
+            self.keyword("comment")
+                .then(|| self.literal())
+                .transpose()?;
+            fields.push(
+                names
+                    .insert(name)
+                    .then_some(field)
+                    .ok_or_else(|| self.expected("a name that is not taken"))?,
+            );
         }
         Ok(fields)
     }
@@ -136,32 +167,58 @@ impl Words<'_> {
     fn sizes(&mut self) -> Result<Vec<u32>, String> {
         let mut sizes = Vec::new();
         while self.eat(if sizes.is_empty() { '(' } else { ',' }) {
-            sizes.push(self.name()?.parse().map_err(|_| self.expected("a number"))?);
+            sizes.push(
+                self.name()?
+                    .parse()
+                    .map_err(|_| self.expected("a number"))?,
+            );
         }
-        if sizes.is_empty() { Ok(sizes) } else { self.expect(')').map(|()| sizes) }
+        if sizes.is_empty() {
+            Ok(sizes)
+        } else {
+            self.expect(')').map(|()| sizes)
+        }
     }
 
     fn kind(&mut self, depth: usize) -> Result<Type, String> {
-        let name = self.name().map_err(|_| self.expected("a type"))?.to_lowercase();
+        let name = self
+            .name()
+            .map_err(|_| self.expected("a type"))?
+            .to_lowercase();
         let sizes = self.sizes()?;
         if ["decimal", "dec", "numeric"].contains(&&*name) {
-            let (precision, scale) = (sizes.first().copied().unwrap_or(10), sizes.get(1).copied().unwrap_or(0));
+            let (precision, scale) = (
+                sizes.first().copied().unwrap_or(10),
+                sizes.get(1).copied().unwrap_or(0),
+            );
             return Type::decimal(precision.into(), scale.into())
                 .ok_or("a decimal has 1 to 38 digits, its scale among them".into());
         } else if !["struct", "array", "list", "map"].contains(&&*name) {
-            let names = NAMES[..11].iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+            let names = NAMES[..11]
+                .iter()
+                .map(|(name, _)| *name)
+                .collect::<Vec<_>>()
+                .join(", ");
             let unknown = format!(
                 "unknown type `{name}`; use one of {names}, decimal(p,s), struct<a: T>, array<T>, map<string, T>"
             );
-            return NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, kind)| kind).ok_or(unknown);
+            return NAMES
+                .into_iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, kind)| kind)
+                .ok_or(unknown);
         } else if depth == TYPE_DEPTH_MAX {
             return Err(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
         }
         self.expect('<')?;
         let kind = match &*name {
             "struct" => Type::Struct(self.fields(depth + 1)?),
-            "map" if self.kind(depth + 1)? != Type::String => return Err("a map's keys are strings".into()),
-            "map" => Type::Map(Box::new(self.expect(',').and_then(|()| self.kind(depth + 1))?)),
+            "map" if self.kind(depth + 1)? != Type::String => {
+                return Err("a map's keys are strings".into());
+            }
+            "map" => Type::Map(Box::new(
+                self.expect(',').and_then(|()| self.kind(depth + 1))?,
+            )),
             _ => Type::List(Box::new(self.kind(depth + 1)?)),
         };
         self.expect('>').map(|()| kind)
@@ -171,14 +228,30 @@ impl Words<'_> {
 /// The DDL of a type as Spark's `json()` writes it.
 fn from_json(kind: &Value) -> Option<String> {
     let member = |field: &Value| {
-        Some(format!("`{}`: {}", field["name"].as_str()?.replace('`', "``"), from_json(&field["type"])?))
+        Some(format!(
+            "`{}`: {}",
+            field["name"].as_str()?.replace('`', "``"),
+            from_json(&field["type"])?
+        ))
     };
     Some(match kind["type"].as_str() {
         Some("struct") => {
-            format!("struct<{}>", kind["fields"].as_array()?.iter().map(member).collect::<Option<Vec<_>>>()?.join(","))
+            format!(
+                "struct<{}>",
+                kind["fields"]
+                    .as_array()?
+                    .iter()
+                    .map(member)
+                    .collect::<Option<Vec<_>>>()?
+                    .join(",")
+            )
         }
         Some("array") => format!("array<{}>", from_json(&kind["elementType"])?),
-        Some("map") => format!("map<{},{}>", from_json(&kind["keyType"])?, from_json(&kind["valueType"])?),
+        Some("map") => format!(
+            "map<{},{}>",
+            from_json(&kind["keyType"])?,
+            from_json(&kind["valueType"])?
+        ),
         _ => kind.as_str()?.to_owned(),
     })
 }
@@ -187,21 +260,27 @@ fn from_json(kind: &Value) -> Option<String> {
 pub fn fields(text: &str) -> Result<Vec<Field>, String> {
     let text = text.trim_start_matches('\u{FEFF}');
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
-        return fields(&from_json(&json).ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?);
+        return fields(
+            &from_json(&json)
+                .ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?,
+        );
     }
     match Type::try_from(text.to_owned()) {
         Ok(Type::Struct(fields)) => Ok(fields),
         Ok(Type::List(item)) if matches!(*item, Type::Struct(_)) => fields(&item.to_string()),
         _ => {
             let mut words = Words(text);
-            words.fields(0).and_then(|fields| words.finish().map(|()| fields))
+            words
+                .fields(0)
+                .and_then(|fields| words.finish().map(|()| fields))
         }
     }
 }
 
 impl Type {
     pub(crate) fn decimal(precision: u64, scale: u64) -> Option<Self> {
-        ((1..=38).contains(&precision) && scale <= precision).then_some(Self::Decimal(precision as u8, scale as u8))
+        ((1..=38).contains(&precision) && scale <= precision)
+            .then_some(Self::Decimal(precision as u8, scale as u8))
     }
 }
 
@@ -222,19 +301,41 @@ impl From<Type> for String {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let member = |Field { name, kind, default, .. }: &Field| {
+        let member = |Field {
+                          name,
+                          kind,
+                          default,
+                          ..
+                      }: &Field| {
             let is_bare = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-            let name = if is_bare { name.clone() } else { format!("`{}`", name.replace('`', "``")) };
-            let default =
-                default.as_ref().map(|text| format!(" default '{}'", text.replace('\\', "\\\\").replace('\'', "''")));
+            let name = if is_bare {
+                name.clone()
+            } else {
+                format!("`{}`", name.replace('`', "``"))
+            };
+            let default = default.as_ref().map(|text| {
+                format!(
+                    " default '{}'",
+                    text.replace('\\', "\\\\").replace('\'', "''")
+                )
+            });
             format!("{name}: {kind}{}", default.unwrap_or_default())
         };
         match self {
             Self::Decimal(precision, scale) => write!(f, "decimal({precision},{scale})"),
-            Self::Struct(fields) => write!(f, "struct<{}>", fields.iter().map(member).collect::<Vec<_>>().join(", ")),
+            Self::Struct(fields) => write!(
+                f,
+                "struct<{}>",
+                fields.iter().map(member).collect::<Vec<_>>().join(", ")
+            ),
             Self::List(item) => write!(f, "array<{item}>"),
             Self::Map(value) => write!(f, "map<string, {value}>"),
-            _ => f.write_str(NAMES.iter().find(|(_, kind)| kind == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(
+                NAMES
+                    .iter()
+                    .find(|(_, kind)| kind == self)
+                    .map_or("", |(name, _)| name),
+            ),
         }
     }
 }

@@ -43,21 +43,26 @@ impl Decoded<'_> {
         for (row, fault) in faults {
             keep.resize(self.origins.len(), true);
             if std::mem::take(&mut keep[row]) {
-                self.refusals.push((self.origins[row], fault, Extent::Record));
+                self.refusals
+                    .push((self.origins[row], fault, Extent::Record));
             }
         }
         if !keep.is_empty() {
             let mut kept = keep.iter();
             self.origins.to_mut().retain(|_| kept.next() == Some(&true));
-            self.events = arrow_select::filter::filter_record_batch(&self.events, &BooleanArray::from(keep))
-                .expect("same length");
+            self.events =
+                arrow_select::filter::filter_record_batch(&self.events, &BooleanArray::from(keep))
+                    .expect("same length");
         }
-        self.refusals.sort_by_key(|(origin, ..)| (origin.message, origin.record));
+        self.refusals
+            .sort_by_key(|(origin, ..)| (origin.message, origin.record));
     }
 
     /// Without the first `records` of its one message.
     pub(crate) fn after(mut self, records: u64) -> Self {
-        let rows = self.origins.partition_point(|origin| origin.record <= records);
+        let rows = self
+            .origins
+            .partition_point(|origin| origin.record <= records);
         if rows > 0 {
             self.events = self.events.slice(rows, self.origins.len() - rows);
             self.origins = self.origins[rows..].to_vec().into();
@@ -68,7 +73,9 @@ impl Decoded<'_> {
 
     /// The records that did not become events, in order. Each is copied out only as it is asked for.
     pub fn rejects(&self) -> impl ExactSizeIterator<Item = Reject> {
-        self.refusals.iter().map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))
+        self.refusals
+            .iter()
+            .map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))
     }
 
     /// Makes a reject of an event that its sink can never take.
@@ -78,28 +85,49 @@ impl Decoded<'_> {
 
     fn reject(&self, origin: Origin, fault: Fault, extent: Extent) -> Reject {
         let context = self.contexts.get(origin.context as usize);
-        let (header, trailer) =
-            context.map(|context| (context.header.clone(), context.trailer.clone())).unwrap_or_default();
+        let (header, trailer) = context
+            .map(|context| (context.header.clone(), context.trailer.clone()))
+            .unwrap_or_default();
         let raw = match (self.source, extent) {
-            (Source::Messages(slab, _), Extent::Message) => slab.message(origin.message as usize).to_vec(),
+            (Source::Messages(slab, _), Extent::Message) => {
+                slab.message(origin.message as usize).to_vec()
+            }
             _ => self.raw(origin),
         };
-        Reject { message: origin.message as usize, record: origin.record, fault, raw, header, trailer, extent }
+        Reject {
+            message: origin.message as usize,
+            record: origin.record,
+            fault,
+            raw,
+            header,
+            trailer,
+            extent,
+        }
     }
 
     /// The record's bytes as they arrived, after the byte-order mark that they need.
     pub fn raw(&self, origin: Origin) -> Vec<u8> {
-        let (message, (start, end)) = (origin.message as usize, (origin.start as usize, origin.end as usize));
+        let (message, (start, end)) = (
+            origin.message as usize,
+            (origin.start as usize, origin.end as usize),
+        );
         let (bytes, charset) = match *self.source {
             Source::Text => return self.text.bytes[start..end].to_vec(),
             Source::Whole(slab) => return slab.message(message).to_vec(),
-            Source::Messages(slab, charset) => (slab.message(message), charset.of(slab.message(message))),
+            Source::Messages(slab, charset) => {
+                (slab.message(message), charset.of(slab.message(message)))
+            }
             Source::Part(bytes, charset) => (bytes, charset),
         };
         let base = self.text.range(message).start;
         let mut locator = self.locator.borrow_mut();
-        locator.take_if(|(index, locator)| *index != origin.message || locator.written > start - base);
+        locator
+            .take_if(|(index, locator)| *index != origin.message || locator.written > start - base);
         let (_, locator) = locator.get_or_insert_with(|| (origin.message, Locator::new(charset)));
-        [charset.mark, &bytes[locator.locate(bytes, start - base)..locator.locate(bytes, end - base)]].concat()
+        [
+            charset.mark,
+            &bytes[locator.locate(bytes, start - base)..locator.locate(bytes, end - base)],
+        ]
+        .concat()
     }
 }

@@ -39,10 +39,18 @@ pub struct Decoder {
 
 fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
     let format = &settings.format;
-    let Some(text) = format.schema.as_ref().filter(|_| format.kind() == FormatType::Avro) else {
-        return Ok(Err(Fault::new(Cause::Schema, "the message is no Avro file, so it needs format.schema")));
+    let Some(text) = format
+        .schema
+        .as_ref()
+        .filter(|_| format.kind() == FormatType::Avro)
+    else {
+        return Ok(Err(Fault::new(
+            Cause::Schema,
+            "the message is no Avro file, so it needs format.schema",
+        )));
     };
-    let schema = avro::Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
+    let schema =
+        avro::Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
     Ok(Ok((Arc::new(schema), format.strip_bytes.unwrap_or(0))))
 }
 
@@ -58,10 +66,24 @@ impl Decoder {
         // A fault in these is one whether or not a field needs them yet.
         TimeReader::new(&crate::Field::new("", crate::Type::Timestamp), "", settings)?;
         let definition = &settings.definition.fields;
-        let column = |(index, field)| Column::new(field, &format!("definition.fields.{index}"), settings, kernel);
-        let mut columns = definition.iter().enumerate().map(column).collect::<Result<Vec<_>, _>>()?;
+        let column = |(index, field)| {
+            Column::new(
+                field,
+                &format!("definition.fields.{index}"),
+                settings,
+                kernel,
+            )
+        };
+        let mut columns = definition
+            .iter()
+            .enumerate()
+            .map(column)
+            .collect::<Result<Vec<_>, _>>()?;
         let typed = |(field, column): (&crate::Field, &mut Column)| {
-            schema::with_tag(Field::new(&field.name, column.finish().data_type().clone(), true), field.tag)
+            schema::with_tag(
+                Field::new(&field.name, column.finish().data_type().clone(), true),
+                field.tag,
+            )
         };
         let mut fields = definition.iter().zip(&mut columns).map(typed).collect();
         let locate = Locate::new(settings, &mut fields)?;
@@ -75,7 +97,9 @@ impl Decoder {
             kind: settings.format.kind(),
             writer: own_writer(settings)?,
             fields: definition.clone(),
-            has_binary: definition.iter().any(|field| field.kind.to_string().contains("binary")),
+            has_binary: definition
+                .iter()
+                .any(|field| field.kind.to_string().contains("binary")),
             text: Slab::default(),
         })
     }
@@ -90,7 +114,11 @@ impl Decoder {
     }
 
     /// Decodes whole messages, and shows `emit` each batch. The slab is as it was afterwards.
-    pub fn decode<E>(&mut self, slab: &mut Slab, emit: impl FnMut(Decoded) -> Result<(), E>) -> Result<(), E> {
+    pub fn decode<E>(
+        &mut self,
+        slab: &mut Slab,
+        emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.decode_with(slab, &[], emit)
     }
 
@@ -104,18 +132,36 @@ impl Decoder {
         /// Small messages can grow a thousandfold, so they are read once their text is this long.
         const TEXT_BYTES: usize = 1 << 20;
         let is_plain = |index| self.charset.of(slab.message(index)).is_utf8();
-        if !self.kind.is_transcoded() && slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_plain) {
+        if !self.kind.is_transcoded()
+            && slab.byte_len() <= self.limits.message_bytes
+            && (0..slab.len()).all(is_plain)
+        {
             return self.read(slab, &Source::Text, &mut Cursor::default(), emit);
         }
-        let source = if self.kind.is_transcoded() { Source::Whole(slab) } else { Source::Messages(slab, self.charset) };
+        let source = if self.kind.is_transcoded() {
+            Source::Whole(slab)
+        } else {
+            Source::Messages(slab, self.charset)
+        };
         let (mut text, mut next, mut result) = (std::mem::take(&mut self.text), 0, Ok(()));
         while next < slab.len() && result.is_ok() {
-            let mut at = Cursor { message: next, ..Cursor::default() };
+            let mut at = Cursor {
+                message: next,
+                ..Cursor::default()
+            };
             text.clear();
             (0..next).for_each(|_| text.push(b""));
             while next < slab.len() && text.byte_len() < TEXT_BYTES {
-                if let Err(fault) = text.push_with(|text| self.transcode(slab.message(next), writers.get(next), text)) {
-                    let origin = Origin { message: next as u32, context: u32::MAX, record: 1, start: 0, end: 0 };
+                if let Err(fault) = text
+                    .push_with(|text| self.transcode(slab.message(next), writers.get(next), text))
+                {
+                    let origin = Origin {
+                        message: next as u32,
+                        context: u32::MAX,
+                        record: 1,
+                        start: 0,
+                        end: 0,
+                    };
                     self.table.refusals.push((origin, fault, Extent::Message));
                     self.table.stand_ins += 1;
                 }
@@ -128,23 +174,36 @@ impl Decoder {
     }
 
     /// After a fault, `text` is as it was.
-    fn transcode(&self, message: &[u8], writer: Option<&Writer>, text: &mut Vec<u8>) -> Result<(), Fault> {
+    fn transcode(
+        &self,
+        message: &[u8],
+        writer: Option<&Writer>,
+        text: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
         let (len, limits) = (text.len(), &self.limits);
         let outcome = match self.kind {
-            _ if message.len() > limits.message_bytes => {
-                Err(Fault::past_limit("the message's length", "message_bytes", limits.message_bytes))
-            }
+            _ if message.len() > limits.message_bytes => Err(Fault::past_limit(
+                "the message's length",
+                "message_bytes",
+                limits.message_bytes,
+            )),
             _ if message.is_empty() && writer.is_none_or(Result::is_err) => Ok(()),
             FormatType::Kura => crate::kura::to_json(message, limits, text),
-            kind if kind.is_avro() => {
-                writer.unwrap_or(&self.writer).as_ref().map_err(Fault::clone).and_then(|(schema, prefix)| {
+            kind if kind.is_avro() => writer
+                .unwrap_or(&self.writer)
+                .as_ref()
+                .map_err(Fault::clone)
+                .and_then(|(schema, prefix)| {
                     schema.read_message(
                         message.get(*prefix..).unwrap_or_default(),
-                        avro::Purpose { limits, fields: Some(&self.fields), has_binary: self.has_binary },
+                        avro::Purpose {
+                            limits,
+                            fields: Some(&self.fields),
+                            has_binary: self.has_binary,
+                        },
                         text,
                     )
-                })
-            }
+                }),
             _ => {
                 self.charset.of(message).decode(message, true, text);
                 Ok(())
@@ -175,16 +234,25 @@ impl Decoder {
         })
     }
 
-    fn finish<'a>(&'a mut self, text: &'a Slab, source: &'a Source, progress: Progress) -> Decoded<'a> {
+    fn finish<'a>(
+        &'a mut self,
+        text: &'a Slab,
+        source: &'a Source,
+        progress: Progress,
+    ) -> Decoded<'a> {
         let table = &mut self.table;
         let mut arrays: Vec<ArrayRef> = table.columns.iter_mut().map(Column::finish).collect();
         self.locate.apply(&mut arrays, &mut table.faults);
-        let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays).expect("columns follow the schema");
+        let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays)
+            .expect("columns follow the schema");
         let mut decoded = Decoded {
             events,
             origins: Cow::Borrowed(&table.origins),
             skipped: if progress == Progress::Done {
-                Skipped { blank: table.skipped.blank.saturating_sub(table.stand_ins), ..table.skipped }
+                Skipped {
+                    blank: table.skipped.blank.saturating_sub(table.stand_ins),
+                    ..table.skipped
+                }
             } else {
                 Skipped::default()
             },

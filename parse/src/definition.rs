@@ -44,7 +44,11 @@ fn as_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<S
 }
 
 pub(crate) fn default_text(value: &serde_json::Value) -> Option<String> {
-    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    (!value.is_null()).then(|| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    })
 }
 
 impl Field {
@@ -86,7 +90,15 @@ pub enum Type {
 
 impl Type {
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Short | Self::Integer | Self::Long | Self::Float | Self::Double | Self::Decimal(..))
+        matches!(
+            self,
+            Self::Short
+                | Self::Integer
+                | Self::Long
+                | Self::Float
+                | Self::Double
+                | Self::Decimal(..)
+        )
     }
 
     pub fn is_nested(&self) -> bool {
@@ -104,7 +116,12 @@ pub enum Tag {
 }
 
 impl Tag {
-    pub const ALL: [Self; 4] = [Self::TrackId, Self::TimeStart, Self::TimeEnd, Self::Geometry];
+    pub const ALL: [Self; 4] = [
+        Self::TrackId,
+        Self::TimeStart,
+        Self::TimeEnd,
+        Self::Geometry,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -131,7 +148,11 @@ pub(crate) fn fold(name: &str) -> String {
 
 fn position(fields: &[Field], name: &str) -> Option<usize> {
     let exact = fields.iter().position(|field| field.name == name);
-    exact.or_else(|| fields.iter().position(|field| fold(&field.name) == fold(name)))
+    exact.or_else(|| {
+        fields
+            .iter()
+            .position(|field| fold(&field.name) == fold(name))
+    })
 }
 
 fn find<'a>(fields: &'a [Field], name: &str) -> Option<(Vec<usize>, &'a Field)> {
@@ -140,7 +161,9 @@ fn find<'a>(fields: &'a [Field], name: &str) -> Option<(Vec<usize>, &'a Field)> 
     }
     let (outer, rest) = name.split_once('.')?;
     let at = position(fields, outer)?;
-    let Type::Struct(members) = &fields[at].kind else { return None };
+    let Type::Struct(members) = &fields[at].kind else {
+        return None;
+    };
     find(members, rest).map(|(path, field)| ([vec![at], path].concat(), field))
 }
 
@@ -156,22 +179,38 @@ impl Definition {
 
     pub(crate) fn check(&self, limits: &Limits) -> Result<(), SettingError> {
         if self.fields.is_empty() {
-            return Err(SettingError::new("definition.fields", "name at least one field"));
+            return Err(SettingError::new(
+                "definition.fields",
+                "name at least one field",
+            ));
         }
         if self.fields.len() > limits.fields {
-            let message = format!("{} fields are more than limits.fields ({})", self.fields.len(), limits.fields);
+            let message = format!(
+                "{} fields are more than limits.fields ({})",
+                self.fields.len(),
+                limits.fields
+            );
             return Err(SettingError::new("definition.fields", message));
         }
         let (mut names, mut tags) = (HashSet::new(), HashSet::new());
         for (index, field) in self.fields.iter().enumerate() {
             let problem = match field.tag {
                 _ if field.name.trim().is_empty() => "a field needs a name".to_owned(),
-                _ if !names.insert(&field.name) => format!("two fields are named `{}`; rename one", field.name),
-                Some(tag) if !tags.insert(tag) => format!("only one field may have the tag {}", tag.name()),
-                Some(tag) if !tag.suits(&field.kind) => format!("a {} cannot have the tag {}", field.kind, tag.name()),
+                _ if !names.insert(&field.name) => {
+                    format!("two fields are named `{}`; rename one", field.name)
+                }
+                Some(tag) if !tags.insert(tag) => {
+                    format!("only one field may have the tag {}", tag.name())
+                }
+                Some(tag) if !tag.suits(&field.kind) => {
+                    format!("a {} cannot have the tag {}", field.kind, tag.name())
+                }
                 _ => continue,
             };
-            return Err(SettingError::new(format!("definition.fields.{index}"), problem));
+            return Err(SettingError::new(
+                format!("definition.fields.{index}"),
+                problem,
+            ));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The tables in `parse/data`, which the program carries compressed.
 
 pub(crate) fn inflate(gzip: &[u8]) -> String {
-    std::io::read_to_string(flate2::read::GzDecoder::new(gzip)).expect("an embedded table is gzipped text")
+    std::io::read_to_string(flate2::read::GzDecoder::new(gzip))
+        .expect("an embedded table is gzipped text")
 }

@@ -9,8 +9,17 @@ use crate::jot;
 use crate::reject::{Cause, Fault};
 use crate::settings::Limits;
 
-const POSITION_NUMBERS: [&str; 6] = ["latitude", "longitude", "altitude", "precision", "heading", "speed"];
-const VALUE_TYPES: [&str; 7] = ["double", "float", "long", "integer", "boolean", "string", "binary"];
+const POSITION_NUMBERS: [&str; 6] = [
+    "latitude",
+    "longitude",
+    "altitude",
+    "precision",
+    "heading",
+    "speed",
+];
+const VALUE_TYPES: [&str; 7] = [
+    "double", "float", "long", "integer", "boolean", "string", "binary",
+];
 
 #[derive(Default)]
 pub struct Position {
@@ -45,14 +54,21 @@ enum Wire<'a> {
     Sized(&'a [u8]),
 }
 
-fn each_field<'a>(message: &'a [u8], mut each: impl FnMut(u64, Wire<'a>) -> Option<()>) -> Option<()> {
+fn each_field<'a>(
+    message: &'a [u8],
+    mut each: impl FnMut(u64, Wire<'a>) -> Option<()>,
+) -> Option<()> {
     let mut bytes = Bytes(message);
     while !bytes.0.is_empty() {
         let tag = bytes.varint().filter(|tag| tag >> 3 > 0)?;
         let value = match tag & 7 {
             0 => Wire::Varint(bytes.varint()?),
             1 => Wire::Double(f64::from_le_bytes(bytes.array()?)),
-            2 => Wire::Sized(bytes.varint().and_then(|len| bytes.0.split_off(..usize::try_from(len).ok()?))?),
+            2 => Wire::Sized(
+                bytes
+                    .varint()
+                    .and_then(|len| bytes.0.split_off(..usize::try_from(len).ok()?))?,
+            ),
             5 => Wire::Float(f32::from_le_bytes(bytes.array()?)),
             _ => return None,
         };
@@ -62,7 +78,10 @@ fn each_field<'a>(message: &'a [u8], mut each: impl FnMut(u64, Wire<'a>) -> Opti
 }
 
 fn undecodable() -> Fault {
-    Fault::new(Cause::Framing, "the bytes are cut short, or no Kura payload; check format.type")
+    Fault::new(
+        Cause::Framing,
+        "the bytes are cut short, or no Kura payload; check format.type",
+    )
 }
 
 /// One payload is one record, so it may grow as far as the lower of the two limits.
@@ -70,13 +89,16 @@ pub fn inflate<'a>(message: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, 
     if !message.starts_with(&[0x1F, 0x8B]) {
         return Ok(message.into());
     }
-    let (limit, key) = (limits.record_bytes, "record_bytes").min((limits.message_bytes, "message_bytes"));
+    let (limit, key) =
+        (limits.record_bytes, "record_bytes").min((limits.message_bytes, "message_bytes"));
     let mut bytes = Vec::new();
     flate2::read::MultiGzDecoder::new(message)
         .take(limit as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(|_| undecodable())?;
-    (bytes.len() <= limit).then_some(bytes.into()).ok_or_else(|| Fault::past_limit("the length after gzip", key, limit))
+    (bytes.len() <= limit)
+        .then_some(bytes.into())
+        .ok_or_else(|| Fault::past_limit("the length after gzip", key, limit))
 }
 
 impl<'a> Payload<'a> {
@@ -98,9 +120,11 @@ impl<'a> Payload<'a> {
             Some(())
         });
         match read.filter(|()| is_known) {
-            _ if payload.metrics.len() > limits.fields => {
-                Err(Fault::past_limit("the number of metrics", "fields", limits.fields))
-            }
+            _ if payload.metrics.len() > limits.fields => Err(Fault::past_limit(
+                "the number of metrics",
+                "fields",
+                limits.fields,
+            )),
             read => read.map(|()| payload).ok_or_else(undecodable),
         }
     }
@@ -113,20 +137,32 @@ impl<'a> Payload<'a> {
             out.push(b',');
         };
         let position = self.position.as_ref();
-        for (name, millis) in
-            [("timestamp", self.timestamp), ("position_timestamp", position.and_then(|at| at.timestamp))]
-        {
-            millis.inspect(|&millis| member(name, &|out| jot::time(i128::from(millis) * 1_000_000, "Z", out)));
+        for (name, millis) in [
+            ("timestamp", self.timestamp),
+            ("position_timestamp", position.and_then(|at| at.timestamp)),
+        ] {
+            millis.inspect(|&millis| {
+                member(name, &|out| {
+                    jot::time(i128::from(millis) * 1_000_000, "Z", out)
+                })
+            });
         }
         for (name, number) in position.into_iter().flat_map(Position::members) {
             member(name, &|out| jot::number(number, out));
         }
         if let Some([Some(y), Some(x), z, ..]) = position.map(|position| position.numbers) {
             member("geometry", &|out| {
-                jot::display(format_args!("\"{x},{y}{}\"", z.map_or(String::new(), |z| format!(",{z}"))), out)
+                jot::display(
+                    format_args!(
+                        "\"{x},{y}{}\"",
+                        z.map_or(String::new(), |z| format!(",{z}"))
+                    ),
+                    out,
+                )
             });
         }
-        self.body.inspect(|body| member("body", &|out| jot::base64(body, out)));
+        self.body
+            .inspect(|body| member("body", &|out| jot::base64(body, out)));
         out.extend_from_slice(br#""metrics":{"#);
         for metric in &self.metrics {
             jot::string(metric.name, out);
@@ -149,13 +185,22 @@ impl Position {
             }
             Some(())
         })?;
-        position.numbers[0].and(position.numbers[1]).map(|_| position)
+        position.numbers[0]
+            .and(position.numbers[1])
+            .map(|_| position)
     }
 
     /// All that it has but its time.
     pub fn members(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        let counts = [("satellites", self.satellites.map(f64::from)), ("status", self.status.map(f64::from))];
-        POSITION_NUMBERS.into_iter().zip(self.numbers).chain(counts).filter_map(|(name, number)| Some((name, number?)))
+        let counts = [
+            ("satellites", self.satellites.map(f64::from)),
+            ("status", self.status.map(f64::from)),
+        ];
+        POSITION_NUMBERS
+            .into_iter()
+            .zip(self.numbers)
+            .chain(counts)
+            .filter_map(|(name, number)| Some((name, number?)))
     }
 }
 
@@ -163,10 +208,15 @@ impl<'a> Metric<'a> {
     fn read(message: &'a [u8]) -> Option<Self> {
         let mut fields = [None; 10];
         each_field(message, |number, value| {
-            fields.get_mut(number as usize).into_iter().for_each(|field| *field = Some(value));
+            fields
+                .get_mut(number as usize)
+                .into_iter()
+                .for_each(|field| *field = Some(value));
             Some(())
         })?;
-        let (Wire::Sized(name), Wire::Varint(kind @ 0..7), mut json) = (fields[1]?, fields[2]?, Vec::new()) else {
+        let (Wire::Sized(name), Wire::Varint(kind @ 0..7), mut json) =
+            (fields[1]?, fields[2]?, Vec::new())
+        else {
             return None;
         };
         match (kind, fields[3 + kind as usize]) {
@@ -180,7 +230,11 @@ impl<'a> Metric<'a> {
             (6, Some(Wire::Sized(bytes))) => jot::base64(bytes, &mut json),
             _ => return None,
         }
-        Some(Self { name: str::from_utf8(name).ok()?, value_type: VALUE_TYPES[kind as usize], json })
+        Some(Self {
+            name: str::from_utf8(name).ok()?,
+            value_type: VALUE_TYPES[kind as usize],
+            json,
+        })
     }
 }
 
@@ -192,10 +246,12 @@ pub(crate) fn to_json(message: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Res
 }
 
 pub(crate) fn fields() -> Vec<Field> {
-    let numbers = POSITION_NUMBERS.map(|name| format!("{name} double")).join(", ");
-    let rest =
-        "position_timestamp timestamp, satellites integer, status integer, metrics map<string, string>, body binary";
-    let mut fields = crate::ddl::fields(&format!("timestamp timestamp, {numbers}, {rest}")).expect("this is DDL");
+    let numbers = POSITION_NUMBERS
+        .map(|name| format!("{name} double"))
+        .join(", ");
+    let rest = "position_timestamp timestamp, satellites integer, status integer, metrics map<string, string>, body binary";
+    let mut fields = crate::ddl::fields(&format!("timestamp timestamp, {numbers}, {rest}"))
+        .expect("this is DDL");
     fields[0].tag = Some(crate::Tag::TimeStart);
     fields
 }

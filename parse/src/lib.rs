@@ -31,7 +31,9 @@ pub use definition::{Definition, Field, Tag, Type, UnknownFields};
 pub use kernel::Kernel;
 pub use reject::{Cause, Extent, Fault, Reject};
 pub use scan::unescape;
-pub use settings::{AxisOrder, Format, FormatType, GeometrySettings, Limits, SettingError, Settings};
+pub use settings::{
+    AxisOrder, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,
+};
 pub use slab::Slab;
 pub use stream::Stream;
 pub use table::{Origin, Skipped};

@@ -28,7 +28,17 @@ impl Cause {
     ];
 
     pub fn name(self) -> &'static str {
-        ["framing", "field_count", "header", "encoding", "value", "geometry", "limit", "schema", "sink"][self as usize]
+        [
+            "framing",
+            "field_count",
+            "header",
+            "encoding",
+            "value",
+            "geometry",
+            "limit",
+            "schema",
+            "sink",
+        ][self as usize]
     }
 }
 
@@ -41,25 +51,42 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { cause, field: None, reason: reason.into() }
+        Self {
+            cause,
+            field: None,
+            reason: reason.into(),
+        }
     }
 
     pub fn in_field(self, name: &str) -> Self {
-        Self { field: Some(name.to_owned()), ..self }
+        Self {
+            field: Some(name.to_owned()),
+            ..self
+        }
     }
 
     pub(crate) fn past_limit(what: &str, key: &str, limit: usize) -> Self {
-        Self::new(Cause::Limit, format!("{what} is past limits.{key} ({limit})"))
+        Self::new(
+            Cause::Limit,
+            format!("{what} is past limits.{key} ({limit})"),
+        )
     }
 
     pub(crate) fn unknown_field(name: &str) -> Self {
         let name: String = name.chars().take(200).collect();
         let mend = "add it there, or set definition.unknown_fields = \"ignore\"";
-        Self::new(Cause::Schema, format!("the definition has no field `{name}`; {mend}")).in_field(&name)
+        Self::new(
+            Cause::Schema,
+            format!("the definition has no field `{name}`; {mend}"),
+        )
+        .in_field(&name)
     }
 
     pub(crate) fn invalid_text() -> Self {
-        Self::new(Cause::Encoding, "the bytes are not valid text in this encoding; set format.encoding")
+        Self::new(
+            Cause::Encoding,
+            "the bytes are not valid text in this encoding; set format.encoding",
+        )
     }
 }
 
@@ -94,5 +121,8 @@ pub enum Extent {
 pub(crate) fn excerpt(value: &[u8]) -> String {
     const SHOWN: usize = 60;
     let ellipsis = if value.len() > SHOWN { "…" } else { "" };
-    format!("{:?}{ellipsis}", String::from_utf8_lossy(&value[..value.len().min(SHOWN)]))
+    format!(
+        "{:?}{ellipsis}",
+        String::from_utf8_lossy(&value[..value.len().min(SHOWN)])
+    )
 }

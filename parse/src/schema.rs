@@ -12,7 +12,11 @@ const POINT_AXES: &str = "geosluice.point_axes";
 const REFERENCE: &str = "geosluice.reference";
 
 fn with(field: Field, key: &str, value: String) -> Field {
-    let mut metadata: HashMap<_, _> = field.metadata().iter().map(|(k, v)| (k.clone(), v.clone())).collect();
+    let mut metadata: HashMap<_, _> = field
+        .metadata()
+        .iter()
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .collect();
     metadata.insert(key.to_owned(), value);
     field.with_metadata(metadata)
 }
@@ -26,21 +30,40 @@ pub(crate) fn with_tag(field: Field, tag: Option<Tag>) -> Field {
 
 /// A column of extended WKB. `reference` is the feed's; each value carries its own.
 pub fn geometry_field(name: &str, reference: Reference) -> Field {
-    with(Field::new(name, DataType::Binary, true), REFERENCE, reference.id().to_string())
+    with(
+        Field::new(name, DataType::Binary, true),
+        REFERENCE,
+        reference.id().to_string(),
+    )
 }
 
 /// The spatial reference of a geometry column, or `None` for any other column.
 pub fn reference(field: &Field) -> Option<Reference> {
-    field.metadata().get(REFERENCE)?.parse().ok().map(Reference::from_id)
+    field
+        .metadata()
+        .get(REFERENCE)?
+        .parse()
+        .ok()
+        .map(Reference::from_id)
 }
 
 pub fn tagged(schema: &Schema, tag: Tag) -> Option<usize> {
-    schema.fields().iter().position(|field| field.metadata().get(TAG).is_some_and(|name| name == tag.name()))
+    schema.fields().iter().position(|field| {
+        field
+            .metadata()
+            .get(TAG)
+            .is_some_and(|name| name == tag.name())
+    })
 }
 
 /// The column that locates the event.
 pub fn primary_geometry(schema: &Schema) -> Option<usize> {
-    tagged(schema, Tag::Geometry).or_else(|| schema.fields().iter().position(|field| reference(field).is_some()))
+    tagged(schema, Tag::Geometry).or_else(|| {
+        schema
+            .fields()
+            .iter()
+            .position(|field| reference(field).is_some())
+    })
 }
 
 pub(crate) fn with_points(field: Field, axes: usize) -> Field {
@@ -70,7 +93,9 @@ pub fn kind(field: &Field) -> Type {
         DataType::Struct(members) => Type::Struct(members.iter().map(member).collect()),
         DataType::List(item) => Type::List(Box::new(kind(item))),
         DataType::Map(entries, _) => {
-            let Type::Struct(mut pair) = kind(entries) else { unreachable!("a map's entries are structs") };
+            let Type::Struct(mut pair) = kind(entries) else {
+                unreachable!("a map's entries are structs")
+            };
             Type::Map(Box::new(pair.remove(1).kind))
         }
         _ => Type::String,

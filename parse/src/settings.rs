@@ -14,7 +14,10 @@ pub struct SettingError {
 
 impl SettingError {
     pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { key: key.into(), message: message.into() }
+        Self {
+            key: key.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -37,9 +40,14 @@ impl Settings {
         let (mut settings, kind) = (self.clone(), self.format.kind());
         let fields = &mut settings.definition.fields;
         let is_placed = self.geometry.x.is_some()
-            || fields.iter().any(|field| field.name == "geometry" || field.tag == Some(Tag::Geometry));
+            || fields
+                .iter()
+                .any(|field| field.name == "geometry" || field.tag == Some(Tag::Geometry));
         if (kind.has_features() || kind == FormatType::Kura) && !is_placed {
-            fields.push(Field { tag: Some(Tag::Geometry), ..Field::new("geometry", Type::Geometry) });
+            fields.push(Field {
+                tag: Some(Tag::Geometry),
+                ..Field::new("geometry", Type::Geometry)
+            });
         }
         settings
     }
@@ -144,9 +152,14 @@ pub enum AxisOrder {
     Yx,
 }
 
-fn code_or_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn code_or_text<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a WKID such as 4326, or text such as \"EPSG:4326\"")]
+    #[serde(
+        untagged,
+        expecting = "expected a WKID such as 4326, or text such as \"EPSG:4326\""
+    )]
     enum Either {
         Code(u32),
         Text(String),
@@ -168,7 +181,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { record_bytes: 16 << 20, message_bytes: 64 << 20, fields: 10_000, nesting: 128 }
+        Self {
+            record_bytes: 16 << 20,
+            message_bytes: 64 << 20,
+            fields: 10_000,
+            nesting: 128,
+        }
     }
 }
 
@@ -181,8 +199,14 @@ impl Limits {
             ("fields", self.fields, 1_000_000),
             ("nesting", self.nesting, 1_000),
         ];
-        match ranges.iter().find(|(_, value, most)| !(1..=*most).contains(value)) {
-            Some((key, _, most)) => Err(SettingError::new(format!("limits.{key}"), format!("must be 1 to {most}"))),
+        match ranges
+            .iter()
+            .find(|(_, value, most)| !(1..=*most).contains(value))
+        {
+            Some((key, _, most)) => Err(SettingError::new(
+                format!("limits.{key}"),
+                format!("must be 1 to {most}"),
+            )),
             None => Ok(()),
         }
     }

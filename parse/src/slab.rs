@@ -15,7 +15,10 @@ pub struct Slab {
 
 impl Slab {
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(bytes + PADDING), ..Self::default() }
+        Self {
+            bytes: Vec::with_capacity(bytes + PADDING),
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -31,7 +34,10 @@ impl Slab {
         let end = u32::try_from(self.bytes.len()).expect("a slab holds under 4 GiB");
         self.messages.push(start as u32..end);
         // A line end after every message lets one scan cross from each to the next.
-        if self.bytes[start..].last().is_some_and(|&last| last != b'\n') {
+        if self.bytes[start..]
+            .last()
+            .is_some_and(|&last| last != b'\n')
+        {
             self.bytes.push(b'\n');
         }
         result
@@ -98,23 +104,36 @@ pub(crate) struct Cell {
 }
 
 impl Cell {
-    pub const NULL: Self = Self { start: 0, len: u32::MAX };
+    pub const NULL: Self = Self {
+        start: 0,
+        len: u32::MAX,
+    };
 
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, len: (end - start) as u32 }
+        Self {
+            start: start as u32,
+            len: (end - start) as u32,
+        }
     }
 
     /// The field between the first two of `bounds`, which are separators of the width `step`.
     #[inline]
     pub fn between(bounds: &[u32], step: u32) -> Self {
         let start = bounds[0].wrapping_add(step);
-        Self { start, len: bounds[1] - start }
+        Self {
+            start,
+            len: bounds[1] - start,
+        }
     }
 
     /// The cell of `part`, a slice of `text`.
     pub fn within(text: &[u8], part: &[u8]) -> Self {
-        let start = if part.is_empty() { 0 } else { part.as_ptr().addr() - text.as_ptr().addr() };
+        let start = if part.is_empty() {
+            0
+        } else {
+            part.as_ptr().addr() - text.as_ptr().addr()
+        };
         Self::new(start, start + part.len())
     }
 

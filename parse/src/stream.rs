@@ -21,7 +21,10 @@ pub struct Stream {
 impl Stream {
     /// A stream whose first `skipped` records were delivered before, and are left out.
     pub fn after(skipped: u64) -> Self {
-        Self { skipped, ..Self::default() }
+        Self {
+            skipped,
+            ..Self::default()
+        }
     }
 
     /// How many records have been read.
@@ -38,22 +41,34 @@ impl Stream {
     ) -> Result<(), E> {
         self.pending.extend_from_slice(bytes);
         let is_last = bytes.is_empty();
-        let may_be_a_mark = self.charset.is_none() && self.pending.len() < 3 && !self.pending.is_ascii();
+        let may_be_a_mark =
+            self.charset.is_none() && self.pending.len() < 3 && !self.pending.is_ascii();
         if !is_last && (self.pending.len() < self.try_at_len || may_be_a_mark) {
             return Ok(());
         }
-        let charset = *self.charset.get_or_insert_with(|| decoder.charset.of(&self.pending));
+        let charset = *self
+            .charset
+            .get_or_insert_with(|| decoder.charset.of(&self.pending));
         let mut text = std::mem::take(&mut decoder.text);
         text.clear();
         text.push_with(|text| charset.decode(&self.pending, is_last, text));
         text.unfinished = !is_last;
         self.at.position = 0;
         let emit = |decoded: Decoded| emit(decoded.after(self.skipped));
-        let result = decoder.read(&mut text, &Source::Part(&self.pending, charset), &mut self.at, emit);
+        let result = decoder.read(
+            &mut text,
+            &Source::Part(&self.pending, charset),
+            &mut self.at,
+            emit,
+        );
         decoder.text = text;
         let used = Locator::new(charset).locate(&self.pending, self.at.position);
         self.pending.drain(..used);
-        self.try_at_len = if self.pending.len() > PATIENT_BYTES { 2 * self.pending.len() } else { 0 };
+        self.try_at_len = if self.pending.len() > PATIENT_BYTES {
+            2 * self.pending.len()
+        } else {
+            0
+        };
         result
     }
 }

@@ -51,7 +51,16 @@ pub(crate) struct Table {
 impl Table {
     pub fn new(columns: Vec<Column>) -> Self {
         let (origins, faults, refusals, contexts) = Default::default();
-        Self { columns, origins, faults, refusals, contexts, skipped: Skipped::default(), stand_ins: 0, extra_bytes: 0 }
+        Self {
+            columns,
+            origins,
+            faults,
+            refusals,
+            contexts,
+            skipped: Skipped::default(),
+            stand_ins: 0,
+            extra_bytes: 0,
+        }
     }
 
     /// Bounds a batch's memory, however many records a message holds.
@@ -59,12 +68,18 @@ impl Table {
         const RECORDS_MAX: usize = 8192;
         const CELLS_MAX: usize = 1 << 19;
         let records = self.origins.len() + self.refusals.len();
-        records >= RECORDS_MAX || records * self.columns.len() >= CELLS_MAX || self.extra_bytes > 16 << 20
+        records >= RECORDS_MAX
+            || records * self.columns.len() >= CELLS_MAX
+            || self.extra_bytes > 16 << 20
     }
 
     /// The number by which origins refer to `context`.
     pub fn context(&mut self, context: &Arc<Context>) -> u32 {
-        if !self.contexts.last().is_some_and(|last| Arc::ptr_eq(last, context)) {
+        if !self
+            .contexts
+            .last()
+            .is_some_and(|last| Arc::ptr_eq(last, context))
+        {
             self.extra_bytes += context.header.len();
             self.contexts.push(Arc::clone(context));
         }

@@ -39,7 +39,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         false => drop(inference::infer(&feed, &Default::default())?),
     }
     passed("the feed file");
-    let topics = (feed.source.kind == SourceType::Kafka).then(|| check_topics(&feed)).transpose()?;
+    let topics = (feed.source.kind == SourceType::Kafka)
+        .then(|| check_topics(&feed))
+        .transpose()?;
     if feed.format.kind() == FormatType::AvroFromRegistry {
         Registry::for_source(&feed)?.ping()?;
         passed("the registry");
@@ -65,8 +67,14 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 fn check_topics(feed: &Feed) -> Result<Topics> {
     let topics = Topics::look_up(feed)?;
     let partitions = topics.partitions.len();
-    passed(format_args!("the connection, the login and the topics, with {partitions} partitions"));
-    if let Some(lanes) = feed.source.consumers.map(|count| usize::from(count.get())).filter(|&lanes| lanes > partitions)
+    passed(format_args!(
+        "the connection, the login and the topics, with {partitions} partitions"
+    ));
+    if let Some(lanes) = feed
+        .source
+        .consumers
+        .map(|count| usize::from(count.get()))
+        .filter(|&lanes| lanes > partitions)
     {
         log::warn(format_args!(
             "{lanes} consumers for {partitions} partitions: {} will be idle; lower source.consumers",
@@ -79,7 +87,10 @@ fn check_topics(feed: &Feed) -> Result<Topics> {
 fn check_positions(feed: &Feed, topics: Topics, stored: &Positions) -> Result<()> {
     let plan = Plan::new(feed, topics, stored)?;
     patiently(|| plan.resolve(&plan.topics.partitions, stored))?;
-    passed(format_args!("the positions of the group `{}`", plan.topics.cluster.settings.group_id));
+    passed(format_args!(
+        "the positions of the group `{}`",
+        plan.topics.cluster.settings.group_id
+    ));
     Ok(())
 }
 
@@ -88,8 +99,10 @@ fn check_rejects(feed: &Feed) -> Result<()> {
         Cluster::connect(&ClientSettings::for_rejects(feed)?)?;
     } else if !feed.rejects.stop {
         let path = rejects::path(feed);
-        durable::may_write(&path)
-            .or_config(format_args!("cannot write rejects to {} (see --state-dir and [rejects])", path.display()))?;
+        durable::may_write(&path).or_config(format_args!(
+            "cannot write rejects to {} (see --state-dir and [rejects])",
+            path.display()
+        ))?;
     }
     Ok(())
 }
@@ -97,21 +110,31 @@ fn check_rejects(feed: &Feed) -> Result<()> {
 /// A few rejects are the data's fault, and are only shown. With no event at all, the feed is wrong.
 fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
     (feed.sink.kind, feed.rejects.stop) = (SinkType::Null, false);
-    let (metrics, sink) =
-        (Arc::new(Metrics::default()), sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?);
+    let (metrics, sink) = (
+        Arc::new(Metrics::default()),
+        sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?,
+    );
     let mut delivery = Delivery::new(&feed, sink.open()?, Box::new(Nowhere), &metrics)?;
     match parcel {
         Some(mut parcel) => delivery.deliver(&mut parcel)?,
-        None => drop(deliver_file(&feed, &mut delivery, Input::new(&files::paths(&feed)?[0])?, 0, |_, records| {
-            Ok(records < 1000)
-        })?),
+        None => drop(deliver_file(
+            &feed,
+            &mut delivery,
+            Input::new(&files::paths(&feed)?[0])?,
+            0,
+            |_, records| Ok(records < 1000),
+        )?),
     }
     match (metrics.events.get(), metrics.rejected()) {
         (0, 0) => log::warn("there is no record to decode yet"),
         (0, rejects) => {
-            return Err(Error::Config(format!("all {rejects} sampled records are rejected; see the reasons above")));
+            return Err(Error::Config(format!(
+                "all {rejects} sampled records are rejected; see the reasons above"
+            )));
         }
-        (events, rejects) => passed(format_args!("a sample gives {events} events and {rejects} rejects")),
+        (events, rejects) => passed(format_args!(
+            "a sample gives {events} events and {rejects} rejects"
+        )),
     }
     Ok(())
 }

@@ -34,14 +34,22 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let cluster = MockCluster::new(1).or_fail(STARTING)?;
     cluster.create_topic(TOPIC, 4, 1).or_fail(STARTING)?;
     let brokers = cluster.bootstrap_servers();
-    let producer: BaseProducer = config.set("bootstrap.servers", &brokers).create().or_fail(STARTING)?;
+    let producer: BaseProducer = config
+        .set("bootstrap.servers", &brokers)
+        .create()
+        .or_fail(STARTING)?;
     // The built-in cluster holds an empty fetch for its whole wait.
     let source = format!(
         "brokers = '{brokers}'\ntopics = '{TOPIC}'\nconsumers = 1\nproperties = {{ 'fetch.wait.max.ms' = 50 }}"
     );
-    let text = format!("name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}", Dialect::Plain.feed());
+    let text = format!(
+        "name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}",
+        Dialect::Plain.feed()
+    );
     let feed = Feed::new(Document::parse(text, None)?, overrides)?;
-    log::info(format_args!("{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"));
+    log::info(format_args!(
+        "{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"
+    ));
     let stop = Stop::on_signals()?;
     std::thread::scope(|scope| {
         scope.spawn(|| drive(&producer, args, &stop));
@@ -57,15 +65,27 @@ fn drive(producer: &BaseProducer, args: &Args, stop: &Stop) {
     /// One record in this many is damaged, to show what becomes of it.
     const DAMAGED_EVERY: u64 = 1500;
     let (mut fleet, began, mut sent) = (Fleet::new(VEHICLES, 1, 0.3), Instant::now(), 0);
-    while !stop.is_requested() && args.seconds.is_none_or(|seconds| began.elapsed().as_secs() < seconds.into()) {
+    while !stop.is_requested()
+        && args
+            .seconds
+            .is_none_or(|seconds| began.elapsed().as_secs() < seconds.into())
+    {
         while sent < (began.elapsed().as_secs_f64() * f64::from(args.rate)) as u64 {
             let mut report = fleet.next_report();
             report.time = jiff::Timestamp::now().as_second();
             sent += 1;
             let line = Dialect::Plain.line(&report);
-            let line = if sent.is_multiple_of(DAMAGED_EVERY) { line.replacen('.', "?", 1) } else { line };
+            let line = if sent.is_multiple_of(DAMAGED_EVERY) {
+                line.replacen('.', "?", 1)
+            } else {
+                line
+            };
             // A full queue only thins the simulation out.
-            let _ = producer.send(BaseRecord::to(TOPIC).key(&report.vehicle.to_string()).payload(&line));
+            let _ = producer.send(
+                BaseRecord::to(TOPIC)
+                    .key(&report.vehicle.to_string())
+                    .payload(&line),
+            );
         }
         producer.poll(Duration::ZERO);
         std::thread::sleep(Duration::from_millis(10));

@@ -18,8 +18,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Finish> {
     let imported = geoevent::import(&read_text(&args.export)?).or_config(args.export.display())?;
-    let files: Vec<_> = imported.files.iter().map(|(name, text)| (args.out.join(name), text.as_bytes())).collect();
-    if let Some((path, _)) = files.iter().find(|(path, text)| std::fs::read(path).is_ok_and(|there| there != *text)) {
+    let files: Vec<_> = imported
+        .files
+        .iter()
+        .map(|(name, text)| (args.out.join(name), text.as_bytes()))
+        .collect();
+    if let Some((path, _)) = files
+        .iter()
+        .find(|(path, text)| std::fs::read(path).is_ok_and(|there| there != *text))
+    {
         return Err(Error::Config(format!(
             "{} exists and differs; move it, or choose a folder with --out",
             path.display()

@@ -41,19 +41,45 @@ pub struct Args {
 
 impl Args {
     fn document(&self) -> Result<Document> {
-        let mut document = self.feed.as_deref().map_or_else(|| Ok(Document::default()), Document::read)?;
-        let stem = self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy().into_owned());
-        let name =
-            self.topic.clone().or(stem).unwrap_or_default().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-        let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("feed");
+        let mut document = self
+            .feed
+            .as_deref()
+            .map_or_else(|| Ok(Document::default()), Document::read)?;
+        let stem = self
+            .file
+            .as_deref()
+            .and_then(Path::file_stem)
+            .map(|stem| stem.to_string_lossy().into_owned());
+        let name = self
+            .topic
+            .clone()
+            .or(stem)
+            .unwrap_or_default()
+            .replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        let name = Some(name.trim_matches('-'))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("feed");
         document.table.entry("name").or_insert(name.into());
-        for (key, value) in [("source.brokers", &self.brokers), ("source.topics", &self.topic)] {
-            value.as_deref().map(|value| document.insert(key, value.into())).transpose()?;
+        for (key, value) in [
+            ("source.brokers", &self.brokers),
+            ("source.topics", &self.topic),
+        ] {
+            value
+                .as_deref()
+                .map(|value| document.insert(key, value.into()))
+                .transpose()?;
         }
-        if let Some(file) = self.file.as_deref().filter(|_| !document.table.contains_key("source")) {
+        if let Some(file) = self
+            .file
+            .as_deref()
+            .filter(|_| !document.table.contains_key("source"))
+        {
             let path = std::path::absolute(file).or_config(file.display())?;
             document.insert("source.type", "file".into())?;
-            document.insert("source.paths", vec![path.to_string_lossy().into_owned()].into())?;
+            document.insert(
+                "source.paths",
+                vec![path.to_string_lossy().into_owned()].into(),
+            )?;
         }
         Ok(document)
     }
@@ -83,16 +109,29 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if feed.geometry != stated && is_off_the_globe(&feed, &sample)? {
         let proposed = to_table(&std::mem::replace(&mut feed.geometry, stated)).to_string();
         let advice = "These are no degrees. Set their WKID, and take the # from these lines.";
-        log::warn(format_args!("no geometry is built yet; see the end of the feed file"));
+        log::warn(format_args!(
+            "no geometry is built yet; see the end of the feed file"
+        ));
         text = feed_file(&feed)
-            + &format!("\n# {advice}\n# [geometry]\n# {}spatial_reference = 3857\n", proposed.replace('\n', "\n# "));
+            + &format!(
+                "\n# {advice}\n# [geometry]\n# {}spatial_reference = 3857\n",
+                proposed.replace('\n', "\n# ")
+            );
     } else if feed.geometry.x.is_none()
-        && feed.definition.fields.iter().all(|field| field.kind != geosluice_parse::Type::Geometry)
+        && feed
+            .definition
+            .fields
+            .iter()
+            .all(|field| field.kind != geosluice_parse::Type::Geometry)
     {
-        log::warn("no column is named like a position; to locate the events, add [geometry] with x and y");
+        log::warn(
+            "no column is named like a position; to locate the events, add [geometry] with x and y",
+        );
     }
     feed.decoder()?;
-    std::io::stdout().write_all(text.as_bytes()).or_fail("cannot write to standard output")?;
+    std::io::stdout()
+        .write_all(text.as_bytes())
+        .or_fail("cannot write to standard output")?;
     Ok(Finish::Clean)
 }
 
@@ -100,13 +139,28 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<Parcel>)> {
     let parcel = match feed.source.kind {
         SourceType::File => {
-            let mut inputs = files::paths(feed)?.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?;
+            let mut inputs = files::paths(feed)?
+                .iter()
+                .map(|path| Input::new(path))
+                .collect::<Result<Vec<_>>>()?;
             return Ok((files::sample(&mut inputs, feed)?, None));
         }
-        SourceType::Mqtt => mqtt::sample(&mut mqtt::Session::open(&mqtt::Settings::new(feed)?.passing())?, patience)?,
+        SourceType::Mqtt => mqtt::sample(
+            &mut mqtt::Session::open(&mqtt::Settings::new(feed)?.passing())?,
+            patience,
+        )?,
         SourceType::Kafka => {
-            let (Topics { cluster, partitions, .. }, start) =
-                (Topics::look_up(feed)?, feed.source.start.as_ref().unwrap_or(&Bound::Earliest));
+            let (
+                Topics {
+                    cluster,
+                    partitions,
+                    ..
+                },
+                start,
+            ) = (
+                Topics::look_up(feed)?,
+                feed.source.start.as_ref().unwrap_or(&Bound::Earliest),
+            );
             patiently(|| {
                 sample::sample(
                     &cluster,
@@ -123,10 +177,16 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
 /// Whether most of the sample would be rejected for its position.
 fn is_off_the_globe(feed: &Feed, sample: &Sample) -> Result<bool> {
     let (mut slab, mut events, mut misplaced) = (Slab::default(), 0, 0);
-    sample.messages.iter().for_each(|message| slab.push(&message.bytes));
+    sample
+        .messages
+        .iter()
+        .for_each(|message| slab.push(&message.bytes));
     feed.decoder()?.decode(&mut slab, |decoded| {
         events += decoded.events.num_rows();
-        misplaced += decoded.rejects().filter(|reject| reject.fault.cause == Cause::Geometry).count();
+        misplaced += decoded
+            .rejects()
+            .filter(|reject| reject.fault.cause == Cause::Geometry)
+            .count();
         Ok::<_, Error>(())
     })?;
     Ok(misplaced > events)
@@ -137,19 +197,40 @@ fn feed_file(feed: &Feed) -> String {
     table.remove("definition");
     table.remove("geometry");
     for variable in secret::move_to_environment(&mut table, "GEOSLUICE") {
-        log::warn_once(format!("a secret is not printed; set the variable {variable} to it"));
+        log::warn_once(format!(
+            "a secret is not printed; set the variable {variable} to it"
+        ));
     }
     // The definition takes the place of DDL.
-    let schema = feed.format.schema.clone().filter(|_| feed.format.kind().is_avro());
-    table.insert("format".into(), to_table(&Format { schema, ..feed.format.clone() }).into());
+    let schema = feed
+        .format
+        .schema
+        .clone()
+        .filter(|_| feed.format.kind().is_avro());
+    table.insert(
+        "format".into(),
+        to_table(&Format {
+            schema,
+            ..feed.format.clone()
+        })
+        .into(),
+    );
     let mut geometry = to_table(&feed.geometry);
-    for (_, value) in
-        geometry.iter_mut().filter(|(key, _)| ["spatial_reference", "transform_to"].contains(&key.as_str()))
+    for (_, value) in geometry
+        .iter_mut()
+        .filter(|(key, _)| ["spatial_reference", "transform_to"].contains(&key.as_str()))
     {
-        *value = value.as_str().and_then(|code| code.parse().ok()).map_or(value.clone(), Value::Integer);
+        *value = value
+            .as_str()
+            .and_then(|code| code.parse().ok())
+            .map_or(value.clone(), Value::Integer);
     }
     let geometry = Some(geometry)
         .filter(|keys| !keys.is_empty())
         .map(|keys| format!("\n{}", Table::from_iter([("geometry".into(), keys.into())])));
-    format!("{table}\n[definition]\n{}{}", definition_keys(&feed.settings().definition), geometry.unwrap_or_default())
+    format!(
+        "{table}\n[definition]\n{}{}",
+        definition_keys(&feed.settings().definition),
+        geometry.unwrap_or_default()
+    )
 }

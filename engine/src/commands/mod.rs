@@ -43,7 +43,13 @@ struct Cli {
     #[command(flatten)]
     overrides: Overrides,
     /// How to write messages to standard error
-    #[arg(long, global = true, value_name = "FORMAT", value_enum, default_value_t)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t
+    )]
     log_format: log::Style,
 }
 
@@ -78,7 +84,10 @@ enum Finish {
 
 /// Loads feeds that are to meet their servers. Call it before the process has a second thread.
 fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Feed>> {
-    let mut feeds = paths.iter().map(|path| Feed::load(Some(path), overrides)).collect::<Result<Vec<_>>>()?;
+    let mut feeds = paths
+        .iter()
+        .map(|path| Feed::load(Some(path), overrides))
+        .collect::<Result<Vec<_>>>()?;
     feeds.iter().try_for_each(Feed::require_name)?;
     crate::kafka::prepare_logins(&feeds)?;
     feeds.iter_mut().try_for_each(inference::adopt_subject)?;
@@ -92,11 +101,18 @@ fn load_one(path: &Path, overrides: &Overrides) -> Result<Feed> {
 fn completions(shell: clap_complete::Shell) -> Result<Finish> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "geosluice", &mut script);
-    std::io::stdout().write_all(&script).or_fail("cannot write to standard output").map(|()| Finish::Clean)
+    std::io::stdout()
+        .write_all(&script)
+        .or_fail("cannot write to standard output")
+        .map(|()| Finish::Clean)
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, overrides, log_format } = Cli::parse();
+    let Cli {
+        command,
+        overrides,
+        log_format,
+    } = Cli::parse();
     log::set_style(log_format);
     let outcome = match command {
         Command::Demo(args) => demo::run(&args, &overrides),

@@ -32,10 +32,18 @@ pub struct Args {
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut feed = Feed::load(args.feed.as_deref(), overrides)?;
-    feed.sink = Sink { format: Some(args.to), guard_formulas: feed.sink.guard_formulas, ..Sink::default() };
+    feed.sink = Sink {
+        format: Some(args.to),
+        guard_formulas: feed.sink.guard_formulas,
+        ..Sink::default()
+    };
     feed.rejects = Default::default();
     inference::adopt_subject(&mut feed)?;
-    let mut inputs = args.files.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>>>()?;
+    let mut inputs = args
+        .files
+        .iter()
+        .map(|path| Input::new(path))
+        .collect::<Result<Vec<_>>>()?;
     if !feed.has_definition() {
         inference::infer(&feed, &Default::default())?;
         let Some(inferred) = inference::infer(&feed, &files::sample(&mut inputs, &feed)?)? else {
@@ -57,7 +65,15 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if metrics.rejected() == 0 {
         return Ok(Finish::Clean);
     }
-    let hint = if args.rejects.is_some() { "" } else { "; --rejects PATH keeps them" };
-    log::info(format_args!("{} events, {} rejects{hint}", metrics.events.get(), metrics.rejected()));
+    let hint = if args.rejects.is_some() {
+        ""
+    } else {
+        "; --rejects PATH keeps them"
+    };
+    log::info(format_args!(
+        "{} events, {} rejects{hint}",
+        metrics.events.get(),
+        metrics.rejected()
+    ));
     Ok(Finish::WithRejects)
 }

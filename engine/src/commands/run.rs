@@ -46,8 +46,13 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 /// Finds the faults of every file before any feed starts.
 fn check_feeds(feeds: &[Feed]) -> Result<()> {
     for (index, feed) in feeds.iter().enumerate() {
-        if feeds[..index].iter().any(|earlier| earlier.name == feed.name) {
-            return Err(feed.document.error("name", format_args!("two feeds are named `{}`", feed.name)));
+        if feeds[..index]
+            .iter()
+            .any(|earlier| earlier.name == feed.name)
+        {
+            return Err(feed
+                .document
+                .error("name", format_args!("two feeds are named `{}`", feed.name)));
         }
         if feed.has_definition() {
             pipeline::output_schema(feed)?;
@@ -64,21 +69,50 @@ struct Process<'a> {
 }
 
 pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finish> {
-    let lanes: Vec<_> = feeds.iter().map(|feed| KafkaFeed::lanes_wanted(feed, feeds.len())).collect();
+    let lanes: Vec<_> = feeds
+        .iter()
+        .map(|feed| KafkaFeed::lanes_wanted(feed, feeds.len()))
+        .collect();
     let all_lanes = lanes.iter().sum();
-    let process = Process { stop, cores: Cores::for_lanes(all_lanes), lane_memory: options.memory.0 / all_lanes };
-    let watched: Vec<_> = feeds.iter().map(|feed| (feed.clone(), Arc::new(Metrics::default()))).collect();
-    let shown = || watched.iter().map(|(feed, metrics)| http::Watched::new(&feed.name, metrics)).collect();
-    let page = options.http.as_ref().map(|address| http::serve(address, shown())).transpose()?;
-    page.iter().for_each(|url| log::info(format_args!("the status page is at {url}")));
+    let process = Process {
+        stop,
+        cores: Cores::for_lanes(all_lanes),
+        lane_memory: options.memory.0 / all_lanes,
+    };
+    let watched: Vec<_> = feeds
+        .iter()
+        .map(|feed| (feed.clone(), Arc::new(Metrics::default())))
+        .collect();
+    let shown = || {
+        watched
+            .iter()
+            .map(|(feed, metrics)| http::Watched::new(&feed.name, metrics))
+            .collect()
+    };
+    let page = options
+        .http
+        .as_ref()
+        .map(|address| http::serve(address, shown()))
+        .transpose()?;
+    page.iter()
+        .for_each(|url| log::info(format_args!("the status page is at {url}")));
     let ended = Stop::default();
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         scope.spawn(|| status_line::show(&watched, page.as_deref(), &ended));
         scope.spawn(|| end_if_stuck(feeds, stop, &ended));
         let process = &process;
-        let start = |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
-        let threads: Vec<_> = watched.iter().map(|(feed, metrics)| (feed, metrics)).zip(&lanes).map(start).collect();
-        let outcomes = threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).collect();
+        let start =
+            |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
+        let threads: Vec<_> = watched
+            .iter()
+            .map(|(feed, metrics)| (feed, metrics))
+            .zip(&lanes)
+            .map(start)
+            .collect();
+        let outcomes = threads
+            .into_iter()
+            .map(|thread| thread.join().expect("a panic ends the process"))
+            .collect();
         ended.request();
         outcomes
     });
@@ -88,8 +122,14 @@ pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finis
         failures.iter().for_each(log::error);
         return Err(worst);
     }
-    let has_rejects = watched.iter().any(|(feed, metrics)| feed.is_bounded() && metrics.rejected() > 0);
-    Ok(if has_rejects { Finish::WithRejects } else { Finish::Clean })
+    let has_rejects = watched
+        .iter()
+        .any(|(feed, metrics)| feed.is_bounded() && metrics.rejected() > 0);
+    Ok(if has_rejects {
+        Finish::WithRejects
+    } else {
+        Finish::Clean
+    })
 }
 
 /// Kafka lanes keep their own deadline. A file or MQTT feed cannot while it waits within its sink.
@@ -97,10 +137,18 @@ fn end_if_stuck(feeds: &[Feed], stop: &Stop, ended: &Stop) {
     while !stop.is_requested() && !ended.is_requested() {
         ended.sleep(Duration::from_millis(200));
     }
-    ended
-        .sleep(feeds.iter().map(|feed| feed.source.drain_timeout()).max().unwrap_or_default() + Duration::from_secs(8));
+    ended.sleep(
+        feeds
+            .iter()
+            .map(|feed| feed.source.drain_timeout())
+            .max()
+            .unwrap_or_default()
+            + Duration::from_secs(8),
+    );
     if !ended.is_requested() {
-        log::error("a sink did not answer within source.drain_timeout; what was not committed will be read again");
+        log::error(
+            "a sink did not answer within source.drain_timeout; what was not committed will be read again",
+        );
         std::process::exit(1);
     }
 }
@@ -117,10 +165,12 @@ impl Process<'_> {
         if outcome.is_ok() || metrics.bytes.get() > 0 {
             log::info(format_args!("{}: {}", feed.name, metrics.summary()));
         }
-        outcome.inspect_err(|_| self.stop.request()).map_err(|error| match error {
-            Error::Config(_) => error,
-            other => Error::Failed(format!("{}: {other}", feed.name)),
-        })
+        outcome
+            .inspect_err(|_| self.stop.request())
+            .map_err(|error| match error {
+                Error::Config(_) => error,
+                other => Error::Failed(format!("{}: {other}", feed.name)),
+            })
     }
 
     fn run_kafka(&self, mut feed: Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
@@ -129,7 +179,9 @@ impl Process<'_> {
         }
         loop {
             let prepared = KafkaFeed::prepare(feed.clone(), lanes, self.stop)?;
-            if prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)? == Ending::Done {
+            if prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)?
+                == Ending::Done
+            {
                 return Ok(());
             }
         }

@@ -32,29 +32,48 @@ pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
     match feed.source.kind {
         SourceType::Kafka => seek_in_kafka(feed, to),
         SourceType::File if *to == Bound::Earliest => {
-            log::info(format_args!("{}: every file will be loaded again", feed.name));
+            log::info(format_args!(
+                "{}: every file will be loaded again",
+                feed.name
+            ));
             FileFeed::prepare(feed.clone(), &Arc::default(), &Stop::default())?
                 .map_or(Ok(()), |mut files| files.rewind())
         }
-        SourceType::File => Err(Error::Config("the file source can only be moved to earliest".into())),
-        SourceType::Mqtt => Err(Error::Config("the mqtt source has no position to move".into())),
+        SourceType::File => Err(Error::Config(
+            "the file source can only be moved to earliest".into(),
+        )),
+        SourceType::Mqtt => Err(Error::Config(
+            "the mqtt source has no position to move".into(),
+        )),
     }
 }
 
 fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
     let topics = Topics::look_up(feed)?;
-    let Topics { cluster, partitions, ids } = &topics;
+    let Topics {
+        cluster,
+        partitions,
+        ids,
+    } = &topics;
     let targets = patiently(|| bounds::offsets(cluster, to, Bound::EARLIEST, partitions))?;
-    let (earliest, latest) = patiently(|| Ok((cluster.earliest(partitions)?, cluster.latest(partitions)?)))?;
-    if let Some((at, next)) = targets.iter().find(|&(at, next)| !(earliest[at]..=latest[at]).contains(next)) {
+    let (earliest, latest) =
+        patiently(|| Ok((cluster.earliest(partitions)?, cluster.latest(partitions)?)))?;
+    if let Some((at, next)) = targets
+        .iter()
+        .find(|&(at, next)| !(earliest[at]..=latest[at]).contains(next))
+    {
         return Err(Error::Config(format!(
             "{at} has no offset {next}; choose one from {} to {}",
             earliest[at], latest[at]
         )));
     }
     // A feed that has no definition yet has written nothing.
-    let destination = feed.has_definition().then(|| pipeline::destination(feed, &Stop::default()));
-    let keeper = destination.transpose()?.filter(|destination| destination.keeper() == Keeper::Sink);
+    let destination = feed
+        .has_definition()
+        .then(|| pipeline::destination(feed, &Stop::default()));
+    let keeper = destination
+        .transpose()?
+        .filter(|destination| destination.keeper() == Keeper::Sink);
     let mut before = patiently(|| cluster.committed(partitions))?;
     patiently(|| cluster.commit(&targets, ids))?;
     if let Some(destination) = &keeper {
@@ -65,7 +84,11 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
             from: stored.get(at).map(|saved| saved.next),
             next,
         });
-        sink.commit(&Checkpoint { moves: moves.collect(), topic_ids: Arc::clone(ids), ..Checkpoint::default() })?;
+        sink.commit(&Checkpoint {
+            moves: moves.collect(),
+            topic_ids: Arc::clone(ids),
+            ..Checkpoint::default()
+        })?;
         // A sink that is new has nothing that could be written again.
         before.retain(|_, _| !stored.is_empty());
         before.extend(stored);
@@ -88,9 +111,15 @@ fn report(feed: &Feed, before: &Positions, targets: &Offsets) {
         passed += from.map_or(0, |from| (next - from).max(0));
     }
     if again > 0 {
-        log::warn(format_args!("{}: the rows of up to {again} messages will be written again", feed.name));
+        log::warn(format_args!(
+            "{}: the rows of up to {again} messages will be written again",
+            feed.name
+        ));
     }
     if passed > 0 {
-        log::warn(format_args!("{}: {passed} offsets are passed over unread", feed.name));
+        log::warn(format_args!(
+            "{}: {passed} offsets are passed over unread",
+            feed.name
+        ));
     }
 }

@@ -14,16 +14,31 @@ const BAR_WIDTH: usize = 20;
 pub fn show(feeds: &[(Feed, Arc<Metrics>)], page: Option<&str>, ended: &Stop) {
     let (mut events_before, mut shown_at) = (0, Instant::now());
     while log::has_status_line() && !ended.is_requested() {
-        let sum = |count: fn(&Metrics) -> u64| feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>();
+        let sum = |count: fn(&Metrics) -> u64| {
+            feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>()
+        };
         let (events, rejects) = (sum(|metrics| metrics.events.get()), sum(Metrics::rejected));
         let rate = (events - events_before) as f64 / shown_at.elapsed().as_secs_f64().max(0.001);
-        let partitions: Vec<_> = feeds.iter().flat_map(|(_, metrics)| metrics.progress().into_values()).collect();
+        let partitions: Vec<_> = feeds
+            .iter()
+            .flat_map(|(_, metrics)| metrics.progress().into_values())
+            .collect();
         let lag: i64 = partitions.iter().map(|progress| progress.lag()).sum();
-        let done: i64 = partitions.iter().map(|progress| progress.next - progress.first).sum();
-        let bar = feeds.iter().all(|(feed, _)| feed.source.end.is_some()).then(|| {
-            let share = (done as f64 / (done + lag).max(1) as f64).clamp(0.0, 1.0);
-            format!("[{:BAR_WIDTH$}] {:3.0}%  ", "#".repeat((share * BAR_WIDTH as f64) as usize), share * 100.0)
-        });
+        let done: i64 = partitions
+            .iter()
+            .map(|progress| progress.next - progress.first)
+            .sum();
+        let bar = feeds
+            .iter()
+            .all(|(feed, _)| feed.source.end.is_some())
+            .then(|| {
+                let share = (done as f64 / (done + lag).max(1) as f64).clamp(0.0, 1.0);
+                format!(
+                    "[{:BAR_WIDTH$}] {:3.0}%  ",
+                    "#".repeat((share * BAR_WIDTH as f64) as usize),
+                    share * 100.0
+                )
+            });
         log::status_line(&format!(
             "{}{rate:.0} events/s, lag {lag}, {rejects} rejects  {}",
             bar.unwrap_or_default(),

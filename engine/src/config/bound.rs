@@ -30,10 +30,16 @@ impl Bound {
         let topics: BTreeMap<String, BTreeMap<u16, i64>> =
             serde_json::from_str(text).map_err(|why| format!("{example}: {why}"))?;
         let entries = topics.iter().flat_map(|(topic, offsets)| {
-            offsets.iter().map(move |(&index, &offset)| (Partition::new(&**topic, index.into()), offset))
+            offsets
+                .iter()
+                .map(move |(&index, &offset)| (Partition::new(&**topic, index.into()), offset))
         });
         let offsets: Offsets = entries.collect();
-        offsets.values().all(|&offset| offset >= Self::EARLIEST).then_some(Self::Offsets(offsets)).ok_or(example.into())
+        offsets
+            .values()
+            .all(|&offset| offset >= Self::EARLIEST)
+            .then_some(Self::Offsets(offsets))
+            .ok_or(example.into())
     }
 
     /// A time with no offset is in UTC. Kafka counts whole milliseconds, so a finer one is rounded up.
@@ -62,7 +68,9 @@ impl TryFrom<Value> for Bound {
 
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
-            Value::Table(table) => Self::from_json(&serde_json::to_string(&table).unwrap_or_default()),
+            Value::Table(table) => {
+                Self::from_json(&serde_json::to_string(&table).unwrap_or_default())
+            }
             other => values::scalar(other).unwrap_or_default().parse(),
         }
     }

@@ -30,7 +30,13 @@ pub struct Auth {
 
 impl Auth {
     pub fn is_stated(&self) -> bool {
-        let names = [&self.mechanism, &self.ca, &self.keystore, &self.principal, &self.keytab];
+        let names = [
+            &self.mechanism,
+            &self.ca,
+            &self.keystore,
+            &self.principal,
+            &self.keytab,
+        ];
         self.tls.is_some()
             || self.username.is_some()
             || self.password.is_some()
@@ -45,17 +51,45 @@ impl Auth {
             ("username", "sasl.username", self.username.clone()),
             ("password", "sasl.password", self.password.clone()),
             ("ca", "ssl.truststore.location", text(&self.ca)),
-            ("ca_password", "ssl.truststore.password", self.ca_password.clone()),
+            (
+                "ca_password",
+                "ssl.truststore.password",
+                self.ca_password.clone(),
+            ),
             ("keystore", "ssl.keystore.location", text(&self.keystore)),
-            ("keystore_password", "ssl.keystore.password", self.keystore_password.clone()),
+            (
+                "keystore_password",
+                "ssl.keystore.password",
+                self.keystore_password.clone(),
+            ),
             ("key", "ssl.key.location", text(&self.key)),
-            ("key_password", "ssl.key.password", self.key_password.clone()),
-            ("principal", "sasl.kerberos.principal", text(&self.principal)),
+            (
+                "key_password",
+                "ssl.key.password",
+                self.key_password.clone(),
+            ),
+            (
+                "principal",
+                "sasl.kerberos.principal",
+                text(&self.principal),
+            ),
             ("keytab", "sasl.kerberos.keytab", text(&self.keytab)),
-            ("service_name", "sasl.kerberos.service.name", text(&self.service_name)),
+            (
+                "service_name",
+                "sasl.kerberos.service.name",
+                text(&self.service_name),
+            ),
         ];
-        let set = keys.into_iter().filter_map(|(key, name, value)| Some((key, name, value?)));
-        set.map(|(key, name, value)| Ok((name.into(), value.reveal(document, &format!("{table}.{key}"))?))).collect()
+        let set = keys
+            .into_iter()
+            .filter_map(|(key, name, value)| Some((key, name, value?)));
+        set.map(|(key, name, value)| {
+            Ok((
+                name.into(),
+                value.reveal(document, &format!("{table}.{key}"))?,
+            ))
+        })
+        .collect()
     }
 }
 
@@ -80,11 +114,20 @@ impl Properties {
             (Ok(secret), _) => self.0.push((name, secret)),
             (_, Value::Table(table)) => {
                 for (part, inner) in table {
-                    self.add(if name.is_empty() { part } else { format!("{name}.{part}") }, inner)?;
+                    self.add(
+                        if name.is_empty() {
+                            part
+                        } else {
+                            format!("{name}.{part}")
+                        },
+                        inner,
+                    )?;
                 }
             }
             (_, Value::Array(texts)) if name.is_empty() => {
-                texts.into_iter().try_for_each(|text| self.add(String::new(), text))?;
+                texts
+                    .into_iter()
+                    .try_for_each(|text| self.add(String::new(), text))?;
             }
             _ => return Err("expected a table of names and single values"),
         }
@@ -95,9 +138,9 @@ impl Properties {
         let mut all = Vec::new();
         for (name, value) in &self.0 {
             match value.reveal(document, key)? {
-                text if name.is_empty() => {
-                    all.extend(foreign::read(text.as_bytes()).map_err(|why| document.error(key, why))?)
-                }
+                text if name.is_empty() => all.extend(
+                    foreign::read(text.as_bytes()).map_err(|why| document.error(key, why))?,
+                ),
                 text => all.push((name.clone(), text)),
             }
         }
@@ -119,15 +162,30 @@ impl Connection<'_> {
     /// Those of the file, then those of the table. Later ones win.
     pub fn properties(&self, document: &Document) -> Result<Vec<(String, String)>> {
         let mut all = Vec::new();
-        if let Some(path) = self.properties_file.as_ref().map(|path| document.resolve(path)) {
-            let read = std::fs::read(&path).map_err(|error| error.to_string()).and_then(|bytes| foreign::read(&bytes));
+        if let Some(path) = self
+            .properties_file
+            .as_ref()
+            .map(|path| document.resolve(path))
+        {
+            let read = std::fs::read(&path)
+                .map_err(|error| error.to_string())
+                .and_then(|bytes| foreign::read(&bytes));
             let key = format!("{}.properties_file", self.table);
-            all = read.map_err(|why| document.error(&key, format_args!("{}: {why}", path.display())))?;
+            all = read
+                .map_err(|why| document.error(&key, format_args!("{}: {why}", path.display())))?;
         }
-        all.extend(self.properties.read(document, &format!("{}.properties", self.table))?);
+        all.extend(
+            self.properties
+                .read(document, &format!("{}.properties", self.table))?,
+        );
         Ok(all
             .into_iter()
-            .map(|(name, value)| (foreign::plain_name(&name).to_owned(), value.trim().to_owned()))
+            .map(|(name, value)| {
+                (
+                    foreign::plain_name(&name).to_owned(),
+                    value.trim().to_owned(),
+                )
+            })
             .collect())
     }
 }
@@ -137,8 +195,20 @@ macro_rules! has_connection {
     ($type:ty, $table:literal) => {
         impl $type {
             pub fn connection(&self) -> $crate::config::Connection<'_> {
-                let Self { brokers, properties_file, properties, auth, .. } = self;
-                $crate::config::Connection { table: $table, brokers, properties_file, properties, auth }
+                let Self {
+                    brokers,
+                    properties_file,
+                    properties,
+                    auth,
+                    ..
+                } = self;
+                $crate::config::Connection {
+                    table: $table,
+                    brokers,
+                    properties_file,
+                    properties,
+                    auth,
+                }
             }
         }
     };

@@ -40,15 +40,28 @@ pub fn to_table(value: &impl Serialize) -> Table {
 
 /// The keys `unknown_fields` and `fields`, with one field a line.
 pub fn definition_keys(definition: &Definition) -> String {
-    let lines: String =
-        definition.fields.iter().map(|field| format!("  {},\n", Value::Table(to_table(field)))).collect();
-    let drift = if definition.unknown_fields == UnknownFields::Reject { "unknown_fields = \"reject\"\n" } else { "" };
+    let lines: String = definition
+        .fields
+        .iter()
+        .map(|field| format!("  {},\n", Value::Table(to_table(field))))
+        .collect();
+    let drift = if definition.unknown_fields == UnknownFields::Reject {
+        "unknown_fields = \"reject\"\n"
+    } else {
+        ""
+    };
     format!("{drift}fields = [\n{lines}]\n")
 }
 
 pub fn definition_file(definition: &Definition, format: &Format) -> String {
-    let format = Some(to_table(format)).filter(|keys| !keys.is_empty()).map(|keys| format!("\n[format]\n{keys}"));
-    format!("version = {VERSION}\n{}{}", definition_keys(definition), format.unwrap_or_default())
+    let format = Some(to_table(format))
+        .filter(|keys| !keys.is_empty())
+        .map(|keys| format!("\n[format]\n{keys}"));
+    format!(
+        "version = {VERSION}\n{}{}",
+        definition_keys(definition),
+        format.unwrap_or_default()
+    )
 }
 
 impl Feed {
@@ -57,28 +70,44 @@ impl Feed {
     }
 
     pub fn definition_path(&self) -> Option<PathBuf> {
-        let named = self.definition.file.as_ref().map(|file| self.document.resolve(file));
-        named.or_else(|| self.require_name().ok().map(|()| self.state_file("definition.toml")))
+        let named = self
+            .definition
+            .file
+            .as_ref()
+            .map(|file| self.document.resolve(file));
+        named.or_else(|| {
+            self.require_name()
+                .ok()
+                .map(|()| self.state_file("definition.toml"))
+        })
     }
 
     /// Takes the fields that the feed file states, or that its format has anyway.
     pub(super) fn settle_fields(&mut self) -> Result<()> {
         if self.has_definition() && self.definition.file.is_some() {
-            return Err(self.document.error("definition.file", "use either fields or file"));
+            return Err(self
+                .document
+                .error("definition.file", "use either fields or file"));
         } else if !self.has_definition() && self.definition.file.is_none() {
-            let fields =
-                infer::built_in_fields(&self.format).map_err(|why| self.document.error("format.schema", why))?;
+            let fields = infer::built_in_fields(&self.format)
+                .map_err(|why| self.document.error("format.schema", why))?;
             self.definition.fields = fields.unwrap_or_default();
         } else if self.format.schema.is_some() && !self.format.kind().is_avro() {
-            return Err(self.document.error("format.schema", "use either this or [definition]"));
+            return Err(self
+                .document
+                .error("format.schema", "use either this or [definition]"));
         }
         Ok(())
     }
 
     /// Reads the definition's file, unless it has yet to be inferred.
     pub(super) fn load_definition(&mut self) -> Result<()> {
-        let is_open = !self.has_definition() && (self.format.subject.is_none() || self.definition.file.is_some());
-        match self.definition_path().filter(|path| is_open && path.try_exists().unwrap_or(true)) {
+        let is_open = !self.has_definition()
+            && (self.format.subject.is_none() || self.definition.file.is_some());
+        match self
+            .definition_path()
+            .filter(|path| is_open && path.try_exists().unwrap_or(true))
+        {
             Some(path) => self.read_definition(Document::read(&path)?),
             None => Ok(()),
         }
@@ -89,14 +118,33 @@ impl Feed {
         if let Some(Value::Table(keys)) = document.table.remove("definition") {
             document.table.extend(keys);
         }
-        if document.table.get("version").and_then(Value::as_integer).is_some_and(|version| version > VERSION.into()) {
+        if document
+            .table
+            .get("version")
+            .and_then(Value::as_integer)
+            .is_some_and(|version| version > VERSION.into())
+        {
             return Err(document.error("version", "a later release of geosluice wrote this file"));
         }
-        let DefinitionFile { fields, unknown_fields, format, .. } = document.deserialize()?;
+        let DefinitionFile {
+            fields,
+            unknown_fields,
+            format,
+            ..
+        } = document.deserialize()?;
         if fields.is_empty() {
-            return Err(document.error("fields", "name at least one field, or delete the file to have them inferred"));
+            return Err(document.error(
+                "fields",
+                "name at least one field, or delete the file to have them inferred",
+            ));
         }
-        self.adopt(Definition { fields, unknown_fields }, &format);
+        self.adopt(
+            Definition {
+                fields,
+                unknown_fields,
+            },
+            &format,
+        );
         self.definition_document = Some(document);
         Ok(())
     }
@@ -107,15 +155,23 @@ impl Feed {
         keys.extend(to_table(&self.format));
         self.format = keys.try_into().expect("the keys are a format's");
         self.definition.fields = definition.fields;
-        self.definition.unknown_fields.get_or_insert(definition.unknown_fields);
+        self.definition
+            .unknown_fields
+            .get_or_insert(definition.unknown_fields);
     }
 
     /// If another node has saved one meanwhile, that one holds.
     pub fn save_definition(&mut self, inferred: &Inferred) -> Result<PathBuf> {
         let path = self.definition_path().expect("a feed that runs has a name");
-        match durable::create(&path, definition_file(&inferred.definition, &inferred.format).as_bytes()) {
+        match durable::create(
+            &path,
+            definition_file(&inferred.definition, &inferred.format).as_bytes(),
+        ) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            other => other.or_config(format_args!("cannot save {} (see --state-dir)", path.display()))?,
+            other => other.or_config(format_args!(
+                "cannot save {} (see --state-dir)",
+                path.display()
+            ))?,
         }
         self.read_definition(Document::read(&path)?)?;
         Ok(path)

@@ -24,33 +24,61 @@ impl Document {
     }
 
     pub fn parse(text: String, path: Option<&Path>) -> Result<Self> {
-        let mut document = Self { path: path.map(Path::to_owned), text, ..Self::default() };
+        let mut document = Self {
+            path: path.map(Path::to_owned),
+            text,
+            ..Self::default()
+        };
         // The library's own rendering shows the line, which may hold a password.
         document.table = document.text.parse().map_err(|error: toml::de::Error| {
-            let is_escape = error.message().contains("escape") || error.message().contains("unicode");
-            let mend = if is_escape { "; put text with backslashes in 'single quotes'" } else { "" };
-            Error::Config(format!("{}: {}{mend}", document.place(error.span().map(|span| span.start)), error.message()))
+            let is_escape =
+                error.message().contains("escape") || error.message().contains("unicode");
+            let mend = if is_escape {
+                "; put text with backslashes in 'single quotes'"
+            } else {
+                ""
+            };
+            Error::Config(format!(
+                "{}: {}{mend}",
+                document.place(error.span().map(|span| span.start)),
+                error.message()
+            ))
         })?;
         Ok(document)
     }
 
     /// Applies `table.key=value`. The value is TOML, or else a string.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
-        let wrong = || Error::Config("--set takes table.key=value, such as source.consumers=2".into());
+        let wrong =
+            || Error::Config("--set takes table.key=value, such as source.consumers=2".into());
         let (key, text) = assignment.split_once('=').ok_or_else(wrong)?;
-        self.insert(key.trim(), text.parse().unwrap_or_else(|_| Value::from(text)))?;
-        self.overrides.push((key.trim().to_owned(), text.to_owned()));
+        self.insert(
+            key.trim(),
+            text.parse().unwrap_or_else(|_| Value::from(text)),
+        )?;
+        self.overrides
+            .push((key.trim().to_owned(), text.to_owned()));
         Ok(())
     }
 
     pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         // A client property's name has dots of its own.
-        let depth = key.split('.').position(|part| part == "properties").map_or(usize::MAX, |at| at + 2);
-        let mut parts: Vec<_> = key.splitn(depth, '.').map(|part| part.trim_matches('"')).collect();
+        let depth = key
+            .split('.')
+            .position(|part| part == "properties")
+            .map_or(usize::MAX, |at| at + 2);
+        let mut parts: Vec<_> = key
+            .splitn(depth, '.')
+            .map(|part| part.trim_matches('"'))
+            .collect();
         let (last, mut table) = (parts.pop().unwrap_or_default(), &mut self.table);
         for part in parts {
-            let inner = table.entry(part).or_insert_with(|| Table::new().into()).as_table_mut();
-            table = inner.ok_or_else(|| Error::Config(format!("--set {key}: `{part}` is not a table")))?;
+            let inner = table
+                .entry(part)
+                .or_insert_with(|| Table::new().into())
+                .as_table_mut();
+            table = inner
+                .ok_or_else(|| Error::Config(format!("--set {key}: `{part}` is not a table")))?;
         }
         table.remove(last);
         table.insert(last.to_owned(), value);
@@ -69,10 +97,20 @@ impl Document {
             };
             let key = error.path().iter().map(part).collect::<Vec<_>>().join(".");
             // `--set name=7` means the text 7.
-            let typed = self.overrides.iter().rfind(|(set, _)| *set == key).map(|(_, text)| text.clone());
-            match typed.filter(|_| error.inner().message().contains("expected a string") && !self.is_string(&key)) {
+            let typed = self
+                .overrides
+                .iter()
+                .rfind(|(set, _)| *set == key)
+                .map(|(_, text)| text.clone());
+            match typed.filter(|_| {
+                error.inner().message().contains("expected a string") && !self.is_string(&key)
+            }) {
                 Some(text) => self.insert(&key, text.into())?,
-                None => return Err(self.error(&key, with_nearest(&without_value(error.inner().message())))),
+                None => {
+                    return Err(
+                        self.error(&key, with_nearest(&without_value(error.inner().message())))
+                    );
+                }
             }
         }
     }
@@ -80,17 +118,30 @@ impl Document {
     fn is_string(&self, key: &str) -> bool {
         let mut parts = key.split('.');
         let first = parts.next().and_then(|part| self.table.get(part));
-        parts.fold(first, |value, part| value?.get(part)).is_none_or(Value::is_str)
+        parts
+            .fold(first, |value, part| value?.get(part))
+            .is_none_or(Value::is_str)
     }
 
     pub fn is_overridden(&self, key: &str) -> bool {
-        self.overrides.iter().any(|(set, _)| format!("{set}.").starts_with(&format!("{key}.")))
+        self.overrides
+            .iter()
+            .any(|(set, _)| format!("{set}.").starts_with(&format!("{key}.")))
     }
 
     /// A schema may stand in a file of its own: `schema = { file = "position.avsc" }`.
     pub(super) fn read_schema_files(&mut self) -> Result<()> {
-        for (table, key) in [("format", "schema"), ("key", "schema"), ("sink", "schema"), ("sink", "key_schema")] {
-            if let Some(path) = self.table.get(table).and_then(|keys| keys.get(key)?.get("file")?.as_str()) {
+        for (table, key) in [
+            ("format", "schema"),
+            ("key", "schema"),
+            ("sink", "schema"),
+            ("sink", "key_schema"),
+        ] {
+            if let Some(path) = self
+                .table
+                .get(table)
+                .and_then(|keys| keys.get(key)?.get("file")?.as_str())
+            {
                 self.table[table][key] = read_text(&self.resolve(path))?.into();
             }
         }
@@ -98,14 +149,35 @@ impl Document {
     }
 
     pub fn error(&self, key: &str, message: impl std::fmt::Display) -> Error {
-        let place = if self.is_overridden(key) { "--set".into() } else { self.place(self.offset_of(key)) };
-        Error::Config(if key.is_empty() { format!("{place}: {message}") } else { format!("{place}: {key}: {message}") })
+        let place = if self.is_overridden(key) {
+            "--set".into()
+        } else {
+            self.place(self.offset_of(key))
+        };
+        Error::Config(if key.is_empty() {
+            format!("{place}: {message}")
+        } else {
+            format!("{place}: {key}: {message}")
+        })
     }
 
     fn place(&self, offset: Option<usize>) -> String {
-        let name = self.path.as_deref().map_or("the feed".into(), Path::to_string_lossy);
-        let line = |offset| self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        offset.map_or_else(|| name.to_string(), |offset| format!("{name}, line {}", line(offset)))
+        let name = self
+            .path
+            .as_deref()
+            .map_or("the feed".into(), Path::to_string_lossy);
+        let line = |offset| {
+            self.text
+                .bytes()
+                .take(offset)
+                .filter(|&byte| byte == b'\n')
+                .count()
+                + 1
+        };
+        offset.map_or_else(
+            || name.to_string(),
+            |offset| format!("{name}, line {}", line(offset)),
+        )
     }
 
     /// Where the key stands, or else the innermost table that should hold it.
@@ -113,7 +185,11 @@ impl Document {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut offset) = (&root, None);
         for part in key.split('.') {
-            let Some(inner) = part.parse::<usize>().ok().and_then(|index| value.get(index)).or_else(|| value.get(part))
+            let Some(inner) = part
+                .parse::<usize>()
+                .ok()
+                .and_then(|index| value.get(index))
+                .or_else(|| value.get(part))
             else {
                 break;
             };
@@ -124,7 +200,11 @@ impl Document {
 
     /// A path as the file means it: relative to its own folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
+        self.path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .join(path)
     }
 }
 
@@ -133,15 +213,28 @@ pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).or_config(format_args!("cannot read {}", path.display()))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Error::Config(format!("{} is not valid text; save it as UTF-8", path.display()))),
+        _ => Err(Error::Config(format!(
+            "{} is not valid text; save it as UTF-8",
+            path.display()
+        ))),
     }
 }
 
 /// Text in the wrong place may be a URL with its password.
 fn without_value(message: &str) -> String {
-    match message.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected ")) {
+    match message
+        .strip_prefix("invalid type: string")
+        .and_then(|rest| rest.rsplit_once(", expected "))
+    {
         Some((_, wanted)) => {
-            format!("expected {}, not text", if wanted.starts_with("struct") { "a table" } else { wanted })
+            format!(
+                "expected {}, not text",
+                if wanted.starts_with("struct") {
+                    "a table"
+                } else {
+                    wanted
+                }
+            )
         }
         None => message.to_owned(),
     }
@@ -150,15 +243,23 @@ fn without_value(message: &str) -> String {
 /// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to lead with the likely mend.
 fn with_nearest(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
-    let (true, Some(unknown)) =
-        (message.starts_with("unknown field") || message.starts_with("unknown variant"), names.next())
-    else {
+    let (true, Some(unknown)) = (
+        message.starts_with("unknown field") || message.starts_with("unknown variant"),
+        names.next(),
+    ) else {
         return message.to_owned();
     };
-    let what = if message.starts_with("unknown field") { "key" } else { "value" };
+    let what = if message.starts_with("unknown field") {
+        "key"
+    } else {
+        "value"
+    };
     let known: Vec<_> = names.collect();
     match nearest(unknown, known.iter().copied()) {
-        Some(name) => format!("unknown {what} `{unknown}`; did you mean `{name}`? Known here: {}", known.join(", ")),
+        Some(name) => format!(
+            "unknown {what} `{unknown}`; did you mean `{name}`? Known here: {}",
+            known.join(", ")
+        ),
         None => format!("unknown {what} `{unknown}`"),
     }
 }

@@ -14,7 +14,9 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use geosluice_parse::{Decoder, Definition, Format, FormatType, GeometrySettings, Limits, SettingError, Settings};
+use geosluice_parse::{
+    Decoder, Definition, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,
+};
 use serde::Deserialize;
 
 pub use self::bound::Bound;
@@ -62,7 +64,10 @@ pub struct Overrides {
 
 impl Feed {
     pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Self> {
-        Self::new(path.map_or_else(|| Ok(Document::default()), Document::read)?, overrides)
+        Self::new(
+            path.map_or_else(|| Ok(Document::default()), Document::read)?,
+            overrides,
+        )
     }
 
     pub fn new(document: Document, overrides: &Overrides) -> Result<Self> {
@@ -72,7 +77,10 @@ impl Feed {
     }
 
     pub fn without_saved_definition(mut document: Document, overrides: &Overrides) -> Result<Self> {
-        overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
+        overrides
+            .set
+            .iter()
+            .try_for_each(|assignment| document.set(assignment))?;
         let stated = document.table.clone();
         document.read_schema_files()?;
         let mut feed: Self = document.deserialize()?;
@@ -80,7 +88,10 @@ impl Feed {
         if feed.is_route() {
             feed.format.kind.get_or_insert(FormatType::Binary);
         }
-        feed.state_dir = overrides.state_dir.clone().unwrap_or_else(|| document.resolve("."));
+        feed.state_dir = overrides
+            .state_dir
+            .clone()
+            .unwrap_or_else(|| document.resolve("."));
         feed.document = document;
         feed.settle_fields()?;
         feed.check_keys()?;
@@ -95,8 +106,7 @@ impl Feed {
             || self.name.len() > 200
             || !self.name.chars().all(is_allowed)
         {
-            let message =
-                "give the feed a name of letters, digits, spaces, `-`, `_` and `.`, such as name = \"vehicles\"";
+            let message = "give the feed a name of letters, digits, spaces, `-`, `_` and `.`, such as name = \"vehicles\"";
             return Err(self.document.error("name", message));
         }
         Ok(())
@@ -105,9 +115,13 @@ impl Feed {
     /// Whether it passes messages on by their topics, as Everyware's route does.
     pub fn is_route(&self) -> bool {
         let is_plain = self.source.kind == SourceType::Mqtt
-            && self.format.kind.is_none_or(|kind| kind == FormatType::Binary)
+            && self
+                .format
+                .kind
+                .is_none_or(|kind| kind == FormatType::Binary)
             && self.definition.fields.len() <= 1;
-        self.sink.kind == SinkType::Kafka && (self.sink.converter.is_some() || is_plain && self.sink.format.is_none())
+        self.sink.kind == SinkType::Kafka
+            && (self.sink.converter.is_some() || is_plain && self.sink.format.is_none())
     }
 
     pub fn is_bounded(&self) -> bool {
@@ -115,7 +129,10 @@ impl Feed {
     }
 
     pub fn group_id(&self) -> String {
-        self.source.group_id.clone().unwrap_or_else(|| format!("geosluice-{}", self.name))
+        self.source
+            .group_id
+            .clone()
+            .unwrap_or_else(|| format!("geosluice-{}", self.name))
     }
 
     /// A file of this feed's in the state folder.
@@ -131,7 +148,10 @@ impl Feed {
         let unknown_fields = self.definition.unknown_fields.unwrap_or_default();
         Settings {
             format: self.format.clone(),
-            definition: Definition { fields: self.definition.fields.clone(), unknown_fields },
+            definition: Definition {
+                fields: self.definition.fields.clone(),
+                unknown_fields,
+            },
             geometry,
             limits: self.limits,
             now: jiff::Timestamp::now().as_second(),
@@ -145,7 +165,10 @@ impl Feed {
 
     /// Points into the file that holds the faulty key.
     pub fn explain(&self, error: SettingError) -> Error {
-        match (&self.definition_document, error.key.strip_prefix("definition.")) {
+        match (
+            &self.definition_document,
+            error.key.strip_prefix("definition."),
+        ) {
             (Some(document), Some(key)) => document.error(key, error.message),
             _ => self.document.error(&error.key, error.message),
         }

@@ -48,7 +48,8 @@ has_connection!(Source, "source");
 
 impl Source {
     pub fn drain_timeout(&self) -> Duration {
-        self.drain_timeout.map_or(Duration::from_secs(20), |span| span.0)
+        self.drain_timeout
+            .map_or(Duration::from_secs(20), |span| span.0)
     }
 }
 

@@ -67,7 +67,11 @@ impl<'a> Column<'a> {
     }
 
     fn each(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Vec<Self> {
-        fields.iter().zip(arrays).map(|(field, array)| Self::new(field, array)).collect()
+        fields
+            .iter()
+            .zip(arrays)
+            .map(|(field, array)| Self::new(field, array))
+            .collect()
     }
 
     pub fn new(field: &'a Field, array: &'a dyn Array) -> Self {
@@ -79,24 +83,36 @@ impl<'a> Column<'a> {
             DataType::Int64 => Values::Long(array.as_primitive::<Int64Type>().values()),
             DataType::Float32 => Values::Float(array.as_primitive::<Float32Type>().values()),
             DataType::Float64 => Values::Double(array.as_primitive::<Float64Type>().values()),
-            DataType::Timestamp(..) => Values::Timestamp(array.as_primitive::<TimestampMicrosecondType>().values()),
+            DataType::Timestamp(..) => {
+                Values::Timestamp(array.as_primitive::<TimestampMicrosecondType>().values())
+            }
             DataType::Date32 => Values::Date(array.as_primitive::<Date32Type>().values()),
             DataType::Binary => match schema::reference(field) {
                 Some(reference) => Values::Geometry(array.as_binary(), reference),
                 None => Values::Binary(array.as_binary()),
             },
-            DataType::Decimal128(_, scale) => {
-                Values::Decimal(array.as_primitive::<Decimal128Type>().values(), *scale as u8)
+            DataType::Decimal128(_, scale) => Values::Decimal(
+                array.as_primitive::<Decimal128Type>().values(),
+                *scale as u8,
+            ),
+            DataType::Struct(fields) => {
+                Values::Struct(Self::each(fields, array.as_struct().columns()))
             }
-            DataType::Struct(fields) => Values::Struct(Self::each(fields, array.as_struct().columns())),
             DataType::List(item) => {
                 let list = array.as_list::<i32>();
-                Values::List(Offsets(list.value_offsets()), Box::new(Self::new(item, list.values())))
+                Values::List(
+                    Offsets(list.value_offsets()),
+                    Box::new(Self::new(item, list.values())),
+                )
             }
             DataType::Map(..) => {
                 let map = array.as_map();
                 let values = Self::new(&map.entries().fields()[1], map.values());
-                Values::Map(Offsets(map.value_offsets()), map.keys().as_string(), Box::new(values))
+                Values::Map(
+                    Offsets(map.value_offsets()),
+                    map.keys().as_string(),
+                    Box::new(values),
+                )
             }
             other => unreachable!("no decoder makes a column of {other}"),
         };
@@ -105,7 +121,13 @@ impl<'a> Column<'a> {
         member.push(b':');
         member.extend([0; super::json::BLOCK]);
         let is_plain = matches!(values, Values::String(strings) if super::json::is_plain(strings.value_data()));
-        Self { name: field.name(), member, is_plain, values, nulls: array.nulls() }
+        Self {
+            name: field.name(),
+            member,
+            is_plain,
+            values,
+            nulls: array.nulls(),
+        }
     }
 
     #[inline]

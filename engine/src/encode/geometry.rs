@@ -79,17 +79,34 @@ pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
         Kind::LineString => ("paths", vec![&shape]),
         Kind::MultiLineString => ("paths", shape.parts.iter().collect()),
         Kind::Polygon => ("rings", shape.parts.iter().collect()),
-        Kind::MultiPolygon => ("rings", shape.parts.iter().flat_map(|polygon| &polygon.parts).collect()),
-        Kind::GeometryCollection => return Err("Esri JSON has no geometry collections; use another format"),
+        Kind::MultiPolygon => (
+            "rings",
+            shape
+                .parts
+                .iter()
+                .flat_map(|polygon| &polygon.parts)
+                .collect(),
+        ),
+        Kind::GeometryCollection => {
+            return Err("Esri JSON has no geometry collections; use another format");
+        }
     };
     if shape.kind == Kind::Point {
-        let axes = [r#"{"x":"#, r#","y":"#, r#","z":"#].into_iter().zip(shape.positions[0]);
+        let axes = [r#"{"x":"#, r#","y":"#, r#","z":"#]
+            .into_iter()
+            .zip(shape.positions[0]);
         for (lead, number) in axes.filter(|(_, number)| !number.is_nan()) {
             out.extend_from_slice(lead.as_bytes());
             scalar::number(number, out);
         }
     } else {
-        out.extend_from_slice(format!("{{{}\"{key}\":", if shape.has_z() { r#""hasZ":true,"# } else { "" }).as_bytes());
+        out.extend_from_slice(
+            format!(
+                "{{{}\"{key}\":",
+                if shape.has_z() { r#""hasZ":true,"# } else { "" }
+            )
+            .as_bytes(),
+        );
         joined(b"[]", parts, out, coordinates);
     }
     out.extend_from_slice(br#","spatialReference":{"#);
@@ -108,14 +125,22 @@ pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
 pub fn wkt(value: &[u8], usual: Reference, out: &mut Vec<u8>) {
     let (shape, reference) = wkb::read(value);
     if reference != usual {
-        let name = reference.wkid().map_or_else(|| reference.to_string(), |wkid| wkid.to_string());
+        let name = reference
+            .wkid()
+            .map_or_else(|| reference.to_string(), |wkid| wkid.to_string());
         out.extend_from_slice(format!("SRID={name};").as_bytes());
     }
     tagged_wkt(&shape, out);
 }
 
 fn tagged_wkt(shape: &Shape, out: &mut Vec<u8>) {
-    out.extend(shape.kind.name().bytes().map(|letter| letter.to_ascii_uppercase()));
+    out.extend(
+        shape
+            .kind
+            .name()
+            .bytes()
+            .map(|letter| letter.to_ascii_uppercase()),
+    );
     out.extend_from_slice(if shape.has_z() { b" Z " } else { b" " });
     bare_wkt(shape, out);
 }

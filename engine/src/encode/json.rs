@@ -15,7 +15,9 @@ fn padded(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
 
 /// Whether text can stand between quotes as it is. It does not stop early, which lets it be vector code.
 pub(super) fn is_plain(text: &[u8]) -> bool {
-    !text.iter().fold(false, |any, &byte| any | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
+    !text.iter().fold(false, |any, &byte| {
+        any | (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+    })
 }
 
 /// Writes the items between brackets, with commas between them.
@@ -65,7 +67,10 @@ pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         _ if column.is_null(row) => out.extend_from_slice(b"null"),
         Values::String(values) if column.is_plain => {
-            let (start, end) = (values.value_offsets()[row] as usize, values.value_offsets()[row + 1] as usize);
+            let (start, end) = (
+                values.value_offsets()[row] as usize,
+                values.value_offsets()[row + 1] as usize,
+            );
             out.push(b'"');
             padded(&values.value_data()[start..], end - start, out);
             out.push(b'"');
@@ -105,7 +110,9 @@ pub fn any(column: &Column, row: usize, out: &mut Vec<u8>) {
 fn nested(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         Values::Struct(members) => object(members, row, out),
-        Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| any(items, item, out)),
+        Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| {
+            any(items, item, out)
+        }),
         Values::Map(offsets, keys, values) => joined(b"{}", offsets.of(row), out, |entry, out| {
             string(keys.value(entry), out);
             out.push(b':');

@@ -33,8 +33,14 @@ impl<'a> Rows<'a> {
     pub fn new(notation: Notation, events: &'a RecordBatch) -> Self {
         let mut columns = Column::all(events);
         let is_feature = matches!(notation, Notation::GeoJson | Notation::EsriJson);
-        let shape = schema::primary_geometry(events.schema_ref()).filter(|_| is_feature).map(|at| columns.remove(at));
-        Self { notation, columns, shape }
+        let shape = schema::primary_geometry(events.schema_ref())
+            .filter(|_| is_feature)
+            .map(|at| columns.remove(at));
+        Self {
+            notation,
+            columns,
+            shape,
+        }
     }
 
     /// After a fault, `out` ends in part of the row.
@@ -51,7 +57,9 @@ impl<'a> Rows<'a> {
             Notation::EsriJson => {
                 out.extend_from_slice(br#"{"attributes":"#);
                 json::object_with(&self.columns, out, |column, out| match column.values {
-                    Values::Timestamp(values) if !column.is_null(row) => scalar::epoch_millis(values[row], out),
+                    Values::Timestamp(values) if !column.is_null(row) => {
+                        scalar::epoch_millis(values[row], out)
+                    }
                     _ => json::any(column, row, out),
                 });
                 self.close_feature(row, out)?;
@@ -63,11 +71,14 @@ impl<'a> Rows<'a> {
     fn close_feature(&self, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
         out.extend_from_slice(br#","geometry":"#);
         match self.shape.as_ref().filter(|shape| !shape.is_null(row)) {
-            Some(Column { values: Values::Geometry(values, _), name, .. }) => match self.notation {
+            Some(Column {
+                values: Values::Geometry(values, _),
+                name,
+                ..
+            }) => match self.notation {
                 Notation::GeoJson => geometry::geojson(values.value(row), out),
-                _ => {
-                    geometry::esri(values.value(row), out).map_err(|why| Fault::new(Cause::Sink, why).in_field(name))?
-                }
+                _ => geometry::esri(values.value(row), out)
+                    .map_err(|why| Fault::new(Cause::Sink, why).in_field(name))?,
             },
             _ => out.extend_from_slice(b"null"),
         }

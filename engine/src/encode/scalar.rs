@@ -33,8 +33,15 @@ fn eight_digits(value: u32) -> u64 {
 #[inline(always)]
 fn short_whole(is_negative: bool, value: u32) -> (u128, u32) {
     let digits = eight_digits(value);
-    let (zeros, sign) = ((digits | 1 << 56).trailing_zeros() / 8, u32::from(is_negative));
-    (u128::from((digits | ZEROS) >> (8 * zeros)) << (8 * sign) | u128::from(sign * u32::from(b'-')), 8 - zeros + sign)
+    let (zeros, sign) = (
+        (digits | 1 << 56).trailing_zeros() / 8,
+        u32::from(is_negative),
+    );
+    (
+        u128::from((digits | ZEROS) >> (8 * zeros)) << (8 * sign)
+            | u128::from(sign * u32::from(b'-')),
+        8 - zeros + sign,
+    )
 }
 
 #[inline]
@@ -53,7 +60,10 @@ pub fn double(value: f64, out: &mut Vec<u8>) {
     let size = value.abs();
     // Adding 2^52 rounds to a whole number, which then stands in the low bits.
     let shifted = size * SCALE + (1u64 << 52) as f64;
-    if !(size < 1e7 && (shifted - (1u64 << 52) as f64) / SCALE == size && (size >= 1e-4 || size == 0.0)) {
+    if !(size < 1e7
+        && (shifted - (1u64 << 52) as f64) / SCALE == size
+        && (size >= 1e-4 || size == 0.0))
+    {
         return number(value, out);
     }
     let scaled = shifted.to_bits() & ((1 << 52) - 1);
@@ -61,7 +71,11 @@ pub fn double(value: f64, out: &mut Vec<u8>) {
     let fraction = eight_digits((scaled % SCALE as u64) as u32);
     // Its first digit is a zero, whose place the point takes.
     let text = whole | u128::from((fraction | ZEROS) - u64::from(b'0' - b'.')) << (8 * len);
-    put(&text.to_le_bytes(), (len + 8 - (fraction | 1 << 8).leading_zeros() / 8) as usize, out);
+    put(
+        &text.to_le_bytes(),
+        (len + 8 - (fraction | 1 << 8).leading_zeros() / 8) as usize,
+        out,
+    );
 }
 
 #[inline(always)]
@@ -81,12 +95,20 @@ pub fn date(days: i64, out: &mut Vec<u8>) {
 pub fn timestamp(micros: i64, out: &mut Vec<u8>) {
     date(micros.div_euclid(DAY), out);
     let of_day = micros.rem_euclid(DAY) as u64;
-    let (seconds, fraction) = ((of_day / SECOND as u64) as u32, (of_day % SECOND as u64) as u32);
-    let [_, _, a, b, c, d, e, f] = digits(seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60);
+    let (seconds, fraction) = (
+        (of_day / SECOND as u64) as u32,
+        (of_day % SECOND as u64) as u32,
+    );
+    let [_, _, a, b, c, d, e, f] =
+        digits(seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60);
     out.extend_from_slice(&[b'T', a, b, b':', c, d, b':', e, f]);
     if fraction != 0 {
         out.push(b'.');
-        put(&digits(fraction * 100), if fraction.is_multiple_of(1000) { 3 } else { 6 }, out);
+        put(
+            &digits(fraction * 100),
+            if fraction.is_multiple_of(1000) { 3 } else { 6 },
+            out,
+        );
     }
     out.push(b'Z');
 }
@@ -106,5 +128,9 @@ pub fn base64(bytes: &[u8], out: &mut Vec<u8>) {
 
 /// With a fraction only where there are microseconds.
 pub fn epoch_millis(micros: i64, out: &mut Vec<u8>) {
-    if micros % 1000 == 0 { number(micros / 1000, out) } else { decimal(micros.into(), 3, out) }
+    if micros % 1000 == 0 {
+        number(micros / 1000, out)
+    } else {
+        decimal(micros.into(), 3, out)
+    }
 }

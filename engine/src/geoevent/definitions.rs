@@ -17,12 +17,20 @@ pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
     let mut fields: Vec<Field> = Vec::new();
     for member in members(node) {
         let mut field = Field::new(name(member), kind(member, false, &mut note));
-        for written in listed(member, "fieldDefinitionTag", "name").filter_map(|tag| tag.text()).map(str::trim) {
-            let tag =
-                Tag::ALL.into_iter().find(|tag| tag.name().eq_ignore_ascii_case(written) && tag.suits(&field.kind));
-            match tag.filter(|_| field.tag.is_none() && fields.iter().all(|other| other.tag != tag)) {
+        for written in listed(member, "fieldDefinitionTag", "name")
+            .filter_map(|tag| tag.text())
+            .map(str::trim)
+        {
+            let tag = Tag::ALL
+                .into_iter()
+                .find(|tag| tag.name().eq_ignore_ascii_case(written) && tag.suits(&field.kind));
+            match tag.filter(|_| field.tag.is_none() && fields.iter().all(|other| other.tag != tag))
+            {
                 Some(tag) => field.tag = Some(tag),
-                None => note(format!("the tag {written} of `{}` is not carried over", field.name)),
+                None => note(format!(
+                    "the tag {written} of `{}` is not carried over",
+                    field.name
+                )),
             }
         }
         fields.push(field);
@@ -30,7 +38,10 @@ pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
     if fields.is_empty() {
         note("it has no fields, and is left out".into());
     }
-    Definition { fields, ..Definition::default() }
+    Definition {
+        fields,
+        ..Definition::default()
+    }
 }
 
 fn members<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, 'x>> {
@@ -46,8 +57,9 @@ fn kind(member: Node, is_nested: bool, note: &mut dyn FnMut(String)) -> Type {
     let kind = match member.attribute("type").unwrap_or_default() {
         "Date" => Some(Type::Timestamp),
         "Group" => {
-            let fields: Vec<_> =
-                members(member).map(|inner| Field::new(name(inner), kind(inner, true, note))).collect();
+            let fields: Vec<_> = members(member)
+                .map(|inner| Field::new(name(inner), kind(inner, true, note)))
+                .collect();
             (!fields.is_empty()).then_some(Type::Struct(fields))
         }
         "Geometry" if is_nested || is_many => None,
@@ -57,5 +69,9 @@ fn kind(member: Node, is_nested: bool, note: &mut dyn FnMut(String)) -> Type {
         note(format!("`{}` becomes a string", name(member)));
         Type::String
     });
-    if is_many { Type::List(Box::new(kind)) } else { kind }
+    if is_many {
+        Type::List(Box::new(kind))
+    } else {
+        kind
+    }
 }

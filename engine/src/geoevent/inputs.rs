@@ -21,9 +21,18 @@ struct Part<'a> {
 impl<'a> Part<'a> {
     fn of(input: Node<'a, '_>, name: &'static str) -> Self {
         let node = children(input, name).next();
-        let properties = node.into_iter().flat_map(|node| listed(node, "properties", "property"));
-        let left = properties.filter_map(|property| Some((property.attribute("name")?, property.text()?))).collect();
-        Self { uri: node.and_then(|node| node.attribute("uri")).unwrap_or_default(), left }
+        let properties = node
+            .into_iter()
+            .flat_map(|node| listed(node, "properties", "property"));
+        let left = properties
+            .filter_map(|property| Some((property.attribute("name")?, property.text()?)))
+            .collect();
+        Self {
+            uri: node
+                .and_then(|node| node.attribute("uri"))
+                .unwrap_or_default(),
+            left,
+        }
     }
 
     fn take(&mut self, name: &str) -> Option<&'a str> {
@@ -31,25 +40,38 @@ impl<'a> Part<'a> {
     }
 
     fn is_on(&mut self, name: &str) -> bool {
-        self.take(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+        self.take(name)
+            .is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
     /// Esri does not publish the Kafka transport's names, so they are known by a word in them.
     fn take_like(&mut self, words: &[&str]) -> Option<&'a str> {
-        let name = *self.left.keys().find(|name| words.iter().any(|word| name.to_lowercase().contains(word)))?;
+        let name = *self
+            .left
+            .keys()
+            .find(|name| words.iter().any(|word| name.to_lowercase().contains(word)))?;
         self.take(name).map(str::trim)
     }
 }
 
 fn table<'a>(keys: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> Table {
-    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
+    keys.into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
+        .collect()
 }
 
 pub fn import(input: Node, known: &[Known], imported: &mut Imported) {
-    let (mut adapter, mut transport, mut notes) =
-        (Part::of(input, "adapter"), Part::of(input, "transport"), Vec::new());
+    let (mut adapter, mut transport, mut notes) = (
+        Part::of(input, "adapter"),
+        Part::of(input, "transport"),
+        Vec::new(),
+    );
     if !adapter.uri.starts_with(TEXT_ADAPTER) {
-        let why = format!("the input `{}` is not carried over: its adapter is {}, not Text", label(input), adapter.uri);
+        let why = format!(
+            "the input `{}` is not carried over: its adapter is {}, not Text",
+            label(input),
+            adapter.uri
+        );
         return imported.notes.push(why);
     }
     let name = imported.stem(label(input), "feed");
@@ -59,10 +81,23 @@ pub fn import(input: Node, known: &[Known], imported: &mut Imported) {
     let geometry = geometry(&mut adapter);
     let definition = definition(&mut adapter, known, geometry.contains_key("x"), &mut notes);
     feed.extend((!geometry.is_empty()).then(|| ("geometry".into(), geometry.into())));
-    let left: Vec<_> = adapter.left.into_keys().chain(transport.left.into_keys()).collect();
-    notes.extend((!left.is_empty()).then(|| format!("these are not carried over: {}", left.join(", "))));
-    imported.notes.extend(notes.iter().map(|note| format!("the input `{}`: {note}", label(input))));
-    imported.files.push((format!("{name}.toml"), format!("{feed}\n[definition]\n{definition}")));
+    let left: Vec<_> = adapter
+        .left
+        .into_keys()
+        .chain(transport.left.into_keys())
+        .collect();
+    notes.extend(
+        (!left.is_empty()).then(|| format!("these are not carried over: {}", left.join(", "))),
+    );
+    imported.notes.extend(
+        notes
+            .iter()
+            .map(|note| format!("the input `{}`: {note}", label(input))),
+    );
+    imported.files.push((
+        format!("{name}.toml"),
+        format!("{feed}\n[definition]\n{definition}"),
+    ));
 }
 
 fn source(transport: &mut Part, notes: &mut Vec<String>) -> Table {
@@ -76,10 +111,19 @@ fn source(transport: &mut Part, notes: &mut Vec<String>) -> Table {
         ("group_id", transport.take_like(&["group"])),
     ]);
     if source.len() < 2 || brokers.is_none() {
-        notes.push(format!("its transport is {}; set source.brokers and source.topics", transport.uri));
+        notes.push(format!(
+            "its transport is {}; set source.brokers and source.topics",
+            transport.uri
+        ));
     }
-    let consumers = transport.take_like(&["consumers", "threads"]).and_then(|count| count.parse::<u8>().ok());
-    source.extend(consumers.filter(|&count| count > 0).map(|count| ("consumers".into(), count.into())));
+    let consumers = transport
+        .take_like(&["consumers", "threads"])
+        .and_then(|count| count.parse::<u8>().ok());
+    source.extend(
+        consumers
+            .filter(|&count| count > 0)
+            .map(|count| ("consumers".into(), count.into())),
+    );
     source
 }
 
@@ -87,31 +131,60 @@ fn format(adapter: &mut Part) -> Table {
     let mut format = table([
         ("field_separator", adapter.take("AttributeSeparator")),
         ("record_separator", adapter.take("MessageSeparator")),
-        ("date_format", adapter.take("CustomDateFormat").map(str::trim)),
-        ("locale", adapter.take("LocaleForNumberFormatter").map(str::trim)),
+        (
+            "date_format",
+            adapter.take("CustomDateFormat").map(str::trim),
+        ),
+        (
+            "locale",
+            adapter.take("LocaleForNumberFormatter").map(str::trim),
+        ),
     ]);
     format.insert("trim".into(), true.into());
-    format.extend((!format.contains_key("date_format")).then(|| ("epoch_millis".into(), true.into())));
+    format.extend(
+        (!format.contains_key("date_format")).then(|| ("epoch_millis".into(), true.into())),
+    );
     format
 }
 
 fn geometry(adapter: &mut Part) -> Table {
     let is_built = adapter.is_on("BuildGeometryFromFields");
-    let axes = [("x", "XGeometryField"), ("y", "YGeometryField"), ("z", "ZGeometryField")];
-    let mut geometry = table(axes.map(|(key, name)| (key, adapter.take(name).map(str::trim).filter(|_| is_built))));
+    let axes = [
+        ("x", "XGeometryField"),
+        ("y", "YGeometryField"),
+        ("z", "ZGeometryField"),
+    ];
+    let mut geometry = table(
+        axes.map(|(key, name)| (key, adapter.take(name).map(str::trim).filter(|_| is_built))),
+    );
     if let Some(reference) = adapter.take("SpatialReferenceField").map(str::trim) {
-        geometry.insert("spatial_reference".into(), reference.parse().map_or(reference.into(), Value::Integer));
+        geometry.insert(
+            "spatial_reference".into(),
+            reference.parse().map_or(reference.into(), Value::Integer),
+        );
     }
     geometry
 }
 
 /// The keys of `[definition]`.
-fn definition(adapter: &mut Part, known: &[Known], is_built: bool, notes: &mut Vec<String>) -> String {
-    let (is_new, is_named) =
-        (adapter.is_on("CreateFixedGeoEventDefinitions"), adapter.is_on("IncomingDataContainsGeoEventDefinition"));
-    let names = [adapter.take("ExistingFixedGeoEventDefinitionName"), adapter.take("NewFixedGeoEventDefinitionName")];
+fn definition(
+    adapter: &mut Part,
+    known: &[Known],
+    is_built: bool,
+    notes: &mut Vec<String>,
+) -> String {
+    let (is_new, is_named) = (
+        adapter.is_on("CreateFixedGeoEventDefinitions"),
+        adapter.is_on("IncomingDataContainsGeoEventDefinition"),
+    );
+    let names = [
+        adapter.take("ExistingFixedGeoEventDefinitionName"),
+        adapter.take("NewFixedGeoEventDefinitionName"),
+    ];
     let name = names[usize::from(is_new)].unwrap_or_default().trim();
-    let found = known.iter().find(|known| !name.is_empty() && [&known.name, &known.guid].contains(&&name.to_owned()));
+    let found = known
+        .iter()
+        .find(|known| !name.is_empty() && [&known.name, &known.guid].contains(&&name.to_owned()));
     if is_named {
         notes.push(
             "its first column names a definition, and becomes a field; give each definition its own topic and feed"
@@ -119,15 +192,29 @@ fn definition(adapter: &mut Part, known: &[Known], is_built: bool, notes: &mut V
         );
     }
     let Some(found) = found else {
-        notes.extend((!is_new).then(|| format!("the export has no definition `{name}`, so one will be inferred")));
+        notes
+            .extend((!is_new).then(|| {
+                format!("the export has no definition `{name}`, so one will be inferred")
+            }));
         return String::new();
     };
     // A geometry that is built from fields takes no column.
-    let columns = found.definition.fields.iter().filter(|field| !is_built || field.kind != Type::Geometry).cloned();
-    let fields: Vec<_> =
-        is_named.then(|| Field::new("definition_name", Type::String)).into_iter().chain(columns).collect();
+    let columns = found
+        .definition
+        .fields
+        .iter()
+        .filter(|field| !is_built || field.kind != Type::Geometry)
+        .cloned();
+    let fields: Vec<_> = is_named
+        .then(|| Field::new("definition_name", Type::String))
+        .into_iter()
+        .chain(columns)
+        .collect();
     match fields == found.definition.fields {
         true => table([("file", Some(&*found.file))]).to_string(),
-        false => definition_keys(&Definition { fields, ..Definition::default() }),
+        false => definition_keys(&Definition {
+            fields,
+            ..Definition::default()
+        }),
     }
 }

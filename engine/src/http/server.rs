@@ -24,8 +24,13 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn header(&self, name: &str) -> &str {
-        let found = self.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-        found.and_then(|header| str::from_utf8(header.value).ok()).unwrap_or_default()
+        let found = self
+            .headers
+            .iter()
+            .find(|header| header.name.eq_ignore_ascii_case(name));
+        found
+            .and_then(|header| str::from_utf8(header.value).ok())
+            .unwrap_or_default()
     }
 }
 
@@ -34,17 +39,23 @@ pub fn serve(listener: &TcpListener, answer: Handler) {
     let mut open = VecDeque::<std::sync::Weak<TcpStream>>::new();
     std::thread::scope(|scope| {
         for stream in listener.incoming() {
-            let Ok(stream) = stream.map(Arc::new).inspect_err(|_| std::thread::sleep(Duration::from_millis(100)))
+            let Ok(stream) = stream
+                .map(Arc::new)
+                .inspect_err(|_| std::thread::sleep(Duration::from_millis(100)))
             else {
                 continue;
             };
             open.retain(|stream| stream.strong_count() > 0);
-            if let Some(oldest) = (open.len() >= CONNECTIONS_MAX).then(|| open.pop_front()?.upgrade()).flatten() {
+            if let Some(oldest) = (open.len() >= CONNECTIONS_MAX)
+                .then(|| open.pop_front()?.upgrade())
+                .flatten()
+            {
                 let _ = oldest.shutdown(Shutdown::Both);
             }
             open.push_back(Arc::downgrade(&stream));
             // A failure here is the client's alone.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(converse(&stream, answer)));
+            let _ = std::thread::Builder::new()
+                .spawn_scoped(scope, move || drop(converse(&stream, answer)));
         }
     });
 }
@@ -62,17 +73,33 @@ fn converse(mut stream: &TcpStream, answer: Handler) -> io::Result<()> {
             Ok(httparse::Status::Complete(_)) => {
                 let (method, path) = (
                     request.method.unwrap_or_default(),
-                    request.path.and_then(|path| path.split('?').next()).unwrap_or_default(),
+                    request
+                        .path
+                        .and_then(|path| path.split('?').next())
+                        .unwrap_or_default(),
                 );
-                break (answer(&Request { method, path, headers: request.headers }), method != "HEAD");
+                break (
+                    answer(&Request {
+                        method,
+                        path,
+                        headers: request.headers,
+                    }),
+                    method != "HEAD",
+                );
             }
             Ok(httparse::Status::Partial) if read > 0 => {}
             _ => break ((400, "text/plain", Vec::new()), false),
         }
     };
-    let reason =
-        ureq::http::StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()).unwrap_or_default();
-    let encoding = if body.starts_with(&[0x1F, 0x8B]) { "Content-Encoding: gzip\r\n" } else { "" };
+    let reason = ureq::http::StatusCode::from_u16(status)
+        .ok()
+        .and_then(|code| code.canonical_reason())
+        .unwrap_or_default();
+    let encoding = if body.starts_with(&[0x1F, 0x8B]) {
+        "Content-Encoding: gzip\r\n"
+    } else {
+        ""
+    };
     let head = format!(
         "HTTP/1.1 {status} {reason}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n{encoding}{HEADERS}\r\n",
         body.len()

@@ -28,7 +28,11 @@ struct History {
 impl Watched {
     pub fn new(name: &str, metrics: &Arc<Metrics>) -> Self {
         metrics.showcase.turn_on();
-        let history = History { points: VecDeque::new(), at: Instant::now(), latency: metrics.latency.get() };
+        let history = History {
+            points: VecDeque::new(),
+            at: Instant::now(),
+            latency: metrics.latency.get(),
+        };
         Self {
             name: name.to_owned(),
             metrics: Arc::clone(metrics),
@@ -40,16 +44,24 @@ impl Watched {
     /// Call this once a second.
     pub fn sample(&self) {
         let mut tracks = self.tracks.lock().unwrap();
-        self.metrics.showcase.take_batches().for_each(|events| tracks.update(&events));
+        self.metrics
+            .showcase
+            .take_batches()
+            .for_each(|events| tracks.update(&events));
         tracks.forget_oldest();
         let (mut history, all) = (self.history.lock().unwrap(), self.metrics.latency.get());
         let mut recent = all.clone();
-        recent.micros.subtract(&history.latency.micros).expect("counts only grow");
+        recent
+            .micros
+            .subtract(&history.latency.micros)
+            .expect("counts only grow");
         let rate = (recent.micros.len() as f64 / history.at.elapsed().as_secs_f64()).round();
         if history.points.len() == HISTORY_SECONDS {
             history.points.pop_front();
         }
-        history.points.push_back(json!({ "rate": rate, "lag": self.metrics.lag(), "p99_ms": recent.millis_at(0.99) }));
+        history.points.push_back(
+            json!({ "rate": rate, "lag": self.metrics.lag(), "p99_ms": recent.millis_at(0.99) }),
+        );
         (history.at, history.latency) = (Instant::now(), all);
     }
 
@@ -69,7 +81,11 @@ impl Watched {
             "history": self.history.lock().unwrap().points,
         });
         if has_data {
-            status["definition"] = metrics.schema.get().map_or(Vec::new(), |columns| definition(columns)).into();
+            status["definition"] = metrics
+                .schema
+                .get()
+                .map_or(Vec::new(), |columns| definition(columns))
+                .into();
             status["latest_rejects"] = metrics.showcase.rejects().into();
         }
         status
@@ -79,7 +95,10 @@ impl Watched {
 fn definition(columns: &arrow_schema::Schema) -> Vec<Value> {
     let tags = Tag::ALL.map(|tag| (schema::tagged(columns, tag), tag.name()));
     let field = |(at, field): (usize, &arrow_schema::FieldRef)| {
-        let tag = tags.iter().find(|(column, _)| *column == Some(at)).map(|(_, name)| name);
+        let tag = tags
+            .iter()
+            .find(|(column, _)| *column == Some(at))
+            .map(|(_, name)| name);
         json!({ "name": field.name(), "type": schema::kind(field).to_string(), "tag": tag })
     };
     columns.fields().iter().enumerate().map(field).collect()

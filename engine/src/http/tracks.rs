@@ -36,8 +36,15 @@ pub struct Tracks {
 fn text(column: &Column, row: usize, buffer: &mut Vec<u8>) -> Option<String> {
     buffer.clear();
     (!column.is_null(row)).then(|| json::text(column, row, buffer))?;
-    let ellipsis = if buffer.len() > VALUE_BYTES_MAX { "…" } else { "" };
-    Some(String::from_utf8_lossy(&buffer[..buffer.len().min(VALUE_BYTES_MAX)]).into_owned() + ellipsis)
+    let ellipsis = if buffer.len() > VALUE_BYTES_MAX {
+        "…"
+    } else {
+        ""
+    };
+    Some(
+        String::from_utf8_lossy(&buffer[..buffer.len().min(VALUE_BYTES_MAX)]).into_owned()
+            + ellipsis,
+    )
 }
 
 impl Tracks {
@@ -46,26 +53,50 @@ impl Tracks {
         let (columns, mut buffer) = (Column::all(events), Vec::new());
         let tagged = |tag| schema::tagged(events.schema_ref(), tag).map(|at| &columns[at]);
         let (ids, times) = (tagged(Tag::TrackId), tagged(Tag::TimeStart));
-        let Some(shapes @ Column { values: Values::Geometry(values, _), .. }) =
-            schema::primary_geometry(events.schema_ref()).map(|at| &columns[at])
+        let Some(
+            shapes @ Column {
+                values: Values::Geometry(values, _),
+                ..
+            },
+        ) = schema::primary_geometry(events.schema_ref()).map(|at| &columns[at])
         else {
             return;
         };
         for row in (0..events.num_rows()).filter(|&row| !shapes.is_null(row)) {
             self.seen += 1;
-            let id = ids.and_then(|ids| text(ids, row, &mut buffer)).unwrap_or_else(|| format!("#{}", self.seen));
-            let time = match times.filter(|times| !times.is_null(row)).map(|times| &times.values) {
+            let id = ids
+                .and_then(|ids| text(ids, row, &mut buffer))
+                .unwrap_or_else(|| format!("#{}", self.seen));
+            let time = match times
+                .filter(|times| !times.is_null(row))
+                .map(|times| &times.values)
+            {
                 Some(Values::Timestamp(micros)) => micros[row],
                 _ => i64::MIN,
             };
             let is_latest = self.by_id.get(&id).is_none_or(|known| known.time <= time);
-            if let Some(position) = is_latest.then(|| self.globe.find(values.value(row))).flatten() {
+            if let Some(position) = is_latest
+                .then(|| self.globe.find(values.value(row)))
+                .flatten()
+            {
                 let mut bytes = 0;
-                let values = columns.iter().map(|column| text(column, row, &mut buffer)).take_while(|value| {
-                    bytes += 8 + value.as_ref().map_or(0, String::len);
-                    bytes < TRACK_BYTES_MAX
-                });
-                self.by_id.insert(id.clone(), Track { id, position, values: values.collect(), time, seen: self.seen });
+                let values = columns
+                    .iter()
+                    .map(|column| text(column, row, &mut buffer))
+                    .take_while(|value| {
+                        bytes += 8 + value.as_ref().map_or(0, String::len);
+                        bytes < TRACK_BYTES_MAX
+                    });
+                self.by_id.insert(
+                    id.clone(),
+                    Track {
+                        id,
+                        position,
+                        values: values.collect(),
+                        time,
+                        seen: self.seen,
+                    },
+                );
             }
         }
     }

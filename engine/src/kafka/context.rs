@@ -35,7 +35,10 @@ pub struct Context {
 
 impl Context {
     pub fn logging_as(feed: &str) -> Self {
-        Self { feed: Some(feed.to_owned()), ..Self::default() }
+        Self {
+            feed: Some(feed.to_owned()),
+            ..Self::default()
+        }
     }
 
     pub fn next_event(&self) -> Option<GroupEvent> {
@@ -49,7 +52,8 @@ impl Context {
 
     pub fn warn(&self, kind: String, message: &str) {
         if let Some(feed) = &self.feed {
-            self.throttle.warn(kind, format_args!("{feed}: Kafka: {message}"));
+            self.throttle
+                .warn(kind, format_args!("{feed}: Kafka: {message}"));
         }
     }
 }
@@ -66,7 +70,10 @@ impl ClientContext for Context {
 
     fn error(&self, error: KafkaError, reason: &str) {
         const KEPT: usize = 16;
-        let Some(code) = error.rdkafka_error_code().filter(|&code| code != RDKafkaErrorCode::AllBrokersDown) else {
+        let Some(code) = error
+            .rdkafka_error_code()
+            .filter(|&code| code != RDKafkaErrorCode::AllBrokersDown)
+        else {
             return;
         };
         self.warn(format!("{code:?}"), reason);
@@ -79,17 +86,38 @@ impl ClientContext for Context {
 }
 
 impl ConsumerContext for Context {
-    fn rebalance(&self, consumer: &BaseConsumer<Self>, kind: RDKafkaRespErr, list: &mut TopicPartitionList) {
-        let partitions =
-            list.elements().iter().map(|element| Partition::new(element.topic(), element.partition())).collect();
+    fn rebalance(
+        &self,
+        consumer: &BaseConsumer<Self>,
+        kind: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
+        let partitions = list
+            .elements()
+            .iter()
+            .map(|element| Partition::new(element.topic(), element.partition()))
+            .collect();
         self.events.lock().unwrap().push_back(match kind {
-            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => GroupEvent::Assigned(partitions),
-            _ => GroupEvent::Revoked { partitions, is_lost: consumer.assignment_lost() },
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
+                GroupEvent::Assigned(partitions)
+            }
+            _ => GroupEvent::Revoked {
+                partitions,
+                is_lost: consumer.assignment_lost(),
+            },
         });
     }
 
     fn commit_callback(&self, result: KafkaResult<()>, offsets: &TopicPartitionList) {
-        let result = result.and_then(|()| offsets.elements().iter().try_for_each(|element| element.error()));
-        self.events.lock().unwrap().push_back(GroupEvent::Committed(result));
+        let result = result.and_then(|()| {
+            offsets
+                .elements()
+                .iter()
+                .try_for_each(|element| element.error())
+        });
+        self.events
+            .lock()
+            .unwrap()
+            .push_back(GroupEvent::Committed(result));
     }
 }

@@ -34,12 +34,24 @@ pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
     for feed in feeds {
         // `replay` needs no source.
         let is_named = feed.document.table.contains_key("source");
-        let source = (is_named && feed.source.kind == SourceType::Kafka).then(|| ClientSettings::for_source(feed));
+        let source = (is_named && feed.source.kind == SourceType::Kafka)
+            .then(|| ClientSettings::for_source(feed));
         let sink = (feed.sink.kind == SinkType::Kafka).then(|| ClientSettings::for_sink(feed));
-        let rejects = feed.rejects.topic.is_some().then(|| ClientSettings::for_rejects(feed));
+        let rejects = feed
+            .rejects
+            .topic
+            .is_some()
+            .then(|| ClientSettings::for_rejects(feed));
         for settings in [source, sink, rejects].into_iter().flatten() {
-            if settings?.security.ticket.is_some_and(|ticket| *chosen.get_or_insert(ticket.clone()) != ticket) {
-                return Err(feed.document.error("", "one process can have one Kerberos login; run the others apart"));
+            if settings?
+                .security
+                .ticket
+                .is_some_and(|ticket| *chosen.get_or_insert(ticket.clone()) != ticket)
+            {
+                return Err(feed.document.error(
+                    "",
+                    "one process can have one Kerberos login; run the others apart",
+                ));
             }
         }
     }
@@ -49,17 +61,27 @@ pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
     Ok(())
 }
 
-pub fn partition_list<'a>(offsets: impl IntoIterator<Item = (&'a Partition, Offset)>) -> TopicPartitionList {
+pub fn partition_list<'a>(
+    offsets: impl IntoIterator<Item = (&'a Partition, Offset)>,
+) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
-        list.add_partition_offset(&partition.topic, partition.index, offset).expect("offsets are not negative");
+        list.add_partition_offset(&partition.topic, partition.index, offset)
+            .expect("offsets are not negative");
     }
     list
 }
 
 /// Offsets as they are committed to a group.
-pub fn commit_list<'a>(offsets: impl IntoIterator<Item = (&'a Partition, i64)>, ids: &TopicIds) -> TopicPartitionList {
-    let list = partition_list(offsets.into_iter().map(|(partition, next)| (partition, Offset::Offset(next))));
+pub fn commit_list<'a>(
+    offsets: impl IntoIterator<Item = (&'a Partition, i64)>,
+    ids: &TopicIds,
+) -> TopicPartitionList {
+    let list = partition_list(
+        offsets
+            .into_iter()
+            .map(|(partition, next)| (partition, Offset::Offset(next))),
+    );
     for mut element in list.elements() {
         let id = ids.get(element.topic()).map_or("", String::as_str);
         element.set_metadata(format!("{METADATA_PREFIX}{id}"));
@@ -88,8 +110,12 @@ pub fn is_lasting(code: RDKafkaErrorCode) -> bool {
 
 pub fn lasting_reason(code: RDKafkaErrorCode) -> String {
     match code {
-        RDKafkaErrorCode::TopicAuthorizationFailed => "no permission for the topic; ask for Read on it".into(),
-        RDKafkaErrorCode::GroupAuthorizationFailed => "no permission for the group; ask for Read on it".into(),
+        RDKafkaErrorCode::TopicAuthorizationFailed => {
+            "no permission for the topic; ask for Read on it".into()
+        }
+        RDKafkaErrorCode::GroupAuthorizationFailed => {
+            "no permission for the group; ask for Read on it".into()
+        }
         other => other.to_string(),
     }
 }
@@ -99,7 +125,9 @@ pub fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + Duration::from_secs(12);
     loop {
         match ask() {
-            Err(Error::Transient(_)) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(200)),
+            Err(Error::Transient(_)) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(200))
+            }
             answer => return answer,
         }
     }
@@ -108,7 +136,9 @@ pub fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
 /// Why a client could not be made. The library's own text would show the value, which may be a secret.
 fn refusal(error: KafkaError) -> Error {
     Error::Config(match error {
-        KafkaError::ClientConfig(_, _, name, _) => format!("the Kafka client refuses the value of {name}"),
+        KafkaError::ClientConfig(_, _, name, _) => {
+            format!("the Kafka client refuses the value of {name}")
+        }
         other => format!("cannot make a Kafka client: {other}"),
     })
 }

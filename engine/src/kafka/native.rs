@@ -21,7 +21,11 @@ fn handle<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {
 }
 
 fn checked(error: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
-    if error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(error.into()) }
+    if error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
+        Ok(())
+    } else {
+        Err(error.into())
+    }
 }
 
 /// # Safety
@@ -43,7 +47,10 @@ struct Queue<'c>(NonNull<rd_kafka_queue_t>, PhantomData<&'c ()>);
 
 impl Queue<'_> {
     fn own(queue: *mut rd_kafka_queue_t) -> Self {
-        Self(NonNull::new(queue).expect("a consumer with a group has its queues"), PhantomData)
+        Self(
+            NonNull::new(queue).expect("a consumer with a group has its queues"),
+            PhantomData,
+        )
     }
 }
 
@@ -77,12 +84,24 @@ impl<'c> Inbox<'c> {
         let (client, reader) = (handle(consumer), Box::new(std::thread::current()));
         // SAFETY: the client lives for `'c`, and the callback's argument as long as `self`.
         unsafe {
-            let (messages, events) =
-                (Queue::own(rd_kafka_queue_new(client)), Queue::own(rd_kafka_queue_get_consumer(client)));
+            let (messages, events) = (
+                Queue::own(rd_kafka_queue_new(client)),
+                Queue::own(rd_kafka_queue_get_consumer(client)),
+            );
             for queue in [&messages, &events] {
-                rd_kafka_queue_cb_event_enable(queue.0.as_ptr(), Some(wake), ptr::from_ref(&*reader).cast_mut().cast());
+                rd_kafka_queue_cb_event_enable(
+                    queue.0.as_ptr(),
+                    Some(wake),
+                    ptr::from_ref(&*reader).cast_mut().cast(),
+                );
             }
-            Self { client, messages, events, batch: Vec::new(), _reader: reader }
+            Self {
+                client,
+                messages,
+                events,
+                batch: Vec::new(),
+                _reader: reader,
+            }
         }
     }
 
@@ -91,7 +110,11 @@ impl<'c> Inbox<'c> {
         let topic = CString::new(&*partition.topic).expect("Kafka's topic names hold no NUL");
         // SAFETY: the client and both queues are live; forwarding takes a reference of its own.
         unsafe {
-            let fetched = Queue::own(rd_kafka_queue_get_partition(self.client, topic.as_ptr(), partition.index));
+            let fetched = Queue::own(rd_kafka_queue_get_partition(
+                self.client,
+                topic.as_ptr(),
+                partition.index,
+            ));
             rd_kafka_queue_forward(fetched.0.as_ptr(), self.messages.0.as_ptr());
         }
     }
@@ -105,7 +128,13 @@ impl<'c> Inbox<'c> {
     pub fn commit(&self, offsets: &TopicPartitionList) -> Result<(), RDKafkaErrorCode> {
         // SAFETY: all are live, and the list is copied.
         checked(unsafe {
-            rd_kafka_commit_queue(self.client, offsets.ptr(), self.events.0.as_ptr(), None, ptr::null_mut())
+            rd_kafka_commit_queue(
+                self.client,
+                offsets.ptr(),
+                self.events.0.as_ptr(),
+                None,
+                ptr::null_mut(),
+            )
         })
     }
 
@@ -114,7 +143,9 @@ impl<'c> Inbox<'c> {
     pub fn read(&mut self, most: usize, mut each: impl FnMut(&Message)) -> usize {
         self.batch.resize(most, ptr::null_mut());
         // SAFETY: the array has room for `most` pointers.
-        let count = unsafe { rd_kafka_consume_batch_queue(self.messages.0.as_ptr(), 0, self.batch.as_mut_ptr(), most) };
+        let count = unsafe {
+            rd_kafka_consume_batch_queue(self.messages.0.as_ptr(), 0, self.batch.as_mut_ptr(), most)
+        };
         let batch = &self.batch[..count.max(0) as usize];
         for &message in batch {
             each(&Message(message));
@@ -160,7 +191,10 @@ impl Message {
     pub fn partition(&self) -> Option<Partition> {
         let topic = NonNull::new(self.fields().rkt)?;
         // SAFETY: the message holds a reference to its topic.
-        Some(Partition::new(unsafe { text(rd_kafka_topic_name(topic.as_ptr())) }, self.fields().partition))
+        Some(Partition::new(
+            unsafe { text(rd_kafka_topic_name(topic.as_ptr())) },
+            self.fields().partition,
+        ))
     }
 
     #[inline]
@@ -194,7 +228,8 @@ impl Message {
         let (value, len) = (self.fields().payload.cast::<u8>(), self.fields().len);
         // SAFETY: only a record of Kafka's format 2 has a leader epoch. Its value lies in the buffer that it was
         // fetched in, where the number of its headers follows.
-        !value.is_null() && unsafe { rd_kafka_message_leader_epoch(self.0) >= 0 && *value.add(len) == 0 }
+        !value.is_null()
+            && unsafe { rd_kafka_message_leader_epoch(self.0) >= 0 && *value.add(len) == 0 }
     }
 
     #[inline]
@@ -202,13 +237,17 @@ impl Message {
         if self.has_no_headers() {
             return;
         }
-        let (mut headers, mut name, mut value, mut len) = (ptr::null_mut(), ptr::null(), ptr::null(), 0);
+        let (mut headers, mut name, mut value, mut len) =
+            (ptr::null_mut(), ptr::null(), ptr::null(), 0);
         // SAFETY: the headers belong to the message, and each call that succeeds fills its out-pointers.
         unsafe {
             let mut found = checked(rd_kafka_message_headers(self.0, &mut headers));
             for index in 0.. {
-                found = found
-                    .and_then(|()| checked(rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut len)));
+                found = found.and_then(|()| {
+                    checked(rd_kafka_header_get_all(
+                        headers, index, &mut name, &mut value, &mut len,
+                    ))
+                });
                 if found.is_err() {
                     break;
                 }
@@ -223,7 +262,8 @@ pub fn offset_metadata(list: &TopicPartitionList) -> Vec<String> {
     // SAFETY: the list holds `count` elements, each of which owns its metadata.
     let metadata = |index| unsafe {
         let element = &*(*list.ptr()).elems.add(index);
-        String::from_utf8_lossy(bytes(element.metadata, element.metadata_size).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(bytes(element.metadata, element.metadata_size).unwrap_or_default())
+            .into_owned()
     };
     (0..list.count()).map(metadata).collect()
 }
@@ -243,7 +283,10 @@ fn administer<C: ConsumerContext, T>(
     let (client, millis) = (handle(consumer), timeout.as_millis() as i32);
     // SAFETY: the request copies its options, and the answer is read before its event is destroyed.
     unsafe {
-        let (queue, options) = (Queue::own(rd_kafka_queue_new(client)), rd_kafka_AdminOptions_new(client, kind));
+        let (queue, options) = (
+            Queue::own(rd_kafka_queue_new(client)),
+            rd_kafka_AdminOptions_new(client, kind),
+        );
         rd_kafka_AdminOptions_set_request_timeout(options, millis, ptr::null_mut(), 0);
         ask(options, queue.0.as_ptr());
         rd_kafka_AdminOptions_destroy(options);
@@ -261,27 +304,49 @@ pub fn topic_ids<C: ConsumerContext>(
     topics: &[String],
     timeout: Duration,
 ) -> Result<TopicIds, RDKafkaErrorCode> {
-    let names: Vec<_> = topics.iter().filter_map(|topic| CString::new(&**topic).ok()).collect();
+    let names: Vec<_> = topics
+        .iter()
+        .filter_map(|topic| CString::new(&**topic).ok())
+        .collect();
     let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     // SAFETY: the request copies the collection, which copies the names.
     let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
-        let collection = rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+        let collection =
+            rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
         rd_kafka_DescribeTopics(handle(consumer), collection, options, queue);
         rd_kafka_TopicCollection_destroy(collection);
     };
     // SAFETY: the event owns `count` descriptions.
     let read = |event: *mut rd_kafka_event_t| unsafe {
         let mut count = 0;
-        let described = rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event), &mut count);
+        let described = rd_kafka_DescribeTopics_result_topics(
+            rd_kafka_event_DescribeTopics_result(event),
+            &mut count,
+        );
         let identify = |topic| {
             let id = rd_kafka_TopicDescription_topic_id(topic);
-            (rd_kafka_TopicDescription_error(topic).is_null() && rd_kafka_Uuid_least_significant_bits(id) != 0).then(
-                || (text(rd_kafka_TopicDescription_name(topic)).into(), text(rd_kafka_Uuid_base64str(id)).into_owned()),
-            )
+            (rd_kafka_TopicDescription_error(topic).is_null()
+                && rd_kafka_Uuid_least_significant_bits(id) != 0)
+                .then(|| {
+                    (
+                        text(rd_kafka_TopicDescription_name(topic)).into(),
+                        text(rd_kafka_Uuid_base64str(id)).into_owned(),
+                    )
+                })
         };
-        (0..count).filter_map(|index| identify(*described.add(index))).collect()
+        (0..count)
+            .filter_map(|index| identify(*described.add(index)))
+            .collect()
     };
-    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, timeout), ask, read)
+    administer(
+        consumer,
+        (
+            rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
+            timeout,
+        ),
+        ask,
+        read,
+    )
 }
 
 /// Those of the topic's settings that the broker tells.
@@ -290,28 +355,57 @@ pub fn topic_settings<C: ConsumerContext>(
     topic: &str,
     timeout: Duration,
 ) -> Result<HashMap<String, String>, RDKafkaErrorCode> {
-    let name = CString::new(topic).ok().filter(|name| !name.is_empty()).ok_or(RDKafkaErrorCode::InvalidTopic)?;
+    let name = CString::new(topic)
+        .ok()
+        .filter(|name| !name.is_empty())
+        .ok_or(RDKafkaErrorCode::InvalidTopic)?;
     // SAFETY: the request copies the resource, which copies the name.
     let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
-        let mut resource = rd_kafka_ConfigResource_new(rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
+        let mut resource = rd_kafka_ConfigResource_new(
+            rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
+            name.as_ptr(),
+        );
         rd_kafka_DescribeConfigs(handle(consumer), &mut resource, 1, options, queue);
         rd_kafka_ConfigResource_destroy(resource);
     };
     // SAFETY: the event owns the resources and their entries, as many as each call counts.
     let read = |event: *mut rd_kafka_event_t| unsafe {
         let mut count = 0;
-        let resources =
-            rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(event), &mut count);
+        let resources = rd_kafka_DescribeConfigs_result_resources(
+            rd_kafka_event_DescribeConfigs_result(event),
+            &mut count,
+        );
         let entries = rd_kafka_ConfigResource_configs((count > 0).then(|| *resources)?, &mut count);
         let setting = |entry| {
             let value = NonNull::new(rd_kafka_ConfigEntry_value(entry).cast_mut())?;
-            Some((text(rd_kafka_ConfigEntry_name(entry)).into_owned(), text(value.as_ptr()).into_owned()))
+            Some((
+                text(rd_kafka_ConfigEntry_name(entry)).into_owned(),
+                text(value.as_ptr()).into_owned(),
+            ))
         };
-        Some((0..count).filter_map(|index| setting(*entries.add(index))).collect())
+        Some(
+            (0..count)
+                .filter_map(|index| setting(*entries.add(index)))
+                .collect(),
+        )
     };
-    administer(consumer, (rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, timeout), ask, read)
-        .or_else(|code| if code == RDKafkaErrorCode::OperationTimedOut { Err(code) } else { Ok(None) })
-        .map(Option::unwrap_or_default)
+    administer(
+        consumer,
+        (
+            rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
+            timeout,
+        ),
+        ask,
+        read,
+    )
+    .or_else(|code| {
+        if code == RDKafkaErrorCode::OperationTimedOut {
+            Err(code)
+        } else {
+            Ok(None)
+        }
+    })
+    .map(Option::unwrap_or_default)
 }
 
 /// Points the Kerberos library to its tickets. Call it before the process has a second thread.

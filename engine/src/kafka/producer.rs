@@ -33,7 +33,10 @@ impl ProducerContext for Receipts {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, message)) = result {
-            self.failure.lock().unwrap().get_or_insert_with(|| judge(error, message.topic()));
+            self.failure
+                .lock()
+                .unwrap()
+                .get_or_insert_with(|| judge(error, message.topic()));
         }
         self.awaited.fetch_sub(1, Ordering::Relaxed);
     }
@@ -46,9 +49,9 @@ fn judge(error: &KafkaError, topic: &str) -> Error {
         Some(TopicAuthorizationFailed | ClusterAuthorizationFailed) => {
             Error::Failed(format!("{text}; ask for Write on it"))
         }
-        Some(MessageSizeTooLarge | MessageBatchTooLarge) => {
-            Error::Failed(format!("{text}; set message.max.bytes in the properties to what the topic takes"))
-        }
+        Some(MessageSizeTooLarge | MessageBatchTooLarge) => Error::Failed(format!(
+            "{text}; set message.max.bytes in the properties to what the topic takes"
+        )),
         Some(InvalidRecord | InvalidTopic | InvalidTimestamp) => Error::Failed(text),
         _ => Error::Transient(text),
     }
@@ -60,9 +63,13 @@ pub struct Producer {
 
 impl Producer {
     pub fn new(config: &ClientConfig, feed: &str) -> Result<Self> {
-        let receipts =
-            Receipts { logs: Context::logging_as(feed), awaited: AtomicUsize::new(0), failure: Mutex::new(None) };
-        let client = crate::cores::unpinned(|| config.create_with_context(receipts)).map_err(super::refusal)?;
+        let receipts = Receipts {
+            logs: Context::logging_as(feed),
+            awaited: AtomicUsize::new(0),
+            failure: Mutex::new(None),
+        };
+        let client = crate::cores::unpinned(|| config.create_with_context(receipts))
+            .map_err(super::refusal)?;
         Ok(Self { client })
     }
 
@@ -91,10 +98,19 @@ impl Producer {
     /// Takes the receipts that have come, and returns the first failure among them.
     pub fn check(&self) -> Result<()> {
         let mut awaited = usize::MAX;
-        while std::mem::replace(&mut awaited, self.receipts().awaited.load(Ordering::Relaxed)) != awaited {
+        while std::mem::replace(
+            &mut awaited,
+            self.receipts().awaited.load(Ordering::Relaxed),
+        ) != awaited
+        {
             self.client.poll(Duration::ZERO);
         }
-        self.receipts().failure.lock().unwrap().take().map_or(Ok(()), Err)
+        self.receipts()
+            .failure
+            .lock()
+            .unwrap()
+            .take()
+            .map_or(Ok(()), Err)
     }
 
     /// Returns once everything has arrived or failed. The client's own flush does not tell which.

@@ -27,7 +27,15 @@ pub fn is_without_effect(name: &str) -> bool {
 }
 
 pub fn is_about_security(name: &str) -> bool {
-    ["ssl.", "sasl.", "security.", "enable.ssl", "config.providers"].iter().any(|start| name.starts_with(start))
+    [
+        "ssl.",
+        "sasl.",
+        "security.",
+        "enable.ssl",
+        "config.providers",
+    ]
+    .iter()
+    .any(|start| name.starts_with(start))
 }
 
 #[derive(Clone, Default)]
@@ -38,22 +46,52 @@ pub struct Security {
 
 impl Security {
     /// `properties` hold those of `auth` already. Afterwards they are librdkafka's.
-    pub fn settle(properties: &mut Properties, auth: &Auth, document: &Document) -> Result<Self, String> {
-        let runs_code = ["plugin.library.paths", "ssl.engine.location", "ssl.providers"];
-        if let Some(name) = runs_code.iter().find(|name| properties.contains_key(**name)) {
-            return Err(format!("{name} would load other code into this program; leave it out"));
+    pub fn settle(
+        properties: &mut Properties,
+        auth: &Auth,
+        document: &Document,
+    ) -> Result<Self, String> {
+        let runs_code = [
+            "plugin.library.paths",
+            "ssl.engine.location",
+            "ssl.providers",
+        ];
+        if let Some(name) = runs_code
+            .iter()
+            .find(|name| properties.contains_key(**name))
+        {
+            return Err(format!(
+                "{name} would load other code into this program; leave it out"
+            ));
         }
         let (has_tls, has_sasl) = protocol(properties, auth)?;
-        let name = [["plaintext", "ssl"], ["sasl_plaintext", "sasl_ssl"]][usize::from(has_sasl)][usize::from(has_tls)];
+        let name = [["plaintext", "ssl"], ["sasl_plaintext", "sasl_ssl"]][usize::from(has_sasl)]
+            [usize::from(has_tls)];
         properties.insert("security.protocol".into(), name.into());
-        properties.retain(|name, _| (has_tls || !name.starts_with("ssl.")) && (has_sasl || !name.starts_with("sasl.")));
-        let ticket = if has_sasl { login(properties, document)? } else { None };
+        properties.retain(|name, _| {
+            (has_tls || !name.starts_with("ssl.")) && (has_sasl || !name.starts_with("sasl."))
+        });
+        let ticket = if has_sasl {
+            login(properties, document)?
+        } else {
+            None
+        };
         limit_ciphers(properties)?;
-        if let Some(path) = properties.remove("ssl.ca.location").filter(|path| path != "probe") {
-            let name = if document.resolve(&path).is_dir() { "ssl.ca.location" } else { "ssl.truststore.location" };
+        if let Some(path) = properties
+            .remove("ssl.ca.location")
+            .filter(|path| path != "probe")
+        {
+            let name = if document.resolve(&path).is_dir() {
+                "ssl.ca.location"
+            } else {
+                "ssl.truststore.location"
+            };
             properties.insert(
                 name.into(),
-                std::path::absolute(document.resolve(path)).unwrap_or_default().to_string_lossy().into(),
+                std::path::absolute(document.resolve(path))
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
             );
         }
         let tls = Tls::take(properties, document)?;
@@ -71,7 +109,9 @@ impl Security {
 /// Whether to use TLS, and whether SASL.
 fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String> {
     let stated = properties.get("security.protocol").map(String::as_str);
-    if stated.is_some_and(|name| !["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"].contains(&name)) {
+    if stated
+        .is_some_and(|name| !["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"].contains(&name))
+    {
         return Err("security.protocol must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL".into());
     }
     let has_login = auth.mechanism.is_some()
@@ -80,10 +120,14 @@ fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String
         || auth.principal.is_some()
         || auth.keytab.is_some();
     let has_sasl = (has_login || stated.is_some_and(|name| name.starts_with("sasl")))
-        && properties.get("sasl.mechanism").is_none_or(|name| name != "NONE");
+        && properties
+            .get("sasl.mechanism")
+            .is_none_or(|name| name != "NONE");
     let has_stores = auth.ca.is_some() || auth.keystore.is_some();
     let guards_password = has_sasl && auth.password.is_some() && stated != Some("sasl_plaintext");
-    let has_tls = auth.tls.unwrap_or(has_stores || guards_password || stated.is_some_and(|name| name.ends_with("ssl")));
+    let has_tls = auth.tls.unwrap_or(
+        has_stores || guards_password || stated.is_some_and(|name| name.ends_with("ssl")),
+    );
     let has = |names: &[&str]| names.iter().any(|name| properties.contains_key(*name));
     let is_open = stated.is_none() && auth.tls.is_none();
     if has_stores && !has_tls {
@@ -108,28 +152,46 @@ fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String
 fn login(properties: &mut Properties, document: &Document) -> Result<Option<Ticket>, String> {
     let has = |name| properties.get(name).is_some_and(|value| !value.is_empty());
     let (has_name, has_password) = (has("sasl.username"), has("sasl.password"));
-    let usual = if has_name || has_password { "PLAIN" } else { "GSSAPI" };
-    match &**properties.entry("sasl.mechanism".into()).or_insert(usual.into()) {
+    let usual = if has_name || has_password {
+        "PLAIN"
+    } else {
+        "GSSAPI"
+    };
+    match &**properties
+        .entry("sasl.mechanism".into())
+        .or_insert(usual.into())
+    {
         "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" if has_name && has_password => Ok(None),
-        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => Err("this mechanism needs a username and a password".into()),
+        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => {
+            Err("this mechanism needs a username and a password".into())
+        }
         "GSSAPI" => Ticket::take(properties, document).map(Some),
         _ => Err("the SASL mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or GSSAPI".into()),
     }
 }
 
 fn limit_ciphers(properties: &mut Properties) -> Result<(), String> {
-    if let Some(list) =
-        properties.get_mut("ssl.cipher.suites").filter(|list| list.starts_with("TLS_") && !list.contains('\0'))
+    if let Some(list) = properties
+        .get_mut("ssl.cipher.suites")
+        .filter(|list| list.starts_with("TLS_") && !list.contains('\0'))
     {
-        let (older, newer): (Vec<_>, Vec<_>) = list.split(',').map(str::trim).partition(|name| name.contains("_WITH_"));
+        let (older, newer): (Vec<_>, Vec<_>) = list
+            .split(',')
+            .map(str::trim)
+            .partition(|name| name.contains("_WITH_"));
         if (1..3).contains(&newer.len()) {
             return Err("ssl.cipher.suites cannot choose among the three suites of TLS 1.3; name all or none".into());
         }
-        let older = older.into_iter().map(openssl::ssl::cipher_name).filter(|name| *name != "(NONE)");
+        let older = older
+            .into_iter()
+            .map(openssl::ssl::cipher_name)
+            .filter(|name| *name != "(NONE)");
         *list = older.chain([NO_OLDER_CIPHER]).collect::<Vec<_>>().join(":");
     }
     let newest = properties.remove("ssl.protocol").unwrap_or_default();
-    let enabled = properties.remove("ssl.enabled.protocols").unwrap_or("TLSv1.2".into());
+    let enabled = properties
+        .remove("ssl.enabled.protocols")
+        .unwrap_or("TLSv1.2".into());
     if !["", "TLS", "SSL", "TLSv1.2", "TLSv1.3"].contains(&&*newest)
         || !enabled.contains("TLSv1.2") && !enabled.contains("TLSv1.3")
     {

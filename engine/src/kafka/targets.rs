@@ -36,14 +36,22 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, known: Mutex::default() }
+        Self {
+            cluster,
+            known: Mutex::default(),
+        }
     }
 
     /// The least and the most that a topic takes, which a producer must be made for.
     pub fn range(&self) -> (usize, usize) {
         let known = self.known.lock().unwrap();
-        let limits = known.values().map(|terms| terms.message_bytes_max).chain([USUAL_MESSAGE_BYTES_MAX]);
-        limits.fold((usize::MAX, 0), |(least, most), limit| (least.min(limit), most.max(limit)))
+        let limits = known
+            .values()
+            .map(|terms| terms.message_bytes_max)
+            .chain([USUAL_MESSAGE_BYTES_MAX]);
+        limits.fold((usize::MAX, 0), |(least, most), limit| {
+            (least.min(limit), most.max(limit))
+        })
     }
 
     pub fn producer_config(&self) -> ClientConfig {
@@ -55,23 +63,39 @@ impl Targets {
         if let Some(terms) = self.known.lock().unwrap().get(topic) {
             return Ok(*terms);
         }
-        let (maker, doing) =
-            (Producer::new(&self.producer_config(), "")?, format!("cannot look up the topic `{topic}`"));
-        maker.client.client().fetch_metadata(Some(topic), Duration::from_secs(5)).or_retry(&doing)?;
+        let (maker, doing) = (
+            Producer::new(&self.producer_config(), "")?,
+            format!("cannot look up the topic `{topic}`"),
+        );
+        maker
+            .client
+            .client()
+            .fetch_metadata(Some(topic), Duration::from_secs(5))
+            .or_retry(&doing)?;
         self.cluster.serve_events();
         self.cluster.partitions(&[topic.to_owned()])?;
         // Many logins may write to a topic, but not read its settings.
-        let settings = native::topic_settings(&self.cluster.client, topic, Duration::from_secs(5)).or_retry(&doing)?;
-        let limits =
-            [settings.get("max.message.bytes").map(String::as_str), self.cluster.settings.get("message.max.bytes")];
+        let settings = native::topic_settings(&self.cluster.client, topic, Duration::from_secs(5))
+            .or_retry(&doing)?;
+        let limits = [
+            settings.get("max.message.bytes").map(String::as_str),
+            self.cluster.settings.get("message.max.bytes"),
+        ];
         let terms = Terms {
             message_bytes_max: limits
                 .into_iter()
                 .filter_map(|bytes| bytes?.parse().ok())
                 .min()
                 .unwrap_or(USUAL_MESSAGE_BYTES_MAX),
-            needs_key: settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
+            needs_key: settings
+                .get("cleanup.policy")
+                .is_some_and(|policy| policy.contains("compact")),
         };
-        Ok(*self.known.lock().unwrap().entry(topic.to_owned()).or_insert(terms))
+        Ok(*self
+            .known
+            .lock()
+            .unwrap()
+            .entry(topic.to_owned())
+            .or_insert(terms))
     }
 }

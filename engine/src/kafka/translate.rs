@@ -49,22 +49,36 @@ const ASSIGNORS: [(&str, &str); 3] = [
 
 /// Adds one property over those before it.
 pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), String> {
-    let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
+    let name = RENAMED
+        .iter()
+        .find(|(old, _)| *old == name)
+        .map_or(name, |(_, new)| new);
     let value = match name {
         "sasl.jaas.config" => return add_login(properties, value),
 
-        "ssl.endpoint.identification.algorithm" if value.is_empty() || value == "false" => "none".into(),
+        "ssl.endpoint.identification.algorithm" if value.is_empty() || value == "false" => {
+            "none".into()
+        }
         "acks" if value == "-1" => "all".into(),
         "partition.assignment.strategy" => assignors(value),
         "sasl.mechanism" => mechanism(value),
-        "security.protocol" | "group.protocol" | "auto.offset.reset" | "enable.auto.commit" => value.to_lowercase(),
-        _ => match (RANGES.iter().find(|range| range.0 == name), value.parse::<i64>()) {
+        "security.protocol" | "group.protocol" | "auto.offset.reset" | "enable.auto.commit" => {
+            value.to_lowercase()
+        }
+        _ => match (
+            RANGES.iter().find(|range| range.0 == name),
+            value.parse::<i64>(),
+        ) {
             (Some(&(_, least, most)), Ok(number)) => number.clamp(least, most).to_string(),
             _ => value.into(),
         },
     };
     // A store that is named later replaces one in any other form.
-    const AUTHORITIES: [&str; 3] = ["ssl.ca.location", "ssl.truststore.location", "ssl.truststore.certificates"];
+    const AUTHORITIES: [&str; 3] = [
+        "ssl.ca.location",
+        "ssl.truststore.location",
+        "ssl.truststore.certificates",
+    ];
     if AUTHORITIES.contains(&name) {
         properties.retain(|other, _| !AUTHORITIES.contains(&&**other));
     }
@@ -75,15 +89,25 @@ pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), S
 /// Takes the spellings of Velocity and GeoEvent too, such as `SASL/GSSAPI (Kerberos)`.
 fn mechanism(text: &str) -> String {
     let name = text.trim().to_uppercase().replace('_', "-");
-    let name = name.trim_start_matches("SASL/").trim_start_matches("SASL-").trim_start_matches("SASL ");
-    if name.contains("KERBEROS") { "GSSAPI".into() } else { name.into() }
+    let name = name
+        .trim_start_matches("SASL/")
+        .trim_start_matches("SASL-")
+        .trim_start_matches("SASL ");
+    if name.contains("KERBEROS") {
+        "GSSAPI".into()
+    } else {
+        name.into()
+    }
 }
 
 /// librdkafka cannot mix eager and cooperative ones, so the first decides.
 fn assignors(list: &str) -> String {
     let known = |class: &str| {
         let class = class.rsplit('.').next()?.trim();
-        ASSIGNORS.iter().find(|(java, ours)| [*java, *ours].contains(&class)).map(|(_, ours)| *ours)
+        ASSIGNORS
+            .iter()
+            .find(|(java, ours)| [*java, *ours].contains(&class))
+            .map(|(_, ours)| *ours)
     };
     let mut names: Vec<_> = list.split(',').filter_map(known).collect();
     let is_cooperative = names.first() == Some(&"cooperative-sticky");
@@ -93,8 +117,14 @@ fn assignors(list: &str) -> String {
 
 fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
     let (module, options) = foreign::jaas(jaas)?;
-    let is_on = |name: &str| options.iter().any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"));
-    if !["PlainLoginModule", "ScramLoginModule", "Krb5LoginModule"].contains(&&*module) || is_on("tokenauth") {
+    let is_on = |name: &str| {
+        options
+            .iter()
+            .any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"))
+    };
+    if !["PlainLoginModule", "ScramLoginModule", "Krb5LoginModule"].contains(&&*module)
+        || is_on("tokenauth")
+    {
         return Err("sasl.jaas.config: only PLAIN, SCRAM with a password, and Kerberos logins are supported".into());
     }
     for (key, value) in &options {

@@ -93,20 +93,34 @@ impl Ledger {
 
     /// The offsets that are still wanted from a partition.
     pub fn wanted(&self, partition: &Partition) -> Option<Range<i64>> {
-        self.tracks.get(partition).map(|track| track.next..track.end.unwrap_or(i64::MAX))
+        self.tracks
+            .get(partition)
+            .map(|track| track.next..track.end.unwrap_or(i64::MAX))
     }
 
     /// Each owned partition, with the position that a restart would find and the next offset to read.
     pub fn saved(&self) -> impl Iterator<Item = (&Partition, Option<i64>, i64)> {
-        let saved = |track: &Track| if self.policy.mirrors { track.mirrored } else { track.durable };
-        self.tracks
-            .iter()
-            .map(move |(partition, track)| (partition, saved(track).filter(|_| track.is_anchored), track.next))
+        let saved = |track: &Track| {
+            if self.policy.mirrors {
+                track.mirrored
+            } else {
+                track.durable
+            }
+        };
+        self.tracks.iter().map(move |(partition, track)| {
+            (
+                partition,
+                saved(track).filter(|_| track.is_anchored),
+                track.next,
+            )
+        })
     }
 
     /// Whether everything up to the ends has been read.
     pub fn is_finished(&self) -> bool {
-        self.tracks.values().all(|track| track.end.is_some_and(|end| track.next >= end))
+        self.tracks
+            .values()
+            .all(|track| track.end.is_some_and(|end| track.next >= end))
     }
 
     pub fn awaits_sink(&self) -> bool {
@@ -124,25 +138,34 @@ impl Ledger {
     }
 
     pub fn assigned(&mut self, partitions: Vec<Partition>, now: Duration) {
-        self.changes.push_back((Change::Assign(partitions), now + self.policy.drain_timeout));
+        self.changes
+            .push_back((Change::Assign(partitions), now + self.policy.drain_timeout));
     }
 
     pub fn revoked(&mut self, partitions: Vec<Partition>, is_lost: bool, now: Duration) {
-        let change = if is_lost { Change::Lose(partitions) } else { Change::Revoke(partitions) };
-        self.changes.push_back((change, now + self.policy.drain_timeout));
+        let change = if is_lost {
+            Change::Lose(partitions)
+        } else {
+            Change::Revoke(partitions)
+        };
+        self.changes
+            .push_back((change, now + self.policy.drain_timeout));
     }
 
     /// A stop is a revoke of everything.
     pub fn stop(&mut self, now: Duration) {
         if !self.is_stopping() {
-            self.changes.push_back((Change::Stop, now + self.policy.drain_timeout));
+            self.changes
+                .push_back((Change::Stop, now + self.policy.drain_timeout));
         }
     }
 
     /// Stops, and takes back what was handed to the worker from `limits` on.
     pub fn halt(&mut self, limits: &Offsets, now: Duration) {
         for (partition, &limit) in limits {
-            self.tracks.entry(partition.clone()).and_modify(|track| track.next = track.next.min(limit));
+            self.tracks
+                .entry(partition.clone())
+                .and_modify(|track| track.next = track.next.min(limit));
         }
         if let Sink::Committing(moves) = &mut self.sink {
             Move::limit_all(moves, limits);
@@ -151,7 +174,9 @@ impl Ledger {
     }
 
     fn is_stopping(&self) -> bool {
-        self.changes.iter().any(|(change, _)| matches!(change, Change::Stop))
+        self.changes
+            .iter()
+            .any(|(change, _)| matches!(change, Change::Stop))
     }
 
     /// Everything before `next` has been handed to the worker, or does not exist.
@@ -173,32 +198,68 @@ impl Ledger {
             return;
         }
         let (mut assign, mut seek) = (Offsets::new(), Offsets::new());
-        for Start { partition, next, end, stored, in_group, is_saved } in starts {
+        for Start {
+            partition,
+            next,
+            end,
+            stored,
+            in_group,
+            is_saved,
+        } in starts
+        {
             let earlier = self.tracks.remove(&partition);
             // The group may lag behind a sink that keeps no positions.
-            let durable = earlier.as_ref().and_then(|track| track.durable).filter(|&at| stored.is_none() && at > next);
+            let durable = earlier
+                .as_ref()
+                .and_then(|track| track.durable)
+                .filter(|&at| stored.is_none() && at > next);
             let next = durable.unwrap_or(next);
-            (if earlier.is_some() { &mut seek } else { &mut assign }).insert(partition.clone(), next);
+            (if earlier.is_some() {
+                &mut seek
+            } else {
+                &mut assign
+            })
+            .insert(partition.clone(), next);
             let durable = durable.or(is_saved.then_some(next));
-            self.tracks
-                .insert(partition, Track { next, end, stored, durable, mirrored: in_group, is_anchored: is_saved });
+            self.tracks.insert(
+                partition,
+                Track {
+                    next,
+                    end,
+                    stored,
+                    durable,
+                    mirrored: in_group,
+                    is_anchored: is_saved,
+                },
+            );
         }
-        if self
-            .changes
-            .front()
-            .is_some_and(|(change, _)| matches!(change, Change::Assign(new) if new.len() == assign.len()))
-        {
+        if self.changes.front().is_some_and(
+            |(change, _)| matches!(change, Change::Assign(new) if new.len() == assign.len()),
+        ) {
             self.changes.pop_front();
-            self.actions.push_back(Action::Assign(assign.into_iter().map(|(key, next)| (key, Some(next))).collect()));
+            self.actions.push_back(Action::Assign(
+                assign
+                    .into_iter()
+                    .map(|(key, next)| (key, Some(next)))
+                    .collect(),
+            ));
         }
-        self.actions.extend((!seek.is_empty()).then_some(Action::Seek(seek)));
+        self.actions
+            .extend((!seek.is_empty()).then_some(Action::Seek(seek)));
         self.sink = Sink::Ready;
     }
 
     pub fn committed(&mut self, epoch: Epoch) {
-        let (true, Sink::Committing(moves)) = (epoch == self.epoch, &self.sink) else { return };
-        for Move { partition, next, .. } in moves {
-            let Some(track) = self.tracks.get_mut(partition) else { continue };
+        let (true, Sink::Committing(moves)) = (epoch == self.epoch, &self.sink) else {
+            return;
+        };
+        for Move {
+            partition, next, ..
+        } in moves
+        {
+            let Some(track) = self.tracks.get_mut(partition) else {
+                continue;
+            };
             track.durable = Some(*next);
             track.stored = self.policy.stores.then_some(*next);
             track.is_anchored |= self.policy.stores || !self.policy.mirrors;
@@ -215,7 +276,13 @@ impl Ledger {
     }
 
     pub fn mirrored(&mut self, succeeded: bool, now: Duration) {
-        for (partition, offset) in self.mirroring.take().into_iter().flatten().filter(|_| succeeded) {
+        for (partition, offset) in self
+            .mirroring
+            .take()
+            .into_iter()
+            .flatten()
+            .filter(|_| succeeded)
+        {
             if let Some(track) = self.tracks.get_mut(&partition) {
                 (track.mirrored, track.is_anchored) = (Some(offset), true);
             }
@@ -234,13 +301,18 @@ impl Ledger {
     }
 
     fn serve_change(&mut self, now: Duration) {
-        let Some((change, deadline)) = self.changes.front() else { return };
+        let Some((change, deadline)) = self.changes.front() else {
+            return;
+        };
         let is_late = now >= *deadline;
         let is_busy = self.awaits_sink() || self.is_dirty();
         let is_mirrored = self.mirroring.is_none() && self.unmirrored().is_empty();
         let (is_ready, must_abandon) = match change {
             Change::Assign(_) => (
-                is_late || self.changes.len() > 1 && !self.is_dirty() && !matches!(self.sink, Sink::Committing(_)),
+                is_late
+                    || self.changes.len() > 1
+                        && !self.is_dirty()
+                        && !matches!(self.sink, Sink::Committing(_)),
                 true,
             ),
             // A commit that is still under way must not be sent under the next membership.
@@ -256,15 +328,27 @@ impl Ledger {
         if must_abandon {
             self.abandon(now);
         }
-        let Some((change, _)) = self.changes.pop_front() else { return };
+        let Some((change, _)) = self.changes.pop_front() else {
+            return;
+        };
         self.actions.push_back(match change {
             // The group must not wait for a stalled sink. The partitions are claimed once it is back.
             Change::Assign(partitions) => {
-                self.tracks.extend(partitions.iter().map(|partition| (partition.clone(), Track::default())));
-                Action::Assign(partitions.into_iter().map(|partition| (partition, None)).collect())
+                self.tracks.extend(
+                    partitions
+                        .iter()
+                        .map(|partition| (partition.clone(), Track::default())),
+                );
+                Action::Assign(
+                    partitions
+                        .into_iter()
+                        .map(|partition| (partition, None))
+                        .collect(),
+                )
             }
             Change::Revoke(partitions) | Change::Lose(partitions) => {
-                self.tracks.retain(|partition, _| !partitions.contains(partition));
+                self.tracks
+                    .retain(|partition, _| !partitions.contains(partition));
                 Action::Unassign(partitions)
             }
             Change::Stop => Action::Exit { in_time: !is_late },
@@ -276,11 +360,21 @@ impl Ledger {
         if matches!(change, Some(Change::Lose(_))) {
             return;
         }
-        let arriving = if let Some(Change::Assign(partitions)) = change { Some(partitions) } else { None };
+        let arriving = if let Some(Change::Assign(partitions)) = change {
+            Some(partitions)
+        } else {
+            None
+        };
         let may_claim = change.is_none() && !self.tracks.is_empty() || arriving.is_some();
         match self.sink {
             Sink::Broken { retry_at } if may_claim && now >= retry_at => {
-                self.claim(self.tracks.keys().chain(arriving.into_iter().flatten()).cloned().collect());
+                self.claim(
+                    self.tracks
+                        .keys()
+                        .chain(arriving.into_iter().flatten())
+                        .cloned()
+                        .collect(),
+                );
             }
             Sink::Ready if self.is_dirty() => {
                 let is_finished = self.is_finished();
@@ -301,22 +395,32 @@ impl Ledger {
         }
         if self.mirroring.is_none() && now >= self.mirror_at {
             self.mirroring = Some(self.unmirrored()).filter(|offsets| !offsets.is_empty());
-            self.actions.extend(self.mirroring.clone().map(Action::Mirror));
+            self.actions
+                .extend(self.mirroring.clone().map(Action::Mirror));
         }
     }
 
     fn claim(&mut self, partitions: Vec<Partition>) {
         self.sink = Sink::Claiming;
-        self.actions.push_back(Action::Claim(self.epoch, partitions));
+        self.actions
+            .push_back(Action::Claim(self.epoch, partitions));
     }
 
     fn checkpoint(&mut self) {
-        let moved = self.tracks.iter().filter(|(_, track)| track.durable != Some(track.next));
+        let moved = self
+            .tracks
+            .iter()
+            .filter(|(_, track)| track.durable != Some(track.next));
         let moves: Vec<_> = moved
-            .map(|(partition, track)| Move { partition: partition.clone(), from: track.stored, next: track.next })
+            .map(|(partition, track)| Move {
+                partition: partition.clone(),
+                from: track.stored,
+                next: track.next,
+            })
             .collect();
         (self.sink, self.checkpoint_at) = (Sink::Committing(moves.clone()), None);
-        self.actions.push_back(Action::Checkpoint(self.epoch, moves));
+        self.actions
+            .push_back(Action::Checkpoint(self.epoch, moves));
     }
 
     fn abandon(&mut self, retry_at: Duration) {
@@ -327,11 +431,20 @@ impl Ledger {
 
     /// Whether work has been read that a checkpoint would commit.
     fn is_dirty(&self) -> bool {
-        self.sink == Sink::Ready && self.tracks.values().any(|track| track.durable != Some(track.next))
+        self.sink == Sink::Ready
+            && self
+                .tracks
+                .values()
+                .any(|track| track.durable != Some(track.next))
     }
 
     fn unmirrored(&self) -> Offsets {
-        let behind = self.tracks.iter().filter(|(_, track)| self.policy.mirrors && track.mirrored != track.durable);
-        behind.filter_map(|(partition, track)| Some((partition.clone(), track.durable?))).collect()
+        let behind = self
+            .tracks
+            .iter()
+            .filter(|(_, track)| self.policy.mirrors && track.mirrored != track.durable);
+        behind
+            .filter_map(|(partition, track)| Some((partition.clone(), track.durable?)))
+            .collect()
     }
 }

@@ -41,18 +41,24 @@ impl Health {
 
     /// Counts it from now, until the next sign of life.
     pub fn restart(&self, trouble: Trouble) {
-        self.troubles.lock().unwrap().insert(trouble, Instant::now());
+        self.troubles
+            .lock()
+            .unwrap()
+            .insert(trouble, Instant::now());
     }
 
     /// A trouble that has lasted this long, in words that hold no data.
     pub fn trouble(&self, lasted: Duration) -> Option<&'static str> {
         let troubles = self.troubles.lock().unwrap();
-        troubles.iter().find(|(_, since)| since.elapsed() >= lasted).map(|(trouble, _)| match trouble {
-            Trouble::Unreachable => "the broker does not answer",
-            Trouble::TopicGone => "a topic has been deleted",
-            Trouble::Stalled(_) => "the sink does not answer",
-            Trouble::Uncommitted(_) => "the group does not take the positions",
-            Trouble::Failing(_) => "delivery fails, and is being tried again",
-        })
+        troubles
+            .iter()
+            .find(|(_, since)| since.elapsed() >= lasted)
+            .map(|(trouble, _)| match trouble {
+                Trouble::Unreachable => "the broker does not answer",
+                Trouble::TopicGone => "a topic has been deleted",
+                Trouble::Stalled(_) => "the sink does not answer",
+                Trouble::Uncommitted(_) => "the group does not take the positions",
+                Trouble::Failing(_) => "delivery fails, and is being tried again",
+            })
     }
 }

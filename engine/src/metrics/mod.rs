@@ -75,13 +75,20 @@ impl Metrics {
     }
 
     pub fn lag(&self) -> i64 {
-        self.progress.lock().unwrap().values().map(|progress| progress.lag()).sum()
+        self.progress
+            .lock()
+            .unwrap()
+            .values()
+            .map(|progress| progress.lag())
+            .sum()
     }
 
     /// Replaces the partitions that this process owns.
     pub fn set_progress(&self, mut owned: BTreeMap<Partition, Progress>) {
         let mut known = self.progress.lock().unwrap();
-        owned.iter_mut().for_each(|(at, progress)| progress.first = known.get(at).unwrap_or(progress).first);
+        owned
+            .iter_mut()
+            .for_each(|(at, progress)| progress.first = known.get(at).unwrap_or(progress).first);
         *known = owned;
     }
 
@@ -94,8 +101,13 @@ impl Metrics {
     }
 
     pub fn summary(&self) -> String {
-        let (latency, busy) =
-            (self.latency.get(), self.busy.lock().unwrap().map_or(Duration::MAX, |(first, last)| last - first));
+        let (latency, busy) = (
+            self.latency.get(),
+            self.busy
+                .lock()
+                .unwrap()
+                .map_or(Duration::MAX, |(first, last)| last - first),
+        );
         format!(
             "{} events, {} rejects, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
             self.events.get(),

@@ -33,7 +33,14 @@ impl Showcase {
     }
 
     pub fn offer(&self, events: &RecordBatch) {
-        let Some(mut kept) = self.is_on.load(Relaxed).then(|| self.batches.try_lock().ok()).flatten() else { return };
+        let Some(mut kept) = self
+            .is_on
+            .load(Relaxed)
+            .then(|| self.batches.try_lock().ok())
+            .flatten()
+        else {
+            return;
+        };
         let bytes = events.get_array_memory_size();
         (kept.rows, kept.bytes) = (kept.rows + events.num_rows(), kept.bytes + bytes);
         kept.each.push_back((events.clone(), bytes));
@@ -49,7 +56,9 @@ impl Showcase {
 
     /// In a flood, only the first of each second are described.
     pub fn offer_reject(&self, describe: impl FnOnce() -> serde_json::Value) {
-        if self.is_on.load(Relaxed) && self.new_rejects.0.fetch_add(1, Relaxed) < 5 * REJECTS_MAX as u64 {
+        if self.is_on.load(Relaxed)
+            && self.new_rejects.0.fetch_add(1, Relaxed) < 5 * REJECTS_MAX as u64
+        {
             let mut rejects = self.rejects.lock().unwrap();
             rejects.push_front(describe());
             rejects.truncate(REJECTS_MAX);
@@ -58,7 +67,10 @@ impl Showcase {
 
     pub fn take_batches(&self) -> impl Iterator<Item = RecordBatch> + use<> {
         self.new_rejects.0.store(0, Relaxed);
-        std::mem::take(&mut *self.batches.lock().unwrap()).each.into_iter().map(|(events, _)| events)
+        std::mem::take(&mut *self.batches.lock().unwrap())
+            .each
+            .into_iter()
+            .map(|(events, _)| events)
     }
 
     /// The newest first.

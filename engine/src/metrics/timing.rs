@@ -33,7 +33,9 @@ impl Default for Timing {
 impl Timing {
     pub fn record(&self, time: Duration, count: u64) {
         let mut times = self.0.lock().unwrap();
-        times.micros.saturating_record_n(time.as_micros() as u64, count);
+        times
+            .micros
+            .saturating_record_n(time.as_micros() as u64, count);
         times.sum_seconds += time.as_secs_f64() * count as f64;
     }
 

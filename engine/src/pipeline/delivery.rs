@@ -40,13 +40,26 @@ pub struct Outlet {
 }
 
 impl Delivery {
-    pub fn new(feed: &Feed, sink: Box<dyn Sink>, rejects: Box<dyn Keeper>, metrics: &Arc<Metrics>) -> Result<Self> {
-        let name = if feed.name.is_empty() { String::new() } else { format!("{}: ", feed.name) };
+    pub fn new(
+        feed: &Feed,
+        sink: Box<dyn Sink>,
+        rejects: Box<dyn Keeper>,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Self> {
+        let name = if feed.name.is_empty() {
+            String::new()
+        } else {
+            format!("{}: ", feed.name)
+        };
         let reading = Reading::of_values(feed)?;
         let projection = Projection::new(feed, reading.decoder.schema())?;
-        metrics
-            .schema
-            .get_or_init(|| Arc::clone(projection.as_ref().map_or(reading.decoder.schema(), Projection::schema)));
+        metrics.schema.get_or_init(|| {
+            Arc::clone(
+                projection
+                    .as_ref()
+                    .map_or(reading.decoder.schema(), Projection::schema),
+            )
+        });
         let outlet = Outlet {
             name,
             projection,
@@ -80,48 +93,78 @@ impl Outlet {
         })
     }
 
-    pub fn take(&mut self, mut decoded: Decoded, envelopes: &Envelopes, read_at: Instant) -> Result<()> {
-        self.projection.iter().for_each(|projection| projection.apply(&mut decoded, envelopes));
+    pub fn take(
+        &mut self,
+        mut decoded: Decoded,
+        envelopes: &Envelopes,
+        read_at: Instant,
+    ) -> Result<()> {
+        self.projection
+            .iter()
+            .for_each(|projection| projection.apply(&mut decoded, envelopes));
         let decoded = &decoded;
         self.metrics.blank_records.add(decoded.skipped.blank);
         self.metrics.header_records.add(decoded.skipped.header);
-        let mut batch = Batch { events: &decoded.events, decoded, envelopes };
-        if let Some(first) = self.stops_at_reject.then(|| decoded.rejects().next()).flatten() {
-            let before = decoded
-                .events
-                .slice(0, decoded.origins.partition_point(|origin| (origin.message as usize) < first.message));
+        let mut batch = Batch {
+            events: &decoded.events,
+            decoded,
+            envelopes,
+        };
+        if let Some(first) = self
+            .stops_at_reject
+            .then(|| decoded.rejects().next())
+            .flatten()
+        {
+            let before = decoded.events.slice(
+                0,
+                decoded
+                    .origins
+                    .partition_point(|origin| (origin.message as usize) < first.message),
+            );
             batch.events = &before;
             self.write(&batch, read_at)?;
             self.stopped_at = (self.last_written < Some(first.message)).then_some(first.message);
             return self.reject(first, envelopes);
         }
-        decoded.rejects().try_for_each(|reject| self.reject(reject, envelopes))?;
+        decoded
+            .rejects()
+            .try_for_each(|reject| self.reject(reject, envelopes))?;
         self.write(&batch, read_at)?;
         self.rejects.flush()
     }
 
     fn write(&mut self, batch: &Batch, read_at: Instant) -> Result<()> {
-        let Some(last) = batch.events.num_rows().checked_sub(1) else { return Ok(()) };
+        let Some(last) = batch.events.num_rows().checked_sub(1) else {
+            return Ok(());
+        };
         let refused = self.sink.write(batch)?;
         self.metrics.showcase.offer(batch.events);
         self.last_written = Some(batch.decoded.origins[last].message as usize);
-        self.metrics.delivered((last + 1 - refused.len()) as u64, read_at);
-        refused
-            .into_iter()
-            .try_for_each(|(row, fault)| self.reject(batch.decoded.reject_event(row, fault), batch.envelopes))
+        self.metrics
+            .delivered((last + 1 - refused.len()) as u64, read_at);
+        refused.into_iter().try_for_each(|(row, fault)| {
+            self.reject(batch.decoded.reject_event(row, fault), batch.envelopes)
+        })
     }
 
     fn reject(&mut self, mut reject: Reject, envelopes: &Envelopes) -> Result<()> {
         let (cause, envelope) = (reject.fault.cause, envelopes.get(reject.message));
-        reject.record = self.record_number.map_or(reject.record, |first| first + reject.message as u64);
+        reject.record = self
+            .record_number
+            .map_or(reject.record, |first| first + reject.message as u64);
         let record = Record::new(reject, envelope, self.is_from_file);
         if self.stops_at_reject {
-            return Err(Error::Failed(format!("stopped, as rejects.stop asks, at {record}")));
+            return Err(Error::Failed(format!(
+                "stopped, as rejects.stop asks, at {record}"
+            )));
         }
         self.rejects.keep(&record)?;
-        self.metrics.showcase.offer_reject(|| serde_json::json!(record.cut_to(300)));
+        self.metrics
+            .showcase
+            .offer_reject(|| serde_json::json!(record.cut_to(300)));
         self.metrics.rejects[cause as usize].add(1);
-        self.warnings.warn(cause, format_args!("{}rejected {record}", self.name));
+        self.warnings
+            .warn(cause, format_args!("{}rejected {record}", self.name));
         Ok(())
     }
 

@@ -22,36 +22,68 @@ pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Sample {
         let envelope = parcel.envelopes.get(index);
         let is_first = seen.insert((envelope.topic(), envelope.partition()));
         // Of a registry's message only the schema counts.
-        let bytes =
-            envelope.header(registry::VALUE_HEADER).filter(|_| feed.format.kind() == FormatType::AvroFromRegistry);
-        Sampled { bytes: bytes.unwrap_or(parcel.values.message(index)).to_vec(), is_first, is_cut: false }
+        let bytes = envelope
+            .header(registry::VALUE_HEADER)
+            .filter(|_| feed.format.kind() == FormatType::AvroFromRegistry);
+        Sampled {
+            bytes: bytes.unwrap_or(parcel.values.message(index)).to_vec(),
+            is_first,
+            is_cut: false,
+        }
     };
     let mut messages: Vec<_> = (0..parcel.values.len()).map(sampled).collect();
     messages.sort_by_key(|message| !message.is_first);
-    Sample { messages, is_stream: true, schemas: Vec::new() }
+    Sample {
+        messages,
+        is_stream: true,
+        schemas: Vec::new(),
+    }
 }
 
 fn schemas_of(feed: &Feed, sample: &Sample) -> Result<Sample> {
     let (mut registry, mut schemas) = (Registry::for_source(feed)?, Vec::new());
-    let mut ids: Vec<_> = sample.messages.iter().filter_map(|message| Some(Id::read(&message.bytes)?.0)).collect();
+    let mut ids: Vec<_> = sample
+        .messages
+        .iter()
+        .filter_map(|message| Some(Id::read(&message.bytes)?.0))
+        .collect();
     // A number tells a schema's age. For a GUID, only its place in the topic does.
-    ids.sort_by_key(|id| if let Id::Number(number) = id { *number } else { u32::MAX });
+    ids.sort_by_key(|id| {
+        if let Id::Number(number) = id {
+            *number
+        } else {
+            u32::MAX
+        }
+    });
     let mut seen = HashSet::new();
     for id in ids.into_iter().filter(|id| seen.insert(*id)) {
         schemas.extend(patiently(|| registry.schema(id))?);
     }
-    if schemas.is_empty() && sample.messages.iter().any(|message| !message.bytes.is_empty()) {
+    if schemas.is_empty()
+        && sample
+            .messages
+            .iter()
+            .any(|message| !message.bytes.is_empty())
+    {
         return Err(feed.document.error(
             "format.type",
             "no sampled message names a schema that the registry has; set format.subject, or check this key",
         ));
     }
-    Ok(Sample { schemas, ..Sample::default() })
+    Ok(Sample {
+        schemas,
+        ..Sample::default()
+    })
 }
 
 /// A subject declares the fields, so it is asked at each start.
 pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
-    if let Some(subject) = feed.format.subject.clone().filter(|_| !feed.has_definition()) {
+    if let Some(subject) = feed
+        .format
+        .subject
+        .clone()
+        .filter(|_| !feed.has_definition())
+    {
         let registry = Registry::for_source(feed)?;
         feed.definition.fields = patiently(|| registry.fields(feed, "format.subject", &subject))?;
     }
@@ -60,48 +92,74 @@ pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
 
 /// Says what was ambiguous. Returns `None` if the sample holds no record.
 pub fn infer(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
-    let of_registry =
-        (feed.format.kind() == FormatType::AvroFromRegistry).then(|| schemas_of(feed, sample)).transpose()?;
-    let inferred =
-        infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample)).map_err(|error| feed.explain(error))?;
-    inferred.iter().flat_map(|inferred| &inferred.notes).for_each(log::warn);
+    let of_registry = (feed.format.kind() == FormatType::AvroFromRegistry)
+        .then(|| schemas_of(feed, sample))
+        .transpose()?;
+    let inferred = infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample))
+        .map_err(|error| feed.explain(error))?;
+    inferred
+        .iter()
+        .flat_map(|inferred| &inferred.notes)
+        .for_each(log::warn);
     Ok(inferred)
 }
 
 /// Returns whether the feed has a definition now.
 pub fn infer_and_save(feed: &mut Feed, sample: &Sample) -> Result<bool> {
-    let Some(inferred) = infer(feed, sample)? else { return Ok(false) };
+    let Some(inferred) = infer(feed, sample)? else {
+        return Ok(false);
+    };
     // A definition that the feed cannot run with must not outlive this start.
     let mut trial = feed.clone();
     trial.adopt(inferred.definition.clone(), &inferred.format);
     super::output_schema(&trial)?;
     let path = feed.save_definition(&inferred)?;
     let mend = "edit it, or delete it to infer again";
-    log::info(format_args!("{}: saved the inferred definition as {}; {mend}", feed.name, path.display()));
+    log::info(format_args!(
+        "{}: saved the inferred definition as {}; {mend}",
+        feed.name,
+        path.display()
+    ));
     Ok(true)
 }
 
 /// Waits for records unless the run is bounded. Returns whether the feed has a definition now.
 pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
     let path = feed.definition_path().expect("a feed that runs has a name");
-    durable::try_writing_beside(&path).or_config(format_args!("cannot save {} (see --state-dir)", path.display()))?;
+    durable::try_writing_beside(&path).or_config(format_args!(
+        "cannot save {} (see --state-dir)",
+        path.display()
+    ))?;
     infer(feed, &Sample::default())?;
     let plan = Plan::new(feed, Topics::look_up(feed)?, &Positions::new())?;
-    let Topics { cluster, partitions, ids } = &plan.topics;
+    let Topics {
+        cluster,
+        partitions,
+        ids,
+    } = &plan.topics;
     let starts = patiently(|| plan.resolve(partitions, &Positions::new()))?;
-    let from: Offsets = starts.iter().map(|start| (start.partition.clone(), start.next)).collect();
+    let from: Offsets = starts
+        .iter()
+        .map(|start| (start.partition.clone(), start.next))
+        .collect();
     if starts.iter().any(|start| !start.is_saved) {
         // Otherwise `latest` would move on while the sample is awaited. A running node has saved them itself.
         let _ = cluster.commit(&from, ids);
     }
-    for patience in [Duration::ZERO].into_iter().chain(std::iter::repeat(Duration::from_secs(3600))) {
+    for patience in [Duration::ZERO]
+        .into_iter()
+        .chain(std::iter::repeat(Duration::from_secs(3600)))
+    {
         let parcel = patiently(|| sample::sample(cluster, &from, patience, stop))?;
         if !stop.is_requested() && infer_and_save(feed, &sample_of(feed, &parcel))? {
             return Ok(true);
         } else if stop.is_requested() || plan.ends.is_some() {
             break;
         } else if patience.is_zero() {
-            log::info(format_args!("{}: waiting for records to infer the definition from", feed.name));
+            log::info(format_args!(
+                "{}: waiting for records to infer the definition from",
+                feed.name
+            ));
         }
     }
     Ok(false)

@@ -38,8 +38,15 @@ impl KafkaFeed {
     /// `feeds` is how many share the process.
     pub fn lanes_wanted(feed: &Feed, feeds: usize) -> usize {
         // A lane to PostGIS mostly waits, and the database gives each connection one core.
-        let cores_each = if feed.sink.kind == SinkType::Postgis { 1 } else { 2 };
-        feed.source.consumers.map_or((Cores::usable() / cores_each / feeds).clamp(1, 8), |count| count.get().into())
+        let cores_each = if feed.sink.kind == SinkType::Postgis {
+            1
+        } else {
+            2
+        };
+        feed.source.consumers.map_or(
+            (Cores::usable() / cores_each / feeds).clamp(1, 8),
+            |count| count.get().into(),
+        )
     }
 
     pub fn prepare(feed: Feed, lanes: usize, stop: &Stop) -> Result<Self> {
@@ -64,14 +71,19 @@ impl KafkaFeed {
                 feed.name
             ));
         }
-        if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond()) {
+        if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond())
+        {
             log::warn(format_args!(
                 "{}: source.end has not come yet, so this run ends with what is there now",
                 feed.name
             ));
         }
         let partitions = plan.topics.partitions.len();
-        let lanes = if feed.source.consumers.is_some() { lanes } else { lanes.min(partitions) };
+        let lanes = if feed.source.consumers.is_some() {
+            lanes
+        } else {
+            lanes.min(partitions)
+        };
         if lanes > partitions {
             let idle = lanes - partitions;
             log::warn(format_args!(
@@ -79,19 +91,46 @@ impl KafkaFeed {
                 feed.name
             ));
         }
-        Ok(Self { feed, destination, plan, lanes })
+        Ok(Self {
+            feed,
+            destination,
+            plan,
+            lanes,
+        })
     }
 
     /// `memory` is the feed's share of `--memory`.
-    pub fn run(self, metrics: &Arc<Metrics>, stop: &Stop, cores: &Cores, memory: usize) -> Result<Ending> {
-        let Self { feed, destination, plan, lanes } = self;
+    pub fn run(
+        self,
+        metrics: &Arc<Metrics>,
+        stop: &Stop,
+        cores: &Cores,
+        memory: usize,
+    ) -> Result<Ending> {
+        let Self {
+            feed,
+            destination,
+            plan,
+            lanes,
+        } = self;
         // Clients are made here, as their threads would inherit a lane's one core.
         let lane = |number| {
-            let delivery = Delivery::new(&feed, destination.open()?, rejects::open(&feed)?, metrics)?;
-            let consumer = kafka::consumer(&plan.topics.cluster.settings, &feed.name, number, memory / lanes)?;
+            let delivery =
+                Delivery::new(&feed, destination.open()?, rejects::open(&feed)?, metrics)?;
+            let consumer = kafka::consumer(
+                &plan.topics.cluster.settings,
+                &feed.name,
+                number,
+                memory / lanes,
+            )?;
             Ok((
                 cores.take(feed.source.pin),
-                Lane { number, consumer, delivery, worker_core: cores.take(feed.source.pin) },
+                Lane {
+                    number,
+                    consumer,
+                    delivery,
+                    worker_core: cores.take(feed.source.pin),
+                },
             ))
         };
         let lanes = (0..lanes).map(lane).collect::<Result<Vec<_>>>()?;
@@ -123,19 +162,29 @@ impl KafkaFeed {
         drop(done);
         let mut survey = Survey::new(&shared, &*destination);
         let mut verdict = Ok(None);
-        while outcomes.is_empty() && !stop.is_requested() && !survey.is_finished() && matches!(verdict, Ok(None)) {
+        while outcomes.is_empty()
+            && !stop.is_requested()
+            && !survey.is_finished()
+            && matches!(verdict, Ok(None))
+        {
             std::thread::park_timeout(TICK);
             verdict = survey.look_around();
         }
         metrics.health.set_ready(false);
         shared.stop.request();
-        let drained = outcomes.iter().collect::<Vec<_>>().into_iter().collect::<Result<()>>();
+        let drained = outcomes
+            .iter()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect::<Result<()>>();
         match verdict? {
             Some(ending) => Ok(ending),
             None if drained.is_err() || shared.plan.ends.is_none() || survey.is_finished() => {
                 drained.map(|()| Ending::Done)
             }
-            None => Err(Error::Failed("stopped before its end; run it again to go on".into())),
+            None => Err(Error::Failed(
+                "stopped before its end; run it again to go on".into(),
+            )),
         }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StructArray, UInt32Array, new_empty_array};
 use arrow_schema::DataType;
-use geosluice_parse::{Cause, Decoder, Definition, Fault, Format, FormatType, Origin, Settings, Slab, infer};
+use geosluice_parse::{
+    Cause, Decoder, Definition, Fault, Format, FormatType, Origin, Settings, Slab, infer,
+};
 
 use super::Reading;
 use crate::config::Feed;
@@ -32,14 +34,28 @@ pub fn as_column(batch: &RecordBatch) -> ArrayRef {
 impl Keys {
     /// With no `[key]` table a key is text.
     pub fn new(feed: &Feed) -> Result<Self> {
-        let format = feed.key.clone().unwrap_or(Format { kind: Some(FormatType::Text), ..Format::default() });
+        let format = feed.key.clone().unwrap_or(Format {
+            kind: Some(FormatType::Text),
+            ..Format::default()
+        });
         let (kind, document) = (format.kind(), &feed.document);
-        let fields = match infer::built_in_fields(&format).map_err(|why| document.error("key.schema", why))? {
+        let fields = match infer::built_in_fields(&format)
+            .map_err(|why| document.error("key.schema", why))?
+        {
             Some(fields) => fields,
             None if kind == FormatType::AvroFromRegistry => {
-                let usual = format!("{}-key", feed.source.topics.first().map_or("", String::as_str));
+                let usual = format!(
+                    "{}-key",
+                    feed.source.topics.first().map_or("", String::as_str)
+                );
                 let registry = Registry::for_source(feed)?;
-                patiently(|| registry.fields(feed, "key.subject", format.subject.as_ref().unwrap_or(&usual)))?
+                patiently(|| {
+                    registry.fields(
+                        feed,
+                        "key.subject",
+                        format.subject.as_ref().unwrap_or(&usual),
+                    )
+                })?
             }
             None => {
                 return Err(document.error(
@@ -48,11 +64,20 @@ impl Keys {
                 ));
             }
         };
-        let definition = Definition { fields, ..Definition::default() };
-        let settings =
-            Settings { format, definition, geometry: Default::default(), keeps_empty: true, ..feed.settings() };
-        let decoder = Decoder::new(&settings)
-            .map_err(|error| document.error(&error.key.replace("format.", "key."), error.message))?;
+        let definition = Definition {
+            fields,
+            ..Definition::default()
+        };
+        let settings = Settings {
+            format,
+            definition,
+            geometry: Default::default(),
+            keeps_empty: true,
+            ..feed.settings()
+        };
+        let decoder = Decoder::new(&settings).map_err(|error| {
+            document.error(&error.key.replace("format.", "key."), error.message)
+        })?;
         let values = as_column(&RecordBatch::new_empty(Arc::clone(decoder.schema())));
         Ok(Self {
             reading: Reading::new(feed, decoder, kind, registry::KEY_HEADER)?,
@@ -68,7 +93,9 @@ impl Keys {
 
     pub fn read(&mut self, envelopes: &Envelopes) -> Result<()> {
         self.slab.clear();
-        envelopes.iter().for_each(|envelope| self.slab.push(envelope.key().unwrap_or_default()));
+        envelopes
+            .iter()
+            .for_each(|envelope| self.slab.push(envelope.key().unwrap_or_default()));
         self.rows = vec![Ok(None); self.slab.len()];
         let (mut batches, mut count) = (Vec::new(), 0);
         self.reading.decode(&mut self.slab, envelopes, |decoded| {
@@ -77,13 +104,20 @@ impl Keys {
                 *row = if *row == Ok(None) {
                     Ok(Some(count))
                 } else {
-                    Err(Fault::new(Cause::Framing, "the key holds several records; check [key]").in_field("key"))
+                    Err(
+                        Fault::new(Cause::Framing, "the key holds several records; check [key]")
+                            .in_field("key"),
+                    )
                 };
                 count += 1;
             }
             for reject in decoded.rejects() {
-                let reason = format!("the key: {}; see [key]", reject.fault.reason.replace("format.", "key."));
-                self.rows[reject.message] = Err(Fault::new(reject.fault.cause, reason).in_field("key"));
+                let reason = format!(
+                    "the key: {}; see [key]",
+                    reject.fault.reason.replace("format.", "key.")
+                );
+                self.rows[reject.message] =
+                    Err(Fault::new(reject.fault.cause, reason).in_field("key"));
             }
             batches.push(decoded.events);
             Ok(())
@@ -94,7 +128,8 @@ impl Keys {
             .filter(|(envelope, _)| envelope.key().is_none())
             .for_each(|(_, row)| *row = Ok(None));
         self.values = as_column(
-            &arrow_select::concat::concat_batches(self.reading.decoder.schema(), &batches).or_fail("the keys")?,
+            &arrow_select::concat::concat_batches(self.reading.decoder.schema(), &batches)
+                .or_fail("the keys")?,
         );
         Ok(())
     }
@@ -104,8 +139,10 @@ impl Keys {
     }
 
     pub fn column(&self, origins: &[Origin]) -> ArrayRef {
-        let rows: UInt32Array =
-            origins.iter().map(|origin| *self.rows.get(origin.message as usize)?.as_ref().ok()?).collect();
+        let rows: UInt32Array = origins
+            .iter()
+            .map(|origin| *self.rows.get(origin.message as usize)?.as_ref().ok()?)
+            .collect();
         if self.values.is_empty() {
             return arrow_array::new_null_array(self.data_type(), rows.len());
         }

@@ -36,7 +36,10 @@ use crate::stop::Stop;
 /// The columns that the feed's sink gets.
 pub fn output_schema(feed: &Feed) -> Result<SchemaRef> {
     let events = Arc::clone(Reading::of_values(feed)?.decoder.schema());
-    Ok(Projection::new(feed, &events)?.map_or(events, |projection| Arc::clone(projection.schema())))
+    Ok(
+        Projection::new(feed, &events)?
+            .map_or(events, |projection| Arc::clone(projection.schema())),
+    )
 }
 
 /// Checks the feed against its sink, and changes nothing yet.
@@ -45,7 +48,12 @@ pub fn destination(feed: &Feed, stop: &Stop) -> Result<Arc<dyn Destination>> {
 }
 
 /// Tries `work` until it succeeds or fails for good. Returns `None` if a stop came first.
-fn retrying<T>(name: &str, metrics: &Metrics, stop: &Stop, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+fn retrying<T>(
+    name: &str,
+    metrics: &Metrics,
+    stop: &Stop,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<Option<T>> {
     let (mut pause, warnings) = (Duration::from_millis(100), log::Throttle::default());
     while !stop.is_requested() {
         match work() {

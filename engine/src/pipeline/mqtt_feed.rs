@@ -21,8 +21,14 @@ const BATCH_MAX: usize = 10_000;
 
 pub fn run_mqtt(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<()> {
     let settings = Settings::new(&feed)?;
-    let open =
-        |feed: &Feed| Delivery::new(feed, super::destination(feed, stop)?.open()?, rejects::open(feed)?, metrics);
+    let open = |feed: &Feed| {
+        Delivery::new(
+            feed,
+            super::destination(feed, stop)?.open()?,
+            rejects::open(feed)?,
+            metrics,
+        )
+    };
     let ready = feed.has_definition().then(|| open(&feed)).transpose()?;
     let (mut session, mut parcel) = (patiently(|| Session::open(&settings))?, Parcel::default());
     while !feed.has_definition() {
@@ -54,11 +60,23 @@ pub fn run_mqtt(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<(
     retrying(&feed.name, metrics, stop, work).map(drop)
 }
 
-fn pump(session: &mut Session, delivery: &mut Delivery, parcel: &mut Parcel, stop: &Stop) -> Result<()> {
+fn pump(
+    session: &mut Session,
+    delivery: &mut Delivery,
+    parcel: &mut Parcel,
+    stop: &Stop,
+) -> Result<()> {
     let (mut committed_at, metrics) = (Instant::now(), Arc::clone(&delivery.outlet.metrics));
     loop {
         metrics.health.note(Trouble::Stalled(0), false);
-        session.fill(parcel, if session.unacknowledged() > 0 { LULL } else { TICK })?;
+        session.fill(
+            parcel,
+            if session.unacknowledged() > 0 {
+                LULL
+            } else {
+                TICK
+            },
+        )?;
         metrics.health.note(Trouble::Stalled(0), true);
         let (is_lull, is_stopping) = (parcel.values.is_empty(), stop.is_requested());
         if !is_lull {
@@ -67,9 +85,15 @@ fn pump(session: &mut Session, delivery: &mut Delivery, parcel: &mut Parcel, sto
         }
         let is_time = is_lull || committed_at.elapsed() >= TICK;
         if session.unacknowledged() > 0
-            && (is_time || is_stopping || session.unacknowledged() >= BATCH_MAX || delivery.outlet.sink.is_due())
+            && (is_time
+                || is_stopping
+                || session.unacknowledged() >= BATCH_MAX
+                || delivery.outlet.sink.is_due())
         {
-            delivery.outlet.commit(&Checkpoint { is_acknowledged: true, ..Checkpoint::default() })?;
+            delivery.outlet.commit(&Checkpoint {
+                is_acknowledged: true,
+                ..Checkpoint::default()
+            })?;
             session.acknowledge()?;
             committed_at = Instant::now();
         }

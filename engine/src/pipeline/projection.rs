@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::builder::{ArrayBuilder, BinaryBuilder, StringBuilder};
 use arrow_array::{
-    ArrayRef, Int32Array, Int64Array, ListArray, RecordBatch, StringArray, StructArray, TimestampMicrosecondArray,
+    ArrayRef, Int32Array, Int64Array, ListArray, RecordBatch, StringArray, StructArray,
+    TimestampMicrosecondArray,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Fields, SchemaRef};
@@ -17,7 +18,15 @@ use crate::error::Result;
 use crate::select::Selection;
 
 /// In Spark's order.
-const COLUMNS: [&str; 7] = ["key", "value", "topic", "partition", "offset", "timestamp", "headers"];
+const COLUMNS: [&str; 7] = [
+    "key",
+    "value",
+    "topic",
+    "partition",
+    "offset",
+    "timestamp",
+    "headers",
+];
 const KEY: usize = 0;
 const VALUE: usize = 1;
 
@@ -28,7 +37,9 @@ pub struct Projection {
 
 impl Projection {
     pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Option<Self>> {
-        let Some(text) = &feed.select else { return Ok(None) };
+        let Some(text) = &feed.select else {
+            return Ok(None);
+        };
         let (keys, events) = (Keys::new(feed)?, RecordBatch::new_empty(Arc::clone(events)));
         let field = |(at, name): (usize, &str)| match at {
             KEY => Field::new(name, keys.data_type().clone(), true),
@@ -36,11 +47,19 @@ impl Projection {
                 events.schema_ref().field(0).clone()
             }
             VALUE => Field::new(name, as_column(&events).data_type().clone(), true),
-            _ => Field::new(name, kafka_column(name, std::iter::empty()).data_type().clone(), true),
+            _ => Field::new(
+                name,
+                kafka_column(name, std::iter::empty()).data_type().clone(),
+                true,
+            ),
         };
         let scope: Fields = COLUMNS.into_iter().enumerate().map(field).collect();
-        let selection = Selection::new(text, &scope, Some(VALUE)).map_err(|why| feed.document.error("select", why))?;
-        Ok(Some(Self { keys: selection.uses(KEY).then_some(keys), selection }))
+        let selection = Selection::new(text, &scope, Some(VALUE))
+            .map_err(|why| feed.document.error("select", why))?;
+        Ok(Some(Self {
+            keys: selection.uses(KEY).then_some(keys),
+            selection,
+        }))
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -49,7 +68,9 @@ impl Projection {
 
     /// Call this before the messages' events are shown to `apply`.
     pub fn read_keys(&mut self, envelopes: &Envelopes) -> Result<()> {
-        self.keys.as_mut().map_or(Ok(()), |keys| keys.read(envelopes))
+        self.keys
+            .as_mut()
+            .map_or(Ok(()), |keys| keys.read(envelopes))
     }
 
     /// An event whose key cannot be read becomes a reject.
@@ -63,7 +84,9 @@ impl Projection {
                 .collect();
             decoded.refuse(faults.into_iter());
         }
-        let (value, envelope) = (as_column(&decoded.events), |origin: &Origin| envelopes.get(origin.message as usize));
+        let (value, envelope) = (as_column(&decoded.events), |origin: &Origin| {
+            envelopes.get(origin.message as usize)
+        });
         decoded.events = self.selection.apply(&|at| match (at, &self.keys) {
             (KEY, Some(keys)) => keys.column(&decoded.origins),
             (VALUE, _) => Arc::clone(&value),
@@ -73,13 +96,26 @@ impl Projection {
 }
 
 fn kafka_column<'a>(name: &str, envelopes: impl Iterator<Item = Envelope<'a>>) -> ArrayRef {
-    let micros =
-        |envelope: Envelope| envelope.timestamp()?.checked_mul(1000).filter(|micros| civil::RANGE.contains(micros));
+    let micros = |envelope: Envelope| {
+        envelope
+            .timestamp()?
+            .checked_mul(1000)
+            .filter(|micros| civil::RANGE.contains(micros))
+    };
     match name {
-        "topic" => Arc::new(envelopes.map(|envelope| Some(envelope.topic())).collect::<StringArray>()),
+        "topic" => Arc::new(
+            envelopes
+                .map(|envelope| Some(envelope.topic()))
+                .collect::<StringArray>(),
+        ),
         "partition" => Arc::new(envelopes.map(Envelope::partition).collect::<Int32Array>()),
         "offset" => Arc::new(envelopes.map(Envelope::offset).collect::<Int64Array>()),
-        "timestamp" => Arc::new(envelopes.map(micros).collect::<TimestampMicrosecondArray>().with_timezone("UTC")),
+        "timestamp" => Arc::new(
+            envelopes
+                .map(micros)
+                .collect::<TimestampMicrosecondArray>()
+                .with_timezone("UTC"),
+        ),
         _ => headers(envelopes),
     }
 }
@@ -93,9 +129,15 @@ fn headers<'a>(envelopes: impl Iterator<Item = Envelope<'a>>) -> ArrayRef {
         }
         offsets.push(keys.len() as i32);
     }
-    let fields =
-        Fields::from(vec![Field::new("key", DataType::Utf8, true), Field::new("value", DataType::Binary, true)]);
-    let pairs = StructArray::new(fields.clone(), vec![Arc::new(keys.finish()), Arc::new(values.finish())], None);
+    let fields = Fields::from(vec![
+        Field::new("key", DataType::Utf8, true),
+        Field::new("value", DataType::Binary, true),
+    ]);
+    let pairs = StructArray::new(
+        fields.clone(),
+        vec![Arc::new(keys.finish()), Arc::new(values.finish())],
+        None,
+    );
     Arc::new(ListArray::new(
         Field::new("element", DataType::Struct(fields), true).into(),
         OffsetBuffer::new(offsets.into()),

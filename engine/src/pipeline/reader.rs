@@ -62,7 +62,8 @@ pub struct Lane {
 
 impl Lane {
     pub fn run(self, shared: &Shared) -> Result<()> {
-        let ((orders, worker_orders), (worker_replies, replies)) = (bounded(CHANNEL_LEN), bounded(2 * CHANNEL_LEN));
+        let ((orders, worker_orders), (worker_replies, replies)) =
+            (bounded(CHANNEL_LEN), bounded(2 * CHANNEL_LEN));
         let epoch = Arc::new(AtomicU64::new(0));
         let (delivery, reader) = (self.delivery, std::thread::current());
         let worker = Worker {
@@ -73,7 +74,9 @@ impl Lane {
             reader,
             halt: None,
         };
-        cores::spawn(format!("worker-{}", self.number), self.worker_core, || worker.run());
+        cores::spawn(format!("worker-{}", self.number), self.worker_core, || {
+            worker.run()
+        });
         let mut reader = Reader {
             shared,
             number: self.number,
@@ -109,7 +112,10 @@ struct Reader<'a> {
     unsent: VecDeque<(Epoch, Order)>,
     replies: Receiver<(Epoch, Reply)>,
     epoch: Arc<AtomicU64>,
-    #[expect(clippy::vec_box, reason = "parcels travel through channels, where a pointer is cheaper")]
+    #[expect(
+        clippy::vec_box,
+        reason = "parcels travel through channels, where a pointer is cheaper"
+    )]
     free: Vec<Box<Parcel>>,
     /// Why the lane is stopping, if not by request.
     failure: Option<Error>,
@@ -140,12 +146,17 @@ impl Reader<'_> {
                 if let Action::Exit { in_time } = action {
                     return self.failure.take().map_or_else(|| self.exit(in_time), Err);
                 }
-                self.act(action).unwrap_or_else(|error| self.fail(self.ledger.epoch(), error));
+                self.act(action)
+                    .unwrap_or_else(|error| self.fail(self.ledger.epoch(), error));
             }
             let has_more = self.read();
             self.send_orders();
             if !has_more {
-                std::thread::park_timeout(self.ledger.wake_at().map_or(TICK, |at| at.saturating_sub(now).min(TICK)));
+                std::thread::park_timeout(
+                    self.ledger
+                        .wake_at()
+                        .map_or(TICK, |at| at.saturating_sub(now).min(TICK)),
+                );
             }
         }
     }
@@ -162,15 +173,23 @@ impl Reader<'_> {
     fn exit(&self, in_time: bool) -> Result<()> {
         let late = "the sink or the group did not take the last checkpoint within source.drain_timeout; \
                     what was not committed will be read again";
-        in_time.then_some(()).ok_or_else(|| Error::Failed(late.into()))
+        in_time
+            .then_some(())
+            .ok_or_else(|| Error::Failed(late.into()))
     }
 
     fn fail(&mut self, epoch: Epoch, error: Error) {
         let now = self.began.elapsed();
         if let Error::Transient(reason) = &error {
             self.shared.metrics.sink_retries.add(1);
-            self.shared.metrics.health.note(Trouble::Failing(self.number), true);
-            self.shared.warnings.warn("retry", format_args!("{}: {reason}; trying again", self.shared.name));
+            self.shared
+                .metrics
+                .health
+                .note(Trouble::Failing(self.number), true);
+            self.shared.warnings.warn(
+                "retry",
+                format_args!("{}: {reason}; trying again", self.shared.name),
+            );
         } else {
             self.failure.get_or_insert(error);
             self.ledger.stop(now);
@@ -182,11 +201,20 @@ impl Reader<'_> {
         match self.member.next_event() {
             Ok(Some(GroupEvent::Assigned(partitions))) => {
                 self.shared.metrics.rebalances.add(1);
-                self.shared.metrics.health.set_ready(!self.shared.stop.is_requested());
+                self.shared
+                    .metrics
+                    .health
+                    .set_ready(!self.shared.stop.is_requested());
                 self.ledger.assigned(partitions, now);
             }
-            Ok(Some(GroupEvent::Revoked { partitions, is_lost })) => {
-                self.shared.metrics.health.note(Trouble::Uncommitted(self.number), false);
+            Ok(Some(GroupEvent::Revoked {
+                partitions,
+                is_lost,
+            })) => {
+                self.shared
+                    .metrics
+                    .health
+                    .note(Trouble::Uncommitted(self.number), false);
                 if is_lost {
                     self.shared.metrics.health.set_ready(false);
                 }
@@ -194,9 +222,15 @@ impl Reader<'_> {
             }
             Ok(Some(GroupEvent::Committed(result))) => {
                 if let Err(error) = &result {
-                    self.shared.warnings.warn("mirror", format_args!("{}: {error}; trying again", self.shared.name));
+                    self.shared.warnings.warn(
+                        "mirror",
+                        format_args!("{}: {error}; trying again", self.shared.name),
+                    );
                 }
-                self.shared.metrics.health.note(Trouble::Uncommitted(self.number), result.is_err());
+                self.shared
+                    .metrics
+                    .health
+                    .note(Trouble::Uncommitted(self.number), result.is_err());
                 self.ledger.mirrored(result.is_ok(), now);
                 self.publish();
             }
@@ -213,12 +247,17 @@ impl Reader<'_> {
                     self.ledger.due(epoch)
                 };
             }
-            Reply::Claimed(partitions, stored) => match self.shared.plan.resolve(&partitions, &stored) {
-                Ok(starts) => self.ledger.claimed(epoch, starts),
-                Err(error) => self.fail(epoch, error),
-            },
+            Reply::Claimed(partitions, stored) => {
+                match self.shared.plan.resolve(&partitions, &stored) {
+                    Ok(starts) => self.ledger.claimed(epoch, starts),
+                    Err(error) => self.fail(epoch, error),
+                }
+            }
             Reply::Committed => {
-                self.shared.metrics.health.note(Trouble::Failing(self.number), false);
+                self.shared
+                    .metrics
+                    .health
+                    .note(Trouble::Failing(self.number), false);
                 self.ledger.committed(epoch);
             }
             Reply::Halted(error, limits) => {
@@ -233,7 +272,9 @@ impl Reader<'_> {
     fn act(&mut self, action: Action) -> Result<()> {
         let topic_ids = &self.shared.plan.topics.ids;
         match action {
-            Action::Claim(epoch, partitions) => self.unsent.push_back((epoch, Order::Claim(partitions))),
+            Action::Claim(epoch, partitions) => {
+                self.unsent.push_back((epoch, Order::Claim(partitions)))
+            }
             Action::Checkpoint(epoch, moves) => {
                 let checkpoint = Checkpoint {
                     moves,
@@ -244,7 +285,9 @@ impl Reader<'_> {
                 };
                 // A client that has lost its membership gives an empty one, and a broker checks no commit that has that.
                 if self.member.consumer.assignment_lost() {
-                    return Err(Error::Transient("the group has taken this node's partitions away".into()));
+                    return Err(Error::Transient(
+                        "the group has taken this node's partitions away".into(),
+                    ));
                 }
                 self.unsent.push_back((epoch, Order::Commit(checkpoint)));
             }
@@ -270,13 +313,16 @@ impl Reader<'_> {
 
     /// Hands the worker one parcel, if there is anything to read. Returns whether to come back at once.
     fn read(&mut self) -> bool {
-        let Some(mut parcel) = self.ledger.is_reading().then(|| self.free.pop()).flatten() else { return false };
+        let Some(mut parcel) = self.ledger.is_reading().then(|| self.free.pop()).flatten() else {
+            return false;
+        };
         let filled = self.member.fill(&mut parcel, &mut self.ledger);
         if parcel.values.is_empty() {
             parcel.clear();
             self.free.push(parcel);
         } else {
-            self.unsent.push_back((self.ledger.epoch(), Order::Deliver(parcel)));
+            self.unsent
+                .push_back((self.ledger.epoch(), Order::Deliver(parcel)));
         }
         filled.unwrap_or_else(|error| {
             self.fail(self.ledger.epoch(), error);
@@ -293,8 +339,14 @@ impl Reader<'_> {
     }
 
     fn report(&mut self, now: Duration) {
-        let (health, is_idle) = (&self.shared.metrics.health, self.free.len() == PARCELS && !self.ledger.awaits_sink());
-        health.note(Trouble::Stalled(self.number), !is_idle && !self.has_heard_worker);
+        let (health, is_idle) = (
+            &self.shared.metrics.health,
+            self.free.len() == PARCELS && !self.ledger.awaits_sink(),
+        );
+        health.note(
+            Trouble::Stalled(self.number),
+            !is_idle && !self.has_heard_worker,
+        );
         if is_idle && !self.has_heard_worker && self.ledger.is_settled() {
             health.note(Trouble::Failing(self.number), false);
         }
@@ -304,12 +356,19 @@ impl Reader<'_> {
 
     fn publish(&self) {
         let mut saved = self.shared.saved.lock().unwrap();
-        saved.values_mut().for_each(|standing| standing.lane = standing.lane.filter(|&lane| lane != self.number));
-        saved.extend(
-            self.ledger
-                .saved()
-                .map(|(partition, saved, read)| (partition.clone(), Standing { lane: Some(self.number), saved, read })),
-        );
+        saved
+            .values_mut()
+            .for_each(|standing| standing.lane = standing.lane.filter(|&lane| lane != self.number));
+        saved.extend(self.ledger.saved().map(|(partition, saved, read)| {
+            (
+                partition.clone(),
+                Standing {
+                    lane: Some(self.number),
+                    saved,
+                    read,
+                },
+            )
+        }));
         if self.shared.plan.ends.is_some() {
             self.shared.supervisor.unpark();
         }

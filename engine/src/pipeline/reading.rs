@@ -15,12 +15,27 @@ pub struct Reading {
 
 impl Reading {
     pub fn of_values(feed: &Feed) -> Result<Self> {
-        Self::new(feed, feed.decoder()?, feed.format.kind(), registry::VALUE_HEADER)
+        Self::new(
+            feed,
+            feed.decoder()?,
+            feed.format.kind(),
+            registry::VALUE_HEADER,
+        )
     }
 
-    pub fn new(feed: &Feed, decoder: Decoder, kind: FormatType, header: &'static str) -> Result<Self> {
-        let registry = (kind == FormatType::AvroFromRegistry).then(|| Registry::for_source(feed)).transpose()?;
-        Ok(Self { decoder, registry: registry.map(|registry| (registry, header)) })
+    pub fn new(
+        feed: &Feed,
+        decoder: Decoder,
+        kind: FormatType,
+        header: &'static str,
+    ) -> Result<Self> {
+        let registry = (kind == FormatType::AvroFromRegistry)
+            .then(|| Registry::for_source(feed))
+            .transpose()?;
+        Ok(Self {
+            decoder,
+            registry: registry.map(|registry| (registry, header)),
+        })
     }
 
     /// If the registry fails, nothing is decoded.
@@ -31,8 +46,12 @@ impl Reading {
         emit: impl FnMut(Decoded) -> Result<()>,
     ) -> Result<()> {
         let messages = (0..slab.len()).map(|index| (slab.message(index), envelopes.get(index)));
-        let writers =
-            self.registry.as_mut().map(|(registry, header)| registry.writers(header, messages)).transpose()?;
-        self.decoder.decode_with(slab, &writers.unwrap_or_default(), emit)
+        let writers = self
+            .registry
+            .as_mut()
+            .map(|(registry, header)| registry.writers(header, messages))
+            .transpose()?;
+        self.decoder
+            .decode_with(slab, &writers.unwrap_or_default(), emit)
     }
 }

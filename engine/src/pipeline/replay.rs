@@ -58,7 +58,12 @@ impl Replay {
         let (rejects, (sender, held)) = (rejects::open(&feed)?, mpsc::channel());
         feed.rejects.stop = false;
         let mut delivery = Delivery::new(&feed, sink, Box::new(Held(sender)), metrics)?;
-        let mark = delivery.outlet.sink.claim(&[mark_s_place()])?.get(&mark_s_place()).map(|stored| stored.next);
+        let mark = delivery
+            .outlet
+            .sink
+            .claim(&[mark_s_place()])?
+            .get(&mark_s_place())
+            .map(|stored| stored.next);
         let journal = Journal::open(&feed, mark)?;
         feed.format.skip_rows = None;
         Ok(Self {
@@ -82,7 +87,9 @@ impl Replay {
             self.repeated += 1;
             return Ok(());
         } else if record.extent.as_deref() == Some("truncated") {
-            log::warn(format_args!("only the start is kept of {record}; read it again from its source"));
+            log::warn(format_args!(
+                "only the start is kept of {record}; read it again from its source"
+            ));
             self.failed += 1;
             return Ok(());
         }
@@ -92,13 +99,20 @@ impl Replay {
         let again: Vec<_> = self.held.try_iter().collect();
         self.failed += again.len() as u64;
         if self.delivery.outlet.metrics.events.get() > events_before {
-            again.iter().try_for_each(|record| self.rejects.keep(record))?;
+            again
+                .iter()
+                .try_for_each(|record| self.rejects.keep(record))?;
             self.journal.unsaved.push(identity);
         } else if again.is_empty()
             && record.extent.is_none()
             && self.feed.format.kind() == geosluice_parse::FormatType::Delimited
         {
-            let separator = self.feed.format.record_separator.as_deref().map_or("\n".into(), geosluice_parse::unescape);
+            let separator = self
+                .feed
+                .format
+                .record_separator
+                .as_deref()
+                .map_or("\n".into(), geosluice_parse::unescape);
             let raw = record.contents().or_fail(record)?.raw;
             let text = reassemble(&self.feed.format, &[], &raw, separator.as_bytes())
                 .map_err(|error| self.feed.explain(error))?;
@@ -112,10 +126,23 @@ impl Replay {
     }
 
     fn deliver(&mut self, record: &Record) -> Result<()> {
-        let Contents { raw, mut header, envelopes } = record.contents().or_fail(record)?;
-        let place = |record: &Record| (record.file.clone(), record.topic.clone(), record.partition, record.offset);
-        if let Some((_, text)) =
-            self.header.as_ref().filter(|(first, _)| header.is_empty() && place(first) == place(record))
+        let Contents {
+            raw,
+            mut header,
+            envelopes,
+        } = record.contents().or_fail(record)?;
+        let place = |record: &Record| {
+            (
+                record.file.clone(),
+                record.topic.clone(),
+                record.partition,
+                record.offset,
+            )
+        };
+        if let Some((_, text)) = self
+            .header
+            .as_ref()
+            .filter(|(first, _)| header.is_empty() && place(first) == place(record))
         {
             header.clone_from(text);
         }
@@ -126,20 +153,36 @@ impl Replay {
         }
         let message = reassemble(&self.feed.format, &header, &raw, record.trailer.as_bytes())
             .map_err(|error| self.feed.explain(error))?;
-        let mut parcel = Parcel { values: Default::default(), envelopes, read_at: std::time::Instant::now() };
+        let mut parcel = Parcel {
+            values: Default::default(),
+            envelopes,
+            read_at: std::time::Instant::now(),
+        };
         parcel.values.push(&message);
         self.delivery.outlet.is_from_file = record.file.is_some();
         self.delivery.outlet.record_number = record.extent.is_none().then_some(record.record);
-        let decoder = if record.extent.is_none() { &mut self.record_decoder } else { &mut self.delivery.reading };
+        let decoder = if record.extent.is_none() {
+            &mut self.record_decoder
+        } else {
+            &mut self.delivery.reading
+        };
         self.delivery.outlet.deliver(decoder, &mut parcel)
     }
 
     pub fn commit(&mut self) -> Result<()> {
         self.rejects.sync()?;
         let next = fastrand::i64(0..);
-        let moves = vec![Move { partition: mark_s_place(), from: self.mark.replace(next), next }];
+        let moves = vec![Move {
+            partition: mark_s_place(),
+            from: self.mark.replace(next),
+            next,
+        }];
         self.journal.announce(next)?;
-        self.delivery.outlet.commit(&Checkpoint { moves, is_last: true, ..Checkpoint::default() })?;
+        self.delivery.outlet.commit(&Checkpoint {
+            moves,
+            is_last: true,
+            ..Checkpoint::default()
+        })?;
         self.journal.confirm()
     }
 
@@ -148,12 +191,20 @@ impl Replay {
         if self.feed.format.kind() == geosluice_parse::FormatType::Avro && self.container != *file {
             self.container.clone_from(file);
             let open = |path: &String| {
-                BinaryFile::open(Box::new(std::fs::File::open(path).ok()?), path.clone(), &self.feed).ok()
+                BinaryFile::open(
+                    Box::new(std::fs::File::open(path).ok()?),
+                    path.clone(),
+                    &self.feed,
+                )
+                .ok()
             };
             let opened = file.as_ref().and_then(open);
             for reading in [&mut self.record_decoder, &mut self.delivery.reading] {
                 *reading = Reading::of_values(&self.feed)?;
-                opened.as_ref().and_then(BinaryFile::schema).inspect(|schema| reading.decoder.set_schema(schema));
+                opened
+                    .as_ref()
+                    .and_then(BinaryFile::schema)
+                    .inspect(|schema| reading.decoder.set_schema(schema));
             }
         }
         Ok(())

@@ -47,13 +47,23 @@ impl Worker {
     pub fn run(mut self) {
         while let Ok((epoch, mut order)) = self.orders.recv() {
             let is_current = epoch >= self.epoch.load(Ordering::Relaxed);
-            let outcome = if is_current || matches!(order, Order::Abort) { self.obey(&mut order) } else { Ok(None) };
+            let outcome = if is_current || matches!(order, Order::Abort) {
+                self.obey(&mut order)
+            } else {
+                Ok(None)
+            };
             if let Some(reply) = outcome.unwrap_or_else(|error| self.fail(epoch, error)) {
                 self.reply(epoch, reply);
             }
             if let Order::Deliver(mut parcel) = order {
                 parcel.clear();
-                self.reply(epoch, Reply::Emptied { parcel, is_due: self.delivery.outlet.sink.is_due() });
+                self.reply(
+                    epoch,
+                    Reply::Emptied {
+                        parcel,
+                        is_due: self.delivery.outlet.sink.is_due(),
+                    },
+                );
             }
         }
         self.delivery.outlet.sink.abort();
@@ -62,9 +72,10 @@ impl Worker {
     fn obey(&mut self, order: &mut Order) -> Result<Option<Reply>> {
         let outlet = &mut self.delivery.outlet;
         match order {
-            Order::Claim(partitions) => {
-                outlet.sink.claim(partitions).map(|stored| Some(Reply::Claimed(partitions.clone(), stored)))
-            }
+            Order::Claim(partitions) => outlet
+                .sink
+                .claim(partitions)
+                .map(|stored| Some(Reply::Claimed(partitions.clone(), stored))),
             Order::Deliver(parcel) => self.deliver(parcel),
             Order::Commit(checkpoint) => {
                 if let Some((_, limits)) = &self.halt {
@@ -82,14 +93,22 @@ impl Worker {
     fn deliver(&mut self, parcel: &mut Parcel) -> Result<Option<Reply>> {
         let mut first = 0;
         if self.halt.is_none() {
-            let Err(error) = self.delivery.deliver(parcel) else { return Ok(None) };
-            first = self.delivery.outlet.stopped_at.ok_or_else(|| error.clone())?;
+            let Err(error) = self.delivery.deliver(parcel) else {
+                return Ok(None);
+            };
+            first = self
+                .delivery
+                .outlet
+                .stopped_at
+                .ok_or_else(|| error.clone())?;
             self.halt = Some((error, Offsets::new()));
         }
         Ok(self.halt.as_mut().map(|(error, limits)| {
             for envelope in (first..parcel.values.len()).map(|index| parcel.envelopes.get(index)) {
                 let partition = Partition::new(envelope.topic(), envelope.partition().unwrap_or(0));
-                limits.entry(partition).or_insert(envelope.offset().unwrap_or(0));
+                limits
+                    .entry(partition)
+                    .or_insert(envelope.offset().unwrap_or(0));
             }
             Reply::Halted(error.clone(), limits.clone())
         }))

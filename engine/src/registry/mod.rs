@@ -31,7 +31,9 @@ impl Id {
     /// From Confluent's framing, with the length of that.
     pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
         match bytes.split_first()? {
-            (0, rest @ [0..=0x7F, ..]) => Some((Self::Number(u32::from_be_bytes(*rest.first_chunk()?)), 5)),
+            (0, rest @ [0..=0x7F, ..]) => {
+                Some((Self::Number(u32::from_be_bytes(*rest.first_chunk()?)), 5))
+            }
             (1, rest) => Some((Self::Guid(u128::from_be_bytes(*rest.first_chunk()?)), 17)),
             _ => None,
         }
@@ -46,8 +48,12 @@ impl Id {
 }
 
 fn versions_path(subject: &str) -> String {
-    const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    format!("/subjects/{}/versions", utf8_percent_encode(subject, ESCAPED))
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    format!(
+        "/subjects/{}/versions",
+        utf8_percent_encode(subject, ESCAPED)
+    )
 }
 
 pub struct Registry {
@@ -58,16 +64,32 @@ pub struct Registry {
 
 impl Registry {
     pub fn for_source(feed: &Feed) -> Result<Self> {
-        let http = Http::new(feed, ("registry", &feed.registry.clone().unwrap_or_default()), feed.source.connection())?;
-        Ok(Self { http, cache: HashMap::new() })
+        let http = Http::new(
+            feed,
+            ("registry", &feed.registry.clone().unwrap_or_default()),
+            feed.source.connection(),
+        )?;
+        Ok(Self {
+            http,
+            cache: HashMap::new(),
+        })
     }
 
     pub fn for_sink(feed: &Feed) -> Result<Self> {
-        let http =
-            Http::new(feed, ("sink.registry", &feed.sink.registry.clone().unwrap_or_default()), feed.sink.connection());
+        let http = Http::new(
+            feed,
+            (
+                "sink.registry",
+                &feed.sink.registry.clone().unwrap_or_default(),
+            ),
+            feed.sink.connection(),
+        );
         match http {
             Err(_) if feed.sink.registry.is_none() => Self::for_source(feed),
-            http => Ok(Self { http: http?, cache: HashMap::new() }),
+            http => Ok(Self {
+                http: http?,
+                cache: HashMap::new(),
+            }),
         }
     }
 
@@ -84,8 +106,9 @@ impl Registry {
     ) -> Result<Vec<Writer>> {
         let mut unusable = HashMap::new();
         let writer = |(bytes, envelope): (&[u8], Envelope)| {
-            let framing =
-                envelope.header(header).map_or_else(|| Id::read(bytes), |value| Some((Id::read(value)?.0, 0)));
+            let framing = envelope
+                .header(header)
+                .map_or_else(|| Id::read(bytes), |value| Some((Id::read(value)?.0, 0)));
             let Some((id, prefix)) = framing else {
                 return Ok(Err(Fault::new(
                     Cause::Framing,
@@ -94,7 +117,9 @@ impl Registry {
             };
             let found = match unusable.get(&id) {
                 Some(fault) => Err(Fault::clone(fault)),
-                None => self.schema(id)?.inspect_err(|fault| _ = unusable.insert(id, fault.clone())),
+                None => self
+                    .schema(id)?
+                    .inspect_err(|fault| _ = unusable.insert(id, fault.clone())),
             };
             Ok(found.map(|schema| (schema, prefix)))
         };
@@ -105,10 +130,19 @@ impl Registry {
         if let Some(schema) = self.cache.get(&id) {
             return Ok(Ok(Arc::clone(schema)));
         }
-        let fault =
-            |what: &str| Ok(Err(Fault::new(Cause::Schema, format!("the registry has {what} at {}", id.path()))));
-        let Some(answer) = self.http.ask(&id.path(), None)? else { return fault("no schema") };
-        if answer["schemaType"].as_str().is_some_and(|kind| kind != "AVRO") {
+        let fault = |what: &str| {
+            Ok(Err(Fault::new(
+                Cause::Schema,
+                format!("the registry has {what} at {}", id.path()),
+            )))
+        };
+        let Some(answer) = self.http.ask(&id.path(), None)? else {
+            return fault("no schema");
+        };
+        if answer["schemaType"]
+            .as_str()
+            .is_some_and(|kind| kind != "AVRO")
+        {
             return fault("a schema that is not Avro");
         }
         if self.cache.len() == CACHED_MAX {
@@ -120,21 +154,37 @@ impl Registry {
 
     /// The subject's newest schema, and its id.
     pub fn latest(&self, subject: &str) -> Result<Option<(u32, Schema)>> {
-        let answer = self.http.ask(&format!("{}/latest", versions_path(subject)), None)?;
-        answer.map(|answer| Ok((id_in(&answer)?, self.parse(&answer)?))).transpose()
+        let answer = self
+            .http
+            .ask(&format!("{}/latest", versions_path(subject)), None)?;
+        answer
+            .map(|answer| Ok((id_in(&answer)?, self.parse(&answer)?)))
+            .transpose()
     }
 
     /// The fields of the subject that `key` names.
     pub fn fields(&self, feed: &Feed, key: &str, subject: &str) -> Result<Vec<Field>> {
-        let missing = || feed.document.error(key, format_args!("the registry has no subject `{subject}`"));
+        let missing = || {
+            feed.document
+                .error(key, format_args!("the registry has no subject `{subject}`"))
+        };
         Ok(self.latest(subject)?.ok_or_else(missing)?.1.fields())
     }
 
     /// A login that may only read can still use a schema that is there.
     pub fn register(&self, subject: &str, schema: &str) -> Result<u32> {
         let (path, body) = (versions_path(subject), json!({ "schema": schema }));
-        let known = self.http.ask(path.trim_end_matches("/versions"), Some(&body))?;
-        id_in(&known.map_or_else(|| self.http.ask(&path, Some(&body)), |known| Ok(Some(known)))?.unwrap_or_default())
+        let known = self
+            .http
+            .ask(path.trim_end_matches("/versions"), Some(&body))?;
+        id_in(
+            &known
+                .map_or_else(
+                    || self.http.ask(&path, Some(&body)),
+                    |known| Ok(Some(known)),
+                )?
+                .unwrap_or_default(),
+        )
     }
 
     fn parse(&self, answer: &Value) -> Result<Schema> {
@@ -143,7 +193,12 @@ impl Registry {
         Schema::parse(text_in(answer)?, &texts).or_fail("a schema in the registry cannot be read")
     }
 
-    fn add_references(&self, answer: &Value, texts: &mut Vec<String>, seen: &mut Vec<String>) -> Result<()> {
+    fn add_references(
+        &self,
+        answer: &Value,
+        texts: &mut Vec<String>,
+        seen: &mut Vec<String>,
+    ) -> Result<()> {
         for reference in answer["references"].as_array().into_iter().flatten() {
             let path = format!(
                 "{}/{}",
@@ -151,12 +206,17 @@ impl Registry {
                 reference["version"].as_i64().unwrap_or(-1)
             );
             if seen.len() == REFERENCES_MAX {
-                return Err(Error::Failed(format!("a schema in the registry has over {REFERENCES_MAX} references")));
+                return Err(Error::Failed(format!(
+                    "a schema in the registry has over {REFERENCES_MAX} references"
+                )));
             } else if !seen.contains(&path) {
                 seen.push(path.clone());
                 let inner = self.http.ask(&format!("{path}?deleted=true"), None)?;
-                let inner = inner
-                    .ok_or_else(|| Error::Failed(format!("the registry lacks {path}, to which a schema refers")))?;
+                let inner = inner.ok_or_else(|| {
+                    Error::Failed(format!(
+                        "the registry lacks {path}, to which a schema refers"
+                    ))
+                })?;
                 self.add_references(&inner, texts, seen)?;
                 texts.push(text_in(&inner)?.to_owned());
             }
@@ -166,7 +226,9 @@ impl Registry {
 }
 
 fn text_in(answer: &Value) -> Result<&str> {
-    answer["schema"].as_str().ok_or_else(|| Error::Transient("the registry's answer holds no schema".into()))
+    answer["schema"]
+        .as_str()
+        .ok_or_else(|| Error::Transient("the registry's answer holds no schema".into()))
 }
 
 fn id_in(answer: &Value) -> Result<u32> {

@@ -21,7 +21,11 @@ pub struct RejectFile {
 fn open(path: &Path) -> io::Result<File> {
     let folder = durable::folder_of(path);
     std::fs::create_dir_all(folder)?;
-    let file = File::options().create(true).append(true).read(true).open(path)?;
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .read(true)
+        .open(path)?;
     if file.metadata()?.is_file() {
         durable::sync_folder(folder)?;
     }
@@ -30,8 +34,16 @@ fn open(path: &Path) -> io::Result<File> {
 
 impl RejectFile {
     pub fn append_to(path: &Path) -> Result<Self> {
-        let doing = format!("cannot write rejects to {} (see --state-dir and [rejects])", path.display());
-        Ok(Self { path: path.to_owned(), file: open(path).or_config(doing)?, buffer: Vec::new(), is_unsynced: false })
+        let doing = format!(
+            "cannot write rejects to {} (see --state-dir and [rejects])",
+            path.display()
+        );
+        Ok(Self {
+            path: path.to_owned(),
+            file: open(path).or_config(doing)?,
+            buffer: Vec::new(),
+            is_unsynced: false,
+        })
     }
 
     fn append(&mut self) -> io::Result<()> {
@@ -46,7 +58,10 @@ impl RejectFile {
         if len > 0 && self.file.read_exact_at(&mut last, len - 1).is_ok() && last != [b'\n'] {
             self.buffer.insert(0, b'\n');
         }
-        let written = self.file.write_all(&self.buffer).inspect_err(|_| drop(self.file.set_len(len)));
+        let written = self
+            .file
+            .write_all(&self.buffer)
+            .inspect_err(|_| drop(self.file.set_len(len)));
         self.is_unsynced = true;
         self.file.unlock().and(written)
     }
@@ -64,17 +79,31 @@ impl Keeper for RejectFile {
     fn keep(&mut self, record: &Record) -> Result<()> {
         self.buffer.extend(record.to_json());
         self.buffer.push(b'\n');
-        if self.buffer.len() > BUFFER_BYTES_MAX { self.flush() } else { Ok(()) }
+        if self.buffer.len() > BUFFER_BYTES_MAX {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
-        let appended = if self.buffer.is_empty() { Ok(()) } else { self.append() };
+        let appended = if self.buffer.is_empty() {
+            Ok(())
+        } else {
+            self.append()
+        };
         self.buffer.clear();
-        appended.or_fail(format_args!("cannot write rejects to {}", self.path.display()))
+        appended.or_fail(format_args!(
+            "cannot write rejects to {}",
+            self.path.display()
+        ))
     }
 
     fn sync(&mut self) -> Result<()> {
         self.flush()?;
-        self.sync_file().or_fail(format_args!("cannot write rejects to {}", self.path.display()))
+        self.sync_file().or_fail(format_args!(
+            "cannot write rejects to {}",
+            self.path.display()
+        ))
     }
 }

@@ -37,16 +37,35 @@ impl Keeper for Nowhere {
 }
 
 pub fn path(feed: &Feed) -> PathBuf {
-    feed.rejects.path.as_ref().map_or_else(|| feed.state_file("rejects.jsonl"), |path| feed.document.resolve(path))
+    feed.rejects.path.as_ref().map_or_else(
+        || feed.state_file("rejects.jsonl"),
+        |path| feed.document.resolve(path),
+    )
 }
 
 pub fn open(feed: &Feed) -> Result<Box<dyn Keeper>> {
     Ok(match &feed.rejects {
-        Rejects { topic: None, stop: false, .. } => Box::new(RejectFile::append_to(&path(feed))?),
-        Rejects { path: None, topic: None, stop: true, .. } => Box::new(Nowhere),
-        Rejects { path: None, topic: Some(topic), stop: false, .. } if !feed.source.topics.contains(topic) => {
-            Box::new(topic::RejectTopic::open(topic, ClientSettings::for_rejects(feed)?, &feed.name)?)
-        }
+        Rejects {
+            topic: None,
+            stop: false,
+            ..
+        } => Box::new(RejectFile::append_to(&path(feed))?),
+        Rejects {
+            path: None,
+            topic: None,
+            stop: true,
+            ..
+        } => Box::new(Nowhere),
+        Rejects {
+            path: None,
+            topic: Some(topic),
+            stop: false,
+            ..
+        } if !feed.source.topics.contains(topic) => Box::new(topic::RejectTopic::open(
+            topic,
+            ClientSettings::for_rejects(feed)?,
+            &feed.name,
+        )?),
         _ => {
             let message = "use one of path, stop, and a topic that the feed does not read";
             return Err(feed.document.error("rejects", message));

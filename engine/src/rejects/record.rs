@@ -66,7 +66,10 @@ fn text_or_base64(bytes: Option<&[u8]>) -> (Option<String>, Option<String>) {
     }
 }
 
-fn bytes_of(text: &Option<String>, base64: &Option<String>) -> Result<Option<Vec<u8>>, base64::DecodeError> {
+fn bytes_of(
+    text: &Option<String>,
+    base64: &Option<String>,
+) -> Result<Option<Vec<u8>>, base64::DecodeError> {
     base64
         .as_ref()
         .map(|encoded| BASE64_STANDARD.decode(encoded))
@@ -88,30 +91,74 @@ impl Record {
 
     /// The same for each time that one record was rejected, whatever the reason.
     pub fn identity(&self) -> String {
-        let Self { topic, partition, offset, file, record, timestamp, raw, raw_base64, .. } = self;
-        let place = (topic, partition, offset, file, record, timestamp, raw, raw_base64);
-        crate::hex(&openssl::sha::sha256(&serde_json::to_vec(&place).expect("these are JSON"))[..16])
+        let Self {
+            topic,
+            partition,
+            offset,
+            file,
+            record,
+            timestamp,
+            raw,
+            raw_base64,
+            ..
+        } = self;
+        let place = (
+            topic, partition, offset, file, record, timestamp, raw, raw_base64,
+        );
+        crate::hex(
+            &openssl::sha::sha256(&serde_json::to_vec(&place).expect("these are JSON"))[..16],
+        )
     }
 
     /// With its place, its reason and its first bytes alone.
     pub fn cut_to(&self, bytes: usize) -> Self {
         let cut = |text: &String, bytes: usize| {
-            text[..(0..=bytes).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)].to_owned()
+            text[..(0..=bytes)
+                .rfind(|&at| text.is_char_boundary(at))
+                .unwrap_or(0)]
+                .to_owned()
         };
-        let Self { version, topic, partition, offset, file, record, cause, timestamp, .. } = self.clone();
+        let Self {
+            version,
+            topic,
+            partition,
+            offset,
+            file,
+            record,
+            cause,
+            timestamp,
+            ..
+        } = self.clone();
         Self {
             field: self.field.as_ref().map(|field| cut(field, 100)),
             reason: cut(&self.reason, 400),
             raw: self.raw.as_ref().map(|raw| cut(raw, bytes)),
             raw_base64: self.raw_base64.as_ref().map(|raw| cut(raw, bytes / 4 * 4)),
             extent: Some("truncated".into()),
-            ..Self { version, topic, partition, offset, file, record, cause, timestamp, ..Self::default() }
+            ..Self {
+                version,
+                topic,
+                partition,
+                offset,
+                file,
+                record,
+                cause,
+                timestamp,
+                ..Self::default()
+            }
         }
     }
 
     pub fn contents(&self) -> Result<Contents, base64::DecodeError> {
         let mut envelopes = Envelopes::default();
-        envelopes.set_topic(&self.file.as_deref().or(self.topic.as_deref()).unwrap_or_default().into());
+        envelopes.set_topic(
+            &self
+                .file
+                .as_deref()
+                .or(self.topic.as_deref())
+                .unwrap_or_default()
+                .into(),
+        );
         let key = bytes_of(&self.key, &self.key_base64)?;
         envelopes.push(
             self.partition.unwrap_or(-1),
@@ -120,19 +167,31 @@ impl Record {
             key.as_deref(),
         );
         for header in &self.headers {
-            envelopes.push_header(header.key.as_bytes(), bytes_of(&header.value, &header.value_base64)?.as_deref());
+            envelopes.push_header(
+                header.key.as_bytes(),
+                bytes_of(&header.value, &header.value_base64)?.as_deref(),
+            );
         }
         let header = bytes_of(&self.header_row, &self.header_row_base64)?.unwrap_or_default();
-        Ok(Contents { raw: bytes_of(&self.raw, &self.raw_base64)?.unwrap_or_default(), header, envelopes })
+        Ok(Contents {
+            raw: bytes_of(&self.raw, &self.raw_base64)?.unwrap_or_default(),
+            header,
+            envelopes,
+        })
     }
 
     pub fn new(reject: Reject, envelope: Envelope, is_from_file: bool) -> Self {
         let (raw, raw_base64) = text_or_base64(Some(&reject.raw));
-        let (header_row, header_row_base64) = text_or_base64(Some(&reject.header[..]).filter(|row| !row.is_empty()));
+        let (header_row, header_row_base64) =
+            text_or_base64(Some(&reject.header[..]).filter(|row| !row.is_empty()));
         let (key, key_base64) = text_or_base64(envelope.key());
         let header = |(key, value)| {
             let (value, value_base64) = text_or_base64(value);
-            Header { key: String::from_utf8_lossy(key).into_owned(), value, value_base64 }
+            Header {
+                key: String::from_utf8_lossy(key).into_owned(),
+                value,
+                value_base64,
+            }
         };
         Self {
             version: VERSION,
@@ -164,7 +223,15 @@ impl Record {
 
 impl std::fmt::Display for Record {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "record {} of {}", self.record, self.file.as_deref().or(self.topic.as_deref()).unwrap_or_default())?;
+        write!(
+            f,
+            "record {} of {}",
+            self.record,
+            self.file
+                .as_deref()
+                .or(self.topic.as_deref())
+                .unwrap_or_default()
+        )?;
         if let (Some(partition), Some(offset)) = (self.partition, self.offset) {
             write!(f, " partition {partition} offset {offset}")?;
         }

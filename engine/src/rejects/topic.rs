@@ -21,7 +21,13 @@ impl RejectTopic {
         let record_bytes_max = patiently(|| targets.terms(topic))?.record_bytes_max();
         let config = targets.producer_config();
         let producer = Producer::new(&config, feed)?;
-        Ok(Self { topic: topic.to_owned(), feed: feed.to_owned(), config, producer, record_bytes_max })
+        Ok(Self {
+            topic: topic.to_owned(),
+            feed: feed.to_owned(),
+            config,
+            producer,
+            record_bytes_max,
+        })
     }
 
     /// A producer that has failed may refuse everything from then on.
@@ -37,12 +43,19 @@ impl Keeper for RejectTopic {
     fn keep(&mut self, record: &Record) -> Result<()> {
         // A compacted topic keeps one message a key, so each reject has its own.
         let key = record.identity();
-        let (mut value, room) = (record.to_json(), self.record_bytes_max.saturating_sub(key.len()));
+        let (mut value, room) = (
+            record.to_json(),
+            self.record_bytes_max.saturating_sub(key.len()),
+        );
         if value.len() > room {
             // JSON can make six bytes of one.
             value = record.cut_to(room.saturating_sub(4096) / 6).to_json();
         }
-        let sent = self.producer.send(BaseRecord::to(&self.topic).key(key.as_bytes()).payload(&value[..]));
+        let sent = self.producer.send(
+            BaseRecord::to(&self.topic)
+                .key(key.as_bytes())
+                .payload(&value[..]),
+        );
         self.renew_after(sent)
     }
 

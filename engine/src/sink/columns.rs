@@ -9,16 +9,30 @@ pub type Columns = Vec<(String, String)>;
 /// The columns to add to those `stored`, or else the difference that cannot be taken.
 pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> {
     let kind = |columns: &Columns, name: &String| {
-        columns.iter().find(|(other, _)| other == name).map(|(_, kind)| kind.clone())
+        columns
+            .iter()
+            .find(|(other, _)| other == name)
+            .map(|(_, kind)| kind.clone())
     };
     let difference = |(name, old): &(String, String)| match kind(wanted, name) {
-        None => Some(format!("`{name}` is stored, but the feed has no such column")),
-        Some(new) => (new != *old).then(|| format!("`{name}` is stored as {old}, but the feed has {new}")),
-    };
-    match stored.iter().filter_map(difference).collect::<Vec<_>>().join("; ") {
-        none if none.is_empty() => {
-            Ok(wanted.iter().filter(|(name, _)| kind(stored, name).is_none()).cloned().collect())
+        None => Some(format!(
+            "`{name}` is stored, but the feed has no such column"
+        )),
+        Some(new) => {
+            (new != *old).then(|| format!("`{name}` is stored as {old}, but the feed has {new}"))
         }
+    };
+    match stored
+        .iter()
+        .filter_map(difference)
+        .collect::<Vec<_>>()
+        .join("; ")
+    {
+        none if none.is_empty() => Ok(wanted
+            .iter()
+            .filter(|(name, _)| kind(stored, name).is_none())
+            .cloned()
+            .collect()),
         differences => Err(format!(
             "{differences}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
         )),
@@ -30,8 +44,9 @@ pub fn check_reference(value: &[u8], column: Reference, name: &str) -> Result<()
     match wkb::reference(value) {
         own if own == column => Ok(()),
         own => {
-            let reason =
-                format!("the geometry is in {own:.60}, and its column in {column:.60}; set geometry.transform_to");
+            let reason = format!(
+                "the geometry is in {own:.60}, and its column in {column:.60}; set geometry.transform_to"
+            );
             Err(Fault::new(Cause::Sink, reason).in_field(name))
         }
     }

@@ -36,7 +36,9 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     fn topic_id(&self, partition: &Partition) -> &str {
-        self.topic_ids.get(&partition.topic).map_or("", String::as_str)
+        self.topic_ids
+            .get(&partition.topic)
+            .map_or("", String::as_str)
     }
 }
 
@@ -49,7 +51,8 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     pub fn envelope(&self, row: usize) -> Envelope<'_> {
-        self.envelopes.get(self.decoded.origins[row].message as usize)
+        self.envelopes
+            .get(self.decoded.origins[row].message as usize)
     }
 }
 
@@ -113,16 +116,24 @@ pub trait Destination: Send + Sync {
 
 pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<dyn Destination>> {
     let format = feed.sink.format.unwrap_or_default();
-    Ok(match (feed.sink.kind, format.notation(feed.sink.guard_formulas != Some(false))) {
-        (SinkType::Kafka, _) => Arc::new(kafka::Kafka::new(feed, schema)?),
-        (SinkType::Geoparquet, _) => Arc::new(geoparquet::Folder::new(feed, schema)?),
-        (SinkType::Postgis, _) => Arc::new(postgis::Database::new(feed, schema)?),
-        (SinkType::Stdout, Some(notation)) => Arc::new(stdout::Stdout::new(notation, schema, stop)),
-        (SinkType::Stdout, None) if format != OutputFormat::Null => {
-            return Err(feed
-                .document
-                .error("sink.format", "standard output takes json, geojson, esrijson, csv or null"));
-        }
-        _ => Arc::new(null::Null),
-    })
+    Ok(
+        match (
+            feed.sink.kind,
+            format.notation(feed.sink.guard_formulas != Some(false)),
+        ) {
+            (SinkType::Kafka, _) => Arc::new(kafka::Kafka::new(feed, schema)?),
+            (SinkType::Geoparquet, _) => Arc::new(geoparquet::Folder::new(feed, schema)?),
+            (SinkType::Postgis, _) => Arc::new(postgis::Database::new(feed, schema)?),
+            (SinkType::Stdout, Some(notation)) => {
+                Arc::new(stdout::Stdout::new(notation, schema, stop))
+            }
+            (SinkType::Stdout, None) if format != OutputFormat::Null => {
+                return Err(feed.document.error(
+                    "sink.format",
+                    "standard output takes json, geojson, esrijson, csv or null",
+                ));
+            }
+            _ => Arc::new(null::Null),
+        },
+    )
 }

@@ -38,10 +38,19 @@ impl Stdout {
     pub fn new(notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
         let mut header = Vec::new();
         if let Notation::Csv { guards_formulas } = notation {
-            csv::header(schema.fields().iter().map(|field| field.name()), guards_formulas, &mut header);
+            csv::header(
+                schema.fields().iter().map(|field| field.name()),
+                guards_formulas,
+                &mut header,
+            );
             header.push(b'\n');
         }
-        Self { notation, header, has_header: Arc::default(), stop: stop.clone() }
+        Self {
+            notation,
+            header,
+            has_header: Arc::default(),
+            stop: stop.clone(),
+        }
     }
 }
 
@@ -50,7 +59,13 @@ impl Destination for Stdout {
         // As a file it skips the standard library's search for line ends.
         let file = File::from(io::stdout().as_fd().try_clone_to_owned().or_fail(WRITING)?);
         let kind = file.metadata().or_fail(WRITING)?.file_type();
-        Ok(Box::new(Lines { shared: self.clone(), file, kind, buffer: Vec::new(), written_until: 0 }))
+        Ok(Box::new(Lines {
+            shared: self.clone(),
+            file,
+            kind,
+            buffer: Vec::new(),
+            written_until: 0,
+        }))
     }
 }
 
@@ -85,26 +100,39 @@ impl Lines {
         if !self.shared.has_header.swap(true, Ordering::Relaxed) {
             self.buffer.splice(..0, self.shared.header.iter().copied());
         }
-        let len = if self.kind.is_file() { Some(self.file.metadata()?.len()) } else { None };
+        let len = if self.kind.is_file() {
+            Some(self.file.metadata()?.len())
+        } else {
+            None
+        };
         // Half a line on a full disk would spoil the first one of the next run.
-        self.file.write_all(&self.buffer).inspect_err(|_| drop(len.map(|len| self.file.set_len(len))))?;
-        self.written_until =
-            BYTES_WRITTEN.fetch_add(self.buffer.len() as u64, Ordering::SeqCst) + self.buffer.len() as u64;
+        self.file
+            .write_all(&self.buffer)
+            .inspect_err(|_| drop(len.map(|len| self.file.set_len(len))))?;
+        self.written_until = BYTES_WRITTEN.fetch_add(self.buffer.len() as u64, Ordering::SeqCst)
+            + self.buffer.len() as u64;
         Ok(())
     }
 
     /// What lies in a pipe is lost if its reader goes, so it does not count as delivered.
     fn await_reader(&self, is_last: bool) -> io::Result<()> {
         let (began, mut has_reader) = (Instant::now(), true);
-        while BYTES_WRITTEN.load(Ordering::SeqCst) < self.written_until + rustix::io::ioctl_fionread(&self.file)? {
+        while BYTES_WRITTEN.load(Ordering::SeqCst)
+            < self.written_until + rustix::io::ioctl_fionread(&self.file)?
+        {
             if !has_reader {
                 return Err(io::ErrorKind::BrokenPipe.into());
             } else if began.elapsed() > LAST_WAIT && (is_last || self.shared.stop.is_requested()) {
                 break;
             }
-            let pause =
-                Timespec { tv_sec: 0, tv_nsec: (began.elapsed().as_nanos() / 4).clamp(50_000, 50_000_000) as i64 };
-            let closed = rustix::event::poll(&mut [PollFd::new(&self.file, PollFlags::empty())], Some(&pause));
+            let pause = Timespec {
+                tv_sec: 0,
+                tv_nsec: (began.elapsed().as_nanos() / 4).clamp(50_000, 50_000_000) as i64,
+            };
+            let closed = rustix::event::poll(
+                &mut [PollFd::new(&self.file, PollFlags::empty())],
+                Some(&pause),
+            );
             has_reader = closed != Ok(1);
         }
         Ok(())
@@ -114,13 +142,23 @@ impl Lines {
 impl Sink for Lines {
     fn write(&mut self, batch: &Batch) -> Result<Refused> {
         let refused = self.encode(batch.events);
-        if self.kind.is_char_device() { log::above_status_line(|| self.put()) } else { self.put() }.or_fail(WRITING)?;
+        if self.kind.is_char_device() {
+            log::above_status_line(|| self.put())
+        } else {
+            self.put()
+        }
+        .or_fail(WRITING)?;
         Ok(refused)
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         match self.kind {
-            _ if checkpoint.moves.is_empty() && !checkpoint.is_last && !checkpoint.is_acknowledged => Ok(()),
+            _ if checkpoint.moves.is_empty()
+                && !checkpoint.is_last
+                && !checkpoint.is_acknowledged =>
+            {
+                Ok(())
+            }
             kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
             kind if kind.is_fifo() => self.await_reader(checkpoint.is_last).or_fail(WRITING),
             _ => Ok(()),

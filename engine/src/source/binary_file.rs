@@ -29,20 +29,39 @@ pub struct BinaryFile {
 
 fn up_to(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(limit as u64).read_to_end(&mut bytes).map(|_| bytes)
+    reader
+        .take(limit as u64)
+        .read_to_end(&mut bytes)
+        .map(|_| bytes)
 }
 
 impl BinaryFile {
     pub fn open(mut reader: Box<dyn Read>, name: String, feed: &Feed) -> Result<Self> {
         const HEADER_BYTES_MAX: usize = 4 << 20;
         let (limits, doing) = (feed.limits, format!("cannot read {name}"));
-        let (mut block, mut container) = (up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?, None);
+        let (mut block, mut container) =
+            (up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?, None);
         if feed.format.kind() == FormatType::Avro && block.starts_with(CONTAINER_MAGIC) {
-            let Header { schema, codec, marker, len } = Header::read(&block).or_fail(&doing)?;
-            container = Some(Container { schema: Arc::new(schema), codec, marker });
+            let Header {
+                schema,
+                codec,
+                marker,
+                len,
+            } = Header::read(&block).or_fail(&doing)?;
+            container = Some(Container {
+                schema: Arc::new(schema),
+                codec,
+                marker,
+            });
             reader = Box::new(Cursor::new(block.split_off(len)).chain(reader));
         } else {
-            block.extend(up_to(&mut reader, (limits.message_bytes + 1).saturating_sub(block.len())).or_fail(&doing)?);
+            block.extend(
+                up_to(
+                    &mut reader,
+                    (limits.message_bytes + 1).saturating_sub(block.len()),
+                )
+                .or_fail(&doing)?,
+            );
         }
         Ok(Self {
             name: name.into(),
@@ -67,21 +86,30 @@ impl BinaryFile {
         while !parcel.is_full() && (parcel.values.len() as u64) < most {
             if self.left == 0
                 && (!parcel.values.is_empty()
-                    || !self.next_block().or_fail(format_args!("cannot read {}", self.name))?)
+                    || !self
+                        .next_block()
+                        .or_fail(format_args!("cannot read {}", self.name))?)
             {
                 break;
             }
             let rest = &self.block[self.used..];
 
             // After a record that cannot be read, the next cannot be found. The rest of the block is then one reject.
-            let len = self.schema().filter(|_| self.left > 1).and_then(|schema| schema.record_len(rest, &self.limits));
+            let len = self
+                .schema()
+                .filter(|_| self.left > 1)
+                .and_then(|schema| schema.record_len(rest, &self.limits));
             if rest.is_empty() && self.container.is_some() {
                 return Err(Error::Failed(format!(
                     "cannot read {}: a block holds fewer records than it says",
                     self.name
                 )));
             }
-            self.left = if len.is_some_and(|len| len > 0) { self.left - 1 } else { 0 };
+            self.left = if len.is_some_and(|len| len > 0) {
+                self.left - 1
+            } else {
+                0
+            };
             parcel.values.push(&rest[..len.unwrap_or(rest.len())]);
             parcel.envelopes.push(-1, -1, -1, None);
             self.used += len.unwrap_or(0);
@@ -92,7 +120,12 @@ impl BinaryFile {
     fn length(&mut self) -> io::Result<usize> {
         let mut bytes = Vec::new();
         while bytes.last().is_none_or(|&byte| byte >= 0x80) && bytes.len() < 10 {
-            bytes.push((&mut self.reader).bytes().next().unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))?);
+            bytes.push(
+                (&mut self.reader)
+                    .bytes()
+                    .next()
+                    .unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))?,
+            );
         }
         Bytes(&bytes)
             .long()
@@ -101,13 +134,20 @@ impl BinaryFile {
     }
 
     fn next_block(&mut self) -> io::Result<bool> {
-        let (limit, too_long) =
-            (self.limits.message_bytes, || io::Error::other("a block is past limits.message_bytes"));
+        let (limit, too_long) = (self.limits.message_bytes, || {
+            io::Error::other("a block is past limits.message_bytes")
+        });
         if self.container.is_none() || self.reader.fill_buf()?.is_empty() {
             return Ok(false);
         }
-        let (count, len) = (self.length()?, Some(self.length()?).filter(|&len| len <= limit).ok_or_else(too_long)?);
-        let (bytes, Some(Container { codec, marker, .. })) = (up_to(&mut self.reader, len + 16)?, &self.container)
+        let (count, len) = (
+            self.length()?,
+            Some(self.length()?)
+                .filter(|&len| len <= limit)
+                .ok_or_else(too_long)?,
+        );
+        let (bytes, Some(Container { codec, marker, .. })) =
+            (up_to(&mut self.reader, len + 16)?, &self.container)
         else {
             return Ok(false);
         };
@@ -119,17 +159,30 @@ impl BinaryFile {
             ("null", _) => packed.to_vec(),
             ("deflate", _) => up_to(flate2::read::DeflateDecoder::new(packed), limit + 1)?,
             ("zstandard", _) => up_to(zstd::Decoder::with_buffer(packed)?, limit + 1)?,
-            ("snappy", Some((packed, _))) if snap::raw::decompress_len(packed)? > limit => return Err(too_long()),
+            ("snappy", Some((packed, _))) if snap::raw::decompress_len(packed)? > limit => {
+                return Err(too_long());
+            }
             ("snappy", Some((packed, checksum))) => {
-                let (block, mut crc) = (snap::raw::Decoder::new().decompress_vec(packed)?, flate2::Crc::new());
+                let (block, mut crc) = (
+                    snap::raw::Decoder::new().decompress_vec(packed)?,
+                    flate2::Crc::new(),
+                );
                 crc.update(&block);
                 (crc.sum() == u32::from_be_bytes(*checksum))
                     .then_some(block)
                     .ok_or_else(|| io::Error::other("a block is damaged"))?
             }
-            _ => return Err(io::Error::other("its codec is not null, deflate, snappy or zstandard")),
+            _ => {
+                return Err(io::Error::other(
+                    "its codec is not null, deflate, snappy or zstandard",
+                ));
+            }
         };
         (self.used, self.left) = (0, count as u64);
-        if self.block.len() > limit { Err(too_long()) } else { Ok(true) }
+        if self.block.len() > limit {
+            Err(too_long())
+        } else {
+            Ok(true)
+        }
     }
 }

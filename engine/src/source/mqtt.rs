@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use rumqttc::{
-    Client, ConnectReturnCode, Connection, ConnectionError, Event, MqttOptions, Outgoing, Packet, Publish, QoS,
-    SubscribeFilter, SubscribeReasonCode, TlsConfiguration, Transport,
+    Client, ConnectReturnCode, Connection, ConnectionError, Event, MqttOptions, Outgoing, Packet,
+    Publish, QoS, SubscribeFilter, SubscribeReasonCode, TlsConfiguration, Transport,
 };
 
 use super::Parcel;
@@ -28,38 +28,67 @@ pub struct Settings {
 impl Settings {
     pub fn new(feed: &Feed) -> Result<Self> {
         let (source, document) = (&feed.source, &feed.document);
-        let share = source.group_id.as_ref().map_or(String::new(), |group| format!("$share/{group}/"));
-        let filters: Vec<_> = source.topics.iter().map(|topic| format!("{share}{topic}")).collect();
+        let share = source
+            .group_id
+            .as_ref()
+            .map_or(String::new(), |group| format!("$share/{group}/"));
+        let filters: Vec<_> = source
+            .topics
+            .iter()
+            .map(|topic| format!("{share}{topic}"))
+            .collect();
         if filters.is_empty() || !filters.iter().all(|filter| rumqttc::valid_filter(filter)) {
-            return Err(document.error("source.topics", "name an MQTT topic filter, such as topics = [\"acme/#\"]"));
+            return Err(document.error(
+                "source.topics",
+                "name an MQTT topic filter, such as topics = [\"acme/#\"]",
+            ));
         }
         // The nodes that share a subscription each need a session of their own.
         let is_shared = filters.iter().any(|filter| filter.starts_with("$share/"));
-        let node = is_shared.then(|| format!("-{}", rustix::system::uname().nodename().to_string_lossy()));
+        let node =
+            is_shared.then(|| format!("-{}", rustix::system::uname().nodename().to_string_lossy()));
         let id = source.client_id.clone().filter(|id| !id.trim().is_empty());
-        let id = id.unwrap_or_else(|| format!("geosluice-{}{}", feed.name, node.unwrap_or_default()));
-        let (auth, tls) = (&source.auth, Tls::of(&source.auth, document, "source.auth")?);
+        let id =
+            id.unwrap_or_else(|| format!("geosluice-{}{}", feed.name, node.unwrap_or_default()));
+        let (auth, tls) = (
+            &source.auth,
+            Tls::of(&source.auth, document, "source.auth")?,
+        );
         let reveal = |secret: &Option<crate::config::Secret>| {
-            secret.as_ref().map(|secret| secret.reveal(document, "source.auth")).transpose()
+            secret
+                .as_ref()
+                .map(|secret| secret.reveal(document, "source.auth"))
+                .transpose()
         };
         let options = |broker: &String| {
             let (scheme, address) = broker.split_once("://").unwrap_or(("", broker));
-            let has_tls = auth
-                .tls
-                .unwrap_or(["ssl", "mqtts", "tls"].contains(&scheme) || auth.password.is_some() || tls.is_stated());
+            let has_tls = auth.tls.unwrap_or(
+                ["ssl", "mqtts", "tls"].contains(&scheme)
+                    || auth.password.is_some()
+                    || tls.is_stated(),
+            );
             let (host, port) = address
                 .trim_end_matches('/')
                 .rsplit_once(':')
                 .unwrap_or((address, if has_tls { "8883" } else { "1883" }));
-            let port = port.parse().ok().filter(|_| !host.contains('@') && !scheme.starts_with("ws"));
+            let port = port
+                .parse()
+                .ok()
+                .filter(|_| !host.contains('@') && !scheme.starts_with("ws"));
             let mut options = MqttOptions::new(
                 id.trim(),
                 host,
                 port.ok_or_else(|| {
-                    document.error("source.brokers", "write host:port, and the login in [source.auth]")
+                    document.error(
+                        "source.brokers",
+                        "write host:port, and the login in [source.auth]",
+                    )
                 })?,
             );
-            options.set_clean_session(false).set_manual_acks(true).set_keep_alive(Duration::from_secs(15));
+            options
+                .set_clean_session(false)
+                .set_manual_acks(true)
+                .set_keep_alive(Duration::from_secs(15));
             options.set_max_packet_size(PACKET_BYTES_MAX, PACKET_BYTES_MAX);
             if let Some(name) = reveal(&auth.username)? {
                 options.set_credentials(name, reveal(&auth.password)?.unwrap_or_default());
@@ -71,9 +100,16 @@ impl Settings {
             }
             Ok(options)
         };
-        let options = source.brokers.iter().map(options).collect::<Result<Vec<_>>>()?;
+        let options = source
+            .brokers
+            .iter()
+            .map(options)
+            .collect::<Result<Vec<_>>>()?;
         match options.is_empty() {
-            true => Err(document.error("source.brokers", "name a broker, such as brokers = [\"localhost:1883\"]")),
+            true => Err(document.error(
+                "source.brokers",
+                "name a broker, such as brokers = [\"localhost:1883\"]",
+            )),
             false => Ok(Self { options, filters }),
         }
     }
@@ -82,15 +118,26 @@ impl Settings {
     pub fn passing(mut self) -> Self {
         for options in &mut self.options {
             let (host, port) = options.broker_address();
-            let mut own = MqttOptions::new(format!("geosluice-{:08x}", fastrand::u32(..)), host, port);
-            own.set_transport(options.transport()).set_max_packet_size(PACKET_BYTES_MAX, PACKET_BYTES_MAX);
-            options.credentials().map(|login| own.set_credentials(login.username, login.password));
+            let mut own =
+                MqttOptions::new(format!("geosluice-{:08x}", fastrand::u32(..)), host, port);
+            own.set_transport(options.transport())
+                .set_max_packet_size(PACKET_BYTES_MAX, PACKET_BYTES_MAX);
+            options
+                .credentials()
+                .map(|login| own.set_credentials(login.username, login.password));
             *options = own;
         }
         let unshared = |filter: &String| {
-            filter.strip_prefix("$share/").and_then(|rest| Some(rest.split_once('/')?.1)).unwrap_or(filter).to_owned()
+            filter
+                .strip_prefix("$share/")
+                .and_then(|rest| Some(rest.split_once('/')?.1))
+                .unwrap_or(filter)
+                .to_owned()
         };
-        Self { filters: self.filters.iter().map(unshared).collect(), ..self }
+        Self {
+            filters: self.filters.iter().map(unshared).collect(),
+            ..self
+        }
     }
 }
 
@@ -105,7 +152,10 @@ pub struct Session {
 impl Session {
     /// Takes the first broker that answers.
     pub fn open(settings: &Settings) -> Result<Self> {
-        let mut tries = settings.options.iter().map(|options| Self::open_at(options, &settings.filters));
+        let mut tries = settings
+            .options
+            .iter()
+            .map(|options| Self::open_at(options, &settings.filters));
         let first = tries.next().expect("there is a broker");
         first.or_else(|error| tries.find(Result::is_ok).unwrap_or(Err(error)))
     }
@@ -113,15 +163,29 @@ impl Session {
     fn open_at(options: &MqttOptions, filters: &[String]) -> Result<Self> {
         let (client, connection) = Client::new(options.clone(), UNACKNOWLEDGED_MAX + 2);
         client
-            .subscribe_many(filters.iter().map(|filter| SubscribeFilter::new(filter.clone(), QoS::AtLeastOnce)))
+            .subscribe_many(
+                filters
+                    .iter()
+                    .map(|filter| SubscribeFilter::new(filter.clone(), QoS::AtLeastOnce)),
+            )
             .or_config("source.topics")?;
         let ((sender, incoming), (host, port)) = (bounded(WAITING_MAX), options.broker_address());
         crate::cores::spawn("mqtt".into(), None, move || {
             listen(connection, &sender, &format!("MQTT at {host}:{port}"))
         });
-        let mut session = Self { client, incoming, early: Vec::new(), unacknowledged: Vec::new() };
+        let mut session = Self {
+            client,
+            incoming,
+            early: Vec::new(),
+            unacknowledged: Vec::new(),
+        };
         // What waited in the session may come before the answer, which then may have to wait for its acknowledgement.
-        session.early.extend(session.incoming.recv_timeout(Duration::from_secs(15)).or_retry("MQTT")??);
+        session.early.extend(
+            session
+                .incoming
+                .recv_timeout(Duration::from_secs(15))
+                .or_retry("MQTT")??,
+        );
         Ok(session)
     }
 
@@ -129,11 +193,10 @@ impl Session {
     pub fn fill(&mut self, parcel: &mut Parcel, patience: Duration) -> Result<()> {
         let mut deadline = Instant::now() + patience;
         while !parcel.is_full() {
-            let mut message = match self
-                .early
-                .pop()
-                .map_or_else(|| self.incoming.recv_deadline(deadline), |early| Ok(Ok(Some(early))))
-            {
+            let mut message = match self.early.pop().map_or_else(
+                || self.incoming.recv_deadline(deadline),
+                |early| Ok(Ok(Some(early))),
+            ) {
                 Ok(Ok(Some(message))) => message,
                 Ok(Ok(None)) => continue,
                 Err(RecvTimeoutError::Timeout) => break,
@@ -143,10 +206,18 @@ impl Session {
                 Err(_) => return Err(Error::Transient("the MQTT connection has ended".into())),
             };
             deadline = Instant::now();
-            parcel.read_at = if parcel.values.is_empty() { deadline } else { parcel.read_at };
+            parcel.read_at = if parcel.values.is_empty() {
+                deadline
+            } else {
+                parcel.read_at
+            };
             parcel.values.push(&std::mem::take(&mut message.payload));
-            parcel.envelopes.set_topic(&std::mem::take(&mut message.topic).into());
-            parcel.envelopes.push(-1, -1, jiff::Timestamp::now().as_millisecond(), None);
+            parcel
+                .envelopes
+                .set_topic(&std::mem::take(&mut message.topic).into());
+            parcel
+                .envelopes
+                .push(-1, -1, jiff::Timestamp::now().as_millisecond(), None);
             self.unacknowledged.push(message);
         }
         Ok(())
@@ -180,17 +251,21 @@ fn listen(mut connection: Connection, sender: &Sender<Result<Option<Publish>>>, 
         let item = match event {
             Ok(Event::Incoming(Packet::Publish(message))) => Ok(Some(message)),
             Ok(Event::Incoming(Packet::SubAck(answer))) => {
-                let is_granted =
-                    answer.return_codes.iter().all(|code| *code == SubscribeReasonCode::Success(QoS::AtLeastOnce));
-                is_granted
-                    .then_some(None)
-                    .ok_or_else(|| Error::Failed(format!("{place} refuses a subscription with QoS 1")))
+                let is_granted = answer
+                    .return_codes
+                    .iter()
+                    .all(|code| *code == SubscribeReasonCode::Success(QoS::AtLeastOnce));
+                is_granted.then_some(None).ok_or_else(|| {
+                    Error::Failed(format!("{place} refuses a subscription with QoS 1"))
+                })
             }
             Ok(Event::Outgoing(Outgoing::Disconnect)) => return,
             Ok(_) => continue,
             Err(ConnectionError::ConnectionRefused(
                 ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized,
-            )) => Err(Error::Failed(format!("{place} refuses the login; check the username and the password"))),
+            )) => Err(Error::Failed(format!(
+                "{place} refuses the login; check the username and the password"
+            ))),
             Err(error) => Err(Error::Transient(format!("{place}: {error}"))),
         };
         let is_last = item.is_err();

@@ -19,7 +19,11 @@ pub struct Parcel {
 
 impl Default for Parcel {
     fn default() -> Self {
-        Self { values: Slab::with_capacity(PARCEL_BYTES), envelopes: Envelopes::default(), read_at: Instant::now() }
+        Self {
+            values: Slab::with_capacity(PARCEL_BYTES),
+            envelopes: Envelopes::default(),
+            read_at: Instant::now(),
+        }
     }
 }
 

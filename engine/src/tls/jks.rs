@@ -14,7 +14,12 @@ struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn number(&mut self, bytes: usize) -> Option<usize> {
-        Some(self.0.split_off(..bytes)?.iter().fold(0, |number, &byte| number << 8 | usize::from(byte)))
+        Some(
+            self.0
+                .split_off(..bytes)?
+                .iter()
+                .fold(0, |number, &byte| number << 8 | usize::from(byte)),
+        )
     }
 
     /// Bytes after their length, which takes `width` bytes.
@@ -37,22 +42,31 @@ fn utf16(password: &str) -> Vec<u8> {
 }
 
 /// As in Java, certificates need no password, but one that is given must fit.
-pub fn read(bytes: &[u8], password: Option<&String>, key_password: Option<&String>) -> Result<Store, &'static str> {
+pub fn read(
+    bytes: &[u8],
+    password: Option<&String>,
+    key_password: Option<&String>,
+) -> Result<Store, &'static str> {
     let (content, digest) = bytes.split_last_chunk::<DIGEST_BYTES>().ok_or(DAMAGED)?;
     let (certificates, sealed) = entries(Reader(content)).ok_or(DAMAGED)?;
-    if password.is_some_and(|password| sha1(&[&utf16(password)[..], b"Mighty Aphrodite", content].concat()) != *digest)
-    {
+    if password.is_some_and(|password| {
+        sha1(&[&utf16(password)[..], b"Mighty Aphrodite", content].concat()) != *digest
+    }) {
         return Err(WRONG_PASSWORD);
     }
-    let key = sealed
-        .zip(key_password)
-        .map(|(sealed, password)| unseal(sealed, password).ok_or("the password of its key is wrong"));
-    Ok(Store { certificates, key: key.transpose()? })
+    let key = sealed.zip(key_password).map(|(sealed, password)| {
+        unseal(sealed, password).ok_or("the password of its key is wrong")
+    });
+    Ok(Store {
+        certificates,
+        key: key.transpose()?,
+    })
 }
 
 /// Every certificate, and the first key.
 fn entries(mut file: Reader<'_>) -> Option<(Vec<X509>, Option<&[u8]>)> {
-    let (_magic, version, mut certificates, mut key) = (file.number(4)?, file.number(4)?, Vec::new(), None);
+    let (_magic, version, mut certificates, mut key) =
+        (file.number(4)?, file.number(4)?, Vec::new(), None);
     for _ in 0..file.number(4)? {
         let (is_key, _alias, _made) = (file.number(4)? == 1, file.sized(2)?, file.number(8)?);
         if is_key {
@@ -69,10 +83,17 @@ fn entries(mut file: Reader<'_>) -> Option<(Vec<X509>, Option<&[u8]>)> {
 /// A salt, the key under a stream of SHA-1 digests, and a checksum.
 fn unseal(sealed: &[u8], password: &str) -> Option<PKey<Private>> {
     let (mut info, password) = (Reader(Reader(sealed).element()?), utf16(password));
-    let (_algorithm, (salt, rest)) = (info.element()?, info.element()?.split_first_chunk::<DIGEST_BYTES>()?);
+    let (_algorithm, (salt, rest)) = (
+        info.element()?,
+        info.element()?.split_first_chunk::<DIGEST_BYTES>()?,
+    );
     let (hidden, checksum) = rest.split_last_chunk::<DIGEST_BYTES>()?;
     let digest = |bytes: &[u8]| sha1(&[&password, bytes].concat());
     let stream = std::iter::successors(Some(digest(salt)), |last| Some(digest(last))).flatten();
-    let key: Vec<_> = hidden.iter().zip(stream).map(|(byte, mask)| byte ^ mask).collect();
+    let key: Vec<_> = hidden
+        .iter()
+        .zip(stream)
+        .map(|(byte, mask)| byte ^ mask)
+        .collect();
     (digest(&key) == *checksum).then(|| PKey::private_key_from_pkcs8(&key).ok())?
 }

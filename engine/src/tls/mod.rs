@@ -29,8 +29,14 @@ pub struct Tls {
 }
 
 pub fn to_pem(certificates: &[X509]) -> String {
-    String::from_utf8_lossy(&certificates.iter().flat_map(|one| one.to_pem()).flatten().collect::<Vec<_>>())
-        .into_owned()
+    String::from_utf8_lossy(
+        &certificates
+            .iter()
+            .flat_map(|one| one.to_pem())
+            .flatten()
+            .collect::<Vec<_>>(),
+    )
+    .into_owned()
 }
 
 pub fn key_to_pem(key: &PKey<Private>) -> String {
@@ -42,25 +48,36 @@ impl Tls {
     pub fn take(properties: &mut Properties, document: &Document) -> Result<Self, String> {
         let mut take = |name: &str| properties.remove(name).filter(|value| !value.is_empty());
         let passwords = [take("ssl.keystore.password"), take("ssl.key.password")];
-        let (ca_password, _types) =
-            (take("ssl.truststore.password"), [take("ssl.truststore.type"), take("ssl.keystore.type")]);
-        let mut read = |names: &[&str], password: Option<&String>, key_password: Option<&String>| {
-            let mut all = Store::default();
-            for (name, value) in names.iter().filter_map(|name| Some((*name, take(name)?))) {
-                let is_file = name.ends_with(".location");
-                let bytes = if is_file { std::fs::read(document.resolve(&value)) } else { Ok(value.clone().into()) };
-                let store = bytes
-                    .map_err(|error| error.to_string())
-                    .and_then(|bytes| Store::read(&bytes, password, key_password));
-                let store =
-                    store.map_err(|why| format!("cannot read {}: {why}", if is_file { &value } else { name }))?;
-                all.certificates.extend(store.certificates);
-                all.key = all.key.or(store.key);
-            }
-            Ok::<_, String>(all)
-        };
-        let authorities =
-            read(&["ssl.truststore.location", "ssl.truststore.certificates"], ca_password.as_ref(), None)?;
+        let (ca_password, _types) = (
+            take("ssl.truststore.password"),
+            [take("ssl.truststore.type"), take("ssl.keystore.type")],
+        );
+        let mut read =
+            |names: &[&str], password: Option<&String>, key_password: Option<&String>| {
+                let mut all = Store::default();
+                for (name, value) in names.iter().filter_map(|name| Some((*name, take(name)?))) {
+                    let is_file = name.ends_with(".location");
+                    let bytes = if is_file {
+                        std::fs::read(document.resolve(&value))
+                    } else {
+                        Ok(value.clone().into())
+                    };
+                    let store = bytes
+                        .map_err(|error| error.to_string())
+                        .and_then(|bytes| Store::read(&bytes, password, key_password));
+                    let store = store.map_err(|why| {
+                        format!("cannot read {}: {why}", if is_file { &value } else { name })
+                    })?;
+                    all.certificates.extend(store.certificates);
+                    all.key = all.key.or(store.key);
+                }
+                Ok::<_, String>(all)
+            };
+        let authorities = read(
+            &["ssl.truststore.location", "ssl.truststore.certificates"],
+            ca_password.as_ref(),
+            None,
+        )?;
         let names = [
             "ssl.keystore.location",
             "ssl.keystore.certificate.chain",
@@ -71,8 +88,15 @@ impl Tls {
             "ssl.certificate.pem",
         ];
         let ([of_store, of_key], none) = (passwords.each_ref().map(Option::as_ref), String::new());
-        let own = read(&names, of_store.or(of_key), of_key.or(of_store).or(Some(&none)))?;
-        Ok(Self { authorities: authorities.certificates, identity: own.into_identity()? })
+        let own = read(
+            &names,
+            of_store.or(of_key),
+            of_key.or(of_store).or(Some(&none)),
+        )?;
+        Ok(Self {
+            authorities: authorities.certificates,
+            identity: own.into_identity()?,
+        })
     }
 
     /// For a server other than Kafka. `table` is where `auth` stands.
@@ -96,7 +120,10 @@ impl Tls {
             );
         }
         if let Some((key, chain)) = &self.identity {
-            let identity = native_tls::Identity::from_pkcs8(to_pem(chain).as_bytes(), key_to_pem(key).as_bytes());
+            let identity = native_tls::Identity::from_pkcs8(
+                to_pem(chain).as_bytes(),
+                key_to_pem(key).as_bytes(),
+            );
             builder.identity(identity.or_config("TLS")?);
         }
         Ok(builder)
@@ -106,17 +133,27 @@ impl Tls {
     pub fn refusal_of(&self, address: &str) -> Option<openssl::x509::X509VerifyResult> {
         const TIMEOUT: Duration = Duration::from_secs(3);
         let connector = || {
-            let (mut builder, mut store) = (SslConnector::builder(SslMethod::tls_client())?, X509StoreBuilder::new()?);
-            self.authorities.iter().try_for_each(|authority| store.add_cert(authority.clone()))?;
+            let (mut builder, mut store) = (
+                SslConnector::builder(SslMethod::tls_client())?,
+                X509StoreBuilder::new()?,
+            );
+            self.authorities
+                .iter()
+                .try_for_each(|authority| store.add_cert(authority.clone()))?;
             if !self.authorities.is_empty() {
                 builder.set_cert_store(store.build());
             }
             Ok::<_, ErrorStack>(builder.build())
         };
-        let stream =
-            address.to_socket_addrs().ok()?.find_map(|address| TcpStream::connect_timeout(&address, TIMEOUT).ok())?;
+        let stream = address
+            .to_socket_addrs()
+            .ok()?
+            .find_map(|address| TcpStream::connect_timeout(&address, TIMEOUT).ok())?;
         stream.set_read_timeout(Some(TIMEOUT)).ok()?;
-        match connector().ok()?.connect(address.rsplit_once(':')?.0.trim_matches(['[', ']']), stream) {
+        match connector()
+            .ok()?
+            .connect(address.rsplit_once(':')?.0.trim_matches(['[', ']']), stream)
+        {
             Err(HandshakeError::Failure(failed)) => {
                 Some(failed.ssl().verify_result()).filter(|result| result.as_raw() != 0)
             }

@@ -12,7 +12,8 @@ use super::{Identity, jks};
 pub const WRONG_PASSWORD: &str = "its password is wrong or missing";
 
 /// PKCS#12 files from Windows and older Java use RC2, which OpenSSL 3 keeps apart. TLS does not offer it.
-static OLD_CIPHERS: LazyLock<Option<Provider>> = LazyLock::new(|| Provider::try_load(None, "legacy", true).ok());
+static OLD_CIPHERS: LazyLock<Option<Provider>> =
+    LazyLock::new(|| Provider::try_load(None, "legacy", true).ok());
 
 #[derive(Default)]
 pub struct Store {
@@ -22,24 +23,41 @@ pub struct Store {
 
 impl Store {
     /// With no `key_password`, no key is looked for.
-    pub fn read(bytes: &[u8], password: Option<&String>, key_password: Option<&String>) -> Result<Self, String> {
+    pub fn read(
+        bytes: &[u8],
+        password: Option<&String>,
+        key_password: Option<&String>,
+    ) -> Result<Self, String> {
         let store = if bytes.starts_with(&jks::MAGIC) {
             jks::read(bytes, password, key_password)?
         } else if let Ok(file) = Pkcs12::from_der(bytes) {
             LazyLock::force(&OLD_CIPHERS);
             let password = password.filter(|password| !password.contains('\0'));
-            let opened = file.parse2(password.map_or("", String::as_str)).map_err(|_| WRONG_PASSWORD)?;
+            let opened = file
+                .parse2(password.map_or("", String::as_str))
+                .map_err(|_| WRONG_PASSWORD)?;
             Self {
-                certificates: opened.cert.into_iter().chain(opened.ca.into_iter().flatten()).collect(),
+                certificates: opened
+                    .cert
+                    .into_iter()
+                    .chain(opened.ca.into_iter().flatten())
+                    .collect(),
                 key: opened.pkey,
             }
         } else if let Ok(certificate) = X509::from_der(bytes) {
-            Self { certificates: vec![certificate], key: None }
+            Self {
+                certificates: vec![certificate],
+                key: None,
+            }
         } else {
             Self::from_pem(&encoding_rs::UTF_8.decode(bytes).0, key_password)?
         };
         let is_empty = store.certificates.is_empty() && store.key.is_none();
-        if is_empty { Err("it holds no certificate or key as PEM, PKCS#12 or JKS".into()) } else { Ok(store) }
+        if is_empty {
+            Err("it holds no certificate or key as PEM, PKCS#12 or JKS".into())
+        } else {
+            Ok(store)
+        }
     }
 
     fn from_pem(text: &str, key_password: Option<&String>) -> Result<Self, String> {
@@ -47,16 +65,25 @@ impl Store {
         let line = |part: &str| match part.starts_with("BEGIN ") || part.starts_with("END ") {
             true => format!("-----{part}-----\n"),
             false if part.contains("Proc-Type") => part.trim_start().to_owned(),
-            false => part.split_whitespace().map(|word| format!("{word}\n")).collect(),
+            false => part
+                .split_whitespace()
+                .map(|word| format!("{word}\n"))
+                .collect(),
         };
         let pem: String = text.split("-----").map(line).collect();
-        let key = key_password.filter(|_| pem.contains("PRIVATE KEY-----")).map(|password| {
-            PKey::private_key_from_pem_callback(pem.as_bytes(), |room| {
-                Ok(std::io::Read::read(&mut password.as_bytes(), room).unwrap_or(0))
-            })
-        });
-        let certificates = X509::stack_from_pem(pem.as_bytes()).map_err(|_| "a certificate in it is damaged")?;
-        Ok(Self { certificates, key: key.transpose().map_err(|_| WRONG_PASSWORD)? })
+        let key = key_password
+            .filter(|_| pem.contains("PRIVATE KEY-----"))
+            .map(|password| {
+                PKey::private_key_from_pem_callback(pem.as_bytes(), |room| {
+                    Ok(std::io::Read::read(&mut password.as_bytes(), room).unwrap_or(0))
+                })
+            });
+        let certificates =
+            X509::stack_from_pem(pem.as_bytes()).map_err(|_| "a certificate in it is damaged")?;
+        Ok(Self {
+            certificates,
+            key: key.transpose().map_err(|_| WRONG_PASSWORD)?,
+        })
     }
 
     pub fn into_identity(mut self) -> Result<Option<Identity>, String> {
@@ -67,13 +94,19 @@ impl Store {
                 .then_some(None)
                 .ok_or("the keystore holds no private key; name it as `key`".into());
         };
-        let own = self
+        let own = self.certificates.iter().position(|certificate| {
+            certificate
+                .public_key()
+                .is_ok_and(|public| public.public_eq(&key))
+        });
+        let mut chain = vec![
+            self.certificates
+                .remove(own.ok_or("the keystore holds no certificate for its key")?),
+        ];
+        while let Some(at) = self
             .certificates
             .iter()
-            .position(|certificate| certificate.public_key().is_ok_and(|public| public.public_eq(&key)));
-        let mut chain = vec![self.certificates.remove(own.ok_or("the keystore holds no certificate for its key")?)];
-        while let Some(at) =
-            self.certificates.iter().position(|other| other.issued(&chain[chain.len() - 1]).as_raw() == 0)
+            .position(|other| other.issued(&chain[chain.len() - 1]).as_raw() == 0)
         {
             chain.push(self.certificates.remove(at));
         }

@@ -10,56 +10,116 @@ fn a_file_of_every_type_reads_as_fastavro_wrote_it() {
     let event = r#"{"flag":true,"long":-9223372036854775808,"float":1.1,"bytes":"/wA=","text":"é\"\n","kind":"B","day":"1969-12-31","at":"2020-01-02T03:04:05.000006Z","sum":-0.256,"uuid":"00000000-0000-0000-0000-000000000001","lists":{"a":[1,null],"b":[]},"either":{"string":null,"int":5},"link":{"next":"{\"next\":null}"}}"#;
     for codec in ["null", "deflate"] {
         output(python("avro_file.py").arg(site.path("all.avro")).arg(codec));
-        let printed = site.run("parse --set format.type=avro all.avro").expect(0).stdout;
-        assert_eq!((printed.lines().count(), printed.lines().next_back()), (1000, Some(event)));
+        let printed = site
+            .run("parse --set format.type=avro all.avro")
+            .expect(0)
+            .stdout;
+        assert_eq!(
+            (printed.lines().count(), printed.lines().next_back()),
+            (1000, Some(event))
+        );
     }
     site.write(
         "feed.toml",
         "name = 'n'\n[format]\ntype = 'avro'\n[definition]\nfields = [{ name = 'kind', type = 'long' }]",
     );
-    site.run("parse --feed feed.toml --rejects bad all.avro").expect(3);
-    assert_eq!(site.run("replay feed.toml bad --set format.null_values=['B']").expect(0).events().len(), 1000);
+    site.run("parse --feed feed.toml --rejects bad all.avro")
+        .expect(3);
+    assert_eq!(
+        site.run("replay feed.toml bad --set format.null_values=['B']")
+            .expect(0)
+            .events()
+            .len(),
+        1000
+    );
 }
 
 #[test]
 fn confluent_s_serializers_and_a_real_registry_work_both_ways_across_a_schema_change() {
     let (topic, out, site, port) = (Topic::new(1), Topic::new(1), Site::new(), free_port());
     let _registry = site.serve(script("registry").arg(port.to_string()), port);
-    eventually("the registry is ready", || http(port, "GET /apis/ccompat/v7/subjects", "").0 == 200);
+    eventually("the registry is ready", || {
+        http(port, "GET /apis/ccompat/v7/subjects", "").0 == 200
+    });
     let url = format!("http://127.0.0.1:{port}/apis/ccompat/v7");
     output(python("confluent.py").args(["write", brokers(), &url, &topic.name]));
-    let format =
-        format!("[format]\ntype = 'avro_from_registry'\n[key]\ntype = 'avro_from_registry'\n[registry]\nurl = '{url}'");
-    site.write("feed.toml", topic.feed(&format!("end = 'latest'\n{format}")));
+    let format = format!(
+        "[format]\ntype = 'avro_from_registry'\n[key]\ntype = 'avro_from_registry'\n[registry]\nurl = '{url}'"
+    );
+    site.write(
+        "feed.toml",
+        topic.feed(&format!("end = 'latest'\n{format}")),
+    );
     let common = |id: i64, state: &str| json!({ "at": "2020-01-02T00:00:00Z", "price": -1.5, "place": { "x": 1.5, "y": 2.5 }, "id": id, "state": state });
-    let by_subject = format!("run feed.toml --from-start --set format.subject={}-value", topic.name);
-    assert_eq!(site.run(&by_subject).expect(0).events(), [common(0, "idle"), common(1, "busy")]);
-    assert_eq!(site.run("run feed.toml --from-start").expect(0).events()[0]["gone"], "soon");
+    let by_subject = format!(
+        "run feed.toml --from-start --set format.subject={}-value",
+        topic.name
+    );
+    assert_eq!(
+        site.run(&by_subject).expect(0).events(),
+        [common(0, "idle"), common(1, "busy")]
+    );
+    assert_eq!(
+        site.run("run feed.toml --from-start").expect(0).events()[0]["gone"],
+        "soon"
+    );
 
     let sink = format!(
         "--set sink.type=kafka --set sink.topic={} --set sink.format=avro_from_registry --set sink.key=key --set sink.key_format=avro_from_registry",
         out.name
     );
-    site.run(&format!("{by_subject} {sink} --set select=key,value.* --set sink.value=id,at")).expect(0);
-    site.run(&format!("{by_subject} {sink} --set select=key,value.* --set sink.value=id,at,price,place")).expect(0);
-    let read = json_lines(&output(python("confluent.py").args(["read", brokers(), &url, &out.name])));
+    site.run(&format!(
+        "{by_subject} {sink} --set select=key,value.* --set sink.value=id,at"
+    ))
+    .expect(0);
+    site.run(&format!(
+        "{by_subject} {sink} --set select=key,value.* --set sink.value=id,at,price,place"
+    ))
+    .expect(0);
+    let read = json_lines(&output(python("confluent.py").args([
+        "read",
+        brokers(),
+        &url,
+        &out.name,
+    ])));
     let at = "2020-01-02 00:00:00+00:00";
     assert_eq!(read[0], json!(["k0", { "id": 0, "at": at }]));
-    assert_eq!(read[3], json!(["k1", { "id": 1, "at": at, "price": "-1.50", "place": { "x": 1.5, "y": 2.5 } }]));
+    assert_eq!(
+        read[3],
+        json!(["k1", { "id": 1, "at": at, "price": "-1.50", "place": { "x": 1.5, "y": 2.5 } }])
+    );
 }
 
 #[test]
 fn only_the_registry_s_own_no_makes_a_reject() {
     let (topic, site, port) = (Topic::new(1), Site::new(), free_port());
     site.write("fault", "503");
-    let _registry =
-        site.serve(python("registry.py").args([&port.to_string(), secure_folder()]).arg(site.path("fault")), port);
-    topic.send([&b"\0\0\0\0\x01\x02"[..], b"\0\0\0\0\x09\x04", b"\x01aaaaaaaaaaaaaaaa\x06", b"\0\0\0\0\x01\x80"]);
+    let _registry = site.serve(
+        python("registry.py")
+            .args([&port.to_string(), secure_folder()])
+            .arg(site.path("fault")),
+        port,
+    );
+    topic.send([
+        &b"\0\0\0\0\x01\x02"[..],
+        b"\0\0\0\0\x09\x04",
+        b"\x01aaaaaaaaaaaaaaaa\x06",
+        b"\0\0\0\0\x01\x80",
+    ]);
     let (producer, headers) = (
         topic.producer(&[]),
-        OwnedHeaders::new().insert(Header { key: "__value_schema_id", value: Some(b"\0\0\0\0\x01") }),
+        OwnedHeaders::new().insert(Header {
+            key: "__value_schema_id",
+            value: Some(b"\0\0\0\0\x01"),
+        }),
     );
-    producer.send(BaseRecord::<(), _>::to(&topic.name).payload(b"\x0A").headers(headers)).unwrap();
+    producer
+        .send(
+            BaseRecord::<(), _>::to(&topic.name)
+                .payload(b"\x0A")
+                .headers(headers),
+        )
+        .unwrap();
     producer.flush(TIMEOUT).unwrap();
     let login = r#"{"confluent.schema.registry.basic.auth.credentials.source":"USER_INFO","confluent.schema.registry.basic.auth.user.info":"alice:secret"}"#;
     let registry = format!(
@@ -83,6 +143,16 @@ fn only_the_registry_s_own_no_makes_a_reject() {
         assert_eq!((topic.committed(), topic.rejects(&site).len()), (0, 0));
         site.write("fault", fault);
     }
-    assert_eq!(running.wait().expect(3).says("no schema at /schemas/ids/9").says("cut short").ids(), [1, 3, 5]);
-    site.run("check feed.toml --set registry.auth.username=eve").expect(1).says("refuses the login");
+    assert_eq!(
+        running
+            .wait()
+            .expect(3)
+            .says("no schema at /schemas/ids/9")
+            .says("cut short")
+            .ids(),
+        [1, 3, 5]
+    );
+    site.run("check feed.toml --set registry.auth.username=eve")
+        .expect(1)
+        .says("refuses the login");
 }

@@ -14,7 +14,13 @@ struct Broker(Site);
 
 impl Broker {
     fn control(&self, action: &str) -> String {
-        output(script("kafka").arg(action).env("GEOSLUICE_KAFKA_DIR", self.0.path("kafka"))).trim().to_owned()
+        output(
+            script("kafka")
+                .arg(action)
+                .env("GEOSLUICE_KAFKA_DIR", self.0.path("kafka")),
+        )
+        .trim()
+        .to_owned()
     }
 }
 
@@ -31,11 +37,19 @@ fn is_bad(id: i64) -> bool {
 /// Three records a message. Returns how many it sent.
 fn produce(topic: &Topic, is_over: &AtomicBool) -> i64 {
     let (producer, mut sent) = (topic.producer(&[]), 0);
-    let line = |id: i64| if is_bad(id) { format!("{id},bad,1\n") } else { record(id) };
+    let line = |id: i64| {
+        if is_bad(id) {
+            format!("{id},bad,1\n")
+        } else {
+            record(id)
+        }
+    };
     while !is_over.load(Ordering::Relaxed) {
         topic.send_with(
             &producer,
-            (sent..sent + 180).step_by(3).map(|first| (first..first + 3).map(line).collect::<String>()),
+            (sent..sent + 180)
+                .step_by(3)
+                .map(|first| (first..first + 3).map(line).collect::<String>()),
         );
         sent += 180;
         std::thread::sleep(Duration::from_millis(50));
@@ -55,25 +69,39 @@ fn every_record_is_accounted_for_under_faults() {
         LAKE.into(),
         database.sink(&topic.name),
     ];
-    let groups =
-        ["'partition.assignment.strategy' = 'range'", "'partition.assignment.strategy' = 'cooperative-sticky'"];
+    let groups = [
+        "'partition.assignment.strategy' = 'range'",
+        "'partition.assignment.strategy' = 'cooperative-sticky'",
+    ];
     for (at, (name, sink)) in SINKS.iter().zip(sinks).enumerate() {
         let feed = topic.feed(&format!(
             "[source.properties]\n'session.timeout.ms' = 3000\n{}\n{sink}commit_interval = '500ms'",
             groups[at % 2]
         ));
-        site.write(&format!("{name}.toml"), feed.replacen(&topic.name, name, 1) + DEFINITION);
+        site.write(
+            &format!("{name}.toml"),
+            feed.replacen(&topic.name, name, 1) + DEFINITION,
+        );
     }
     let run = format!("run {}.toml", SINKS.join(".toml "));
-    let (mut nodes, mut printed, is_over) =
-        (Vec::from([(); 3].map(|()| site.start(&run))), Vec::new(), AtomicBool::new(false));
+    let (mut nodes, mut printed, is_over) = (
+        Vec::from([(); 3].map(|()| site.start(&run))),
+        Vec::new(),
+        AtomicBool::new(false),
+    );
     let (mut rng, mut counts) = (fastrand::Rng::with_seed(1), [0; 5]);
     let sent = std::thread::scope(|scope| {
         let producer = scope.spawn(|| produce(&topic, &is_over));
         for fault in 0..faults {
             std::thread::sleep(Duration::from_millis(rng.u64(1500..4500)));
-            let (node, kind) =
-                (rng.usize(..3), if fault < 5 { fault } else { [0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4][rng.usize(..11)] });
+            let (node, kind) = (
+                rng.usize(..3),
+                if fault < 5 {
+                    fault
+                } else {
+                    [0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4][rng.usize(..11)]
+                },
+            );
             counts[kind] += 1;
             match kind {
                 0 | 2 => {
@@ -112,13 +140,25 @@ fn every_record_is_accounted_for_under_faults() {
         database.ids(&topic.name),
     ];
     for (name, ids) in SINKS.iter().zip(stored) {
-        assert!(ids == good, "{name} has {} records, not {}", ids.len(), good.len());
+        assert!(
+            ids == good,
+            "{name} has {} records, not {}",
+            ids.len(),
+            good.len()
+        );
         let rejects = json_lines(&site.read(&format!("{name}.rejects.jsonl")));
         assert!(
             distinct(
                 rejects
                     .iter()
-                    .map(|reject| reject["raw"].as_str().unwrap().split(',').next().unwrap().parse().unwrap())
+                    .map(|reject| reject["raw"]
+                        .as_str()
+                        .unwrap()
+                        .split(',')
+                        .next()
+                        .unwrap()
+                        .parse()
+                        .unwrap())
                     .collect()
             ) == bad,
             "{name}"

@@ -8,7 +8,9 @@ use crate::support::*;
 
 fn nodes_come_and_go(properties: &str) {
     let topic = Topic::new(6);
-    let site = topic.site(&format!("[source.properties]\n{properties}\n[sink]\ncommit_interval = '1h'"));
+    let site = topic.site(&format!(
+        "[source.properties]\n{properties}\n[sink]\ncommit_interval = '1h'"
+    ));
     let (producer, mut sent) = (topic.producer(&[]), 0);
     let mut keep_sending_until = |node: &Running| {
         let before = node.stdout().len();
@@ -47,7 +49,8 @@ fn a_rebalance_by_the_consumer_protocol_repeats_nothing() {
 #[test]
 fn a_node_that_was_frozen_moves_no_position() {
     let topic = Topic::new(1);
-    let site = topic.site("[source.properties]\n'session.timeout.ms' = 3000\n[sink]\ncommit_interval = '1h'");
+    let site = topic
+        .site("[source.properties]\n'session.timeout.ms' = 3000\n[sink]\ncommit_interval = '1h'");
     topic.send_ids(0..10);
     let frozen = site.start("run feed.toml");
     frozen.await_events(10);
@@ -66,13 +69,19 @@ fn a_node_that_joins_during_a_slow_checkpoint_loses_nothing() {
     topic.send_ids(0..50_000);
     let site = topic.site("end = 'latest'");
     let mut slow = site.spawn(&mut site.command("run feed.toml"), Some(Stdio::piped()));
-    let (mut pipe, mut text) = (BufReader::new(slow.child.stdout.take().unwrap()), String::new());
+    let (mut pipe, mut text) = (
+        BufReader::new(slow.child.stdout.take().unwrap()),
+        String::new(),
+    );
     pipe.read_line(&mut text).unwrap();
     let second = site.start("run feed.toml");
     std::thread::sleep(Duration::from_secs(3));
     pipe.read_to_string(&mut text).unwrap();
     slow.wait().expect(0);
-    assert_eq!(sorted(ids(&text).into_iter().chain(second.wait().expect(0).ids())), sorted(0..50_000));
+    assert_eq!(
+        sorted(ids(&text).into_iter().chain(second.wait().expect(0).ids())),
+        sorted(0..50_000)
+    );
 }
 
 #[test]
@@ -84,7 +93,12 @@ fn a_reader_that_goes_within_a_message_loses_none_of_it() {
     let pipe = first.child.stdout.take().unwrap();
     assert_eq!(BufReader::with_capacity(1, pipe).lines().take(2).count(), 2);
     first.wait().expect(1).says("standard output");
-    assert_eq!(site.run("run feed.toml --set source.end=latest").expect(0).ids(), [0, 1, 2]);
+    assert_eq!(
+        site.run("run feed.toml --set source.end=latest")
+            .expect(0)
+            .ids(),
+        [0, 1, 2]
+    );
 }
 
 #[test]
@@ -92,9 +106,12 @@ fn a_full_disk_moves_no_position() {
     let topic = Topic::new(1);
     topic.send_ids(0..10);
     let site = topic.site("");
-    site.spawn(&mut site.command("run feed.toml"), Some(std::fs::File::create("/dev/full").unwrap().into()))
-        .wait()
-        .expect(1);
+    site.spawn(
+        &mut site.command("run feed.toml"),
+        Some(std::fs::File::create("/dev/full").unwrap().into()),
+    )
+    .wait()
+    .expect(1);
     assert_eq!(topic.committed(), 0);
 }
 
@@ -115,7 +132,11 @@ fn a_blocked_sink_costs_neither_the_membership_nor_memory() {
     std::thread::sleep(Duration::from_secs(7));
     assert_eq!(lines.by_ref().take(MESSAGES / 2).count(), MESSAGES / 2);
     let peak = running.peak_mebibytes();
-    assert_eq!(1 + MESSAGES / 2 + lines.count(), MESSAGES, "a lost membership repeats records");
+    assert_eq!(
+        1 + MESSAGES / 2 + lines.count(),
+        MESSAGES,
+        "a lost membership repeats records"
+    );
     assert!(peak <= 256, "{peak} MiB");
     running.wait().expect(0);
 }
@@ -135,18 +156,37 @@ fn when_one_feed_fails_all_drain() {
 
 #[test]
 fn files_are_loaded_once_and_a_stopped_load_goes_on() {
-    let site = Site::with_feed(&format!("name = 'history'\n[source]\ntype = 'file'\npaths = ['*.csv']\n{DEFINITION}"));
+    let site = Site::with_feed(&format!(
+        "name = 'history'\n[source]\ntype = 'file'\npaths = ['*.csv']\n{DEFINITION}"
+    ));
     site.write("a.csv", (0..100_000).map(record).collect::<String>());
     let mut first = site.spawn(&mut site.command("run feed.toml"), Some(Stdio::piped()));
-    let (mut pipe, mut text) = (BufReader::new(first.child.stdout.take().unwrap()), String::new());
+    let (mut pipe, mut text) = (
+        BufReader::new(first.child.stdout.take().unwrap()),
+        String::new(),
+    );
     pipe.read_line(&mut text).unwrap();
     first.signal("TERM");
     pipe.read_to_string(&mut text).unwrap();
     first.wait().expect(1).says("stopped before its end");
     site.write("b.csv", record(100_000));
-    assert_eq!([ids(&text), site.run("run feed.toml").expect(0).ids()].concat(), sorted(0..=100_000));
-    assert!(site.run("run feed.toml").expect(0).says("was loaded before").stdout.is_empty());
-    assert_eq!(site.run("run feed.toml --from-start --set source.paths=b.csv").expect(0).ids(), [100_000]);
+    assert_eq!(
+        [ids(&text), site.run("run feed.toml").expect(0).ids()].concat(),
+        sorted(0..=100_000)
+    );
+    assert!(
+        site.run("run feed.toml")
+            .expect(0)
+            .says("was loaded before")
+            .stdout
+            .is_empty()
+    );
+    assert_eq!(
+        site.run("run feed.toml --from-start --set source.paths=b.csv")
+            .expect(0)
+            .ids(),
+        [100_000]
+    );
 }
 
 #[test]
@@ -154,7 +194,16 @@ fn a_message_past_the_limit_is_one_reject() {
     let topic = Topic::new(1);
     topic.send([(0..100).map(record).collect(), record(100)]);
     let site = topic.site("end = 'latest'\n[limits]\nmessage_bytes = 500");
-    assert_eq!(site.run("run feed.toml").expect(3).says("limits.message_bytes").ids(), [100]);
-    let replay = format!("replay feed.toml {}.rejects.jsonl --set limits.message_bytes=5000", topic.name);
+    assert_eq!(
+        site.run("run feed.toml")
+            .expect(3)
+            .says("limits.message_bytes")
+            .ids(),
+        [100]
+    );
+    let replay = format!(
+        "replay feed.toml {}.rejects.jsonl --set limits.message_bytes=5000",
+        topic.name
+    );
     assert_eq!(site.run(&replay).expect(0).ids(), sorted(0..100));
 }

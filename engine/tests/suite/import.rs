@@ -35,13 +35,23 @@ fn an_imported_input_reads_its_records_and_the_rest_is_listed() {
         .says("the tag OWN")
         .says("not carried over: password");
     assert!(!(ran.stderr + &site.read("fleet-in.toml")).contains("hunter2"));
-    assert!(site.read("Fleet.definition.toml").contains(r#"tag = "track_id""#));
+    assert!(
+        site.read("Fleet.definition.toml")
+            .contains(r#"tag = "track_id""#)
+    );
     site.write("data", " a ;31.12.2019 23:59;1,5;2,5\n");
-    let event =
-        r#"{"id":"a","at":"2019-12-31T23:59:00Z","x":1.5,"y":2.5,"geometry":{"type":"Point","coordinates":[1.5,2.5]}}"#;
-    assert_eq!(site.run("parse --feed fleet-in.toml data").expect(0).stdout.trim(), event);
+    let event = r#"{"id":"a","at":"2019-12-31T23:59:00Z","x":1.5,"y":2.5,"geometry":{"type":"Point","coordinates":[1.5,2.5]}}"#;
+    assert_eq!(
+        site.run("parse --feed fleet-in.toml data")
+            .expect(0)
+            .stdout
+            .trim(),
+        event
+    );
     site.write("fleet-in.toml", "# edited");
-    site.run("import export.xml").expect(2).says("exists and differs");
+    site.run("import export.xml")
+        .expect(2)
+        .says("exists and differs");
     site.write("deep.xml", "<a>".repeat(100_000));
     site.run("import deep.xml").expect(2).says("nested");
 }

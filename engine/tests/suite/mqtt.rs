@@ -16,7 +16,11 @@ struct Broker {
 impl Broker {
     fn new() -> Self {
         let (site, ports) = (Site::new(), [free_port(), free_port()]);
-        Self { server: site.mosquitto(ports[0], ports[1]), site, ports }
+        Self {
+            server: site.mosquitto(ports[0], ports[1]),
+            site,
+            ports,
+        }
     }
 
     fn feed(&self, rest: &str) {
@@ -42,7 +46,17 @@ impl Broker {
         let mut command = Command::new("mosquitto_pub");
         output(
             command
-                .args(["-h", "127.0.0.1", "-p", &self.ports[0].to_string(), "-q", "1", "-t", topic, how])
+                .args([
+                    "-h",
+                    "127.0.0.1",
+                    "-p",
+                    &self.ports[0].to_string(),
+                    "-q",
+                    "1",
+                    "-t",
+                    topic,
+                    how,
+                ])
                 .stdin(std::fs::File::open(self.site.path("payload")).unwrap()),
         );
     }
@@ -50,7 +64,14 @@ impl Broker {
 
 /// At 1543486113000 ms and 46.5 N 13.25 E, with the metric t = -7 and the body "hi".
 fn kura() -> Vec<u8> {
-    let position = [&[0x09][..], &46.5f64.to_le_bytes(), &[0x11], &13.25f64.to_le_bytes(), &[0x40, 2]].concat();
+    let position = [
+        &[0x09][..],
+        &46.5f64.to_le_bytes(),
+        &[0x11],
+        &13.25f64.to_le_bytes(),
+        &[0x40, 2],
+    ]
+    .concat();
     let metric = b"\x0A\x01t\x10\x03\x30\xF9\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x01";
     let (mut time, mut millis) = (vec![0x08], 1_543_486_113_000u64);
     while millis > 0 {
@@ -77,7 +98,10 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn the_route_follows_its_rules_and_converts_as_everyware_does() {
     let (broker, account, special) = (Broker::new(), Topic::new(1), Topic::new(1));
-    let rules = format!("(.*\\.){{2,2}}one\\.two,{}\n.*\\.data,${{ACCOUNT}}", special.name);
+    let rules = format!(
+        "(.*\\.){{2,2}}one\\.two,{}\n.*\\.data,${{ACCOUNT}}",
+        special.name
+    );
     broker.feed(&format!(
         "[sink]\ntype = 'kafka'\nbrokers = '{}'\nconverter = 'json'\ntopic_rules = '''{rules}'''",
         brokers()
@@ -98,7 +122,10 @@ fn the_route_follows_its_rules_and_converts_as_everyware_does() {
         "position": { "latitude": 46.5, "longitude": 13.25, "satellites": 2 }, "channel": { "semanticParts": ["one", "two"] },
         "payload": { "metrics": { "t": { "value": -7, "valueType": "integer" } }, "body": "aGk=" },
     });
-    assert_eq!((json, &json_lines(&account.lines())[0]["payload"]["body"]), (expected, &Value::from("cGxhaW4=")));
+    assert_eq!(
+        (json, &json_lines(&account.lines())[0]["payload"]["body"]),
+        (expected, &Value::from("cGxhaW4="))
+    );
 }
 
 #[test]
@@ -110,7 +137,10 @@ fn kura_payloads_on_kafka_are_located_events() {
         .expect(3)
         .says("offset 1")
         .events();
-    assert_eq!((&events[0], &events[0]["geometry"]["coordinates"]), (&events[1], &json!([13.25, 46.5])));
+    assert_eq!(
+        (&events[0], &events[0]["geometry"]["coordinates"]),
+        (&events[1], &json!([13.25, 46.5]))
+    );
     assert_eq!(
         (&events[0]["timestamp"], &events[0]["metrics"]),
         (&json!("2018-11-29T10:08:33Z"), &json!({ "t": "-7" }))
@@ -121,18 +151,36 @@ fn kura_payloads_on_kafka_are_located_events() {
 fn killing_the_route_loses_no_message() {
     const MESSAGES: usize = 6000;
     let (broker, out) = (Broker::new(), Topic::new(2));
-    broker.feed(&format!("[sink]\ntype = 'kafka'\nbrokers = '{}'", brokers()));
+    broker.feed(&format!(
+        "[sink]\ntype = 'kafka'\nbrokers = '{}'",
+        brokers()
+    ));
     broker.start("run feed.toml").stop().expect(0);
     broker.publish(
         &format!("{}/box/data", out.name),
         "-l",
-        (0..MESSAGES).map(|id| format!("{id}\n")).collect::<String>().as_bytes(),
+        (0..MESSAGES)
+            .map(|id| format!("{id}\n"))
+            .collect::<String>()
+            .as_bytes(),
     );
-    let arrived = || out.lines().lines().map(str::to_owned).collect::<BTreeSet<_>>().len();
+    let arrived = || {
+        out.lines()
+            .lines()
+            .map(str::to_owned)
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
     let acknowledged = || broker.server.stderr().matches("Received PUBACK").count();
     // This one dies with messages that it has read and Kafka has not.
-    let holding = broker.site.start("run feed.toml --http 0 --set sink.properties.linger.ms=200000");
-    holding.wait_until("it has read", || !http(holding.http_port(), "GET /status", "").1.contains("\"events\":0,"));
+    let holding = broker
+        .site
+        .start("run feed.toml --http 0 --set sink.properties.linger.ms=200000");
+    holding.wait_until("it has read", || {
+        !http(holding.http_port(), "GET /status", "")
+            .1
+            .contains("\"events\":0,")
+    });
     std::thread::sleep(std::time::Duration::from_millis(300));
     assert_eq!((acknowledged(), arrived()), (0, 0));
     drop(holding);
@@ -150,11 +198,32 @@ fn nodes_share_a_subscription_over_tls() {
         "group_id = 'g'\n[source.auth]\nusername = 'alice'\npassword = 'secret'\nca = '{}/ca.pem'\n{DEFINITION}",
         secure_folder()
     ));
-    let secure = format!("feed.toml --set source.brokers=localhost:{}", broker.ports[1]);
-    let nodes = ["a", "b"].map(|id| broker.start(&format!("run {secure} --set source.client_id={id}")));
-    broker.publish("t", "-l", (0..100).map(record).collect::<String>().as_bytes());
-    eventually("all have come", || nodes.iter().map(|node| ids(&node.stdout()).len()).sum::<usize>() == 100);
+    let secure = format!(
+        "feed.toml --set source.brokers=localhost:{}",
+        broker.ports[1]
+    );
+    let nodes =
+        ["a", "b"].map(|id| broker.start(&format!("run {secure} --set source.client_id={id}")));
+    broker.publish(
+        "t",
+        "-l",
+        (0..100).map(record).collect::<String>().as_bytes(),
+    );
+    eventually("all have come", || {
+        nodes
+            .iter()
+            .map(|node| ids(&node.stdout()).len())
+            .sum::<usize>()
+            == 100
+    });
     let shares = nodes.map(|node| node.stop().expect(0).ids());
-    assert_eq!((sorted(shares.concat()), shares.iter().any(Vec::is_empty)), (sorted(0..100), false));
-    broker.site.run(&format!("check {secure} --set source.auth.password=wrong")).expect(1).says("refuses the login");
+    assert_eq!(
+        (sorted(shares.concat()), shares.iter().any(Vec::is_empty)),
+        (sorted(0..100), false)
+    );
+    broker
+        .site
+        .run(&format!("check {secure} --set source.auth.password=wrong"))
+        .expect(1)
+        .says("refuses the login");
 }

@@ -15,31 +15,52 @@ const CLOCKWISE: &str = "a|1970-01-01T00:00:01|POLYGON ((0 0, 0 1, 1 0, 0 0))";
 
 #[test]
 fn geojson_is_in_wgs_84_with_its_rings_turned() {
-    let features = parse("geojson", &format!("{CLOCKWISE}\nb||SRID=3857;POINT (0 0)\nc||")).expect(0).events();
+    let features = parse(
+        "geojson",
+        &format!("{CLOCKWISE}\nb||SRID=3857;POINT (0 0)\nc||"),
+    )
+    .expect(0)
+    .events();
     let ring = json!([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]);
     let properties = json!({ "=s": "a", "t": "1970-01-01T00:00:01Z" });
     assert_eq!(
         features[0],
         json!({ "type": "Feature", "properties": properties, "geometry": { "type": "Polygon", "coordinates": [ring] } })
     );
-    assert_eq!(features[1]["geometry"], json!({ "type": "Point", "coordinates": [0.0, 0.0] }));
+    assert_eq!(
+        features[1]["geometry"],
+        json!({ "type": "Point", "coordinates": [0.0, 0.0] })
+    );
     assert!(features[2]["geometry"].is_null());
 }
 
 #[test]
 fn esri_json_has_epoch_times_and_no_collections() {
-    let ran = parse("esrijson", &format!("{CLOCKWISE}\nb||GEOMETRYCOLLECTION (POINT (1 2))\nc||1,2,3"))
-        .expect(3)
-        .says("collections");
+    let ran = parse(
+        "esrijson",
+        &format!("{CLOCKWISE}\nb||GEOMETRYCOLLECTION (POINT (1 2))\nc||1,2,3"),
+    )
+    .expect(3)
+    .says("collections");
     let (features, reference) = (ran.events(), json!({ "wkid": 4326 }));
     let rings = json!({ "rings": [[[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [0.0, 0.0]]], "spatialReference": reference });
-    assert_eq!(features[0], json!({ "attributes": { "=s": "a", "t": 1000 }, "geometry": rings }));
-    assert_eq!(features[1]["geometry"], json!({ "x": 1.0, "y": 2.0, "z": 3.0, "spatialReference": reference }));
+    assert_eq!(
+        features[0],
+        json!({ "attributes": { "=s": "a", "t": 1000 }, "geometry": rings })
+    );
+    assert_eq!(
+        features[1]["geometry"],
+        json!({ "x": 1.0, "y": 2.0, "z": 3.0, "spatialReference": reference })
+    );
 }
 
 #[test]
 fn csv_text_stays_text_in_a_spreadsheet() {
-    let ran = parse("csv", "=1+1||-1,2\n @a\"b||\n||SRID=3857;LINESTRING (1 2, 3 4)").expect(0);
+    let ran = parse(
+        "csv",
+        "=1+1||-1,2\n @a\"b||\n||SRID=3857;LINESTRING (1 2, 3 4)",
+    )
+    .expect(0);
     assert_eq!(
         ran.stdout,
         "'=s,t,g\n'=1+1,,POINT (-1.0 2.0)\n\"' @a\"\"b\",,\n\"\",,\"SRID=3857;LINESTRING (1.0 2.0,3.0 4.0)\"\n"
@@ -50,9 +71,16 @@ fn csv_text_stays_text_in_a_spreadsheet() {
 fn text_and_binary_take_a_whole_message() {
     let site = Site::new();
     site.write("data", "\u{FEFF}a,b\nc");
-    assert_eq!(site.run("parse --set format.type=text data").expect(0).events(), [json!({ "value": "a,b\nc" })]);
     assert_eq!(
-        site.run("parse --set format.type=binary data").expect(0).events(),
+        site.run("parse --set format.type=text data")
+            .expect(0)
+            .events(),
+        [json!({ "value": "a,b\nc" })]
+    );
+    assert_eq!(
+        site.run("parse --set format.type=binary data")
+            .expect(0)
+            .events(),
         [json!({ "value": "77u/YSxiCmM=" })]
     );
 }

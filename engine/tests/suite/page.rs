@@ -19,30 +19,49 @@ impl Browser {
                      --disable-component-update --disable-sync --disable-dev-shm-usage --remote-debugging-pipe --window-size=1200,800";
         let mut command = Command::new("bash");
         command
-            .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#, "-"])
+            .args([
+                "-c",
+                r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#,
+                "-",
+            ])
             .args(flags.split_whitespace());
-        command.arg(format!("--user-data-dir={}", site.path("profile").display())).stdin(Stdio::piped());
+        command
+            .arg(format!(
+                "--user-data-dir={}",
+                site.path("profile").display()
+            ))
+            .stdin(Stdio::piped());
         let mut running = site.spawn(&mut command, Some(Stdio::piped()));
-        let mut browser =
-            Self { answers: BufReader::new(running.child.stdout.take().unwrap()), running, session: "".into() };
+        let mut browser = Self {
+            answers: BufReader::new(running.child.stdout.take().unwrap()),
+            running,
+            session: "".into(),
+        };
         let target = browser.call("Target.createTarget", json!({ "url": url }))["targetId"].take();
-        browser.session =
-            browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }))["sessionId"].take();
+        browser.session = browser.call(
+            "Target.attachToTarget",
+            json!({ "targetId": target, "flatten": true }),
+        )["sessionId"]
+            .take();
         browser
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
-        let request = json!({ "id": 1, "method": method, "params": params, "sessionId": self.session });
+        let request =
+            json!({ "id": 1, "method": method, "params": params, "sessionId": self.session });
         write!(self.running.child.stdin.as_mut().unwrap(), "{request}\0").unwrap();
-        let mut messages =
-            (&mut self.answers).split(0).map(|bytes| serde_json::from_slice::<Value>(&bytes.unwrap()).unwrap());
+        let mut messages = (&mut self.answers)
+            .split(0)
+            .map(|bytes| serde_json::from_slice::<Value>(&bytes.unwrap()).unwrap());
         messages.find(|message| message["id"] == 1).unwrap()["result"].take()
     }
 
     fn evaluate(&mut self, expression: &str) -> Value {
         let expression = format!("import('/page.js').then(({{ atlas }}) => {expression})");
-        self.call("Runtime.evaluate", json!({ "expression": expression, "awaitPromise": true, "returnByValue": true }))
-            ["result"]["value"]
+        self.call(
+            "Runtime.evaluate",
+            json!({ "expression": expression, "awaitPromise": true, "returnByValue": true }),
+        )["result"]["value"]
             .take()
     }
 }
@@ -51,20 +70,29 @@ impl Browser {
 fn tracks_move_and_a_hostile_field_is_text() {
     const HOSTILE: &str = "<img src=x onerror=document.title=1><script>document.title=1</script>";
     let topic = Topic::new(1);
-    topic.send([format!("1,0,0,{HOSTILE}\n2,1000000,1000000,b\n{HOSTILE},1,1,c")]);
+    topic.send([format!(
+        "1,0,0,{HOSTILE}\n2,1000000,1000000,b\n{HOSTILE},1,1,c"
+    )]);
     let definition = DEFINITION.replace("}]", "}, { name = '<b>note', type = 'string' }]");
     let site = Site::with_feed(&(topic.feed("") + &definition + "spatial_reference = 3857"));
     let running = site.start("run feed.toml --http 0");
     let mut browser = Browser::open(&site, &format!("http://127.0.0.1:{}/", running.http_port()));
     let place = "atlas.pixel(atlas.tracks.find(({ id }) => id == 1))";
-    eventually("the tracks are drawn", || browser.evaluate("atlas.tracks.length") == 2);
+    eventually("the tracks are drawn", || {
+        browser.evaluate("atlas.tracks.length") == 2
+    });
     let before = browser.evaluate(place);
     topic.send([format!("1,500000,500000,{HOSTILE}")]);
     eventually("the track has moved", || browser.evaluate(place) != before);
-    let colour = browser.evaluate(&format!("[...atlas.canvas.getContext('2d').getImageData(...{place}, 1, 1).data]"));
+    let colour = browser.evaluate(&format!(
+        "[...atlas.canvas.getContext('2d').getImageData(...{place}, 1, 1).data]"
+    ));
     assert_eq!(colour, json!([0x4F, 0xD1, 0xC5, 0xFF]));
 
-    let (spot, top) = (browser.evaluate(place), browser.evaluate("atlas.canvas.getBoundingClientRect().top"));
+    let (spot, top) = (
+        browser.evaluate(place),
+        browser.evaluate("atlas.canvas.getBoundingClientRect().top"),
+    );
     for kind in ["mousePressed", "mouseReleased"] {
         let y = spot[1].as_f64().unwrap() + top.as_f64().unwrap();
         browser.call(
@@ -83,7 +111,9 @@ fn tracks_move_and_a_hostile_field_is_text() {
         );
     }
     assert_eq!(
-        browser.evaluate("[document.title, document.querySelectorAll('body img, body script, td b').length]"),
+        browser.evaluate(
+            "[document.title, document.querySelectorAll('body img, body script, td b').length]"
+        ),
         json!(["geosluice", 0])
     );
 }

@@ -10,10 +10,17 @@ use crate::support::*;
 fn offsets_json_bounds_the_partitions_that_it_names() {
     let topic = Topic::new(3);
     topic.send_ids(0..30);
-    let site =
-        topic.site(&format!(r#"start = '{{"{0}":{{"0":8,"1":-1}}}}'{1}end = '{{"{0}":{{"2":2}}}}'"#, topic.name, '\n'));
-    assert_eq!(sorted(site.run("run feed.toml").expect(0).ids()), [2, 5, 24, 27]);
-    site.run(r#"run feed.toml --set source.start={"other":{"0":1}}"#).expect(2).says("other partition 0");
+    let site = topic.site(&format!(
+        r#"start = '{{"{0}":{{"0":8,"1":-1}}}}'{1}end = '{{"{0}":{{"2":2}}}}'"#,
+        topic.name, '\n'
+    ));
+    assert_eq!(
+        sorted(site.run("run feed.toml").expect(0).ids()),
+        [2, 5, 24, 27]
+    );
+    site.run(r#"run feed.toml --set source.start={"other":{"0":1}}"#)
+        .expect(2)
+        .says("other partition 0");
 }
 
 #[test]
@@ -44,12 +51,33 @@ fn a_bounded_run_ends_on_markers_and_aborted_records() {
     for (ids, is_kept) in [(0..4, true), (4..8, false)] {
         producer.begin_transaction().unwrap();
         topic.send_with(&producer, ids.map(record));
-        if is_kept { producer.commit_transaction(TIMEOUT) } else { producer.abort_transaction(TIMEOUT) }.unwrap();
+        if is_kept {
+            producer.commit_transaction(TIMEOUT)
+        } else {
+            producer.abort_transaction(TIMEOUT)
+        }
+        .unwrap();
     }
     eventually("the markers are written", || {
-        (0..2).all(|at| producer.client().fetch_watermarks(&topic.name, at, TIMEOUT).unwrap().1 == 6)
+        (0..2).all(|at| {
+            producer
+                .client()
+                .fetch_watermarks(&topic.name, at, TIMEOUT)
+                .unwrap()
+                .1
+                == 6
+        })
     });
-    assert_eq!(sorted(topic.site("end = 'latest'").run("run feed.toml").expect(0).ids()), sorted(0..4));
+    assert_eq!(
+        sorted(
+            topic
+                .site("end = 'latest'")
+                .run("run feed.toml")
+                .expect(0)
+                .ids()
+        ),
+        sorted(0..4)
+    );
     assert_eq!(topic.committed(), 12);
 }
 
@@ -58,11 +86,17 @@ fn a_bounded_run_ends_where_offsets_are_compacted_away() {
     let topic = Topic::on(
         brokers(),
         1,
-        &[("cleanup.policy", "compact"), ("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")],
+        &[
+            ("cleanup.policy", "compact"),
+            ("segment.ms", "1"),
+            ("min.cleanable.dirty.ratio", "0"),
+        ],
     );
     let producer = topic.producer(&[]);
     let send = |key: &str, id| {
-        producer.send(BaseRecord::to(&topic.name).key(key).payload(&record(id))).unwrap();
+        producer
+            .send(BaseRecord::to(&topic.name).key(key).payload(&record(id)))
+            .unwrap();
         producer.flush(TIMEOUT).unwrap();
     };
     send("kept", 0);
@@ -86,7 +120,14 @@ fn a_bounded_run_ends_on_a_busy_topic() {
         sent += 10;
     }
     let first = running.wait().expect(0).ids();
-    assert_eq!(sorted(first.into_iter().chain(site.run("run feed.toml").expect(0).ids())), sorted(0..sent));
+    assert_eq!(
+        sorted(
+            first
+                .into_iter()
+                .chain(site.run("run feed.toml").expect(0).ids())
+        ),
+        sorted(0..sent)
+    );
 }
 
 #[test]
@@ -96,14 +137,34 @@ fn seek_moves_the_position_once_and_only_while_the_feed_is_stopped() {
     let site = topic.site("");
     let running = site.start("run feed.toml");
     running.await_events(10);
-    site.run("seek feed.toml --to earliest").expect(1).says("the feed is running");
+    site.run("seek feed.toml --to earliest")
+        .expect(1)
+        .says("the feed is running");
     running.stop().expect(0);
-    site.run(&format!(r#"seek feed.toml --to {{"{}":{{"0":11}}}}"#, topic.name)).expect(2).says("no offset 11");
-    site.run(&format!(r#"seek feed.toml --to {{"{}":{{"0":7}}}}"#, topic.name))
-        .expect(0)
-        .says("3 messages will be written again");
-    assert_eq!(site.run("run feed.toml --set source.end=latest").expect(0).ids(), [7, 8, 9]);
-    assert_eq!(site.run("run feed.toml --set source.end=latest --from-start").expect(0).ids(), sorted(0..10));
+    site.run(&format!(
+        r#"seek feed.toml --to {{"{}":{{"0":11}}}}"#,
+        topic.name
+    ))
+    .expect(2)
+    .says("no offset 11");
+    site.run(&format!(
+        r#"seek feed.toml --to {{"{}":{{"0":7}}}}"#,
+        topic.name
+    ))
+    .expect(0)
+    .says("3 messages will be written again");
+    assert_eq!(
+        site.run("run feed.toml --set source.end=latest")
+            .expect(0)
+            .ids(),
+        [7, 8, 9]
+    );
+    assert_eq!(
+        site.run("run feed.toml --set source.end=latest --from-start")
+            .expect(0)
+            .ids(),
+        sorted(0..10)
+    );
 }
 
 #[test]
@@ -114,11 +175,26 @@ fn deleted_offsets_are_named_and_never_skipped_to_the_end() {
     site.run("run feed.toml").expect(0);
     topic.send_ids(6..20);
     let mut before = TopicPartitionList::new();
-    before.add_partition_offset(&topic.name, 0, Offset::Offset(8)).unwrap();
+    before
+        .add_partition_offset(&topic.name, 0, Offset::Offset(8))
+        .unwrap();
     block_on(topic.admin().delete_records(&before, &AdminOptions::new())).unwrap();
-    let seek = format!(r#"geosluice seek feed.toml --to '{{"{}":{{"1":3}}}}'"#, topic.name);
-    assert!(site.run("run feed.toml").expect(1).says("offsets 3 to 7").says(&seek).stdout.is_empty());
-    let ran = site.run("run feed.toml --set source.fail_on_data_loss=false").expect(0).says("offsets 3 to 7");
+    let seek = format!(
+        r#"geosluice seek feed.toml --to '{{"{}":{{"1":3}}}}'"#,
+        topic.name
+    );
+    assert!(
+        site.run("run feed.toml")
+            .expect(1)
+            .says("offsets 3 to 7")
+            .says(&seek)
+            .stdout
+            .is_empty()
+    );
+    let ran = site
+        .run("run feed.toml --set source.fail_on_data_loss=false")
+        .expect(0)
+        .says("offsets 3 to 7");
     assert_eq!(sorted(ran.ids()), [7, 9, 11, 13, 15, 16, 17, 18, 19]);
 }
 
@@ -132,9 +208,17 @@ fn a_topic_made_anew_stops_the_feed() {
     topic.make_anew();
     topic.send_ids(100..120);
     running.wait().expect(1).says("made anew");
-    site.run("run feed.toml").expect(1).says("made anew").says("--to earliest");
+    site.run("run feed.toml")
+        .expect(1)
+        .says("made anew")
+        .says("--to earliest");
     site.run("seek feed.toml --to earliest").expect(0);
-    assert_eq!(site.run("run feed.toml --set source.end=latest").expect(0).ids(), sorted(100..120));
+    assert_eq!(
+        site.run("run feed.toml --set source.end=latest")
+            .expect(0)
+            .ids(),
+        sorted(100..120)
+    );
 }
 
 #[test]
@@ -146,7 +230,9 @@ fn a_feed_that_tolerates_loss_reads_a_new_topic_from_its_beginning() {
     running.await_events(5);
     topic.make_anew();
     topic.send_ids(100..120);
-    running.wait_until("all have come", || (100..120).all(|id| ids(&running.stdout()).contains(&id)));
+    running.wait_until("all have come", || {
+        (100..120).all(|id| ids(&running.stdout()).contains(&id))
+    });
     running.stop().expect(0).says("made anew");
 }
 
@@ -159,11 +245,18 @@ fn an_added_partition_is_read_from_its_beginning() {
         topic.send_ids(100..101);
         !running.stdout().is_empty()
     });
-    block_on(topic.admin().create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new())).unwrap();
+    block_on(
+        topic
+            .admin()
+            .create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new()),
+    )
+    .unwrap();
     topic.partitions = 2;
     topic.await_leaders();
     topic.send_ids(0..10);
-    running.wait_until("all have come", || ids(&running.stdout()).iter().filter(|&&id| id < 10).count() == 10);
+    running.wait_until("all have come", || {
+        ids(&running.stdout()).iter().filter(|&&id| id < 10).count() == 10
+    });
 }
 
 #[test]
@@ -171,7 +264,13 @@ fn a_bounded_run_shows_a_bar_on_a_terminal() {
     let topic = Topic::new(1);
     let site = topic.site("end = 'latest'");
     let run = format!("{} run feed.toml", env!("CARGO_BIN_EXE_geosluice"));
-    let shown =
-        output(std::process::Command::new("script").current_dir(site.path(".")).args(["-qec", &run, "/dev/null"]));
-    assert!(shown.contains("]   0%") && shown.contains("0 rejects"), "{shown}");
+    let shown = output(
+        std::process::Command::new("script")
+            .current_dir(site.path("."))
+            .args(["-qec", &run, "/dev/null"]),
+    );
+    assert!(
+        shown.contains("]   0%") && shown.contains("0 rejects"),
+        "{shown}"
+    );
 }

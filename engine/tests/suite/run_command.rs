@@ -11,26 +11,59 @@ use crate::support::*;
 fn a_bounded_run_takes_what_is_new() {
     let topic = Topic::new(4);
     let site = topic.site("end = 'latest'");
-    let mut kcat =
-        Command::new("kcat").args(["-P", "-b", brokers(), "-t", &topic.name]).stdin(Stdio::piped()).spawn().unwrap();
-    kcat.stdin.take().unwrap().write_all((0..500).map(record).collect::<String>().as_bytes()).unwrap();
+    let mut kcat = Command::new("kcat")
+        .args(["-P", "-b", brokers(), "-t", &topic.name])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    kcat.stdin
+        .take()
+        .unwrap()
+        .write_all((0..500).map(record).collect::<String>().as_bytes())
+        .unwrap();
     assert!(kcat.wait().unwrap().success());
     assert_eq!(
-        sorted(site.run("run feed.toml").expect(0).says("500 events, 0 rejects").says("p99").ids()),
+        sorted(
+            site.run("run feed.toml")
+                .expect(0)
+                .says("500 events, 0 rejects")
+                .says("p99")
+                .ids()
+        ),
         sorted(0..500)
     );
     assert!(site.run("run feed.toml").expect(0).stdout.is_empty());
-    topic.send((5..10).map(|hundred| (hundred * 100..hundred * 100 + 100).map(record).collect::<String>()));
-    assert_eq!(sorted(site.run("run feed.toml").expect(0).ids()), sorted(500..1000));
+    topic.send((5..10).map(|hundred| {
+        (hundred * 100..hundred * 100 + 100)
+            .map(record)
+            .collect::<String>()
+    }));
+    assert_eq!(
+        sorted(site.run("run feed.toml").expect(0).ids()),
+        sorted(500..1000)
+    );
 }
 
 #[test]
 fn every_compression_is_read_in_order() {
     let topic = Topic::new(1);
-    for (codec, first) in ["gzip", "snappy", "lz4", "zstd"].into_iter().zip((0..).step_by(2000)) {
-        topic.send_with(&topic.producer(&[("compression.type", codec)]), (first..first + 2000).map(record));
+    for (codec, first) in ["gzip", "snappy", "lz4", "zstd"]
+        .into_iter()
+        .zip((0..).step_by(2000))
+    {
+        topic.send_with(
+            &topic.producer(&[("compression.type", codec)]),
+            (first..first + 2000).map(record),
+        );
     }
-    assert_eq!(topic.site("end = 'latest'").run("run feed.toml").expect(0).ids(), sorted(0..8000));
+    assert_eq!(
+        topic
+            .site("end = 'latest'")
+            .run("run feed.toml")
+            .expect(0)
+            .ids(),
+        sorted(0..8000)
+    );
 }
 
 #[test]
@@ -38,10 +71,14 @@ fn lanes_share_several_topics_and_repeat_nothing() {
     let (first, second) = (Topic::new(3), Topic::new(2));
     first.send_ids(0..20_000);
     second.send_ids(20_000..30_000);
-    let ran = first
-        .site("end = 'latest'\nconsumers = 6")
-        .run(&format!("run feed.toml --set source.topics={};{}", first.name, second.name));
-    assert_eq!(sorted(ran.expect(0).says("6 consumers for 5 partitions").ids()), sorted(0..30_000));
+    let ran = first.site("end = 'latest'\nconsumers = 6").run(&format!(
+        "run feed.toml --set source.topics={};{}",
+        first.name, second.name
+    ));
+    assert_eq!(
+        sorted(ran.expect(0).says("6 consumers for 5 partitions").ids()),
+        sorted(0..30_000)
+    );
 }
 
 #[test]
@@ -53,7 +90,10 @@ fn a_signal_drains_and_commits() {
         let running = site.start("run feed.toml");
         running.await_events(100);
         running.signal(signal);
-        assert_eq!(sorted(running.wait().expect(0).ids()), sorted(first..first + 100));
+        assert_eq!(
+            sorted(running.wait().expect(0).ids()),
+            sorted(first..first + 100)
+        );
         assert_eq!(topic.committed(), first + 100);
     }
 }
@@ -65,14 +105,20 @@ fn a_start_at_latest_is_saved_before_anything_is_read() {
     topic.send_ids(0..10);
     assert!(site.run("run feed.toml").expect(0).stdout.is_empty());
     topic.send_ids(10..20);
-    assert_eq!(sorted(site.run("run feed.toml").expect(0).ids()), sorted(10..20));
+    assert_eq!(
+        sorted(site.run("run feed.toml").expect(0).ids()),
+        sorted(10..20)
+    );
 }
 
 #[test]
 fn a_reject_keeps_its_envelope_and_the_partition_moves_on() {
     let topic = Topic::new(1);
     let producer = topic.producer(&[]);
-    let headers = OwnedHeaders::new().insert(Header { key: "via", value: Some("radio") });
+    let headers = OwnedHeaders::new().insert(Header {
+        key: "via",
+        value: Some("radio"),
+    });
     let message = BaseRecord::to(&topic.name)
         .key("k")
         .timestamp(1_700_000_000_000)
@@ -95,14 +141,21 @@ fn a_reject_keeps_its_envelope_and_the_partition_moves_on() {
 fn auto_commit_is_overridden_and_named() {
     let topic = Topic::new(1);
     let site = topic.site("end = 'latest'\n[source.properties]\nenable.auto.commit = true");
-    site.run("run feed.toml").expect(0).says("enable.auto.commit");
+    site.run("run feed.toml")
+        .expect(0)
+        .says("enable.auto.commit");
 }
 
 #[test]
 fn a_missing_topic_or_broker_is_named() {
     let site = Topic::new(1).site("");
-    site.run("run feed.toml --set source.topics=no-such-topic").expect(1).says("`no-such-topic` does not exist");
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    site.run("run feed.toml --set source.topics=no-such-topic")
+        .expect(1)
+        .says("`no-such-topic` does not exist");
+    let closed = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     site.run(&format!("run feed.toml --set source.brokers={closed}"))
         .expect(1)
         .says(&format!("cannot reach Kafka at {closed}"));
@@ -113,5 +166,8 @@ fn the_demo_prints_located_events() {
     let running = Site::new();
     let demo = running.start("demo");
     demo.await_events(50);
-    assert_eq!(demo.stop().expect(0).events()[0]["geometry"]["type"], "Point");
+    assert_eq!(
+        demo.stop().expect(0).events()[0]["geometry"]["type"],
+        "Point"
+    );
 }

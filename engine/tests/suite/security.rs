@@ -12,7 +12,16 @@ const ALICE: &str = "username = 'alice'\npassword = 'alice-secret'";
 const SCRAM: &str = "org.apache.kafka.common.security.scram.ScramLoginModule";
 
 fn listener(offset: u16) -> String {
-    format!("localhost:{}", brokers().rsplit(':').next().unwrap().parse::<u16>().unwrap() + offset)
+    format!(
+        "localhost:{}",
+        brokers()
+            .rsplit(':')
+            .next()
+            .unwrap()
+            .parse::<u16>()
+            .unwrap()
+            + offset
+    )
 }
 
 /// A topic of three records. In a feed's text, `KEYS` is the folder of the broker's keys.
@@ -26,9 +35,18 @@ impl Trial {
     }
 
     fn command(&self, action: &str, address: &str, keys: &str) -> Command {
-        let source = format!("brokers = '{address}'\ntopics = '{}'\nend = 'latest'\n{keys}", self.0.name)
-            .replace("KEYS", secure_folder());
-        self.1.write("feed.toml", format!("name = '{}'\n[source]\n{source}\n{DEFINITION}", unique("feed")));
+        let source = format!(
+            "brokers = '{address}'\ntopics = '{}'\nend = 'latest'\n{keys}",
+            self.0.name
+        )
+        .replace("KEYS", secure_folder());
+        self.1.write(
+            "feed.toml",
+            format!(
+                "name = '{}'\n[source]\n{source}\n{DEFINITION}",
+                unique("feed")
+            ),
+        );
         let mut command = self.1.command(action);
         command
             .arg("feed.toml")
@@ -39,7 +57,10 @@ impl Trial {
     }
 
     fn run(&self, action: &str, address: &str, keys: &str) -> Ran {
-        let ran = self.1.spawn(&mut self.command(action, address, keys), None).wait();
+        let ran = self
+            .1
+            .spawn(&mut self.command(action, address, keys), None)
+            .wait();
         assert!(
             ["alice-secret", "changeit", "hunter2"]
                 .iter()
@@ -52,30 +73,61 @@ impl Trial {
     #[track_caller]
     fn reads(&self, offset: u16, keys: &str) -> Ran {
         let ran = self.run("run", &listener(offset), keys);
-        assert_eq!((ran.code, ran.ids()), (0, vec![0, 1, 2]), "{keys}: {}", ran.stderr);
+        assert_eq!(
+            (ran.code, ran.ids()),
+            (0, vec![0, 1, 2]),
+            "{keys}: {}",
+            ran.stderr
+        );
         ran
     }
 
     #[track_caller]
     fn fails(&self, offset: u16, keys: &str, code: i32, cause: &str) {
-        self.run("check", &listener(offset), keys).expect(code).says(cause);
+        self.run("check", &listener(offset), keys)
+            .expect(code)
+            .says(cause);
     }
 }
 
 #[test]
 fn truststores_of_each_form_verify_the_authority_and_the_name() {
     let trial = Trial::new();
-    for ca in ["ca.pem'", "ca.jks'", "ca.jks'\nca_password = 'changeit'", "ca.p12'\nca_password = 'changeit'"] {
+    for ca in [
+        "ca.pem'",
+        "ca.jks'",
+        "ca.jks'\nca_password = 'changeit'",
+        "ca.p12'\nca_password = 'changeit'",
+    ] {
         trial.reads(TLS12, &format!("[source.auth]\nca = 'KEYS/{ca}"));
     }
-    trial.fails(TLS12, "auth.ca = 'KEYS/other-ca.pem'", 1, "unknown authority");
+    trial.fails(
+        TLS12,
+        "auth.ca = 'KEYS/other-ca.pem'",
+        1,
+        "unknown authority",
+    );
     trial.fails(TLS12, "auth.tls = true", 1, "unknown authority");
     trial
-        .run("check", &listener(TLS12).replace("localhost", "127.0.0.1"), "auth.ca = 'KEYS/ca.pem'")
+        .run(
+            "check",
+            &listener(TLS12).replace("localhost", "127.0.0.1"),
+            "auth.ca = 'KEYS/ca.pem'",
+        )
         .expect(1)
         .says("another host name");
-    trial.fails(TLS12, "auth = { ca = 'KEYS/ca.jks', ca_password = 'hunter2' }", 2, "password is wrong");
-    trial.fails(TLS12, "auth.ca = 'KEYS/ca.pem'\nproperties = 'ssl.enabled.protocols=TLSv1.3'", 1, "TLS versions");
+    trial.fails(
+        TLS12,
+        "auth = { ca = 'KEYS/ca.jks', ca_password = 'hunter2' }",
+        2,
+        "password is wrong",
+    );
+    trial.fails(
+        TLS12,
+        "auth.ca = 'KEYS/ca.pem'\nproperties = 'ssl.enabled.protocols=TLSv1.3'",
+        1,
+        "TLS versions",
+    );
     trial.fails(0, "auth.ca = 'KEYS/ca.pem'", 1, "does not speak TLS");
 }
 
@@ -110,10 +162,14 @@ fn client_certificates_of_each_form_log_in() {
 fn passwords_log_in_with_and_without_tls() {
     let trial = Trial::new();
     for mechanism in ["PLAIN", "SCRAM-SHA-256", "SASL/SCRAM-SHA-512"] {
-        let auth = format!("[source.auth]\nmechanism = '{mechanism}'\nusername = 'alice'\npassword =");
+        let auth =
+            format!("[source.auth]\nmechanism = '{mechanism}'\nusername = 'alice'\npassword =");
         trial.reads(SASL, &format!("{auth} {{ env = 'PASSWORD' }}\ntls = false"));
         trial.1.write("password", "alice-secret\r\n");
-        trial.reads(SASL_TLS, &format!("{auth} {{ file = 'password' }}\nca = 'KEYS/ca.pem'"));
+        trial.reads(
+            SASL_TLS,
+            &format!("{auth} {{ file = 'password' }}\nca = 'KEYS/ca.pem'"),
+        );
         trial.fails(
             SASL_TLS,
             &format!("{auth} 'hunter2'\nca = 'KEYS/ca.pem'"),
@@ -121,10 +177,19 @@ fn passwords_log_in_with_and_without_tls() {
             "check the username and the password",
         );
     }
-    trial.fails(SASL, &format!("[source.auth]\n{ALICE}"), 1, "does not speak TLS");
+    trial.fails(
+        SASL,
+        &format!("[source.auth]\n{ALICE}"),
+        1,
+        "does not speak TLS",
+    );
     assert!(
         trial
-            .run("infer --feed", &listener(SASL), &format!("[source.auth]\n{ALICE}\ntls = false"))
+            .run(
+                "infer --feed",
+                &listener(SASL),
+                &format!("[source.auth]\n{ALICE}\ntls = false")
+            )
             .expect(0)
             .stdout
             .contains("GEOSLUICE_SOURCE_AUTH_PASSWORD")
@@ -135,23 +200,49 @@ fn passwords_log_in_with_and_without_tls() {
 fn kerberos_logs_in_by_keytab_or_ticket_cache() {
     let trial = Trial::new();
     let keytab = "a\"; touch owned; $(touch owned).keytab";
-    std::fs::copy(format!("{}/client.keytab", secure_folder()), trial.1.path(keytab)).unwrap();
-    let by_keytab =
-        format!("[source.auth]\nmechanism = 'GSSAPI'\nprincipal = 'alice@GEOSLUICE.TEST'\nkeytab = '{keytab}'");
+    std::fs::copy(
+        format!("{}/client.keytab", secure_folder()),
+        trial.1.path(keytab),
+    )
+    .unwrap();
+    let by_keytab = format!(
+        "[source.auth]\nmechanism = 'GSSAPI'\nprincipal = 'alice@GEOSLUICE.TEST'\nkeytab = '{keytab}'"
+    );
     trial.reads(SASL, &by_keytab);
     trial.reads(SASL_TLS, &format!("{by_keytab}\nca = 'KEYS/ca.pem'"));
     assert!(!trial.1.path("owned").exists());
-    trial.fails(SASL, "auth = { principal = 'alice', keytab = 'KEYS/stale.keytab' }", 1, "Kerberos login failed");
-    trial.fails(SASL, "auth = { principal = 'carol', keytab = 'KEYS/client.keytab' }", 2, "no key for carol");
-    trial.fails(SASL, "auth.mechanism = 'GSSAPI'", 1, "Kerberos login failed");
+    trial.fails(
+        SASL,
+        "auth = { principal = 'alice', keytab = 'KEYS/stale.keytab' }",
+        1,
+        "Kerberos login failed",
+    );
+    trial.fails(
+        SASL,
+        "auth = { principal = 'carol', keytab = 'KEYS/client.keytab' }",
+        2,
+        "no key for carol",
+    );
+    trial.fails(
+        SASL,
+        "auth.mechanism = 'GSSAPI'",
+        1,
+        "Kerberos login failed",
+    );
     let mut kinit = Command::new("kinit");
-    kinit.env("KRB5_CONFIG", format!("{}/krb5.conf", secure_folder())).arg("-c").arg(trial.1.path("tickets"));
+    kinit
+        .env("KRB5_CONFIG", format!("{}/krb5.conf", secure_folder()))
+        .arg("-c")
+        .arg(trial.1.path("tickets"));
     output(kinit.arg("-kt").arg(trial.1.path(keytab)).arg("alice"));
     trial.reads(
         SASL,
         "properties = '&securityProtocol=SASL_PLAINTEXT&saslMechanism=GSSAPI&saslKerberosServiceName=kafka'",
     );
-    trial.reads(SASL_TLS, "auth = { mechanism = 'GSSAPI', ca = 'KEYS/ca.pem' }");
+    trial.reads(
+        SASL_TLS,
+        "auth = { mechanism = 'GSSAPI', ca = 'KEYS/ca.pem' }",
+    );
 }
 
 #[test]
@@ -179,8 +270,12 @@ fn one_properties_file_serves_java_and_geosluice() {
         &trial.0.name,
     ]);
     let printed = output(
-        java.args(["--bootstrap-server", &listener(SASL_TLS), "--consumer.config"])
-            .arg(trial.1.path("kafka.properties")),
+        java.args([
+            "--bootstrap-server",
+            &listener(SASL_TLS),
+            "--consumer.config",
+        ])
+        .arg(trial.1.path("kafka.properties")),
     );
     assert_eq!(printed.split_whitespace().count(), 3);
 }
@@ -190,8 +285,14 @@ fn the_settings_of_dataforge_and_camel_are_taken_as_they_are() {
     let trial = Trial::new();
     let open = r#"{"kafka.sasl.mechanism":"PLAIN","kafka.security.protocol":"SASL_SSL","kafka.ssl.truststore.location":"KEYS/ca.jks"}"#;
     let login = "kafkashaded.org.apache.kafka.common.security.plain.PlainLoginModule required username=\\\"alice\\\" password=\\\"alice-secret\\\";";
-    trial.1.write("sensitive.json", format!(r#"{{"kafka.sasl.jaas.config":"{login}"}}"#));
-    trial.reads(SASL_TLS, &format!("properties = ['{open}', {{ file = 'sensitive.json' }}]"));
+    trial.1.write(
+        "sensitive.json",
+        format!(r#"{{"kafka.sasl.jaas.config":"{login}"}}"#),
+    );
+    trial.reads(
+        SASL_TLS,
+        &format!("properties = ['{open}', {{ file = 'sensitive.json' }}]"),
+    );
     let jaas = format!("RAW({SCRAM} required username=\"alice\" password=\"alice-secret\";)");
     trial.reads(
         SASL,
@@ -203,11 +304,20 @@ fn the_settings_of_dataforge_and_camel_are_taken_as_they_are() {
 fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
     let trial = Trial::new();
     for (properties, cause) in [
-        ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "mechanism must be"),
-        ("security.protocol=SSL\nssl.engine.factory.class=a.B", "cannot be honoured"),
+        (
+            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER",
+            "mechanism must be",
+        ),
+        (
+            "security.protocol=SSL\nssl.engine.factory.class=a.B",
+            "cannot be honoured",
+        ),
         ("consumer.security.protocol=SSL", "cannot be honoured"),
         ("plugin.library.paths=/tmp/a.so", "other code"),
-        ("sasl.username=a\nsasl.password=hunter2", "no security.protocol"),
+        (
+            "sasl.username=a\nsasl.password=hunter2",
+            "no security.protocol",
+        ),
         (
             "security.protocol=SASL_SSL\nsasl.jaas.config=a.PlainLoginModule required\n password=\"hunter2\";",
             "backslash",
@@ -221,9 +331,20 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
 fn java_s_extremes_are_taken_and_no_slip_shows_a_secret() {
     let trial = Trial::new();
     let extremes = "max.poll.interval.ms=2147483647\nfetch.max.bytes=2147483647\nreconnect.backoff.ms=5000\nconnections.max.idle.ms=-1";
-    trial.reads(0, &format!("properties = '''{extremes}\nhunter2==\nSG.hunter2'''")).says("a stray line");
+    trial
+        .reads(
+            0,
+            &format!("properties = '''{extremes}\nhunter2==\nSG.hunter2'''"),
+        )
+        .says("a stray line");
     trial.fails(0, "auth = 'alice:hunter2'", 2, "expected a table");
-    trial.run("infer --feed", brokers(), "[registry]\nurls = ['https://alice:hunter2@localhost']").expect(0);
+    trial
+        .run(
+            "infer --feed",
+            brokers(),
+            "[registry]\nurls = ['https://alice:hunter2@localhost']",
+        )
+        .expect(0);
 }
 
 #[test]
@@ -239,23 +360,46 @@ fn sinks_and_rejects_log_in_too() {
         .run(
             "run",
             &listener(SASL),
-            &format!("[source.auth]\n{ALICE}\ntls = false\n{sink}\n[rejects]\ntopic = '{}'", rejects.name),
+            &format!(
+                "[source.auth]\n{ALICE}\ntls = false\n{sink}\n[rejects]\ntopic = '{}'",
+                rejects.name
+            ),
         )
         .expect(3);
-    assert_eq!((ids(&out.lines()), rejects.messages().len()), (vec![0, 1, 2], 1));
+    assert_eq!(
+        (ids(&out.lines()), rejects.messages().len()),
+        (vec![0, 1, 2], 1)
+    );
 }
 
 #[test]
 fn check_tells_the_other_faults_apart_and_changes_nothing() {
     let trial = Trial::new();
-    trial.run("check", brokers(), "consumers = 3").expect(0).says("2 will be idle").says("3 events");
+    trial
+        .run("check", brokers(), "consumers = 3")
+        .expect(0)
+        .says("2 will be idle")
+        .says("3 events");
     assert_eq!(
-        std::fs::read_dir(trial.1.path("")).unwrap().flatten().filter(|file| file.path().extension().is_some()).count(),
+        std::fs::read_dir(trial.1.path(""))
+            .unwrap()
+            .flatten()
+            .filter(|file| file.path().extension().is_some())
+            .count(),
         1
     );
-    trial.run("check --set source.topics=absent", brokers(), "").expect(1).says("does not exist");
-    trial.run("check --set format.field_separator=;", brokers(), "").expect(2).says("all 3 sampled records");
-    trial.run("check", &format!("127.0.0.1:{}", free_port()), "").expect(1).says("nothing answers");
+    trial
+        .run("check --set source.topics=absent", brokers(), "")
+        .expect(1)
+        .says("does not exist");
+    trial
+        .run("check --set format.field_separator=;", brokers(), "")
+        .expect(2)
+        .says("all 3 sampled records");
+    trial
+        .run("check", &format!("127.0.0.1:{}", free_port()), "")
+        .expect(1)
+        .says("nothing answers");
     let acl = [
         "java",
         "org.apache.kafka.tools.AclCommand",
@@ -265,6 +409,16 @@ fn check_tells_the_other_faults_apart_and_changes_nothing() {
         "--operation",
         "Describe",
     ];
-    output(script("kafka").args(acl).args(["--bootstrap-server", brokers(), "--topic", &trial.0.name]));
-    trial.fails(SASL, &format!("[source.auth]\n{ALICE}\ntls = false"), 1, "no permission");
+    output(script("kafka").args(acl).args([
+        "--bootstrap-server",
+        brokers(),
+        "--topic",
+        &trial.0.name,
+    ]));
+    trial.fails(
+        SASL,
+        &format!("[source.auth]\n{ALICE}\ntls = false"),
+        1,
+        "no permission",
+    );
 }

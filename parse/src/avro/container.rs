@@ -31,6 +31,11 @@ impl Header {
         let (marker, len) = read().ok_or("the Avro file's header is cut short")?;
         let schema = Schema::parse(&String::from_utf8_lossy(schema), &[])
             .map_err(|why| format!("the Avro file's schema: {why}"))?;
-        Ok(Self { schema, codec: String::from_utf8_lossy(codec).into_owned(), marker, len })
+        Ok(Self {
+            schema,
+            codec: String::from_utf8_lossy(codec).into_owned(),
+            marker,
+            len,
+        })
     }
 }

@@ -16,7 +16,11 @@ struct Walk<'a> {
 impl Schema {
     /// A record's members, or else one field named `value`.
     pub fn fields(&self) -> Vec<Field> {
-        let mut walk = Walk { schema: self, open: Vec::new(), columns: 0 };
+        let mut walk = Walk {
+            schema: self,
+            open: Vec::new(),
+            columns: 0,
+        };
         match walk.kind(self.root) {
             Type::Struct(fields) if self.record(self.root).is_some() => fields,
             other => vec![Field::new("value", other)],
@@ -27,7 +31,9 @@ impl Schema {
     pub fn record(&self, node: usize) -> Option<usize> {
         match &self.nodes[node] {
             Node::Record(_) => Some(node),
-            Node::Union(branches) if !self.is_mixed(branches) => self.record(self.filled(branches).next()?),
+            Node::Union(branches) if !self.is_mixed(branches) => {
+                self.record(self.filled(branches).next()?)
+            }
             _ => None,
         }
     }
@@ -39,7 +45,11 @@ impl Schema {
         self.read(
             member.node,
             &bytes,
-            Purpose { limits: &Default::default(), fields: Some(&[]), has_binary: false },
+            Purpose {
+                limits: &Default::default(),
+                fields: Some(&[]),
+                has_binary: false,
+            },
             &mut json,
         )
         .ok()?;
@@ -55,7 +65,10 @@ impl Walk<'_> {
     /// What no column can hold, such as a record within itself, is JSON text.
     fn kind(&mut self, node: usize) -> Type {
         self.columns += 1;
-        if self.open.contains(&node) || self.open.len() == TYPE_DEPTH_MAX || self.columns > COLUMNS_MAX {
+        if self.open.contains(&node)
+            || self.open.len() == TYPE_DEPTH_MAX
+            || self.columns > COLUMNS_MAX
+        {
             return Type::String;
         }
         self.open.push(node);
@@ -69,11 +82,15 @@ impl Walk<'_> {
             Node::Float => Type::Float,
             Node::Double => Type::Double,
             Node::Bytes(logical) | Node::Fixed(_, logical) => match *logical {
-                Logical::Decimal { precision, scale } => Type::decimal(precision, scale).unwrap_or(Type::String),
-                Logical::Uuid => Type::String,
-                Logical::Duration => {
-                    Type::Struct(["months", "days", "millis"].map(|name| Field::new(name, Type::Long)).into())
+                Logical::Decimal { precision, scale } => {
+                    Type::decimal(precision, scale).unwrap_or(Type::String)
                 }
+                Logical::Uuid => Type::String,
+                Logical::Duration => Type::Struct(
+                    ["months", "days", "millis"]
+                        .map(|name| Field::new(name, Type::Long))
+                        .into(),
+                ),
                 _ => Type::Binary,
             },
             Node::Array(item) => Type::List(Box::new(self.kind(*item))),
@@ -95,8 +112,10 @@ impl Walk<'_> {
 
     fn union(&mut self, branches: &[usize]) -> Type {
         let schema = self.schema;
-        let mut fields: Vec<_> =
-            schema.filled(branches).map(|branch| Field::new(&schema.labels[branch], self.kind(branch))).collect();
+        let mut fields: Vec<_> = schema
+            .filled(branches)
+            .map(|branch| Field::new(&schema.labels[branch], self.kind(branch)))
+            .collect();
         if schema.is_mixed(branches) {
             return Type::Struct(fields);
         }

@@ -77,8 +77,14 @@ impl Schema {
 
     fn add(&mut self, json: &Value, namespace: &str) -> Result<usize, String> {
         if let Value::Array(branches) = json {
-            let branches = branches.iter().map(|branch| self.add(branch, namespace)).collect::<Result<Vec<_>, _>>()?;
-            if branches.iter().any(|&branch| matches!(self.nodes[branch], Node::Union(_))) {
+            let branches = branches
+                .iter()
+                .map(|branch| self.add(branch, namespace))
+                .collect::<Result<Vec<_>, _>>()?;
+            if branches
+                .iter()
+                .any(|&branch| matches!(self.nodes[branch], Node::Union(_)))
+            {
                 return Err("a union holds another".into());
             }
             return Ok(self.push("union", Node::Union(branches)));
@@ -101,8 +107,13 @@ impl Schema {
             "map" => Node::Map(self.add(&json["values"], namespace)?),
             "record" | "error" | "enum" | "fixed" => return self.add_named(json, kind, namespace),
             name => {
-                let known = self.named.get(&format!("{namespace}.{name}")).or(self.named.get(name));
-                return known.copied().ok_or_else(|| format!("the type `{name:.100}` is not defined"));
+                let known = self
+                    .named
+                    .get(&format!("{namespace}.{name}"))
+                    .or(self.named.get(name));
+                return known
+                    .copied()
+                    .ok_or_else(|| format!("the type `{name:.100}` is not defined"));
             }
         };
         Ok(self.push(kind, node))
@@ -111,18 +122,43 @@ impl Schema {
     fn add_named(&mut self, json: &Value, kind: &str, outer: &str) -> Result<usize, String> {
         let lacks = |key: &str| format!("a {kind} lacks its {key}");
         let name = json["name"].as_str().ok_or_else(|| lacks("name"))?;
-        let (namespace, name) = name.rsplit_once('.').unwrap_or((json["namespace"].as_str().unwrap_or(outer), name));
+        let (namespace, name) = name
+            .rsplit_once('.')
+            .unwrap_or((json["namespace"].as_str().unwrap_or(outer), name));
         let is_taken = !self.short_names.insert(name.to_owned());
-        let at = self.push(&if is_taken { format!("{namespace}.{name}") } else { name.into() }, Node::Null);
-        self.named.insert(if namespace.is_empty() { name.into() } else { format!("{namespace}.{name}") }, at);
+        let at = self.push(
+            &if is_taken {
+                format!("{namespace}.{name}")
+            } else {
+                name.into()
+            },
+            Node::Null,
+        );
+        self.named.insert(
+            if namespace.is_empty() {
+                name.into()
+            } else {
+                format!("{namespace}.{name}")
+            },
+            at,
+        );
         let names = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).ok();
         self.nodes[at] = match kind {
             "enum" => Node::Enum(names(&json["symbols"]).ok_or_else(|| lacks("symbols"))?),
-            "fixed" => Node::Fixed(json["size"].as_u64().ok_or_else(|| lacks("size"))? as usize, logical(json, kind)),
+            "fixed" => Node::Fixed(
+                json["size"].as_u64().ok_or_else(|| lacks("size"))? as usize,
+                logical(json, kind),
+            ),
             _ => {
                 let member = |field: &Value| {
-                    let name = field["name"].as_str().ok_or("a field lacks its name")?.to_owned();
-                    let (node, json) = (self.add(&field["type"], namespace)?, format!("{}:", field["name"]));
+                    let name = field["name"]
+                        .as_str()
+                        .ok_or("a field lacks its name")?
+                        .to_owned();
+                    let (node, json) = (
+                        self.add(&field["type"], namespace)?,
+                        format!("{}:", field["name"]),
+                    );
                     Ok(Member {
                         name,
                         json,
@@ -146,12 +182,18 @@ impl Schema {
 
     /// The branches of a union other than null.
     pub(super) fn filled(&self, branches: &[usize]) -> impl Iterator<Item = usize> {
-        branches.iter().copied().filter(|&branch| !matches!(self.nodes[branch], Node::Null))
+        branches
+            .iter()
+            .copied()
+            .filter(|&branch| !matches!(self.nodes[branch], Node::Null))
     }
 
     /// Whether a union's values need their branch's name to be told apart. Numbers of one kind do not.
     pub(super) fn is_mixed(&self, branches: &[usize]) -> bool {
-        let all = |fits: fn(&Node) -> bool| self.filled(branches).all(|branch| fits(&self.nodes[branch]));
+        let all = |fits: fn(&Node) -> bool| {
+            self.filled(branches)
+                .all(|branch| fits(&self.nodes[branch]))
+        };
         self.filled(branches).nth(1).is_some()
             && !all(|node| matches!(node, Node::Int(Logical::Plain) | Node::Long(Logical::Plain)))
             && !all(|node| matches!(node, Node::Float | Node::Double))
@@ -161,16 +203,28 @@ impl Schema {
 /// One that does not suit its type is ignored, as the specification says.
 fn logical(json: &Value, kind: &str) -> Logical {
     let name = json["logicalType"].as_str().unwrap_or_default();
-    let timestamp = |nanos_per_unit| Logical::Timestamp { nanos_per_unit, is_local: name.starts_with("local-") };
-    match (name.trim_start_matches("local-"), kind, json["size"].as_u64()) {
+    let timestamp = |nanos_per_unit| Logical::Timestamp {
+        nanos_per_unit,
+        is_local: name.starts_with("local-"),
+    };
+    match (
+        name.trim_start_matches("local-"),
+        kind,
+        json["size"].as_u64(),
+    ) {
         ("date", "int", _) => Logical::Date,
         ("timestamp-millis", "long", _) => timestamp(1_000_000),
         ("timestamp-micros", "long", _) => timestamp(1000),
         ("timestamp-nanos", "long", _) => timestamp(1),
         ("uuid", "fixed", Some(16)) => Logical::Uuid,
         ("duration", "fixed", Some(12)) => Logical::Duration,
-        ("decimal", "bytes" | "fixed", _) => match (json["precision"].as_u64(), json["scale"].as_u64().unwrap_or(0)) {
-            (Some(precision @ 1..=1000), scale) if scale <= precision => Logical::Decimal { precision, scale },
+        ("decimal", "bytes" | "fixed", _) => match (
+            json["precision"].as_u64(),
+            json["scale"].as_u64().unwrap_or(0),
+        ) {
+            (Some(precision @ 1..=1000), scale) if scale <= precision => {
+                Logical::Decimal { precision, scale }
+            }
             _ => Logical::Plain,
         },
         _ => Logical::Plain,

@@ -27,14 +27,21 @@ pub fn write_block<T>(
     if items.len() > 0 {
         write_long(items.len() as i64, out);
     }
-    items.try_for_each(|item| write(item, out)).map(|()| out.push(0))
+    items
+        .try_for_each(|item| write(item, out))
+        .map(|()| out.push(0))
 }
 
 impl Schema {
     /// Appends a default in Avro's encoding. `None` if it does not suit the node.
     pub fn write_default(&self, node: usize, value: &Value, out: &mut Vec<u8>) -> Option<()> {
-        let latin1 =
-            || value.as_str()?.chars().map(|character| u8::try_from(character).ok()).collect::<Option<Vec<_>>>();
+        let latin1 = || {
+            value
+                .as_str()?
+                .chars()
+                .map(|character| u8::try_from(character).ok())
+                .collect::<Option<Vec<_>>>()
+        };
         match &self.nodes[node] {
             Node::Null => value.as_null()?,
             Node::Boolean => out.push(value.as_bool()?.into()),
@@ -44,16 +51,20 @@ impl Schema {
             Node::Bytes(_) => write_bytes(&latin1()?, out),
             Node::String => write_bytes(value.as_str()?.as_bytes(), out),
             Node::Fixed(size, _) => out.extend(latin1().filter(|bytes| bytes.len() == *size)?),
-            Node::Enum(symbols) => write_long(symbols.iter().position(|symbol| value == symbol)? as i64, out),
-            Node::Array(item) => {
-                write_block(value.as_array()?.iter(), out, |value, out| self.write_default(*item, value, out))?
-            }
+            Node::Enum(symbols) => write_long(
+                symbols.iter().position(|symbol| value == symbol)? as i64,
+                out,
+            ),
+            Node::Array(item) => write_block(value.as_array()?.iter(), out, |value, out| {
+                self.write_default(*item, value, out)
+            })?,
             Node::Map(item) => write_block(value.as_object()?.iter(), out, |(key, value), out| {
                 write_bytes(key.as_bytes(), out);
                 self.write_default(*item, value, out)
             })?,
             Node::Union(branches) => {
-                let suits = |&branch: &usize| matches!(self.nodes[branch], Node::Null) == value.is_null();
+                let suits =
+                    |&branch: &usize| matches!(self.nodes[branch], Node::Null) == value.is_null();
                 let at = branches.iter().position(suits)?;
                 write_long(at as i64, out);
                 self.write_default(branches[at], value, out)?;
@@ -61,11 +72,15 @@ impl Schema {
             Node::Record(members) => {
                 for member in members {
                     let is_flat = |default: &&Value| {
-                        !default.is_object() && !default.is_array() || **default == Value::Array(Vec::new())
+                        !default.is_object() && !default.is_array()
+                            || **default == Value::Array(Vec::new())
                     };
                     self.write_default(
                         member.node,
-                        value.as_object()?.get(&member.name).or(member.default.as_ref().filter(is_flat))?,
+                        value
+                            .as_object()?
+                            .get(&member.name)
+                            .or(member.default.as_ref().filter(is_flat))?,
                         out,
                     )?;
                 }

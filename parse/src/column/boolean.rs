@@ -14,7 +14,8 @@ pub struct Booleans(Vec<bool>);
 /// `true` or `false` in any case, with no branch on which: in real data that is a coin toss.
 #[inline]
 fn spelt_out(text: &[u8], cell: Cell) -> Option<bool> {
-    let word = u64::from_le_bytes(*text.get(cell.start as usize..)?.first_chunk()?) | 0x20_2020_2020;
+    let word =
+        u64::from_le_bytes(*text.get(cell.start as usize..)?.first_chunk()?) | 0x20_2020_2020;
     let is_true = (cell.len == 4) & (word as u32 == u32::from_le_bytes(*b"true"));
     let is_false = (cell.len == 5) & (word << 24 == u64::from_le_bytes(*b"\0\0\0false"));
     (u8::from(is_true) + u8::from(is_false) == 1).then_some(is_true)

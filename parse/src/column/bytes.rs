@@ -27,7 +27,13 @@ pub struct Bytes<F> {
 }
 
 fn bytes(convert: impl Convert) -> Bytes<impl Convert> {
-    Bytes { convert, offsets: vec![0], bytes: Vec::new(), faults: Default::default(), empty_rows: Vec::new() }
+    Bytes {
+        convert,
+        offsets: vec![0],
+        bytes: Vec::new(),
+        faults: Default::default(),
+        empty_rows: Vec::new(),
+    }
 }
 
 /// In text, bytes are written as Base64.
@@ -36,7 +42,9 @@ pub fn binaries(settings: &Settings) -> Bytes<impl Convert + use<>> {
     bytes(move |text: &[u8], out: &mut Vec<u8>| {
         match is_raw {
             true => out.extend_from_slice(text),
-            false => BASE64_STANDARD.decode_vec(trim(text), out).map_err(|_| misread(text, "is not Base64"))?,
+            false => BASE64_STANDARD
+                .decode_vec(trim(text), out)
+                .map_err(|_| misread(text, "is not Base64"))?,
         }
         Ok(true)
     })
@@ -44,7 +52,10 @@ pub fn binaries(settings: &Settings) -> Bytes<impl Convert + use<>> {
 
 pub fn geometries(field: &Field, settings: &Settings) -> Bytes<impl Convert + use<>> {
     let geometry = &settings.geometry;
-    let is_meant = geometry.field.as_ref().is_none_or(|name| fold(name) == fold(&field.name));
+    let is_meant = geometry
+        .field
+        .as_ref()
+        .is_none_or(|name| fold(name) == fold(&field.name));
     let reader = ShapeReader {
         is_y_first: is_meant && geometry.order == Some(AxisOrder::Yx),
         drops_m: geometry.drop_m == Some(true),
@@ -52,7 +63,9 @@ pub fn geometries(field: &Field, settings: &Settings) -> Bytes<impl Convert + us
     };
     bytes(move |text: &[u8], out: &mut Vec<u8>| match trim(text) {
         [] => Ok(false),
-        text => reader.read(text, out).map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(text)))),
+        text => reader
+            .read(text, out)
+            .map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(text)))),
     })
 }
 
@@ -60,7 +73,10 @@ impl<F: Convert> Builder for Bytes<F> {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
         for (at, cell) in cells.iter().enumerate() {
             let (row, len) = (self.offsets.len() - 1, self.bytes.len());
-            match cell.get(text).map_or(Ok(false), |value| (self.convert)(value, &mut self.bytes)) {
+            match cell
+                .get(text)
+                .map_or(Ok(false), |value| (self.convert)(value, &mut self.bytes))
+            {
                 Ok(true) => {}
                 Ok(false) => self.empty_rows.push(row as u32),
                 Err(fault) => {
@@ -78,10 +94,16 @@ impl<F: Convert> Builder for Bytes<F> {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        let nulls =
-            NullBuffer::union(nulls.as_ref(), super::nulls(self.offsets.len() - 1, &mut self.empty_rows).as_ref());
+        let nulls = NullBuffer::union(
+            nulls.as_ref(),
+            super::nulls(self.offsets.len() - 1, &mut self.empty_rows).as_ref(),
+        );
         let offsets = OffsetBuffer::new(take(&mut self.offsets).into());
         self.offsets.push(0);
-        Arc::new(BinaryArray::new(offsets, take(&mut self.bytes).into(), nulls))
+        Arc::new(BinaryArray::new(
+            offsets,
+            take(&mut self.bytes).into(),
+            nulls,
+        ))
     }
 }

@@ -20,12 +20,21 @@ pub struct Decimals {
 
 impl Decimals {
     pub fn new(reader: NumberReader, precision: u8, scale: u8) -> Self {
-        Self { values: Vec::new(), reader, precision, scale }
+        Self {
+            values: Vec::new(),
+            reader,
+            precision,
+            scale,
+        }
     }
 
     fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, Misfit> + use<> {
         let (limit, scale) = (10u128.pow(self.precision.into()), self.scale.into());
-        move |text| Some(scaled(text, scale)?).filter(|value| value.unsigned_abs() < limit).ok_or(TOO_LARGE)
+        move |text| {
+            Some(scaled(text, scale)?)
+                .filter(|value| value.unsigned_abs() < limit)
+                .ok_or(TOO_LARGE)
+        }
     }
 }
 
@@ -36,7 +45,10 @@ impl Builder for Decimals {
     }
 
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.reader.read(text, self.parser()).map_err(|misfit| misread(text, misfit))?;
+        self.values[row] = self
+            .reader
+            .read(text, self.parser())
+            .map_err(|misfit| misread(text, misfit))?;
         Ok(())
     }
 

@@ -38,7 +38,11 @@ trait Builder: Send {
 }
 
 fn misread(text: &[u8], misfit: Misfit) -> Fault {
-    let misfit = if text.contains(&0) { "holds NUL bytes, as UTF-16 does; set format.encoding" } else { misfit };
+    let misfit = if text.contains(&0) {
+        "holds NUL bytes, as UTF-16 does; set format.encoding"
+    } else {
+        misfit
+    };
     Fault::new(Cause::Value, format!("{} {misfit}", excerpt(text)))
 }
 
@@ -67,31 +71,79 @@ pub(crate) struct Column {
 
 impl Column {
     /// `key` is the field's place in the feed file.
-    pub fn new(field: &Field, key: &str, settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
-        let (locale, has_members) = (Locale::of(field, key, settings)?, settings.format.kind().has_members());
+    pub fn new(
+        field: &Field,
+        key: &str,
+        settings: &Settings,
+        kernel: Kernel,
+    ) -> Result<Self, SettingError> {
+        let (locale, has_members) = (
+            Locale::of(field, key, settings)?,
+            settings.format.kind().has_members(),
+        );
         let numbers = || NumberReader::new(locale.clone()).among_json(has_members);
         let times = || TimeReader::new(field, key, settings);
         let values = |builder: Box<dyn Builder>| Store::Values(builder);
         let store = match field.kind {
             Type::String => values(Box::<string::Strings>::default()),
             Type::Boolean => values(Box::<boolean::Booleans>::default()),
-            Type::Short => values(Box::new(number::Numbers::<Int16Type>::new(numbers(), kernel))),
-            Type::Integer => values(Box::new(number::Numbers::<Int32Type>::new(numbers(), kernel))),
-            Type::Long => values(Box::new(number::Numbers::<Int64Type>::new(numbers(), kernel))),
-            Type::Float => values(Box::new(number::Numbers::<Float32Type>::new(numbers(), kernel))),
-            Type::Double => values(Box::new(number::Numbers::<Float64Type>::new(numbers(), kernel))),
-            Type::Decimal(precision, scale) => values(Box::new(decimal::Decimals::new(numbers(), precision, scale))),
+            Type::Short => values(Box::new(number::Numbers::<Int16Type>::new(
+                numbers(),
+                kernel,
+            ))),
+            Type::Integer => values(Box::new(number::Numbers::<Int32Type>::new(
+                numbers(),
+                kernel,
+            ))),
+            Type::Long => values(Box::new(number::Numbers::<Int64Type>::new(
+                numbers(),
+                kernel,
+            ))),
+            Type::Float => values(Box::new(number::Numbers::<Float32Type>::new(
+                numbers(),
+                kernel,
+            ))),
+            Type::Double => values(Box::new(number::Numbers::<Float64Type>::new(
+                numbers(),
+                kernel,
+            ))),
+            Type::Decimal(precision, scale) => values(Box::new(decimal::Decimals::new(
+                numbers(),
+                precision,
+                scale,
+            ))),
             Type::Timestamp => values(Box::new(time::Timestamps::new(times()?, kernel))),
             Type::Date => values(Box::new(time::Dates::new(times()?))),
             Type::Geometry => values(Box::new(bytes::geometries(field, settings))),
             Type::Binary => values(Box::new(bytes::binaries(settings))),
-            _ if !has_members => return Err(SettingError::new(key, "structs, lists and maps are for JSON and Avro")),
+            _ if !has_members => {
+                return Err(SettingError::new(
+                    key,
+                    "structs, lists and maps are for JSON and Avro",
+                ));
+            }
             _ => Store::Nested(Nest::new(field, key, settings, kernel)?),
         };
-        let null_words = field.null_values.as_ref().or(settings.format.null_values.as_ref());
-        let null_words = null_words.into_iter().flatten().map(|word| word.trim().into()).collect();
+        let null_words = field
+            .null_values
+            .as_ref()
+            .or(settings.format.null_values.as_ref());
+        let null_words = null_words
+            .into_iter()
+            .flatten()
+            .map(|word| word.trim().into())
+            .collect();
         let (pending, null_rows, declined) = Default::default();
-        Ok(Self { name: field.name.clone(), store, pending, has_members, null_words, rows: 0, null_rows, declined })
+        Ok(Self {
+            name: field.name.clone(),
+            store,
+            pending,
+            has_members,
+            null_words,
+            rows: 0,
+            null_rows,
+            declined,
+        })
     }
 
     /// Appends `cells`. A row whose value does not fit becomes null and is added to `faults`.
@@ -101,23 +153,37 @@ impl Column {
         let builder = match &mut self.store {
             Store::Values(builder) => builder,
             Store::Nested(nest) => {
-                self.null_rows
-                    .extend((first as u32..).zip(cells).filter(|(_, cell)| **cell == Cell::NULL).map(|(row, _)| row));
+                self.null_rows.extend(
+                    (first as u32..)
+                        .zip(cells)
+                        .filter(|(_, cell)| **cell == Cell::NULL)
+                        .map(|(row, _)| row),
+                );
                 return nest.flush(text, faults);
             }
         };
         if !self.null_words.is_empty() {
             let is_null = |value: &[u8]| self.null_words.iter().any(|word| word == trim(value));
-            cells.iter_mut().filter(|cell| cell.get(text).is_some_and(is_null)).for_each(|cell| *cell = Cell::NULL);
+            cells
+                .iter_mut()
+                .filter(|cell| cell.get(text).is_some_and(is_null))
+                .for_each(|cell| *cell = Cell::NULL);
         }
         builder.extend(text, cells, &mut self.declined);
         for at in self.declined.drain(..) {
             let (row, cell) = (first + at as usize, cells[at as usize]);
-            let mend = |value| match self.has_members && text[..cell.start as usize].last() != Some(&b'"') {
+            let mend = |value| match self.has_members
+                && text[..cell.start as usize].last() != Some(&b'"')
+            {
                 true => builder.mend_bare(row, value),
                 false => builder.mend(row, value),
             };
-            match cell.get(text).map(trim).filter(|value| !value.is_empty()).map(mend) {
+            match cell
+                .get(text)
+                .map(trim)
+                .filter(|value| !value.is_empty())
+                .map(mend)
+            {
                 Some(Ok(())) => continue,
                 Some(Err(fault)) => faults.push((row, fault.in_field(&self.name))),
                 None => {}
@@ -134,7 +200,9 @@ impl Column {
     }
 
     pub fn nest(&mut self) -> &mut Nest {
-        let Store::Nested(nest) = &mut self.store else { unreachable!("readers follow the definition") };
+        let Store::Nested(nest) = &mut self.store else {
+            unreachable!("readers follow the definition")
+        };
         nest
     }
 
@@ -154,7 +222,11 @@ impl Column {
     /// Returns how many cells that took.
     pub fn push_null(&mut self) -> usize {
         self.pending.push(Cell::NULL);
-        if let Store::Nested(nest) = &mut self.store { 1 + nest.push_null() } else { 1 }
+        if let Store::Nested(nest) = &mut self.store {
+            1 + nest.push_null()
+        } else {
+            1
+        }
     }
 
     pub fn finish(&mut self) -> ArrayRef {
@@ -171,7 +243,9 @@ pub(crate) fn nulls(rows: usize, null_rows: &mut Vec<u32>) -> Option<NullBuffer>
     (!null_rows.is_empty()).then(|| {
         let mut valid = BooleanBufferBuilder::new(rows);
         valid.append_n(rows, true);
-        null_rows.drain(..).for_each(|row| valid.set_bit(row as usize, false));
+        null_rows
+            .drain(..)
+            .for_each(|row| valid.set_bit(row as usize, false));
         NullBuffer::new(valid.finish())
     })
 }

@@ -21,36 +21,74 @@ pub(crate) struct Nest {
 }
 
 impl Nest {
-    pub fn new(outer: &Field, key: &str, settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
+    pub fn new(
+        outer: &Field,
+        key: &str,
+        settings: &Settings,
+        kernel: Kernel,
+    ) -> Result<Self, SettingError> {
         let (fields, offsets) = match &outer.kind {
             Type::Struct(fields) => (fields.clone(), None),
             Type::List(item) => (vec![Field::new("element", *item.clone())], Some(vec![0])),
             Type::Map(value) => {
-                let keys = Field { null_values: Some(Vec::new()), ..Field::new("key", Type::String) };
-                (vec![keys, Field::new("value", *value.clone())], Some(vec![0]))
+                let keys = Field {
+                    null_values: Some(Vec::new()),
+                    ..Field::new("key", Type::String)
+                };
+                (
+                    vec![keys, Field::new("value", *value.clone())],
+                    Some(vec![0]),
+                )
             }
             _ => unreachable!("other types hold no columns"),
         };
         let column = |field: &Field| {
-            let name = if offsets.is_none() { format!("{}.{}", outer.name, field.name) } else { outer.name.clone() };
+            let name = if offsets.is_none() {
+                format!("{}.{}", outer.name, field.name)
+            } else {
+                outer.name.clone()
+            };
             let null_values = field.null_values.clone().or(outer.null_values.clone());
             match field.kind.clone() {
-                Type::Geometry => Err(SettingError::new(key, "a geometry cannot be nested; see format.flatten")),
-                kind => Column::new(&Field { name, kind, null_values, ..outer.clone() }, key, settings, kernel),
+                Type::Geometry => Err(SettingError::new(
+                    key,
+                    "a geometry cannot be nested; see format.flatten",
+                )),
+                kind => Column::new(
+                    &Field {
+                        name,
+                        kind,
+                        null_values,
+                        ..outer.clone()
+                    },
+                    key,
+                    settings,
+                    kernel,
+                ),
             }
         };
         let columns = fields.iter().map(column).collect::<Result<_, _>>()?;
-        Ok(Self { columns, names: fields.into_iter().map(|field| field.name).collect(), offsets })
+        Ok(Self {
+            columns,
+            names: fields.into_iter().map(|field| field.name).collect(),
+            offsets,
+        })
     }
 
     /// Ends a row of a list or a map.
     pub fn close_row(&mut self) {
-        self.offsets.iter_mut().for_each(|offsets| offsets.push(self.columns[0].len() as i32));
+        self.offsets
+            .iter_mut()
+            .for_each(|offsets| offsets.push(self.columns[0].len() as i32));
     }
 
     pub(super) fn push_null(&mut self) -> usize {
         self.close_row();
-        if self.offsets.is_none() { self.columns.iter_mut().map(Column::push_null).sum() } else { 0 }
+        if self.offsets.is_none() {
+            self.columns.iter_mut().map(Column::push_null).sum()
+        } else {
+            0
+        }
     }
 
     pub(super) fn truncate(&mut self, rows: usize) {
@@ -58,28 +96,41 @@ impl Nest {
             offsets.truncate(rows + 1);
             offsets[rows] as usize
         });
-        self.columns.iter_mut().for_each(|column| column.truncate(inner - column.rows));
+        self.columns
+            .iter_mut()
+            .for_each(|column| column.truncate(inner - column.rows));
     }
 
     pub(super) fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {
         let first = faults.len();
-        self.columns.iter_mut().for_each(|column| column.flush(text, faults));
+        self.columns
+            .iter_mut()
+            .for_each(|column| column.flush(text, faults));
         if let Some(offsets) = &self.offsets {
-            faults[first..]
-                .iter_mut()
-                .for_each(|(row, _)| *row = offsets.partition_point(|&start| start as usize <= *row) - 1);
+            faults[first..].iter_mut().for_each(|(row, _)| {
+                *row = offsets.partition_point(|&start| start as usize <= *row) - 1
+            });
         }
     }
 
     pub(super) fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         let mut arrays: Vec<_> = self.columns.iter_mut().map(Column::finish).collect();
-        let typed = |(name, array): (&String, &ArrayRef)| ArrowField::new(name, array.data_type().clone(), true);
+        let typed = |(name, array): (&String, &ArrayRef)| {
+            ArrowField::new(name, array.data_type().clone(), true)
+        };
         let mut fields: Vec<_> = self.names.iter().zip(&arrays).map(typed).collect();
-        let Some(starts) = &mut self.offsets else { return Arc::new(StructArray::new(fields.into(), arrays, nulls)) };
+        let Some(starts) = &mut self.offsets else {
+            return Arc::new(StructArray::new(fields.into(), arrays, nulls));
+        };
         let offsets = OffsetBuffer::new(take(starts).into());
         starts.push(0);
         if arrays.len() == 1 {
-            return Arc::new(ListArray::new(fields.remove(0).into(), offsets, arrays.remove(0), nulls));
+            return Arc::new(ListArray::new(
+                fields.remove(0).into(),
+                offsets,
+                arrays.remove(0),
+                nulls,
+            ));
         }
         fields[0].set_nullable(false);
         let entries = StructArray::new(fields.into(), arrays, None);

@@ -18,7 +18,11 @@ pub struct Numbers<T: ArrowPrimitiveType> {
 
 impl<T: ArrowPrimitiveType> Numbers<T> {
     pub fn new(reader: NumberReader, kernel: Kernel) -> Self {
-        Self { values: Vec::new(), reader, kernel }
+        Self {
+            values: Vec::new(),
+            reader,
+            kernel,
+        }
     }
 }
 
@@ -34,7 +38,10 @@ impl<T: ArrowPrimitiveType<Native: Number>> Builder for Numbers<T> {
     }
 
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.reader.read(text, Number::parse).map_err(|misfit| misread(text, misfit))?;
+        self.values[row] = self
+            .reader
+            .read(text, Number::parse)
+            .map_err(|misfit| misread(text, misfit))?;
         Ok(())
     }
 
@@ -44,6 +51,9 @@ impl<T: ArrowPrimitiveType<Native: Number>> Builder for Numbers<T> {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::new(take(&mut self.values).into(), nulls))
+        Arc::new(PrimitiveArray::<T>::new(
+            take(&mut self.values).into(),
+            nulls,
+        ))
     }
 }

@@ -23,10 +23,23 @@ impl Builder for Strings {
             self.offsets.push(0);
         }
         let mut at = self.bytes.len();
-        let total: u32 = cells.iter().map(|cell| if cell.len == Cell::NULL.len { 0 } else { cell.len }).sum();
+        let total: u32 = cells
+            .iter()
+            .map(|cell| {
+                if cell.len == Cell::NULL.len {
+                    0
+                } else {
+                    cell.len
+                }
+            })
+            .sum();
         self.bytes.resize(at + total as usize + BLOCK, 0);
         let bytes = &mut self.bytes[..];
-        for (row, (&cell, offset)) in cells.iter().zip(grow(&mut self.offsets, cells.len())).enumerate() {
+        for (row, (&cell, offset)) in cells
+            .iter()
+            .zip(grow(&mut self.offsets, cells.len()))
+            .enumerate()
+        {
             let (from, len) = (&text[cell.start as usize..], cell.len as usize);
             if let Some(block) = from.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
                 bytes[at..at + BLOCK].copy_from_slice(block);
@@ -50,6 +63,10 @@ impl Builder for Strings {
         if self.offsets.is_empty() {
             self.offsets.push(0);
         }
-        Arc::new(kernel::strings(kernel::offsets(take(&mut self.offsets)), take(&mut self.bytes), nulls))
+        Arc::new(kernel::strings(
+            kernel::offsets(take(&mut self.offsets)),
+            take(&mut self.bytes),
+            nulls,
+        ))
     }
 }

@@ -20,7 +20,11 @@ pub struct Timestamps {
 
 impl Timestamps {
     pub fn new(reader: TimeReader, kernel: Kernel) -> Self {
-        Self { values: Vec::new(), reader, kernel }
+        Self {
+            values: Vec::new(),
+            reader,
+            kernel,
+        }
     }
 }
 
@@ -30,30 +34,54 @@ impl Builder for Timestamps {
         const WORTH_A_LAYOUT: usize = 8;
         let values = grow(&mut self.values, cells.len());
         if let Some(unit) = self.reader.epoch_unit() {
-            let instant = |short| i64::from_short(short)?.checked_mul(unit).filter(|at| civil::RANGE.contains(at));
-            return self.kernel.numbers((text, cells), (b'.', None), (values, declined), (instant, |_| None));
+            let instant = |short| {
+                i64::from_short(short)?
+                    .checked_mul(unit)
+                    .filter(|at| civil::RANGE.contains(at))
+            };
+            return self.kernel.numbers(
+                (text, cells),
+                (b'.', None),
+                (values, declined),
+                (instant, |_| None),
+            );
         }
-        let sample = cells.iter().find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
+        let sample = cells
+            .iter()
+            .find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
         let sample = sample.filter(|_| cells.len() >= WORTH_A_LAYOUT);
         let Some(fixed) = sample.and_then(|sample| self.reader.fixed(sample)) else {
             return declined.extend(0..cells.len() as u32);
         };
         let (mut clock, zone) = (WallClock::new(), &mut self.reader.zone);
-        self.kernel.templates((text, cells), &fixed.template, (values, declined), |pairs| {
-            let local = clock.read(pairs)?;
-            let instant =
-                fixed.offset.map_or_else(|| zone.instant(local), |east| Some(local - i64::from(east) * SECOND));
-            instant.filter(|at| civil::RANGE.contains(at))
-        });
+        self.kernel.templates(
+            (text, cells),
+            &fixed.template,
+            (values, declined),
+            |pairs| {
+                let local = clock.read(pairs)?;
+                let instant = fixed.offset.map_or_else(
+                    || zone.instant(local),
+                    |east| Some(local - i64::from(east) * SECOND),
+                );
+                instant.filter(|at| civil::RANGE.contains(at))
+            },
+        );
     }
 
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.reader.timestamp(text).map_err(|misfit| misread(text, misfit))?;
+        self.values[row] = self
+            .reader
+            .timestamp(text)
+            .map_err(|misfit| misread(text, misfit))?;
         Ok(())
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        Arc::new(TimestampMicrosecondArray::new(take(&mut self.values).into(), nulls).with_timezone("UTC"))
+        Arc::new(
+            TimestampMicrosecondArray::new(take(&mut self.values).into(), nulls)
+                .with_timezone("UTC"),
+        )
     }
 }
 
@@ -64,7 +92,10 @@ pub struct Dates {
 
 impl Dates {
     pub fn new(reader: TimeReader) -> Self {
-        Self { values: Vec::new(), reader }
+        Self {
+            values: Vec::new(),
+            reader,
+        }
     }
 }
 
@@ -75,7 +106,10 @@ impl Builder for Dates {
     }
 
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.reader.date(text).map_err(|misfit| misread(text, misfit))?;
+        self.values[row] = self
+            .reader
+            .date(text)
+            .map_err(|misfit| misread(text, misfit))?;
         Ok(())
     }
 

@@ -28,14 +28,29 @@ impl Cursor {
     #[inline]
     pub fn origin(&mut self, start: usize, end: usize, context: u32) -> Origin {
         self.record += 1;
-        Origin { message: self.message as u32, context, record: self.record, start: start as u32, end: end as u32 }
+        Origin {
+            message: self.message as u32,
+            context,
+            record: self.record,
+            start: start as u32,
+            end: end as u32,
+        }
     }
 
     #[inline]
     pub fn next_message(&mut self, slab: &Slab) {
         let message = self.message + 1;
-        let position = if message < slab.len() { slab.range(message).start } else { self.position };
-        *self = Self { message, position, record: 0, is_open: false };
+        let position = if message < slab.len() {
+            slab.range(message).start
+        } else {
+            self.position
+        };
+        *self = Self {
+            message,
+            position,
+            record: 0,
+            is_open: false,
+        };
     }
 }
 

@@ -26,7 +26,10 @@ impl Whole {
             }),
             _ => {
                 let kind = if is_text { "" } else { " of the type binary" };
-                Err(SettingError::new("definition.fields", format!("this format has one field{kind}; or name none")))
+                Err(SettingError::new(
+                    "definition.fields",
+                    format!("this format has one field{kind}; or name none"),
+                ))
             }
         }
     }
@@ -37,22 +40,37 @@ impl Reader for Whole {
         while at.message < slab.len() && !table.is_full() {
             let (range, is_unfinished) = (slab.range(at.message), slab.is_unfinished(at.message));
             let message = &slab.bytes[range.clone()];
-            let value = message.strip_prefix(BYTE_ORDER_MARK).filter(|_| self.is_text).unwrap_or(message);
+            let value = message
+                .strip_prefix(BYTE_ORDER_MARK)
+                .filter(|_| self.is_text)
+                .unwrap_or(message);
             let is_too_long = value.len() > self.record_bytes;
             if at.is_open {
                 // The rest of a file that was too long.
             } else if is_too_long {
-                let fault = Fault::past_limit("the record's length", "record_bytes", self.record_bytes);
-                let extent = if is_unfinished { Extent::Truncated } else { Extent::Record };
-                table.refusals.push((at.origin(range.start, range.end, u32::MAX), fault, extent));
+                let fault =
+                    Fault::past_limit("the record's length", "record_bytes", self.record_bytes);
+                let extent = if is_unfinished {
+                    Extent::Truncated
+                } else {
+                    Extent::Record
+                };
+                table
+                    .refusals
+                    .push((at.origin(range.start, range.end, u32::MAX), fault, extent));
             } else if is_unfinished {
                 break;
             } else if value.is_empty() && !self.keeps_empty {
                 table.skipped.blank += 1;
             } else if self.is_text && simdutf8::basic::from_utf8(value).is_err() {
-                table.refuse(at.origin(range.start, range.end, u32::MAX), Fault::invalid_text());
+                table.refuse(
+                    at.origin(range.start, range.end, u32::MAX),
+                    Fault::invalid_text(),
+                );
             } else {
-                table.origins.push(at.origin(range.start, range.end, u32::MAX));
+                table
+                    .origins
+                    .push(at.origin(range.start, range.end, u32::MAX));
                 self.cells.push(Cell::within(&slab.bytes, value));
             }
             (at.position, at.is_open) = (range.end, true);
@@ -63,6 +81,10 @@ impl Reader for Whole {
         }
         table.columns[0].extend(&slab.bytes, &mut self.cells, &mut table.faults);
         self.cells.clear();
-        if at.message < slab.len() && table.is_full() { Progress::More } else { Progress::Done }
+        if at.message < slab.len() && table.is_full() {
+            Progress::More
+        } else {
+            Progress::Done
+        }
     }
 }

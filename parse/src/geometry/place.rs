@@ -21,22 +21,36 @@ pub(super) struct Placing<'a> {
 
 impl Placer {
     pub fn new(target: Option<Reference>, skips_shift: bool) -> Self {
-        Self { target, skips_shift, routes: HashMap::new() }
+        Self {
+            target,
+            skips_shift,
+            routes: HashMap::new(),
+        }
     }
 
     pub fn from(&mut self, source: Reference) -> Placing<'_> {
         let route = self
             .target
             .filter(|&target| target != source)
-            .map(|target| &*self.routes.entry(source).or_insert_with(|| Route::new(source, target, self.skips_shift)));
-        Placing { result: self.target.unwrap_or(source), is_in_degrees: source.is_in_degrees(), route }
+            .map(|target| {
+                &*self
+                    .routes
+                    .entry(source)
+                    .or_insert_with(|| Route::new(source, target, self.skips_shift))
+            });
+        Placing {
+            result: self.target.unwrap_or(source),
+            is_in_degrees: source.is_in_degrees(),
+            route,
+        }
     }
 }
 
 impl Placing<'_> {
     /// Whether all are in their place already. It does not stop early, which lets it be vector code.
     pub fn leaves_as_they_are(&self, places: impl Iterator<Item = (f64, f64)>) -> bool {
-        self.route.is_none() && (!self.is_in_degrees || places.fold(true, |all, (x, y)| all & is_on_the_globe(x, y)))
+        self.route.is_none()
+            && (!self.is_in_degrees || places.fold(true, |all, (x, y)| all & is_on_the_globe(x, y)))
     }
 
     /// A fault comes with the axis that has it.
@@ -48,8 +62,17 @@ impl Placing<'_> {
             None => Ok(()),
             Some(Err(why)) => Err((0, Fault::new(Cause::Geometry, why))),
             Some(Ok(route)) => {
-                position[0] -= if self.is_in_degrees && x > 180.0 { 360.0 } else { 0.0 };
-                route.apply(position).map_err(|why| (0, Fault::new(Cause::Geometry, format!("{x:?}, {y:?} {why}"))))
+                position[0] -= if self.is_in_degrees && x > 180.0 {
+                    360.0
+                } else {
+                    0.0
+                };
+                route.apply(position).map_err(|why| {
+                    (
+                        0,
+                        Fault::new(Cause::Geometry, format!("{x:?}, {y:?} {why}")),
+                    )
+                })
             }
         }
     }
@@ -62,10 +85,19 @@ pub(super) fn is_on_the_globe(x: f64, y: f64) -> bool {
 
 #[cold]
 fn off_the_globe(x: f64, y: f64) -> (usize, Fault) {
-    let (axis, what, value, range) =
-        if y.abs() > 90.0 { (1, "latitude", y, "-90 to 90") } else { (0, "longitude", x, "-180 to 360") };
+    let (axis, what, value, range) = if y.abs() > 90.0 {
+        (1, "latitude", y, "-90 to 90")
+    } else {
+        (0, "longitude", x, "-180 to 360")
+    };
     let mend = "check that x and y are not swapped (in one field: geometry.order), or set geometry.spatial_reference";
-    (axis, Fault::new(Cause::Geometry, format!("the {what} {value:?} is outside {range}; {mend}")))
+    (
+        axis,
+        Fault::new(
+            Cause::Geometry,
+            format!("the {what} {value:?} is outside {range}; {mend}"),
+        ),
+    )
 }
 
 /// Finds where on the globe to draw a geometry, as nearly as its reference allows.
@@ -80,9 +112,21 @@ impl Default for Globe {
 impl Globe {
     /// The longitude and latitude of the first position of a value from a geometry column.
     pub fn find(&mut self, value: &[u8]) -> Option<[f64; 2]> {
-        let mut position =
-            wkb::as_point(value).map_or_else(|| wkb::read(value).0.first_position(), |(point, _)| Some(point))?;
-        self.0.from(wkb::reference(value)).place(&mut position).ok()?;
-        Some([if position[0] > 180.0 { position[0] - 360.0 } else { position[0] }, position[1]])
+        let mut position = wkb::as_point(value).map_or_else(
+            || wkb::read(value).0.first_position(),
+            |(point, _)| Some(point),
+        )?;
+        self.0
+            .from(wkb::reference(value))
+            .place(&mut position)
+            .ok()?;
+        Some([
+            if position[0] > 180.0 {
+                position[0] - 360.0
+            } else {
+                position[0]
+            },
+            position[1],
+        ])
     }
 }

@@ -23,7 +23,8 @@ struct Wkid {
 
 static WKIDS: LazyLock<HashMap<u32, Wkid>> = LazyLock::new(|| {
     let wkid = |line: &'static str| {
-        let [code, authority, latest, esri_name, degrees] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let [code, authority, latest, esri_name, degrees] =
+            line.split('\t').collect::<Vec<_>>().try_into().ok()?;
         let wkid = Wkid {
             is_esri: authority == "ESRI",
             latest: latest.parse().ok()?,
@@ -32,7 +33,11 @@ static WKIDS: LazyLock<HashMap<u32, Wkid>> = LazyLock::new(|| {
         };
         Some((code.parse().ok()?, wkid))
     };
-    inflate(include_bytes!("../../data/wkids.tsv.gz")).leak().lines().filter_map(wkid).collect()
+    inflate(include_bytes!("../../data/wkids.tsv.gz"))
+        .leak()
+        .lines()
+        .filter_map(wkid)
+        .collect()
 });
 
 /// Every WKT that this process has met. One with no code is known by its place here.
@@ -61,19 +66,31 @@ impl Reference {
 
     /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (text, unknown) = (text.trim(), |what| format!("{} is {what}", excerpt(text.as_bytes())));
+        let (text, unknown) = (text.trim(), |what| {
+            format!("{} is {what}", excerpt(text.as_bytes()))
+        });
         if text.ends_with(']') {
             return Self::from_wkt(text).map_err(unknown);
         }
         let (label, code) = text.rsplit_once([':', '/']).unwrap_or(("EPSG", text));
-        let is_known = |part: &str| part.eq_ignore_ascii_case("EPSG") || part.eq_ignore_ascii_case("ESRI");
-        match code.strip_suffix(".0").unwrap_or(code).parse().ok().filter(|_| label.split([':', '/']).any(is_known)) {
+        let is_known =
+            |part: &str| part.eq_ignore_ascii_case("EPSG") || part.eq_ignore_ascii_case("ESRI");
+        match code
+            .strip_suffix(".0")
+            .unwrap_or(code)
+            .parse()
+            .ok()
+            .filter(|_| label.split([':', '/']).any(is_known))
+        {
             Some(4326) => Ok(Self::WGS84),
-            Some(code) => {
-                WKIDS.get(&code).map(|wkid| Self(wkid.latest)).ok_or_else(|| unknown("no WKID of EPSG's or Esri's"))
-            }
+            Some(code) => WKIDS
+                .get(&code)
+                .map(|wkid| Self(wkid.latest))
+                .ok_or_else(|| unknown("no WKID of EPSG's or Esri's")),
             None if code.eq_ignore_ascii_case("CRS84") => Ok(Self::WGS84),
-            None => Err(unknown("no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT")),
+            None => Err(unknown(
+                "no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT",
+            )),
         }
     }
 
@@ -82,10 +99,20 @@ impl Reference {
         if let Some((_, reference)) = texts.iter().find(|(known, _)| known == text) {
             return Ok(*reference);
         }
-        if texts.len() == TEXTS_MAX || text.len() > TEXT_BYTES_MAX || text.matches(['[', '(']).count() > 500 {
-            return Err("past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets");
+        if texts.len() == TEXTS_MAX
+            || text.len() > TEXT_BYTES_MAX
+            || text.matches(['[', '(']).count() > 500
+        {
+            return Err(
+                "past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets",
+            );
         }
-        let keyword = text.split('[').next().unwrap_or_default().trim().to_ascii_uppercase();
+        let keyword = text
+            .split('[')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_uppercase();
         if !(keyword.ends_with("CS") || keyword.ends_with("CRS")) || !text.contains('"') {
             return Err("no WKT of a spatial reference");
         }
@@ -101,9 +128,15 @@ impl Reference {
 
     /// Its PROJJSON, its Esri WKT and its probe.
     fn table_row(code: u32) -> [String; 3] {
-        let table = BufReader::new(flate2::read::GzDecoder::new(&include_bytes!("../../data/definitions.tsv.gz")[..]));
+        let table = BufReader::new(flate2::read::GzDecoder::new(
+            &include_bytes!("../../data/definitions.tsv.gz")[..],
+        ));
         let start = format!("{code}\t");
-        let line = table.lines().map_while(Result::ok).find(|line| line.starts_with(&start)).unwrap_or_default();
+        let line = table
+            .lines()
+            .map_while(Result::ok)
+            .find(|line| line.starts_with(&start))
+            .unwrap_or_default();
         std::array::from_fn(|at| line.split('\t').nth(at + 1).unwrap_or_default().to_owned())
     }
 
@@ -122,9 +155,14 @@ impl Reference {
                 .and_then(horizontal)
                 .ok_or_else(|| "WGS 84 is missing".into());
         }
-        let built_in = self.wkid().filter(|code| !WKIDS[code].is_esri).and_then(proj_core::lookup_epsg);
-        let [_, wkt, probe] =
-            self.wkid().map_or_else(|| [String::new(), self.to_string(), String::new()], Self::table_row);
+        let built_in = self
+            .wkid()
+            .filter(|code| !WKIDS[code].is_esri)
+            .and_then(proj_core::lookup_epsg);
+        let [_, wkt, probe] = self.wkid().map_or_else(
+            || [String::new(), self.to_string(), String::new()],
+            Self::table_row,
+        );
         let is_sound = |definition: &CrsDef| match &*probe {
             "" => built_in.is_some() || is_well_known(&wkt) && heeds_parameters(&wkt),
             probe => transform::passes(definition, probe),
@@ -133,14 +171,24 @@ impl Reference {
             .clone()
             .map_or_else(|| read_wkt(&wkt), Ok)
             .map_err(|error| format!("{self:.60} is not supported ({error})"))?;
-        horizontal(&parsed).filter(is_sound).ok_or_else(|| format!("the projection of {self:.60} is not supported"))
+        horizontal(&parsed)
+            .filter(is_sound)
+            .ok_or_else(|| format!("the projection of {self:.60} is not supported"))
     }
 }
 
 /// From WKT, the library reads these otherwise than PROJ does.
 fn is_well_known(wkt: &str) -> bool {
     let wkt = wkt.to_lowercase();
-    !["krovak", "equidistant", "plate_carree", "\"stereographic\"", "extension["].iter().any(|word| wkt.contains(word))
+    ![
+        "krovak",
+        "equidistant",
+        "plate_carree",
+        "\"stereographic\"",
+        "extension[",
+    ]
+    .iter()
+    .any(|word| wkt.contains(word))
 }
 
 /// The library knows some parameters and projections by other names alone.
@@ -154,7 +202,9 @@ fn read_wkt(wkt: &str) -> Result<CrsDef, proj_wkt::ParseError> {
         ("Lambert Conic Conformal", "Lambert Conformal Conic"),
         ("\"Gauss_Kruger\"", "\"Transverse_Mercator\""),
     ];
-    proj_wkt::parse_crs(&NAMES.iter().fold(wkt.to_owned(), |wkt, (theirs, known)| wkt.replace(theirs, known)))
+    proj_wkt::parse_crs(&NAMES.iter().fold(wkt.to_owned(), |wkt, (theirs, known)| {
+        wkt.replace(theirs, known)
+    }))
 }
 
 /// The library passes over parameters that it does not know, so each must be seen to change the result.
@@ -162,15 +212,27 @@ fn heeds_parameters(wkt: &str) -> bool {
     let is_heeded = |(at, _)| {
         let start = at + wkt[at..].find("\",")? + 2;
         let end = start + wkt[start..].find([',', ']'])?;
-        let value: f64 = wkt[start..end].trim().parse().ok().filter(|value| ![0.0, 1.0].contains(value))?;
-        let changed = read_wkt(&format!("{}{}{}", &wkt[..start], value * 0.99, &wkt[end..])).ok()?;
+        let value: f64 = wkt[start..end]
+            .trim()
+            .parse()
+            .ok()
+            .filter(|value| ![0.0, 1.0].contains(value))?;
+        let changed =
+            read_wkt(&format!("{}{}{}", &wkt[..start], value * 0.99, &wkt[end..])).ok()?;
         Some(!changed.semantically_equivalent(&read_wkt(wkt).ok()?))
     };
-    wkt.to_ascii_uppercase().match_indices("PARAMETER[").filter_map(is_heeded).all(|is_heeded| is_heeded)
+    wkt.to_ascii_uppercase()
+        .match_indices("PARAMETER[")
+        .filter_map(is_heeded)
+        .all(|is_heeded| is_heeded)
 }
 
 fn horizontal(definition: &CrsDef) -> Option<CrsDef> {
-    Some(definition.horizontal_crs()?.with_axis_order(AxisOrder::EastNorth))
+    Some(
+        definition
+            .horizontal_crs()?
+            .with_axis_order(AxisOrder::EastNorth),
+    )
 }
 
 /// The code of a WKT that states one, or that has an Esri name and that name's parameters.
@@ -180,16 +242,25 @@ fn identify(text: &str) -> Option<Reference> {
         return Some(Reference(wkid.latest));
     }
     let (name, parsed) = (text.split('"').nth(1)?, horizontal(&parsed)?);
-    let mut namesakes: Vec<_> = WKIDS.values().filter(|wkid| wkid.esri_name == name).map(|wkid| wkid.latest).collect();
+    let mut namesakes: Vec<_> = WKIDS
+        .values()
+        .filter(|wkid| wkid.esri_name == name)
+        .map(|wkid| wkid.latest)
+        .collect();
     namesakes.sort_unstable();
-    let is_same = |code: &Reference| code.definition().is_ok_and(|known| known.semantically_equivalent(&parsed));
+    let is_same = |code: &Reference| {
+        code.definition()
+            .is_ok_and(|known| known.semantically_equivalent(&parsed))
+    };
     namesakes.into_iter().map(Reference).find(is_same)
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.wkid() {
-            Some(code) if code != 4326 && WKIDS.get(&code).is_some_and(|wkid| wkid.is_esri) => write!(f, "ESRI:{code}"),
+            Some(code) if code != 4326 && WKIDS.get(&code).is_some_and(|wkid| wkid.is_esri) => {
+                write!(f, "ESRI:{code}")
+            }
             Some(code) => write!(f, "EPSG:{code}"),
             None => f.pad(&TEXTS.lock().unwrap()[(self.0 - FIRST_CUSTOM) as usize].0),
         }

@@ -8,7 +8,8 @@ use crate::value::Misfit;
 const STEPS_MAX: usize = 300_000_000;
 
 fn bounds(ring: &Shape) -> [f64; 4] {
-    let widen = |[a, b, c, d]: [f64; 4], &[x, y, _]: &Position| [a.min(x), b.min(y), c.min(-x), d.min(-y)];
+    let widen =
+        |[a, b, c, d]: [f64; 4], &[x, y, _]: &Position| [a.min(x), b.min(y), c.min(-x), d.min(-y)];
     ring.positions.iter().fold([f64::INFINITY; 4], widen)
 }
 
@@ -21,18 +22,32 @@ fn contains(ring: &Shape, [x, y]: [f64; 2]) -> bool {
 }
 
 pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
-    let (outers, holes): (Vec<_>, Vec<_>) = rings.into_iter().partition(|ring| signed_area(&ring.positions) < 0.0);
-    let mut smallest_first: Vec<_> =
-        outers.iter().enumerate().map(|(index, ring)| (-signed_area(&ring.positions), index, bounds(ring))).collect();
+    let (outers, holes): (Vec<_>, Vec<_>) = rings
+        .into_iter()
+        .partition(|ring| signed_area(&ring.positions) < 0.0);
+    let mut smallest_first: Vec<_> = outers
+        .iter()
+        .enumerate()
+        .map(|(index, ring)| (-signed_area(&ring.positions), index, bounds(ring)))
+        .collect();
     smallest_first.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut polygons: Vec<_> = outers.into_iter().map(|ring| Shape::of_parts(Kind::Polygon, vec![ring])).collect();
+    let mut polygons: Vec<_> = outers
+        .into_iter()
+        .map(|ring| Shape::of_parts(Kind::Polygon, vec![ring]))
+        .collect();
     let mut steps = 0;
     for hole in holes {
         // A hole may touch its outer ring in a corner, but not along an edge.
-        let probe = hole.positions.first_chunk().map(|[a, b]| [a[0].midpoint(b[0]), a[1].midpoint(b[1])]);
+        let probe = hole
+            .positions
+            .first_chunk()
+            .map(|[a, b]| [a[0].midpoint(b[0]), a[1].midpoint(b[1])]);
         let inner = bounds(&hole);
         let home = smallest_first.iter().find(|(_, index, outer)| {
-            let (ring, is_around) = (&polygons[*index].parts[0], outer.iter().zip(inner).all(|(&a, b)| a <= b));
+            let (ring, is_around) = (
+                &polygons[*index].parts[0],
+                outer.iter().zip(inner).all(|(&a, b)| a <= b),
+            );
             steps += if is_around { ring.positions.len() } else { 1 };
             is_around && probe.is_some_and(|probe| contains(ring, probe))
         });

@@ -30,12 +30,21 @@ impl Kind {
 
     /// As GeoJSON spells it.
     pub fn name(self) -> &'static str {
-        ["Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"]
-            [self as usize - 1]
+        [
+            "Point",
+            "LineString",
+            "Polygon",
+            "MultiPoint",
+            "MultiLineString",
+            "MultiPolygon",
+            "GeometryCollection",
+        ][self as usize - 1]
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(name))
     }
 
     /// What it is made of, unless that is positions or may be anything. A polygon's rings are lines.
@@ -59,24 +68,40 @@ pub struct Shape {
 
 impl Shape {
     pub fn of_positions(kind: Kind, positions: Vec<Position>) -> Self {
-        Self { kind, positions, parts: Vec::new() }
+        Self {
+            kind,
+            positions,
+            parts: Vec::new(),
+        }
     }
 
     pub fn of_parts(kind: Kind, parts: Vec<Self>) -> Self {
-        Self { kind, positions: Vec::new(), parts }
+        Self {
+            kind,
+            positions: Vec::new(),
+            parts,
+        }
     }
 
     pub fn first_position(&self) -> Option<Position> {
-        self.positions.first().copied().or_else(|| self.parts.iter().find_map(Self::first_position))
+        self.positions
+            .first()
+            .copied()
+            .or_else(|| self.parts.iter().find_map(Self::first_position))
     }
 
     pub fn has_z(&self) -> bool {
         self.first_position().is_some_and(|[.., z]| !z.is_nan())
     }
 
-    pub fn try_each<E>(&mut self, visit: &mut impl FnMut(&mut Position) -> Result<(), E>) -> Result<(), E> {
+    pub fn try_each<E>(
+        &mut self,
+        visit: &mut impl FnMut(&mut Position) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.positions.iter_mut().try_for_each(&mut *visit)?;
-        self.parts.iter_mut().try_for_each(|part| part.try_each(visit))
+        self.parts
+            .iter_mut()
+            .try_for_each(|part| part.try_each(visit))
     }
 
     /// Turns outer rings one way and holes the other.
@@ -110,5 +135,7 @@ impl Shape {
 /// Twice the area, negative if the ring runs clockwise.
 pub(super) fn signed_area(ring: &[Position]) -> f64 {
     let [x, y, _] = ring.first().copied().unwrap_or_default();
-    ring.windows(2).map(|edge| (edge[0][0] - x) * (edge[1][1] - y) - (edge[1][0] - x) * (edge[0][1] - y)).sum()
+    ring.windows(2)
+        .map(|edge| (edge[0][0] - x) * (edge[1][1] - y) - (edge[1][0] - x) * (edge[0][1] - y))
+        .sum()
 }

@@ -50,8 +50,16 @@ struct Texts {
 impl Sampled {
     fn text(&self, charset: Charset) -> Vec<u8> {
         let mut text = Vec::new();
-        charset.of(&self.bytes).decode(&self.bytes, !self.is_cut, &mut text);
-        text.drain(..if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+        charset
+            .of(&self.bytes)
+            .decode(&self.bytes, !self.is_cut, &mut text);
+        text.drain(
+            ..if text.starts_with(BYTE_ORDER_MARK) {
+                BYTE_ORDER_MARK.len()
+            } else {
+                0
+            },
+        );
         text
     }
 }
@@ -70,13 +78,23 @@ pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
 
 /// The format that a sample shows by its first bytes, unless that is delimited text.
 pub fn format_of(sample: &Sample) -> Option<FormatType> {
-    let first = sample.messages.iter().find(|message| !message.bytes.is_empty())?;
+    let first = sample
+        .messages
+        .iter()
+        .find(|message| !message.bytes.is_empty())?;
     let text = first.text(Charset::new(&Format::default()).ok()?);
-    let start: Vec<_> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(4096).collect();
+    let start: Vec<_> = text
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .take(4096)
+        .collect();
     let has = |words: &str| memchr::memmem::find(&start, words.as_bytes()).is_some();
     match start[..] {
         _ if first.bytes.starts_with(avro::CONTAINER_MAGIC) => Some(FormatType::Avro),
-        [b'{', b'"', ..] | [b'[', b'{', ..] if has(r#""type":"Feature"#) => Some(FormatType::Geojson),
+        [b'{', b'"', ..] | [b'[', b'{', ..] if has(r#""type":"Feature"#) => {
+            Some(FormatType::Geojson)
+        }
         [b'{', b'"', ..] | [b'[', b'{', ..]
             if has(r#""attributes":{"#) && has(r#""geometry":"#) || has("esriFieldType") =>
         {
@@ -96,11 +114,22 @@ fn avro_fields(sample: &Sample) -> Result<Vec<Field>, SettingError> {
         )
     };
     let of_file = |sampled: &Sampled| {
-        avro::Header::read(&sampled.bytes).map(|header| header.schema.fields()).map_err(|_| unknown())
+        avro::Header::read(&sampled.bytes)
+            .map(|header| header.schema.fields())
+            .map_err(|_| unknown())
     };
-    let mut lists: Vec<_> = sample.schemas.iter().map(|schema| schema.fields()).collect();
+    let mut lists: Vec<_> = sample
+        .schemas
+        .iter()
+        .map(|schema| schema.fields())
+        .collect();
     lists.extend(
-        sample.messages.iter().filter(|_| sample.schemas.is_empty()).map(of_file).collect::<Result<Vec<_>, _>>()?,
+        sample
+            .messages
+            .iter()
+            .filter(|_| sample.schemas.is_empty())
+            .map(of_file)
+            .collect::<Result<Vec<_>, _>>()?,
     );
     let mut names = std::collections::HashSet::new();
     let is_new = |field: &Field| {
@@ -115,14 +144,20 @@ fn avro_fields(sample: &Sample) -> Result<Vec<Field>, SettingError> {
 pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, SettingError> {
     settings.limits.check()?;
     let mut found = Inferred {
-        definition: Definition { fields: Vec::new(), unknown_fields: UnknownFields::Reject },
+        definition: Definition {
+            fields: Vec::new(),
+            unknown_fields: UnknownFields::Reject,
+        },
         format: Format::default(),
         notes: Vec::new(),
     };
     let kind = settings.format.kind();
     if kind.has_members() {
-        found.definition.fields =
-            if kind.is_avro() { avro_fields(sample)? } else { json::fields(settings, sample, &mut found.notes)? };
+        found.definition.fields = if kind.is_avro() {
+            avro_fields(sample)?
+        } else {
+            json::fields(settings, sample, &mut found.notes)?
+        };
         return Ok((!found.definition.fields.is_empty()).then_some(found));
     }
     if let Some(shown) = format_of(sample).filter(|_| settings.format.kind.is_none()) {

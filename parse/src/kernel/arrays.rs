@@ -4,12 +4,22 @@ use arrow_array::StringArray;
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 
 pub fn offsets(offsets: Vec<i32>) -> OffsetBuffer<i32> {
-    assert!(offsets[0] >= 0 && offsets.iter().zip(&offsets[1..]).fold(true, |rises, (a, b)| rises & (a <= b)));
+    assert!(
+        offsets[0] >= 0
+            && offsets
+                .iter()
+                .zip(&offsets[1..])
+                .fold(true, |rises, (a, b)| rises & (a <= b))
+    );
     // SAFETY: they are not empty, start at 0 or more, and never fall.
     unsafe { OffsetBuffer::new_unchecked(offsets.into()) }
 }
 
-pub fn strings(offsets: OffsetBuffer<i32>, bytes: Vec<u8>, nulls: Option<NullBuffer>) -> StringArray {
+pub fn strings(
+    offsets: OffsetBuffer<i32>,
+    bytes: Vec<u8>,
+    nulls: Option<NullBuffer>,
+) -> StringArray {
     let rows = offsets.len() - 1;
     if !bytes.is_ascii()
         || offsets[rows] as usize > bytes.len()

@@ -22,7 +22,11 @@ static CLOSE_GAP: [[u8; 16]; 17] = {
     let mut at = 0;
     while at < 17 * 16 {
         let (mark, lane) = (at / 16, at % 16);
-        rows[mark][lane] = if mark == 16 || lane > mark { lane as u8 } else { (lane as u8).wrapping_sub(1) };
+        rows[mark][lane] = if mark == 16 || lane > mark {
+            lane as u8
+        } else {
+            (lane as u8).wrapping_sub(1)
+        };
         at += 1;
     }
     rows
@@ -30,7 +34,9 @@ static CLOSE_GAP: [[u8; 16]; 17] = {
 
 /// The lanes of the marks in `.ddd.ddd.ddd.ddd`, and the shuffle that drops them.
 const GROUP_LANES: u32 = 0x1111;
-static DROP_GROUPS: [u8; 16] = [0xFF, 0xFF, 0xFF, 0xFF, 1, 2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15];
+static DROP_GROUPS: [u8; 16] = [
+    0xFF, 0xFF, 0xFF, 0xFF, 1, 2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15,
+];
 
 #[inline]
 #[target_feature(enable = "avx2")]
@@ -71,11 +77,18 @@ pub(super) fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Opt
     let characters = _mm_and_si128(load(bytes), keep);
     let digits = _mm_and_si128(_mm_sub_epi8(characters, _mm_set1_epi8(b'0' as i8)), keep);
     let others = _mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(0x76))) as u32;
-    let find = |byte: u8| _mm_movemask_epi8(_mm_cmpeq_epi8(characters, _mm_set1_epi8(byte as i8))) as u32;
-    if (others ^ find(mark)) | (others & others.wrapping_sub(1)) == 0 && len > usize::from(others != 0) {
+    let find =
+        |byte: u8| _mm_movemask_epi8(_mm_cmpeq_epi8(characters, _mm_set1_epi8(byte as i8))) as u32;
+    if (others ^ find(mark)) | (others & others.wrapping_sub(1)) == 0
+        && len > usize::from(others != 0)
+    {
         let lane = (others | 1 << 16).trailing_zeros() as usize;
         let digits = combine(_mm_shuffle_epi8(digits, load(&CLOSE_GAP[lane])));
-        return Some(Short { negative, digits, scale: 15usize.saturating_sub(lane) as u8 });
+        return Some(Short {
+            negative,
+            digits,
+            scale: 15usize.saturating_sub(lane) as u8,
+        });
     }
     let in_place = others == GROUP_LANES & _mm_movemask_epi8(keep) as u32 && others == find(group?);
     (in_place && !len.is_multiple_of(4) && bytes[16 - len] != b'0').then(|| Short {

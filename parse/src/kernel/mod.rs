@@ -77,7 +77,10 @@ pub(crate) struct Template {
 }
 
 impl Kernel {
-    pub const PORTABLE: Self = Self { avx2: false, avx512: false };
+    pub const PORTABLE: Self = Self {
+        avx2: false,
+        avx512: false,
+    };
 
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
@@ -99,7 +102,14 @@ impl Kernel {
 
     /// All that this CPU can run.
     pub fn all() -> Vec<Self> {
-        let mut all = vec![Self::PORTABLE, Self { avx512: false, ..Self::detect() }, Self::detect()];
+        let mut all = vec![
+            Self::PORTABLE,
+            Self {
+                avx512: false,
+                ..Self::detect()
+            },
+            Self::detect(),
+        ];
         all.dedup();
         all
     }
@@ -126,7 +136,14 @@ macro_rules! dispatch {
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 impl Kernel {
     /// Indexes `text[start..end]`. `text` must go on for 64 bytes after `end`.
-    pub(crate) fn index(self, text: &[u8], start: usize, end: usize, marks: Marks, index: &mut Index) {
+    pub(crate) fn index(
+        self,
+        text: &[u8],
+        start: usize,
+        end: usize,
+        marks: Marks,
+        index: &mut Index,
+    ) {
         index.clear();
         dispatch!(self,
             avx512 => separators::wide_index(text, start, end, marks, index),
@@ -136,8 +153,14 @@ impl Kernel {
     }
 
     /// Fills `cells` from every `width`th of `bounds`.
-    pub(crate) fn strided_cells(self, bounds: &[u32], (width, step): (usize, u32), cells: &mut [Cell]) {
-        let mut by_fours = || dispatch!(self, avx2 => stride::cells(bounds, (width, step), cells), ; 0);
+    pub(crate) fn strided_cells(
+        self,
+        bounds: &[u32],
+        (width, step): (usize, u32),
+        cells: &mut [Cell],
+    ) {
+        let mut by_fours =
+            || dispatch!(self, avx2 => stride::cells(bounds, (width, step), cells), ; 0);
         for row in by_fours()..cells.len() {
             cells[row] = Cell::between(&bounds[row * width..], step);
         }
@@ -150,7 +173,10 @@ impl Kernel {
         (text, cells): (&[u8], &[Cell]),
         (mark, group): (u8, Option<u8>),
         (values, declined): (&mut [T], &mut Vec<u32>),
-        (convert, lanes): (impl Fn(Short) -> Option<T>, impl Fn(&mut [T]) -> Option<Lanes>),
+        (convert, lanes): (
+            impl Fn(Short) -> Option<T>,
+            impl Fn(&mut [T]) -> Option<Lanes>,
+        ),
     ) {
         dispatch!(self,
             avx512 => wide_decimal::read((text, cells), (mark, group), (values, declined), (convert, lanes)),

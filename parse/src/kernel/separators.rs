@@ -13,7 +13,12 @@ impl Block {
     #[target_feature(enable = "avx2")]
     fn load(bytes: &[u8; BLOCK]) -> Self {
         // SAFETY: both loads lie within the 64 bytes, and may be unaligned.
-        unsafe { Self([_mm256_loadu_si256(bytes.as_ptr().cast()), _mm256_loadu_si256(bytes[32..].as_ptr().cast())]) }
+        unsafe {
+            Self([
+                _mm256_loadu_si256(bytes.as_ptr().cast()),
+                _mm256_loadu_si256(bytes[32..].as_ptr().cast()),
+            ])
+        }
     }
 
     /// One bit for each byte that equals `byte`.
@@ -70,7 +75,11 @@ impl Quoting {
 /// `out` must have room for 64 values, and `EAGER` be at most 64.
 #[inline]
 #[target_feature(enable = "bmi1,popcnt")]
-unsafe fn append<const EAGER: usize>(out: &mut *mut u32, mut bits: u64, value: impl Fn(u64) -> u32) {
+unsafe fn append<const EAGER: usize>(
+    out: &mut *mut u32,
+    mut bits: u64,
+    value: impl Fn(u64) -> u32,
+) {
     let count = bits.count_ones() as usize;
     let mut write = |at: usize| {
         // SAFETY: `at` is under 64.
@@ -103,7 +112,10 @@ unsafe fn scan<F: Fn(u8) -> u64>(
     index.bounds.push((start as u32).wrapping_sub(1));
     let (first_bound, first_end) = (index.bounds.as_mut_ptr(), index.record_ends.as_mut_ptr());
     let (mut bounds, mut ends, mut found) = (first_bound.wrapping_add(1), first_end, 1);
-    let mut quoting = Quoting { after_separator: 1, ..Quoting::default() };
+    let mut quoting = Quoting {
+        after_separator: 1,
+        ..Quoting::default()
+    };
     let mut any_quotes = 0;
     for (at, bytes) in (start..).step_by(BLOCK).zip(blocks) {
         let find = finder(bytes);
@@ -113,7 +125,11 @@ unsafe fn scan<F: Fn(u8) -> u64>(
         let quotes = marks.quote.map_or(0, &find);
         let mut odd = 0;
         if quotes | quoting.inside | quoting.after_close | quoting.after_closing_return != 0 {
-            let returns = if marks.record == b'\n' { find(b'\r') } else { 0 };
+            let returns = if marks.record == b'\n' {
+                find(b'\r')
+            } else {
+                0
+            };
             let inside;
             // SAFETY: the caller has the instructions.
             (inside, odd) = unsafe { quoting.advance(quotes, separators, records, returns) };
@@ -124,7 +140,9 @@ unsafe fn scan<F: Fn(u8) -> u64>(
         quoting.after_separator = last_is_separator;
         // SAFETY: both vectors have room for 64 values a block.
         unsafe {
-            append::<2>(&mut ends, records, |bits| found + (separators & !bits & bits.wrapping_sub(1)).count_ones())
+            append::<2>(&mut ends, records, |bits| {
+                found + (separators & !bits & bits.wrapping_sub(1)).count_ones()
+            })
         };
         append_bounds(&mut bounds, separators, at as u32);
         found += separators.count_ones();
@@ -134,11 +152,19 @@ unsafe fn scan<F: Fn(u8) -> u64>(
     }
     // SAFETY: everything before the two cursors was written, within the reserved room.
     unsafe {
-        index.bounds.set_len(bounds.offset_from_unsigned(first_bound));
-        index.record_ends.set_len(ends.offset_from_unsigned(first_end));
+        index
+            .bounds
+            .set_len(bounds.offset_from_unsigned(first_bound));
+        index
+            .record_ends
+            .set_len(ends.offset_from_unsigned(first_end));
     }
     // The last block may reach past `end`.
-    while index.record_ends.pop_if(|last| index.bounds[*last as usize] as usize >= end).is_some() {}
+    while index
+        .record_ends
+        .pop_if(|last| index.bounds[*last as usize] as usize >= end)
+        .is_some()
+    {}
     index.has_quotes = any_quotes != 0;
     index.has_doubled_quotes = quoting.doubled != 0;
 }
@@ -151,9 +177,13 @@ pub fn index(text: &[u8], start: usize, end: usize, marks: Marks, index: &mut In
     };
     // SAFETY: the instructions are enabled here, and `scan` has room for what `append` writes.
     unsafe {
-        scan((text, start, end), marks, index, finder, |out, bits, base| {
-            append::<10>(out, bits, |bits| base + bits.trailing_zeros())
-        })
+        scan(
+            (text, start, end),
+            marks,
+            index,
+            finder,
+            |out, bits, base| append::<10>(out, bits, |bits| base + bits.trailing_zeros()),
+        )
     }
 }
 
@@ -172,7 +202,10 @@ pub fn wide_index(text: &[u8], start: usize, end: usize, marks: Marks, index: &m
             return append::<17>(out, bits, |bits| base + bits.trailing_zeros());
         }
         let packed = _mm512_castsi512_si128(_mm512_mask_compress_epi8(places, bits, places));
-        _mm512_storeu_si512(out.cast(), _mm512_add_epi32(_mm512_cvtepu8_epi32(packed), _mm512_set1_epi32(base as i32)));
+        _mm512_storeu_si512(
+            out.cast(),
+            _mm512_add_epi32(_mm512_cvtepu8_epi32(packed), _mm512_set1_epi32(base as i32)),
+        );
         *out = out.add(bits.count_ones() as usize);
     };
     // SAFETY: the instructions are enabled here.

@@ -17,7 +17,12 @@ fn load_wide(bytes: &[u8; 32]) -> __m256i {
 #[target_feature(enable = "avx2")]
 fn shuffle_for(positions: &[u8]) -> __m256i {
     let half = |first: u8| {
-        let lane = |at: usize| positions.get(at).and_then(|p| p.checked_sub(first)).filter(|&p| p < 16);
+        let lane = |at: usize| {
+            positions
+                .get(at)
+                .and_then(|p| p.checked_sub(first))
+                .filter(|&p| p < 16)
+        };
         load(&std::array::from_fn(|at| lane(at).unwrap_or(0x80)))
     };
     _mm256_set_m128i(half(16), half(0))
@@ -27,7 +32,10 @@ fn shuffle_for(positions: &[u8]) -> __m256i {
 #[target_feature(enable = "avx2")]
 fn pairs(digits: __m256i, shuffle: __m256i) -> [u16; 8] {
     let halves = _mm256_shuffle_epi8(digits, shuffle);
-    let ordered = _mm_or_si128(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    let ordered = _mm_or_si128(
+        _mm256_castsi256_si128(halves),
+        _mm256_extracti128_si256(halves, 1),
+    );
     // SAFETY: both types are 16 bytes, and every bit pattern is valid for each.
     unsafe { std::mem::transmute(_mm_maddubs_epi16(ordered, _mm_set1_epi16(0x010A))) }
 }
@@ -41,16 +49,24 @@ pub fn read<T>(
     mut convert: impl FnMut([u16; 12]) -> Option<T>,
 ) {
     let (least, span) = (load_wide(&layout.least), load_wide(&layout.span));
-    let (first, second) = (shuffle_for(&layout.digits[..16]), shuffle_for(&layout.digits[16..]));
+    let (first, second) = (
+        shuffle_for(&layout.digits[..16]),
+        shuffle_for(&layout.digits[16..]),
+    );
     let mut one = |cell: Cell| {
-        let bytes = text.get(cell.start as usize..)?.first_chunk().filter(|_| cell.len == layout.len)?;
+        let bytes = text
+            .get(cell.start as usize..)?
+            .first_chunk()
+            .filter(|_| cell.len == layout.len)?;
         let digits = _mm256_sub_epi8(load_wide(bytes), least);
         let excess = _mm256_subs_epu8(digits, span);
         if _mm256_testz_si256(excess, excess) == 0 {
             return None;
         }
         let (first, second) = (pairs(digits, first), pairs(digits, second));
-        convert(std::array::from_fn(|at| if at < 8 { first[at] } else { second[at - 8] }))
+        convert(std::array::from_fn(|at| {
+            if at < 8 { first[at] } else { second[at - 8] }
+        }))
     };
     for (row, (&cell, value)) in cells.iter().zip(values).enumerate() {
         match one(cell) {

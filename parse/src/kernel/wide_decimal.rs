@@ -12,14 +12,18 @@ const LASTS: u64 = FIRSTS << 15;
 const MINUS: i64 = 16;
 const GROUPS: usize = 16;
 
-static POWERS_OF_TEN: [[f64; 8]; 2] =
-    [[1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7], [1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15]];
+static POWERS_OF_TEN: [[f64; 8]; 2] = [
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7],
+    [1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15],
+];
 
 /// Four numbers, each at the end of its quarter, as groups of four digits and as notes still to be summed.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn quarters(bytes: __m512i, lens: __m512i, mark: u8) -> (__m512i, __m512i) {
-    let from_end = _mm512_broadcast_i32x4(_mm_set_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    let from_end = _mm512_broadcast_i32x4(_mm_set_epi8(
+        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+    ));
     let within = _mm512_cmpgt_epu8_mask(lens, from_end);
     let is_first = _mm512_cmpeq_epi8_mask(lens, _mm512_add_epi8(from_end, _mm512_set1_epi8(1)));
     let minus = _mm512_mask_cmpeq_epi8_mask(is_first, bytes, _mm512_set1_epi8(b'-' as i8));
@@ -33,10 +37,22 @@ fn quarters(bytes: __m512i, lens: __m512i, mark: u8) -> (__m512i, __m512i) {
     let odd = (within ^ (digits | marks | minus)) | (below & marks) | (LASTS & !digits);
     let values = _mm512_maskz_mov_epi8(digits, values);
     let closed = _mm512_mask_mov_epi8(values, up_to_mark, _mm512_bslli_epi128::<1>(values));
-    let fours =
-        _mm512_madd_epi16(_mm512_maddubs_epi16(closed, _mm512_set1_epi16(0x010A)), _mm512_set1_epi32(0x0001_0064));
-    let notes = _mm512_mask_mov_epi8(_mm512_maskz_mov_epi8(marks, from_end), minus, _mm512_set1_epi8(MINUS as i8));
-    (fours, _mm512_sad_epu8(_mm512_mask_mov_epi8(notes, odd, _mm512_set1_epi8(-1)), _mm512_setzero_si512()))
+    let fours = _mm512_madd_epi16(
+        _mm512_maddubs_epi16(closed, _mm512_set1_epi16(0x010A)),
+        _mm512_set1_epi32(0x0001_0064),
+    );
+    let notes = _mm512_mask_mov_epi8(
+        _mm512_maskz_mov_epi8(marks, from_end),
+        minus,
+        _mm512_set1_epi8(MINUS as i8),
+    );
+    (
+        fours,
+        _mm512_sad_epu8(
+            _mm512_mask_mov_epi8(notes, odd, _mm512_set1_epi8(-1)),
+            _mm512_setzero_si512(),
+        ),
+    )
 }
 
 /// The 16 bytes up to the end of each of eight cells: first the even ones, then the odd ones.
@@ -69,16 +85,30 @@ fn eight(tails: &Tails, cells: &[Cell; 8], mark: u8) -> (__m512i, __m512i) {
     let every_other = |first: usize| {
         // SAFETY: the load covers exactly one half of the tails.
         let bytes = unsafe { _mm512_loadu_si512(tails.0[4 * first..].as_ptr().cast()) };
-        quarters(bytes, _mm512_shuffle_epi8(pairs, _mm512_set1_epi8(4 + 8 * first as i8)), mark)
+        quarters(
+            bytes,
+            _mm512_shuffle_epi8(pairs, _mm512_set1_epi8(4 + 8 * first as i8)),
+            mark,
+        )
     };
     let ((even, even_notes), (odd, odd_notes)) = (every_other(0), every_other(1));
-    let eights = _mm512_madd_epi16(_mm512_packus_epi32(even, odd), _mm512_set1_epi32(0x0001_2710));
-    let digits =
-        _mm512_add_epi64(_mm512_mul_epu32(eights, _mm512_set1_epi64(100_000_000)), _mm512_srli_epi64::<32>(eights));
-    let notes =
-        _mm512_add_epi64(_mm512_unpacklo_epi64(even_notes, odd_notes), _mm512_unpackhi_epi64(even_notes, odd_notes));
+    let eights = _mm512_madd_epi16(
+        _mm512_packus_epi32(even, odd),
+        _mm512_set1_epi32(0x0001_2710),
+    );
+    let digits = _mm512_add_epi64(
+        _mm512_mul_epu32(eights, _mm512_set1_epi64(100_000_000)),
+        _mm512_srli_epi64::<32>(eights),
+    );
+    let notes = _mm512_add_epi64(
+        _mm512_unpacklo_epi64(even_notes, odd_notes),
+        _mm512_unpackhi_epi64(even_notes, odd_notes),
+    );
     let is_long = _mm512_cmpgt_epu64_mask(_mm512_srli_epi64::<32>(pairs), _mm512_set1_epi64(16));
-    (digits, _mm512_mask_mov_epi64(notes, is_long, _mm512_set1_epi64(2 * MINUS)))
+    (
+        digits,
+        _mm512_mask_mov_epi64(notes, is_long, _mm512_set1_epi64(2 * MINUS)),
+    )
 }
 
 /// Stores eight values from `row` on, and returns which of them are right.
@@ -92,8 +122,13 @@ fn store(lanes: Lanes, row: usize, digits: __m512i, notes: __m512i) -> u8 {
     unsafe {
         match lanes {
             Lanes::Doubles(values) => {
-                let [low, high] = POWERS_OF_TEN.each_ref().map(|powers| _mm512_loadu_pd(powers.as_ptr()));
-                let value = _mm512_div_pd(_mm512_cvtepi64_pd(digits), _mm512_permutex2var_pd(low, notes, high));
+                let [low, high] = POWERS_OF_TEN
+                    .each_ref()
+                    .map(|powers| _mm512_loadu_pd(powers.as_ptr()));
+                let value = _mm512_div_pd(
+                    _mm512_cvtepi64_pd(digits),
+                    _mm512_permutex2var_pd(low, notes, high),
+                );
                 _mm512_storeu_pd(
                     values[row..row + 8].as_mut_ptr(),
                     _mm512_mask_xor_pd(value, is_negative, value, _mm512_set1_pd(-0.0)),
@@ -105,7 +140,10 @@ fn store(lanes: Lanes, row: usize, digits: __m512i, notes: __m512i) -> u8 {
                 is_whole
             }
             Lanes::Integers(values) => {
-                _mm256_storeu_si256(values[row..row + 8].as_mut_ptr().cast(), _mm512_cvtepi64_epi32(whole));
+                _mm256_storeu_si256(
+                    values[row..row + 8].as_mut_ptr().cast(),
+                    _mm512_cvtepi64_epi32(whole),
+                );
                 _mm512_mask_cmple_epu64_mask(is_whole, digits, _mm512_set1_epi64(i32::MAX.into()))
             }
         }
@@ -119,22 +157,35 @@ pub fn read<T>(
     (text, cells): (&[u8], &[Cell]),
     (mark, group): (u8, Option<u8>),
     (values, declined): (&mut [T], &mut Vec<u32>),
-    (convert, lanes): (impl Fn(Short) -> Option<T>, impl Fn(&mut [T]) -> Option<Lanes>),
+    (convert, lanes): (
+        impl Fn(Short) -> Option<T>,
+        impl Fn(&mut [T]) -> Option<Lanes>,
+    ),
 ) {
     let first_declined = declined.len();
-    let (groups, _) =
-        cells[..if text.len() >= 16 && lanes(values).is_some() { cells.len() } else { 0 }].as_chunks::<8>();
-    let (mut tails, mut numbers) =
-        ([Tails([[0; 16]; 8]); GROUPS], [(_mm512_setzero_si512(), _mm512_setzero_si512()); GROUPS]);
+    let (groups, _) = cells[..if text.len() >= 16 && lanes(values).is_some() {
+        cells.len()
+    } else {
+        0
+    }]
+        .as_chunks::<8>();
+    let (mut tails, mut numbers) = (
+        [Tails([[0; 16]; 8]); GROUPS],
+        [(_mm512_setzero_si512(), _mm512_setzero_si512()); GROUPS],
+    );
     // In one loop, the three steps make a chain too long for the CPU to overlap one turn with the next.
     for (first, groups) in (0..).step_by(8 * GROUPS).zip(groups.chunks(GROUPS)) {
-        tails.iter_mut().zip(groups).for_each(|(tails, cells)| tails.gather(text, cells));
+        tails
+            .iter_mut()
+            .zip(groups)
+            .for_each(|(tails, cells)| tails.gather(text, cells));
         for ((number, tails), cells) in numbers.iter_mut().zip(&tails).zip(groups) {
             *number = eight(tails, cells, mark);
         }
         for (row, &(digits, notes)) in (first..).step_by(8).zip(&numbers[..groups.len()]) {
             let is_read = _mm512_cmplt_epu64_mask(notes, _mm512_set1_epi64(2 * MINUS));
-            let mut missed = !(is_read & lanes(values).map_or(0, |lanes| store(lanes, row, digits, notes)));
+            let mut missed =
+                !(is_read & lanes(values).map_or(0, |lanes| store(lanes, row, digits, notes)));
             while missed != 0 {
                 declined.push(row as u32 + missed.trailing_zeros());
                 missed &= missed - 1;

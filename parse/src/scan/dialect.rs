@@ -16,7 +16,8 @@ pub(crate) struct Dialect {
 pub fn unescape(text: &str) -> String {
     let (mut out, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
-        let code = || char::from_u32(u32::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?);
+        let code =
+            || char::from_u32(u32::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?);
         let (character, len) = match rest.get(..2) {
             Some("\\t") => ('\t', 2),
             Some("\\n") => ('\n', 2),
@@ -32,22 +33,36 @@ pub fn unescape(text: &str) -> String {
 
 impl Dialect {
     pub fn new(format: &Format) -> Result<Self, SettingError> {
-        let read = |setting: &Option<String>, default| unescape(setting.as_deref().unwrap_or(default));
+        let read =
+            |setting: &Option<String>, default| unescape(setting.as_deref().unwrap_or(default));
         let field = read(&format.field_separator, ",");
         let record = read(&format.record_separator, "\n");
         let quote = read(&format.quote, "\"");
         let (key, message) = if field.chars().count() != 1 {
-            ("field_separator", "must be one character, or an escape such as \\t or \\u007C")
+            (
+                "field_separator",
+                "must be one character, or an escape such as \\t or \\u007C",
+            )
         } else if record.is_empty() {
             ("record_separator", "must be one or more characters")
         } else if record.starts_with(&field) || (record == "\n" && field == "\r") {
-            ("field_separator", "must differ from the start of record_separator")
+            (
+                "field_separator",
+                "must differ from the start of record_separator",
+            )
         } else if quote.len() > 1 || quote.bytes().any(|byte| byte.is_ascii_whitespace()) {
-            ("quote", "must be one ASCII character other than a space, or \"\" for none")
+            (
+                "quote",
+                "must be one ASCII character other than a space, or \"\" for none",
+            )
         } else if !quote.is_empty() && (field == quote || record.contains(&quote)) {
             ("quote", "must differ from the separators")
         } else {
-            return Ok(Self { field: field.into(), record: record.into(), quote: quote.bytes().next() });
+            return Ok(Self {
+                field: field.into(),
+                record: record.into(),
+                quote: quote.bytes().next(),
+            });
         };
         Err(SettingError::new(format!("format.{key}"), message))
     }
@@ -55,7 +70,11 @@ impl Dialect {
     /// The separators as single bytes, which is what the vector index needs.
     pub fn marks(&self) -> Option<Marks> {
         match (&self.field[..], &self.record[..]) {
-            (&[field], &[record]) if field != 0 && record != 0 => Some(Marks { field, record, quote: self.quote }),
+            (&[field], &[record]) if field != 0 && record != 0 => Some(Marks {
+                field,
+                record,
+                quote: self.quote,
+            }),
             _ => None,
         }
     }
@@ -75,7 +94,9 @@ impl Dialect {
 
     /// The text of a well-formed field.
     pub fn unquote<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
-        let Some(inner) = self.between_quotes(field) else { return field.into() };
+        let Some(inner) = self.between_quotes(field) else {
+            return field.into();
+        };
         let (quote, mut is_second) = (field[0], true);
         if !inner.contains(&quote) {
             return inner.into();
@@ -84,6 +105,11 @@ impl Dialect {
             is_second ^= byte == quote;
             byte != quote || is_second
         };
-        inner.iter().copied().filter(keep).collect::<Vec<_>>().into()
+        inner
+            .iter()
+            .copied()
+            .filter(keep)
+            .collect::<Vec<_>>()
+            .into()
     }
 }

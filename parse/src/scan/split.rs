@@ -38,7 +38,10 @@ impl Dialect {
                     Ok(after) => at = after,
                     Err((how, ran_out)) => {
                         let split = self.fail(text, field, how);
-                        return Split { ran_out: split.ran_out || ran_out, ..split };
+                        return Split {
+                            ran_out: split.ran_out || ran_out,
+                            ..split
+                        };
                     }
                 }
             }
@@ -55,7 +58,13 @@ impl Dialect {
     }
 
     /// Where the field that opens at `open` ends; or its fault, and whether more text could mend that.
-    fn after_quoted(&self, text: &[u8], open: usize, horizon: usize, quote: u8) -> Result<usize, (End, bool)> {
+    fn after_quoted(
+        &self,
+        text: &[u8],
+        open: usize,
+        horizon: usize,
+        quote: u8,
+    ) -> Result<usize, (End, bool)> {
         let mut at = open + 1;
         loop {
             let found = text.get(at..horizon).and_then(|rest| memchr(quote, rest));
@@ -65,7 +74,8 @@ impl Dialect {
             }
             at += 1;
         }
-        let is_separator = |rest: &[u8]| rest.starts_with(&self.field) || rest.starts_with(&self.record);
+        let is_separator =
+            |rest: &[u8]| rest.starts_with(&self.field) || rest.starts_with(&self.record);
         while text.get(at) == Some(&b' ') && !is_separator(&text[at..]) {
             at += 1;
         }
@@ -74,7 +84,10 @@ impl Dialect {
         if rest.is_empty() || is_separator(rest) || is_line_end {
             return Ok(at);
         }
-        Err((End::TextAfterQuote, self.field.starts_with(rest) || self.record.starts_with(rest)))
+        Err((
+            End::TextAfterQuote,
+            self.field.starts_with(rest) || self.record.starts_with(rest),
+        ))
     }
 
     /// The next separator, and whether it ends the record.
@@ -82,7 +95,10 @@ impl Dialect {
         while let Some(found) = memchr2(self.field[0], self.record[0], &text[at..]) {
             at += found;
             let is = |separator: &[u8]| {
-                separator[0] == text[at] && separator[1..].iter().eq(text[at + 1..].iter().take(separator.len() - 1))
+                separator[0] == text[at]
+                    && separator[1..]
+                        .iter()
+                        .eq(text[at + 1..].iter().take(separator.len() - 1))
             };
             if is(&self.record) {
                 return (at, true);
@@ -96,10 +112,19 @@ impl Dialect {
 
     /// A failed record runs to the first record separator from `from`.
     pub fn fail(&self, text: &[u8], from: usize, how: End) -> Split {
-        self.ending(text, memmem::find(&text[from..], &self.record).map_or(text.len(), |found| from + found), how)
+        self.ending(
+            text,
+            memmem::find(&text[from..], &self.record).map_or(text.len(), |found| from + found),
+            how,
+        )
     }
 
     fn ending(&self, text: &[u8], end: usize, how: End) -> Split {
-        Split { how, end, next: text.len().min(end + self.record.len()), ran_out: end == text.len() }
+        Split {
+            how,
+            end,
+            next: text.len().min(end + self.record.len()),
+            ran_out: end == text.len(),
+        }
     }
 }

@@ -6,7 +6,9 @@ mod json;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{
+    Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
+};
 use arrow_schema::DataType;
 
 pub use self::json::assert_json_agreement;
@@ -56,7 +58,11 @@ fn split(text: &[u8], dialect: &Dialect, limit: usize) -> Vec<Record> {
             value.extend((!is_return(at)).then_some(text[at]));
             at += 1;
         }
-        if at - start > limit { Err(at) } else { Ok((value, is_quote(open), at)) }
+        if at - start > limit {
+            Err(at)
+        } else {
+            Ok((value, is_quote(open), at))
+        }
     };
     let (mut records, mut start) = (Vec::new(), 0);
     while start < text.len() {
@@ -73,7 +79,10 @@ fn split(text: &[u8], dialect: &Dialect, limit: usize) -> Vec<Record> {
                 }
             }
         };
-        records.push(Record { fields, raw: text[start..end].to_vec() });
+        records.push(Record {
+            fields,
+            raw: text[start..end].to_vec(),
+        });
         start = end + dialect.record.len();
     }
     records
@@ -85,7 +94,9 @@ fn trimmed(bytes: &[u8]) -> String {
 
 /// Moves the point by the exponent, digit by digit.
 fn whole_number(text: &str) -> Option<i64> {
-    text.parse::<f64>().ok().filter(|_| !text.ends_with(char::is_alphabetic))?;
+    text.parse::<f64>()
+        .ok()
+        .filter(|_| !text.ends_with(char::is_alphabetic))?;
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa
         .trim_start_matches(['+', '-'])
@@ -94,14 +105,30 @@ fn whole_number(text: &str) -> Option<i64> {
     let reach = text.len() as f64 + 30.0;
     let zeros = "0".repeat(reach as usize);
     let digits = format!("{zeros}0{whole}{fraction}{zeros}");
-    let point = (reach + 1.0 + whole.len() as f64 + exponent.parse::<f64>().ok()?.clamp(-reach, reach)) as usize;
+    let point =
+        (reach + 1.0 + whole.len() as f64 + exponent.parse::<f64>().ok()?.clamp(-reach, reach))
+            as usize;
     let sign = if text.starts_with('-') { "-" } else { "" };
-    format!("{sign}{}", &digits[..point]).parse().ok().filter(|_| digits[point..].bytes().all(|digit| digit == b'0'))
+    format!("{sign}{}", &digits[..point])
+        .parse()
+        .ok()
+        .filter(|_| digits[point..].bytes().all(|digit| digit == b'0'))
 }
 
-fn value(bytes: &[u8], quoted: bool, field: &Field, format: &Format, times: &mut TimeReader) -> Option<Option<String>> {
+fn value(
+    bytes: &[u8],
+    quoted: bool,
+    field: &Field,
+    format: &Format,
+    times: &mut TimeReader,
+) -> Option<Option<String>> {
     let text = trimmed(bytes);
-    if format.null_values.iter().flatten().any(|word| *word == text) {
+    if format
+        .null_values
+        .iter()
+        .flatten()
+        .any(|word| *word == text)
+    {
         return Some(None);
     }
     Some(Some(match field.kind {
@@ -116,8 +143,14 @@ fn value(bytes: &[u8], quoted: bool, field: &Field, format: &Format, times: &mut
         Type::Short => i16::try_from(whole_number(&text)?).ok()?.to_string(),
         Type::Integer => i32::try_from(whole_number(&text)?).ok()?.to_string(),
         Type::Long => whole_number(&text)?.to_string(),
-        Type::Float => format!("{:?}", text.parse::<f32>().ok().filter(|value| value.is_finite())?),
-        Type::Double => format!("{:?}", text.parse::<f64>().ok().filter(|value| value.is_finite())?),
+        Type::Float => format!(
+            "{:?}",
+            text.parse::<f32>().ok().filter(|value| value.is_finite())?
+        ),
+        Type::Double => format!(
+            "{:?}",
+            text.parse::<f64>().ok().filter(|value| value.is_finite())?
+        ),
         _ => times.timestamp(text.as_bytes()).ok()?.to_string(),
     }))
 }
@@ -125,17 +158,22 @@ fn value(bytes: &[u8], quoted: bool, field: &Field, format: &Format, times: &mut
 impl Record {
     fn is_blank(&self) -> bool {
         let is_blank = |fields: &Vec<(Vec<u8>, bool)>| {
-            fields.iter().all(|(value, _)| trimmed(value).is_empty()) && !matches!(fields[..], [(_, true)])
+            fields.iter().all(|(value, _)| trimmed(value).is_empty())
+                && !matches!(fields[..], [(_, true)])
         };
         self.fields.as_ref().is_some_and(is_blank)
     }
 
     /// The fields as names, without the empty ones at the end.
     fn names(&self) -> Vec<String> {
-        let name =
-            |(value, _): &(Vec<u8>, bool)| crate::definition::fold(&crate::format::delimited::layout::name(value));
+        let name = |(value, _): &(Vec<u8>, bool)| {
+            crate::definition::fold(&crate::format::delimited::layout::name(value))
+        };
         let fields = self.fields.as_deref().unwrap_or_default();
-        fields[..fields.iter().rposition(|(value, _)| !trimmed(value).is_empty()).map_or(0, |at| at + 1)]
+        fields[..fields
+            .iter()
+            .rposition(|(value, _)| !trimmed(value).is_empty())
+            .map_or(0, |at| at + 1)]
             .iter()
             .map(name)
             .collect()
@@ -144,33 +182,62 @@ impl Record {
 
 fn read_message(index: usize, message: &[u8], settings: &Settings, outcomes: &mut Vec<Outcome>) {
     let (format, fields) = (&settings.format, &settings.definition.fields);
-    let message = message.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(message);
-    let records = split(message, &Dialect::new(format).expect("a valid dialect"), settings.limits.record_bytes);
-    let mut times = TimeReader::new(&Field::new("", Type::Timestamp), "", settings).expect("a valid zone");
+    let message = message
+        .strip_prefix("\u{FEFF}".as_bytes())
+        .unwrap_or(message);
+    let records = split(
+        message,
+        &Dialect::new(format).expect("a valid dialect"),
+        settings.limits.record_bytes,
+    );
+    let mut times =
+        TimeReader::new(&Field::new("", Type::Timestamp), "", settings).expect("a valid zone");
     let titles = format.skip_rows.unwrap_or(0) as usize;
-    let mut rest: Vec<_> = (1..).zip(&records).skip(titles).filter(|(_, record)| !record.is_blank()).collect();
+    let mut rest: Vec<_> = (1..)
+        .zip(&records)
+        .skip(titles)
+        .filter(|(_, record)| !record.is_blank())
+        .collect();
     if rest.is_empty() && records.iter().any(|record| !record.is_blank()) {
         return outcomes.push((index, 1, Err(message.to_vec())));
     }
-    let declared: Vec<_> = fields.iter().map(|field| field.name.to_lowercase()).collect();
+    let declared: Vec<_> = fields
+        .iter()
+        .map(|field| field.name.to_lowercase())
+        .collect();
     let (mut names, mut is_usable) = (declared.clone(), true);
     if format.header == Some(true)
-        && rest.first().is_some_and(|(_, first)| first.names().iter().any(|name| declared.contains(name)))
+        && rest
+            .first()
+            .is_some_and(|(_, first)| first.names().iter().any(|name| declared.contains(name)))
     {
         let header = rest.remove(0).1;
         names = header.names();
-        let has_return =
-            header.fields.iter().flatten().any(|(value, quoted)| !quoted && value.trim_ascii().contains(&b'\r'));
-        is_usable = !has_return && declared.iter().all(|field| names.iter().filter(|name| *name == field).count() == 1);
+        let has_return = header
+            .fields
+            .iter()
+            .flatten()
+            .any(|(value, quoted)| !quoted && value.trim_ascii().contains(&b'\r'));
+        is_usable = !has_return
+            && declared
+                .iter()
+                .all(|field| names.iter().filter(|name| *name == field).count() == 1);
         if !is_usable && rest.is_empty() {
             return outcomes.push((index, 1, Err(message.to_vec())));
         }
     }
-    for (number, record) in rest.into_iter().filter(|(_, record)| record.names() != names && record.names() != declared)
+    for (number, record) in rest
+        .into_iter()
+        .filter(|(_, record)| record.names() != names && record.names() != declared)
     {
         let mut values = || -> Option<Vec<_>> {
-            let cells = record.fields.as_ref().filter(|_| is_usable && str::from_utf8(&record.raw).is_ok())?;
-            cells.get(names.len()..).filter(|extra| extra.iter().all(|(value, _)| trimmed(value).is_empty()))?;
+            let cells = record
+                .fields
+                .as_ref()
+                .filter(|_| is_usable && str::from_utf8(&record.raw).is_ok())?;
+            cells
+                .get(names.len()..)
+                .filter(|extra| extra.iter().all(|(value, _)| trimmed(value).is_empty()))?;
             let read = |(field, name): (&Field, &String)| {
                 let (bytes, quoted) = &cells[names.iter().position(|column| column == name)?];
                 value(bytes, *quoted, field, format, &mut times)
@@ -190,16 +257,33 @@ fn shown(column: &dyn Array, row: usize) -> String {
         DataType::Int64 => column.as_primitive::<Int64Type>().value(row).to_string(),
         DataType::Float32 => format!("{:?}", column.as_primitive::<Float32Type>().value(row)),
         DataType::Float64 => format!("{:?}", column.as_primitive::<Float64Type>().value(row)),
-        _ => column.as_primitive::<TimestampMicrosecondType>().value(row).to_string(),
+        _ => column
+            .as_primitive::<TimestampMicrosecondType>()
+            .value(row)
+            .to_string(),
     }
 }
 
 fn collect(decoded: &Decoded, first_message: usize, outcomes: &mut Vec<Outcome>) -> Result<(), ()> {
     for (row, origin) in decoded.origins.iter().enumerate() {
-        let values = decoded.events.columns().iter().map(|column| column.is_valid(row).then(|| shown(column, row)));
-        outcomes.push((first_message + origin.message as usize, origin.record, Ok(values.collect())));
+        let values = decoded
+            .events
+            .columns()
+            .iter()
+            .map(|column| column.is_valid(row).then(|| shown(column, row)));
+        outcomes.push((
+            first_message + origin.message as usize,
+            origin.record,
+            Ok(values.collect()),
+        ));
     }
-    outcomes.extend(decoded.rejects().map(|reject| (first_message + reject.message, reject.record, Err(reject.raw))));
+    outcomes.extend(decoded.rejects().map(|reject| {
+        (
+            first_message + reject.message,
+            reject.record,
+            Err(reject.raw),
+        )
+    }));
     outcomes.sort_by_key(|outcome| (outcome.0, outcome.1));
     Ok(())
 }
@@ -214,23 +298,45 @@ pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: us
         slab.push(message);
     }
     let compare = |how: &str, got: &[Outcome]| {
-        if let Some(at) = (0..got.len().max(wanted.len())).find(|&at| got.get(at) != wanted.get(at)) {
-            let index = got.get(at).into_iter().chain(wanted.get(at)).map(|outcome| outcome.0).min().unwrap_or(0);
+        if let Some(at) = (0..got.len().max(wanted.len())).find(|&at| got.get(at) != wanted.get(at))
+        {
+            let index = got
+                .get(at)
+                .into_iter()
+                .chain(wanted.get(at))
+                .map(|outcome| outcome.0)
+                .min()
+                .unwrap_or(0);
             let (got, wanted, text) = (got.get(at), wanted.get(at), messages[index].escape_ascii());
-            panic!("{how}: got {got:?}, wanted {wanted:?}\nin \"{text}\"\n{:?}", settings.format);
+            panic!(
+                "{how}: got {got:?}, wanted {wanted:?}\nin \"{text}\"\n{:?}",
+                settings.format
+            );
         }
     };
     for kernel in Kernel::all() {
-        let (mut decoder, mut got) = (Decoder::with_kernel(settings, kernel).expect("valid settings"), Vec::new());
-        decoder.decode(&mut slab, |decoded| collect(&decoded, 0, &mut got)).expect("collecting cannot fail");
+        let (mut decoder, mut got) = (
+            Decoder::with_kernel(settings, kernel).expect("valid settings"),
+            Vec::new(),
+        );
+        decoder
+            .decode(&mut slab, |decoded| collect(&decoded, 0, &mut got))
+            .expect("collecting cannot fail");
         compare(&format!("{kernel:?}"), &got);
         // A stream keeps only the start of a record that is past the limit.
-        if messages.iter().all(|message| message.len() <= settings.limits.record_bytes) {
+        if messages
+            .iter()
+            .all(|message| message.len() <= settings.limits.record_bytes)
+        {
             got.clear();
             for (index, message) in messages.iter().enumerate() {
                 let mut stream = Stream::default();
                 for piece in message.chunks(piece_bytes).chain([&[][..]]) {
-                    stream.push(&mut decoder, piece, |decoded| collect(&decoded, index, &mut got)).expect("as above");
+                    stream
+                        .push(&mut decoder, piece, |decoded| {
+                            collect(&decoded, index, &mut got)
+                        })
+                        .expect("as above");
                 }
             }
             compare("streamed", &got);
@@ -240,17 +346,28 @@ pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: us
 
 /// Settings that vary with the bits of `choice`, for generated input.
 pub fn settings(choice: u32) -> Settings {
-    let pick = |shift: u32, options: [&str; 4]| Some(options[(choice >> shift) as usize % 4].to_owned());
+    let pick =
+        |shift: u32, options: [&str; 4]| Some(options[(choice >> shift) as usize % 4].to_owned());
     let is_set = |bit: u32| choice >> bit & 1 == 1;
     let types = [
         &[Type::String, Type::Double, Type::Long][..],
         &[Type::String, Type::String, Type::String],
-        &[Type::Timestamp, Type::Float, Type::Boolean, Type::Short, Type::Integer],
+        &[
+            Type::Timestamp,
+            Type::Float,
+            Type::Boolean,
+            Type::Short,
+            Type::Integer,
+        ],
         &[Type::String],
     ][choice as usize % 4];
     let mut settings = Settings::default();
     let field = |(name, kind): (&str, &Type)| Field::new(name, kind.clone());
-    settings.definition.fields = ["id", "x", "y", "z", "m"].into_iter().zip(types).map(field).collect();
+    settings.definition.fields = ["id", "x", "y", "z", "m"]
+        .into_iter()
+        .zip(types)
+        .map(field)
+        .collect();
     settings.format = Format {
         field_separator: pick(2, [",", ",", "¦", " "]),
         record_separator: pick(4, ["\n", "\n", "|", "##"]),

@@ -19,19 +19,33 @@ pub(crate) enum Slot {
 }
 
 /// Each letter's place among the template's digits.
-const PLACES: [(u8, usize, usize); 7] =
-    [(b'y', 0, 4), (b'M', 4, 6), (b'd', 6, 8), (b'H', 8, 10), (b'm', 10, 12), (b's', 12, 14), (b'S', 16, 22)];
+const PLACES: [(u8, usize, usize); 7] = [
+    (b'y', 0, 4),
+    (b'M', 4, 6),
+    (b'd', 6, 8),
+    (b'H', 8, 10),
+    (b'm', 10, 12),
+    (b's', 12, 14),
+    (b'S', 16, 22),
+];
 
 impl Fixed {
     pub fn new(slots: &[Slot], offset: Option<i32>) -> Option<Self> {
         let len = u32::try_from(slots.len()).ok().filter(|&len| len <= 32)?;
-        let mut template = Template { len, least: [0; 32], span: [0xFF; 32], digits: [0x80; 24] };
+        let mut template = Template {
+            len,
+            least: [0; 32],
+            span: [0xFF; 32],
+            digits: [0x80; 24],
+        };
         for (at, &slot) in slots.iter().enumerate() {
             (template.least[at], template.span[at]) = match slot {
                 Slot::Literal(byte) => (byte, 0),
                 Slot::Digit(letter) => {
                     let &(_, from, to) = PLACES.iter().find(|place| place.0 == letter)?;
-                    *template.digits[from..to].iter_mut().find(|digit| **digit == 0x80)? = at as u8;
+                    *template.digits[from..to]
+                        .iter_mut()
+                        .find(|digit| **digit == 0x80)? = at as u8;
                     (b'0', 9)
                 }
             };
@@ -43,14 +57,23 @@ impl Fixed {
     pub fn iso_like(sample: &[u8]) -> Option<Self> {
         const LETTERS: &[u8] = b"yyyy-MM-ddTHH:mm:ss.SSSSSS";
         let offset = super::standard::iso(sample)?.offset;
-        let body = &sample[..(11..sample.len()).find(|&at| b"Zz+-".contains(&sample[at])).unwrap_or(sample.len())];
+        let body = &sample[..(11..sample.len())
+            .find(|&at| b"Zz+-".contains(&sample[at]))
+            .unwrap_or(sample.len())];
         let slot = |(at, &byte): (usize, &u8)| match LETTERS.get(at).filter(|_| at < body.len()) {
             Some(&letter) if byte.is_ascii_digit() => Some(Slot::Digit(letter)),
 
             None if at < body.len() => None,
             _ => Some(Slot::Literal(byte)),
         };
-        Self::new(&sample.iter().enumerate().map(slot).collect::<Option<Vec<_>>>()?, offset)
+        Self::new(
+            &sample
+                .iter()
+                .enumerate()
+                .map(slot)
+                .collect::<Option<Vec<_>>>()?,
+            offset,
+        )
     }
 }
 
@@ -62,7 +85,10 @@ pub(crate) struct WallClock {
 
 impl WallClock {
     pub fn new() -> Self {
-        Self { date: [19, 70, 1, 1], midnight: 0 }
+        Self {
+            date: [19, 70, 1, 1],
+            midnight: 0,
+        }
     }
 
     #[inline]

@@ -7,7 +7,8 @@ use crate::definition::Field;
 use crate::embedded::inflate;
 use crate::settings::{SettingError, Settings};
 
-static FACTS: LazyLock<String> = LazyLock::new(|| inflate(include_bytes!("../../data/locales.tsv.gz")));
+static FACTS: LazyLock<String> =
+    LazyLock::new(|| inflate(include_bytes!("../../data/locales.tsv.gz")));
 
 /// One way in which a locale writes numbers.
 #[derive(Debug, Clone, PartialEq)]
@@ -49,7 +50,9 @@ pub(crate) struct Locale {
 
 /// The facts of one locale, each as its kind and values.
 fn facts<'a>(table: &'a str, tag: &str) -> Vec<Vec<&'a str>> {
-    let own = table.lines().filter_map(|line| line.strip_prefix(tag)?.strip_prefix('\t'));
+    let own = table
+        .lines()
+        .filter_map(|line| line.strip_prefix(tag)?.strip_prefix('\t'));
     own.flat_map(|fact| match fact.strip_prefix("as\t") {
         Some(other) => facts(table, other),
         None => vec![fact.split('\t').collect()],
@@ -63,15 +66,33 @@ impl Locale {
     }
 
     /// The field's own locale or else the feed's, if either is set.
-    pub fn of(field: &Field, key: &str, settings: &Settings) -> Result<Option<Arc<Self>>, SettingError> {
-        let Some(name) = field.locale.as_ref().or(settings.format.locale.as_ref()) else { return Ok(None) };
-        let key = format!("{}.locale", if field.locale.is_some() { key } else { "format" });
-        let unknown = format!("unknown locale `{name}`; use a language and a country, such as de-DE or en-GB");
-        Self::find(name).map(Some).ok_or_else(|| SettingError::new(key, unknown))
+    pub fn of(
+        field: &Field,
+        key: &str,
+        settings: &Settings,
+    ) -> Result<Option<Arc<Self>>, SettingError> {
+        let Some(name) = field.locale.as_ref().or(settings.format.locale.as_ref()) else {
+            return Ok(None);
+        };
+        let key = format!(
+            "{}.locale",
+            if field.locale.is_some() {
+                key
+            } else {
+                "format"
+            }
+        );
+        let unknown = format!(
+            "unknown locale `{name}`; use a language and a country, such as de-DE or en-GB"
+        );
+        Self::find(name)
+            .map(Some)
+            .ok_or_else(|| SettingError::new(key, unknown))
     }
 
     pub fn find(name: &str) -> Option<Arc<Self>> {
-        static LOADED: LazyLock<Mutex<HashMap<String, Arc<Locale>>>> = LazyLock::new(Mutex::default);
+        static LOADED: LazyLock<Mutex<HashMap<String, Arc<Locale>>>> =
+            LazyLock::new(Mutex::default);
         let name = name.trim().to_lowercase().replace('_', "-");
         // Java wrote these two under their old codes until version 17.
         let tag = match name.split_at_checked(2) {
@@ -87,7 +108,10 @@ impl Locale {
     }
 
     fn load(tag: &str) -> Option<Self> {
-        let mut locale = Self { tag: tag.to_owned(), ..Self::default() };
+        let mut locale = Self {
+            tag: tag.to_owned(),
+            ..Self::default()
+        };
         for fact in facts(&FACTS, tag) {
             let character = |at: usize| fact.get(at)?.chars().next();
             let number = |at: usize| fact.get(at)?.parse::<u32>().ok();
@@ -117,18 +141,36 @@ impl Locale {
     pub fn zones(&self) -> &[ZoneNames] {
         self.zones.get_or_init(|| {
             let table = inflate(include_bytes!("../../data/zones.tsv.gz"));
-            let lists: Vec<_> = table.lines().map_while(|line| line.strip_prefix("*\tids\t")).collect();
+            let lists: Vec<_> = table
+                .lines()
+                .map_while(|line| line.strip_prefix("*\tids\t"))
+                .collect();
             let zone = |fact: Vec<&str>| {
-                let ids = lists[fact[5].parse::<usize>().ok()?].split(' ').map(str::to_owned).collect();
-                Some(ZoneNames { names: std::array::from_fn(|at| fact[at + 1].to_owned()), ids })
+                let ids = lists[fact[5].parse::<usize>().ok()?]
+                    .split(' ')
+                    .map(str::to_owned)
+                    .collect();
+                Some(ZoneNames {
+                    names: std::array::from_fn(|at| fact[at + 1].to_owned()),
+                    ids,
+                })
             };
-            facts(&table, &self.tag).into_iter().filter_map(zone).collect()
+            facts(&table, &self.tag)
+                .into_iter()
+                .filter_map(zone)
+                .collect()
         })
     }
 
     /// The value of an ASCII digit, or of one of the locale's own.
     pub fn digit(&self, character: char) -> Option<u32> {
-        let own = |form: &NumberForm| u32::from(character).checked_sub(form.zero.into()).filter(|&value| value < 10);
-        character.to_digit(10).or_else(|| self.numbers.iter().find_map(own))
+        let own = |form: &NumberForm| {
+            u32::from(character)
+                .checked_sub(form.zero.into())
+                .filter(|&value| value < 10)
+        };
+        character
+            .to_digit(10)
+            .or_else(|| self.numbers.iter().find_map(own))
     }
 }

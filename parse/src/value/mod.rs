@@ -26,12 +26,18 @@ pub(crate) fn trim(text: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn boolean(text: &[u8]) -> Result<bool, Misfit> {
-    let any = |words: [&str; 6]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
+    let any = |words: [&str; 6]| {
+        words
+            .iter()
+            .any(|word| word.as_bytes().eq_ignore_ascii_case(text))
+    };
     if any(["true", "t", "yes", "y", "on", "1"]) {
         Ok(true)
     } else if any(["false", "f", "no", "n", "off", "0"]) {
         Ok(false)
     } else {
-        Err("is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means none, add it to null_values")
+        Err(
+            "is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means none, add it to null_values",
+        )
     }
 }

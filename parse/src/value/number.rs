@@ -5,7 +5,8 @@ use crate::kernel::{Lanes, Short};
 
 pub(crate) const NOT_A_NUMBER: Misfit = "is not a number; if it means none, add it to null_values";
 pub(crate) const TOO_LARGE: Misfit = "is too large for the field's type";
-pub(crate) const NOT_WHOLE: Misfit = "has a fraction that the field's type would lose; use the type double";
+pub(crate) const NOT_WHOLE: Misfit =
+    "has a fraction that the field's type would lose; use the type double";
 
 pub(crate) trait Number: Copy + Default {
     /// The value, where it takes no more than one rounding.
@@ -17,12 +18,16 @@ pub(crate) trait Number: Copy + Default {
     }
 }
 
-static POWERS_OF_TEN: [f64; 16] =
-    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+static POWERS_OF_TEN: [f64; 16] = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+];
 
 fn float<T: lexical_core::FromLexical + Into<f64> + Copy>(text: &[u8]) -> Result<T, Misfit> {
     let is_word = text.last().is_some_and(u8::is_ascii_alphabetic);
-    let value: T = lexical_core::parse(text).ok().filter(|_| !is_word).ok_or(NOT_A_NUMBER)?;
+    let value: T = lexical_core::parse(text)
+        .ok()
+        .filter(|_| !is_word)
+        .ok_or(NOT_A_NUMBER)?;
     value.into().is_finite().then_some(value).ok_or(TOO_LARGE)
 }
 
@@ -36,7 +41,9 @@ impl Number for f64 {
     #[inline]
     fn from_short(short: Short) -> Option<Self> {
         let value = short.digits as i64 as f64 / POWERS_OF_TEN[usize::from(short.scale & 15)];
-        Some(f64::from_bits(value.to_bits() | u64::from(short.negative) << 63))
+        Some(f64::from_bits(
+            value.to_bits() | u64::from(short.negative) << 63,
+        ))
     }
 
     fn parse(text: &[u8]) -> Result<Self, Misfit> {
@@ -47,9 +54,12 @@ impl Number for f64 {
 impl Number for f32 {
     #[inline]
     fn from_short(short: Short) -> Option<Self> {
-        let value = short.digits as i64 as f32 / POWERS_OF_TEN[usize::from(short.scale & 15)] as f32;
+        let value =
+            short.digits as i64 as f32 / POWERS_OF_TEN[usize::from(short.scale & 15)] as f32;
         let is_exact = short.digits <= 1 << 24 && short.scale <= 10;
-        is_exact.then_some(f32::from_bits(value.to_bits() | u32::from(short.negative) << 31))
+        is_exact.then_some(f32::from_bits(
+            value.to_bits() | u32::from(short.negative) << 31,
+        ))
     }
 
     fn parse(text: &[u8]) -> Result<Self, Misfit> {
@@ -90,7 +100,10 @@ pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
         None => (text, 0),
     };
     let point = memchr::memchr(b'.', mantissa).unwrap_or(mantissa.len());
-    let (whole, fraction) = (&mantissa[..point], mantissa.get(point + 1..).unwrap_or_default());
+    let (whole, fraction) = (
+        &mantissa[..point],
+        mantissa.get(point + 1..).unwrap_or_default(),
+    );
     let digits = || whole.iter().chain(fraction);
     if digits().next().is_none() || !digits().all(u8::is_ascii_digit) {
         return Err(NOT_A_NUMBER);
@@ -103,10 +116,12 @@ pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
     if shift < 0 {
         return Err(NOT_WHOLE);
     }
-    let push = |value: i128, digit: &u8| value.checked_mul(10)?.checked_add(i128::from(digit - b'0'));
+    let push =
+        |value: i128, digit: &u8| value.checked_mul(10)?.checked_add(i128::from(digit - b'0'));
     let value = digits().take(significant).try_fold(0, push);
-    let value =
-        value.and_then(|value| value.checked_mul(10i128.checked_pow(shift.min(99) as u32)?)).ok_or(TOO_LARGE)?;
+    let value = value
+        .and_then(|value| value.checked_mul(10i128.checked_pow(shift.min(99) as u32)?))
+        .ok_or(TOO_LARGE)?;
     Ok(if negative { -value } else { value })
 }
 
@@ -119,8 +134,14 @@ fn signed(text: &[u8]) -> (bool, &[u8]) {
 
 fn exponent(text: &[u8]) -> Option<i64> {
     let (negative, digits) = signed(text);
-    let push =
-        |value: i64, digit: &u8| digit.is_ascii_digit().then(|| (value * 10 + i64::from(digit - b'0')).min(1 << 40));
-    let value = digits.iter().try_fold(0, push).filter(|_| !digits.is_empty())?;
+    let push = |value: i64, digit: &u8| {
+        digit
+            .is_ascii_digit()
+            .then(|| (value * 10 + i64::from(digit - b'0')).min(1 << 40))
+    };
+    let value = digits
+        .iter()
+        .try_fold(0, push)
+        .filter(|_| !digits.is_empty())?;
     Some(if negative { -value } else { value })
 }

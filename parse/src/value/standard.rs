@@ -16,7 +16,11 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub fn new(days: i64, time: i64, nanos: u32, offset: Option<i32>) -> Self {
-        Self { local: days * DAY + time + i64::from(nanos / 1000), nanos: nanos % 1000, offset }
+        Self {
+            local: days * DAY + time + i64::from(nanos / 1000),
+            nanos: nanos % 1000,
+            offset,
+        }
     }
 
     pub fn instant(micros: i64) -> Self {
@@ -49,7 +53,12 @@ pub(crate) fn iso(text: &[u8]) -> Option<Reading> {
         b"Z" | b"z" => Some(0),
         _ => Some(at.offset().filter(|_| at.0.is_empty())?),
     };
-    Some(Reading::new(days, civil::time_of_day(hour, minute, second)?, nanos, offset))
+    Some(Reading::new(
+        days,
+        civil::time_of_day(hour, minute, second)?,
+        nanos,
+        offset,
+    ))
 }
 
 /// Epoch seconds or milliseconds, told apart by their length.
@@ -59,21 +68,38 @@ pub(crate) fn epoch(text: &[u8]) -> Option<Reading> {
         12 | 13 => 1000,
         _ => return None,
     };
-    let count: i64 = lexical_core::parse(text).ok().filter(|_| text[0].is_ascii_digit())?;
+    let count: i64 = lexical_core::parse(text)
+        .ok()
+        .filter(|_| text[0].is_ascii_digit())?;
     Some(Reading::instant(count * unit))
 }
 
 /// `Tue Dec 31 23:59:59 -0000 2019`.
 pub(crate) fn web(text: &[u8]) -> Option<Reading> {
-    const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    const MONTHS: [&str; 12] = [
+        "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
+    ];
     let mut at = Cursor(text);
-    let weekday = at.word(&["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]).filter(|_| at.spaces())? + 1;
+    let weekday = at
+        .word(&["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
+        .filter(|_| at.spaces())?
+        + 1;
     let month = at.word(&MONTHS).filter(|_| at.spaces())? + 1;
     let day = at.digits(1, 2).filter(|_| at.spaces())?;
     let (hour, minute, second) = clock(&mut at).filter(|_| at.spaces())?;
-    let offset = at.word(&["UTC", "GMT"]).map(|_| 0).or_else(|| at.offset()).filter(|_| at.spaces())?;
-    let days = civil::days(at.digits(4, 4)?, month, day).filter(|&days| civil::weekday(days) == weekday)?;
-    at.0.is_empty().then_some(Reading::new(days, civil::time_of_day(hour, minute, second)?, 0, Some(offset)))
+    let offset = at
+        .word(&["UTC", "GMT"])
+        .map(|_| 0)
+        .or_else(|| at.offset())
+        .filter(|_| at.spaces())?;
+    let days = civil::days(at.digits(4, 4)?, month, day)
+        .filter(|&days| civil::weekday(days) == weekday)?;
+    at.0.is_empty().then_some(Reading::new(
+        days,
+        civil::time_of_day(hour, minute, second)?,
+        0,
+        Some(offset),
+    ))
 }
 
 /// `12/31/2019 11:59:59 PM` and `12/31/2019 23:59:59`, or the date alone.
@@ -82,18 +108,31 @@ pub(crate) fn month_first(text: &[u8]) -> Option<Reading> {
     let month = at.digits(1, 2).filter(|_| at.eat(b'/'))?;
     let day = at.digits(1, 2).filter(|_| at.eat(b'/'))?;
     let days = civil::days(at.digits(4, 4)?, month, day)?;
-    let (mut hour, minute, second) = if at.spaces() { clock(&mut at)? } else { (0, 0, 0) };
+    let (mut hour, minute, second) = if at.spaces() {
+        clock(&mut at)?
+    } else {
+        (0, 0, 0)
+    };
     at.spaces();
     if let Some(half) = at.word(&["AM", "PM"]) {
         hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * half)?;
     }
-    at.0.is_empty().then_some(Reading::new(days, civil::time_of_day(hour, minute, second)?, 0, None))
+    at.0.is_empty().then_some(Reading::new(
+        days,
+        civil::time_of_day(hour, minute, second)?,
+        0,
+        None,
+    ))
 }
 
 fn clock(at: &mut Cursor) -> Option<(u32, u32, u32)> {
     let hour = at.digits(1, 2).filter(|_| at.eat(b':'))?;
     let minute = at.digits(1, 2)?;
-    Some((hour, minute, if at.eat(b':') { at.digits(1, 2)? } else { 0 }))
+    Some((
+        hour,
+        minute,
+        if at.eat(b':') { at.digits(1, 2)? } else { 0 },
+    ))
 }
 
 /// An ISO 8601 time or an epoch count, in microseconds. With no offset it is in UTC.

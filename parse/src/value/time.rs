@@ -11,9 +11,11 @@ use super::zone::Zone;
 use crate::definition::Field;
 use crate::settings::{FormatType, SettingError, Settings};
 
-const UNKNOWN_FORM: Misfit = "is not a time that exists, in a form known without a pattern; set date_format";
+const UNKNOWN_FORM: Misfit =
+    "is not a time that exists, in a form known without a pattern; set date_format";
 
-const DAY_FIRST: Misfit = "may have its day first, as this locale does; set date_format, such as \"dd/MM/yyyy HH:mm\"";
+const DAY_FIRST: Misfit =
+    "may have its day first, as this locale does; set date_format, such as \"dd/MM/yyyy HH:mm\"";
 
 #[derive(Debug, Clone)]
 enum Form {
@@ -39,28 +41,57 @@ pub(crate) struct TimeReader {
 impl TimeReader {
     /// `key` is the field's place in the feed file.
     pub fn new(field: &Field, key: &str, settings: &Settings) -> Result<Self, SettingError> {
-        let name = settings.format.time_zone.as_deref().map_or("UTC", str::trim);
-        let unknown = format!("unknown zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00");
+        let name = settings
+            .format
+            .time_zone
+            .as_deref()
+            .map_or("UTC", str::trim);
+        let unknown =
+            format!("unknown zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00");
         let zone = Zone::new(name).ok_or_else(|| SettingError::new("format.time_zone", unknown))?;
         let locale = Locale::of(field, key, settings)?;
-        let form = match field.date_format.as_deref().or(settings.format.date_format.as_deref()).map(str::trim) {
-            None | Some("") => Form::Standard { is_day_first: locale.is_some_and(|locale| locale.is_day_first) },
+        let form = match field
+            .date_format
+            .as_deref()
+            .or(settings.format.date_format.as_deref())
+            .map(str::trim)
+        {
+            None | Some("") => Form::Standard {
+                is_day_first: locale.is_some_and(|locale| locale.is_day_first),
+            },
             Some("epoch_seconds") => Form::Epoch { digits: 6 },
             Some("epoch_millis") => Form::Epoch { digits: 3 },
             Some("epoch_micros") => Form::Epoch { digits: 0 },
             Some(text) => {
-                let key = format!("{}.date_format", if field.date_format.is_some() { key } else { "format" });
+                let key = format!(
+                    "{}.date_format",
+                    if field.date_format.is_some() {
+                        key
+                    } else {
+                        "format"
+                    }
+                );
                 let pattern = match text.to_lowercase().starts_with("epoch") {
                     true => Err("use epoch_seconds, epoch_millis or epoch_micros".to_owned()),
-                    false => Pattern::new(text, locale.unwrap_or_else(Locale::english), name, settings.now),
+                    false => Pattern::new(
+                        text,
+                        locale.unwrap_or_else(Locale::english),
+                        name,
+                        settings.now,
+                    ),
                 };
-                Form::Pattern(Box::new(pattern.map_err(|why| SettingError::new(key, format!("`{text}`: {why}")))?))
+                Form::Pattern(Box::new(
+                    pattern.map_err(|why| SettingError::new(key, format!("`{text}`: {why}")))?,
+                ))
             }
         };
         Ok(Self {
             form,
             zone,
-            counts_millis: settings.format.epoch_millis.unwrap_or(settings.format.kind() == FormatType::Esrijson),
+            counts_millis: settings
+                .format
+                .epoch_millis
+                .unwrap_or(settings.format.kind() == FormatType::Esrijson),
             truncate_nanos: settings.format.truncate_nanos == Some(true),
         })
     }
@@ -68,7 +99,13 @@ impl TimeReader {
     fn reading(&mut self, text: &[u8]) -> Result<Reading, Misfit> {
         let reading = match &mut self.form {
             Form::Standard { is_day_first } => {
-                let millis = || if self.counts_millis { count(text, 3) } else { None };
+                let millis = || {
+                    if self.counts_millis {
+                        count(text, 3)
+                    } else {
+                        None
+                    }
+                };
                 let known = standard::iso(text)
                     .or_else(millis)
                     .or_else(|| standard::epoch(text))
@@ -85,7 +122,9 @@ impl TimeReader {
             Form::Pattern(pattern) => pattern.read(text),
         };
         let iso = || standard::iso(text).filter(|_| text.get(10) == Some(&b'T'));
-        reading.or_else(iso).ok_or("does not fit date_format in this locale, or is no time that exists")
+        reading
+            .or_else(iso)
+            .ok_or("does not fit date_format in this locale, or is no time that exists")
     }
 
     /// The layout that values like `sample` have, if the vector kernel can read it.
@@ -99,17 +138,26 @@ impl TimeReader {
 
     /// The microseconds in one unit, if times are counts.
     pub fn epoch_unit(&self) -> Option<i64> {
-        if let Form::Epoch { digits } = self.form { Some(10i64.pow(digits)) } else { None }
+        if let Form::Epoch { digits } = self.form {
+            Some(10i64.pow(digits))
+        } else {
+            None
+        }
     }
 
     pub fn timestamp(&mut self, text: &[u8]) -> Result<i64, Misfit> {
         let reading = self.reading(text)?;
         if reading.nanos != 0 && !self.truncate_nanos {
-            return Err("is finer than a microsecond; set format.truncate_nanos = true to drop the last digits");
+            return Err(
+                "is finer than a microsecond; set format.truncate_nanos = true to drop the last digits",
+            );
         }
         let instant = match reading.offset {
             Some(offset) => reading.local.saturating_sub(i64::from(offset) * SECOND),
-            None => self.zone.instant(reading.local).ok_or("is a time that the clocks skip in this time_zone")?,
+            None => self
+                .zone
+                .instant(reading.local)
+                .ok_or("is a time that the clocks skip in this time_zone")?,
         };
         in_range(instant)
     }
@@ -126,10 +174,18 @@ impl TimeReader {
 
 fn count(text: &[u8], digits: u32) -> Option<Reading> {
     let nanos = scaled(text, i64::from(digits) + 3).ok()?;
-    let micros = nanos.div_euclid(1000).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-    Some(Reading { nanos: nanos.rem_euclid(1000) as u32, ..Reading::instant(micros) })
+    let micros = nanos
+        .div_euclid(1000)
+        .clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+    Some(Reading {
+        nanos: nanos.rem_euclid(1000) as u32,
+        ..Reading::instant(micros)
+    })
 }
 
 fn in_range(micros: i64) -> Result<i64, Misfit> {
-    civil::RANGE.contains(&micros).then_some(micros).ok_or("is outside the years 1 to 9999; check date_format")
+    civil::RANGE
+        .contains(&micros)
+        .then_some(micros)
+        .ok_or("is outside the years 1 to 9999; check date_format")
 }

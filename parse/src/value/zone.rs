@@ -23,9 +23,16 @@ impl Zone {
     pub fn new(name: &str) -> Option<Self> {
         let rules = match fixed_offset(name) {
             Some(seconds) => TimeZone::fixed(Offset::from_seconds(seconds).ok()?),
-            None => jiff::tz::TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown())?,
+            None => jiff::tz::TimeZoneDatabase::bundled()
+                .get(name)
+                .ok()
+                .filter(|zone| !zone.is_unknown())?,
         };
-        Some(Self { rules, steady: 0..0, offset: 0 })
+        Some(Self {
+            rules,
+            steady: 0..0,
+            offset: 0,
+        })
     }
 
     /// A skipped time has no instant, and a repeated one is the later.
@@ -43,18 +50,22 @@ impl Zone {
         let local = local.min(civil::RANGE.end - 3 * civil::DAY);
         let wall = Offset::UTC.to_datetime(Timestamp::from_microsecond(local).ok()?);
         let offset = match self.rules.to_ambiguous_timestamp(wall).offset() {
-            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { after: offset, .. } => offset,
+            AmbiguousOffset::Unambiguous { offset }
+            | AmbiguousOffset::Fold { after: offset, .. } => offset,
             AmbiguousOffset::Gap { .. } => return None,
         };
         self.offset = i64::from(offset.seconds()) * SECOND;
         let instant = Timestamp::from_second((local - self.offset).div_euclid(SECOND)).ok()?;
         let next_second = Timestamp::from_second(instant.as_second() + 1).ok()?;
-        let start = self.rules.preceding(next_second).next().map(|at| at.timestamp().as_microsecond() + self.offset);
-        let end = self
+        let start = self
             .rules
-            .following(instant)
+            .preceding(next_second)
             .next()
-            .map(|at| at.timestamp().as_microsecond() + self.offset.min(i64::from(at.offset().seconds()) * SECOND));
+            .map(|at| at.timestamp().as_microsecond() + self.offset);
+        let end = self.rules.following(instant).next().map(|at| {
+            at.timestamp().as_microsecond()
+                + self.offset.min(i64::from(at.offset().seconds()) * SECOND)
+        });
         self.steady = start.unwrap_or(i64::MIN)..end.unwrap_or(i64::MAX);
         Some(())
     }
@@ -76,7 +87,11 @@ pub(crate) struct NamedZones {
 
 impl NamedZones {
     pub fn new(own: &str) -> Self {
-        Self { own: own.to_owned(), order: Vec::new(), last: None }
+        Self {
+            own: own.to_owned(),
+            order: Vec::new(),
+            last: None,
+        }
     }
 
     fn own_id<'a>(&self, row: &'a ZoneNames) -> Option<&'a String> {
@@ -90,10 +105,20 @@ impl NamedZones {
             self.order = order;
         }
         let (mut longest, mut found) = (0, None);
-        for (row, which) in self.order.iter().flat_map(|&row| (0..4).map(move |which| (row, which))) {
-            if let Some(len) = starts_with_name(rest, &rows[row].names[which]).filter(|&len| len > longest) {
+        for (row, which) in self
+            .order
+            .iter()
+            .flat_map(|&row| (0..4).map(move |which| (row, which)))
+        {
+            if let Some(len) =
+                starts_with_name(rest, &rows[row].names[which]).filter(|&len| len > longest)
+            {
                 (longest, found) = (len, Some(ZoneName(row, which)));
-                if len == rest.len() || rest[len..].trim_start().starts_with(|next: char| next.is_ascii_digit()) {
+                if len == rest.len()
+                    || rest[len..]
+                        .trim_start()
+                        .starts_with(|next: char| next.is_ascii_digit())
+                {
                     break;
                 }
             }
@@ -103,24 +128,51 @@ impl NamedZones {
     }
 
     /// The name says whether daylight time applies, even out of season.
-    pub fn offset(&mut self, ZoneName(row, which): ZoneName, local: i64, rows: &[ZoneNames]) -> Option<i32> {
+    pub fn offset(
+        &mut self,
+        ZoneName(row, which): ZoneName,
+        local: i64,
+        rows: &[ZoneNames],
+    ) -> Option<i32> {
         if self.last.as_ref().is_none_or(|(last, _)| *last != row) {
-            let ids = self.own_id(&rows[row]).map_or(&rows[row].ids[..], std::slice::from_ref);
-            self.last = Some((row, ids.iter().filter_map(|id| Some(Zone::new(id)?.rules)).collect()));
+            let ids = self
+                .own_id(&rows[row])
+                .map_or(&rows[row].ids[..], std::slice::from_ref);
+            self.last = Some((
+                row,
+                ids.iter()
+                    .filter_map(|id| Some(Zone::new(id)?.rules))
+                    .collect(),
+            ));
         }
-        let (zones, is_daylight, about) =
-            (&self.last.as_ref()?.1, which >= 2, Timestamp::from_microsecond(local).ok()?);
+        let (zones, is_daylight, about) = (
+            &self.last.as_ref()?.1,
+            which >= 2,
+            Timestamp::from_microsecond(local).ok()?,
+        );
         // Of the zones that have the name today, some had another then.
-        let had_the_name = |zone: &&TimeZone| zone.to_offset_info(about).abbreviation() == rows[row].names[which | 1];
-        let (rules, wall) = (zones.iter().find(had_the_name).or(zones.first())?, Offset::UTC.to_datetime(about));
+        let had_the_name = |zone: &&TimeZone| {
+            zone.to_offset_info(about).abbreviation() == rows[row].names[which | 1]
+        };
+        let (rules, wall) = (
+            zones.iter().find(had_the_name).or(zones.first())?,
+            Offset::UTC.to_datetime(about),
+        );
         let ambiguous = rules.to_ambiguous_timestamp(wall);
         let (later, earlier) = (ambiguous.later().ok()?, ambiguous.earlier().ok()?);
         if rows[row].names[which] == rows[row].names[which ^ 2] {
             return Some(rules.to_offset(later).seconds());
         }
-        let changes = rules.preceding(later).take(2).chain(rules.following(later).take(2));
-        let instants = [later, earlier].into_iter().chain(changes.map(|change| change.timestamp()));
-        let fitting = instants.map(|at| rules.to_offset_info(at)).find(|info| info.dst().is_dst() == is_daylight);
+        let changes = rules
+            .preceding(later)
+            .take(2)
+            .chain(rules.following(later).take(2));
+        let instants = [later, earlier]
+            .into_iter()
+            .chain(changes.map(|change| change.timestamp()));
+        let fitting = instants
+            .map(|at| rules.to_offset_info(at))
+            .find(|info| info.dst().is_dst() == is_daylight);
         fitting.map(|info| info.offset().seconds())
     }
 }

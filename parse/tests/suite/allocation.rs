@@ -30,9 +30,14 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn nothing_is_allocated_per_record() {
-    let settings = settings("[geometry]\nx = 'x'\ny = 'y'", "id:string t:timestamp x:double y:double ok:boolean");
+    let settings = settings(
+        "[geometry]\nx = 'x'\ny = 'y'",
+        "id:string t:timestamp x:double y:double ok:boolean",
+    );
     let (mut decoder, mut slab) = (Decoder::new(&settings).unwrap(), Slab::default());
-    (0..5000).for_each(|n| slab.push(format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").as_bytes()));
+    (0..5000).for_each(|n| {
+        slab.push(format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").as_bytes())
+    });
     let mut decode = || {
         let (before, mut events) = (ALLOCATIONS.get(), 0);
         let count = |decoded: geosluice_parse::Decoded| {

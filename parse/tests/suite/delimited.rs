@@ -5,15 +5,31 @@ use crate::support::{decode, refusal, settings, stream};
 const FIELDS: &str = "id:string x:double y:double";
 
 fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{FEFF}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
 fn a_bad_record_keeps_its_bytes_and_spares_its_neighbours() {
-    let outcome = decode(&settings("", FIELDS), &["a,1,2\nb,3,oops\n\"open,5,6\nc,7\nd,8,9,,\n", "e,0,0\r"]);
+    let outcome = decode(
+        &settings("", FIELDS),
+        &["a,1,2\nb,3,oops\n\"open,5,6\nc,7\nd,8,9,,\n", "e,0,0\r"],
+    );
     assert_eq!(outcome.rows, ["a|1|2", "d|8|9", "e|0|0"]);
-    let seen: Vec<_> =
-        outcome.rejects.iter().map(|r| (r.record, r.fault.cause, r.fault.field.as_deref(), &r.raw[..])).collect();
+    let seen: Vec<_> = outcome
+        .rejects
+        .iter()
+        .map(|r| {
+            (
+                r.record,
+                r.fault.cause,
+                r.fault.field.as_deref(),
+                &r.raw[..],
+            )
+        })
+        .collect();
     let wanted = [
         (2, Cause::Value, Some("y"), &b"b,3,oops"[..]),
         (3, Cause::Framing, None, b"\"open,5,6"),
@@ -24,13 +40,27 @@ fn a_bad_record_keeps_its_bytes_and_spares_its_neighbours() {
 
 #[test]
 fn blank_records_and_repeated_names_are_counted() {
-    let outcome = decode(&settings("", FIELDS), &["", "\n,,\n\"\",\"\",\"\"\n  \n ID , X,y\na,1,2"]);
-    assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.blank, outcome.headers), (1, 0, 5, 1));
+    let outcome = decode(
+        &settings("", FIELDS),
+        &["", "\n,,\n\"\",\"\",\"\"\n  \n ID , X,y\na,1,2"],
+    );
+    assert_eq!(
+        (
+            outcome.rows.len(),
+            outcome.rejects.len(),
+            outcome.blank,
+            outcome.headers
+        ),
+        (1, 0, 5, 1)
+    );
 }
 
 #[test]
 fn a_header_orders_the_columns_of_its_own_message() {
-    let outcome = decode(&settings("format.header = true", FIELDS), &["Y,more,id,x\n2,m,a,1", "b,3,4", "id,x\nc,5"]);
+    let outcome = decode(
+        &settings("format.header = true", FIELDS),
+        &["Y,more,id,x\n2,m,a,1", "b,3,4", "id,x\nc,5"],
+    );
     assert_eq!(outcome.rows, ["a|1|2", "b|3|4"]);
     assert_eq!(outcome.rejects[0].fault.field.as_deref(), Some("y"));
     assert_eq!(outcome.rejects[0].header, b"id,x\n");
@@ -38,21 +68,41 @@ fn a_header_orders_the_columns_of_its_own_message() {
 
 #[test]
 fn an_ambiguous_or_drifted_header_rejects_the_records_below_it() {
-    let strict = settings("format.header = true\ndefinition.unknown_fields = 'reject'", FIELDS);
-    assert!(decode(&strict, &["id,x,y,new\na,1,2,3"]).reasons().contains("unknown_fields"));
-    assert!(decode(&strict, &["id,x,y,X\na,1,2,3"]).reasons().contains("twice"));
+    let strict = settings(
+        "format.header = true\ndefinition.unknown_fields = 'reject'",
+        FIELDS,
+    );
     assert!(
-        decode(&settings("format.header = true", FIELDS), &["id,x,y,z\ra,1,2,3\r"])
+        decode(&strict, &["id,x,y,new\na,1,2,3"])
             .reasons()
-            .contains("record_separator")
+            .contains("unknown_fields")
+    );
+    assert!(
+        decode(&strict, &["id,x,y,X\na,1,2,3"])
+            .reasons()
+            .contains("twice")
+    );
+    assert!(
+        decode(
+            &settings("format.header = true", FIELDS),
+            &["id,x,y,z\ra,1,2,3\r"]
+        )
+        .reasons()
+        .contains("record_separator")
     );
 }
 
 #[test]
 fn skip_rows_never_eats_a_message() {
-    let outcome = decode(&settings("format.skip_rows = 1", FIELDS), &["Title\na,1,2", "b,3,4\n\n"]);
+    let outcome = decode(
+        &settings("format.skip_rows = 1", FIELDS),
+        &["Title\na,1,2", "b,3,4\n\n"],
+    );
     assert_eq!(outcome.rows, ["a|1|2"]);
-    assert_eq!((outcome.rejects[0].extent, &outcome.rejects[0].raw[..]), (Extent::Message, &b"b,3,4\n\n"[..]));
+    assert_eq!(
+        (outcome.rejects[0].extent, &outcome.rejects[0].raw[..]),
+        (Extent::Message, &b"b,3,4\n\n"[..])
+    );
 }
 
 #[test]
@@ -66,15 +116,30 @@ fn utf16_is_decoded_and_its_rejects_keep_the_original_bytes() {
 
 #[test]
 fn limits_refuse_with_their_key() {
-    let limited = settings("[limits]\nrecord_bytes = 20\nmessage_bytes = 100\nfields = 5", FIELDS);
-    let outcome = decode(&limited, &[format!("{},1,2\na,1,2\nb,1,2,,,", "w".repeat(30)), "c,1,2\n".repeat(20)]);
+    let limited = settings(
+        "[limits]\nrecord_bytes = 20\nmessage_bytes = 100\nfields = 5",
+        FIELDS,
+    );
+    let outcome = decode(
+        &limited,
+        &[
+            format!("{},1,2\na,1,2\nb,1,2,,,", "w".repeat(30)),
+            "c,1,2\n".repeat(20),
+        ],
+    );
     assert_eq!((outcome.rows, outcome.blank), (vec!["a|1|2".to_owned()], 0));
-    let keys = ["limits.record_bytes", "limits.fields", "limits.message_bytes"];
+    let keys = [
+        "limits.record_bytes",
+        "limits.fields",
+        "limits.message_bytes",
+    ];
     assert!(
         outcome
             .rejects
             .iter()
-            .map(|reject| keys.iter().position(|key| reject.fault.reason.contains(key)))
+            .map(|reject| keys
+                .iter()
+                .position(|key| reject.fault.reason.contains(key)))
             .eq([0, 1, 2].map(Some))
     );
     assert_eq!(outcome.rejects[2].raw.len(), 120);
@@ -85,19 +150,36 @@ fn a_stream_drops_the_rest_of_a_record_past_the_limit() {
     let file = format!("a,1,2##{}##b,3,4##", "é".repeat(500));
     for piece in 1..40 {
         let outcome = stream(
-            &settings("limits.record_bytes = 20\nformat.record_separator = '##'", FIELDS),
+            &settings(
+                "limits.record_bytes = 20\nformat.record_separator = '##'",
+                FIELDS,
+            ),
             file.as_bytes(),
             piece,
         );
         assert_eq!(outcome.rows, ["a|1|2", "b|3|4"]);
-        assert_eq!(outcome.rejects.iter().map(|reject| reject.extent).collect::<Vec<_>>(), [Extent::Truncated]);
+        assert_eq!(
+            outcome
+                .rejects
+                .iter()
+                .map(|reject| reject.extent)
+                .collect::<Vec<_>>(),
+            [Extent::Truncated]
+        );
     }
 }
 
 #[test]
 fn a_message_of_many_records_comes_out_whole() {
     let outcome = decode(&settings("", FIELDS), &["a,1,2\nbad\n".repeat(20_000)]);
-    assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.rejects[19_999].record), (20_000, 20_000, 40_000));
+    assert_eq!(
+        (
+            outcome.rows.len(),
+            outcome.rejects.len(),
+            outcome.rejects[19_999].record
+        ),
+        (20_000, 20_000, 40_000)
+    );
 }
 
 #[test]

@@ -3,10 +3,18 @@ use geosluice_parse::infer::{Inferred, Sample, Sampled, infer, propose};
 use crate::support::settings;
 
 fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
-    let sampled = |text: &&str| Sampled { bytes: text.as_bytes().into(), is_first: true, is_cut: false };
+    let sampled = |text: &&str| Sampled {
+        bytes: text.as_bytes().into(),
+        is_first: true,
+        is_cut: false,
+    };
     infer(
         &settings(feed, ""),
-        &Sample { messages: messages.iter().map(sampled).collect(), is_stream, schemas: Vec::new() },
+        &Sample {
+            messages: messages.iter().map(sampled).collect(),
+            is_stream,
+            schemas: Vec::new(),
+        },
     )
     .unwrap()
     .unwrap()
@@ -15,8 +23,16 @@ fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
 /// The fields and the format's keys, in short.
 fn show(inferred: &Inferred) -> String {
     let field = |field: &geosluice_parse::Field| {
-        let extras = [&field.date_format, &field.locale].into_iter().flatten().map(|extra| format!("({extra})"));
-        format!("{}:{}{}", field.name, field.kind, extras.collect::<String>())
+        let extras = [&field.date_format, &field.locale]
+            .into_iter()
+            .flatten()
+            .map(|extra| format!("({extra})"));
+        format!(
+            "{}:{}{}",
+            field.name,
+            field.kind,
+            extras.collect::<String>()
+        )
     };
     let keys = toml::to_string(&inferred.format)
         .unwrap()
@@ -35,16 +51,46 @@ fn show(inferred: &Inferred) -> String {
 #[test]
 fn files_as_people_save_them() {
     for (text, wanted) in [
-        ("id,n,v,ok\na,1,1.5,TRUE\nb,2,2,false", "id:string n:long v:double ok:boolean"),
-        ("a|1\nb|2", r#"Field1:string Field2:long field_separator="|" header=false"#),
-        ("sep=;\nid;v\na;8,25\n", r#"id:string v:double field_separator=";" skip_rows=1 locale="de-DE""#),
-        ("Report\nby day\n\nid,v\na,1\n", "id:string v:long skip_rows=2"),
-        ("a,,\nb,1,2\n", "Field1:string Field2:long Field3:long header=false"),
-        ("id,v,\ra,1,\rb,2,\r", r#"id:string v:long record_separator="\r""#),
-        ("id,v\nNA,N/A\nb,2\n", r#"id:string v:long null_values=["N/A"]"#),
-        ("zip,big,v\n01234,99999999999999999999,\"1,234,567\"\n", "zip:string big:string v:long(en-US)"),
-        ("d,t,g\n2020-01-02,31.01.2020 10:00,POINT (1 2)\n", "d:date t:timestamp(dd.MM.yyyy HH:mm) g:geometry"),
-        ("t,u,n\n3/4/2019 1:00 PM,12/31/2019,1\n", "t:timestamp u:date n:long"),
+        (
+            "id,n,v,ok\na,1,1.5,TRUE\nb,2,2,false",
+            "id:string n:long v:double ok:boolean",
+        ),
+        (
+            "a|1\nb|2",
+            r#"Field1:string Field2:long field_separator="|" header=false"#,
+        ),
+        (
+            "sep=;\nid;v\na;8,25\n",
+            r#"id:string v:double field_separator=";" skip_rows=1 locale="de-DE""#,
+        ),
+        (
+            "Report\nby day\n\nid,v\na,1\n",
+            "id:string v:long skip_rows=2",
+        ),
+        (
+            "a,,\nb,1,2\n",
+            "Field1:string Field2:long Field3:long header=false",
+        ),
+        (
+            "id,v,\ra,1,\rb,2,\r",
+            r#"id:string v:long record_separator="\r""#,
+        ),
+        (
+            "id,v\nNA,N/A\nb,2\n",
+            r#"id:string v:long null_values=["N/A"]"#,
+        ),
+        (
+            "zip,big,v\n01234,99999999999999999999,\"1,234,567\"\n",
+            "zip:string big:string v:long(en-US)",
+        ),
+        (
+            "d,t,g\n2020-01-02,31.01.2020 10:00,POINT (1 2)\n",
+            "d:date t:timestamp(dd.MM.yyyy HH:mm) g:geometry",
+        ),
+        (
+            "t,u,n\n3/4/2019 1:00 PM,12/31/2019,1\n",
+            "t:timestamp u:date n:long",
+        ),
     ] {
         assert_eq!(show(&sample("", &[text], false)), wanted, "{text:?}");
     }
@@ -55,8 +101,14 @@ fn what_is_ambiguous_stays_a_string_until_a_key_settles_it() {
     let text = ["d;v;n\n03/04/2019;1,234;1\n"];
     let unsettled = sample("", &text, false);
     assert!(show(&unsettled).starts_with("d:string v:string"));
-    assert!(unsettled.notes[0].contains("format.date_format") && unsettled.notes[1].contains("format.locale"));
-    assert!(show(&sample("format.locale = 'es-ES'", &text, false)).starts_with("d:date(dd/MM/yyyy) v:double"));
+    assert!(
+        unsettled.notes[0].contains("format.date_format")
+            && unsettled.notes[1].contains("format.locale")
+    );
+    assert!(
+        show(&sample("format.locale = 'es-ES'", &text, false))
+            .starts_with("d:date(dd/MM/yyyy) v:double")
+    );
 }
 
 #[test]
@@ -74,18 +126,45 @@ fn a_thin_stream_has_its_header_in_any_partition() {
 
 #[test]
 fn names_propose_the_geometry_and_the_tags() {
-    let mut inferred = sample("", &["seen,MMSI,location-lat,locationLong\n2020-01-01T00:00,367000140,1,2\n"], false);
+    let mut inferred = sample(
+        "",
+        &["seen,MMSI,location-lat,locationLong\n2020-01-01T00:00,367000140,1,2\n"],
+        false,
+    );
     let mut geometry = Default::default();
     propose(&mut inferred.definition.fields, &mut geometry);
-    assert_eq!((geometry.x.unwrap(), geometry.y.unwrap()), ("locationLong".into(), "location-lat".into()));
-    let tags: Vec<_> = inferred.definition.fields.iter().filter_map(|field| Some(field.tag?.name())).collect();
+    assert_eq!(
+        (geometry.x.unwrap(), geometry.y.unwrap()),
+        ("locationLong".into(), "location-lat".into())
+    );
+    let tags: Vec<_> = inferred
+        .definition
+        .fields
+        .iter()
+        .filter_map(|field| Some(field.tag?.name()))
+        .collect();
     assert_eq!(tags, ["time_start", "track_id"]);
 }
 
 #[test]
 fn a_column_that_a_few_values_keep_from_its_type_is_named() {
     let bytes = format!("id,v\n{}9,(5)\n", "1,2.5\n".repeat(9)).into();
-    let sample = Sample { messages: vec![Sampled { bytes, is_first: true, is_cut: false }], ..Sample::default() };
-    let notes = geosluice_parse::infer::infer(&settings("", ""), &sample).unwrap().unwrap().notes;
-    assert!(notes.concat().contains(r#"`v` stays a string because of values such as "(5)""#), "{notes:?}");
+    let sample = Sample {
+        messages: vec![Sampled {
+            bytes,
+            is_first: true,
+            is_cut: false,
+        }],
+        ..Sample::default()
+    };
+    let notes = geosluice_parse::infer::infer(&settings("", ""), &sample)
+        .unwrap()
+        .unwrap()
+        .notes;
+    assert!(
+        notes
+            .concat()
+            .contains(r#"`v` stays a string because of values such as "(5)""#),
+        "{notes:?}"
+    );
 }

@@ -8,10 +8,19 @@ use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
 /// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
 pub fn settings(toml: &str, fields: &str) -> Settings {
     let mut settings: Settings = toml::from_str(toml).unwrap();
-    for (name, kind) in fields.split_whitespace().filter_map(|field| field.split_once(':')) {
-        settings.definition.fields.push(geosluice_parse::Field::new(name, kind.to_owned().try_into().unwrap()));
+    for (name, kind) in fields
+        .split_whitespace()
+        .filter_map(|field| field.split_once(':'))
+    {
+        settings.definition.fields.push(geosluice_parse::Field::new(
+            name,
+            kind.to_owned().try_into().unwrap(),
+        ));
     }
-    Settings { now: 1_767_225_600, ..settings }
+    Settings {
+        now: 1_767_225_600,
+        ..settings
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -25,7 +34,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn add(&mut self, decoded: &Decoded) -> Result<(), ()> {
-        self.rows.extend((0..decoded.events.num_rows()).map(|row| show_row(&decoded.events, row)));
+        self.rows
+            .extend((0..decoded.events.num_rows()).map(|row| show_row(&decoded.events, row)));
         self.rejects.extend(decoded.rejects());
         self.blank += decoded.skipped.blank;
         self.headers += decoded.skipped.header;
@@ -33,12 +43,21 @@ impl Outcome {
     }
 
     pub fn reasons(&self) -> String {
-        self.rejects.iter().map(|reject| &*reject.fault.reason).collect::<Vec<_>>().join("\n")
+        self.rejects
+            .iter()
+            .map(|reject| &*reject.fault.reason)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
 fn show_row(events: &RecordBatch, row: usize) -> String {
-    events.columns().iter().map(|column| show(column, row)).collect::<Vec<_>>().join("|")
+    events
+        .columns()
+        .iter()
+        .map(|column| show(column, row))
+        .collect::<Vec<_>>()
+        .join("|")
 }
 
 fn show(column: &dyn Array, row: usize) -> String {
@@ -51,16 +70,29 @@ fn show(column: &dyn Array, row: usize) -> String {
         DataType::Int64 => column.as_primitive::<Int64Type>().value(row).to_string(),
         DataType::Float32 => column.as_primitive::<Float32Type>().value(row).to_string(),
         DataType::Float64 => column.as_primitive::<Float64Type>().value(row).to_string(),
-        DataType::Date32 => column.as_primitive::<Date32Type>().value_as_date(row).unwrap().to_string(),
+        DataType::Date32 => column
+            .as_primitive::<Date32Type>()
+            .value_as_date(row)
+            .unwrap()
+            .to_string(),
         DataType::Timestamp(..) => {
-            format!("{:?}", column.as_primitive::<TimestampMicrosecondType>().value_as_datetime(row).unwrap())
+            format!(
+                "{:?}",
+                column
+                    .as_primitive::<TimestampMicrosecondType>()
+                    .value_as_datetime(row)
+                    .unwrap()
+            )
         }
         DataType::Binary => {
             let (shape, reference) = wkb::read(column.as_binary::<i32>().value(row));
             format!("{reference} {}", show_shape(&shape))
         }
         DataType::Decimal128(..) => column.as_primitive::<Decimal128Type>().value_as_string(row),
-        DataType::Struct(_) => format!("{{{}}}", show_row(&column.as_struct().slice(row, 1).into(), 0)),
+        DataType::Struct(_) => format!(
+            "{{{}}}",
+            show_row(&column.as_struct().slice(row, 1).into(), 0)
+        ),
         DataType::List(_) => show_all(&column.as_list::<i32>().value(row)),
         DataType::Map(..) => show_all(&column.as_map().value(row)),
         other => panic!("cannot show {other}"),
@@ -68,43 +100,79 @@ fn show(column: &dyn Array, row: usize) -> String {
 }
 
 fn show_all(items: &dyn Array) -> String {
-    format!("[{}]", (0..items.len()).map(|item| show(items, item)).collect::<Vec<_>>().join(","))
+    format!(
+        "[{}]",
+        (0..items.len())
+            .map(|item| show(items, item))
+            .collect::<Vec<_>>()
+            .join(",")
+    )
 }
 
 fn show_shape(shape: &Shape) -> String {
-    let position =
-        |axes: &[f64; 3]| axes.iter().filter(|axis| !axis.is_nan()).map(f64::to_string).collect::<Vec<_>>().join(" ");
-    let items: Vec<_> = shape.positions.iter().map(position).chain(shape.parts.iter().map(show_shape)).collect();
+    let position = |axes: &[f64; 3]| {
+        axes.iter()
+            .filter(|axis| !axis.is_nan())
+            .map(f64::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let items: Vec<_> = shape
+        .positions
+        .iter()
+        .map(position)
+        .chain(shape.parts.iter().map(show_shape))
+        .collect();
     format!("{}({})", shape.kind.name(), items.join(","))
 }
 
 pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
     let (mut slab, mut outcome) = (Slab::default(), Outcome::default());
-    messages.iter().for_each(|message| slab.push(message.as_ref()));
-    Decoder::new(settings).unwrap().decode(&mut slab, |decoded| outcome.add(&decoded)).unwrap();
+    messages
+        .iter()
+        .for_each(|message| slab.push(message.as_ref()));
+    Decoder::new(settings)
+        .unwrap()
+        .decode(&mut slab, |decoded| outcome.add(&decoded))
+        .unwrap();
     outcome
 }
 
 pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Outcome {
-    let (mut decoder, mut stream, mut outcome) =
-        (Decoder::new(settings).unwrap(), Stream::default(), Outcome::default());
+    let (mut decoder, mut stream, mut outcome) = (
+        Decoder::new(settings).unwrap(),
+        Stream::default(),
+        Outcome::default(),
+    );
     for piece in file.chunks(piece_bytes).chain([&[][..]]) {
-        stream.push(&mut decoder, piece, |decoded| outcome.add(&decoded)).unwrap();
+        stream
+            .push(&mut decoder, piece, |decoded| outcome.add(&decoded))
+            .unwrap();
     }
     outcome
 }
 
 /// Reads one value, often enough to reach the vector path, and returns it or the reason of its reject.
 pub fn read(format: &str, kind: &str, text: &str) -> Result<String, String> {
-    let settings =
-        settings(&format!("[format]\nfield_separator = '|'\nquote = ''\n{format}"), &format!("pad:string v:{kind}"));
-    let outcome = decode(&settings, &[format!("................|{text}\n").repeat(10)]);
+    let settings = settings(
+        &format!("[format]\nfield_separator = '|'\nquote = ''\n{format}"),
+        &format!("pad:string v:{kind}"),
+    );
+    let outcome = decode(
+        &settings,
+        &[format!("................|{text}\n").repeat(10)],
+    );
     match outcome.rows.last() {
-        Some(row) => Ok(row[17..].to_owned()).inspect(|_| assert_eq!(outcome.rows, vec![row.clone(); 10])),
+        Some(row) => {
+            Ok(row[17..].to_owned()).inspect(|_| assert_eq!(outcome.rows, vec![row.clone(); 10]))
+        }
         None => Err(outcome.rejects[0].fault.reason.clone()),
     }
 }
 
 pub fn refusal(settings: &Settings) -> String {
-    Decoder::new(settings).err().expect("the settings are refused").to_string()
+    Decoder::new(settings)
+        .err()
+        .expect("the settings are refused")
+        .to_string()
 }

@@ -34,9 +34,12 @@ impl Entry {
     pub fn positions_of(&self, feed: &str) -> Positions {
         let topics = self.positions.get(feed).into_iter().flatten();
         let all = topics.flat_map(|(topic, partitions)| {
-            partitions.iter().map(move |(&index, saved)| (Partition::new(&**topic, index), saved.clone()))
+            partitions
+                .iter()
+                .map(move |(&index, saved)| (Partition::new(&**topic, index), saved.clone()))
         });
-        all.map(|(partition, (next, topic_id))| (partition, Position { next, topic_id })).collect()
+        all.map(|(partition, (next, topic_id))| (partition, Position { next, topic_id }))
+            .collect()
     }
 }
 
@@ -50,7 +53,11 @@ pub struct Log {
 
 impl Log {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, number: 0, newest: Entry::default() }
+        Self {
+            folder,
+            number: 0,
+            newest: Entry::default(),
+        }
     }
 
     /// Readers of a folder pass over names that start with an underscore.
@@ -67,8 +74,16 @@ impl Log {
     }
 
     pub fn make_folders(&self) -> io::Result<()> {
-        ["log", "staged"].into_iter().try_for_each(|part| fs::create_dir_all(self.own(part)))?;
-        [&self.own(""), &self.folder, durable::folder_of(&self.folder)].into_iter().try_for_each(durable::sync_folder)
+        ["log", "staged"]
+            .into_iter()
+            .try_for_each(|part| fs::create_dir_all(self.own(part)))?;
+        [
+            &self.own(""),
+            &self.folder,
+            durable::folder_of(&self.folder),
+        ]
+        .into_iter()
+        .try_for_each(durable::sync_folder)
     }
 
     pub fn catch_up(&mut self) -> io::Result<()> {
@@ -83,9 +98,15 @@ impl Log {
         if number > self.number {
             let entry: Entry = serde_json::from_slice(&fs::read(self.entry_path(number))?)?;
             if entry.version > VERSION
-                || entry.file.as_ref().is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                || entry
+                    .file
+                    .as_ref()
+                    .is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
             {
-                return Err(io::Error::new(ErrorKind::InvalidData, "a later release wrote its commit log"));
+                return Err(io::Error::new(
+                    ErrorKind::InvalidData,
+                    "a later release wrote its commit log",
+                ));
             }
             (self.number, self.newest) = (number, entry);
         }
@@ -94,8 +115,14 @@ impl Log {
 
     /// Brings the newest entry's file into view, unless its writer has.
     pub fn publish(&self) -> io::Result<()> {
-        let Some(id) = &self.newest.file else { return Ok(()) };
-        match fs::rename(self.staged_path(id), self.folder.join(format!("part-{:012}-{id}.parquet", self.number))) {
+        let Some(id) = &self.newest.file else {
+            return Ok(());
+        };
+        match fs::rename(
+            self.staged_path(id),
+            self.folder
+                .join(format!("part-{:012}-{id}.parquet", self.number)),
+        ) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => durable::sync_folder(&self.folder),
         }
@@ -104,8 +131,14 @@ impl Log {
     /// Returns false if another writer has taken the number.
     pub fn append(&mut self, entry: Entry) -> io::Result<bool> {
         self.publish()?;
-        let entry = Entry { version: VERSION, ..entry };
-        match durable::create(&self.entry_path(self.number + 1), &serde_json::to_vec(&entry)?) {
+        let entry = Entry {
+            version: VERSION,
+            ..entry
+        };
+        match durable::create(
+            &self.entry_path(self.number + 1),
+            &serde_json::to_vec(&entry)?,
+        ) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
             other => other?,
         }
@@ -116,7 +149,12 @@ impl Log {
     /// Deletes a staged file that nobody writes, unless it has been committed.
     pub fn discard(&mut self, staged: &Path) -> io::Result<()> {
         self.catch_up()?;
-        match self.newest.file.as_ref().is_some_and(|id| self.staged_path(id) == staged) {
+        match self
+            .newest
+            .file
+            .as_ref()
+            .is_some_and(|id| self.staged_path(id) == staged)
+        {
             true => self.publish(),
             false => fs::remove_file(staged),
         }
@@ -124,9 +162,18 @@ impl Log {
 
     /// Discards what killed writers have left. A living one holds a lock, a moment after it has made its file.
     pub fn sweep(&mut self) -> io::Result<()> {
-        for path in fs::read_dir(self.own("staged"))?.flatten().map(|entry| entry.path()) {
-            let Ok(file) = File::options().write(true).open(&path) else { continue };
-            let is_old = file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > Duration::from_secs(5));
+        for path in fs::read_dir(self.own("staged"))?
+            .flatten()
+            .map(|entry| entry.path())
+        {
+            let Ok(file) = File::options().write(true).open(&path) else {
+                continue;
+            };
+            let is_old = file
+                .metadata()?
+                .modified()?
+                .elapsed()
+                .is_ok_and(|age| age > Duration::from_secs(5));
             if is_old && file.try_lock().is_ok() {
                 // Another writer may be quicker.
                 let _ = self.discard(&path);

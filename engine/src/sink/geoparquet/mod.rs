@@ -36,25 +36,38 @@ pub struct Folder {
 impl Folder {
     pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
         let refuse = |why: String| feed.document.error("sink.path", why);
-        let path = feed.sink.path.as_ref().ok_or_else(|| refuse("name the folder for the files".into()))?;
+        let path = feed
+            .sink
+            .path
+            .as_ref()
+            .ok_or_else(|| refuse("name the folder for the files".into()))?;
         if path.to_string_lossy().contains("://") {
-            return Err(refuse("name a folder of a file system; object stores are not supported".into()));
+            return Err(refuse(
+                "name a folder of a file system; object stores are not supported".into(),
+            ));
         }
         let column = |field: &arrow_schema::FieldRef| {
             (
                 field.name().clone(),
-                schema::reference(field)
-                    .map_or_else(|| schema::kind(field).to_string(), |reference| format!("geometry in {reference}")),
+                schema::reference(field).map_or_else(
+                    || schema::kind(field).to_string(),
+                    |reference| format!("geometry in {reference}"),
+                ),
             )
         };
         let mut folder = Self {
             feed: feed.name.clone(),
             log: Log::new(feed.document.resolve(path)),
-            layout: Arc::new(Layout::new(events).map_err(|why| feed.document.error("geometry", why))?),
+            layout: Arc::new(
+                Layout::new(events).map_err(|why| feed.document.error("geometry", why))?,
+            ),
             columns: events.fields().iter().map(column).collect(),
             file_bytes: feed.sink.file_size.map_or(FILE_BYTES, |size| size.0),
         };
-        folder.log.catch_up().map_err(|error| refuse(error.to_string()))?;
+        folder
+            .log
+            .catch_up()
+            .map_err(|error| refuse(error.to_string()))?;
         columns::additions(&folder.log.newest.columns, &folder.columns).map_err(refuse)?;
         Ok(folder)
     }
@@ -67,7 +80,10 @@ impl Folder {
     fn judge<T>(&self, outcome: io::Result<T>) -> Result<T> {
         match outcome.as_ref().map_err(io::Error::kind) {
             Err(
-                ErrorKind::InvalidData | ErrorKind::PermissionDenied | ErrorKind::Unsupported | ErrorKind::NotFound,
+                ErrorKind::InvalidData
+                | ErrorKind::PermissionDenied
+                | ErrorKind::Unsupported
+                | ErrorKind::NotFound,
             ) => outcome.or_fail(self.doing()),
             _ => outcome.or_retry(self.doing()),
         }
@@ -77,7 +93,11 @@ impl Folder {
 impl Destination for Folder {
     fn open(&self) -> Result<Box<dyn Sink>> {
         self.log.make_folders().or_config(self.doing())?;
-        Ok(Box::new(Writer { folder: self.clone(), part: None, staged: None }))
+        Ok(Box::new(Writer {
+            folder: self.clone(),
+            part: None,
+            staged: None,
+        }))
     }
 
     fn check(&self) -> Result<()> {
@@ -90,7 +110,8 @@ impl Destination for Folder {
 
     fn positions(&self) -> Result<Positions> {
         let mut log = self.log.clone();
-        self.judge(log.catch_up()).map(|()| log.newest.positions_of(&self.feed))
+        self.judge(log.catch_up())
+            .map(|()| log.newest.positions_of(&self.feed))
     }
 
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
@@ -116,7 +137,9 @@ impl Writer {
 
     /// Returns false if a position is not where this writer left it.
     fn append(&mut self, checkpoint: &Checkpoint) -> io::Result<bool> {
-        let Folder { feed, log, columns, .. } = &mut self.folder;
+        let Folder {
+            feed, log, columns, ..
+        } = &mut self.folder;
         let id = self.staged.as_ref().map(|(id, _)| id.clone());
         if let Some(path) = id.as_ref().map(|id| log.staged_path(id)) {
             if !path.try_exists()? {
@@ -130,10 +153,16 @@ impl Writer {
             entry.file.clone_from(&id);
             // During an upgrade, nodes without the added columns still write.
             let (stored, own) = (&entry.columns, &*columns);
-            let added = columns::additions(stored, own)
-                .or_else(|why| columns::additions(own, stored).map(|_| Vec::new()).map_err(|_| why));
+            let added = columns::additions(stored, own).or_else(|why| {
+                columns::additions(own, stored)
+                    .map(|_| Vec::new())
+                    .map_err(|_| why)
+            });
             entry.columns.extend(
-                added.map_err(|why| io::Error::new(ErrorKind::InvalidData, why))?.into_iter().filter(|_| id.is_some()),
+                added
+                    .map_err(|why| io::Error::new(ErrorKind::InvalidData, why))?
+                    .into_iter()
+                    .filter(|_| id.is_some()),
             );
             for step in &checkpoint.moves {
                 let topic = entry
@@ -142,8 +171,10 @@ impl Writer {
                     .or_default()
                     .entry(step.partition.topic.to_string())
                     .or_default();
-                let saved =
-                    topic.insert(step.partition.index, (step.next, checkpoint.topic_id(&step.partition).into()));
+                let saved = topic.insert(
+                    step.partition.index,
+                    (step.next, checkpoint.topic_id(&step.partition).into()),
+                );
                 if saved.map(|(next, _)| next) != step.from {
                     return Ok(false);
                 }
@@ -158,8 +189,13 @@ impl Writer {
 impl Sink for Writer {
     fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
         let log = &mut self.folder.log;
-        let recovered = log.catch_up().and_then(|()| log.publish()).and_then(|()| log.sweep());
-        self.folder.judge(recovered).map(|()| self.folder.log.newest.positions_of(&self.folder.feed))
+        let recovered = log
+            .catch_up()
+            .and_then(|()| log.publish())
+            .and_then(|()| log.sweep());
+        self.folder
+            .judge(recovered)
+            .map(|()| self.folder.log.newest.positions_of(&self.folder.feed))
     }
 
     fn write(&mut self, batch: &Batch) -> Result<Refused> {
@@ -187,27 +223,39 @@ impl Sink for Writer {
         if !refused.is_empty() {
             let mut keep = vec![true; events.num_rows()];
             refused.iter().for_each(|(row, _)| keep[*row] = false);
-            events =
-                arrow_select::filter::filter_record_batch(&events, &BooleanArray::from(keep)).expect("same length");
+            events = arrow_select::filter::filter_record_batch(&events, &BooleanArray::from(keep))
+                .expect("same length");
         }
         if events.num_rows() > 0 {
             let part = self.part.take().map_or_else(|| self.stage(), Ok);
-            self.part.insert(self.folder.judge(part)?).write(&events).or_retry(self.folder.doing())?;
+            self.part
+                .insert(self.folder.judge(part)?)
+                .write(&events)
+                .or_retry(self.folder.doing())?;
         }
         Ok(refused)
     }
 
     fn is_due(&self) -> bool {
-        self.part.as_ref().is_some_and(|part| part.byte_len() >= self.folder.file_bytes)
+        self.part
+            .as_ref()
+            .is_some_and(|part| part.byte_len() >= self.folder.file_bytes)
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         if self.part.is_none() && checkpoint.moves.is_empty() {
             return Ok(());
         }
-        self.part.take().map(Part::finish).transpose().or_retry(self.folder.doing())?;
+        self.part
+            .take()
+            .map(Part::finish)
+            .transpose()
+            .or_retry(self.folder.doing())?;
         let appended = self.append(checkpoint);
-        self.folder.judge(appended)?.then(|| self.staged = None).ok_or_else(Error::fenced)
+        self.folder
+            .judge(appended)?
+            .then(|| self.staged = None)
+            .ok_or_else(Error::fenced)
     }
 
     fn abort(&mut self) {

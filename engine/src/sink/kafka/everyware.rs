@@ -31,20 +31,37 @@ impl Rules {
     /// Each text holds rows of `regex,topic`.
     pub fn new(texts: &[String]) -> Result<Self, String> {
         let rule = |row: &str| {
-            let (pattern, topic) = row.rsplit_once(',').ok_or_else(|| format!("`{row}` is not regex,topic"))?;
+            let (pattern, topic) = row
+                .rsplit_once(',')
+                .ok_or_else(|| format!("`{row}` is not regex,topic"))?;
             if !is_legal_topic(&topic.trim().replace(ACCOUNT, "a")) {
-                return Err(format!("`{}` is no topic name; the one variable is {ACCOUNT}", topic.trim()));
+                return Err(format!(
+                    "`{}` is no topic name; the one variable is {ACCOUNT}",
+                    topic.trim()
+                ));
             }
-            let regex = Regex::new(pattern.trim()).and_then(|_| Regex::new(&format!("^(?:{})$", pattern.trim())));
-            Ok((regex.map_err(|error| error.to_string())?, topic.trim().to_owned()))
+            let regex = Regex::new(pattern.trim())
+                .and_then(|_| Regex::new(&format!("^(?:{})$", pattern.trim())));
+            Ok((
+                regex.map_err(|error| error.to_string())?,
+                topic.trim().to_owned(),
+            ))
         };
-        let rows: Vec<_> =
-            texts.iter().flat_map(|text| text.lines()).map(str::trim).filter(|row| !row.is_empty()).collect();
-        if rows.is_empty() { vec![".*,${ACCOUNT}"] } else { rows }
-            .into_iter()
-            .map(rule)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let rows: Vec<_> = texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(str::trim)
+            .filter(|row| !row.is_empty())
+            .collect();
+        if rows.is_empty() {
+            vec![".*,${ACCOUNT}"]
+        } else {
+            rows
+        }
+        .into_iter()
+        .map(rule)
+        .collect::<Result<_, _>>()
+        .map(Self)
     }
 
     pub fn destination(&self, topic: &str) -> Result<String, Fault> {
@@ -62,8 +79,16 @@ impl Rules {
             })
             .collect();
         let rule = self.0.iter().find(|(regex, _)| regex.is_match(&seen));
-        let unmatched = || Fault::new(Cause::Sink, format!("no row of sink.topic_rules matches `{seen:.200}`"));
-        let name = rule.ok_or_else(unmatched)?.1.replace(ACCOUNT, levels(topic).next().unwrap_or_default());
+        let unmatched = || {
+            Fault::new(
+                Cause::Sink,
+                format!("no row of sink.topic_rules matches `{seen:.200}`"),
+            )
+        };
+        let name = rule
+            .ok_or_else(unmatched)?
+            .1
+            .replace(ACCOUNT, levels(topic).next().unwrap_or_default());
         match is_legal_topic(&name) {
             true => Ok(name),
             false => Err(Fault::new(
@@ -75,33 +100,72 @@ impl Rules {
 }
 
 /// As in Everyware, a message that is no Kura payload is kept whole as the body, and times are in seconds.
-pub fn write_json(message: &[u8], envelope: Envelope, limits: &Limits, out: &mut Vec<u8>) -> Result<(), Fault> {
+pub fn write_json(
+    message: &[u8],
+    envelope: Envelope,
+    limits: &Limits,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
     fn unless_past_limit<T>(read: Result<T, Fault>) -> Result<Option<T>, Fault> {
-        read.map(Some).or_else(|fault| if fault.cause == Cause::Limit { Err(fault) } else { Ok(None) })
+        read.map(Some).or_else(|fault| {
+            if fault.cause == Cause::Limit {
+                Err(fault)
+            } else {
+                Ok(None)
+            }
+        })
     }
     let bytes = unless_past_limit(kura::inflate(message, limits))?.unwrap_or(message.into());
-    let payload = unless_past_limit(Payload::read(&bytes, limits))?
-        .unwrap_or(Payload { body: Some(message), ..Payload::default() });
+    let payload = unless_past_limit(Payload::read(&bytes, limits))?.unwrap_or(Payload {
+        body: Some(message),
+        ..Payload::default()
+    });
     let text = |text: &str, out: &mut Vec<u8>| out.extend_from_slice(text.as_bytes());
-    let (received, mut levels) = (envelope.timestamp().unwrap_or(0).div_euclid(1000), levels(envelope.topic()).skip(1));
-    let sent = payload.timestamp.map_or(received, |millis| millis.div_euclid(1000));
+    let (received, mut levels) = (
+        envelope.timestamp().unwrap_or(0).div_euclid(1000),
+        levels(envelope.topic()).skip(1),
+    );
+    let sent = payload
+        .timestamp
+        .map_or(received, |millis| millis.div_euclid(1000));
     let id = crate::uuid(fastrand::u128(..) & !(0xF << 76 | 3 << 62) | (4 << 76 | 2 << 62));
     text(&format!(r#"{{"id":"{id}","clientId":"#), out);
     string(levels.next().unwrap_or_default(), out);
-    text(&format!(r#","receivedOn":{received},"sentOn":{sent},"capturedOn":{sent}"#), out);
+    text(
+        &format!(r#","receivedOn":{received},"sentOn":{sent},"capturedOn":{sent}"#),
+        out,
+    );
     if let Some(position) = &payload.position {
         text(r#","position":"#, out);
-        let time = position.timestamp.map(|millis| ("timestamp", millis.div_euclid(1000) as f64));
-        joined(b"{}", position.members().chain(time), out, |(name, number), out| {
-            text(&if number.is_finite() { format!(r#""{name}":{number}"#) } else { format!(r#""{name}":null"#) }, out);
-        });
+        let time = position
+            .timestamp
+            .map(|millis| ("timestamp", millis.div_euclid(1000) as f64));
+        joined(
+            b"{}",
+            position.members().chain(time),
+            out,
+            |(name, number), out| {
+                text(
+                    &if number.is_finite() {
+                        format!(r#""{name}":{number}"#)
+                    } else {
+                        format!(r#""{name}":null"#)
+                    },
+                    out,
+                );
+            },
+        );
     }
     text(r#","channel":{"semanticParts":"#, out);
     joined(b"[]", levels, out, string);
     text(r#"},"payload":{"metrics":"#, out);
     joined(b"{}", &payload.metrics, out, |metric, out| {
         string(metric.name, out);
-        let quote = if metric.json.ends_with(b"NaN") || metric.json.ends_with(b"Infinity") { "\"" } else { "" };
+        let quote = if metric.json.ends_with(b"NaN") || metric.json.ends_with(b"Infinity") {
+            "\""
+        } else {
+            ""
+        };
         text(
             &format!(
                 r#":{{"value":{quote}{}{quote},"valueType":"{}"}}"#,

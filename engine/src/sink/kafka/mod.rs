@@ -48,11 +48,16 @@ impl Kafka {
                 Topics::One(topic.clone())
             }
             None if !sink.topic_rules.is_empty() || feed.source.kind == SourceType::Mqtt => {
-                Topics::Rules(Rules::new(&sink.topic_rules).map_err(|why| document.error("sink.topic_rules", why))?)
+                Topics::Rules(
+                    Rules::new(&sink.topic_rules)
+                        .map_err(|why| document.error("sink.topic_rules", why))?,
+                )
             }
             _ => {
-                return Err(document
-                    .error("sink.topic", "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules"));
+                return Err(document.error(
+                    "sink.topic",
+                    "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules",
+                ));
             }
         };
         let (key, value) = (Part::key(feed, events)?, Part::value(feed, events)?);
@@ -60,15 +65,22 @@ impl Kafka {
         let source = (feed.source.kind == SourceType::Kafka)
             .then(|| Cluster::connect(&ClientSettings::for_source(feed)?))
             .transpose()?;
-        let group = source.filter(|source| source.id == cluster.id).map(|source| source.settings.group_id.clone());
+        let group = source
+            .filter(|source| source.id == cluster.id)
+            .map(|source| source.settings.group_id.clone());
         let is_read = |topic: &String| match &topics {
             Topics::One(own) => own == topic,
-            Topics::Rules(rules) => {
-                feed.source.topics.iter().any(|source| rules.destination(source).as_ref() == Ok(topic))
-            }
+            Topics::Rules(rules) => feed
+                .source
+                .topics
+                .iter()
+                .any(|source| rules.destination(source).as_ref() == Ok(topic)),
         };
         if group.is_some() && feed.source.topics.iter().any(is_read) {
-            return Err(document.error("sink.topic", "the feed reads this topic, so it would never end"));
+            return Err(document.error(
+                "sink.topic",
+                "the feed reads this topic, so it would never end",
+            ));
         }
         let group = group.filter(|_| sink.transactions != Some(false));
         Ok(Self(Arc::new(Outbound {
@@ -93,9 +105,11 @@ impl Outbound {
             return Ok(Err(fault.clone()));
         }
         match (self.targets.terms(topic), &self.topics) {
-            (Err(Error::Failed(why)), Topics::Rules(_)) => {
-                Ok(Err(closed.entry(topic.into()).or_insert((Instant::now(), Fault::new(Cause::Sink, why))).1.clone()))
-            }
+            (Err(Error::Failed(why)), Topics::Rules(_)) => Ok(Err(closed
+                .entry(topic.into())
+                .or_insert((Instant::now(), Fault::new(Cause::Sink, why)))
+                .1
+                .clone())),
             (terms, _) => terms.map(Ok),
         }
     }
@@ -119,24 +133,37 @@ impl Destination for Kafka {
     }
 
     fn check(&self) -> Result<()> {
-        let Topics::One(topic) = &self.0.topics else { return Ok(()) };
-        match self.0.targets.cluster.partitions(std::slice::from_ref(topic)) {
-            Err(Error::Failed(why)) if why.contains("does not exist") => {
-                log::warn(format_args!("{why}; the feed will ask the broker to make it"))
-            }
+        let Topics::One(topic) = &self.0.topics else {
+            return Ok(());
+        };
+        match self
+            .0
+            .targets
+            .cluster
+            .partitions(std::slice::from_ref(topic))
+        {
+            Err(Error::Failed(why)) if why.contains("does not exist") => log::warn(format_args!(
+                "{why}; the feed will ask the broker to make it"
+            )),
             other => drop(other?),
         }
         Ok(())
     }
 
     fn keeper(&self) -> Keeper {
-        if self.0.group.is_some() { Keeper::Transaction } else { Keeper::Group }
+        if self.0.group.is_some() {
+            Keeper::Transaction
+        } else {
+            Keeper::Group
+        }
     }
 
     /// Readers see nothing of a transaction until it ends.
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
         match self.0.group {
-            Some(_) => asked.unwrap_or(Duration::from_millis(100)).min(writer::TRANSACTION_TIMEOUT / 4),
+            Some(_) => asked
+                .unwrap_or(Duration::from_millis(100))
+                .min(writer::TRANSACTION_TIMEOUT / 4),
             None => asked.unwrap_or(Duration::from_secs(1)),
         }
     }

@@ -53,14 +53,18 @@ struct Keys<'a> {
 }
 
 fn column<'a>(events: &'a RecordBatch, is_record: bool) -> Column<'a> {
-    if is_record { Column::record(events) } else { Column::all(events).remove(0) }
+    if is_record {
+        Column::record(events)
+    } else {
+        Column::all(events).remove(0)
+    }
 }
 
 impl Part {
     pub fn key(feed: &Feed, events: &SchemaRef) -> Result<Self> {
         let sink = &feed.sink;
-        let track =
-            schema::tagged(events, Tag::TrackId).map(|at| format!("`{}`", events.field(at).name().replace('`', "``")));
+        let track = schema::tagged(events, Tag::TrackId)
+            .map(|at| format!("`{}`", events.field(at).name().replace('`', "``")));
         match sink.key.as_ref().or(track.as_ref()).map(|list| list.trim()) {
             _ if sink.key_format == Some(OutputFormat::Original) => Ok(Self::SourceKey),
             Some("") => Ok(Self::Nothing),
@@ -76,7 +80,9 @@ impl Part {
                     subject: &sink.key_subject,
                 },
             ),
-            None if feed.source.kind == SourceType::Mqtt || feed.is_route() => Ok(Self::SourceTopic),
+            None if feed.source.kind == SourceType::Mqtt || feed.is_route() => {
+                Ok(Self::SourceTopic)
+            }
             None => Ok(Self::SourceKey),
         }
     }
@@ -85,7 +91,9 @@ impl Part {
         let sink = &feed.sink;
         match sink.converter {
             Some(Converter::Json) => Ok(Self::KuraAsJson(feed.limits)),
-            _ if feed.is_route() || sink.format == Some(OutputFormat::Original) => Ok(Self::SourceValue),
+            _ if feed.is_route() || sink.format == Some(OutputFormat::Original) => {
+                Ok(Self::SourceValue)
+            }
             _ => {
                 let list = sink.value.as_deref().unwrap_or(
                     if sink.format == Some(OutputFormat::String) && events.fields().len() == 1 {
@@ -112,26 +120,39 @@ impl Part {
 
     fn of_columns(feed: &Feed, events: &SchemaRef, keys: Keys) -> Result<Self> {
         let refuse = |key: &str, why: &str| feed.document.error(&format!("sink.{key}"), why);
-        let selection = Selection::new(keys.list, events.fields(), None).map_err(|why| refuse(keys.name, &why))?;
-        let (mut selection, mut is_record) = selection
-            .unwrapped()
-            .map_or_else(|| (selection.clone(), selection.schema.fields().len() > 1), |members| (members, true));
-        let encoding = match keys.format.unwrap_or(if is_record { OutputFormat::Json } else { OutputFormat::String }) {
+        let selection = Selection::new(keys.list, events.fields(), None)
+            .map_err(|why| refuse(keys.name, &why))?;
+        let (mut selection, mut is_record) = selection.unwrapped().map_or_else(
+            || (selection.clone(), selection.schema.fields().len() > 1),
+            |members| (members, true),
+        );
+        let encoding = match keys.format.unwrap_or(if is_record {
+            OutputFormat::Json
+        } else {
+            OutputFormat::String
+        }) {
             OutputFormat::String if !is_record => Encoding::Bare,
-            OutputFormat::Avro | OutputFormat::AvroFromRegistry => {
-                Encoding::Avro(Box::new(Avro::new(feed, &keys, &selection.schema, &mut is_record)?))
-            }
+            OutputFormat::Avro | OutputFormat::AvroFromRegistry => Encoding::Avro(Box::new(
+                Avro::new(feed, &keys, &selection.schema, &mut is_record)?,
+            )),
             format => {
                 let notation = format.notation(feed.sink.guard_formulas == Some(true));
                 // DataForge describes its JSON in DDL, which here chooses the members.
                 if let Some(ddl) = keys.schema {
                     let key = format!("{}schema", keys.prefix);
                     selection = selection
-                        .narrowed(&geosluice_parse::ddl::fields(ddl).map_err(|why| refuse(&key, &why))?)
+                        .narrowed(
+                            &geosluice_parse::ddl::fields(ddl).map_err(|why| refuse(&key, &why))?,
+                        )
                         .map_err(|why| refuse(&key, &why))?;
                 }
-                let mend = format!("several columns are no string; name one as sink.{}, or choose json", keys.name);
-                Encoding::Text(notation.ok_or_else(|| refuse(&format!("{}format", keys.prefix), &mend))?)
+                let mend = format!(
+                    "several columns are no string; name one as sink.{}, or choose json",
+                    keys.name
+                );
+                Encoding::Text(
+                    notation.ok_or_else(|| refuse(&format!("{}format", keys.prefix), &mend))?,
+                )
             }
         };
         Ok(Self::Columns(selection, is_record, encoding))
@@ -162,7 +183,9 @@ impl Part {
         chosen: &'a RecordBatch,
     ) -> impl Fn(usize, &mut Vec<u8>) -> Result<bool, Fault> + 'a {
         let (rows, column) = match self {
-            Self::Columns(_, _, Encoding::Text(notation)) => (Some(Rows::new(*notation, chosen)), None),
+            Self::Columns(_, _, Encoding::Text(notation)) => {
+                (Some(Rows::new(*notation, chosen)), None)
+            }
             Self::Columns(_, is_record, _) => (None, Some(column(chosen, *is_record))),
             _ => (None, None),
         };
@@ -175,9 +198,21 @@ impl Part {
                     out.extend(avro.prefix.get().into_iter().flatten());
                     avro.plan.write(&avro.schema, column, row, out)?;
                 }
-                (_, _, Some(Column { values: Values::Binary(values), .. })) => out.extend_from_slice(values.value(row)),
+                (
+                    _,
+                    _,
+                    Some(Column {
+                        values: Values::Binary(values),
+                        ..
+                    }),
+                ) => out.extend_from_slice(values.value(row)),
                 (_, _, Some(column)) => json::text(column, row, out),
-                (Self::SourceKey, ..) => return Ok(envelope.key().inspect(|key| out.extend_from_slice(key)).is_some()),
+                (Self::SourceKey, ..) => {
+                    return Ok(envelope
+                        .key()
+                        .inspect(|key| out.extend_from_slice(key))
+                        .is_some());
+                }
                 (Self::SourceTopic, ..) => out.extend_from_slice(envelope.topic().as_bytes()),
                 (Self::SourceValue, ..) => out.extend(batch.decoded.raw(origin)),
                 (Self::KuraAsJson(limits), ..) => {
@@ -197,12 +232,18 @@ fn framing(id: u32) -> Vec<u8> {
 impl Avro {
     /// The feed's own schema wins, then the newest of a subject that it names, then one made from the columns.
     fn new(feed: &Feed, keys: &Keys, columns: &SchemaRef, is_record: &mut bool) -> Result<Self> {
-        let refuse = |why: String| -> Error { feed.document.error(&format!("sink.{}schema", keys.prefix), why) };
-        let registry =
-            (keys.format == Some(OutputFormat::AvroFromRegistry)).then(|| Registry::for_sink(feed)).transpose()?;
+        let refuse = |why: String| -> Error {
+            feed.document
+                .error(&format!("sink.{}schema", keys.prefix), why)
+        };
+        let registry = (keys.format == Some(OutputFormat::AvroFromRegistry))
+            .then(|| Registry::for_sink(feed))
+            .transpose()?;
         let latest = match (&registry, keys.subject, keys.schema) {
             (Some(registry), Some(subject), None) => patiently(|| registry.latest(subject))?,
-            (Some(registry), ..) => patiently(|| registry.latest(&Self::subject(feed, keys)?)).map(|_| None)?,
+            (Some(registry), ..) => {
+                patiently(|| registry.latest(&Self::subject(feed, keys)?)).map(|_| None)?
+            }
             _ => None,
         };
         let (schema, prefix, unregistered) = match (latest, registry) {
@@ -212,29 +253,55 @@ impl Avro {
                     .schema
                     .clone()
                     .map_or_else(
-                        || avro::schema_for(columns.fields(), *is_record, &format!("geosluice.{}", keys.name)),
+                        || {
+                            avro::schema_for(
+                                columns.fields(),
+                                *is_record,
+                                &format!("geosluice.{}", keys.name),
+                            )
+                        },
                         Ok,
                     )
                     .map_err(refuse)?;
-                let subject = registry.as_ref().map(|_| Self::subject(feed, keys)).transpose()?;
+                let subject = registry
+                    .as_ref()
+                    .map(|_| Self::subject(feed, keys))
+                    .transpose()?;
                 (
                     Schema::parse(&text, &[]).map_err(refuse)?,
                     OnceLock::new(),
-                    registry.zip(subject).map(|(registry, subject)| (registry, subject, text)),
+                    registry
+                        .zip(subject)
+                        .map(|(registry, subject)| (registry, subject, text)),
                 )
             }
         };
         *is_record |= schema.record(schema.root).is_some();
-        let plan =
-            avro::Plan::new(&schema, schema.root, &column(&RecordBatch::new_empty(Arc::clone(columns)), *is_record))
-                .map_err(refuse)?;
-        Ok(Self { schema, plan, prefix, unregistered })
+        let plan = avro::Plan::new(
+            &schema,
+            schema.root,
+            &column(&RecordBatch::new_empty(Arc::clone(columns)), *is_record),
+        )
+        .map_err(refuse)?;
+        Ok(Self {
+            schema,
+            plan,
+            prefix,
+            unregistered,
+        })
     }
 
     fn subject(feed: &Feed, keys: &Keys) -> Result<String> {
-        let usual = feed.sink.topic.as_ref().map(|topic| format!("{topic}-{}", keys.name));
+        let usual = feed
+            .sink
+            .topic
+            .as_ref()
+            .map(|topic| format!("{topic}-{}", keys.name));
         keys.subject.clone().or(usual).ok_or_else(|| {
-            feed.document.error(&format!("sink.{}subject", keys.prefix), "with topic_rules, name the subject")
+            feed.document.error(
+                &format!("sink.{}subject", keys.prefix),
+                "with topic_rules, name the subject",
+            )
         })
     }
 }

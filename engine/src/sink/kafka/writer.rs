@@ -45,7 +45,9 @@ fn transacted<T>(outcome: KafkaResult<T>) -> Result<T> {
 fn fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
     let reason = match terms.record_bytes_max() {
         most if len > most => {
-            format!("the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes")
+            format!(
+                "the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes"
+            )
         }
         _ if terms.needs_key && !has_key => {
             format!("`{topic}` is compacted, and takes no message without a key; see sink.key")
@@ -57,7 +59,11 @@ fn fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Faul
 
 impl Writer {
     pub(super) fn new(outbound: Arc<Outbound>) -> Self {
-        let transactional_id = format!("{}-{:016x}", outbound.group.as_deref().unwrap_or_default(), fastrand::u64(..));
+        let transactional_id = format!(
+            "{}-{:016x}",
+            outbound.group.as_deref().unwrap_or_default(),
+            fastrand::u64(..)
+        );
         Self {
             outbound,
             transactional_id,
@@ -69,15 +75,24 @@ impl Writer {
     }
 
     fn connect(&mut self) -> Result<&Producer> {
-        let Outbound { targets, group, feed, .. } = &*self.outbound;
+        let Outbound {
+            targets,
+            group,
+            feed,
+            ..
+        } = &*self.outbound;
         if self.producer.is_none() {
             let (range, mut config) = (targets.range(), targets.producer_config());
             if group.is_some() {
                 let timeout = config
                     .get("transaction.timeout.ms")
                     .map_or(TRANSACTION_TIMEOUT.as_millis().to_string(), str::to_owned);
-                config.set("transactional.id", &self.transactional_id).set("transaction.timeout.ms", timeout);
-                config.remove("delivery.timeout.ms").remove("socket.timeout.ms");
+                config
+                    .set("transactional.id", &self.transactional_id)
+                    .set("transaction.timeout.ms", timeout);
+                config
+                    .remove("delivery.timeout.ms")
+                    .remove("socket.timeout.ms");
             }
             let producer = Producer::new(&config, feed)?;
             if group.is_some() {
@@ -109,34 +124,61 @@ impl Sink for Writer {
         let (outbound, Some((producer, range))) = (&*self.outbound, &self.producer) else {
             unreachable!("`begin` connects")
         };
-        let (keys, values) = (outbound.key.select(batch.events), outbound.value.select(batch.events));
-        let (write_key, write_value) = (outbound.key.writer(batch, &keys), outbound.value.writer(batch, &values));
+        let (keys, values) = (
+            outbound.key.select(batch.events),
+            outbound.value.select(batch.events),
+        );
+        let (write_key, write_value) = (
+            outbound.key.writer(batch, &keys),
+            outbound.value.writer(batch, &values),
+        );
         let (mut refused, mut known) = (Refused::new(), (String::new(), Ok(Terms::default())));
         for row in 0..batch.events.num_rows() {
             let envelope = batch.envelope(row);
             self.key.clear();
             self.value.clear();
-            let encoded = outbound
-                .topic(envelope.topic())
-                .and_then(|topic| Ok((topic, write_key(row, &mut self.key)?, write_value(row, &mut self.value)?)));
-            let Ok((topic, has_key, has_value)) = encoded.map_err(|fault| refused.push((row, fault))) else { continue };
+            let encoded = outbound.topic(envelope.topic()).and_then(|topic| {
+                Ok((
+                    topic,
+                    write_key(row, &mut self.key)?,
+                    write_value(row, &mut self.value)?,
+                ))
+            });
+            let Ok((topic, has_key, has_value)) =
+                encoded.map_err(|fault| refused.push((row, fault)))
+            else {
+                continue;
+            };
             if known.0 != topic {
                 known = (topic.to_string(), outbound.terms(&topic)?);
                 if outbound.targets.range() != *range {
-                    return Err(Error::Transient(format!("the topic `{topic}` takes messages of another size")));
+                    return Err(Error::Transient(format!(
+                        "the topic `{topic}` takes messages of another size"
+                    )));
                 }
             }
             let mut record = BaseRecord::to(&topic);
-            (record.key, record.payload) = (has_key.then_some(&self.key[..]), has_value.then_some(&self.value[..]));
+            (record.key, record.payload) = (
+                has_key.then_some(&self.key[..]),
+                has_value.then_some(&self.value[..]),
+            );
             let mut len = self.key.len() + self.value.len();
             // The original bytes may need their headers, as for a schema's id.
-            for (name, value) in envelope.headers().filter(|_| matches!(outbound.value, Part::SourceValue)) {
+            for (name, value) in envelope
+                .headers()
+                .filter(|_| matches!(outbound.value, Part::SourceValue))
+            {
                 len += name.len() + value.map_or(0, <[u8]>::len) + 10;
-                record.headers = Some(
-                    record.headers.unwrap_or_default().insert(Header { key: &String::from_utf8_lossy(name), value }),
-                );
+                record.headers = Some(record.headers.unwrap_or_default().insert(Header {
+                    key: &String::from_utf8_lossy(name),
+                    value,
+                }));
             }
-            match known.1.clone().and_then(|terms| fits(terms, &topic, has_key, len)) {
+            match known
+                .1
+                .clone()
+                .and_then(|terms| fits(terms, &topic, has_key, len))
+            {
                 Ok(()) => producer.send(record)?,
                 Err(fault) => refused.push((row, fault)),
             }
@@ -150,12 +192,23 @@ impl Sink for Writer {
         let producer = self.connect()?;
         producer.settle()?;
         if is_open {
-            if let Some(member) = checkpoint.member.as_ref().filter(|_| !checkpoint.moves.is_empty()) {
+            if let Some(member) = checkpoint
+                .member
+                .as_ref()
+                .filter(|_| !checkpoint.moves.is_empty())
+            {
                 let offsets = commit_list(
-                    checkpoint.moves.iter().map(|step| (&step.partition, step.next)),
+                    checkpoint
+                        .moves
+                        .iter()
+                        .map(|step| (&step.partition, step.next)),
                     &checkpoint.topic_ids,
                 );
-                transacted(producer.client.send_offsets_to_transaction(&offsets, member, TRANSACTION_TIMEOUT))?;
+                transacted(producer.client.send_offsets_to_transaction(
+                    &offsets,
+                    member,
+                    TRANSACTION_TIMEOUT,
+                ))?;
             }
             transacted(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
         }
@@ -167,12 +220,16 @@ impl Sink for Writer {
     fn abort(&mut self) {
         let is_idle = self.outbound.group.is_some() && !self.is_in_transaction;
         let Some((producer, _)) = self.producer.take_if(|(producer, range)| {
-            !is_idle || producer.client.client().fatal_error().is_some() || *range != self.outbound.targets.range()
+            !is_idle
+                || producer.client.client().fatal_error().is_some()
+                || *range != self.outbound.targets.range()
         }) else {
             return;
         };
         if std::mem::take(&mut self.is_in_transaction) {
-            producer.client.purge(rdkafka::producer::PurgeConfig::default().queue());
+            producer
+                .client
+                .purge(rdkafka::producer::PurgeConfig::default().queue());
             // If this fails, the lane's next producer or the broker ends the transaction.
             let _ = producer.client.flush(Duration::from_secs(1));
             let _ = producer.client.abort_transaction(Duration::from_secs(2));

@@ -21,7 +21,11 @@ pub fn row(table: &Table, columns: &[Column], row: usize, out: &mut Vec<u8>) -> 
         let refuse = |why: &str| Err(Fault::new(Cause::Sink, why).in_field(column.name));
         let start = out.len() + 4;
         out.extend((-1i32).to_be_bytes());
-        if column.is_null(row) && table.latest.is_some_and(|(track, time)| at == track || at == time) {
+        if column.is_null(row)
+            && table
+                .latest
+                .is_some_and(|(track, time)| at == track || at == time)
+        {
             return refuse("with sink.mode = \"latest\", a row needs its track id and its time");
         } else if column.is_null(row) && table.required.contains(&at) {
             return refuse("the table's column is NOT NULL");
@@ -40,9 +44,17 @@ pub fn row(table: &Table, columns: &[Column], row: usize, out: &mut Vec<u8>) -> 
 
 #[inline]
 fn value(column: &Column, row: usize, kind: Option<&str>, out: &mut Vec<u8>) -> Result<(), Fault> {
-    let nul = || Fault::new(Cause::Sink, "the text holds a NUL, which PostgreSQL cannot store").in_field(column.name);
+    let nul = || {
+        Fault::new(
+            Cause::Sink,
+            "the text holds a NUL, which PostgreSQL cannot store",
+        )
+        .in_field(column.name)
+    };
     match &column.values {
-        Values::String(values) if memchr::memchr(0, values.value(row).as_bytes()).is_some() => return Err(nul()),
+        Values::String(values) if memchr::memchr(0, values.value(row).as_bytes()).is_some() => {
+            return Err(nul());
+        }
         Values::String(values) => out.extend_from_slice(values.value(row).as_bytes()),
         Values::Boolean(values) => out.push(values.value(row).into()),
         Values::Short(values) => out.extend(values[row].to_be_bytes()),
@@ -50,16 +62,20 @@ fn value(column: &Column, row: usize, kind: Option<&str>, out: &mut Vec<u8>) -> 
         Values::Long(values) => out.extend(values[row].to_be_bytes()),
         Values::Float(values) => out.extend(values[row].to_be_bytes()),
         Values::Double(values) => out.extend(values[row].to_be_bytes()),
-        Values::Timestamp(values) => out.extend((values[row] - i64::from(EPOCH_DAYS) * civil::DAY).to_be_bytes()),
+        Values::Timestamp(values) => {
+            out.extend((values[row] - i64::from(EPOCH_DAYS) * civil::DAY).to_be_bytes())
+        }
         Values::Date(values) => out.extend((values[row] - EPOCH_DAYS).to_be_bytes()),
         Values::Binary(values) => out.extend_from_slice(values.value(row)),
         Values::Decimal(values, scale) => numeric(values[row], *scale, out),
         Values::Geometry(values, reference) => {
             columns::check_reference(values.value(row), *reference, column.name)?;
             if let Some(kind) = kind.filter(|kind| !is_of_kind(values.value(row), kind)) {
-                return Err(
-                    Fault::new(Cause::Sink, format!("the table's column takes only a {kind}")).in_field(column.name)
-                );
+                return Err(Fault::new(
+                    Cause::Sink,
+                    format!("the table's column takes only a {kind}"),
+                )
+                .in_field(column.name));
             }
             out.extend_from_slice(values.value(row));
         }
@@ -68,8 +84,15 @@ fn value(column: &Column, row: usize, kind: Option<&str>, out: &mut Vec<u8>) -> 
             out.push(JSONB_VERSION);
             let start = out.len();
             json::any(column, row, out);
-            let is_escape =
-                |at: usize| out[start..start + at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
+            let is_escape = |at: usize| {
+                out[start..start + at]
+                    .iter()
+                    .rev()
+                    .take_while(|&&byte| byte == b'\\')
+                    .count()
+                    % 2
+                    == 0
+            };
             if memchr::memmem::find_iter(&out[start..], b"\\u0000").any(is_escape) {
                 return Err(nul());
             }
@@ -80,23 +103,39 @@ fn value(column: &Column, row: usize, kind: Option<&str>, out: &mut Vec<u8>) -> 
 
 fn is_of_kind(value: &[u8], wanted: &str) -> bool {
     let (kind, has_z) = wkb::kind(value);
-    (if has_z { wanted.strip_suffix('Z') } else { Some(wanted) })
-        .is_some_and(|wanted| wanted == kind.name() || wanted == "Geometry")
+    (if has_z {
+        wanted.strip_suffix('Z')
+    } else {
+        Some(wanted)
+    })
+    .is_some_and(|wanted| wanted == kind.name() || wanted == "Geometry")
 }
 
 /// Digits in groups of four on both sides of the point.
 fn numeric(value: i128, scale: u8, out: &mut Vec<u8>) {
     let mut text = Vec::new();
     scalar::decimal(value.abs(), scale, &mut text);
-    let (whole, fraction) = text.split_at(text.iter().position(|&byte| byte == b'.').unwrap_or(text.len()));
-    let number = |digits: &[u8]| digits.iter().fold(0, |number, digit| number * 10 + i16::from(digit - b'0'));
+    let (whole, fraction) = text.split_at(
+        text.iter()
+            .position(|&byte| byte == b'.')
+            .unwrap_or(text.len()),
+    );
+    let number = |digits: &[u8]| {
+        digits
+            .iter()
+            .fold(0, |number, digit| number * 10 + i16::from(digit - b'0'))
+    };
     let after = fraction
         .get(1..)
         .unwrap_or_default()
         .chunks(4)
         .map(|digits| number(digits) * 10i16.pow(4 - digits.len() as u32));
     let groups: Vec<_> = whole.rchunks(4).rev().map(number).chain(after).collect();
-    let head =
-        [groups.len() as i16, whole.len().div_ceil(4) as i16 - 1, if value < 0 { 0x4000 } else { 0 }, scale.into()];
+    let head = [
+        groups.len() as i16,
+        whole.len().div_ceil(4) as i16 - 1,
+        if value < 0 { 0x4000 } else { 0 },
+        scale.into(),
+    ];
     out.extend(head.into_iter().chain(groups).flat_map(i16::to_be_bytes));
 }

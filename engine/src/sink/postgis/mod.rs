@@ -33,11 +33,21 @@ impl Database {
     pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
         let (server, mut table) = (Server::new(feed)?, Table::new(feed, events)?);
         let mut client = patiently(|| server.connect())?;
-        let compared = table.locate(&mut client).and_then(|()| table.compare(&mut client));
+        let compared = table
+            .locate(&mut client)
+            .and_then(|()| table.compare(&mut client));
         compared.map_err(|error| {
-            if let Error::Config(why) = error { feed.document.error("sink.table", why) } else { error }
+            if let Error::Config(why) = error {
+                feed.document.error("sink.table", why)
+            } else {
+                error
+            }
         })?;
-        Ok(Self { feed: feed.name.clone(), server, table })
+        Ok(Self {
+            feed: feed.name.clone(),
+            server,
+            table,
+        })
     }
 
     fn positions_table(&self) -> String {
@@ -45,7 +55,12 @@ impl Database {
     }
 
     fn has_positions(&self, client: &mut impl GenericClient) -> Result<bool> {
-        Ok(client.query_one("SELECT to_regclass($1) IS NOT NULL", &[&self.positions_table()])?.get(0))
+        Ok(client
+            .query_one(
+                "SELECT to_regclass($1) IS NOT NULL",
+                &[&self.positions_table()],
+            )?
+            .get(0))
     }
 
     fn read_positions(&self, client: &mut Client) -> Result<Positions> {
@@ -56,11 +71,20 @@ impl Database {
         let position = |row: postgres::Row| match row.get(4) {
             ..=VERSION => Ok((
                 Partition::new(row.get::<_, &str>(0), row.get(1)),
-                Position { next: row.get(2), topic_id: row.get(3) },
+                Position {
+                    next: row.get(2),
+                    topic_id: row.get(3),
+                },
             )),
-            _ => Err(Error::Config("a later release wrote the positions in geosluice_positions".into())),
+            _ => Err(Error::Config(
+                "a later release wrote the positions in geosluice_positions".into(),
+            )),
         };
-        client.query(&query, &[&self.table.name, &self.feed])?.into_iter().map(position).collect()
+        client
+            .query(&query, &[&self.table.name, &self.feed])?
+            .into_iter()
+            .map(position)
+            .collect()
     }
 
     fn prepare(&mut self) -> Result<Client> {
@@ -71,7 +95,10 @@ impl Database {
         if !self.has_positions(&mut transaction)? {
             let columns = "target text, feed text, topic text, partition integer, next bigint NOT NULL, topic_id text NOT NULL, \
                            version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-            transaction.batch_execute(&format!("CREATE TABLE {} ({columns})", self.positions_table()))?;
+            transaction.batch_execute(&format!(
+                "CREATE TABLE {} ({columns})",
+                self.positions_table()
+            ))?;
         }
         transaction.commit()?;
         Ok(client)
@@ -82,7 +109,11 @@ impl Destination for Database {
     fn open(&self) -> Result<Box<dyn Sink>> {
         let mut database = self.clone();
         let client = Some(patiently(|| database.prepare())?);
-        Ok(Box::new(Writer { database, client, rows: Vec::new() }))
+        Ok(Box::new(Writer {
+            database,
+            client,
+            rows: Vec::new(),
+        }))
     }
 
     fn keeper(&self) -> Keeper {
@@ -91,7 +122,11 @@ impl Destination for Database {
 
     fn positions(&self) -> Result<Positions> {
         let mut client = self.server.connect()?;
-        if self.has_positions(&mut client)? { self.read_positions(&mut client) } else { Ok(Positions::new()) }
+        if self.has_positions(&mut client)? {
+            self.read_positions(&mut client)
+        } else {
+            Ok(Positions::new())
+        }
     }
 }
 
@@ -104,12 +139,16 @@ struct Writer {
 
 impl Writer {
     fn take_client(&mut self) -> Result<Client> {
-        self.client.take().map_or_else(|| self.database.server.connect(), Ok)
+        self.client
+            .take()
+            .map_or_else(|| self.database.server.connect(), Ok)
     }
 
     fn store_rows(&self, transaction: &mut postgres::Transaction) -> Result<()> {
         let table = &self.database.table;
-        let names: Vec<_> = (0..table.events.fields().len()).map(|at| table.column(at)).collect();
+        let names: Vec<_> = (0..table.events.fields().len())
+            .map(|at| table.column(at))
+            .collect();
         let (name, columns) = (table.sql_name(), names.join(", "));
         if table.latest.is_some() {
             let create = format!(
@@ -117,14 +156,30 @@ impl Writer {
             );
             transaction.batch_execute(&create)?;
         }
-        let target = if table.latest.is_some() { "pg_temp.geosluice_incoming" } else { &name };
-        let mut copy = transaction.copy_in(&format!("COPY {target} ({columns}) FROM STDIN (FORMAT binary)"))?;
-        let mut pieces = [copy::HEADER].into_iter().chain(self.rows.chunks(64 << 10)).chain([copy::TRAILER]);
+        let target = if table.latest.is_some() {
+            "pg_temp.geosluice_incoming"
+        } else {
+            &name
+        };
+        let mut copy = transaction.copy_in(&format!(
+            "COPY {target} ({columns}) FROM STDIN (FORMAT binary)"
+        ))?;
+        let mut pieces = [copy::HEADER]
+            .into_iter()
+            .chain(self.rows.chunks(64 << 10))
+            .chain([copy::TRAILER]);
         let written = pieces.try_for_each(|piece| copy.write_all(piece));
         copy.finish()?;
         written.or_retry("PostgreSQL")?;
-        if let Some((track, time)) = table.latest.map(|(track, time)| (&names[track], &names[time])) {
-            let changes = names.iter().map(|name| format!("{name} = excluded.{name}")).collect::<Vec<_>>().join(", ");
+        if let Some((track, time)) = table
+            .latest
+            .map(|(track, time)| (&names[track], &names[time]))
+        {
+            let changes = names
+                .iter()
+                .map(|name| format!("{name} = excluded.{name}"))
+                .collect::<Vec<_>>()
+                .join(", ");
             // Of two rows with one time, the later wins.
             transaction.batch_execute(&format!(
                 "INSERT INTO {name} AS stored ({columns}) SELECT DISTINCT ON ({track}) {columns} FROM {target} ORDER BY {track}, {time} DESC, ctid DESC \
@@ -134,7 +189,11 @@ impl Writer {
         Ok(())
     }
 
-    fn move_positions(&self, transaction: &mut postgres::Transaction, checkpoint: &Checkpoint) -> Result<()> {
+    fn move_positions(
+        &self,
+        transaction: &mut postgres::Transaction,
+        checkpoint: &Checkpoint,
+    ) -> Result<()> {
         let statement = format!(
             "WITH moves AS (SELECT * FROM unnest($3::text[], $4::int[], $5::bigint[], $6::bigint[], $7::text[]) AS m(topic, partition, first, next, topic_id)), \
              moved AS (UPDATE {0} p SET next = m.next, topic_id = m.topic_id FROM moves m \
@@ -143,33 +202,46 @@ impl Writer {
              SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
             self.database.positions_table()
         );
-        let (topics, partitions, from, next, ids): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = checkpoint
-            .moves
-            .iter()
-            .map(|step| {
-                (
-                    &*step.partition.topic,
-                    step.partition.index,
-                    step.from,
-                    step.next,
-                    checkpoint.topic_id(&step.partition),
-                )
-            })
-            .collect();
+        let (topics, partitions, from, next, ids): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            checkpoint
+                .moves
+                .iter()
+                .map(|step| {
+                    (
+                        &*step.partition.topic,
+                        step.partition.index,
+                        step.from,
+                        step.next,
+                        checkpoint.topic_id(&step.partition),
+                    )
+                })
+                .collect();
         let count: i64 = transaction
             .query_one(
                 &statement,
-                &[&self.database.table.name, &self.database.feed, &topics, &partitions, &from, &next, &ids],
+                &[
+                    &self.database.table.name,
+                    &self.database.feed,
+                    &topics,
+                    &partitions,
+                    &from,
+                    &next,
+                    &ids,
+                ],
             )?
             .get(0);
-        (count as usize == checkpoint.moves.len()).then_some(()).ok_or_else(Error::fenced)
+        (count as usize == checkpoint.moves.len())
+            .then_some(())
+            .ok_or_else(Error::fenced)
     }
 }
 
 impl Sink for Writer {
     fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
         let mut client = self.take_client()?;
-        self.database.read_positions(&mut client).inspect(|_| self.client = Some(client))
+        self.database
+            .read_positions(&mut client)
+            .inspect(|_| self.client = Some(client))
     }
 
     fn write(&mut self, batch: &Batch) -> Result<Refused> {

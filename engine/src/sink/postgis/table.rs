@@ -52,7 +52,9 @@ fn declaration(field: &Field) -> String {
     match (srid(field), schema::point_axes(field)) {
         (Some(srid), Some(2)) => format!("{name} geometry(Point, {srid})"),
         (Some(srid), Some(_)) => {
-            format!("{name} geometry CHECK (ST_SRID({name}) = {srid}) CHECK (GeometryType({name}) = 'POINT')")
+            format!(
+                "{name} geometry CHECK (ST_SRID({name}) = {srid}) CHECK (GeometryType({name}) = 'POINT')"
+            )
         }
         (Some(srid), None) => format!("{name} geometry CHECK (ST_SRID({name}) = {srid})"),
         _ => format!("{name} {}", type_name(field)),
@@ -79,15 +81,22 @@ impl Table {
                 );
                 return Err(feed.document.error("sink.table", why));
             } else if schema::reference(field).is_some() && srid(field).is_none() {
-                return Err(feed
-                    .document
-                    .error("geometry.transform_to", "PostGIS needs a reference that has a WKID; set one here"));
+                return Err(feed.document.error(
+                    "geometry.transform_to",
+                    "PostGIS needs a reference that has a WKID; set one here",
+                ));
             }
         }
         let tags = schema::tagged(events, Tag::TrackId).zip(schema::tagged(events, Tag::TimeStart));
-        let untagged =
-            || feed.document.error("sink.mode", "this needs a field with the tag track_id, and one with time_start");
-        let latest = (feed.sink.mode == Mode::Latest).then(|| tags.ok_or_else(untagged)).transpose()?;
+        let untagged = || {
+            feed.document.error(
+                "sink.mode",
+                "this needs a field with the tag track_id, and one with time_start",
+            )
+        };
+        let latest = (feed.sink.mode == Mode::Latest)
+            .then(|| tags.ok_or_else(untagged))
+            .transpose()?;
         Ok(Self {
             schema: String::new(),
             name,
@@ -111,16 +120,20 @@ impl Table {
         (self.schema, self.name) = match (row.get(0), row.get(1)) {
             (Some(schema), _) => (schema, rest.to_owned()),
             (_, Some(schema)) => (schema, self.name.clone()),
-            _ => return Err(Error::Config("the login has no schema to make it in; name one, as schema.table".into())),
+            _ => {
+                return Err(Error::Config(
+                    "the login has no schema to make it in; name one, as schema.table".into(),
+                ));
+            }
         };
         match row.get(2) {
-            _ if self.name.len() > NAME_BYTES_MAX => {
-                Err(Error::Config(format!("its name has over {NAME_BYTES_MAX} bytes")))
-            }
+            _ if self.name.len() > NAME_BYTES_MAX => Err(Error::Config(format!(
+                "its name has over {NAME_BYTES_MAX} bytes"
+            ))),
             "UTF8" | "SQL_ASCII" => Ok(()),
-            other => {
-                Err(Error::Config(format!("the database is in {other}, which cannot hold all text; use one in UTF8")))
-            }
+            other => Err(Error::Config(format!(
+                "the database is in {other}, which cannot hold all text; use one in UTF8"
+            ))),
         }
     }
 
@@ -142,19 +155,37 @@ impl Table {
             let (name, mut kind): (String, String) = (row.get(0), row.get(1));
             let at = self.events.index_of(&name).ok();
             self.required.extend(at.filter(|_| row.get(3)));
-            if let Some(at) =
-                at.filter(|_| has_postgis && kind.rsplit('.').next().is_some_and(|kind| kind.starts_with("geometry")))
-            {
+            if let Some(at) = at.filter(|_| {
+                has_postgis
+                    && kind
+                        .rsplit('.')
+                        .next()
+                        .is_some_and(|kind| kind.starts_with("geometry"))
+            }) {
                 self.kinds[at] = kind.split(['(', ',', ')']).nth(1).map(str::to_owned);
                 kind = self.stored_geometry(client, at)?;
             }
             // A column that fills itself, such as a serial id, is the owner's business.
             if at.is_some() || !row.get::<_, bool>(2) {
-                stored.push((name, if kind == "character varying" { "text".into() } else { kind }));
+                stored.push((
+                    name,
+                    if kind == "character varying" {
+                        "text".into()
+                    } else {
+                        kind
+                    },
+                ));
             }
         }
-        let wanted = self.events.fields().iter().map(|field| (field.name().clone(), type_name(field))).collect();
-        (!rows.is_empty()).then(|| columns::additions(&stored, &wanted).map_err(Error::Config)).transpose()
+        let wanted = self
+            .events
+            .fields()
+            .iter()
+            .map(|field| (field.name().clone(), type_name(field)))
+            .collect();
+        (!rows.is_empty())
+            .then(|| columns::additions(&stored, &wanted).map_err(Error::Config))
+            .transpose()
     }
 
     fn stored_geometry(&self, client: &mut impl GenericClient, at: usize) -> Result<String> {
@@ -163,15 +194,19 @@ impl Table {
             "SELECT srid, type::text FROM geometry_columns WHERE f_table_schema::text = $1 AND f_table_name::text = $2 AND f_geometry_column::text = $3",
         );
         let row = client.query_opt(query, &[&self.schema, &self.name, field.name()])?;
-        let (stated, kind): (i32, String) = row.map_or((0, "GEOMETRY".into()), |row| (row.get(0), row.get(1)));
+        let (stated, kind): (i32, String) =
+            row.map_or((0, "GEOMETRY".into()), |row| (row.get(0), row.get(1)));
         let fits_points = |axes: usize| {
-            self.kinds[at]
-                .as_deref()
-                .is_none_or(|kind| [["Point", "Geometry"], ["PointZ", "GeometryZ"]][axes - 2].contains(&kind))
+            self.kinds[at].as_deref().is_none_or(|kind| {
+                [["Point", "Geometry"], ["PointZ", "GeometryZ"]][axes - 2].contains(&kind)
+            })
         };
         Ok(match schema::point_axes(field) {
             _ if srid(field).is_none() => "geometry".into(),
-            Some(axes) if !fits_points(axes) => format!("geometry({})", self.kinds[at].as_deref().unwrap_or_default()),
+            Some(axes) if !fits_points(axes) => format!(
+                "geometry({})",
+                self.kinds[at].as_deref().unwrap_or_default()
+            ),
             None if self.kinds[at].is_none() && kind != "GEOMETRY" => format!("geometry({kind})"),
             _ if stated == 0 && self.kinds[at].is_none() => type_name(field),
             _ => format!("geometry with SRID {stated}"),
@@ -180,9 +215,23 @@ impl Table {
 
     /// Returns whether the database has PostGIS.
     fn check_references(&self, client: &mut impl GenericClient) -> Result<bool> {
-        let has_postgis = client.query_one("SELECT to_regclass('spatial_ref_sys') IS NOT NULL", &[])?.get(0);
-        for srid in self.events.fields().iter().filter_map(|field| srid(field)).filter(|_| has_postgis) {
-            if client.query_opt("SELECT FROM spatial_ref_sys WHERE srid = $1", &[&(srid as i32)])?.is_none() {
+        let has_postgis = client
+            .query_one("SELECT to_regclass('spatial_ref_sys') IS NOT NULL", &[])?
+            .get(0);
+        for srid in self
+            .events
+            .fields()
+            .iter()
+            .filter_map(|field| srid(field))
+            .filter(|_| has_postgis)
+        {
+            if client
+                .query_opt(
+                    "SELECT FROM spatial_ref_sys WHERE srid = $1",
+                    &[&(srid as i32)],
+                )?
+                .is_none()
+            {
                 return Err(Error::Config(format!(
                     "spatial_ref_sys has no SRID {srid}; add it, or set geometry.transform_to"
                 )));
@@ -199,24 +248,40 @@ impl Table {
         }
         let lacking = self.compare(client)?;
         let is_new = |field: &&arrow_schema::FieldRef| {
-            lacking.as_ref().is_none_or(|columns| columns.iter().any(|(name, _)| name == field.name()))
+            lacking
+                .as_ref()
+                .is_none_or(|columns| columns.iter().any(|(name, _)| name == field.name()))
         };
         let new: Vec<_> = events.fields().iter().filter(is_new).collect();
         let declarations: Vec<_> = new.iter().map(|field| declaration(field)).collect();
         if lacking.is_none() {
-            client.batch_execute(&format!("CREATE TABLE {table} ({})", declarations.join(", ")))?;
+            client.batch_execute(&format!(
+                "CREATE TABLE {table} ({})",
+                declarations.join(", ")
+            ))?;
         } else if !new.is_empty() {
-            client.batch_execute(&format!("ALTER TABLE {table} ADD {}", declarations.join(", ADD ")))?;
+            client.batch_execute(&format!(
+                "ALTER TABLE {table} ADD {}",
+                declarations.join(", ADD ")
+            ))?;
         }
         for field in new.iter().filter(|field| srid(field).is_some()) {
-            client.batch_execute(&format!("CREATE INDEX ON {table} USING gist ({})", quoted(field.name())))?;
+            client.batch_execute(&format!(
+                "CREATE INDEX ON {table} USING gist ({})",
+                quoted(field.name())
+            ))?;
         }
         let unique = "SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] \
                       WHERE indrelid = to_regclass($1) AND attname::text = $2 AND indisunique AND indnkeyatts = 1 AND indpred IS NULL";
         if let Some((track, _)) = self.latest
-            && client.query(unique, &[&table, events.field(track).name()])?.is_empty()
+            && client
+                .query(unique, &[&table, events.field(track).name()])?
+                .is_empty()
         {
-            client.batch_execute(&format!("CREATE UNIQUE INDEX ON {table} ({})", self.column(track)))?;
+            client.batch_execute(&format!(
+                "CREATE UNIQUE INDEX ON {table} ({})",
+                self.column(track)
+            ))?;
         }
         Ok(())
     }

@@ -8,16 +8,29 @@ use crate::kafka::Cluster;
 use crate::position::{Offsets, Partition};
 
 /// `unnamed` is what holds for a partition that offsets JSON leaves out.
-pub fn offsets(cluster: &Cluster, bound: &Bound, unnamed: i64, partitions: &[Partition]) -> Result<Offsets> {
+pub fn offsets(
+    cluster: &Cluster,
+    bound: &Bound,
+    unnamed: i64,
+    partitions: &[Partition],
+) -> Result<Offsets> {
     // The latest offsets are asked for first, so that no record can slip in between the two answers.
     let (latest, earliest) = (cluster.latest(partitions)?, cluster.earliest(partitions)?);
     let (named, unnamed) = match bound {
         Bound::Earliest => return Ok(earliest),
         Bound::Latest => return Ok(latest),
-        Bound::Time(millis) => (cluster.offsets_at(partitions, Offset::Offset(*millis))?, Bound::LATEST),
-        Bound::Offsets(named) => match named.keys().find(|partition| !partitions.contains(partition)) {
+        Bound::Time(millis) => (
+            cluster.offsets_at(partitions, Offset::Offset(*millis))?,
+            Bound::LATEST,
+        ),
+        Bound::Offsets(named) => match named
+            .keys()
+            .find(|partition| !partitions.contains(partition))
+        {
             Some(stray) => {
-                return Err(Error::Config(format!("the offsets name {stray}, which the feed does not have")));
+                return Err(Error::Config(format!(
+                    "the offsets name {stray}, which the feed does not have"
+                )));
             }
             None => (named.clone(), unnamed),
         },
@@ -27,5 +40,8 @@ pub fn offsets(cluster: &Cluster, bound: &Bound, unnamed: i64, partitions: &[Par
         Bound::LATEST => latest[partition],
         offset => offset,
     };
-    Ok(partitions.iter().map(|partition| (partition.clone(), offset(partition))).collect())
+    Ok(partitions
+        .iter()
+        .map(|partition| (partition.clone(), offset(partition)))
+        .collect())
 }

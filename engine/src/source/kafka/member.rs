@@ -9,7 +9,9 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::error::{Doing, Error, Result};
 use crate::kafka::native::{Inbox, Message};
-use crate::kafka::{ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason, partition_list};
+use crate::kafka::{
+    ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason, partition_list,
+};
 use crate::ledger::Ledger;
 use crate::position::{Offsets, Partition, TopicIds};
 use crate::source::Parcel;
@@ -18,13 +20,20 @@ use crate::source::parcel::PARCEL_BYTES;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 const BATCH_MAX: usize = 256;
 
-pub fn consumer(settings: &ClientSettings, feed: &str, lane: usize, memory: usize) -> Result<BaseConsumer<Context>> {
+pub fn consumer(
+    settings: &ClientSettings,
+    feed: &str,
+    lane: usize,
+    memory: usize,
+) -> Result<BaseConsumer<Context>> {
     let mut config = settings.consumer(memory);
     // Two members with one static id would fence each other.
     if let Some(id) = settings.get("group.instance.id").filter(|_| lane > 0) {
         config.set("group.instance.id", format!("{id}-{lane}"));
     }
-    config.create_with_context(Context::logging_as(feed)).or_config("cannot make a Kafka consumer")
+    config
+        .create_with_context(Context::logging_as(feed))
+        .or_config("cannot make a Kafka consumer")
 }
 
 pub struct Member<'c> {
@@ -48,28 +57,50 @@ struct Run {
 impl<'c> Member<'c> {
     pub fn join(consumer: &'c BaseConsumer<Context>, topics: &[String]) -> Result<Self> {
         let inbox = Inbox::new(consumer);
-        consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).or_fail("cannot join the group")?;
-        Ok(Self { consumer, inbox, paused: Vec::new(), unanswered: None, batch: 1 })
+        consumer
+            .subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())
+            .or_fail("cannot join the group")?;
+        Ok(Self {
+            consumer,
+            inbox,
+            paused: Vec::new(),
+            unanswered: None,
+            batch: 1,
+        })
     }
 
     /// The next thing that the group has to say. Calling this keeps the membership.
     pub fn next_event(&mut self) -> Result<Option<GroupEvent>> {
         match self.consumer.poll(Duration::ZERO) {
             Some(Err(KafkaError::MessageConsumptionFatal(code))) => {
-                let reason = self.consumer.client().fatal_error().map_or(code.to_string(), |(_, reason)| reason);
+                let reason = self
+                    .consumer
+                    .client()
+                    .fatal_error()
+                    .map_or(code.to_string(), |(_, reason)| reason);
                 return Err(Error::Failed(format!("Kafka: {reason}")));
             }
             Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
                 return Err(Error::Failed(format!("Kafka: {}", lasting_reason(code))));
             }
-            Some(Ok(_)) => unreachable!("every partition is forwarded to the inbox before it is assigned"),
+            Some(Ok(_)) => {
+                unreachable!("every partition is forwarded to the inbox before it is assigned")
+            }
             _ => {}
         }
         let event = self.consumer.context().next_event();
         match &event {
-            Some(GroupEvent::Assigned(_)) => self.unanswered = Some(GroupEvent::Assigned(Vec::new())),
-            Some(GroupEvent::Revoked { partitions, is_lost }) => {
-                self.unanswered = Some(GroupEvent::Revoked { partitions: partitions.clone(), is_lost: *is_lost });
+            Some(GroupEvent::Assigned(_)) => {
+                self.unanswered = Some(GroupEvent::Assigned(Vec::new()))
+            }
+            Some(GroupEvent::Revoked {
+                partitions,
+                is_lost,
+            }) => {
+                self.unanswered = Some(GroupEvent::Revoked {
+                    partitions: partitions.clone(),
+                    is_lost: *is_lost,
+                });
             }
             _ => {}
         }
@@ -81,17 +112,27 @@ impl<'c> Member<'c> {
     }
 
     fn is_incremental(&self) -> bool {
-        matches!(self.consumer.rebalance_protocol(), RebalanceProtocol::Cooperative)
+        matches!(
+            self.consumer.rebalance_protocol(),
+            RebalanceProtocol::Cooperative
+        )
     }
 
     pub fn assign(&mut self, starts: &[(Partition, Option<i64>)]) -> Result<()> {
         self.unanswered = None;
-        starts.iter().for_each(|(partition, _)| self.inbox.receive_from(partition));
+        starts
+            .iter()
+            .for_each(|(partition, _)| self.inbox.receive_from(partition));
         let list = partition_list(
-            starts.iter().map(|(partition, next)| (partition, next.map_or(Offset::End, Offset::Offset))),
+            starts
+                .iter()
+                .map(|(partition, next)| (partition, next.map_or(Offset::End, Offset::Offset))),
         );
-        let assigned =
-            if self.is_incremental() { self.consumer.incremental_assign(&list) } else { self.consumer.assign(&list) };
+        let assigned = if self.is_incremental() {
+            self.consumer.incremental_assign(&list)
+        } else {
+            self.consumer.assign(&list)
+        };
         assigned.or_fail("cannot take the assigned partitions")
     }
 
@@ -99,27 +140,52 @@ impl<'c> Member<'c> {
         self.unanswered = None;
         // A pause would outlive the assignment.
         self.resume(|partition| partitions.contains(partition))?;
-        let list = partition_list(partitions.iter().map(|partition| (partition, Offset::Invalid)));
-        let unassigned =
-            if self.is_incremental() { self.consumer.incremental_unassign(&list) } else { self.consumer.unassign() };
+        let list = partition_list(
+            partitions
+                .iter()
+                .map(|partition| (partition, Offset::Invalid)),
+        );
+        let unassigned = if self.is_incremental() {
+            self.consumer.incremental_unassign(&list)
+        } else {
+            self.consumer.unassign()
+        };
         unassigned.or_fail("cannot give up the revoked partitions")
     }
 
     pub fn seek(&mut self, offsets: &Offsets) -> Result<()> {
         self.resume(|partition| offsets.contains_key(partition))?;
-        let list = partition_list(offsets.iter().map(|(partition, &next)| (partition, Offset::Offset(next))));
+        let list = partition_list(
+            offsets
+                .iter()
+                .map(|(partition, &next)| (partition, Offset::Offset(next))),
+        );
         let sought = self.consumer.seek_partitions(list, Duration::from_secs(5));
-        sought.and_then(|list| list.elements().iter().try_for_each(|element| element.error())).or_retry("cannot rewind")
+        sought
+            .and_then(|list| {
+                list.elements()
+                    .iter()
+                    .try_for_each(|element| element.error())
+            })
+            .or_retry("cannot rewind")
     }
 
     fn resume(&mut self, chosen: impl Fn(&Partition) -> bool) -> Result<()> {
-        let resumed: Vec<_> = self.paused.extract_if(.., |partition| chosen(partition)).collect();
+        let resumed: Vec<_> = self
+            .paused
+            .extract_if(.., |partition| chosen(partition))
+            .collect();
         let list = partition_list(resumed.iter().map(|partition| (partition, Offset::Invalid)));
-        self.consumer.resume(&list).or_fail("cannot resume a partition")
+        self.consumer
+            .resume(&list)
+            .or_fail("cannot resume a partition")
     }
 
     pub fn mirror(&self, offsets: &Offsets, ids: &TopicIds) -> Result<(), RDKafkaErrorCode> {
-        self.inbox.commit(&commit_list(offsets.iter().map(|(partition, &next)| (partition, next)), ids))
+        self.inbox.commit(&commit_list(
+            offsets.iter().map(|(partition, &next)| (partition, next)),
+            ids,
+        ))
     }
 
     /// Moves waiting messages into `parcel` until it is full, and tells the ledger. Returns whether more may wait.
@@ -129,16 +195,28 @@ impl<'c> Member<'c> {
         let has_more = loop {
             let (mut run, before, asked) = (None::<Run>, parcel.byte_len(), self.batch);
             let mut close = |run: Option<Run>, ledger: &mut Ledger| {
-                let Some(Run { partition, wanted, .. }) = run else { return };
+                let Some(Run {
+                    partition, wanted, ..
+                }) = run
+                else {
+                    return;
+                };
                 ledger.advance(&partition, wanted.start);
                 finished.extend(wanted.is_empty().then_some(partition));
             };
             let count = self.inbox.read(asked, |message| {
-                if run.as_ref().is_none_or(|run| run.key != message.partition_key()) {
+                if run
+                    .as_ref()
+                    .is_none_or(|run| run.key != message.partition_key())
+                {
                     close(run.take(), ledger);
                     run = message.partition().and_then(|partition| {
                         parcel.envelopes.set_topic(&partition.topic);
-                        Some(Run { key: message.partition_key(), wanted: ledger.wanted(&partition)?, partition })
+                        Some(Run {
+                            key: message.partition_key(),
+                            wanted: ledger.wanted(&partition)?,
+                            partition,
+                        })
                     });
                 }
                 if let (Some(run), None) = (&mut run, &fault) {
@@ -147,7 +225,8 @@ impl<'c> Member<'c> {
             });
             close(run, ledger);
             if count > 0 {
-                self.batch = (PARCEL_BYTES / 2 * count / (parcel.byte_len() - before).max(1)).clamp(1, BATCH_MAX);
+                self.batch = (PARCEL_BYTES / 2 * count / (parcel.byte_len() - before).max(1))
+                    .clamp(1, BATCH_MAX);
             }
             if count < asked || parcel.is_full() || fault.is_some() || !finished.is_empty() {
                 break count == asked;
@@ -155,8 +234,14 @@ impl<'c> Member<'c> {
         };
         finished.retain(|partition| !self.paused.contains(partition));
         if !finished.is_empty() {
-            let list = partition_list(finished.iter().map(|partition| (partition, Offset::Invalid)));
-            self.consumer.pause(&list).or_fail("cannot pause a finished partition")?;
+            let list = partition_list(
+                finished
+                    .iter()
+                    .map(|partition| (partition, Offset::Invalid)),
+            );
+            self.consumer
+                .pause(&list)
+                .or_fail("cannot pause a finished partition")?;
             self.paused.append(&mut finished);
         }
         fault.map_or(Ok(has_more), Err)
@@ -171,7 +256,9 @@ impl<'c> Member<'c> {
             let _ = match self.unanswered.take() {
                 Some(GroupEvent::Revoked { partitions, .. }) => self.unassign(&partitions),
                 Some(_) => self.assign(&[]),
-                None => self.next_event().map(|_| std::thread::park_timeout(Duration::from_millis(2))),
+                None => self
+                    .next_event()
+                    .map(|_| std::thread::park_timeout(Duration::from_millis(2))),
             };
         }
         self.consumer.closed()
@@ -184,7 +271,12 @@ fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context
     match message.error() {
         None if run.wanted.contains(&offset) => {
             parcel.values.push(message.value());
-            parcel.envelopes.push(run.partition.index, offset, message.timestamp(), message.key());
+            parcel.envelopes.push(
+                run.partition.index,
+                offset,
+                message.timestamp(),
+                message.key(),
+            );
             message.headers(|name, value| parcel.envelopes.push_header(name, value));
             run.wanted.start = offset + 1;
         }
@@ -199,7 +291,11 @@ fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context
 
 #[cold]
 fn notice(code: RDKafkaErrorCode, message: &Message, run: &Run, context: &Context) -> Result<()> {
-    let text = format!("{}: {}", run.partition, String::from_utf8_lossy(message.value()).trim_end_matches('\0'));
+    let text = format!(
+        "{}: {}",
+        run.partition,
+        String::from_utf8_lossy(message.value()).trim_end_matches('\0')
+    );
     match code {
         _ if run.wanted.is_empty() => Ok(()),
         // Claiming the partition again finds out what was lost.

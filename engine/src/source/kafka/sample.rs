@@ -24,17 +24,26 @@ pub fn browse(
     from: &Offsets,
     mut each: impl FnMut(Option<OwnedMessage>) -> Result<bool>,
 ) -> Result<()> {
-    let list = partition_list(from.iter().map(|(partition, &next)| (partition, Offset::Offset(next))));
-    cluster.client.assign(&list).or_fail("cannot read the topic")?;
+    let list = partition_list(
+        from.iter()
+            .map(|(partition, &next)| (partition, Offset::Offset(next))),
+    );
+    cluster
+        .client
+        .assign(&list)
+        .or_fail("cannot read the topic")?;
     let mut step = || match cluster.client.poll(Duration::from_millis(50)) {
         Some(Ok(message)) => each(Some(message.detach())),
-        Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
-            Err(Error::Failed(format!("cannot read the topic: {}", lasting_reason(code))))
-        }
+        Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => Err(Error::Failed(
+            format!("cannot read the topic: {}", lasting_reason(code)),
+        )),
         _ => each(None),
     };
     let outcome = std::iter::repeat_with(&mut step).find(|outcome| !matches!(outcome, Ok(false)));
-    cluster.client.unassign().or_fail("cannot stop reading the topic")?;
+    cluster
+        .client
+        .unassign()
+        .or_fail("cannot stop reading the topic")?;
     outcome.transpose().map(drop)
 }
 
@@ -42,29 +51,62 @@ pub fn browse(
 pub fn has_reached(cluster: &Cluster, from: &Offsets, ends: &Offsets) -> bool {
     let positions = cluster.client.position().unwrap_or_default();
     ends.iter().all(|(partition, &end)| {
-        let position = positions.find_partition(&partition.topic, partition.index).and_then(|at| at.offset().to_raw());
+        let position = positions
+            .find_partition(&partition.topic, partition.index)
+            .and_then(|at| at.offset().to_raw());
         position.unwrap_or(0).max(from[partition]) >= end
     })
 }
 
 /// The first records at `from`. With nothing there, the last ones before it; with none at all, it waits `patience`.
-pub fn sample(cluster: &Cluster, from: &Offsets, patience: Duration, stop: &Stop) -> Result<Parcel> {
+pub fn sample(
+    cluster: &Cluster,
+    from: &Offsets,
+    patience: Duration,
+    stop: &Stop,
+) -> Result<Parcel> {
     let partitions: Vec<_> = from.keys().cloned().collect();
     let (earliest, latest) = (cluster.earliest(&partitions)?, cluster.latest(&partitions)?);
-    let back = if from.iter().all(|(partition, &next)| next >= latest[partition]) { SAMPLE_RECORDS as i64 } else { 0 };
-    let from: Offsets =
-        from.iter().map(|(at, next)| (at.clone(), (*next.min(&latest[at]) - back).max(earliest[at]))).collect();
+    let back = if from
+        .iter()
+        .all(|(partition, &next)| next >= latest[partition])
+    {
+        SAMPLE_RECORDS as i64
+    } else {
+        0
+    };
+    let from: Offsets = from
+        .iter()
+        .map(|(at, next)| {
+            (
+                at.clone(),
+                (*next.min(&latest[at]) - back).max(earliest[at]),
+            )
+        })
+        .collect();
     // Each partition gives its first message, since a header may stand in any.
-    let mut unseen: BTreeSet<_> = partitions.iter().filter(|&at| from[at] < latest[at]).cloned().collect();
-    let (mut parcel, mut records, began, mut first_at) = (Parcel::default(), 0, Instant::now(), None);
+    let mut unseen: BTreeSet<_> = partitions
+        .iter()
+        .filter(|&at| from[at] < latest[at])
+        .cloned()
+        .collect();
+    let (mut parcel, mut records, began, mut first_at) =
+        (Parcel::default(), 0, Instant::now(), None);
     browse(cluster, &from, |message| {
         let has_enough = records > SAMPLE_RECORDS || parcel.byte_len() > SAMPLE_BYTES_MAX;
-        if let Some(message) =
-            message.filter(|message| message.payload().is_some_and(|value| !value.trim_ascii().is_empty()))
-        {
+        if let Some(message) = message.filter(|message| {
+            message
+                .payload()
+                .is_some_and(|value| !value.trim_ascii().is_empty())
+        }) {
             let is_first = unseen.remove(&Partition::new(message.topic(), message.partition()));
             if !has_enough || is_first && parcel.byte_len() < 2 * SAMPLE_BYTES_MAX {
-                records += message.payload().unwrap_or_default().trim_ascii().split(|&byte| byte == b'\n').count();
+                records += message
+                    .payload()
+                    .unwrap_or_default()
+                    .trim_ascii()
+                    .split(|&byte| byte == b'\n')
+                    .count();
                 first_at.get_or_insert_with(Instant::now);
                 push(&message, &mut parcel);
             }
@@ -72,7 +114,8 @@ pub fn sample(cluster: &Cluster, from: &Offsets, patience: Duration, stop: &Stop
         let is_over = first_at.map_or_else(
             || {
                 began.elapsed() >= patience
-                    && (has_reached(cluster, &from, &latest) || began.elapsed() > patience + 5 * SETTLE_AFTER)
+                    && (has_reached(cluster, &from, &latest)
+                        || began.elapsed() > patience + 5 * SETTLE_AFTER)
             },
             |first_at| first_at.elapsed() >= SETTLE_AFTER,
         );
@@ -85,8 +128,15 @@ fn push(message: &OwnedMessage, parcel: &mut Parcel) {
     parcel.values.push(message.payload().unwrap_or_default());
     parcel.envelopes.set_topic(&message.topic().into());
     let timestamp = message.timestamp().to_millis().unwrap_or(-1);
-    parcel.envelopes.push(message.partition(), message.offset(), timestamp, message.key());
+    parcel.envelopes.push(
+        message.partition(),
+        message.offset(),
+        timestamp,
+        message.key(),
+    );
     for header in message.headers().into_iter().flat_map(Headers::iter) {
-        parcel.envelopes.push_header(header.key.as_bytes(), header.value);
+        parcel
+            .envelopes
+            .push_header(header.key.as_bytes(), header.value);
     }
 }

@@ -46,8 +46,14 @@ pub struct Lane {
 impl Lane {
     pub fn new(keeper: Keeper, member: u64, drain_timeout: Duration, commits_early: bool) -> Self {
         let (stores, mirrors) = (keeper == Keeper::Sink, keeper != Keeper::Transaction);
-        let ledger = Ledger::new(Policy { interval: Duration::from_millis(200), drain_timeout, stores, mirrors });
-        let (fetching, is_asked, is_evicted, is_stopping, has_exited, frozen_until) = Default::default();
+        let ledger = Ledger::new(Policy {
+            interval: Duration::from_millis(200),
+            drain_timeout,
+            stores,
+            mirrors,
+        });
+        let (fetching, is_asked, is_evicted, is_stopping, has_exited, frozen_until) =
+            Default::default();
         let (orders, replies, mirror, written, worker_epoch) = Default::default();
         Self {
             ledger,
@@ -74,17 +80,27 @@ impl Lane {
         while let Some(action) = self.ledger.poll(now).filter(|_| !self.has_exited) {
             self.act(action, world);
         }
-        if self.ledger.is_reading() && !self.has_exited && self.orders.len() < 4 && !self.fetching.is_empty() {
+        if self.ledger.is_reading()
+            && !self.has_exited
+            && self.orders.len() < 4
+            && !self.fetching.is_empty()
+        {
             let chosen = rng.usize(..self.fetching.len());
-            let (partition, Some(next)) = &mut self.fetching[chosen] else { return };
+            let (partition, Some(next)) = &mut self.fetching[chosen] else {
+                return;
+            };
             let fetched = *next..LOG_END.min(*next + rng.i64(1..4));
             let wanted = self.ledger.wanted(partition).unwrap();
-            let taken: Vec<_> =
-                fetched.clone().filter(|at| wanted.contains(at)).map(|at| (partition.clone(), at)).collect();
+            let taken: Vec<_> = fetched
+                .clone()
+                .filter(|at| wanted.contains(at))
+                .map(|at| (partition.clone(), at))
+                .collect();
             *next = fetched.end;
             if !taken.is_empty() {
                 self.ledger.advance(partition, fetched.end);
-                self.orders.push_back((self.ledger.epoch(), self.member, Order::Deliver(taken)));
+                self.orders
+                    .push_back((self.ledger.epoch(), self.member, Order::Deliver(taken)));
             }
         }
     }
@@ -93,7 +109,10 @@ impl Lane {
         match reply {
             Reply::Claimed(partitions, stored) => {
                 let start = |partition: Partition| {
-                    let (stored, in_group) = (stored.get(&partition).copied(), world.in_group.get(&partition).copied());
+                    let (stored, in_group) = (
+                        stored.get(&partition).copied(),
+                        world.in_group.get(&partition).copied(),
+                    );
                     let saved = stored.or(in_group);
                     Start {
                         partition,
@@ -104,7 +123,8 @@ impl Lane {
                         is_saved: saved.is_some(),
                     }
                 };
-                self.ledger.claimed(epoch, partitions.into_iter().map(start).collect());
+                self.ledger
+                    .claimed(epoch, partitions.into_iter().map(start).collect());
             }
             Reply::Committed if self.commits_early => {}
             Reply::Committed => self.ledger.committed(epoch),
@@ -114,9 +134,13 @@ impl Lane {
 
     fn act(&mut self, action: Action, world: &mut World) {
         match action {
-            Action::Claim(epoch, partitions) => self.orders.push_back((epoch, self.member, Order::Claim(partitions))),
+            Action::Claim(epoch, partitions) => {
+                self.orders
+                    .push_back((epoch, self.member, Order::Claim(partitions)))
+            }
             Action::Checkpoint(epoch, moves) => {
-                self.orders.push_back((epoch, self.member, Order::Commit(moves)));
+                self.orders
+                    .push_back((epoch, self.member, Order::Commit(moves)));
                 if self.commits_early {
                     self.ledger.committed(epoch);
                 }
@@ -131,13 +155,16 @@ impl Lane {
                 self.is_asked = false;
             }
             Action::Seek(offsets) => {
-                self.fetching
-                    .iter_mut()
-                    .for_each(|(partition, next)| *next = offsets.get(partition).copied().or(*next));
+                self.fetching.iter_mut().for_each(|(partition, next)| {
+                    *next = offsets.get(partition).copied().or(*next)
+                });
             }
             Action::Unassign(partitions) => {
-                self.fetching.retain(|(partition, _)| !partitions.contains(partition));
-                world.owners.retain(|partition, owner| *owner != self.member || !partitions.contains(partition));
+                self.fetching
+                    .retain(|(partition, _)| !partitions.contains(partition));
+                world.owners.retain(|partition, owner| {
+                    *owner != self.member || !partitions.contains(partition)
+                });
                 self.is_asked = false;
             }
             Action::Exit { .. } => self.has_exited = true,
@@ -150,13 +177,19 @@ impl Lane {
 
     /// A faulty commit may have happened all the same.
     pub fn step_worker(&mut self, world: &mut World, rng: &mut Rng, is_faulty: bool) {
-        let Some((epoch, member, order)) = self.orders.pop_front() else { return };
+        let Some((epoch, member, order)) = self.orders.pop_front() else {
+            return;
+        };
         let reply = match order {
             Order::Abort => return self.written.clear(),
             _ if epoch < self.worker_epoch => return,
             Order::Commit(moves) if !is_faulty || rng.bool() => {
                 let is_taken = world.commit(member, &moves, &std::mem::take(&mut self.written));
-                if is_taken && !is_faulty { Reply::Committed } else { Reply::Failed }
+                if is_taken && !is_faulty {
+                    Reply::Committed
+                } else {
+                    Reply::Failed
+                }
             }
             _ if is_faulty => Reply::Failed,
             Order::Claim(partitions) => Reply::Claimed(partitions, world.stored.clone()),
@@ -169,7 +202,13 @@ impl Lane {
         self.replies.push_back((epoch, reply));
     }
 
-    pub fn step_mirror(&mut self, world: &mut World, rng: &mut Rng, is_faulty: bool, now: Duration) {
+    pub fn step_mirror(
+        &mut self,
+        world: &mut World,
+        rng: &mut Rng,
+        is_faulty: bool,
+        now: Duration,
+    ) {
         if let Some((member, offsets)) = self.mirror.take() {
             let is_taken = (!is_faulty || rng.bool()) && world.mirror(member, &offsets);
             self.ledger.mirrored(is_taken && !is_faulty, now);

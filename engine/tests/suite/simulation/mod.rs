@@ -31,14 +31,26 @@ struct Simulation {
 impl Simulation {
     fn run(seed: u64, commits_early: bool) -> Verdict {
         let mut rng = Rng::with_seed(seed);
-        let world = World::new([Keeper::Group, Keeper::Sink, Keeper::Transaction][rng.usize(..3)], rng.i32(1..5));
+        let world = World::new(
+            [Keeper::Group, Keeper::Sink, Keeper::Transaction][rng.usize(..3)],
+            rng.i32(1..5),
+        );
         let (is_eager, is_gentle) = (rng.bool(), rng.u8(..4) == 0);
-        let mut this =
-            Self { rng, world, lanes: Vec::new(), members: 0, is_eager, is_gentle, commits_early, now: Duration::ZERO };
+        let mut this = Self {
+            rng,
+            world,
+            lanes: Vec::new(),
+            members: 0,
+            is_eager,
+            is_gentle,
+            commits_early,
+            now: Duration::ZERO,
+        };
         for step in 0..STEPS_MAX {
             this.step(step < FAULTY_STEPS);
             if step % 8 == 0 || this.world.is_done() {
-                this.world.check(this.world.keeper == Keeper::Group && !is_gentle)?;
+                this.world
+                    .check(this.world.keeper == Keeper::Group && !is_gentle)?;
             }
             if this.world.is_done() {
                 return Ok(());
@@ -52,8 +64,17 @@ impl Simulation {
         self.lanes.retain(|lane| !lane.has_exited);
         if self.lanes.is_empty() || has_faults && self.lanes.len() < 3 && self.rng.u8(..40) == 0 {
             self.members += 1;
-            let drain_timeout = if self.is_gentle { Duration::from_secs(3600) } else { STEP * self.rng.u32(5..200) };
-            self.lanes.push(Lane::new(self.world.keeper, self.members, drain_timeout, self.commits_early));
+            let drain_timeout = if self.is_gentle {
+                Duration::from_secs(3600)
+            } else {
+                STEP * self.rng.u32(5..200)
+            };
+            self.lanes.push(Lane::new(
+                self.world.keeper,
+                self.members,
+                drain_timeout,
+                self.commits_early,
+            ));
         }
         let chosen = self.rng.usize(..self.lanes.len());
         let (lane, is_rough) = (&mut self.lanes[chosen], has_faults && !self.is_gentle);
@@ -65,22 +86,36 @@ impl Simulation {
                 lane.ledger.stop(self.now);
             }
             1 if is_rough => lane.has_exited = true,
-            2 | 3 if is_rough => (lane.is_evicted, lane.frozen_until) = (true, self.now + STEP * self.rng.u32(..100)),
+            2 | 3 if is_rough => {
+                (lane.is_evicted, lane.frozen_until) = (true, self.now + STEP * self.rng.u32(..100))
+            }
             ..60 => lane.step_reader(&mut self.world, &mut self.rng, self.now),
             60..110 => lane.step_worker(&mut self.world, &mut self.rng, is_faulty),
             110..130 => lane.step_mirror(&mut self.world, &mut self.rng, is_faulty, self.now),
             _ => self.tell(chosen),
         }
-        let is_member =
-            |member: u64| self.lanes.iter().any(|lane| lane.member == member && !lane.is_evicted && !lane.has_exited);
+        let is_member = |member: u64| {
+            self.lanes
+                .iter()
+                .any(|lane| lane.member == member && !lane.is_evicted && !lane.has_exited)
+        };
         self.world.owners.retain(|_, owner| is_member(*owner));
     }
 
     /// The group's next word to one lane.
     fn tell(&mut self, chosen: usize) {
-        let members: Vec<_> = self.lanes.iter().filter(|lane| !lane.is_evicted).map(|lane| lane.member).collect();
+        let members: Vec<_> = self
+            .lanes
+            .iter()
+            .filter(|lane| !lane.is_evicted)
+            .map(|lane| lane.member)
+            .collect();
         let (lane, world) = (&mut self.lanes[chosen], &mut self.world);
-        let held: Vec<_> = lane.fetching.iter().map(|(partition, _)| partition.clone()).collect();
+        let held: Vec<_> = lane
+            .fetching
+            .iter()
+            .map(|(partition, _)| partition.clone())
+            .collect();
         let is_due = |partition: &geosluice::position::Partition| {
             members[partition.index as usize % members.len()] == lane.member
         };
@@ -93,15 +128,25 @@ impl Simulation {
         } else if lane.is_evicted {
             lane.ledger.revoked(held, true, self.now);
         } else if held.iter().any(|partition| !is_due(partition)) {
-            let revoked = held.into_iter().filter(|partition| self.is_eager || !is_due(partition)).collect();
+            let revoked = held
+                .into_iter()
+                .filter(|partition| self.is_eager || !is_due(partition))
+                .collect();
             lane.ledger.revoked(revoked, false, self.now);
         } else {
-            let free: Vec<_> =
-                world.partitions.iter().filter(|at| is_due(at) && !world.owners.contains_key(at)).cloned().collect();
+            let free: Vec<_> = world
+                .partitions
+                .iter()
+                .filter(|at| is_due(at) && !world.owners.contains_key(at))
+                .cloned()
+                .collect();
             if free.is_empty() {
                 return;
             }
-            world.owners.extend(free.iter().map(|partition| (partition.clone(), lane.member)));
+            world.owners.extend(
+                free.iter()
+                    .map(|partition| (partition.clone(), lane.member)),
+            );
             lane.ledger.assigned(free, self.now);
         }
         lane.is_asked = true;
@@ -115,8 +160,9 @@ fn no_seed_loses_a_record_breaks_the_order_or_stalls() {
 
 #[test]
 fn an_early_commit_is_caught() {
-    let caught =
-        (0..100).filter(|&seed| Simulation::run(seed, true).is_err_and(|why| why.contains("past what is durable")));
+    let caught = (0..100).filter(|&seed| {
+        Simulation::run(seed, true).is_err_and(|why| why.contains("past what is durable"))
+    });
     assert!(caught.count() >= 10);
 }
 
@@ -125,7 +171,8 @@ fn a_later_success_does_not_commit_past_a_refused_batch() {
     let (mut world, mut rng) = (World::new(Keeper::Group, 1), Rng::with_seed(1));
     let mut lane = Lane::new(Keeper::Group, 1, Duration::from_secs(60), false);
     world.owners.insert(world.partitions[0].clone(), 1);
-    lane.ledger.assigned(world.partitions.clone(), Duration::ZERO);
+    lane.ledger
+        .assigned(world.partitions.clone(), Duration::ZERO);
     let mut batches = 0;
     for now in (0..1000).map(|step| STEP * step) {
         (0..3).for_each(|_| lane.step_reader(&mut world, &mut rng, now));

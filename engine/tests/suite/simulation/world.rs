@@ -22,8 +22,13 @@ pub struct World {
 
 impl World {
     pub fn new(keeper: Keeper, partitions: i32) -> Self {
-        let partitions: Vec<_> = (0..partitions).map(|index| Partition::new("t", index)).collect();
-        let delivered = partitions.iter().map(|partition| (partition.clone(), Vec::new())).collect();
+        let partitions: Vec<_> = (0..partitions)
+            .map(|index| Partition::new("t", index))
+            .collect();
+        let delivered = partitions
+            .iter()
+            .map(|partition| (partition.clone(), Vec::new()))
+            .collect();
         Self {
             keeper,
             partitions,
@@ -41,21 +46,33 @@ impl World {
     /// Returns whether the group took them.
     pub fn mirror(&mut self, member: u64, offsets: &Offsets) -> bool {
         let is_owner = self.owns(member, offsets.keys());
-        self.in_group.extend(offsets.clone().into_iter().filter(|_| is_owner));
+        self.in_group
+            .extend(offsets.clone().into_iter().filter(|_| is_owner));
         is_owner
     }
 
     /// Returns whether the sink took them.
     pub fn commit(&mut self, member: u64, moves: &[Move], written: &[(Partition, i64)]) -> bool {
-        let positions = moves.iter().map(|step| (step.partition.clone(), step.next)).collect();
+        let positions = moves
+            .iter()
+            .map(|step| (step.partition.clone(), step.next))
+            .collect();
         let is_taken = match self.keeper {
             Keeper::Group => true,
-            Keeper::Sink => moves.iter().all(|step| self.stored.get(&step.partition).copied() == step.from),
+            Keeper::Sink => moves
+                .iter()
+                .all(|step| self.stored.get(&step.partition).copied() == step.from),
             Keeper::Transaction => self.mirror(member, &positions),
         };
         if is_taken {
-            self.stored.extend(positions.into_iter().filter(|_| self.keeper == Keeper::Sink));
-            written.iter().for_each(|(partition, offset)| self.delivered.get_mut(partition).unwrap().push(*offset));
+            self.stored.extend(
+                positions
+                    .into_iter()
+                    .filter(|_| self.keeper == Keeper::Sink),
+            );
+            written.iter().for_each(|(partition, offset)| {
+                self.delivered.get_mut(partition).unwrap().push(*offset)
+            });
         }
         is_taken
     }
@@ -70,7 +87,11 @@ impl World {
                 }
                 reached = reached.max(offset + 1);
             }
-            if self.stored.get(partition).max(self.in_group.get(partition)).is_some_and(|&position| position > reached)
+            if self
+                .stored
+                .get(partition)
+                .max(self.in_group.get(partition))
+                .is_some_and(|&position| position > reached)
             {
                 return Err(format!("{partition}: a position is past what is durable"));
             }
@@ -79,6 +100,8 @@ impl World {
     }
 
     pub fn is_done(&self) -> bool {
-        self.partitions.iter().all(|partition| self.in_group.get(partition) == Some(&LOG_END))
+        self.partitions
+            .iter()
+            .all(|partition| self.in_group.get(partition) == Some(&LOG_END))
     }
 }

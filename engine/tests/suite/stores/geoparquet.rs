@@ -7,11 +7,21 @@ use crate::support::*;
 #[test]
 fn geopandas_reads_the_shapes_the_reference_and_exact_ids() {
     let fields = "[definition]\nfields = [{ name = 'id', type = 'long' }, { name = 'shape', type = 'geometry' }]\n[geometry]\nspatial_reference = 28992";
-    let site = Site::with_feed(&format!("name = 'n'\n[source]\ntype = 'file'\npaths = 'data'\n{LAKE}{fields}"));
+    let site = Site::with_feed(&format!(
+        "name = 'n'\n[source]\ntype = 'file'\npaths = 'data'\n{LAKE}{fields}"
+    ));
     site.write("data", "9007199254740993,POINT Z (155000 463000 3)\n2,\"LINESTRING (100 200, 300 400)\"\n3,\n4,SRID=4326;POINT (5 52)\n");
-    site.run("run feed.toml").expect(3).says("geometry.transform_to");
-    let mut found = json_lines(&output(python("geoparquet.py").arg(&parquet_files(&site.path("lake"))[0]))).remove(0);
-    assert_eq!(found["geo"]["columns"]["shape"]["crs"].take()["id"]["code"], 28992);
+    site.run("run feed.toml")
+        .expect(3)
+        .says("geometry.transform_to");
+    let mut found = json_lines(&output(
+        python("geoparquet.py").arg(&parquet_files(&site.path("lake"))[0]),
+    ))
+    .remove(0);
+    assert_eq!(
+        found["geo"]["columns"]["shape"]["crs"].take()["id"]["code"],
+        28992
+    );
     let covering = json!({ "bbox": { "xmin": ["bbox", "xmin"], "ymin": ["bbox", "ymin"], "xmax": ["bbox", "xmax"], "ymax": ["bbox", "ymax"] } });
     let column = json!({ "encoding": "WKB", "geometry_types": ["LineString", "Point Z"], "crs": null, "bbox": [100.0, 200.0, 155000.0, 463000.0], "covering": covering });
     let expected = json!({
@@ -26,17 +36,43 @@ fn a_disk_that_fills_within_the_footer_loses_nothing() {
     let (topic, mut rng) = (Topic::new(1), fastrand::Rng::with_seed(1));
     topic.send((0..5000).map(|id| format!("{id},{},{}", rng.f64(), rng.f64())));
     let site = topic.site(&format!("end = 'latest'\n{LAKE}"));
-    site.run(&format!("run feed.toml --set sink.path=trial --set source.group_id={}", unique("trial"))).expect(0);
-    let limit = parquet_files(&site.path("trial"))[0].metadata().unwrap().len() - 500;
+    site.run(&format!(
+        "run feed.toml --set sink.path=trial --set source.group_id={}",
+        unique("trial")
+    ))
+    .expect(0);
+    let limit = parquet_files(&site.path("trial"))[0]
+        .metadata()
+        .unwrap()
+        .len()
+        - 500;
     let mut limited = Command::new("prlimit");
-    limited.arg(format!("--fsize={limit}:")).args([env!("CARGO_BIN_EXE_geosluice"), "run"]).arg(site.path("feed.toml"));
+    limited
+        .arg(format!("--fsize={limit}:"))
+        .args([env!("CARGO_BIN_EXE_geosluice"), "run"])
+        .arg(site.path("feed.toml"));
     let running = site.spawn(&mut limited, None);
-    running.wait_until("the write has failed", || running.stderr().contains("File too large"));
-    assert_eq!((topic.committed(), parquet_files(&site.path("lake")).len()), (0, 0));
-    output(Command::new("prlimit").args(["--fsize=unlimited:", "--pid", &running.child.id().to_string()]));
+    running.wait_until("the write has failed", || {
+        running.stderr().contains("File too large")
+    });
+    assert_eq!(
+        (topic.committed(), parquet_files(&site.path("lake")).len()),
+        (0, 0)
+    );
+    output(Command::new("prlimit").args([
+        "--fsize=unlimited:",
+        "--pid",
+        &running.child.id().to_string(),
+    ]));
     running.wait().expect(0);
     assert_eq!(parquet_ids(&site.path("lake")), sorted(0..5000));
-    assert_eq!(site.path("lake/_geosluice/staged").read_dir().unwrap().count(), 0);
+    assert_eq!(
+        site.path("lake/_geosluice/staged")
+            .read_dir()
+            .unwrap()
+            .count(),
+        0
+    );
 }
 
 #[test]
@@ -46,8 +82,19 @@ fn files_are_cut_by_size_and_an_interrupted_rename_is_finished() {
     let site = topic.site(&format!("end = 'latest'\n{LAKE}file_size = '100KiB'"));
     site.run("run feed.toml").expect(0);
     let files = parquet_files(&site.path("lake"));
-    let (last, name) = files.last().map(|path| (path, path.file_stem().unwrap().to_str().unwrap())).unwrap();
-    std::fs::rename(last, site.path("lake/_geosluice/staged").join(name.rsplit('-').next().unwrap())).unwrap();
+    let (last, name) = files
+        .last()
+        .map(|path| (path, path.file_stem().unwrap().to_str().unwrap()))
+        .unwrap();
+    std::fs::rename(
+        last,
+        site.path("lake/_geosluice/staged")
+            .join(name.rsplit('-').next().unwrap()),
+    )
+    .unwrap();
     site.run("run feed.toml").expect(0);
-    assert_eq!((files.len() > 1, parquet_ids(&site.path("lake"))), (true, sorted(0..60_000)));
+    assert_eq!(
+        (files.len() > 1, parquet_ids(&site.path("lake"))),
+        (true, sorted(0..60_000))
+    );
 }

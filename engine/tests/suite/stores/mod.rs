@@ -8,14 +8,20 @@ use crate::support::*;
 type Stored<'a> = &'a dyn Fn(&Site) -> Vec<i64>;
 
 fn with_both(test: impl Fn(&Topic, &str, Stored)) {
-    test(&Topic::new(2), LAKE, &|site| parquet_ids(&site.path("lake")));
+    test(&Topic::new(2), LAKE, &|site| {
+        parquet_ids(&site.path("lake"))
+    });
     let (topic, database) = (Topic::new(2), Database::shared());
-    test(&topic, &database.sink(&topic.name), &|_| database.ids(&topic.name));
+    test(&topic, &database.sink(&topic.name), &|_| {
+        database.ids(&topic.name)
+    });
 }
 
 fn await_reading(running: &Running, events: usize) {
     running.wait_until("it has read", || {
-        http(running.http_port(), "GET /status", "").1.contains(&format!("\"events\":{events},"))
+        http(running.http_port(), "GET /status", "")
+            .1
+            .contains(&format!("\"events\":{events},"))
     });
 }
 
@@ -23,10 +29,15 @@ fn await_reading(running: &Running, events: usize) {
 fn a_writer_that_wakes_after_its_successor_adds_nothing() {
     with_both(|topic, sink, stored| {
         topic.send_ids(0..10);
-        let site = topic.site(&format!("properties.'session.timeout.ms' = 3000\n{sink}commit_interval = '1h'"));
+        let site = topic.site(&format!(
+            "properties.'session.timeout.ms' = 3000\n{sink}commit_interval = '1h'"
+        ));
         // The second is in another group, so only the sink can fence it.
         let late = ["", " --set source.group_id=late"].map(|group| {
-            let running = site.start(&format!("run feed.toml --http 0{}", group.replace("late", &unique("late"))));
+            let running = site.start(&format!(
+                "run feed.toml --http 0{}",
+                group.replace("late", &unique("late"))
+            ));
             await_reading(&running, 10);
             running.signal("STOP");
             running
@@ -48,15 +59,24 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
         topic.send(["0,1,1", "1,1,1", "2,none,1"]);
         let site = topic.site(&format!("end = 'latest'\nconsumers = 2\n{sink}"));
         site.run("run feed.toml").expect(3);
-        site.run(&format!("run feed.toml --set source.group_id={}", unique("other"))).expect(0);
-        let replay = format!("replay feed.toml {}.rejects.jsonl --set format.null_values=['none']", topic.name);
+        site.run(&format!(
+            "run feed.toml --set source.group_id={}",
+            unique("other")
+        ))
+        .expect(0);
+        let replay = format!(
+            "replay feed.toml {}.rejects.jsonl --set format.null_values=['none']",
+            topic.name
+        );
         site.run(&replay).expect(0);
         // As after a crash between the sink's commit and the journal's.
         let journal = format!("{}.replayed", topic.name);
         site.write(&journal, site.read(&journal).trim_end_matches('!'));
         (0..2).for_each(|_| drop(site.run(&replay).expect(0)));
         assert_eq!(stored(&site), [0, 1, 2]);
-        site.run("seek feed.toml --to earliest").expect(0).says("written again");
+        site.run("seek feed.toml --to earliest")
+            .expect(0)
+            .says("written again");
         site.run("run feed.toml").expect(3);
         assert_eq!(stored(&site), [0, 0, 1, 1, 2]);
     });
@@ -66,13 +86,27 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
 fn columns_can_be_added_and_nothing_else_can_change() {
     with_both(|topic, sink, stored| {
         let site = topic.site(&format!("end = 'latest'\n{sink}"));
-        for (id, arguments) in [(0, "run feed.toml"), (1, "run feed.toml --set select=value.*,offset")] {
+        for (id, arguments) in [
+            (0, "run feed.toml"),
+            (1, "run feed.toml --set select=value.*,offset"),
+        ] {
             topic.send_ids(id..id + 1);
             site.run(arguments).expect(0);
         }
-        site.run("run feed.toml").expect(2).says("`offset` is stored, but");
-        site.write("feed.toml", format!("select = 'value.*, topic AS offset'\n{}", site.read("feed.toml")));
-        site.run("run feed.toml --set geometry.transform_to=3857").expect(2).says("`offset` is stored as").says("3857");
+        site.run("run feed.toml")
+            .expect(2)
+            .says("`offset` is stored, but");
+        site.write(
+            "feed.toml",
+            format!(
+                "select = 'value.*, topic AS offset'\n{}",
+                site.read("feed.toml")
+            ),
+        );
+        site.run("run feed.toml --set geometry.transform_to=3857")
+            .expect(2)
+            .says("`offset` is stored as")
+            .says("3857");
         assert_eq!(stored(&site), [0, 1]);
     });
 }

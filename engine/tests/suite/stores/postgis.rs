@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::support::*;
 
 fn file_feed(database: &Database, table: &str, rest: &str) -> Site {
-    Site::with_feed(&format!("name = 'n'\n[source]\ntype = 'file'\npaths = 'data'\n{}{rest}", database.sink(table)))
+    Site::with_feed(&format!(
+        "name = 'n'\n[source]\ntype = 'file'\npaths = 'data'\n{}{rest}",
+        database.sink(table)
+    ))
 }
 
 #[test]
@@ -15,43 +18,76 @@ fn every_type_and_any_name_arrive_and_a_nul_costs_only_its_record() {
     let site = file_feed(
         &database,
         &table,
-        &format!("[format]\ntype = 'json'\nschema = '{ddl}'\n[geometry]\nx = 'x'\ny = 'y'\nz = 'z'"),
+        &format!(
+            "[format]\ntype = 'json'\nschema = '{ddl}'\n[geometry]\nx = 'x'\ny = 'y'\nz = 'z'"
+        ),
     );
     let full = r#"{"id":9007199254740993,"t\"; x":"é","s":-2,"f":1.1,"d":-12345.00067,"at":"1999-01-02T03:04:05.000006Z","day":"2024-02-29","b":"/wA=","l":["\\u0000"],"x":5,"y":52,"z":1}"#;
     site.write(
         "data",
-        [full, r#"{"id":1,"t\"; x":"\u0000"}"#, r#"{"id":2,"l":["\u0000"]}"#, r#"{"id":3,"d":0,"x":6,"y":53}"#]
-            .join("\n"),
+        [
+            full,
+            r#"{"id":1,"t\"; x":"\u0000"}"#,
+            r#"{"id":2,"l":["\u0000"]}"#,
+            r#"{"id":3,"d":0,"x":6,"y":53}"#,
+        ]
+        .join("\n"),
     );
-    site.run("run feed.toml").expect(3).says("NUL").says("2 events, 2 rejects");
+    site.run("run feed.toml")
+        .expect(3)
+        .says("NUL")
+        .says("2 events, 2 rejects");
     let select = format!(
         r#"SET timezone = 'UTC'; SELECT id, "t""; x", s, f, d, at, day, b, l, ST_AsEWKT(geometry) FROM "{}""#,
         table.replace('"', "\"\"")
     );
     let first = r#"9007199254740993|é|-2|1.1|-12345.00067|1999-01-02 03:04:05.000006+00|2024-02-29|\xff00|["\\u0000"]|SRID=4326;POINT(5 52 1)"#;
-    assert_eq!(database.rows(&select), [first, "3|null|null|null|0.00000|null|null|null|null|SRID=4326;POINT(6 53)"]);
     assert_eq!(
-        database.rows(&format!("SELECT srid, type FROM geometry_columns WHERE f_table_name = '{table}'")),
+        database.rows(&select),
+        [
+            first,
+            "3|null|null|null|0.00000|null|null|null|null|SRID=4326;POINT(6 53)"
+        ]
+    );
+    assert_eq!(
+        database.rows(&format!(
+            "SELECT srid, type FROM geometry_columns WHERE f_table_name = '{table}'"
+        )),
         ["4326|POINT"]
     );
     assert_eq!(
-        database
-            .rows(&format!("SELECT count(*) FROM pg_indexes WHERE tablename = '{table}' AND indexdef LIKE '%gist%'")),
+        database.rows(&format!(
+            "SELECT count(*) FROM pg_indexes WHERE tablename = '{table}' AND indexdef LIKE '%gist%'"
+        )),
         ["1"]
     );
-    site.run("run feed.toml --set geometry.transform_to=3857").expect(2).says("SRID 4326");
+    site.run("run feed.toml --set geometry.transform_to=3857")
+        .expect(2)
+        .says("SRID 4326");
 }
 
 #[test]
 fn latest_keeps_the_newest_row_of_each_track() {
     let (database, table) = (Database::shared(), unique("latest"));
     let fields = "fields = [{ name = 'id', type = 'long', tag = 'track_id' }, { name = 'at', type = 'date', tag = 'time_start' }, { name = 'v', type = 'string' }]";
-    let site = file_feed(&database, &format!("public.{table}"), &format!("mode = 'latest'\n[definition]\n{fields}"));
-    site.write("data", "1,2020-01-02,a\n1,2020-01-01,b\n2,2020-01-01,c\n2,2020-01-01,d\n3,2020-01-01,e\n");
+    let site = file_feed(
+        &database,
+        &format!("public.{table}"),
+        &format!("mode = 'latest'\n[definition]\n{fields}"),
+    );
+    site.write(
+        "data",
+        "1,2020-01-02,a\n1,2020-01-01,b\n2,2020-01-01,c\n2,2020-01-01,d\n3,2020-01-01,e\n",
+    );
     site.run("run feed.toml").expect(0);
     site.write("data", "1,2020-01-01,f\n3,2020-01-02,g\n4,,h\n");
-    site.run("run feed.toml").expect(3).says("needs its track id and its time");
-    assert_eq!(database.rows(&format!("SELECT v FROM \"{table}\" ORDER BY id")), ["a", "d", "g"]);
+    site.run("run feed.toml")
+        .expect(3)
+        .says("needs its track id and its time");
+    assert_eq!(
+        database.rows(&format!("SELECT v FROM \"{table}\" ORDER BY id")),
+        ["a", "d", "g"]
+    );
 }
 
 /// Passes connections on to `server`. Of the first commits of rows, it cuts one off before it arrives and one after.
@@ -61,9 +97,17 @@ fn cutting_proxy(server: String, cuts: &'static AtomicUsize) -> String {
     let relay = move |mut client: TcpStream, mut server: TcpStream| {
         let (mut bytes, mut has_rows) = (vec![0; 1 << 16], false);
         while let Ok(len @ 1..) = client.read(&mut bytes) {
-            let holds = |word: &[u8]| bytes[..len].windows(word.len()).any(|window| window == word);
+            let holds = |word: &[u8]| {
+                bytes[..len]
+                    .windows(word.len())
+                    .any(|window| window == word)
+            };
             has_rows |= holds(b"PGCOPY");
-            let cut = if has_rows && holds(b"COMMIT\0") { cuts.fetch_add(1, Ordering::SeqCst) } else { 2 };
+            let cut = if has_rows && holds(b"COMMIT\0") {
+                cuts.fetch_add(1, Ordering::SeqCst)
+            } else {
+                2
+            };
             _ = (cut < 2).then(|| client.shutdown(Shutdown::Both));
             _ = (cut > 0).then(|| server.write_all(&bytes[..len]));
         }
@@ -86,9 +130,17 @@ fn a_connection_that_drops_during_a_commit_doubles_no_row() {
     let (topic, database) = (Topic::new(2), Database::shared());
     topic.send_ids(0..1000);
     let server = database.url.split(['@', '/']).nth(3).unwrap();
-    let sink = database.sink(&topic.name).replace(server, &cutting_proxy(server.into(), &CUTS));
-    topic.site(&format!("end = 'latest'\n{sink}auth.tls = false")).run("run feed.toml").expect(0);
-    assert_eq!((CUTS.load(Ordering::SeqCst) >= 2, database.ids(&topic.name)), (true, sorted(0..1000)));
+    let sink = database
+        .sink(&topic.name)
+        .replace(server, &cutting_proxy(server.into(), &CUTS));
+    topic
+        .site(&format!("end = 'latest'\n{sink}auth.tls = false"))
+        .run("run feed.toml")
+        .expect(0);
+    assert_eq!(
+        (CUTS.load(Ordering::SeqCst) >= 2, database.ids(&topic.name)),
+        (true, sorted(0..1000))
+    );
 }
 
 #[test]
@@ -101,27 +153,40 @@ fn a_restart_of_the_database_loses_no_row_and_tls_is_verified() {
     ));
     let running = site.start("run feed.toml");
     topic.send_ids(0..100);
-    running.wait_until("the first rows are there", || database.ids("t").len() == 100);
+    running.wait_until("the first rows are there", || {
+        database.ids("t").len() == 100
+    });
     topic.send_ids(100..20_000);
     database.control("restart");
     topic.send_ids(20_000..20_100);
     running.wait_until("all rows are there", || database.ids("t").len() >= 20_100);
     running.stop().expect(0);
     assert_eq!(database.ids("t"), sorted(0..20_100));
-    site.run(&format!("check feed.toml --set sink.url={}", database.url)).expect(1).says("certificate");
-    let refused =
-        site.run("check feed.toml --set sink.auth.password=hunter2").expect(1).says("password authentication failed");
+    site.run(&format!("check feed.toml --set sink.url={}", database.url))
+        .expect(1)
+        .says("certificate");
+    let refused = site
+        .run("check feed.toml --set sink.auth.password=hunter2")
+        .expect(1)
+        .says("password authentication failed");
     assert!(!refused.stderr.contains("hunter2"));
 }
 
 #[test]
 fn a_row_that_the_owner_s_table_cannot_take_is_a_reject() {
     let (database, table) = (Database::shared(), unique("own"));
-    let site = file_feed(&database, &unique("first"), "[format]\nschema = 'id BIGINT, shape GEOMETRY'");
+    let site = file_feed(
+        &database,
+        &unique("first"),
+        "[format]\nschema = 'id BIGINT, shape GEOMETRY'",
+    );
     site.write("data", "1,POINT (1 2)\n,POINT (1 2)\n3,POINT Z (1 2 3)\n");
     site.run("run feed.toml").expect(0);
-    database
-        .rows(&format!("CREATE TABLE \"{table}\" (serial serial, id bigint NOT NULL, shape geometry(Point, 4326))"));
-    site.run(&format!("run feed.toml --set sink.table={table}")).expect(3).says("1 events, 2 rejects");
+    database.rows(&format!(
+        "CREATE TABLE \"{table}\" (serial serial, id bigint NOT NULL, shape geometry(Point, 4326))"
+    ));
+    site.run(&format!("run feed.toml --set sink.table={table}"))
+        .expect(3)
+        .says("1 events, 2 rejects");
     assert_eq!(database.ids(&table), [1]);
 }

@@ -18,8 +18,12 @@ use super::{DEFINITION, Site, eventually, output, record, script, unique};
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The folder of the broker's keys, and its plain address.
-static BROKER: LazyLock<Vec<String>> =
-    LazyLock::new(|| output(script("kafka").args(["start", "--secure"])).lines().map(str::to_owned).collect());
+static BROKER: LazyLock<Vec<String>> = LazyLock::new(|| {
+    output(script("kafka").args(["start", "--secure"]))
+        .lines()
+        .map(str::to_owned)
+        .collect()
+});
 
 pub fn brokers() -> &'static str {
     &BROKER[1]
@@ -32,7 +36,10 @@ pub fn secure_folder() -> &'static str {
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
-        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        match future
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+        {
             Poll::Ready(value) => return value,
             Poll::Pending => std::thread::sleep(Duration::from_millis(10)),
         }
@@ -52,29 +59,47 @@ impl Topic {
     }
 
     pub fn on(brokers: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
-        let topic = Self { name: unique("topic"), brokers: brokers.to_owned(), partitions };
+        let topic = Self {
+            name: unique("topic"),
+            brokers: brokers.to_owned(),
+            partitions,
+        };
         topic.create(settings);
         topic
     }
 
     pub fn create(&self, settings: &[(&str, &str)]) {
         let new = NewTopic::new(&self.name, self.partitions, TopicReplication::Fixed(1));
-        let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
+        let new = settings
+            .iter()
+            .fold(new, |new, (name, value)| new.set(name, value));
         let admin = self.admin();
         eventually("the topic is made", || {
-            block_on(admin.create_topics([&new], &AdminOptions::new())).is_ok_and(|all| all[0].is_ok())
+            block_on(admin.create_topics([&new], &AdminOptions::new()))
+                .is_ok_and(|all| all[0].is_ok())
         });
         self.await_leaders();
     }
 
     pub fn await_leaders(&self) {
         let admin = self.admin();
-        let has_leader = |partition| admin.inner().fetch_watermarks(&self.name, partition, TIMEOUT).is_ok();
-        eventually("the topic has leaders", || (0..self.partitions).all(has_leader));
+        let has_leader = |partition| {
+            admin
+                .inner()
+                .fetch_watermarks(&self.name, partition, TIMEOUT)
+                .is_ok()
+        };
+        eventually("the topic has leaders", || {
+            (0..self.partitions).all(has_leader)
+        });
     }
 
     pub fn make_anew(&self) {
-        block_on(self.admin().delete_topics(&[&self.name], &AdminOptions::new())).unwrap();
+        block_on(
+            self.admin()
+                .delete_topics(&[&self.name], &AdminOptions::new()),
+        )
+        .unwrap();
         self.create(&[]);
     }
 
@@ -104,7 +129,10 @@ impl Topic {
 
     /// The messages' values, one a line.
     pub fn lines(&self) -> String {
-        self.messages().iter().map(|message| String::from_utf8_lossy(message.payload().unwrap()) + "\n").collect()
+        self.messages()
+            .iter()
+            .map(|message| String::from_utf8_lossy(message.payload().unwrap()) + "\n")
+            .collect()
     }
 
     pub fn client(&self) -> ClientConfig {
@@ -119,15 +147,24 @@ impl Topic {
 
     pub fn producer(&self, settings: &[(&str, &str)]) -> BaseProducer {
         let mut config = self.client();
-        config.extend(settings.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        config.extend(
+            settings
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         config.set("enable.idempotence", "true").create().unwrap()
     }
 
     /// Sends the messages to the partitions in turn.
-    pub fn send_with(&self, producer: &BaseProducer, messages: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+    pub fn send_with(
+        &self,
+        producer: &BaseProducer,
+        messages: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) {
         for (index, message) in messages.into_iter().enumerate() {
-            let mut record =
-                BaseRecord::<(), _>::to(&self.name).partition(index as i32 % self.partitions).payload(message.as_ref());
+            let mut record = BaseRecord::<(), _>::to(&self.name)
+                .partition(index as i32 % self.partitions)
+                .payload(message.as_ref());
             while let Err((_, refused)) = producer.send(record) {
                 producer.poll(Duration::from_millis(10));
                 record = refused;
@@ -146,7 +183,10 @@ impl Topic {
 
     /// A feed of this topic. `source` goes into `[source]`, and may open further tables.
     pub fn feed(&self, source: &str) -> String {
-        format!("name = '{0}'\n[source]\nbrokers = '{1}'\ntopics = '{0}'\n{source}\n", self.name, self.brokers)
+        format!(
+            "name = '{0}'\n[source]\nbrokers = '{1}'\ntopics = '{0}'\n{source}\n",
+            self.name, self.brokers
+        )
     }
 
     pub fn site(&self, source: &str) -> Site {
@@ -158,7 +198,10 @@ impl Topic {
     }
 
     pub fn group(&self) -> BaseConsumer {
-        self.client().set("group.id", format!("geosluice-{}", self.name)).create().unwrap()
+        self.client()
+            .set("group.id", format!("geosluice-{}", self.name))
+            .create()
+            .unwrap()
     }
 
     /// The sum of the group's positions.
@@ -166,6 +209,15 @@ impl Topic {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(&self.name, 0, self.partitions - 1);
         let list = self.group().committed_offsets(list, TIMEOUT).unwrap();
-        list.elements().iter().map(|element| if let Offset::Offset(next) = element.offset() { next } else { 0 }).sum()
+        list.elements()
+            .iter()
+            .map(|element| {
+                if let Offset::Offset(next) = element.offset() {
+                    next
+                } else {
+                    0
+                }
+            })
+            .sum()
     }
 }

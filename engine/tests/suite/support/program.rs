@@ -32,7 +32,10 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 }
 
 pub fn ids(text: &str) -> Vec<i64> {
-    json_lines(text).iter().map(|event| event["id"].as_i64().unwrap()).collect()
+    json_lines(text)
+        .iter()
+        .map(|event| event["id"].as_i64().unwrap())
+        .collect()
 }
 
 impl Site {
@@ -61,7 +64,10 @@ impl Site {
     /// `arguments` are divided by spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_geosluice"));
-        command.current_dir(self.0.path()).args(arguments.split(' ')).stdin(Stdio::null());
+        command
+            .current_dir(self.0.path())
+            .args(arguments.split(' '))
+            .stdin(Stdio::null());
         command
     }
 
@@ -70,7 +76,11 @@ impl Site {
         command
             .stdout(stdout.unwrap_or_else(|| File::create(&out).unwrap().into()))
             .stderr(File::create(&err).unwrap());
-        Running { child: command.spawn().unwrap(), stdout: out, stderr: err }
+        Running {
+            child: command.spawn().unwrap(),
+            stdout: out,
+            stderr: err,
+        }
     }
 
     pub fn start(&self, arguments: &str) -> Running {
@@ -93,20 +103,33 @@ impl Running {
 
     #[track_caller]
     pub fn await_events(&self, count: usize) {
-        self.wait_until("the events have come", || self.stdout().matches('\n').count() >= count);
+        self.wait_until("the events have come", || {
+            self.stdout().matches('\n').count() >= count
+        });
     }
 
     /// Fails at once if the program ends first.
     #[track_caller]
     pub fn wait_until(&self, what: &str, mut is_so: impl FnMut() -> bool) {
-        let has_ended = || fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap().contains(") Z ");
+        let has_ended = || {
+            fs::read_to_string(format!("/proc/{}/stat", self.child.id()))
+                .unwrap()
+                .contains(") Z ")
+        };
         eventually(what, || has_ended() || is_so());
         assert!(!has_ended() || is_so(), "the program ended before {what}");
     }
 
     pub fn peak_mebibytes(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse::<usize>().unwrap() / 1024
+        status
+            .split_whitespace()
+            .skip_while(|word| *word != "VmHWM:")
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            / 1024
     }
 
     pub fn signal(&self, name: &str) {
@@ -121,8 +144,14 @@ impl Running {
 
     #[track_caller]
     pub fn wait(mut self) -> Ran {
-        eventually("the program has ended", || self.child.try_wait().unwrap().is_some());
-        Ran { code: self.child.wait().unwrap().code().unwrap_or(-1), stdout: self.stdout(), stderr: self.stderr() }
+        eventually("the program has ended", || {
+            self.child.try_wait().unwrap().is_some()
+        });
+        Ran {
+            code: self.child.wait().unwrap().code().unwrap_or(-1),
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 }
 
@@ -144,7 +173,11 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stderr.contains(words), "no `{words}` in: {}", self.stderr);
+        assert!(
+            self.stderr.contains(words),
+            "no `{words}` in: {}",
+            self.stderr
+        );
         self
     }
 

@@ -15,30 +15,55 @@ pub struct Database {
 
 impl Database {
     pub fn shared() -> Self {
-        Self { url: output(script("postgres").arg("start")).trim().to_owned(), folder: None }
+        Self {
+            url: output(script("postgres").arg("start")).trim().to_owned(),
+            folder: None,
+        }
     }
 
     /// One that a test may restart.
     pub fn own() -> Self {
-        let mut database = Self { url: String::new(), folder: Some(tempfile::tempdir().unwrap()) };
+        let mut database = Self {
+            url: String::new(),
+            folder: Some(tempfile::tempdir().unwrap()),
+        };
         database.url = database.control("start").trim().to_owned();
         database
     }
 
     pub fn control(&self, action: &str) -> String {
-        output(script("postgres").arg(action).env("GEOSLUICE_POSTGRES_DIR", self.folder.as_ref().unwrap().path()))
+        output(script("postgres").arg(action).env(
+            "GEOSLUICE_POSTGRES_DIR",
+            self.folder.as_ref().unwrap().path(),
+        ))
     }
 
     pub fn certificate(&self) -> String {
-        self.folder.as_ref().unwrap().path().join("server.crt").display().to_string()
+        self.folder
+            .as_ref()
+            .unwrap()
+            .path()
+            .join("server.crt")
+            .display()
+            .to_string()
     }
 
     /// Each row's values, joined by bars.
     pub fn rows(&self, sql: &str) -> Vec<String> {
-        let answers = postgres::Client::connect(&self.url, postgres::NoTls).unwrap().simple_query(sql).unwrap();
+        let answers = postgres::Client::connect(&self.url, postgres::NoTls)
+            .unwrap()
+            .simple_query(sql)
+            .unwrap();
         let row = |answer| {
-            let postgres::SimpleQueryMessage::Row(row) = answer else { return None };
-            Some((0..row.len()).map(|at| row.get(at).unwrap_or("null")).collect::<Vec<_>>().join("|"))
+            let postgres::SimpleQueryMessage::Row(row) = answer else {
+                return None;
+            };
+            Some(
+                (0..row.len())
+                    .map(|at| row.get(at).unwrap_or("null"))
+                    .collect::<Vec<_>>()
+                    .join("|"),
+            )
         };
         answers.into_iter().filter_map(row).collect()
     }
@@ -46,12 +71,19 @@ impl Database {
     /// None while the table does not exist.
     pub fn ids(&self, table: &str) -> Vec<i64> {
         let exists = self.rows(&format!("SELECT to_regclass('\"{table}\"')")) != ["null"];
-        let rows = if exists { self.rows(&format!("SELECT id FROM \"{table}\" ORDER BY id")) } else { Vec::new() };
+        let rows = if exists {
+            self.rows(&format!("SELECT id FROM \"{table}\" ORDER BY id"))
+        } else {
+            Vec::new()
+        };
         rows.iter().map(|id| id.parse().unwrap()).collect()
     }
 
     pub fn sink(&self, table: &str) -> String {
-        format!("[sink]\ntype = 'postgis'\nurl = '{}'\ntable = '{table}'\n", self.url)
+        format!(
+            "[sink]\ntype = 'postgis'\nurl = '{}'\ntable = '{table}'\n",
+            self.url
+        )
     }
 }
 
@@ -66,12 +98,23 @@ impl Drop for Database {
 pub const LAKE: &str = "[sink]\ntype = 'geoparquet'\npath = 'lake'\n";
 
 pub fn parquet_files(folder: &Path) -> Vec<std::path::PathBuf> {
-    glob::glob(&format!("{}/**/*.parquet", folder.display())).unwrap().flatten().collect()
+    glob::glob(&format!("{}/**/*.parquet", folder.display()))
+        .unwrap()
+        .flatten()
+        .collect()
 }
 
 pub fn parquet_ids(folder: &Path) -> Vec<i64> {
-    let batches = parquet_files(folder)
-        .into_iter()
-        .flat_map(|path| ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap().build().unwrap());
-    sorted(batches.flat_map(|batch| batch.unwrap()["id"].as_primitive::<Int64Type>().values().to_vec()))
+    let batches = parquet_files(folder).into_iter().flat_map(|path| {
+        ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap())
+            .unwrap()
+            .build()
+            .unwrap()
+    });
+    sorted(batches.flat_map(|batch| {
+        batch.unwrap()["id"]
+            .as_primitive::<Int64Type>()
+            .values()
+            .to_vec()
+    }))
 }

@@ -17,25 +17,32 @@ impl Delimited {
             .rows
             .iter()
             .zip(&self.rows[1..])
-            .fold(true, |is_even, (&row, &next)| is_even & (next == row + width as u32));
+            .fold(true, |is_even, (&row, &next)| {
+                is_even & (next == row + width as u32)
+            });
         for (target, &column) in table.columns.iter_mut().zip(&self.layout.columns) {
             let (bounds, first) = (&self.index.bounds[column..], self.rows[0] as usize);
 
             self.cells.resize(self.rows.len(), Cell::NULL);
             if is_even {
-                self.kernel.strided_cells(&bounds[first..], (width, step), &mut self.cells);
+                self.kernel
+                    .strided_cells(&bounds[first..], (width, step), &mut self.cells);
             } else {
                 self.cells
                     .iter_mut()
                     .zip(&self.rows)
-                    .for_each(|(target, &row)| *target = Cell::between(&bounds[row as usize..], step));
+                    .for_each(|(target, &row)| {
+                        *target = Cell::between(&bounds[row as usize..], step)
+                    });
             }
             if column + 1 == self.layout.width && self.dialect.ends_with_newline() {
                 drop_returns(text, &mut self.cells);
             }
             let len = text.len();
             if self.trim || self.index.has_doubled_quotes {
-                self.cells.iter_mut().for_each(|cell| *cell = unwrap(text, *cell, &self.dialect, self.trim));
+                self.cells
+                    .iter_mut()
+                    .for_each(|cell| *cell = unwrap(text, *cell, &self.dialect, self.trim));
             } else if let (true, Some(quote)) = (self.index.has_quotes, self.dialect.quote) {
                 drop_quotes(text, &mut self.cells, quote);
             }
@@ -50,7 +57,9 @@ impl Delimited {
 fn drop_returns(text: &[u8], cells: &mut [Cell]) {
     for cell in cells {
         let last = ((cell.start + cell.len) as usize).wrapping_sub(1);
-        cell.len -= u32::from((text.get(last..).and_then(<[u8]>::first_chunk) == Some(b"\r\n")) & (cell.len > 0));
+        cell.len -= u32::from(
+            (text.get(last..).and_then(<[u8]>::first_chunk) == Some(b"\r\n")) & (cell.len > 0),
+        );
     }
 }
 
@@ -58,7 +67,10 @@ fn drop_returns(text: &[u8], cells: &mut [Cell]) {
 fn drop_quotes(text: &[u8], cells: &mut [Cell], quote: u8) {
     for cell in cells {
         let quotes = u32::from(text[cell.start as usize] == quote);
-        *cell = Cell { start: cell.start + quotes, len: cell.len - 2 * quotes };
+        *cell = Cell {
+            start: cell.start + quotes,
+            len: cell.len - 2 * quotes,
+        };
     }
 }
 
@@ -66,7 +78,11 @@ fn drop_quotes(text: &[u8], cells: &mut [Cell], quote: u8) {
 fn unwrap(text: &mut Vec<u8>, cell: Cell, dialect: &Dialect, trims: bool) -> Cell {
     let field = &text[cell.start as usize..][..cell.len as usize];
     let Some(inner) = dialect.between_quotes(field) else {
-        return if trims { Cell::within(text, trim(field)) } else { cell };
+        return if trims {
+            Cell::within(text, trim(field))
+        } else {
+            cell
+        };
     };
     let (inner, quote, start) = (Cell::within(text, inner), field[0], text.len());
     let (mut from, end) = (inner.start as usize, (inner.start + inner.len) as usize);

@@ -28,7 +28,11 @@ pub(super) struct Layout {
 
 /// A header cell as a name. Files that were joined together keep their byte-order marks.
 pub(crate) fn name(cell: &[u8]) -> String {
-    String::from_utf8_lossy(cell).trim_start_matches('\u{FEFF}').trim_matches('"').trim().to_owned()
+    String::from_utf8_lossy(cell)
+        .trim_start_matches('\u{FEFF}')
+        .trim_matches('"')
+        .trim()
+        .to_owned()
 }
 
 /// Whether `cell` is the name, without allocating in the usual case.
@@ -43,7 +47,9 @@ fn is_name(cell: &[u8], folded: &str) -> bool {
 pub(crate) fn distinct_names<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
     let distinct = |(column, cell)| {
-        let base = Some(name(cell)).filter(|name| !name.is_empty()).unwrap_or_else(|| format!("Field{}", column + 1));
+        let base = Some(name(cell))
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| format!("Field{}", column + 1));
         let mut candidate = base.clone();
         while !taken.insert(candidate.clone()) {
             let copy = copies.entry(base.clone()).or_insert(1);
@@ -74,7 +80,14 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new(definition: &Definition) -> Self {
-        let names = || definition.fields.iter().map(|field| &field.name).enumerate().rev();
+        let names = || {
+            definition
+                .fields
+                .iter()
+                .map(|field| &field.name)
+                .enumerate()
+                .rev()
+        };
         Self {
             definition: definition.clone(),
             exact: names().map(|(field, name)| (name.clone(), field)).collect(),
@@ -86,14 +99,20 @@ impl Names {
     /// A record that holds none of the names is data.
     pub fn any_in(&self, record: &Record) -> bool {
         let is_known = |cell: &[u8]| {
-            cell.first().is_some_and(|&first| self.first_bytes[usize::from(first)])
+            cell.first()
+                .is_some_and(|&first| self.first_bytes[usize::from(first)])
                 && self.folded.contains_key(&fold(&name(cell)))
         };
         record.values().any(|cell| is_known(&cell))
     }
 
     pub fn declared_layout(&self, dialect: &Dialect) -> Layout {
-        let names = self.definition.fields.iter().map(|field| fold(&field.name)).collect::<Vec<_>>();
+        let names = self
+            .definition
+            .fields
+            .iter()
+            .map(|field| fold(&field.name))
+            .collect::<Vec<_>>();
         self.layout((0..names.len()).collect(), names, None, Vec::new(), dialect)
     }
 
@@ -101,7 +120,12 @@ impl Names {
     pub fn header_layout(&self, record: &Record, header: &[u8]) -> Layout {
         let cells = record.values().collect::<Vec<_>>();
         let names = distinct_names(cells.iter().map(|cell| &cell[..]));
-        let field_of = |name: &String| self.exact.get(name).or_else(|| self.folded.get(&fold(name))).copied();
+        let field_of = |name: &String| {
+            self.exact
+                .get(name)
+                .or_else(|| self.folded.get(&fold(name)))
+                .copied()
+        };
         let is_named = |column: &usize| !trim(&cells[*column]).is_empty();
         let is_used = |column: &usize| is_named(column) || field_of(&names[*column]).is_some();
         let width = (0..names.len()).rfind(is_used).map_or(0, |last| last + 1);
@@ -110,7 +134,10 @@ impl Names {
             let written = name(&cells[column]);
             match field_of(&names[column]).or_else(|| field_of(&written)) {
                 Some(field) if columns[field].replace(column).is_some() => {
-                    fault = Some(header_fault(format!("the header names `{written}` twice")).in_field(&written));
+                    fault = Some(
+                        header_fault(format!("the header names `{written}` twice"))
+                            .in_field(&written),
+                    );
                 }
                 None if self.definition.unknown_fields == UnknownFields::Reject => {
                     fault = Some(Fault::unknown_field(&written));
@@ -120,14 +147,34 @@ impl Names {
         }
         if let Some(field) = columns.iter().position(Option::is_none) {
             let missing = &self.definition.fields[field].name;
-            fault =
-                Some(header_fault(format!("the header lacks `{missing}`{}", record.likely_mend())).in_field(missing));
-            fault = fault.map(|fault| if str::from_utf8(header).is_ok() { fault } else { Fault::invalid_text() });
+            fault = Some(
+                header_fault(format!(
+                    "the header lacks `{missing}`{}",
+                    record.likely_mend()
+                ))
+                .in_field(missing),
+            );
+            fault = fault.map(|fault| {
+                if str::from_utf8(header).is_ok() {
+                    fault
+                } else {
+                    Fault::invalid_text()
+                }
+            });
         } else if record.has_bare_return() {
-            fault = Some(header_fault(format!("the header holds a carriage return{}", record.likely_mend())));
+            fault = Some(header_fault(format!(
+                "the header holds a carriage return{}",
+                record.likely_mend()
+            )));
         }
-        let folded = cells[..width].iter().map(|cell| fold(&name(cell))).collect();
-        let columns = columns.into_iter().map(|column| column.unwrap_or(0)).collect();
+        let folded = cells[..width]
+            .iter()
+            .map(|cell| fold(&name(cell)))
+            .collect();
+        let columns = columns
+            .into_iter()
+            .map(|column| column.unwrap_or(0))
+            .collect();
         self.layout(columns, folded, fault, header.to_vec(), record.dialect)
     }
 
@@ -140,15 +187,28 @@ impl Names {
         dialect: &Dialect,
     ) -> Layout {
         let fields = &self.definition.fields;
-        let probe = fields.iter().position(|field| field.kind.is_number()).map_or(0, |field| columns[field]);
-        let probed = [names.get(probe).map(String::as_str), fields.get(probe).map(|field| field.name.trim())];
-        let structure = [dialect.field[0], dialect.record[0], dialect.quote.unwrap_or(0)];
+        let probe = fields
+            .iter()
+            .position(|field| field.kind.is_number())
+            .map_or(0, |field| columns[field]);
+        let probed = [
+            names.get(probe).map(String::as_str),
+            fields.get(probe).map(|field| field.name.trim()),
+        ];
+        let structure = [
+            dialect.field[0],
+            dialect.record[0],
+            dialect.quote.unwrap_or(0),
+        ];
         Layout {
             width: names.len(),
             ordinary_width: if fault.is_some() { 0 } else { names.len() },
             probe,
             may_open_a_name: first_bytes(probed.into_iter().flatten(), &structure),
-            context: Arc::new(Context { header, trailer: Vec::new() }),
+            context: Arc::new(Context {
+                header,
+                trailer: Vec::new(),
+            }),
             folded_names: names,
             columns,
             fault,
@@ -162,8 +222,13 @@ fn header_fault(reason: String) -> Fault {
 
 /// The bytes that a cell may start with if it is blank or one of `names`.
 fn first_bytes<'a>(names: impl Iterator<Item = &'a str>, others: &[u8]) -> [bool; 256] {
-    let mut table = std::array::from_fn(|byte| byte <= usize::from(b' ') || byte >= 0x80 || byte == usize::from(b'"'));
-    for first in names.filter_map(|name| name.bytes().next()).chain(others.iter().copied()) {
+    let mut table = std::array::from_fn(|byte| {
+        byte <= usize::from(b' ') || byte >= 0x80 || byte == usize::from(b'"')
+    });
+    for first in names
+        .filter_map(|name| name.bytes().next())
+        .chain(others.iter().copied())
+    {
         table[usize::from(first.to_ascii_lowercase())] = true;
         table[usize::from(first.to_ascii_uppercase())] = true;
     }

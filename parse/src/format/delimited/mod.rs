@@ -85,18 +85,25 @@ impl Delimited {
             true => slab.range(slab.len() - 1).end + 1,
             false => slab.range(at.message).end,
         };
-        let end = text_end.min(at.position + WINDOW_BYTES.min(self.limits.record_bytes)).max(at.position);
+        let end = text_end
+            .min(at.position + WINDOW_BYTES.min(self.limits.record_bytes))
+            .max(at.position);
         let checked = simdutf8::compat::from_utf8(&slab.bytes[at.position..end]);
         self.valid_until = at.position + checked.map_or_else(|error| error.valid_up_to(), str::len);
         self.index.clear();
         if let Some(marks) = self.dialect.marks().filter(|_| self.kernel.is_vector()) {
-            self.kernel.index(&slab.bytes, at.position, end, marks, &mut self.index);
+            self.kernel
+                .index(&slab.bytes, at.position, end, marks, &mut self.index);
         }
     }
 
     /// Takes the window's records, from the index where it has them and from the exact splitter elsewhere.
     fn walk(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
-        let indexed_until = self.index.record_ends.last().map(|&last| self.index.bounds[last as usize] as usize);
+        let indexed_until = self
+            .index
+            .record_ends
+            .last()
+            .map(|&last| self.index.bounds[last as usize] as usize);
         let window_end = match indexed_until {
             Some(end) if end - at.position >= EXACT_STRETCH_BYTES / 4 => end + 1,
             _ => at.position + EXACT_STRETCH_BYTES,
@@ -126,13 +133,27 @@ impl Delimited {
 
     /// Takes the indexed records from `at`, if the index has one that starts there, as far as messages open plainly.
     #[inline]
-    fn take_indexed(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table, next_end: &mut usize) {
+    fn take_indexed(
+        &mut self,
+        slab: &Slab,
+        at: &mut Cursor,
+        table: &mut Table,
+        next_end: &mut usize,
+    ) {
         let (ends, bounds) = (&self.index.record_ends[..], &self.index.bounds[..]);
-        while ends.get(*next_end).is_some_and(|&last| (bounds[last as usize] as usize) < at.position) {
+        while ends
+            .get(*next_end)
+            .is_some_and(|&last| (bounds[last as usize] as usize) < at.position)
+        {
             *next_end += 1;
         }
-        let mut first = next_end.checked_sub(1).map_or(0, |previous| ends[previous] as usize);
-        if *next_end == ends.len() || bounds[first].wrapping_add(1) as usize != at.position || self.is_discarding {
+        let mut first = next_end
+            .checked_sub(1)
+            .map_or(0, |previous| ends[previous] as usize);
+        if *next_end == ends.len()
+            || bounds[first].wrapping_add(1) as usize != at.position
+            || self.is_discarding
+        {
             return;
         }
         let mut message_end = slab.range(at.message).end;
@@ -140,7 +161,10 @@ impl Delimited {
         let mut end_limit = message_end + usize::from(!slab.is_unfinished(at.message));
         let (layout, context) = (&*self.layout, table.context(&self.layout.context));
         let (mut cursor, mut taken) = (*at, *next_end);
-        let runs_on = !self.has_header && self.skip_rows == 0 && !slab.unfinished && self.dialect.ends_with_newline();
+        let runs_on = !self.has_header
+            && self.skip_rows == 0
+            && !slab.unfinished
+            && self.dialect.ends_with_newline();
         while let Some(&last) = ends.get(taken) {
             let (last, end) = (last as usize, bounds[last as usize] as usize);
             if cursor.position >= message_end && runs_on && cursor.message + 1 < slab.len() {
@@ -160,8 +184,9 @@ impl Delimited {
             let origin = cursor.origin(cursor.position, end, context);
             let is_ordinary = last - first == layout.ordinary_width
                 && end <= self.valid_until
-                && !layout.may_open_a_name
-                    [usize::from(slab.bytes[bounds[first + layout.probe].wrapping_add(1) as usize])];
+                && !layout.may_open_a_name[usize::from(
+                    slab.bytes[bounds[first + layout.probe].wrapping_add(1) as usize],
+                )];
             if is_ordinary || self.admit(&slab.bytes, &bounds[first..=last], origin, table) {
                 self.rows.push(first as u32);
                 table.origins.push(origin);
@@ -179,22 +204,35 @@ impl Delimited {
             return self.discard(text, at, is_unfinished);
         }
         let first = self.index.bounds.len();
-        let split = self.dialect.split(text, at.position, self.limits.record_bytes, &mut self.index.bounds);
+        let split = self.dialect.split(
+            text,
+            at.position,
+            self.limits.record_bytes,
+            &mut self.index.bounds,
+        );
         let is_cut = split.ran_out && is_unfinished;
         if is_cut && !self.is_past_limit(text, at.position) {
             return false;
         }
         let origin = at.origin(at.position, split.end, table.context(&self.layout.context));
         if is_cut {
-            table.refusals.push((origin, self.too_long(), Extent::Truncated));
+            table
+                .refusals
+                .push((origin, self.too_long(), Extent::Truncated));
             self.is_discarding = true;
-            at.position = split.end.saturating_sub(self.dialect.record.len()).max(at.position);
+            at.position = split
+                .end
+                .saturating_sub(self.dialect.record.len())
+                .max(at.position);
             return self.discard(text, at, is_unfinished);
         }
         if let Some(fault) = self.framing_fault(split) {
             table.refuse(origin, fault);
         } else if self.admit(text, &self.index.bounds[first..], origin, table) {
-            let has_quote = self.dialect.quote.and_then(|quote| memchr::memchr(quote, &text[at.position..split.end]));
+            let has_quote = self
+                .dialect
+                .quote
+                .and_then(|quote| memchr::memchr(quote, &text[at.position..split.end]));
             self.index.has_quotes |= has_quote.is_some();
             self.index.has_doubled_quotes |= has_quote.is_some();
             self.rows.push(first as u32);
@@ -206,7 +244,8 @@ impl Delimited {
 
     /// Whether the text from `start` is too long for a record even if it ends in part of a separator.
     fn is_past_limit(&self, text: &[u8], start: usize) -> bool {
-        text.len() - start > self.limits.record_bytes + self.dialect.record.len() + self.dialect.field.len()
+        text.len() - start
+            > self.limits.record_bytes + self.dialect.record.len() + self.dialect.field.len()
     }
 
     fn discard(&mut self, text: &[u8], at: &mut Cursor, is_unfinished: bool) -> bool {
@@ -216,7 +255,10 @@ impl Delimited {
             // Keep what may be the start of a separator, from a character's first byte.
             let keep = text.len().saturating_sub(self.dialect.record.len());
             let is_first_byte = |&position: &usize| text[position] & 0xC0 != 0x80;
-            at.position = (keep.saturating_sub(3)..=keep).rfind(is_first_byte).unwrap_or(keep).max(at.position);
+            at.position = (keep.saturating_sub(3)..=keep)
+                .rfind(is_first_byte)
+                .unwrap_or(keep)
+                .max(at.position);
         } else {
             at.position = split.next;
         }
@@ -224,7 +266,11 @@ impl Delimited {
     }
 
     fn too_long(&self) -> Fault {
-        Fault::past_limit("the record's length", "record_bytes", self.limits.record_bytes)
+        Fault::past_limit(
+            "the record's length",
+            "record_bytes",
+            self.limits.record_bytes,
+        )
     }
 
     fn framing_fault(&self, split: Split) -> Option<Fault> {
@@ -234,13 +280,20 @@ impl Delimited {
             End::OpenQuote => "a quoted field is never closed",
             End::TextAfterQuote => "text follows a closing quote",
         };
-        Some(Fault::new(Cause::Framing, format!("{what}; if quotes are only text here, set format.quote = \"\"")))
+        Some(Fault::new(
+            Cause::Framing,
+            format!("{what}; if quotes are only text here, set format.quote = \"\""),
+        ))
     }
 
     /// Looks closely at a record. If it is to be no row, it is counted or refused here.
     #[inline(never)]
     fn admit(&self, text: &[u8], bounds: &[u32], origin: Origin, table: &mut Table) -> bool {
-        let record = Record { dialect: &self.dialect, text, bounds };
+        let record = Record {
+            dialect: &self.dialect,
+            text,
+            bounds,
+        };
         if record.is_blank() {
             table.skipped.blank += 1;
         } else if self.layout.is_repeated_by(&record) || self.declared.is_repeated_by(&record) {
@@ -254,12 +307,21 @@ impl Delimited {
     }
 
     fn record_fault(&self, record: &Record, origin: Origin) -> Option<Fault> {
-        if origin.end as usize > self.valid_until && simdutf8::basic::from_utf8(record.bytes()).is_err() {
+        if origin.end as usize > self.valid_until
+            && simdutf8::basic::from_utf8(record.bytes()).is_err()
+        {
             return Some(Fault::invalid_text());
         }
         if record.len() > self.limits.fields {
-            return Some(Fault::past_limit("the number of fields", "fields", self.limits.fields));
+            return Some(Fault::past_limit(
+                "the number of fields",
+                "fields",
+                self.limits.fields,
+            ));
         }
-        self.layout.fault.clone().or_else(|| record.count_fault(self.layout.width))
+        self.layout
+            .fault
+            .clone()
+            .or_else(|| record.count_fault(self.layout.width))
     }
 }

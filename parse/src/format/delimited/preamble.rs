@@ -32,21 +32,44 @@ impl Delimited {
         if is_unfinished && BYTE_ORDER_MARK.starts_with(message) {
             return false;
         }
-        let start = range.start + if message.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let data = Cursor { position: start, is_open: true, ..*at };
+        let start = range.start
+            + if message.starts_with(BYTE_ORDER_MARK) {
+                BYTE_ORDER_MARK.len()
+            } else {
+                0
+            };
+        let data = Cursor {
+            position: start,
+            is_open: true,
+            ..*at
+        };
         if start == range.end {
             table.skipped.blank += 1;
         } else if self.has_header || self.skip_rows > 0 {
-            return self.open_with_preamble(slab, data, table).map(|data| *at = data).is_ok();
+            return self
+                .open_with_preamble(slab, data, table)
+                .map(|data| *at = data)
+                .is_ok();
         }
         *at = data;
         true
     }
 
-    fn open_with_preamble(&mut self, slab: &mut Slab, at: Cursor, table: &mut Table) -> Result<Cursor, Wait> {
+    fn open_with_preamble(
+        &mut self,
+        slab: &mut Slab,
+        at: Cursor,
+        table: &mut Table,
+    ) -> Result<Cursor, Wait> {
         let range = slab.range(at.message);
         let (text, is_unfinished) = (&slab.bytes[..range.end], slab.is_unfinished(at.message));
-        let mut preview = Preview { text, start: at.position, is_unfinished, at, skipped: Skipped::default() };
+        let mut preview = Preview {
+            text,
+            start: at.position,
+            is_unfinished,
+            at,
+            skipped: Skipped::default(),
+        };
         let whole = |extent| {
             let mut at = at;
             (at.origin(at.position, range.end, u32::MAX), extent)
@@ -55,7 +78,8 @@ impl Delimited {
         let mut refusal = None;
         let mut layout = Arc::clone(&self.declared);
         if preview.skipped.header > 0 && !self.has_more(&preview)? {
-            let reason = "format.skip_rows would use up the whole message; lower it, or leave it out";
+            let reason =
+                "format.skip_rows would use up the whole message; lower it, or leave it out";
             refusal = Some((whole(Extent::Message), Fault::new(Cause::Header, reason)));
         } else if let Some(header) = self.header(&mut preview)? {
             if let Some(fault) = header.fault.as_ref()
@@ -67,7 +91,10 @@ impl Delimited {
         }
         if let Some(((origin, extent), fault)) = refusal {
             table.refusals.push((origin, fault, extent));
-            return Ok(Cursor { position: range.end, ..at });
+            return Ok(Cursor {
+                position: range.end,
+                ..at
+            });
         }
         table.skipped.blank += preview.skipped.blank;
         table.skipped.header += preview.skipped.header;
@@ -87,12 +114,25 @@ impl Delimited {
         look: impl FnOnce(&Self, Option<Record>, Split) -> T,
     ) -> Result<T, Wait> {
         let first = self.index.bounds.len();
-        let split = self.dialect.split(preview.text, position, self.limits.record_bytes, &mut self.index.bounds);
+        let split = self.dialect.split(
+            preview.text,
+            position,
+            self.limits.record_bytes,
+            &mut self.index.bounds,
+        );
         let is_cut = split.ran_out && preview.is_unfinished;
-        let record = Record { dialect: &self.dialect, text: preview.text, bounds: &self.index.bounds[first..] };
+        let record = Record {
+            dialect: &self.dialect,
+            text: preview.text,
+            bounds: &self.index.bounds[first..],
+        };
         let seen = match is_cut && !self.is_past_limit(preview.text, preview.start) {
             true => Err(Wait),
-            false => Ok(look(self, (split.how == End::Whole && !is_cut).then_some(record), split)),
+            false => Ok(look(
+                self,
+                (split.how == End::Whole && !is_cut).then_some(record),
+                split,
+            )),
         };
         self.index.bounds.truncate(first);
         seen
@@ -100,7 +140,9 @@ impl Delimited {
 
     /// The position after the record at `position`, and whether that record is blank.
     fn step(&mut self, preview: &Preview, position: usize) -> Result<(usize, bool), Wait> {
-        self.peek(preview, position, |_, record, split| (split.next, record.is_some_and(|record| record.is_blank())))
+        self.peek(preview, position, |_, record, split| {
+            (split.next, record.is_some_and(|record| record.is_blank()))
+        })
     }
 
     fn is_at_record(preview: &Preview, position: usize) -> bool {
@@ -108,12 +150,17 @@ impl Delimited {
     }
 
     fn skip_titles(&mut self, preview: &mut Preview) -> Result<(), Wait> {
-        while preview.at.record < self.skip_rows && Self::is_at_record(preview, preview.at.position) {
+        while preview.at.record < self.skip_rows && Self::is_at_record(preview, preview.at.position)
+        {
             let (next, is_blank) = self.step(preview, preview.at.position)?;
             if next == preview.at.position {
                 break;
             }
-            *(if is_blank { &mut preview.skipped.blank } else { &mut preview.skipped.header }) += 1;
+            *(if is_blank {
+                &mut preview.skipped.blank
+            } else {
+                &mut preview.skipped.header
+            }) += 1;
             preview.at.record += 1;
             preview.at.position = next;
         }
@@ -136,10 +183,17 @@ impl Delimited {
     fn header(&mut self, preview: &mut Preview) -> Result<Option<Arc<Layout>>, Wait> {
         while self.has_header && Self::is_at_record(preview, preview.at.position) {
             let (text, position) = (preview.text, preview.at.position);
-            let (next, is_blank, layout) = self.peek(preview, position, |this, record, split| {
-                let is_blank = record.as_ref().is_some_and(Record::is_blank);
-                (split.next, is_blank, record.and_then(|record| this.layout_of(&record, &text[position..split.next])))
-            })?;
+            let (next, is_blank, layout) =
+                self.peek(preview, position, |this, record, split| {
+                    let is_blank = record.as_ref().is_some_and(Record::is_blank);
+                    (
+                        split.next,
+                        is_blank,
+                        record.and_then(|record| {
+                            this.layout_of(&record, &text[position..split.next])
+                        }),
+                    )
+                })?;
             if !is_blank && layout.is_none() {
                 break;
             }
@@ -164,7 +218,11 @@ impl Delimited {
         }
         Some(Arc::new(match record.len() > self.limits.fields {
             true => Layout {
-                fault: Some(Fault::past_limit("the header's number of fields", "fields", self.limits.fields)),
+                fault: Some(Fault::past_limit(
+                    "the header's number of fields",
+                    "fields",
+                    self.limits.fields,
+                )),
                 ordinary_width: 0,
                 ..self.names.declared_layout(&self.dialect)
             },

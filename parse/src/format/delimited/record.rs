@@ -20,7 +20,10 @@ impl<'a> Record<'a> {
     fn between(&self, from: usize, to: usize) -> &'a [u8] {
         let start = self.bounds[from].wrapping_add(self.dialect.field.len() as u32);
         let bytes = &self.text[start as usize..self.bounds[to] as usize];
-        bytes.strip_suffix(b"\r").filter(|_| to == self.len() && self.dialect.ends_with_newline()).unwrap_or(bytes)
+        bytes
+            .strip_suffix(b"\r")
+            .filter(|_| to == self.len() && self.dialect.ends_with_newline())
+            .unwrap_or(bytes)
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -46,7 +49,8 @@ impl<'a> Record<'a> {
 
     /// A carriage return outside quotes, which in a header or a misfit record is a line end that was not declared.
     pub fn has_bare_return(&self) -> bool {
-        let is_bare = |field: &[u8]| !self.dialect.is_quoted(field) && field.trim_ascii().contains(&b'\r');
+        let is_bare =
+            |field: &[u8]| !self.dialect.is_quoted(field) && field.trim_ascii().contains(&b'\r');
         (0..self.len()).any(|field| is_bare(self.between(field, field + 1)))
     }
 
@@ -55,13 +59,19 @@ impl<'a> Record<'a> {
             return None;
         }
         let fields = if self.len() == 1 { "field" } else { "fields" };
-        let reason = format!("the record has {} {fields}, not {width}{}", self.len(), self.likely_mend());
+        let reason = format!(
+            "the record has {} {fields}, not {width}{}",
+            self.len(),
+            self.likely_mend()
+        );
         Some(Fault::new(Cause::FieldCount, reason))
     }
 
     pub fn likely_mend(&self) -> &'static str {
-        let has_other_separator =
-            self.bytes().iter().any(|byte| b",;\t|".contains(byte) && [*byte] != *self.dialect.field);
+        let has_other_separator = self
+            .bytes()
+            .iter()
+            .any(|byte| b",;\t|".contains(byte) && [*byte] != *self.dialect.field);
         if self.bytes().contains(&0) {
             "; it holds NUL bytes, as UTF-16 does: set format.encoding"
         } else if self.has_bare_return() {

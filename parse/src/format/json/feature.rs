@@ -12,7 +12,10 @@ pub(super) fn is_reference(name: &str) -> bool {
 
 /// What puts a geometry's text into the reference that `json` states.
 pub(super) fn label(json: &[u8]) -> Vec<u8> {
-    match serde_json::from_slice(json).map_err(|_| "").and_then(|value| Reference::from_json(&value)) {
+    match serde_json::from_slice(json)
+        .map_err(|_| "")
+        .and_then(|value| Reference::from_json(&value))
+    {
         Ok(None) => Vec::new(),
         Ok(Some(reference)) => format!("SRID={reference};").into(),
         Err(_) => b"SRID=unknown;".into(),
@@ -46,7 +49,12 @@ pub(super) struct Features {
 }
 
 impl Features {
-    pub fn read<'a>(&self, filler: &mut Filler, scanner: &mut Scanner<'a>, row: &mut Row) -> Step<Found<'a>> {
+    pub fn read<'a>(
+        &self,
+        filler: &mut Filler,
+        scanner: &mut Scanner<'a>,
+        row: &mut Row,
+    ) -> Step<Found<'a>> {
         let (mut shape, mut id, mut reference, mut is_feature) = (None, None, None, false);
         let (mut has_m, mut has_z) = (false, false);
         let mut has_more = scanner.open(b'}')?;
@@ -56,11 +64,17 @@ impl Features {
             let (name, first) = (&scanner.text[name.range], scanner.peek()?);
             is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
             match name {
-                b"features" if first == b'[' => return Ok(Found::Collection(reference, has_m && !has_z)),
+                b"features" if first == b'[' => {
+                    return Ok(Found::Collection(reference, has_m && !has_z));
+                }
                 b"hasM" => has_m = &scanner.text[scanner.value()?] == b"true",
                 b"hasZ" => has_z = &scanner.text[scanner.value()?] == b"true",
-                b"properties" | b"attributes" if first == b'{' => filler.members(scanner, row, self.flattens)?,
-                b"properties" | b"attributes" if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") => {
+                b"properties" | b"attributes" if first == b'{' => {
+                    filler.members(scanner, row, self.flattens)?
+                }
+                b"properties" | b"attributes"
+                    if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") =>
+                {
                     return Err(Halt::Malformed);
                 }
                 b"properties" | b"attributes" => {}
@@ -79,16 +93,22 @@ impl Features {
                 )
             });
         }
-        let unfilled = row.object.names.field("id").filter(|&field| row.columns[field].pending.len() == row.number);
+        let unfilled = row
+            .object
+            .names
+            .field("id")
+            .filter(|&field| row.columns[field].pending.len() == row.number);
         if let Some(((mut scanner, _), field)) = id.zip(unfilled) {
             filler.field(&mut scanner, row, field)?;
         }
         if let Some((range, field)) = shape.zip(self.shape) {
             let own = reference.map(label).filter(|label| !label.is_empty());
-            row.columns[field].pending.push(match own.as_ref().unwrap_or(&self.label) {
-                label if label.is_empty() => Cell::new(range.start, range.end),
-                label => filler.keep(&[label, &scanner.text[range]]),
-            });
+            row.columns[field]
+                .pending
+                .push(match own.as_ref().unwrap_or(&self.label) {
+                    label if label.is_empty() => Cell::new(range.start, range.end),
+                    label => filler.keep(&[label, &scanner.text[range]]),
+                });
         }
         Ok(Found::Feature)
     }

@@ -50,9 +50,16 @@ impl Object {
                 Ok(_) if kind.is_nested() || kind.is_number() => format!("{text} "),
                 _ => format!("{} ", serde_json::Value::from(&**text)),
             };
-            Slot { node: Node::new(kind), default: default.as_ref().map(|text| json(text).into()), is_loose: false }
+            Slot {
+                node: Node::new(kind),
+                default: default.as_ref().map(|text| json(text).into()),
+                is_loose: false,
+            }
         };
-        Self { names: Names::new(fields, hidden), slots: fields.iter().map(slot).collect() }
+        Self {
+            names: Names::new(fields, hidden),
+            slots: fields.iter().map(slot).collect(),
+        }
     }
 }
 
@@ -82,7 +89,9 @@ impl Filler {
     pub fn keep(&mut self, parts: &[&[u8]]) -> Cell {
         self.scratch.push(b'"');
         let start = self.scratch_start + self.scratch.len();
-        parts.iter().for_each(|part| self.scratch.extend_from_slice(part));
+        parts
+            .iter()
+            .for_each(|part| self.scratch.extend_from_slice(part));
         Cell::new(start, self.scratch_start + self.scratch.len())
     }
 
@@ -94,10 +103,16 @@ impl Filler {
     #[inline]
     fn string(&mut self, scanner: &Scanner, quoted: Quoted, column: &Column) -> Cell {
         if !quoted.has_escapes {
-            return Cell::new(quoted.range.start + self.shift, quoted.range.end + self.shift);
+            return Cell::new(
+                quoted.range.start + self.shift,
+                quoted.range.end + self.shift,
+            );
         }
         let text = scanner.text_of(&quoted).unwrap_or_else(|| {
-            self.note(|| Fault::new(Cause::Encoding, "the string holds half a character").in_field(&column.name));
+            self.note(|| {
+                Fault::new(Cause::Encoding, "the string holds half a character")
+                    .in_field(&column.name)
+            });
             String::new()
         });
         self.keep(&[text.as_bytes()])
@@ -107,30 +122,51 @@ impl Filler {
     #[inline]
     fn cell(&mut self, scanner: &mut Scanner, column: &Column) -> Step<Cell> {
         Ok(match scanner.peek()? {
-            b'"' => scanner.string().map(|quoted| self.string(scanner, quoted, column))?,
+            b'"' => scanner
+                .string()
+                .map(|quoted| self.string(scanner, quoted, column))?,
             b'n' => scanner.value().map(|_| Cell::NULL)?,
-            _ => scanner.value().map(|range| Cell::new(range.start + self.shift, range.end + self.shift))?,
+            _ => scanner
+                .value()
+                .map(|range| Cell::new(range.start + self.shift, range.end + self.shift))?,
         })
     }
 
     #[inline]
     fn value(&mut self, scanner: &mut Scanner, node: &mut Node, column: &mut Column) -> Step {
-        let Node::Value = node else { return self.nested(scanner, node, column) };
-        self.cell(scanner, column).map(|cell| column.pending.push(cell))
+        let Node::Value = node else {
+            return self.nested(scanner, node, column);
+        };
+        self.cell(scanner, column)
+            .map(|cell| column.pending.push(cell))
     }
 
     pub fn field(&mut self, scanner: &mut Scanner, row: &mut Row, field: usize) -> Step {
-        self.value(scanner, &mut row.object.slots[field].node, &mut row.columns[field])
+        self.value(
+            scanner,
+            &mut row.object.slots[field].node,
+            &mut row.columns[field],
+        )
     }
 
     #[inline(never)]
     fn nested(&mut self, scanner: &mut Scanner, node: &mut Node, column: &mut Column) -> Step {
-        let (number, wanted) =
-            (column.pending.len(), if matches!(node, Node::List(_)) { "an array" } else { "an object" });
+        let (number, wanted) = (
+            column.pending.len(),
+            if matches!(node, Node::List(_)) {
+                "an array"
+            } else {
+                "an object"
+            },
+        );
         let nest = column.nest();
         match (node, scanner.peek()?) {
             (Node::Struct(object), b'{') => {
-                let mut row = Row { object, columns: &mut nest.columns, number };
+                let mut row = Row {
+                    object,
+                    columns: &mut nest.columns,
+                    number,
+                };
                 self.members(scanner, &mut row, false)?;
                 self.complete(&mut row)?;
                 self.cells += row.columns.len();
@@ -144,7 +180,8 @@ impl Filler {
                 let text = &scanner.text[scanner.value()?];
                 if text != b"null" {
                     self.note(|| {
-                        Fault::new(Cause::Value, format!("{} is not {wanted}", excerpt(text))).in_field(&column.name)
+                        Fault::new(Cause::Value, format!("{} is not {wanted}", excerpt(text)))
+                            .in_field(&column.name)
                     });
                 }
                 self.cells += column.push_null();
@@ -157,7 +194,11 @@ impl Filler {
     }
 
     fn check_size(&self) -> Step {
-        if self.cells > CELLS_MAX { Err(Halt::TooManyValues) } else { Ok(()) }
+        if self.cells > CELLS_MAX {
+            Err(Halt::TooManyValues)
+        } else {
+            Ok(())
+        }
     }
 
     fn entries(&mut self, scanner: &mut Scanner, value: &mut Node, columns: &mut [Column]) -> Step {
@@ -165,13 +206,19 @@ impl Filler {
         scanner.each(b'}', |scanner| {
             let quoted = scanner.string()?;
             keys.push(match quoted.has_escapes {
-                true => scanner.text_of(&quoted).unwrap_or_default().into_bytes().into(),
+                true => scanner
+                    .text_of(&quoted)
+                    .unwrap_or_default()
+                    .into_bytes()
+                    .into(),
                 false => std::borrow::Cow::from(&scanner.text[quoted.range.clone()]),
             });
             let key = self.string(scanner, quoted, &columns[0]);
             columns[0].pending.push(key);
             self.cells += 2;
-            scanner.expect(b':').and_then(|()| self.value(scanner, value, &mut columns[1]))
+            scanner
+                .expect(b':')
+                .and_then(|()| self.value(scanner, value, &mut columns[1]))
         })?;
         keys.sort_unstable();
         if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -188,7 +235,13 @@ impl Filler {
     }
 
     /// Returns the last member that it read.
-    fn members_of(&mut self, parent: usize, scanner: &mut Scanner, row: &mut Row, flattens: bool) -> Step<usize> {
+    fn members_of(
+        &mut self,
+        parent: usize,
+        scanner: &mut Scanner,
+        row: &mut Row,
+        flattens: bool,
+    ) -> Step<usize> {
         let (mut last, mut has_more) = (parent, scanner.open(b'}')?);
         while has_more {
             last = row.object.names.next(scanner, parent, last)?;
@@ -200,7 +253,9 @@ impl Filler {
                     self.value(scanner, &mut slot.node, &mut row.columns[field])?;
                 }
                 _ if row.object.names.is_swamped() => return Err(Halt::TooManyValues),
-                None if flattens && scanner.peek()? == b'{' => last = self.members_of(last, scanner, row, true)?,
+                None if flattens && scanner.peek()? == b'{' => {
+                    last = self.members_of(last, scanner, row, true)?
+                }
                 _ => self.spare_member(last, scanner, row)?,
             }
             has_more = scanner.more(b'}')?;
@@ -211,7 +266,10 @@ impl Filler {
     /// A member that has no field, or whose field has a value already.
     fn spare_member(&mut self, member: usize, scanner: &mut Scanner, row: &mut Row) -> Step {
         let member = row.object.names.get(member);
-        match member.field.map(|field| (&mut row.object.slots[field], &mut row.columns[field])) {
+        match member
+            .field
+            .map(|field| (&mut row.object.slots[field], &mut row.columns[field]))
+        {
             Some((slot, column)) if slot.is_loose && !member.is_loose => {
                 if self.rejects_unknown {
                     self.note(|| twice(&member.name).in_field(&column.name));
@@ -224,7 +282,9 @@ impl Filler {
                 self.note(|| twice(&member.name).in_field(&column.name))
             }
             // A null holds nothing that could be lost.
-            _ if self.rejects_unknown && scanner.peek()? != b'n' => self.note(|| Fault::unknown_field(&member.name)),
+            _ if self.rejects_unknown && scanner.peek()? != b'n' => {
+                self.note(|| Fault::unknown_field(&member.name))
+            }
             _ => {}
         }
         scanner.value().map(drop)
@@ -233,8 +293,11 @@ impl Filler {
     /// Gives each field that had no member its default.
     #[inline]
     pub fn complete(&mut self, row: &mut Row) -> Step {
-        for (column, slot) in
-            row.columns.iter_mut().zip(&mut row.object.slots).filter(|(column, _)| column.pending.len() == row.number)
+        for (column, slot) in row
+            .columns
+            .iter_mut()
+            .zip(&mut row.object.slots)
+            .filter(|(column, _)| column.pending.len() == row.number)
         {
             let Some(json) = &slot.default else {
                 self.cells += column.push_null() - 1;
@@ -243,9 +306,18 @@ impl Filler {
             self.cells += json.len() / 8;
             self.check_size()?;
             self.scratch.push(b' ');
-            let outer_shift = std::mem::replace(&mut self.shift, self.scratch_start + self.scratch.len());
+            let outer_shift =
+                std::mem::replace(&mut self.shift, self.scratch_start + self.scratch.len());
             self.scratch.extend_from_slice(json);
-            let filled = self.value(&mut Scanner { text: json, at: 0, depth: 128 }, &mut slot.node, column);
+            let filled = self.value(
+                &mut Scanner {
+                    text: json,
+                    at: 0,
+                    depth: 128,
+                },
+                &mut slot.node,
+                column,
+            );
             self.shift = outer_shift;
             filled?;
         }
@@ -254,5 +326,8 @@ impl Filler {
 }
 
 fn twice(name: &str) -> Fault {
-    Fault::new(Cause::Schema, format!("the member `{name:.200}` stands twice in its object"))
+    Fault::new(
+        Cause::Schema,
+        format!("the member `{name:.200}` stands twice in its object"),
+    )
 }

@@ -66,7 +66,10 @@ impl Reader for Json {
             }
         };
         slab.bytes.append(&mut self.filler.scratch);
-        table.columns.iter_mut().for_each(|column| column.flush(&slab.bytes, &mut table.faults));
+        table
+            .columns
+            .iter_mut()
+            .for_each(|column| column.flush(&slab.bytes, &mut table.faults));
         slab.bytes.truncate(len);
         progress
     }
@@ -75,7 +78,11 @@ impl Reader for Json {
 impl Json {
     pub fn new(settings: &Settings) -> Self {
         let (format, fields) = (&settings.format, &settings.definition.fields);
-        let path = format.root.as_deref().filter(|_| format.kind().is_json()).unwrap_or_default();
+        let path = format
+            .root
+            .as_deref()
+            .filter(|_| format.kind().is_json())
+            .unwrap_or_default();
         let root: Vec<_> = path
             .trim()
             .trim_start_matches("$.")
@@ -84,11 +91,17 @@ impl Json {
             .map(str::to_owned)
             .collect();
         let flattens = format.flatten == Some(true);
-        let named = fields
+        let named = fields.iter().position(|field| {
+            field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String)
+        });
+        let shape = named.or(fields
             .iter()
-            .position(|field| field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String));
-        let shape = named.or(fields.iter().position(|field| field.tag == Some(Tag::Geometry)));
-        let features = format.kind().has_features().then(|| Features { shape, flattens, label: Vec::new() });
+            .position(|field| field.tag == Some(Tag::Geometry)));
+        let features = format.kind().has_features().then(|| Features {
+            shape,
+            flattens,
+            label: Vec::new(),
+        });
         let mut filler = Filler::default();
         filler.rejects_unknown = settings.definition.unknown_fields == UnknownFields::Reject;
         Self {
@@ -98,7 +111,9 @@ impl Json {
             contexts: vec![Arc::default()],
             is_discarding: false,
             looked_ahead: 0,
-            has_root_s_name: root.first().is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
+            has_root_s_name: root
+                .first()
+                .is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
             root,
             flattens,
             features,
@@ -123,10 +138,15 @@ impl Json {
         }
         if self.is_discarding {
             let end = memchr::memchr(b'\n', &text[at.position..]);
-            (at.position, self.is_discarding) = (end.map_or(text.len(), |end| at.position + end), end.is_none());
+            (at.position, self.is_discarding) = (
+                end.map_or(text.len(), |end| at.position + end),
+                end.is_none(),
+            );
         }
         let mut start = at.position;
-        while let [b' ' | b'\t' | b'\r' | b'\n' | b',', rest @ ..] | [0xEF, 0xBB, 0xBF, rest @ ..] = &text[start..] {
+        while let [b' ' | b'\t' | b'\r' | b'\n' | b',', rest @ ..] | [0xEF, 0xBB, 0xBF, rest @ ..] =
+            &text[start..]
+        {
             start = text.len() - rest.len();
         }
         if start == text.len() && (is_unfinished || self.frames.is_empty()) {
@@ -138,16 +158,30 @@ impl Json {
             return !is_unfinished;
         }
         let horizon = text.len().min(start + self.limits.record_bytes);
-        let mut scanner =
-            Scanner { text: &text[..horizon], at: start, depth: self.limits.nesting.saturating_sub(self.frames.len()) };
+        let mut scanner = Scanner {
+            text: &text[..horizon],
+            at: start,
+            depth: self.limits.nesting.saturating_sub(self.frames.len()),
+        };
         match self.step(&mut scanner, (text, is_unfinished), at, table) {
             Ok(()) => at.position = scanner.at,
-            Err(Halt::RanOut) if is_unfinished && (horizon == text.len() || scanner.text.is_empty()) => return false,
+            Err(Halt::RanOut)
+                if is_unfinished && (horizon == text.len() || scanner.text.is_empty()) =>
+            {
+                return false;
+            }
             Err(Halt::Unclosed) => {
-                self.refuse((start, start), Fault::new(Cause::Framing, "the JSON before this is cut short"), at, table);
+                self.refuse(
+                    (start, start),
+                    Fault::new(Cause::Framing, "the JSON before this is cut short"),
+                    at,
+                    table,
+                );
                 self.close_all();
             }
-            Err(halt) => return self.fail((halt, scanner), (text, is_unfinished), start, at, table),
+            Err(halt) => {
+                return self.fail((halt, scanner), (text, is_unfinished), start, at, table);
+            }
         }
         true
     }
@@ -155,7 +189,9 @@ impl Json {
     fn close_all(&mut self) {
         self.frames.clear();
         self.contexts.truncate(1);
-        self.features.iter_mut().for_each(|features| features.label.clear());
+        self.features
+            .iter_mut()
+            .for_each(|features| features.label.clear());
     }
 
     fn enter(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
@@ -177,13 +213,21 @@ impl Json {
         table.refuse(at.origin(range.0, range.1, context), fault);
     }
 
-    fn step(&mut self, scanner: &mut Scanner, whole: (&[u8], bool), at: &mut Cursor, table: &mut Table) -> Step {
+    fn step(
+        &mut self,
+        scanner: &mut Scanner,
+        whole: (&[u8], bool),
+        at: &mut Cursor,
+        table: &mut Table,
+    ) -> Step {
         let (start, first, level) = (scanner.at, scanner.peek()?, self.contexts.len() - 1);
         let (frame, depth) = (self.frames.last().copied(), self.frames.len());
         match (frame, first) {
             (Some(Frame::RootRest | Frame::Collection), b'}') => {
                 scanner.at += 1;
-                self.features.iter_mut().for_each(|features| features.label.clear());
+                self.features
+                    .iter_mut()
+                    .for_each(|features| features.label.clear());
                 self.leave();
             }
             (Some(Frame::RootRest), _) if scanner.name()? == self.root[level - 1] => {
@@ -197,14 +241,24 @@ impl Json {
                 scanner.at += 1;
                 self.frames.push(Frame::Array);
             }
-            (Some(Frame::Array), b'{') if level > 0 && self.opens_another_root(*scanner) => return Err(Halt::Unclosed),
+            (Some(Frame::Array), b'{') if level > 0 && self.opens_another_root(*scanner) => {
+                return Err(Halt::Unclosed);
+            }
             (_, b'{') if level < self.root.len() => self.descend(scanner, at, table)?,
             (_, b'{') => self.record(scanner, whole, at, table)?,
             (None, _) => return Err(Halt::Malformed),
             (_, b'n') => table.skipped.blank += scanner.value().map(|_| 1)?,
             _ => {
-                let reason = format!("{} is no JSON object", excerpt(&scanner.text[scanner.value()?]));
-                self.refuse((start, scanner.at), Fault::new(Cause::Framing, reason), at, table);
+                let reason = format!(
+                    "{} is no JSON object",
+                    excerpt(&scanner.text[scanner.value()?])
+                );
+                self.refuse(
+                    (start, scanner.at),
+                    Fault::new(Cause::Framing, reason),
+                    at,
+                    table,
+                );
             }
         }
         if frame == Some(Frame::RootValue) {
@@ -215,13 +269,17 @@ impl Json {
 
     /// Whether a line starts here with an object that leads to the root, as the line after a cut one does.
     fn opens_another_root(&self, mut scanner: Scanner) -> bool {
-        let Some(first) = self.root.first().filter(|_| !self.has_root_s_name) else { return false };
-        let leads_there =
-            |scanner: &mut Scanner| match scanner.name()? == *first && matches!(scanner.peek()?, b'{' | b'[') {
-                true => Err(Halt::Unclosed),
-                false => scanner.value().map(drop),
-            };
-        scanner.text[..scanner.at].ends_with(b"\n") && scanner.each(b'}', leads_there) == Err(Halt::Unclosed)
+        let Some(first) = self.root.first().filter(|_| !self.has_root_s_name) else {
+            return false;
+        };
+        let leads_there = |scanner: &mut Scanner| match scanner.name()? == *first
+            && matches!(scanner.peek()?, b'{' | b'[')
+        {
+            true => Err(Halt::Unclosed),
+            false => scanner.value().map(drop),
+        };
+        scanner.text[..scanner.at].ends_with(b"\n")
+            && scanner.each(b'}', leads_there) == Err(Halt::Unclosed)
     }
 
     /// Enters an object up to the member that leads to the root.
@@ -230,26 +288,53 @@ impl Json {
         let mut has_more = scanner.open(b'}')?;
         while has_more {
             if scanner.name()? == wanted {
-                self.enter(Frame::RootValue, format!("{{{}:", serde_json::Value::from(wanted)).as_bytes(), b"}");
+                self.enter(
+                    Frame::RootValue,
+                    format!("{{{}:", serde_json::Value::from(wanted)).as_bytes(),
+                    b"}",
+                );
                 return Ok(());
             }
             has_more = scanner.value().and_then(|_| scanner.more(b'}'))?;
         }
-        let fault = Fault::new(Cause::Schema, format!("the object has no member `{wanted}`; check format.root"));
+        let fault = Fault::new(
+            Cause::Schema,
+            format!("the object has no member `{wanted}`; check format.root"),
+        );
         self.refuse((start, scanner.at), fault, at, table);
         Ok(())
     }
 
     #[inline]
-    fn record(&mut self, scanner: &mut Scanner, whole: (&[u8], bool), at: &mut Cursor, table: &mut Table) -> Step {
-        let (start, number, scratch_len) = (scanner.at, table.columns[0].pending.len(), self.filler.scratch.len());
-        let mut row = Row { object: &mut self.record, columns: &mut table.columns, number };
+    fn record(
+        &mut self,
+        scanner: &mut Scanner,
+        whole: (&[u8], bool),
+        at: &mut Cursor,
+        table: &mut Table,
+    ) -> Step {
+        let (start, number, scratch_len) = (
+            scanner.at,
+            table.columns[0].pending.len(),
+            self.filler.scratch.len(),
+        );
+        let mut row = Row {
+            object: &mut self.record,
+            columns: &mut table.columns,
+            number,
+        };
         let found = match &self.features {
             Some(features) => features.read(&mut self.filler, scanner, &mut row),
-            None => self.filler.members(scanner, &mut row, self.flattens).map(|()| Found::Feature),
+            None => self
+                .filler
+                .members(scanner, &mut row, self.flattens)
+                .map(|()| Found::Feature),
         };
         let found = found.and_then(|found| self.filler.complete(&mut row).map(|()| found));
-        let (fault, cells) = (self.filler.fault.take(), std::mem::take(&mut self.filler.cells));
+        let (fault, cells) = (
+            self.filler.fault.take(),
+            std::mem::take(&mut self.filler.cells),
+        );
         let bytes = &scanner.text[start..scanner.at];
         let is_text = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
         if matches!(found, Ok(Found::Feature)) && fault.is_none() && is_text {
@@ -258,16 +343,23 @@ impl Json {
             table.extra_bytes += 8 * cells + self.filler.scratch.len() - scratch_len;
             return Ok(());
         }
-        table.columns.iter_mut().for_each(|column| column.truncate(number));
+        table
+            .columns
+            .iter_mut()
+            .for_each(|column| column.truncate(number));
         self.filler.scratch.truncate(scratch_len);
         match found? {
             Found::Feature => self.refuse(
                 (start, scanner.at),
-                fault.filter(|_| is_text).unwrap_or_else(Fault::invalid_text),
+                fault
+                    .filter(|_| is_text)
+                    .unwrap_or_else(Fault::invalid_text),
                 at,
                 table,
             ),
-            Found::Collection(..) if self.frames.contains(&Frame::Collection) => return Err(Halt::Unclosed),
+            Found::Collection(..) if self.frames.contains(&Frame::Collection) => {
+                return Err(Halt::Unclosed);
+            }
             Found::Collection(reference, is_measured) => {
                 self.enter_collection(scanner, whole, reference, is_measured)?
             }
@@ -284,38 +376,84 @@ impl Json {
         is_measured: bool,
     ) -> Step {
         // Each collection that is cut short would otherwise have the rest of the message read again.
-        let mut ahead = Scanner { text: if self.looked_ahead > 16 * text.len() { &[] } else { text }, ..*scanner };
-        let found = before.map_or_else(|| feature::reference_ahead(&mut ahead), |found| Ok(Some(found)));
-        self.looked_ahead = if is_unfinished { 0 } else { self.looked_ahead + ahead.at - scanner.at };
+        let mut ahead = Scanner {
+            text: if self.looked_ahead > 16 * text.len() {
+                &[]
+            } else {
+                text
+            },
+            ..*scanner
+        };
+        let found = before.map_or_else(
+            || feature::reference_ahead(&mut ahead),
+            |found| Ok(Some(found)),
+        );
+        self.looked_ahead = if is_unfinished {
+            0
+        } else {
+            self.looked_ahead + ahead.at - scanner.at
+        };
         let reference = match found {
-            Err(Halt::RanOut) if is_unfinished && text.len() - scanner.at < self.limits.message_bytes => {
+            Err(Halt::RanOut)
+                if is_unfinished && text.len() - scanner.at < self.limits.message_bytes =>
+            {
                 // An empty text tells `advance` to wait, however long this one is.
                 scanner.text = &[];
                 return Err(Halt::RanOut);
             }
             found => found.ok().flatten().unwrap_or(b"null"),
         };
-        let (flag, mark) = if is_measured { (r#"{"hasM":true,"#, MEASURED) } else { ("{", "") };
-        self.features
-            .iter_mut()
-            .for_each(|features| features.label = [feature::label(reference), mark.into()].concat());
-        self.enter(Frame::Collection, &[flag.as_bytes(), br#""crs":"#, reference, br#","features":["#].concat(), b"]}");
+        let (flag, mark) = if is_measured {
+            (r#"{"hasM":true,"#, MEASURED)
+        } else {
+            ("{", "")
+        };
+        self.features.iter_mut().for_each(|features| {
+            features.label = [feature::label(reference), mark.into()].concat()
+        });
+        self.enter(
+            Frame::Collection,
+            &[
+                flag.as_bytes(),
+                br#""crs":"#,
+                reference,
+                br#","features":["#,
+            ]
+            .concat(),
+            b"]}",
+        );
         self.frames.push(Frame::Array);
         scanner.at += 1;
         Ok(())
     }
 
     /// Passes over one of the collection's later members.
-    fn after_features(&mut self, scanner: &mut Scanner, at: &mut Cursor, table: &mut Table) -> Step {
+    fn after_features(
+        &mut self,
+        scanner: &mut Scanner,
+        at: &mut Cursor,
+        table: &mut Table,
+    ) -> Step {
         let (start, name, value) = (scanner.at, scanner.name()?, scanner.value()?);
-        let applied = self.features.as_ref().map_or(&[][..], |features| &features.label);
+        let applied = self
+            .features
+            .as_ref()
+            .map_or(&[][..], |features| &features.label);
         if feature::is_reference(&name)
             && !applied.starts_with(b"SRID")
-            && !matches!(&feature::label(&scanner.text[value])[..], b"" | b"SRID=EPSG:4326;")
+            && !matches!(
+                &feature::label(&scanner.text[value])[..],
+                b"" | b"SRID=EPSG:4326;"
+            )
         {
             let reason = "the collection states its reference past limits.message_bytes, so its features were read in \
                           the feed's; state it as geometry.spatial_reference";
-            self.refuse((start, scanner.at), Fault::new(Cause::Limit, reason), at, table);
+            self.refuse(
+                (start, scanner.at),
+                Fault::new(Cause::Limit, reason),
+                at,
+                table,
+            );
         }
         Ok(())
     }
@@ -332,20 +470,31 @@ impl Json {
     ) -> bool {
         let is_too_long = halt == Halt::RanOut && scanner.text.len() < text.len();
         let fault = match halt {
-            _ if is_too_long => Fault::past_limit("the record's length", "record_bytes", self.limits.record_bytes),
-            Halt::TooDeep => Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting),
-            Halt::TooManyValues => {
-                Fault::new(Cause::Limit, format!("the record has too many names, or over {CELLS_MAX} values"))
+            _ if is_too_long => Fault::past_limit(
+                "the record's length",
+                "record_bytes",
+                self.limits.record_bytes,
+            ),
+            Halt::TooDeep => {
+                Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting)
             }
+            Halt::TooManyValues => Fault::new(
+                Cause::Limit,
+                format!("the record has too many names, or over {CELLS_MAX} values"),
+            ),
             Halt::RanOut | Halt::Unclosed => Fault::new(Cause::Framing, "the JSON is cut short"),
             Halt::Malformed => Fault::new(
                 Cause::Framing,
-                format!("the JSON is malformed at {}; check format.type", excerpt(&text[scanner.at..])),
+                format!(
+                    "the JSON is malformed at {}; check format.type",
+                    excerpt(&text[scanner.at..])
+                ),
             ),
         };
         // A record that is only past a limit has its end, so its neighbours on the line are spared.
         let mut line = Scanner {
-            text: &text[..memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end)],
+            text: &text
+                [..memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end)],
             at: start,
             depth: 0,
         };
@@ -358,7 +507,8 @@ impl Json {
             at.position = line.at;
             return true;
         }
-        let indentation = recover::indentation(text, start, self.frames.is_empty() && at.record == 0);
+        let indentation =
+            recover::indentation(text, start, self.frames.is_empty() && at.record == 0);
         let end = recover::end_of_fault(text, start, indentation.unwrap_or(0));
         self.is_discarding = end.is_none() && is_unfinished;
         if self.is_discarding && text.len() - start <= self.limits.record_bytes {
@@ -366,7 +516,15 @@ impl Json {
             return false;
         }
         at.position = end.unwrap_or(text.len());
-        self.refuse((start, start + text[start..at.position].trim_ascii_end().len()), fault, at, table);
+        self.refuse(
+            (
+                start,
+                start + text[start..at.position].trim_ascii_end().len(),
+            ),
+            fault,
+            at,
+            table,
+        );
         table
             .refusals
             .last_mut()

@@ -32,9 +32,20 @@ pub(super) struct Names {
 impl Names {
     /// The field `hidden` is no member's.
     pub fn new(fields: &[Field], hidden: Option<usize>) -> Self {
-        let shown = || fields.iter().enumerate().rev().filter(|(at, _)| Some(*at) != hidden);
-        let aliases =
-            shown().flat_map(|(at, field)| field.aliases.iter().flatten().map(move |name| (name.clone(), at)));
+        let shown = || {
+            fields
+                .iter()
+                .enumerate()
+                .rev()
+                .filter(|(at, _)| Some(*at) != hidden)
+        };
+        let aliases = shown().flat_map(|(at, field)| {
+            field
+                .aliases
+                .iter()
+                .flatten()
+                .map(move |name| (name.clone(), at))
+        });
         let object = Member {
             written: Vec::new(),
             name: String::new(),
@@ -44,7 +55,9 @@ impl Names {
             next: 0,
         };
         Self {
-            exact: aliases.chain(shown().map(|(at, field)| (field.name.clone(), at))).collect(),
+            exact: aliases
+                .chain(shown().map(|(at, field)| (field.name.clone(), at)))
+                .collect(),
             folded: shown().map(|(at, field)| (fold(&field.name), at)).collect(),
             members: vec![object],
             places: HashMap::new(),
@@ -95,8 +108,14 @@ impl Names {
         }
         // No field has so long a name, and a copy for each inner member would cost too much.
         let outer = &self.members[parent].name;
-        let name = if parent == 0 { again.name()? } else { format!("{outer:.1000}_{}", again.name()?) };
-        let field = self.field(&name).or_else(|| self.folded.get(&fold(&name)).copied());
+        let name = if parent == 0 {
+            again.name()?
+        } else {
+            format!("{outer:.1000}_{}", again.name()?)
+        };
+        let field = self
+            .field(&name)
+            .or_else(|| self.folded.get(&fold(&name)).copied());
         self.remembered_bytes += 3 * name.len() + 200;
         self.members.push(Member {
             written: key.1.clone(),

@@ -48,7 +48,9 @@ impl Scanner<'_> {
 
     #[inline]
     pub fn expect(&mut self, byte: u8) -> Step {
-        (self.peek()? == byte).then(|| self.at += 1).ok_or(Halt::Malformed)
+        (self.peek()? == byte)
+            .then(|| self.at += 1)
+            .ok_or(Halt::Malformed)
     }
 
     /// Steps into the object or array that stands here, and says whether it holds anything.
@@ -90,8 +92,10 @@ impl Scanner<'_> {
             while let Some(bytes) = self.text[self.at..].first_chunk() {
                 let word = u64::from_le_bytes(*bytes);
                 let below = |word: u64, byte: u64| word.wrapping_sub(ONES * byte) & !word;
-                let stops =
-                    (below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1) | below(word, 0x20)) & HIGHS;
+                let stops = (below(word ^ (ONES * 0x22), 1)
+                    | below(word ^ (ONES * 0x5C), 1)
+                    | below(word, 0x20))
+                    & HIGHS;
                 if stops != 0 {
                     self.at += stops.trailing_zeros() as usize / 8;
                     break;
@@ -101,7 +105,10 @@ impl Scanner<'_> {
             match self.text[self.at..] {
                 [b'"', ..] => {
                     self.at += 1;
-                    return Ok(Quoted { range: start..self.at - 1, has_escapes });
+                    return Ok(Quoted {
+                        range: start..self.at - 1,
+                        has_escapes,
+                    });
                 }
                 [b'\\', ..] => has_escapes = self.escape().map(|()| true)?,
                 [0x20..=0xFF, ..] => self.at += 1,
@@ -113,16 +120,23 @@ impl Scanner<'_> {
 
     fn escape(&mut self) -> Step {
         let letter = *self.text.get(self.at + 1).ok_or(Halt::RanOut)?;
-        let digits = self.text[self.at + 2..].get(..if letter == b'u' { 4 } else { 0 }).ok_or(Halt::RanOut)?;
-        let is_valid = br#""\/bfnrtu"#.contains(&letter) && digits.iter().all(u8::is_ascii_hexdigit);
-        is_valid.then(|| self.at += 2 + digits.len()).ok_or(Halt::Malformed)
+        let digits = self.text[self.at + 2..]
+            .get(..if letter == b'u' { 4 } else { 0 })
+            .ok_or(Halt::RanOut)?;
+        let is_valid =
+            br#""\/bfnrtu"#.contains(&letter) && digits.iter().all(u8::is_ascii_hexdigit);
+        is_valid
+            .then(|| self.at += 2 + digits.len())
+            .ok_or(Halt::Malformed)
     }
 
     /// A member's name and its colon.
     pub fn name(&mut self) -> Step<String> {
         let quoted = self.string()?;
         self.expect(b':')?;
-        Ok(self.text_of(&quoted).unwrap_or_else(|| String::from_utf8_lossy(&self.text[quoted.range]).into_owned()))
+        Ok(self
+            .text_of(&quoted)
+            .unwrap_or_else(|| String::from_utf8_lossy(&self.text[quoted.range]).into_owned()))
     }
 
     /// `None` if it holds half a character.
@@ -138,11 +152,22 @@ impl Scanner<'_> {
             let others = (((word & !HIGHS) + ONES * 0x76) | word) & HIGHS;
             self.at += others.trailing_zeros() as usize / 8;
             if others != 0 {
-                return if self.at > start { Ok(()) } else { Err(Halt::Malformed) };
+                return if self.at > start {
+                    Ok(())
+                } else {
+                    Err(Halt::Malformed)
+                };
             }
         }
-        self.at += self.text[self.at..].iter().position(|byte| !byte.is_ascii_digit()).ok_or(Halt::RanOut)?;
-        if self.at > start { Ok(()) } else { Err(Halt::Malformed) }
+        self.at += self.text[self.at..]
+            .iter()
+            .position(|byte| !byte.is_ascii_digit())
+            .ok_or(Halt::RanOut)?;
+        if self.at > start {
+            Ok(())
+        } else {
+            Err(Halt::Malformed)
+        }
     }
 
     #[inline]
@@ -167,11 +192,26 @@ impl Scanner<'_> {
     /// Python writes `NaN` and `Infinity`. Taking them as words makes only their own record a reject.
     #[inline]
     fn word(&mut self) -> Step {
-        const WORDS: [&[u8]; 6] = [b"true", b"false", b"null", b"NaN", b"Infinity", b"-Infinity"];
+        const WORDS: [&[u8]; 6] = [
+            b"true",
+            b"false",
+            b"null",
+            b"NaN",
+            b"Infinity",
+            b"-Infinity",
+        ];
         let rest = &self.text[self.at..];
-        let found = WORDS.iter().find(|word| rest.starts_with(word)).map(|word| self.at += word.len());
-        found
-            .ok_or_else(|| if WORDS.iter().any(|word| word.starts_with(rest)) { Halt::RanOut } else { Halt::Malformed })
+        let found = WORDS
+            .iter()
+            .find(|word| rest.starts_with(word))
+            .map(|word| self.at += word.len());
+        found.ok_or_else(|| {
+            if WORDS.iter().any(|word| word.starts_with(rest)) {
+                Halt::RanOut
+            } else {
+                Halt::Malformed
+            }
+        })
     }
 
     /// Passes over any value, and says where it stood.

@@ -23,7 +23,10 @@ enum Token {
 impl Token {
     fn is_numeric(&self) -> bool {
         match *self {
-            Self::Field { letter: b'M' | b'L', count } => count <= 2,
+            Self::Field {
+                letter: b'M' | b'L',
+                count,
+            } => count <= 2,
             Self::Field { letter, .. } => !b"GEazZX".contains(&letter),
             Self::Literal(_) => false,
         }
@@ -40,7 +43,8 @@ pub(crate) struct Pattern {
 }
 
 fn tokens(pattern: &str) -> Result<Vec<Token>, String> {
-    let (mut tokens, mut is_quoted, mut characters) = (Vec::new(), false, pattern.chars().peekable());
+    let (mut tokens, mut is_quoted, mut characters) =
+        (Vec::new(), false, pattern.chars().peekable());
     while let Some(character) = characters.next() {
         if character == '\'' && characters.next_if_eq(&'\'').is_none() {
             is_quoted = !is_quoted;
@@ -51,26 +55,49 @@ fn tokens(pattern: &str) -> Result<Vec<Token>, String> {
             }
         } else if LETTERS.contains(character) {
             let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&character)).count();
-            tokens.push(Token::Field { letter: character as u8, count });
+            tokens.push(Token::Field {
+                letter: character as u8,
+                count,
+            });
         } else {
-            return Err(format!("`{character}` is no pattern letter; if it is text, quote it as '{character}'"));
+            return Err(format!(
+                "`{character}` is no pattern letter; if it is text, quote it as '{character}'"
+            ));
         }
     }
-    if is_quoted { Err("a quote is never closed; write '' for an apostrophe".into()) } else { Ok(tokens) }
+    if is_quoted {
+        Err("a quote is never closed; write '' for an apostrophe".into())
+    } else {
+        Ok(tokens)
+    }
 }
 
 impl Pattern {
     /// `now` is in Unix seconds.
-    pub fn new(pattern: &str, locale: Arc<Locale>, zone_name: &str, now: i64) -> Result<Self, String> {
+    pub fn new(
+        pattern: &str,
+        locale: Arc<Locale>,
+        zone_name: &str,
+        now: i64,
+    ) -> Result<Self, String> {
         if pattern.contains("%Y") || pattern.contains("%d") || pattern.contains("%H") {
-            return Err("this is a strftime pattern; use Java's letters, such as yyyy-MM-dd HH:mm:ss".into());
+            return Err(
+                "this is a strftime pattern; use Java's letters, such as yyyy-MM-dd HH:mm:ss"
+                    .into(),
+            );
         }
         let tokens = tokens(pattern.trim())?;
         traps::check(&tokens)?;
         let (year, month, day) = civil::date(now.div_euclid(86_400));
-        let first_day = civil::days(year.saturating_sub(80), month, 1).unwrap_or(0) + i64::from(day) - 1;
+        let first_day =
+            civil::days(year.saturating_sub(80), month, 1).unwrap_or(0) + i64::from(day) - 1;
         let century_start = first_day * DAY + now.rem_euclid(86_400) * SECOND;
-        Ok(Self { tokens, locale, zones: NamedZones::new(zone_name), century_start })
+        Ok(Self {
+            tokens,
+            locale,
+            zones: NamedZones::new(zone_name),
+            century_start,
+        })
     }
 
     fn is_fraction(&self, index: usize) -> bool {
@@ -85,8 +112,13 @@ impl Pattern {
                 Token::Literal(ref text) if !text.contains(char::is_numeric) => {
                     slots.extend(text.bytes().map(Slot::Literal));
                 }
-                Token::Field { letter: b'X' | b'Z', .. } if index + 1 == self.tokens.len() => {
-                    let suffix = sample.get(slots.len()..).filter(|rest| matches!(rest, [b'Z'] | [b'+' | b'-', ..]))?;
+                Token::Field {
+                    letter: b'X' | b'Z',
+                    ..
+                } if index + 1 == self.tokens.len() => {
+                    let suffix = sample
+                        .get(slots.len()..)
+                        .filter(|rest| matches!(rest, [b'Z'] | [b'+' | b'-', ..]))?;
                     slots.extend(suffix.iter().copied().map(Slot::Literal));
                     offset = Some(self.read(sample)?.offset?);
                 }
@@ -96,12 +128,16 @@ impl Pattern {
                         b'S' => count == 3 || self.is_fraction(index),
                         _ => count == 2,
                     };
-                    has_width.then(|| slots.extend(std::iter::repeat_n(Slot::Digit(letter), count)))?;
+                    has_width
+                        .then(|| slots.extend(std::iter::repeat_n(Slot::Digit(letter), count)))?;
                     seen.push(letter);
                 }
                 _ => return None,
             }
         }
-        b"yMd".iter().all(|letter| seen.contains(letter)).then(|| Fixed::new(&slots, offset))?
+        b"yMd"
+            .iter()
+            .all(|letter| seen.contains(letter))
+            .then(|| Fixed::new(&slots, offset))?
     }
 }

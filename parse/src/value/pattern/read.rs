@@ -14,22 +14,36 @@ impl Pattern {
                 Token::Literal(ref literal) => rest = after_literal(rest, literal)?,
                 Token::Field { letter, count } if token.is_numeric() => {
                     // Only a neighbour makes the width count.
-                    let most = if self.tokens.get(index + 1).is_some_and(Token::is_numeric) { count } else { 18 };
+                    let most = if self.tokens.get(index + 1).is_some_and(Token::is_numeric) {
+                        count
+                    } else {
+                        18
+                    };
                     let (value, digits) = number(&mut rest, most.min(18), &self.locale)?;
                     match letter {
                         b'S' if self.is_fraction(index) => {
                             fields.set(letter, value * 10u64.pow(9u32.checked_sub(digits)?))?;
                         }
                         b'S' => fields.set(letter, (value < 1000).then(|| value * 1_000_000)?)?,
-                        b'y' | b'Y' if digits == 2 && count <= 2 => fields.set_short_year(letter, value)?,
+                        b'y' | b'Y' if digits == 2 && count <= 2 => {
+                            fields.set_short_year(letter, value)?
+                        }
                         b'y' | b'Y' if digits < 4 => return None,
                         _ => fields.set(letter, value)?,
                     }
                 }
-                Token::Field { letter: b'X', count } => fields.offset = Some(iso_offset(&mut rest, count)?),
-                Token::Field { letter: b'z' | b'Z', .. } => match general_offset(&mut rest) {
+                Token::Field {
+                    letter: b'X',
+                    count,
+                } => fields.offset = Some(iso_offset(&mut rest, count)?),
+                Token::Field {
+                    letter: b'z' | b'Z',
+                    ..
+                } => match general_offset(&mut rest) {
                     Some(offset) => fields.offset = Some(offset),
-                    None => fields.zone = Some(self.zones.take_name(&mut rest, self.locale.zones())?),
+                    None => {
+                        fields.zone = Some(self.zones.take_name(&mut rest, self.locale.zones())?)
+                    }
                 },
                 Token::Field { letter, .. } => {
                     let (letter, names, first) = match letter {
@@ -42,9 +56,14 @@ impl Pattern {
                 }
             }
         }
-        let mut reading = rest.is_empty().then(|| fields.resolve(&self.locale, self.century_start))??;
+        let mut reading = rest
+            .is_empty()
+            .then(|| fields.resolve(&self.locale, self.century_start))??;
         if let (Some(name), None) = (fields.zone, reading.offset) {
-            reading.offset = Some(self.zones.offset(name, reading.local, self.locale.zones())?);
+            reading.offset = Some(
+                self.zones
+                    .offset(name, reading.local, self.locale.zones())?,
+            );
         }
         Some(reading)
     }
@@ -68,8 +87,14 @@ fn number(rest: &mut &str, most: usize, locale: &Locale) -> Option<(u64, u32)> {
     *rest = rest.trim_start_matches([' ', '\t']);
     let (mut value, mut digits) = (0, 0);
     for character in rest.chars().take(most) {
-        let Some(digit) = locale.digit(character) else { break };
-        (value, digits, *rest) = (value * 10 + u64::from(digit), digits + 1, &rest[character.len_utf8()..]);
+        let Some(digit) = locale.digit(character) else {
+            break;
+        };
+        (value, digits, *rest) = (
+            value * 10 + u64::from(digit),
+            digits + 1,
+            &rest[character.len_utf8()..],
+        );
     }
     (digits > 0).then_some((value, digits))
 }
@@ -85,7 +110,11 @@ pub(in crate::value) fn starts_with_name(text: &str, name: &str) -> Option<usize
                 || a.is_whitespace() && b.is_whitespace()
         }
     };
-    let matches = name.chars().all(|wanted| characters.next().is_some_and(|found| is_alike(found, wanted)));
+    let matches = name.chars().all(|wanted| {
+        characters
+            .next()
+            .is_some_and(|found| is_alike(found, wanted))
+    });
     (matches && !name.is_empty()).then(|| text.len() - characters.as_str().len())
 }
 
@@ -114,9 +143,14 @@ fn signed_offset(
     least_digits: usize,
     minutes: impl FnOnce(&mut Cursor) -> Option<u32>,
 ) -> Option<i32> {
-    let sign = if at.eat_if(|byte| matches!(byte, b'+' | b'-'))? == b'-' { -60 } else { 60 };
+    let sign = if at.eat_if(|byte| matches!(byte, b'+' | b'-'))? == b'-' {
+        -60
+    } else {
+        60
+    };
     let (hours, minutes) = (at.digits(least_digits, 2)?, minutes(at)?);
-    (hours * 60 + minutes <= 14 * 60 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i32)
+    (hours * 60 + minutes <= 14 * 60 && minutes < 60)
+        .then_some(sign * (hours * 60 + minutes) as i32)
 }
 
 fn colon_minutes(at: &mut Cursor) -> Option<u32> {

@@ -15,7 +15,12 @@ pub(super) struct Fields {
 
 impl Default for Fields {
     fn default() -> Self {
-        Self { values: [None; 64], has_short_year: false, offset: None, zone: None }
+        Self {
+            values: [None; 64],
+            has_short_year: false,
+            offset: None,
+            zone: None,
+        }
     }
 }
 
@@ -25,7 +30,9 @@ impl Fields {
     }
 
     pub fn set(&mut self, letter: u8, value: u64) -> Option<()> {
-        let value = u32::try_from(value).ok().filter(|&value| value < 20_000 || letter == b'S')?;
+        let value = u32::try_from(value)
+            .ok()
+            .filter(|&value| value < 20_000 || letter == b'S')?;
         let letter = if letter == b'L' { b'M' } else { letter };
         (*self.values[usize::from(letter & 63)].get_or_insert(value) == value).then_some(())
     }
@@ -45,10 +52,16 @@ impl Fields {
                 year => year.map(|year| year.saturating_sub(locale.year_offset)),
             };
             let days = self.days(year(b'y'), year(b'Y'), locale)?;
-            Some(Reading::new(days, time, self.get(b'S').unwrap_or(0), self.offset))
+            Some(Reading::new(
+                days,
+                time,
+                self.get(b'S').unwrap_or(0),
+                self.offset,
+            ))
         };
         // The century starts within its first year, so that year's earlier days belong to the next.
-        let early = reading(first_year).filter(|reading| !self.has_short_year || reading.local >= century_start);
+        let early = reading(first_year)
+            .filter(|reading| !self.has_short_year || reading.local >= century_start);
         early.or_else(|| reading(first_year + 1))
     }
 
@@ -56,23 +69,43 @@ impl Fields {
         let afternoon = 12 * self.get(b'a').unwrap_or(0);
         let hour = self.get(b'H').or(self.get(b'k').map(|hour| hour % 24));
         let hour = hour.unwrap_or(self.get(b'h').or(self.get(b'K')).unwrap_or(0) % 12 + afternoon);
-        let readings =
-            [(b'k', (hour + 23) % 24 + 1), (b'K', hour % 12), (b'h', (hour + 11) % 12 + 1), (b'a', hour / 12)];
+        let readings = [
+            (b'k', (hour + 23) % 24 + 1),
+            (b'K', hour % 12),
+            (b'h', (hour + 11) % 12 + 1),
+            (b'a', hour / 12),
+        ];
         self.agrees(&readings)?;
-        civil::time_of_day(hour, self.get(b'm').unwrap_or(0), self.get(b's').unwrap_or(0))
+        civil::time_of_day(
+            hour,
+            self.get(b'm').unwrap_or(0),
+            self.get(b's').unwrap_or(0),
+        )
     }
 
     fn agrees(&self, readings: &[(u8, u32)]) -> Option<()> {
-        readings.iter().all(|&(letter, value)| self.get(letter).is_none_or(|given| given == value)).then_some(())
+        readings
+            .iter()
+            .all(|&(letter, value)| self.get(letter).is_none_or(|given| given == value))
+            .then_some(())
     }
 
     fn days(&self, year: Option<u32>, week_year: Option<u32>, locale: &Locale) -> Option<i64> {
-        let (in_year, month) = (year.or(week_year).unwrap_or(1970), self.get(b'M').unwrap_or(1));
+        let (in_year, month) = (
+            year.or(week_year).unwrap_or(1970),
+            self.get(b'M').unwrap_or(1),
+        );
         let number = |letter| self.get(letter).map(i64::from);
         let weekday = number(b'u').unwrap_or(locale.first_weekday.into());
-        let on_weekday = |from: i64| from + (weekday - i64::from(civil::weekday(from))).rem_euclid(7);
-        let days = if let Some(week) = number(b'w').filter(|_| self.get(b'd').or(self.get(b'D')).is_none()) {
-            on_weekday(first_week(civil::days(week_year.unwrap_or(in_year), 1, 1)?, locale) + 7 * (week - 1))
+        let on_weekday =
+            |from: i64| from + (weekday - i64::from(civil::weekday(from))).rem_euclid(7);
+        let days = if let Some(week) =
+            number(b'w').filter(|_| self.get(b'd').or(self.get(b'D')).is_none())
+        {
+            on_weekday(
+                first_week(civil::days(week_year.unwrap_or(in_year), 1, 1)?, locale)
+                    + 7 * (week - 1),
+            )
         } else if let Some(day) = number(b'D') {
             civil::days(in_year, 1, 1)? + day - 1
         } else if let Some(day) = self.get(b'd') {
@@ -85,7 +118,8 @@ impl Fields {
             civil::days(in_year, month, 1)?
         };
         let (found_year, month, day) = civil::date(days);
-        let week_from = |first_day: i64| ((days - first_week(first_day, locale)).div_euclid(7) + 1) as u32;
+        let week_from =
+            |first_day: i64| ((days - first_week(first_day, locale)).div_euclid(7) + 1) as u32;
         self.agrees(&[
             (b'M', month),
             (b'd', day),
@@ -95,16 +129,27 @@ impl Fields {
             (b'D', (days - civil::days(found_year, 1, 1)? + 1) as u32),
         ])?;
         if self.get(b'w').is_some() {
-            let new_years = (found_year - 1..=found_year + 1).filter_map(|year| Some((year, civil::days(year, 1, 1)?)));
-            let (found, new_year) = new_years.rev().find(|&(_, day)| first_week(day, locale) <= days)?;
-            self.agrees(&[(b'w', week_from(new_year))]).filter(|()| week_year.is_none_or(|given| given == found))?;
+            let new_years = (found_year - 1..=found_year + 1)
+                .filter_map(|year| Some((year, civil::days(year, 1, 1)?)));
+            let (found, new_year) = new_years
+                .rev()
+                .find(|&(_, day)| first_week(day, locale) <= days)?;
+            self.agrees(&[(b'w', week_from(new_year))])
+                .filter(|()| week_year.is_none_or(|given| given == found))?;
         }
-        (year.is_none_or(|given| given == found_year) && (week_year.is_some() || found_year == in_year)).then_some(days)
+        (year.is_none_or(|given| given == found_year)
+            && (week_year.is_some() || found_year == in_year))
+            .then_some(days)
     }
 }
 
 /// The first day of week 1 in the month or year that starts on `first_day`.
 fn first_week(first_day: i64, locale: &Locale) -> i64 {
     let before = (civil::weekday(first_day) + 7 - locale.first_weekday) % 7;
-    first_day - i64::from(before) + if 7 - before >= locale.first_week_days { 0 } else { 7 }
+    first_day - i64::from(before)
+        + if 7 - before >= locale.first_week_days {
+            0
+        } else {
+            7
+        }
 }
