@@ -89,10 +89,10 @@ is_running() {
   [[ -f $1 ]] && grep -qaF -- "$2" "/proc/$(<"$1")/cmdline" 2>/dev/null
 }
 
-# Ends that process, by force if it takes over 30 seconds.
+# Ends that process with the signal $3, and by force if it takes over 30 seconds.
 end_process() {
   local tenths=0
-  is_running "$1" "$2" && kill "$(<"$1")"
+  is_running "$1" "$2" && kill -s "$3" "$(<"$1")"
   while is_running "$1" "$2"; do
     ((++tenths == 300)) && kill -KILL "$(<"$1")"
     sleep 0.1
