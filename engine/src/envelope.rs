@@ -17,6 +17,7 @@ struct Entry {
     timestamp: i64,
     key: Part,
     first_header: u32,
+    is_tombstone: bool,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +69,15 @@ impl Envelopes {
             timestamp,
             key,
             first_header,
+            is_tombstone: false,
         });
+    }
+
+    /// Says that the last message has no value, which is not the same as an empty one.
+    pub fn mark_tombstone(&mut self) {
+        if let Some(entry) = self.entries.last_mut() {
+            entry.is_tombstone = true;
+        }
     }
 
     /// Adds a header to the last message.
@@ -126,6 +135,10 @@ impl<'a> Envelope<'a> {
 
     pub fn key(self) -> Option<&'a [u8]> {
         self.all.part(self.entry().key)
+    }
+
+    pub fn is_tombstone(self) -> bool {
+        self.entry().is_tombstone
     }
 
     /// The last value under that name.

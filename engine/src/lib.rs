@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod config;
 mod cores;
+mod deadline;
 mod durable;
 pub mod encode;
 mod envelope;

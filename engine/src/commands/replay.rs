@@ -4,11 +4,10 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rdkafka::Message;
-
 use super::Finish;
 use crate::config::{Feed, Overrides};
 use crate::error::{Doing, Error, Result};
+use crate::kafka::native::Message;
 use crate::kafka::{ClientSettings, Cluster, patiently};
 use crate::log;
 use crate::metrics::Metrics;
@@ -112,12 +111,7 @@ fn read_topic(feed: &Feed, topic: &str, take: Take) -> Result<()> {
     let (from, ends) =
         patiently(|| Ok((cluster.earliest(&partitions)?, cluster.latest(&partitions)?)))?;
     browse(&cluster, &from, |message| {
-        let is_stopped = take(
-            message
-                .as_ref()
-                .and_then(Message::payload)
-                .unwrap_or_default(),
-        )?;
+        let is_stopped = take(message.map(Message::value).unwrap_or_default())?;
         Ok(is_stopped || has_reached(&cluster, &from, &ends))
     })
 }

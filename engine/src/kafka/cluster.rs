@@ -1,13 +1,19 @@
 //! Questions to a cluster, asked by a client that joins no group.
+//!
+//! A client can go on waiting for a broker that has left the cluster, so one that lets a question time out is replaced.
 
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::Metadata;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::{
-    ClientSettings, Context, METADATA_PREFIX, commit_list, diagnosis, native, partition_list,
+    ClientSettings, Context, Handle, METADATA_PREFIX, commit_list, diagnosis, native,
+    partition_list,
 };
 use crate::error::{Doing, Error, Result};
 use crate::position::{Offsets, Partition, Position, Positions, TopicIds};
@@ -17,44 +23,44 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 
+pub type Client = Handle<BaseConsumer<Context>>;
+
 pub struct Cluster {
-    pub client: BaseConsumer<Context>,
+    client: Mutex<Arc<Client>>,
     pub settings: ClientSettings,
     pub id: String,
+}
+
+fn new_client(settings: &ClientSettings) -> Result<Client> {
+    let client = Client::new(&settings.observer(), Context::default())?;
+    // A question makes it connect now, and not at its first tick a second later. The answer is not needed.
+    let _ = client.fetch_metadata(None, Duration::ZERO);
+    Ok(client)
+}
+
+/// Empties a client's queue of logs and errors, which would otherwise grow.
+fn serve_events(client: &Client) {
+    while client.poll(Duration::from_millis(1)).is_some() {}
 }
 
 impl Cluster {
     /// The client retries a wrong address for ever, so this waits for a first answer, but not for long.
     pub fn connect(settings: &ClientSettings) -> Result<Self> {
-        let mut config = settings.consumer(16 << 20);
-        // A static member's id would make this client's commits those of a member.
-        config.remove("group.instance.id");
-        let client = config
-            .create_with_context(Context::default())
-            .map_err(super::refusal)?;
-        let mut cluster = Self {
-            client,
-            settings: settings.clone(),
-            id: String::new(),
-        };
-        // A question makes it connect now, and not at its first tick a second later. The answer is not needed.
-        let _ = cluster.client.fetch_metadata(None, Duration::ZERO);
+        let client = new_client(settings)?;
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
-            if let Some(id) = cluster
-                .client
-                .client()
-                .fetch_cluster_id(Duration::from_millis(200))
-            {
-                cluster.id = id;
-                return Ok(cluster);
+            if let Some(id) = client.client().fetch_cluster_id(Duration::from_millis(200)) {
+                return Ok(Self {
+                    client: Mutex::new(Arc::new(client)),
+                    settings: settings.clone(),
+                    id,
+                });
             }
-            cluster.serve_events();
-            let faults = cluster.client.context().faults();
+            serve_events(&client);
+            let faults = client.context().faults();
             // One of several brokers may be all that is wrong.
-            if Instant::now() >= deadline
-                || diagnosis::is_certain(&faults) && !settings.brokers().contains(',')
-            {
+            let is_hopeless = diagnosis::is_certain(&faults) && !settings.brokers().contains(',');
+            if is_hopeless || Instant::now() >= deadline {
                 let why = diagnosis::explain(&faults, settings);
                 return Err(Error::Failed(format!(
                     "cannot reach Kafka at {}: {why}",
@@ -64,67 +70,145 @@ impl Cluster {
         }
     }
 
-    /// Empties the client's queue of logs and errors, which would otherwise grow.
+    pub fn client(&self) -> Arc<Client> {
+        Arc::clone(&self.client.lock().unwrap())
+    }
+
+    /// Goes on with a client that has cached nothing.
+    pub fn replace_client(&self) -> Result<()> {
+        let fresh = Arc::new(new_client(&self.settings)?);
+        let stale = std::mem::replace(&mut *self.client.lock().unwrap(), fresh);
+        // Closing it takes time, so the lock is given up first.
+        drop(stale);
+        Ok(())
+    }
+
     pub fn serve_events(&self) {
-        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        serve_events(&self.client());
+    }
+
+    fn ask<T>(&self, question: impl FnOnce(&Client) -> Result<T>) -> Result<T> {
+        let client = self.client();
+        let began = Instant::now();
+        let answer = question(&client);
+        let has_timed_out = answer.is_err() && began.elapsed() > REQUEST_TIMEOUT / 2;
+        if has_timed_out && Arc::ptr_eq(&client, &self.client()) {
+            self.replace_client()?;
+        }
+        answer
+    }
+
+    fn metadata(&self, topic: &str) -> Result<Metadata> {
+        let metadata = self.ask(|client| {
+            client
+                .fetch_metadata(Some(topic), REQUEST_TIMEOUT)
+                .or_retry(format_args!("cannot look up the topic `{topic}`"))
+        })?;
+        self.settings.learn_brokers(addresses(&metadata));
+        Ok(metadata)
+    }
+
+    /// A broker that has just answered, for an admin request. librdkafka's in-process cluster takes none.
+    fn admin_broker(&self, topic: &str) -> Result<Option<i32>> {
+        let metadata = self.metadata(topic)?;
+        let is_broker = |id: i32| metadata.brokers().iter().any(|broker| broker.id() == id);
+        let controller = native::controller_id(&self.client());
+        if !is_broker(controller) {
+            // A real cluster names no controller only while it is choosing one.
+            if controller < 0 && metadata.brokers().len() > 1 {
+                return Err(Error::Transient("the cluster has no controller yet".into()));
+            }
+            return Ok(None);
+        }
+        let answered = metadata.orig_broker_id();
+        Ok(Some(if is_broker(answered) {
+            answered
+        } else {
+            controller
+        }))
     }
 
     pub fn partitions(&self, topics: &[String]) -> Result<Vec<Partition>> {
-        let (mut partitions, deadline) = (Vec::new(), Instant::now() + NEW_TOPIC_GRACE);
+        let mut partitions = Vec::new();
         for topic in topics {
-            let count = loop {
-                let metadata = self.client.fetch_metadata(Some(topic), REQUEST_TIMEOUT);
-                let metadata =
-                    metadata.or_retry(format_args!("cannot look up the topic `{topic}`"))?;
-                let described = metadata.topics().first();
-                match described.map_or(Some(RDKafkaErrorCode::UnknownTopic), |found| {
-                    found.error().map(Into::into)
-                }) {
-                    None => break described.map_or(0, |found| found.partitions().len()),
-                    Some(RDKafkaErrorCode::TopicAuthorizationFailed) => {
-                        return Err(Error::Failed(format!(
-                            "no permission for the topic `{topic}`; ask for Describe and Read on it"
-                        )));
-                    }
-                    Some(_) if Instant::now() < deadline => {
-                        std::thread::sleep(Duration::from_millis(100))
-                    }
-                    Some(
-                        RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic,
-                    ) => {
-                        return Err(Error::Failed(format!(
-                            "the topic `{topic}` does not exist on {}",
-                            self.settings.brokers()
-                        )));
-                    }
-                    Some(code) => {
-                        return Err(Error::Transient(format!(
-                            "cannot look up the topic `{topic}`: {code}"
-                        )));
-                    }
-                }
-            };
+            let count = self
+                .partition_count(topic)?
+                .ok_or_else(|| self.missing(topic))?;
             partitions.extend((0..count as i32).map(|index| Partition::new(&**topic, index)));
         }
         Ok(partitions)
     }
 
-    pub fn topic_ids(&self, topics: &[String]) -> Result<TopicIds> {
-        let metadata = self
-            .client
-            .fetch_metadata(topics.first().map(String::as_str), REQUEST_TIMEOUT);
-        let controller = native::controller_id(&self.client);
-        // The request goes to the controller, and librdkafka's in-process cluster has none.
-        if metadata
-            .or_retry("cannot look up the brokers")?
-            .brokers()
-            .iter()
-            .all(|broker| broker.id() != controller)
-        {
-            return Ok(TopicIds::new());
+    pub fn missing(&self, topic: &str) -> Error {
+        let brokers = self.settings.brokers();
+        Error::Failed(format!("the topic `{topic}` does not exist on {brokers}"))
+    }
+
+    /// `None` if the topic does not exist.
+    pub fn partition_count(&self, topic: &str) -> Result<Option<usize>> {
+        use RDKafkaErrorCode::{TopicAuthorizationFailed, UnknownTopic, UnknownTopicOrPartition};
+        let deadline = Instant::now() + NEW_TOPIC_GRACE;
+        loop {
+            let metadata = self.metadata(topic)?;
+            let code = match metadata.topics().first() {
+                Some(found) => match found.error() {
+                    Some(code) => code.into(),
+                    None => return Ok(Some(found.partitions().len())),
+                },
+                None => UnknownTopic,
+            };
+            match code {
+                TopicAuthorizationFailed => {
+                    return Err(Error::Failed(format!(
+                        "no permission for the topic `{topic}`; ask for Describe and Read on it"
+                    )));
+                }
+                _ if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(100)),
+                UnknownTopicOrPartition | UnknownTopic => return Ok(None),
+                _ => {
+                    return Err(Error::Transient(format!(
+                        "cannot look up the topic `{topic}`: {code}"
+                    )));
+                }
+            }
         }
-        native::topic_ids(&self.client, topics, REQUEST_TIMEOUT)
-            .or_retry("cannot look up the topics' ids")
+    }
+
+    /// Topics that do not exist are left out. `topics` must not be empty.
+    pub fn topic_ids(&self, topics: &[String]) -> Result<TopicIds> {
+        let Some(broker) = self.admin_broker(&topics[0])? else {
+            return Ok(TopicIds::new());
+        };
+        self.ask(|client| {
+            native::topic_ids(client, broker, topics, REQUEST_TIMEOUT)
+                .or_retry("cannot look up the topics' ids")
+        })
+    }
+
+    /// It is empty for a login that may not read them.
+    pub fn topic_settings(&self, topic: &str) -> Result<HashMap<String, String>> {
+        let Some(broker) = self.admin_broker(topic)? else {
+            return Ok(HashMap::new());
+        };
+        self.ask(|client| {
+            native::topic_settings(client, broker, topic, REQUEST_TIMEOUT)
+                .or_retry(format_args!("cannot look up the topic `{topic}`"))
+        })
+    }
+
+    /// Whether `other` is this cluster, which has the `topics`, perhaps through another listener.
+    ///
+    /// The cluster id does not settle that, as container images come with a fixed one. A topic's id is random.
+    pub fn is_same_as(&self, other: &Self, topics: &[String]) -> Result<bool> {
+        let Some(topic) = topics.first().filter(|_| self.id == other.id) else {
+            return Ok(false);
+        };
+        let own_brokers = addresses(&self.metadata(topic)?);
+        if !own_brokers.is_disjoint(&addresses(&other.metadata(topic)?)) {
+            return Ok(true);
+        }
+        let ids = self.topic_ids(topics)?;
+        Ok(!ids.is_empty() && ids == other.topic_ids(topics)?)
     }
 
     pub fn earliest(&self, partitions: &[Partition]) -> Result<Offsets> {
@@ -138,37 +222,12 @@ impl Cluster {
 
     /// The end of the log, past open transactions too. It takes a client of its own.
     pub fn log_end(&self, partition: &Partition) -> Result<i64> {
-        let client: BaseConsumer<Context> = (self
-            .settings
-            .consumer(1 << 20)
-            .set("isolation.level", "read_uncommitted"))
-        .create_with_context(Context::default())
-        .or_retry("cannot make a Kafka client")?;
-        Ok(client
+        let mut config = self.settings.observer();
+        config.set("isolation.level", "read_uncommitted");
+        let (_, end) = Client::new(&config, Context::default())?
             .fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)
-            .or_retry(partition)?
-            .1)
-    }
-
-    /// Moves the group's positions from outside, which its broker allows only while it has no members.
-    pub fn commit(&self, offsets: &Offsets, ids: &TopicIds) -> Result<()> {
-        use RDKafkaErrorCode::{
-            IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
-        };
-        let (group, list) = (
-            &self.settings.group_id,
-            commit_list(offsets.iter().map(|(at, &next)| (at, next)), ids),
-        );
-        match self.client.commit(&list, CommitMode::Sync) {
-            Err(KafkaError::ConsumerCommit(
-                UnknownMemberId | IllegalGeneration | RebalanceInProgress | StaleMemberEpoch,
-            )) => Err(Error::Failed(format!(
-                "the feed is running: the group `{group}` has members. Stop them first; one that was killed counts until its session ends"
-            ))),
-            other => other.or_retry(format_args!(
-                "cannot move the positions of the group `{group}`"
-            )),
-        }
+            .or_retry(partition)?;
+        Ok(end)
     }
 
     /// `time` is Unix milliseconds, or one of the two ends. Partitions with nothing that late are left out.
@@ -177,15 +236,37 @@ impl Cluster {
             return Ok(Offsets::new());
         }
         let asked = partition_list(partitions.iter().map(|partition| (partition, time)));
-        let list = self
-            .client
-            .offsets_for_times(asked, REQUEST_TIMEOUT)
-            .or_retry("cannot look up offsets")?;
+        let list = self.ask(|client| {
+            client
+                .offsets_for_times(asked, REQUEST_TIMEOUT)
+                .or_retry("cannot look up offsets")
+        })?;
         let found: Offsets = offsets(&list)?.into_iter().flatten().collect();
-        let is_complete = found.len() == partitions.len() || matches!(time, Offset::Offset(_));
-        is_complete
-            .then_some(found)
-            .ok_or_else(|| Error::Transient("a partition has no leader yet".into()))
+        if found.len() < partitions.len() && !matches!(time, Offset::Offset(_)) {
+            return Err(Error::Transient("a partition has no leader yet".into()));
+        }
+        Ok(found)
+    }
+
+    /// Moves the group's positions from outside, which its broker allows only while it has no members.
+    pub fn commit(&self, offsets: &Offsets, ids: &TopicIds) -> Result<()> {
+        use RDKafkaErrorCode::{
+            IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
+        };
+        let group = &self.settings.group_id;
+        let doing = format!("cannot move the positions of the group `{group}`");
+        let list = commit_list(offsets.iter().map(|(at, &next)| (at, next)), ids);
+        let commit =
+            move |client: &BaseConsumer<Context>| Ok(client.commit(&list, CommitMode::Sync));
+        match self.ask(|client| client.call(REQUEST_TIMEOUT, &doing, commit))? {
+            Err(KafkaError::ConsumerCommit(
+                UnknownMemberId | IllegalGeneration | RebalanceInProgress | StaleMemberEpoch,
+            )) => Err(Error::Failed(format!(
+                "the feed is running: the group `{group}` has members. Stop them first; \
+                 one that was killed counts until its session ends"
+            ))),
+            other => other.or_retry(doing),
+        }
     }
 
     /// The group's positions. Partitions that have none are left out.
@@ -199,19 +280,14 @@ impl Cluster {
                 .iter()
                 .map(|partition| (partition, Offset::Invalid)),
         );
-        let list = match self.client.committed_offsets(asked, REQUEST_TIMEOUT) {
-            Err(error)
-                if error.rdkafka_error_code()
-                    == Some(RDKafkaErrorCode::GroupAuthorizationFailed) =>
-            {
-                return Err(Error::Failed(format!(
+        let list = self.ask(|client| match client.committed_offsets(asked, REQUEST_TIMEOUT) {
+            Err(error) if error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed) => {
+                Err(Error::Failed(format!(
                     "no permission for the group `{group}`; ask for Read on it, or set source.group_id"
-                )));
+                )))
             }
-            other => other.or_retry(format_args!(
-                "cannot read the positions of the group `{group}`"
-            ))?,
-        };
+            other => other.or_retry(format_args!("cannot read the positions of the group `{group}`")),
+        })?;
         let position = |(found, metadata): (Option<(Partition, i64)>, String)| {
             let topic_id = metadata
                 .strip_prefix(METADATA_PREFIX)
@@ -225,6 +301,21 @@ impl Cluster {
             .filter_map(position)
             .collect())
     }
+}
+
+fn addresses(metadata: &Metadata) -> BTreeSet<String> {
+    let mut addresses = BTreeSet::new();
+    for broker in metadata.brokers() {
+        let host = broker.host();
+        let port = broker.port();
+        let is_ipv6 = host.contains(':') && !host.starts_with('[');
+        addresses.insert(if is_ipv6 {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
+        });
+    }
+    addresses
 }
 
 fn offsets(list: &TopicPartitionList) -> Result<Vec<Option<(Partition, i64)>>> {

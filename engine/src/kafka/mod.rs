@@ -3,6 +3,7 @@
 mod cluster;
 mod context;
 mod diagnosis;
+mod handle;
 mod kerberos;
 pub mod native;
 mod producer;
@@ -13,11 +14,12 @@ mod translate;
 
 use std::time::{Duration, Instant};
 
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
-pub use self::cluster::Cluster;
+pub use self::cluster::{Client, Cluster};
 pub use self::context::{Context, GroupEvent};
+use self::handle::Handle;
 pub use self::producer::Producer;
 pub use self::settings::ClientSettings;
 pub use self::targets::{Targets, Terms};
@@ -120,9 +122,18 @@ pub fn lasting_reason(code: RDKafkaErrorCode) -> String {
     }
 }
 
-/// A cluster that has only just started, or made a topic, answers some questions with "not yet".
-pub fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + Duration::from_secs(12);
+/// A server that has only just started, or made a topic, answers some questions with "not yet".
+pub fn patiently<T>(ask: impl FnMut() -> Result<T>) -> Result<T> {
+    retry_for(Duration::from_secs(12), ask)
+}
+
+/// For a cluster that has answered before. It may be replacing a broker that was killed.
+pub fn through_failover<T>(ask: impl FnMut() -> Result<T>) -> Result<T> {
+    retry_for(Duration::from_secs(60), ask)
+}
+
+fn retry_for<T>(limit: Duration, mut ask: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + limit;
     loop {
         match ask() {
             Err(Error::Transient(_)) if Instant::now() < deadline => {
@@ -131,14 +142,4 @@ pub fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
             answer => return answer,
         }
     }
-}
-
-/// Why a client could not be made. The library's own text would show the value, which may be a secret.
-fn refusal(error: KafkaError) -> Error {
-    Error::Config(match error {
-        KafkaError::ClientConfig(_, _, name, _) => {
-            format!("the Kafka client refuses the value of {name}")
-        }
-        other => format!("cannot make a Kafka client: {other}"),
-    })
 }

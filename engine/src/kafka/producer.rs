@@ -2,15 +2,18 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::Context;
+use super::{Context, Handle};
 use crate::error::{Error, Result};
+
+/// How long to wait for the next delivery report. An election of a leader takes less.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Receipts {
     logs: Context,
@@ -58,7 +61,7 @@ fn judge(error: &KafkaError, topic: &str) -> Error {
 }
 
 pub struct Producer {
-    pub client: BaseProducer<Receipts>,
+    pub client: Handle<BaseProducer<Receipts>>,
 }
 
 impl Producer {
@@ -68,13 +71,12 @@ impl Producer {
             awaited: AtomicUsize::new(0),
             failure: Mutex::new(None),
         };
-        let client = crate::cores::unpinned(|| config.create_with_context(receipts))
-            .map_err(super::refusal)?;
+        let client = Handle::new(config, receipts)?;
         Ok(Self { client })
     }
 
     fn receipts(&self) -> &Receipts {
-        rdkafka::producer::Producer::context(&self.client)
+        rdkafka::producer::Producer::context(&*self.client)
     }
 
     /// Waits while the client's queue is full.
@@ -87,7 +89,7 @@ impl Producer {
                 }
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), refused)) => {
                     record = refused;
-                    self.client.poll(Duration::from_millis(1));
+                    self.await_report()?;
                     self.check()?;
                 }
                 Err((error, refused)) => return Err(judge(&error, refused.topic)),
@@ -115,9 +117,28 @@ impl Producer {
 
     /// Returns once everything has arrived or failed. The client's own flush does not tell which.
     pub fn settle(&self) -> Result<()> {
-        while self.receipts().awaited.load(Ordering::Relaxed) > 0 {
-            self.client.poll(Duration::from_millis(1));
+        while self.awaited() > 0 {
+            self.await_report()?;
         }
         self.check()
+    }
+
+    fn awaited(&self) -> usize {
+        self.receipts().awaited.load(Ordering::Relaxed)
+    }
+
+    fn await_report(&self) -> Result<()> {
+        let awaited = self.awaited();
+        let deadline = Instant::now() + REPORT_TIMEOUT;
+        while self.awaited() == awaited {
+            if Instant::now() >= deadline {
+                let seconds = REPORT_TIMEOUT.as_secs();
+                return Err(Error::Transient(format!(
+                    "Kafka has taken no message for {seconds} seconds"
+                )));
+            }
+            self.client.poll(Duration::from_millis(1));
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,8 @@
 //! A client's properties: the user's, over our defaults and under what delivery needs.
 
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
@@ -12,8 +15,9 @@ use crate::error::Result;
 use crate::log;
 use crate::tls::Properties;
 
-/// A position may move only when the ledger says so.
-const CONSUMER_MUSTS: [(&str, &str); 5] = [
+/// A position may move only when the ledger says so, and a record of an aborted transaction is no record.
+const CONSUMER_MUSTS: [(&str, &str); 6] = [
+    ("isolation.level", "read_committed"),
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
     ("auto.offset.reset", "error"),
@@ -45,6 +49,8 @@ pub struct ClientSettings {
     /// `auto.offset.reset` asks for that, which holds where the feed has no `start`.
     pub starts_at_latest: bool,
     pub security: Security,
+    /// The brokers that the cluster last named. Clones share them.
+    learned_brokers: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl ClientSettings {
@@ -123,7 +129,7 @@ impl ClientSettings {
         for (name, value) in musts {
             if properties
                 .remove(*name)
-                .is_some_and(|given| given != *value)
+                .is_some_and(|given| !given.eq_ignore_ascii_case(value))
             {
                 log::warn_once(format!(
                     "{}: {name} is overridden with {value}, which delivery needs",
@@ -147,11 +153,28 @@ impl ClientSettings {
             group_id: group_id.unwrap_or_else(|| feed.group_id()),
             starts_at_latest: ["latest", "largest", "end"].contains(&&*reset),
             security,
+            learned_brokers: Arc::default(),
         })
     }
 
     pub fn brokers(&self) -> &str {
         self.get("bootstrap.servers").unwrap_or_default()
+    }
+
+    /// Lets later clients start while the configured brokers are down.
+    pub fn learn_brokers(&self, addresses: BTreeSet<String>) {
+        *self.learned_brokers.lock().unwrap() = addresses;
+    }
+
+    fn bootstrap_servers(&self) -> String {
+        let learned = self.learned_brokers.lock().unwrap();
+        let mut servers: Vec<_> = self.brokers().split(',').collect();
+        for address in learned.iter() {
+            if !servers.contains(&address.as_str()) {
+                servers.push(address);
+            }
+        }
+        servers.join(",")
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -192,6 +215,7 @@ impl ClientSettings {
         {
             config.set(name, value);
         }
+        config.set("bootstrap.servers", self.bootstrap_servers());
         config
     }
 
@@ -210,6 +234,14 @@ impl ClientSettings {
             ("queue.buffering.max.messages", "50000"),
         ];
         self.config(&defaults, &PRODUCER_MUSTS)
+    }
+
+    /// A consumer that joins no group.
+    pub fn observer(&self) -> ClientConfig {
+        let mut config = self.consumer(16 << 20);
+        // A static member's id would make this client's commits those of a member.
+        config.remove("group.instance.id");
+        config
     }
 
     /// A consumer whose queue and fetches fit in about `memory` bytes.

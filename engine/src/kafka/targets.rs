@@ -7,7 +7,7 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 use rdkafka::producer::Producer as _;
 
-use super::{Cluster, Producer, native};
+use super::{Cluster, Producer};
 use crate::error::{Doing, Result};
 
 /// Kafka's default for `max.message.bytes`.
@@ -75,8 +75,7 @@ impl Targets {
         self.cluster.serve_events();
         self.cluster.partitions(&[topic.to_owned()])?;
         // Many logins may write to a topic, but not read its settings.
-        let settings = native::topic_settings(&self.cluster.client, topic, Duration::from_secs(5))
-            .or_retry(&doing)?;
+        let settings = self.cluster.topic_settings(topic)?;
         let limits = [
             settings.get("max.message.bytes").map(String::as_str),
             self.cluster.settings.get("message.max.bytes"),

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 
 use super::Delivery;
 use super::worker::{Order, Reply, Worker};
 use crate::cores;
 use crate::error::{Error, Result};
-use crate::kafka::{Context, GroupEvent};
+use crate::kafka::{Client, GroupEvent};
 use crate::ledger::{Action, Epoch, Ledger, Policy};
 use crate::log::Throttle;
 use crate::metrics::{Metrics, Trouble};
@@ -55,7 +55,7 @@ pub struct Standing {
 
 pub struct Lane {
     pub number: usize,
-    pub consumer: BaseConsumer<Context>,
+    pub consumer: Client,
     pub delivery: Delivery,
     pub worker_core: Option<CoreId>,
 }
@@ -93,10 +93,7 @@ impl Lane {
             epoch,
         };
         let outcome = reader.run();
-        if !reader.close() {
-            // Dropping it would wait for the broker without a deadline.
-            std::mem::forget(self.consumer);
-        }
+        reader.close();
         outcome
     }
 }
@@ -161,13 +158,12 @@ impl Reader<'_> {
         }
     }
 
-    /// Returns whether the consumer has left its group.
-    fn close(self) -> bool {
+    fn close(self) {
         drop(self.orders);
         // The worker tidies its sink before it goes, unless that sink is stuck.
         let deadline = Instant::now() + Duration::from_secs(2);
         while self.replies.recv_deadline(deadline).is_ok() {}
-        self.member.leave()
+        self.member.leave();
     }
 
     fn exit(&self, in_time: bool) -> Result<()> {
@@ -279,7 +275,7 @@ impl Reader<'_> {
                 let checkpoint = Checkpoint {
                     moves,
                     topic_ids: Arc::clone(topic_ids),
-                    member: self.member.consumer.group_metadata(),
+                    member: self.member.consumer.group_metadata().map(Arc::new),
                     is_last: self.ledger.is_finished(),
                     is_acknowledged: false,
                 };

@@ -29,6 +29,8 @@ pub struct Record {
     pub raw: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_base64: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tombstone: bool,
     /// `message` or `truncated`, where the bytes are not exactly one record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extent: Option<String>,
@@ -166,6 +168,9 @@ impl Record {
             self.timestamp.unwrap_or(-1),
             key.as_deref(),
         );
+        if self.tombstone {
+            envelopes.mark_tombstone();
+        }
         for header in &self.headers {
             envelopes.push_header(
                 header.key.as_bytes(),
@@ -211,6 +216,7 @@ impl Record {
             trailer: String::from_utf8_lossy(&reject.trailer).into_owned(),
             headers: envelope.headers().map(header).collect(),
             timestamp: envelope.timestamp(),
+            tombstone: envelope.is_tombstone(),
             raw,
             raw_base64,
             header_row,

@@ -1,16 +1,15 @@
 //! Rejects as messages in a topic.
 
-use rdkafka::ClientConfig;
 use rdkafka::producer::BaseRecord;
 
 use super::{Keeper, Record};
 use crate::error::Result;
-use crate::kafka::{ClientSettings, Cluster, Producer, Targets, patiently};
+use crate::kafka::{ClientSettings, Cluster, Producer, Targets, through_failover};
 
 pub struct RejectTopic {
     topic: String,
     feed: String,
-    config: ClientConfig,
+    targets: Targets,
     producer: Producer,
     record_bytes_max: usize,
 }
@@ -18,13 +17,12 @@ pub struct RejectTopic {
 impl RejectTopic {
     pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
         let targets = Targets::new(Cluster::connect(&settings)?);
-        let record_bytes_max = patiently(|| targets.terms(topic))?.record_bytes_max();
-        let config = targets.producer_config();
-        let producer = Producer::new(&config, feed)?;
+        let record_bytes_max = through_failover(|| targets.terms(topic))?.record_bytes_max();
+        let producer = Producer::new(&targets.producer_config(), feed)?;
         Ok(Self {
             topic: topic.to_owned(),
             feed: feed.to_owned(),
-            config,
+            targets,
             producer,
             record_bytes_max,
         })
@@ -33,7 +31,7 @@ impl RejectTopic {
     /// A producer that has failed may refuse everything from then on.
     fn renew_after(&mut self, outcome: Result<()>) -> Result<()> {
         if outcome.is_err() {
-            self.producer = Producer::new(&self.config, &self.feed)?;
+            self.producer = Producer::new(&self.targets.producer_config(), &self.feed)?;
         }
         outcome
     }

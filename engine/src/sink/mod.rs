@@ -27,7 +27,7 @@ pub struct Checkpoint {
     pub moves: Vec<Move>,
     pub topic_ids: Arc<TopicIds>,
     /// Proves to a broker that the committer still owns the partitions.
-    pub member: Option<ConsumerGroupMetadata>,
+    pub member: Option<Arc<ConsumerGroupMetadata>>,
     /// Nothing more will be read.
     pub is_last: bool,
     /// The source will forget these records, though no position moves.

@@ -1,7 +1,9 @@
 mod avro;
 mod chaos;
 mod delivery;
+mod envelopes;
 mod examples;
+mod failover;
 mod feed_file;
 mod http;
 mod import;

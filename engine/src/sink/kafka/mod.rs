@@ -17,7 +17,7 @@ use self::part::Part;
 use super::{Destination, Keeper, Sink};
 use crate::config::{Feed, SourceType};
 use crate::error::{Error, Result};
-use crate::kafka::{ClientSettings, Cluster, Targets, Terms, patiently};
+use crate::kafka::{ClientSettings, Cluster, Targets, Terms, through_failover};
 use crate::log;
 
 enum Topics {
@@ -62,12 +62,7 @@ impl Kafka {
         };
         let (key, value) = (Part::key(feed, events)?, Part::value(feed, events)?);
         let cluster = Cluster::connect(&ClientSettings::for_sink(feed)?)?;
-        let source = (feed.source.kind == SourceType::Kafka)
-            .then(|| Cluster::connect(&ClientSettings::for_source(feed)?))
-            .transpose()?;
-        let group = source
-            .filter(|source| source.id == cluster.id)
-            .map(|source| source.settings.group_id.clone());
+        let group = group_on(&cluster, feed)?;
         let is_read = |topic: &String| match &topics {
             Topics::One(own) => own == topic,
             Topics::Rules(rules) => feed
@@ -93,6 +88,25 @@ impl Kafka {
             group,
         })))
     }
+}
+
+/// The feed's group, if its source is `cluster`.
+fn group_on(cluster: &Cluster, feed: &Feed) -> Result<Option<String>> {
+    if feed.source.kind != SourceType::Kafka {
+        return Ok(None);
+    }
+    let source = Cluster::connect(&ClientSettings::for_source(feed)?)?;
+    if through_failover(|| source.is_same_as(cluster, &feed.source.topics))? {
+        return Ok(Some(source.settings.group_id.clone()));
+    }
+    if source.id == cluster.id && feed.sink.transactions != Some(false) {
+        log::warn_once(format!(
+            "{}: the sink's brokers have the source's cluster id, but do not show its topics, \
+             so they are taken for another cluster and get each record at least once",
+            feed.name
+        ));
+    }
+    Ok(None)
 }
 
 impl Outbound {
@@ -127,7 +141,7 @@ impl Destination for Kafka {
         self.0.key.register()?;
         self.0.value.register()?;
         if let Topics::One(topic) = &self.0.topics {
-            patiently(|| self.0.targets.terms(topic))?;
+            through_failover(|| self.0.targets.terms(topic))?;
         }
         Ok(Box::new(writer::Writer::new(Arc::clone(&self.0))))
     }
@@ -136,16 +150,12 @@ impl Destination for Kafka {
         let Topics::One(topic) = &self.0.topics else {
             return Ok(());
         };
-        match self
-            .0
-            .targets
-            .cluster
-            .partitions(std::slice::from_ref(topic))
-        {
-            Err(Error::Failed(why)) if why.contains("does not exist") => log::warn(format_args!(
-                "{why}; the feed will ask the broker to make it"
-            )),
-            other => drop(other?),
+        let cluster = &self.0.targets.cluster;
+        if cluster.partition_count(topic)?.is_none() {
+            let missing = cluster.missing(topic);
+            log::warn(format_args!(
+                "{missing}; the feed will ask the broker to make it"
+            ));
         }
         Ok(())
     }

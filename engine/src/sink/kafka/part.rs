@@ -214,6 +214,9 @@ impl Part {
                         .is_some());
                 }
                 (Self::SourceTopic, ..) => out.extend_from_slice(envelope.topic().as_bytes()),
+                (Self::SourceValue | Self::KuraAsJson(_), ..) if envelope.is_tombstone() => {
+                    return Ok(false);
+                }
                 (Self::SourceValue, ..) => out.extend(batch.decoded.raw(origin)),
                 (Self::KuraAsJson(limits), ..) => {
                     everyware::write_json(&batch.decoded.raw(origin), envelope, limits, out)?

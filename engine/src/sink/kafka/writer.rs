@@ -107,8 +107,10 @@ impl Writer {
         let is_needed = self.outbound.group.is_some() && !self.is_in_transaction;
         let producer = self.connect()?;
         if is_needed {
-            transacted(producer.client.begin_transaction())?;
+            let begun = producer.client.begin_transaction();
+            // A producer that fails to begin must be dropped too.
             self.is_in_transaction = true;
+            transacted(begun)?;
         }
         Ok(())
     }
@@ -204,11 +206,19 @@ impl Sink for Writer {
                         .map(|step| (&step.partition, step.next)),
                     &checkpoint.topic_ids,
                 );
-                transacted(producer.client.send_offsets_to_transaction(
-                    &offsets,
-                    member,
+                let member = Arc::clone(member);
+                // librdkafka ignores this call's timeout while it waits for a coordinator that has gone.
+                producer.client.call(
                     TRANSACTION_TIMEOUT,
-                ))?;
+                    "cannot add the positions to the transaction",
+                    move |client| {
+                        transacted(client.send_offsets_to_transaction(
+                            &offsets,
+                            &member,
+                            TRANSACTION_TIMEOUT,
+                        ))
+                    },
+                )?;
             }
             transacted(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
         }

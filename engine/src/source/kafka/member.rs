@@ -10,7 +10,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use crate::error::{Doing, Error, Result};
 use crate::kafka::native::{Inbox, Message};
 use crate::kafka::{
-    ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason, partition_list,
+    Client, ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason,
+    partition_list,
 };
 use crate::ledger::Ledger;
 use crate::position::{Offsets, Partition, TopicIds};
@@ -25,15 +26,13 @@ pub fn consumer(
     feed: &str,
     lane: usize,
     memory: usize,
-) -> Result<BaseConsumer<Context>> {
+) -> Result<Client> {
     let mut config = settings.consumer(memory);
     // Two members with one static id would fence each other.
     if let Some(id) = settings.get("group.instance.id").filter(|_| lane > 0) {
         config.set("group.instance.id", format!("{id}-{lane}"));
     }
-    config
-        .create_with_context(Context::logging_as(feed))
-        .or_config("cannot make a Kafka consumer")
+    Client::new(&config, Context::logging_as(feed))
 }
 
 pub struct Member<'c> {
@@ -247,8 +246,8 @@ impl<'c> Member<'c> {
         fault.map_or(Ok(has_more), Err)
     }
 
-    /// Leaves the group. Returns false if the client is still trying, as it does while its broker is down.
-    pub fn leave(mut self) -> bool {
+    /// Leaves the group, unless its broker is down.
+    pub fn leave(mut self) {
         let deadline = Instant::now() + CLOSE_TIMEOUT;
         let is_closing = self.consumer.close_queue().is_ok();
         while is_closing && !self.consumer.closed() && Instant::now() < deadline {
@@ -261,7 +260,6 @@ impl<'c> Member<'c> {
                     .map(|_| std::thread::park_timeout(Duration::from_millis(2))),
             };
         }
-        self.consumer.closed()
     }
 }
 
@@ -270,14 +268,7 @@ fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context
     let offset = message.offset();
     match message.error() {
         None if run.wanted.contains(&offset) => {
-            parcel.values.push(message.value());
-            parcel.envelopes.push(
-                run.partition.index,
-                offset,
-                message.timestamp(),
-                message.key(),
-            );
-            message.headers(|name, value| parcel.envelopes.push_header(name, value));
+            push(message, run.partition.index, parcel);
             run.wanted.start = offset + 1;
         }
         // Offsets have holes, so the last one before an end may never come.
@@ -287,6 +278,23 @@ fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context
         Some(code) => return notice(code, message, run, context),
     }
     Ok(())
+}
+
+/// Adds a message of the topic that the parcel's envelopes were last told.
+#[inline]
+pub fn push(message: &Message, partition: i32, parcel: &mut Parcel) {
+    parcel.values.push(message.value());
+    let envelopes = &mut parcel.envelopes;
+    envelopes.push(
+        partition,
+        message.offset(),
+        message.timestamp(),
+        message.key(),
+    );
+    if message.is_tombstone() {
+        envelopes.mark_tombstone();
+    }
+    message.headers(|name, value| envelopes.push_header(name, value));
 }
 
 #[cold]

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use geosluice_parse::infer::SAMPLE_RECORDS;
+use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
-use rdkafka::message::{Headers, OwnedMessage};
-use rdkafka::{Message, Offset};
 
 use crate::error::{Doing, Error, Result};
+use crate::kafka::native::Message;
 use crate::kafka::{Cluster, is_lasting, lasting_reason, partition_list};
-use crate::position::{Offsets, Partition};
+use crate::position::Offsets;
 use crate::source::Parcel;
 use crate::stop::Stop;
 
@@ -22,34 +22,29 @@ const SAMPLE_BYTES_MAX: usize = 32 << 20;
 pub fn browse(
     cluster: &Cluster,
     from: &Offsets,
-    mut each: impl FnMut(Option<OwnedMessage>) -> Result<bool>,
+    mut each: impl FnMut(Option<&Message>) -> Result<bool>,
 ) -> Result<()> {
     let list = partition_list(
         from.iter()
             .map(|(partition, &next)| (partition, Offset::Offset(next))),
     );
-    cluster
-        .client
-        .assign(&list)
-        .or_fail("cannot read the topic")?;
-    let mut step = || match cluster.client.poll(Duration::from_millis(50)) {
-        Some(Ok(message)) => each(Some(message.detach())),
+    let client = cluster.client();
+    client.assign(&list).or_fail("cannot read the topic")?;
+    let mut step = || match client.poll(Duration::from_millis(50)) {
+        Some(Ok(message)) => each(Some(&Message::from(&message))),
         Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => Err(Error::Failed(
             format!("cannot read the topic: {}", lasting_reason(code)),
         )),
         _ => each(None),
     };
     let outcome = std::iter::repeat_with(&mut step).find(|outcome| !matches!(outcome, Ok(false)));
-    cluster
-        .client
-        .unassign()
-        .or_fail("cannot stop reading the topic")?;
+    client.unassign().or_fail("cannot stop reading the topic")?;
     outcome.transpose().map(drop)
 }
 
 /// Whether the client has passed all of `ends`, counting markers and aborted records.
 pub fn has_reached(cluster: &Cluster, from: &Offsets, ends: &Offsets) -> bool {
-    let positions = cluster.client.position().unwrap_or_default();
+    let positions = cluster.client().position().unwrap_or_default();
     ends.iter().all(|(partition, &end)| {
         let position = positions
             .find_partition(&partition.topic, partition.index)
@@ -94,21 +89,19 @@ pub fn sample(
         (Parcel::default(), 0, Instant::now(), None);
     browse(cluster, &from, |message| {
         let has_enough = records > SAMPLE_RECORDS || parcel.byte_len() > SAMPLE_BYTES_MAX;
-        if let Some(message) = message.filter(|message| {
-            message
-                .payload()
-                .is_some_and(|value| !value.trim_ascii().is_empty())
-        }) {
-            let is_first = unseen.remove(&Partition::new(message.topic(), message.partition()));
+        if let Some(message) = message.filter(|message| !message.value().trim_ascii().is_empty())
+            && let Some(partition) = message.partition()
+        {
+            let is_first = unseen.remove(&partition);
             if !has_enough || is_first && parcel.byte_len() < 2 * SAMPLE_BYTES_MAX {
                 records += message
-                    .payload()
-                    .unwrap_or_default()
+                    .value()
                     .trim_ascii()
                     .split(|&byte| byte == b'\n')
                     .count();
                 first_at.get_or_insert_with(Instant::now);
-                push(&message, &mut parcel);
+                parcel.envelopes.set_topic(&partition.topic);
+                super::member::push(message, partition.index, &mut parcel);
             }
         }
         let is_over = first_at.map_or_else(
@@ -122,21 +115,4 @@ pub fn sample(
         Ok(is_over || has_enough && unseen.is_empty() || stop.is_requested())
     })?;
     Ok(parcel)
-}
-
-fn push(message: &OwnedMessage, parcel: &mut Parcel) {
-    parcel.values.push(message.payload().unwrap_or_default());
-    parcel.envelopes.set_topic(&message.topic().into());
-    let timestamp = message.timestamp().to_millis().unwrap_or(-1);
-    parcel.envelopes.push(
-        message.partition(),
-        message.offset(),
-        timestamp,
-        message.key(),
-    );
-    for header in message.headers().into_iter().flat_map(Headers::iter) {
-        parcel
-            .envelopes
-            .push_header(header.key.as_bytes(), header.value);
-    }
 }

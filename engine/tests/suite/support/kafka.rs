@@ -69,7 +69,7 @@ impl Topic {
     }
 
     pub fn create(&self, settings: &[(&str, &str)]) {
-        let new = NewTopic::new(&self.name, self.partitions, TopicReplication::Fixed(1));
+        let new = NewTopic::new(&self.name, self.partitions, TopicReplication::Fixed(-1));
         let new = settings
             .iter()
             .fold(new, |new, (name, value)| new.set(name, value));
@@ -204,20 +204,71 @@ impl Topic {
             .unwrap()
     }
 
-    /// The sum of the group's positions.
+    /// The sum of its feed's positions in the group.
     pub fn committed(&self) -> i64 {
+        let mut sum = None;
+        eventually("the group answers", || {
+            sum = self.committed_by(&format!("geosluice-{}", self.name));
+            sum.is_some()
+        });
+        sum.unwrap()
+    }
+
+    /// `None` while the group's coordinator does not answer.
+    pub fn committed_by(&self, group: &str) -> Option<i64> {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(&self.name, 0, self.partitions - 1);
-        let list = self.group().committed_offsets(list, TIMEOUT).unwrap();
-        list.elements()
-            .iter()
-            .map(|element| {
-                if let Offset::Offset(next) = element.offset() {
-                    next
-                } else {
-                    0
-                }
-            })
-            .sum()
+        let mut config = self.client();
+        // A feed that is always within a transaction would keep a stable read waiting.
+        config
+            .set("group.id", group)
+            .set("isolation.level", "read_uncommitted");
+        let consumer: BaseConsumer = config.create().unwrap();
+        let list = consumer
+            .committed_offsets(list, Duration::from_secs(3))
+            .ok()?;
+        let mut sum = 0;
+        for element in list.elements() {
+            element.error().ok()?;
+            if let Offset::Offset(next) = element.offset() {
+                sum += next;
+            }
+        }
+        Some(sum)
+    }
+
+    /// The sum of the partitions' ends.
+    pub fn end(&self) -> i64 {
+        let consumer: BaseConsumer = self.client().create().unwrap();
+        let end_of = |partition| {
+            let (_, end) = consumer
+                .fetch_watermarks(&self.name, partition, Duration::from_secs(3))
+                .ok()?;
+            Some(end)
+        };
+        let mut sum = None;
+        eventually("the leaders answer", || {
+            sum = (0..self.partitions).map(end_of).sum();
+            sum.is_some()
+        });
+        sum.unwrap()
+    }
+
+    /// A `[sink]` that writes to this topic.
+    pub fn sink(&self) -> String {
+        format!("[sink]\ntype = 'kafka'\ntopic = '{}'\n", self.name)
+    }
+
+    /// Checks the ids that it holds. A transaction shows a moment after its commit.
+    #[track_caller]
+    pub fn await_ids(&self, wanted: impl AsRef<[i64]>) {
+        let wanted = wanted.as_ref();
+        let mut found = Vec::new();
+        eventually("the records are in the topic", || {
+            found = super::sorted(super::ids(&self.lines()));
+            found.len() >= wanted.len()
+        });
+        assert_eq!(found.len(), wanted.len());
+        assert_eq!(found, wanted);
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the real program against real services.
 
+mod cluster;
 mod kafka;
 mod program;
 mod services;
@@ -7,8 +8,10 @@ mod stores;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+pub use cluster::*;
 pub use kafka::*;
 pub use program::*;
 pub use services::*;
@@ -68,4 +71,13 @@ pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items: Vec<_> = items.into_iter().collect();
     items.sort();
     items
+}
+
+/// Ends a test's other threads even if it fails, as their scope would otherwise wait for ever.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }

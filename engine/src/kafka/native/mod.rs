@@ -1,0 +1,82 @@
+//! The parts of librdkafka that the `rdkafka` crate does not wrap, or wraps too slowly.
+#![allow(unsafe_code)]
+
+mod admin;
+mod inbox;
+mod message;
+
+use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use rdkafka::TopicPartitionList;
+use rdkafka::bindings::*;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::types::RDKafkaRespErr;
+
+pub use self::admin::{controller_id, topic_ids, topic_settings};
+pub use self::inbox::Inbox;
+pub use self::message::Message;
+
+fn handle<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {
+    consumer.client().native_ptr()
+}
+
+fn checked(error: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
+    if error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
+        Ok(())
+    } else {
+        Err(error.into())
+    }
+}
+
+/// # Safety
+/// `start` must be null, or point to `len` bytes that live for `'a`.
+unsafe fn bytes<'a>(start: *const c_void, len: usize) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
+}
+
+/// # Safety
+/// `text` must be a C string that lives for `'a`.
+unsafe fn text<'a>(text: *const c_char) -> std::borrow::Cow<'a, str> {
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy()
+}
+
+/// A reference to one of a client's queues, which must go before the client does.
+struct Queue<'c>(NonNull<rd_kafka_queue_t>, PhantomData<&'c ()>);
+
+impl Queue<'_> {
+    fn own(queue: *mut rd_kafka_queue_t) -> Self {
+        Self(
+            NonNull::new(queue).expect("a consumer with a group has its queues"),
+            PhantomData,
+        )
+    }
+}
+
+impl Drop for Queue<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is our one reference to the queue.
+        unsafe { rd_kafka_queue_destroy(self.0.as_ptr()) }
+    }
+}
+
+/// The metadata of each committed offset. The crate's own accessor panics on what is not UTF-8.
+pub fn offset_metadata(list: &TopicPartitionList) -> Vec<String> {
+    // SAFETY: the list holds `count` elements, each of which owns its metadata.
+    let metadata = |index| unsafe {
+        let element = &*(*list.ptr()).elems.add(index);
+        String::from_utf8_lossy(bytes(element.metadata, element.metadata_size).unwrap_or_default())
+            .into_owned()
+    };
+    (0..list.count()).map(metadata).collect()
+}
+
+/// Points the Kerberos library to its tickets. Call it before the process has a second thread.
+pub(super) fn set_environment(name: &str, value: &str) {
+    // SAFETY: no other thread exists that could read the environment.
+    unsafe { std::env::set_var(name, value) };
+}
