@@ -1,16 +1,29 @@
 # shellcheck shell=bash
 # The secured listeners of scripts/kafka, with their certificates and KDC. All of it lives in the folder $1.
 
-# Makes an authority, the broker's certificate for `localhost`, and the client's in every form. Their password is `changeit`.
+# Writes $1.key and $1.pem, which the authority $2 signs with the extensions that follow.
+issue_certificate() {
+  openssl req -newkey rsa:2048 -nodes -subj "/CN=$1" -keyout "$1.key" |
+    openssl x509 -req -CA "$2.pem" -CAkey "$2.key" -days 3650 -extfile <(printf '%s\n' "${@:3}") -out "$1.pem"
+}
+
+# Makes the authority `ca`, the client's certificate in every form, and the broker's for `localhost`, which comes from
+# the authority `intermediate` below `ca`. Nothing comes from `other-ca` and `sibling`. The password is `changeit`.
 make_certificates() (
   mkdir -p "$1" && cd "$1" || exit
+  rm -f ./*.jks ./*.p12
   local name keytool=(keytool -noprompt -J-XX:TieredStopAtLevel=1)
   for name in ca other-ca; do
     openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -subj "/CN=$name" -keyout $name.key -out $name.pem
   done
+  for name in intermediate sibling; do
+    issue_certificate $name ca basicConstraints=critical,CA:TRUE keyUsage=keyCertSign
+  done
+  issue_certificate client ca subjectAltName=DNS:localhost extendedKeyUsage=clientAuth
+  issue_certificate server intermediate subjectAltName=DNS:localhost
+  cp server.pem server-alone.pem
+  cat intermediate.pem >>server.pem
   for name in server client; do
-    openssl req -newkey rsa:2048 -nodes -subj "/CN=$name" -keyout $name.key |
-      openssl x509 -req -CA ca.pem -CAkey ca.key -days 3650 -extfile <(echo subjectAltName=DNS:localhost) -out $name.pem
     openssl pkcs12 -export -in $name.pem -inkey $name.key -name $name -passout pass:changeit -out $name.p12
   done
   openssl pkcs12 -export -legacy -in client.pem -inkey client.key -passout pass:changeit -out client-old.p12
@@ -18,7 +31,9 @@ make_certificates() (
   "${keytool[@]}" -importkeystore -srckeystore client.p12 -srcstorepass changeit -srcalias client \
     -destkeystore client.jks -deststoretype JKS -deststorepass changeit -destkeypass keysecret
   "${keytool[@]}" -importcert -file ca.pem -keystore ca.p12 -storetype PKCS12 -storepass changeit
-  "${keytool[@]}" -importcert -file ca.pem -keystore ca.jks -storetype JKS -storepass changeit
+  for name in ca intermediate; do
+    "${keytool[@]}" -importcert -file $name.pem -keystore $name.jks -storetype JKS -storepass changeit
+  done
 )
 
 # The KDC listens on the port $2. client.keytab holds `bob` and `alice`; stale.keytab holds an old key of alice's.

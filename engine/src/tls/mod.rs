@@ -1,5 +1,6 @@
 //! Whom a connection trusts and how it proves itself, from stores in any form.
 
+mod anchors;
 mod jks;
 mod store;
 
@@ -23,7 +24,7 @@ pub type Identity = (PKey<Private>, Vec<X509>);
 
 #[derive(Clone, Default)]
 pub struct Tls {
-    /// With none, the system's are trusted.
+    /// Each is a trust anchor, be it a root or not. With none, the system's are trusted.
     pub authorities: Vec<X509>,
     pub identity: Option<Identity>,
 }
@@ -46,6 +47,8 @@ pub fn key_to_pem(key: &PKey<Private>) -> String {
 impl Tls {
     /// Takes the stores out of Kafka's properties.
     pub fn take(properties: &mut Properties, document: &Document) -> Result<Self, String> {
+        // The settings of every TLS client pass through here before it connects.
+        anchors::allow_partial_chains()?;
         let mut take = |name: &str| properties.remove(name).filter(|value| !value.is_empty());
         let passwords = [take("ssl.keystore.password"), take("ssl.key.password")];
         let (ca_password, _types) = (
