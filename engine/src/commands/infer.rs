@@ -145,10 +145,7 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
                 .collect::<Result<Vec<_>>>()?;
             return Ok((files::sample(&mut inputs, feed)?, None));
         }
-        SourceType::Mqtt => mqtt::sample(
-            &mut mqtt::Session::open(&mqtt::Settings::new(feed)?.passing())?,
-            patience,
-        )?,
+        SourceType::Mqtt => mqtt::peek(feed, patience)?,
         SourceType::Kafka => {
             let (
                 Topics {

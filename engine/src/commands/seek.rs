@@ -42,8 +42,10 @@ pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
         SourceType::File => Err(Error::Config(
             "the file source can only be moved to earliest".into(),
         )),
+        SourceType::Mqtt if *to == Bound::Latest => crate::source::mqtt::accept_loss(feed),
         SourceType::Mqtt => Err(Error::Config(
-            "the mqtt source has no position to move".into(),
+            "the mqtt source has no position to move; `seek --to latest` accepts a lost session"
+                .into(),
         )),
     }
 }

@@ -1,16 +1,16 @@
-//! Runs a feed of the `mqtt` source. A message is acknowledged once it is in the sink or the rejects.
+//! Runs a feed of the `mqtt` source. A message leaves the inbox, and is acknowledged, only once it
+//! is durable in the sink or the rejects.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Delivery, inference, retrying};
 use crate::config::{Feed, SinkType};
-use crate::error::Result;
-use crate::kafka::patiently;
+use crate::error::{Error, Result};
 use crate::metrics::{Metrics, Trouble};
 use crate::sink::Checkpoint;
 use crate::source::Parcel;
-use crate::source::mqtt::{self, Session, Settings};
+use crate::source::mqtt::{self, Inbox, Settings};
 use crate::stop::Stop;
 use crate::{log, rejects};
 
@@ -21,87 +21,168 @@ const BATCH_MAX: usize = 10_000;
 
 pub fn run_mqtt(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<()> {
     let settings = Settings::new(&feed)?;
-    let open = |feed: &Feed| {
-        Delivery::new(
-            feed,
-            super::destination(feed, stop)?.open()?,
-            rejects::open(feed)?,
-            metrics,
-        )
+    // A sink that cannot be opened should stop the feed before it takes any message.
+    let delivery = if feed.has_definition() {
+        Some(open_delivery(&feed, metrics, stop)?)
+    } else {
+        None
     };
-    let ready = feed.has_definition().then(|| open(&feed)).transpose()?;
-    let (mut session, mut parcel) = (patiently(|| Session::open(&settings))?, Parcel::default());
-    while !feed.has_definition() {
-        if stop.is_requested() {
-            return Ok(());
-        }
-        parcel = mqtt::sample(&mut session, TICK)?;
-        let sample = inference::sample_of(&feed, &parcel);
-        if !inference::infer_and_save(&mut feed, &sample)? {
-            session.acknowledge()?;
+    let inbox = mqtt::start(&feed, settings)?;
+    let delivered = deliver_all(&mut feed, delivery, &inbox, metrics, stop);
+    metrics.health.set_ready(false);
+    let outcome = delivered.and(inbox.close());
+
+    let lost = inbox.qos0_count();
+    if lost == 0 {
+        return outcome;
+    }
+    let loss =
+        format!("{lost} QoS 0 messages were not committed, and the broker will not repeat them");
+    match outcome {
+        Ok(()) => Err(Error::Failed(loss)),
+        Err(error) => {
+            log::error(format_args!("{}: {loss}", feed.name));
+            Err(error)
         }
     }
-    let (mut delivery, mut first) = (ready.map_or_else(|| open(&feed), Ok)?, Some(session));
+}
+
+fn open_delivery(feed: &Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<Delivery> {
+    let sink = super::destination(feed, stop)?.open()?;
+    Delivery::new(feed, sink, rejects::open(feed)?, metrics)
+}
+
+fn deliver_all(
+    feed: &mut Feed,
+    delivery: Option<Delivery>,
+    inbox: &Inbox,
+    metrics: &Arc<Metrics>,
+    stop: &Stop,
+) -> Result<()> {
+    let delivery = match delivery {
+        Some(delivery) => delivery,
+        None if infer_definition(feed, inbox, stop)? => open_delivery(feed, metrics, stop)?,
+        None => return Ok(()),
+    };
     if feed.sink.kind == SinkType::Geoparquet {
         log::warn(format_args!(
             "{}: MQTT waits for each acknowledgement, so the files will be small; go through Kafka",
             feed.name
         ));
     }
-    let work = || {
-        delivery.outlet.sink.claim(&[])?;
-        let mut session = first.take().map_or_else(|| Session::open(&settings), Ok)?;
-        metrics.health.set_ready(true);
-        let outcome = pump(&mut session, &mut delivery, &mut parcel, stop);
-        metrics.health.set_ready(false);
-        parcel.clear();
-        outcome.inspect_err(|_| delivery.outlet.sink.abort())
+    let mut pump = Pump {
+        delivery,
+        inbox,
+        metrics,
+        stop,
     };
-    retrying(&feed.name, metrics, stop, work).map(drop)
-}
+    if retrying(&feed.name, metrics, stop, || pump.attempt())?.is_some() {
+        return Ok(());
+    }
 
-fn pump(
-    session: &mut Session,
-    delivery: &mut Delivery,
-    parcel: &mut Parcel,
-    stop: &Stop,
-) -> Result<()> {
-    let (mut committed_at, metrics) = (Instant::now(), Arc::clone(&delivery.outlet.metrics));
-    loop {
-        metrics.health.note(Trouble::Stalled(0), false);
-        session.fill(
-            parcel,
-            if session.unacknowledged() > 0 {
-                LULL
-            } else {
-                TICK
-            },
-        )?;
-        metrics.health.note(Trouble::Stalled(0), true);
-        let (is_lull, is_stopping) = (parcel.values.is_empty(), stop.is_requested());
-        if !is_lull {
-            delivery.deliver(parcel)?;
-            parcel.clear();
-        }
-        let is_time = is_lull || committed_at.elapsed() >= TICK;
-        if session.unacknowledged() > 0
-            && (is_time
-                || is_stopping
-                || session.unacknowledged() >= BATCH_MAX
-                || delivery.outlet.sink.is_due())
-        {
-            delivery.outlet.commit(&Checkpoint {
-                is_acknowledged: true,
-                ..Checkpoint::default()
-            })?;
-            session.acknowledge()?;
-            committed_at = Instant::now();
-        }
-        if session.unacknowledged() == 0 {
-            metrics.health.note(Trouble::Failing(0), false);
-        }
-        if is_stopping {
+    // The stop came while the sink was failing. Only QoS 0 messages are worth waiting for.
+    inbox.drain();
+    let deadline = Instant::now() + feed.source.drain_timeout();
+    let attempt = || {
+        if inbox.qos0_count() == 0 || Instant::now() > deadline {
             return Ok(());
         }
+        pump.attempt()
+    };
+    retrying(&feed.name, metrics, &Stop::default(), attempt).map(drop)
+}
+
+/// Waits for records. Returns false if the client ended first.
+fn infer_definition(feed: &mut Feed, inbox: &Inbox, stop: &Stop) -> Result<bool> {
+    while inbox.outcome().is_none() {
+        if stop.is_requested() {
+            inbox.drain();
+        }
+        let sample = inference::sample_of(feed, &mqtt::sample(inbox, TICK));
+        if inference::infer_and_save(feed, &sample)? {
+            inbox.rewind();
+            return Ok(true);
+        }
+        inbox.release(inbox.taken());
+    }
+    Ok(false)
+}
+
+/// Moves messages from the inbox to the sink.
+struct Pump<'a> {
+    delivery: Delivery,
+    inbox: &'a Inbox,
+    metrics: &'a Metrics,
+    stop: &'a Stop,
+}
+
+impl Pump<'_> {
+    /// Runs until the client ends or the sink fails. The next attempt starts at the last commit.
+    fn attempt(&mut self) -> Result<()> {
+        self.delivery.outlet.sink.claim(&[])?;
+        let outcome = self.run();
+        if outcome.is_err() {
+            self.metrics.health.set_ready(false);
+            self.delivery.outlet.sink.abort();
+            self.inbox.rewind();
+        }
+        outcome
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let health = &self.metrics.health;
+        let mut parcel = Parcel::default();
+        let mut committed_at = Instant::now();
+        while self.inbox.taken() > 0 || self.inbox.outcome().is_none() {
+            if self.stop.is_requested() {
+                self.inbox.drain();
+            }
+            let is_subscribed = self.inbox.is_subscribed();
+            health.set_ready(is_subscribed);
+            health.note(Trouble::Unreachable, !is_subscribed);
+
+            let patience = if self.inbox.taken() > 0 { LULL } else { TICK };
+            parcel.clear();
+            self.inbox.fill(&mut parcel, patience);
+
+            health.note(Trouble::Stalled(0), true);
+            let is_lull = parcel.values.is_empty();
+            if !is_lull {
+                self.deliver(&mut parcel)?;
+            }
+            let taken = self.inbox.taken();
+            let is_due = is_lull
+                || committed_at.elapsed() >= TICK
+                || taken >= BATCH_MAX
+                || self.delivery.outlet.sink.is_due();
+            if taken > 0 && is_due {
+                self.commit(taken)?;
+                committed_at = Instant::now();
+            }
+            health.note(Trouble::Stalled(0), false);
+            if self.inbox.taken() == 0 {
+                health.note(Trouble::Failing(0), false);
+            }
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, parcel: &mut Parcel) -> Result<()> {
+        let taken_before = self.inbox.taken() - parcel.values.len();
+        let outcome = self.delivery.deliver(parcel);
+        // With `rejects.stop`, the messages before the bad one are still delivered.
+        if let Some(bad_message) = self.delivery.outlet.stopped_at.take() {
+            self.commit(taken_before + bad_message)?;
+        }
+        outcome
+    }
+
+    fn commit(&mut self, messages: usize) -> Result<()> {
+        self.delivery.outlet.commit(&Checkpoint {
+            is_acknowledged: true,
+            ..Checkpoint::default()
+        })?;
+        self.inbox.release(messages);
+        Ok(())
     }
 }

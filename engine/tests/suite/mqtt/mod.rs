@@ -1,66 +1,18 @@
+//! The MQTT source, against Mosquitto.
+
+mod broker;
+mod outages;
+mod proxy;
+mod sessions;
+
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::process::Command;
 
 use rdkafka::Message;
 use serde_json::{Value, json};
 
+use self::broker::Broker;
 use crate::support::*;
-
-struct Broker {
-    server: Running,
-    site: Site,
-    ports: [u16; 2],
-}
-
-impl Broker {
-    fn new() -> Self {
-        let (site, ports) = (Site::new(), [free_port(), free_port()]);
-        Self {
-            server: site.mosquitto(ports[0], ports[1]),
-            site,
-            ports,
-        }
-    }
-
-    fn feed(&self, rest: &str) {
-        self.site.write(
-            "feed.toml",
-            format!(
-                "name = 'route'\n[source]\ntype = 'mqtt'\nbrokers = 'localhost:{}'\ntopics = '#'\n{rest}",
-                self.ports[0]
-            ),
-        );
-    }
-
-    fn start(&self, arguments: &str) -> Running {
-        let subscriptions = || self.server.stderr().matches("Sending SUBACK").count();
-        let (before, running) = (subscriptions(), self.site.start(arguments));
-        running.wait_until("it has subscribed", || subscriptions() > before);
-        running
-    }
-
-    /// `how` is -s for one message, and -l for one a line.
-    fn publish(&self, topic: &str, how: &str, bytes: &[u8]) {
-        self.site.write("payload", bytes);
-        let mut command = Command::new("mosquitto_pub");
-        output(
-            command
-                .args([
-                    "-h",
-                    "127.0.0.1",
-                    "-p",
-                    &self.ports[0].to_string(),
-                    "-q",
-                    "1",
-                    "-t",
-                    topic,
-                    how,
-                ])
-                .stdin(std::fs::File::open(self.site.path("payload")).unwrap()),
-        );
-    }
-}
 
 /// At 1543486113000 ms and 46.5 N 13.25 E, with the metric t = -7 and the body "hi".
 fn kura() -> Vec<u8> {
@@ -171,17 +123,15 @@ fn killing_the_route_loses_no_message() {
             .collect::<BTreeSet<_>>()
             .len()
     };
-    let acknowledged = || broker.server.stderr().matches("Received PUBACK").count();
+    let acknowledged = || broker.logged("Received PUBACK");
     // This one dies with messages that it has read and Kafka has not.
     let holding = broker
         .site
-        .start("run feed.toml --http 0 --set sink.properties.linger.ms=200000");
-    holding.wait_until("it has read", || {
-        !http(holding.http_port(), "GET /status", "")
-            .1
-            .contains("\"events\":0,")
+        .start("run feed.toml --set sink.properties.linger.ms=200000");
+    holding.wait_until("it has been sent some", || {
+        broker.logged("Sending PUBLISH") > 0
     });
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!((acknowledged(), arrived()), (0, 0));
     drop(holding);
     let running = broker.site.start("run feed.toml");
