@@ -13,6 +13,7 @@ mod mqtt;
 mod outputs;
 mod page;
 mod parse_command;
+mod postgres_logins;
 mod ranges;
 mod rejects;
 mod run_command;

@@ -1,125 +1,141 @@
 //! Connections to PostgreSQL, and what its errors mean here.
 
-use std::time::Duration;
-
-use postgres::config::{Host, SslMode};
+use postgres::Client;
 use postgres::error::SqlState;
-use postgres::{Client, Config};
-use postgres_native_tls::MakeTlsConnector;
-use regex::{Captures, Regex};
 
-use crate::config::{Auth, Feed};
-use crate::error::{Doing, Error, Result};
-use crate::tls::Tls;
+use super::conninfo::{Conninfo, EXAMPLE};
+use super::endpoint::Endpoint;
+use super::environment::{self, PasswordFile};
+use super::parameters::{self, Host};
+use super::ssl::Ssl;
+use crate::config::Feed;
+use crate::error::{Error, Result};
 
 /// A frozen writer loses its transaction, and with it its locks, after this long.
 const SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '15s'";
 
 #[derive(Clone)]
 pub struct Server {
-    config: Config,
-    tls: MakeTlsConnector,
+    endpoints: Vec<Endpoint>,
+    shuffles_hosts: bool,
 }
 
 impl Server {
     /// With no `sslmode`, a server on another machine must prove its name by TLS.
     pub fn new(feed: &Feed) -> Result<Self> {
-        let (document, mut auth) = (&feed.document, Auth::clone(&feed.sink.auth));
-        let refuse = |why: &str| document.error("sink.url", why);
-        let example = "name the database, such as url = \"postgresql://user@host/database\"; escape @, : and / in a password as %40, %3A and %2F";
-        let url = feed
-            .sink
-            .url
-            .as_ref()
-            .ok_or_else(|| refuse(example))?
-            .reveal(document, "sink.url")?;
-        let mut mode = None;
-        let tls_keys = Regex::new(r"\b(sslmode|sslrootcert|sslcert|sslkey)=([^&\s]*)&?")
-            .expect("this is a regex");
-        let url = tls_keys.replace_all(
-            url.trim().trim_start_matches("jdbc:"),
-            |found: &Captures| {
-                let value = percent_encoding::percent_decode_str(found[2].trim_matches('\''))
-                    .decode_utf8_lossy()
-                    .into_owned();
-                match &found[1] {
-                    "sslmode" => mode = Some(value),
-                    "sslrootcert" if value == "system" => mode = Some("verify-full".into()),
-                    "sslrootcert" => _ = auth.ca.get_or_insert(value),
-                    "sslcert" => _ = auth.keystore.get_or_insert(value),
-                    _ => _ = auth.key.get_or_insert(value),
-                }
-                ""
-            },
-        );
-        let mut config: Config = url
-            .trim_end_matches(['?', '&'])
-            .parse()
-            .map_err(|_| refuse(example))?;
-        if config.get_hosts().is_empty() {
-            config.host_path("/var/run/postgresql");
+        let refuse = |why: String| feed.document.error("sink.url", why);
+        let info = read_conninfo(feed)?;
+        let hosts = parameters::hosts(&info).map_err(refuse)?;
+        let session = parameters::session(&info).map_err(refuse)?;
+        let login_timeout = parameters::login_timeout(&info).map_err(refuse)?;
+        let is_local = hosts.iter().all(Host::is_local);
+        let ssl = Ssl::new(&info, &feed.sink.auth, is_local, &feed.document)?;
+        if ssl.verifies_host_name() && hosts.iter().any(|host| host.name.is_empty()) {
+            return Err(refuse(
+                "hostaddr needs a host, to verify the server's certificate against".into(),
+            ));
         }
-        auth.username
-            .as_ref()
-            .map(|name| {
-                name.reveal(document, "sink.auth.username")
-                    .map(|name| _ = config.user(&name))
-            })
-            .transpose()?;
-        auth.password
-            .as_ref()
-            .map(|text| {
-                text.reveal(document, "sink.auth.password")
-                    .map(|text| _ = config.password(text))
-            })
-            .transpose()?;
-        let tls = Tls::of(&auth, document, "sink.auth")?;
-        let is_near = |host: &Host| !matches!(host, Host::Tcp(name) if name != "localhost" && !name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()));
-        let is_local = config.get_hosts().iter().all(is_near)
-            && config.get_hostaddrs().is_empty()
-            && !tls.is_stated();
-        let usual = if is_local { "prefer" } else { "verify-full" };
-        // As in libpq, `require` checks the authority only if one is named.
-        let (ssl_mode, checks_authority, checks_name) =
-            match (auth.tls, mode.as_deref().unwrap_or(usual)) {
-                (Some(false), _) | (None, "disable") => (SslMode::Disable, false, false),
-                (None, "allow" | "prefer") => (SslMode::Prefer, false, false),
-                (_, "require") => (SslMode::Require, !tls.authorities.is_empty(), false),
-                (_, "verify-ca") => (SslMode::Require, true, false),
-                (Some(true), _) | (_, "verify-full") => (SslMode::Require, true, true),
-                _ => {
-                    return Err(refuse(
-                        "sslmode must be disable, prefer, require, verify-ca or verify-full",
-                    ));
-                }
-            };
-        let connector = tls
-            .connector()?
-            .danger_accept_invalid_certs(!checks_authority)
-            .danger_accept_invalid_hostnames(!checks_name)
-            .build();
-        let patience = config
-            .get_connect_timeout()
-            .copied()
-            .unwrap_or(Duration::from_secs(5));
-        config.ssl_mode(ssl_mode).connect_timeout(patience);
-        config
-            .keepalives_idle(Duration::from_secs(20))
-            .keepalives_interval(Duration::from_secs(5))
-            .tcp_user_timeout(Duration::from_secs(60));
-        let name = config
-            .get_application_name()
-            .unwrap_or("geosluice")
-            .to_owned();
-        config.application_name(&name);
+        let login = Login::new(feed, &info)?;
+        let endpoint = |host: Host| {
+            let mut session = session.clone();
+            session.user(&login.user);
+            if let Some(password) = login.password_for(&host) {
+                session.password(password);
+            }
+            Endpoint::new(host, session, ssl.clone(), login_timeout)
+        };
         Ok(Self {
-            config,
-            tls: MakeTlsConnector::new(connector.or_config("TLS")?),
+            endpoints: hosts.into_iter().map(endpoint).collect(),
+            shuffles_hosts: parameters::shuffles_hosts(&info).map_err(refuse)?,
         })
     }
 
+    /// Tries each host in turn. The failure is transient if that of any host is.
     pub fn connect(&self) -> Result<Client> {
-        Ok(self.config.connect(self.tls.clone())?)
+        if let [only] = &self.endpoints[..] {
+            return only.connect();
+        }
+        let mut endpoints: Vec<_> = (1..).zip(&self.endpoints).collect();
+        if self.shuffles_hosts {
+            fastrand::shuffle(&mut endpoints);
+        }
+        let mut failures = Vec::new();
+        let mut is_transient = false;
+        for (number, endpoint) in endpoints {
+            let error = match endpoint.connect() {
+                Ok(client) => return Ok(client),
+                Err(error) => error,
+            };
+            is_transient |= matches!(error, Error::Transient(_));
+            // By number, since a badly escaped password may be read as a host.
+            failures.push(format!("host {number}: {error}"));
+        }
+        if is_transient {
+            Err(Error::Transient(failures.join("; ")))
+        } else {
+            Err(Error::Failed(failures.join("; ")))
+        }
+    }
+}
+
+/// `sink.url`, completed by the service that it names.
+fn read_conninfo(feed: &Feed) -> Result<Conninfo> {
+    let refuse = |why: String| feed.document.error("sink.url", why);
+    let Some(url) = &feed.sink.url else {
+        return Err(refuse(EXAMPLE.into()));
+    };
+    let url = url.reveal(&feed.document, "sink.url")?;
+    let mut info = Conninfo::parse(&url).map_err(refuse)?;
+    if let Some(name) = info.get("service") {
+        let service = environment::service(name).map_err(refuse)?;
+        info.fill_from(service);
+    }
+    parameters::refuse_unsupported(&info).map_err(refuse)?;
+    environment::warn_of_ignored_variables(&info, &feed.name);
+    Ok(info)
+}
+
+/// Who logs in: by `[sink.auth]`, or else the URL, or else libpq's defaults.
+struct Login {
+    user: String,
+    database: String,
+    password: Option<String>,
+    password_file: Option<PasswordFile>,
+}
+
+impl Login {
+    fn new(feed: &Feed, info: &Conninfo) -> Result<Self> {
+        let document = &feed.document;
+        let user = match (&feed.sink.auth.username, info.get("user")) {
+            (Some(name), _) => name.reveal(document, "sink.auth.username")?,
+            (None, Some(name)) => name.into(),
+            (None, None) => {
+                whoami::username().map_err(|_| document.error("sink.url", "name the user"))?
+            }
+        };
+        let password = match (&feed.sink.auth.password, info.get("password")) {
+            (Some(text), _) => Some(text.reveal(document, "sink.auth.password")?),
+            (None, Some(text)) => Some(text.into()),
+            (None, None) => environment::variable("PGPASSWORD"),
+        };
+        let password_file = match password {
+            Some(_) => None,
+            None => PasswordFile::read(info, document),
+        };
+        Ok(Self {
+            database: info.get("dbname").unwrap_or(&user).into(),
+            user,
+            password,
+            password_file,
+        })
+    }
+
+    fn password_for(&self, host: &Host) -> Option<String> {
+        let Some(file) = &self.password_file else {
+            return self.password.clone();
+        };
+        let name = host.name_in_password_file();
+        file.find([&name, &host.port.to_string(), &self.database, &self.user])
     }
 }
 

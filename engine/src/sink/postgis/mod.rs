@@ -1,7 +1,12 @@
 //! A PostGIS table. The positions stand beside it, and move in the transaction that adds the rows.
 
 mod connect;
+mod conninfo;
 mod copy;
+mod endpoint;
+mod environment;
+mod parameters;
+mod ssl;
 mod table;
 
 use std::io::Write;
