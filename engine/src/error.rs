@@ -15,6 +15,9 @@ pub enum Error {
     /// The same work may succeed later.
     #[error("{0}")]
     Transient(String),
+    /// A Kafka feed must check its positions, and go on with new clients.
+    #[error("{0}")]
+    Restart(String),
 }
 
 impl Error {
@@ -23,6 +26,10 @@ impl Error {
         Self::Transient(
             "another owner has moved the position, so this one's work is dropped".into(),
         )
+    }
+
+    pub fn unfinished() -> Self {
+        Self::Failed("stopped before its end; run it again to go on".into())
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
     pub topic: Arc<str>,
@@ -28,12 +30,16 @@ impl fmt::Display for Partition {
 pub type Offsets = BTreeMap<Partition, i64>;
 
 /// A saved position.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     /// The first offset that is not yet delivered.
     pub next: i64,
     /// Tells a topic from a later one of the same name. Empty where it is not known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub topic_id: String,
+    /// A leader epoch whose log held all that lies before `next`. Only this tells that a later leader has cut the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader_epoch: Option<i32>,
 }
 
 pub type Positions = BTreeMap<Partition, Position>;
@@ -53,9 +59,9 @@ impl Move {
     /// Keeps each from going past its partition's limit.
     pub fn limit_all(moves: &mut [Self], limits: &Offsets) {
         for step in moves {
-            step.next = limits
-                .get(&step.partition)
-                .map_or(step.next, |&limit| step.next.min(limit));
+            if let Some(&limit) = limits.get(&step.partition) {
+                step.next = step.next.min(limit);
+            }
         }
     }
 }

@@ -2,55 +2,119 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::Feed;
 use crate::durable;
 use crate::error::{Doing, Error, Result};
+use crate::position::Position;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+const SUFFIX: &str = "state.json";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     version: u32,
-    /// The id of each topic that was read, by cluster, group and name. Kafka deletes positions with their topic.
-    pub topics: BTreeMap<String, String>,
-    /// How many records of each file were delivered to a sink that keeps no positions.
-    pub files: BTreeMap<String, i64>,
+    /// Each topic that was read, by cluster, group and name. Kafka deletes positions with their topic, and in time.
+    pub topics: BTreeMap<String, TopicState>,
+    /// How far each file was delivered to a sink that keeps no positions.
+    pub files: BTreeMap<String, Position>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TopicState {
+    pub id: String,
+    /// The address of the sink that it went to.
+    pub sink: Option<String>,
+    /// As this node last saw them, by partition.
+    pub positions: BTreeMap<i32, Position>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Version1 {
+    topics: BTreeMap<String, String>,
+    files: BTreeMap<String, i64>,
+}
+
+impl From<Version1> for State {
+    fn from(old: Version1) -> Self {
+        let mut state = Self::default();
+        for (key, id) in old.topics {
+            state.topics.insert(
+                key,
+                TopicState {
+                    id,
+                    ..TopicState::default()
+                },
+            );
+        }
+        for (key, next) in old.files {
+            state.files.insert(
+                key,
+                Position {
+                    next,
+                    ..Position::default()
+                },
+            );
+        }
+        state
+    }
 }
 
 impl State {
-    pub fn read(feed: &Feed) -> Result<Self> {
-        let path = feed.state_file("state.json");
+    pub fn path(feed: &Feed) -> PathBuf {
+        feed.state_file(SUFFIX)
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
         let doing = format!("cannot read {}", path.display());
-        let state: Self = match std::fs::read(&path) {
+        let bytes = match std::fs::read(path) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
-                Self::default()
+                return Ok(Self::default());
             }
-            bytes => serde_json::from_slice(&bytes.or_config(&doing)?).or_config(&doing)?,
+            other => other.or_config(&doing)?,
         };
-        (state.version <= VERSION)
-            .then_some(state)
-            .ok_or_else(|| Error::Config(format!("{doing}: a later release wrote it")))
+        let json: serde_json::Value = serde_json::from_slice(&bytes).or_config(&doing)?;
+        match json["version"].as_u64().unwrap_or(1) {
+            ..=1 => Version1::deserialize(json)
+                .map(Self::from)
+                .or_config(&doing),
+            2 => Self::deserialize(json).or_config(&doing),
+            _ => Err(Error::Config(format!("{doing}: a later release wrote it"))),
+        }
     }
 
-    pub fn update(feed: &Feed, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let (before, path) = (Self::read(feed)?, feed.state_file("state.json"));
+    /// The readable states in the feed's state folder, each with the name of its feed.
+    pub fn of_all_feeds(feed: &Feed) -> Vec<(String, Self)> {
+        let read = |entry: std::fs::DirEntry| {
+            let file_name = entry.file_name();
+            let name = file_name
+                .to_str()?
+                .strip_suffix(SUFFIX)?
+                .strip_suffix('.')?;
+            Some((name.to_owned(), Self::read(&entry.path()).ok()?))
+        };
+        let entries = std::fs::read_dir(&feed.state_dir).into_iter().flatten();
+        entries.flatten().filter_map(read).collect()
+    }
+
+    pub fn update(path: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let before = Self::read(path)?;
         let mut state = before.clone();
         change(&mut state);
         if state == before {
             return Ok(());
         }
-        let text = serde_json::to_vec_pretty(&Self {
-            version: VERSION,
-            ..state
-        })
-        .expect("maps of text are JSON");
-        durable::replace(&path, &text).or_config(format_args!(
+        state.version = VERSION;
+        let text = serde_json::to_vec_pretty(&state).expect("maps of text are JSON");
+        durable::replace(path, &text).or_config(format_args!(
             "cannot write {} (see --state-dir)",
             path.display()
         ))

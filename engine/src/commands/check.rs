@@ -10,12 +10,12 @@ use super::Finish;
 use super::infer::sample_source;
 use crate::config::{Feed, Overrides, SinkType, SourceType};
 use crate::error::{Doing, Error, Result};
-use crate::kafka::{ClientSettings, Cluster, patiently};
+use crate::kafka::{ClientSettings, Cluster};
 use crate::metrics::Metrics;
-use crate::pipeline::{self, Delivery, deliver_file, inference};
-use crate::position::Positions;
+use crate::pipeline::{self, Delivery, deliver_file, inference, safeguards};
 use crate::registry::Registry;
 use crate::rejects::{self, Nowhere};
+use crate::sink::Holdings;
 use crate::source::Parcel;
 use crate::source::files::{self, Input};
 use crate::source::kafka::{Plan, Topics};
@@ -59,7 +59,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     destination.check()?;
     passed("the sink");
     if let Some(topics) = topics {
-        check_positions(&feed, topics, &destination.positions()?)?;
+        check_positions(&feed, topics, destination.holdings()?)?;
     }
     decode(feed, parcel).map(|()| Finish::Clean)
 }
@@ -84,9 +84,14 @@ fn check_topics(feed: &Feed) -> Result<Topics> {
     Ok(topics)
 }
 
-fn check_positions(feed: &Feed, topics: Topics, stored: &Positions) -> Result<()> {
-    let plan = Plan::new(feed, topics, stored)?;
-    patiently(|| plan.resolve(&plan.topics.partitions, stored))?;
+fn check_positions(feed: &Feed, topics: Topics, holdings: Option<Holdings>) -> Result<()> {
+    let stored = holdings
+        .as_ref()
+        .map(|holdings| holdings.own.clone())
+        .unwrap_or_default();
+    let memory = safeguards::load_memory(feed, &topics)?;
+    let plan = Plan::new(feed, topics, memory, &stored)?;
+    plan.warn_of_losses(&safeguards::check_start(feed, &plan, holdings.as_ref())?);
     passed(format_args!(
         "the positions of the group `{}`",
         plan.topics.cluster.settings.group_id

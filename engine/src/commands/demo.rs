@@ -46,7 +46,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         "name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}",
         Dialect::Plain.feed()
     );
-    let feed = Feed::new(Document::parse(text, None)?, overrides)?;
+    let mut feed = Feed::new(Document::parse(text, None)?, overrides)?;
+    // The cluster ends with the demo, so its positions are not worth a state file.
+    feed.state_dir = "/dev/null".into();
     log::info(format_args!(
         "{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"
     ));

@@ -80,9 +80,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         feed.name, replay.repeated
     ));
     match failed {
-        _ if stop.is_requested() => Err(Error::Failed(
-            "stopped before its end; run it again to go on".into(),
-        )),
+        _ if stop.is_requested() => Err(Error::unfinished()),
         0 => Ok(Finish::Clean),
         _ => Ok(Finish::WithRejects),
     }

@@ -8,8 +8,9 @@ use super::{Finish, seek, status_line};
 use crate::config::{Bound, Feed, Overrides, Size, SourceType};
 use crate::cores::Cores;
 use crate::error::{Error, Result};
+use crate::kafka::ClientSettings;
 use crate::metrics::Metrics;
-use crate::pipeline::{self, Ending, FileFeed, KafkaFeed, inference};
+use crate::pipeline::{self, FileFeed, KafkaFeed, inference};
 use crate::stop::Stop;
 use crate::{http, log};
 
@@ -54,9 +55,35 @@ fn check_feeds(feeds: &[Feed]) -> Result<()> {
                 .document
                 .error("name", format_args!("two feeds are named `{}`", feed.name)));
         }
+        for earlier in &feeds[..index] {
+            check_groups_differ(earlier, feed)?;
+        }
         if feed.has_definition() {
             pipeline::output_schema(feed)?;
         }
+    }
+    Ok(())
+}
+
+/// Feeds that name their brokers differently meet in the group, and the later one is refused there.
+fn check_groups_differ(earlier: &Feed, feed: &Feed) -> Result<()> {
+    let is_kafka = |feed: &Feed| feed.source.kind == SourceType::Kafka;
+    let shares_a_topic = feed
+        .source
+        .topics
+        .iter()
+        .any(|topic| earlier.source.topics.contains(topic));
+    if !is_kafka(earlier) || !is_kafka(feed) || !shares_a_topic {
+        return Ok(());
+    }
+    let own = ClientSettings::for_source(feed)?;
+    let other = ClientSettings::for_source(earlier)?;
+    if own.group_id == other.group_id && own.brokers() == other.brokers() {
+        let message = format!(
+            "the feed `{}` has the group `{}` too, and the two would split the partitions; give each its own",
+            earlier.name, own.group_id
+        );
+        return Err(feed.document.error("source.group_id", message));
     }
     Ok(())
 }
@@ -147,7 +174,7 @@ fn end_if_stuck(feeds: &[Feed], stop: &Stop, ended: &Stop) {
     );
     if !ended.is_requested() {
         log::error(
-            "a sink did not answer within source.drain_timeout; what was not committed will be read again",
+            "a sink did not answer within source.drain_timeout; what it has not taken is not committed",
         );
         std::process::exit(1);
     }
@@ -177,13 +204,7 @@ impl Process<'_> {
         if !feed.has_definition() && !inference::infer_from_kafka(&mut feed, self.stop)? {
             return Ok(());
         }
-        loop {
-            let prepared = KafkaFeed::prepare(feed.clone(), lanes, self.stop)?;
-            if prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)?
-                == Ending::Done
-            {
-                return Ok(());
-            }
-        }
+        let prepared = KafkaFeed::prepare(feed, lanes, self.stop)?;
+        prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)
     }
 }

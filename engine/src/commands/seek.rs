@@ -6,12 +6,11 @@ use std::sync::Arc;
 use super::Finish;
 use crate::config::{Bound, Feed, Overrides, SourceType};
 use crate::error::{Error, Result};
-use crate::kafka::patiently;
+use crate::kafka::{patiently, through_failover};
 use crate::log;
-use crate::pipeline::{self, FileFeed};
-use crate::position::{Move, Offsets, Positions};
-use crate::sink::{Checkpoint, Keeper};
-use crate::source::kafka::{Topics, bounds};
+use crate::pipeline::{self, FileFeed, safeguards};
+use crate::position::{Offsets, Position, Positions};
+use crate::source::kafka::{Plan, Topics, bounds};
 use crate::stop::Stop;
 
 #[derive(clap::Args)]
@@ -52,65 +51,85 @@ pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
 
 fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
     let topics = Topics::look_up(feed)?;
-    let Topics {
-        cluster,
-        partitions,
-        ids,
-    } = &topics;
-    let targets = patiently(|| bounds::offsets(cluster, to, Bound::EARLIEST, partitions))?;
-    let (earliest, latest) =
-        patiently(|| Ok((cluster.earliest(partitions)?, cluster.latest(partitions)?)))?;
-    if let Some((at, next)) = targets
-        .iter()
-        .find(|&(at, next)| !(earliest[at]..=latest[at]).contains(next))
-    {
-        return Err(Error::Config(format!(
-            "{at} has no offset {next}; choose one from {} to {}",
-            earliest[at], latest[at]
-        )));
-    }
+    let targets = through_failover(|| targets(&topics, to))?;
     // A feed that has no definition yet has written nothing.
     let destination = feed
         .has_definition()
-        .then(|| pipeline::destination(feed, &Stop::default()));
-    let keeper = destination
-        .transpose()?
-        .filter(|destination| destination.keeper() == Keeper::Sink);
-    let mut before = patiently(|| cluster.committed(partitions))?;
-    patiently(|| cluster.commit(&targets, ids))?;
-    if let Some(destination) = &keeper {
-        let mut sink = destination.open()?;
-        let stored = sink.claim(partitions)?;
-        let moves = targets.iter().map(|(at, &next)| Move {
-            partition: at.clone(),
-            from: stored.get(at).map(|saved| saved.next),
-            next,
-        });
-        sink.commit(&Checkpoint {
-            moves: moves.collect(),
-            topic_ids: Arc::clone(ids),
-            ..Checkpoint::default()
-        })?;
-        // A sink that is new has nothing that could be written again.
-        before.retain(|_, _| !stored.is_empty());
-        before.extend(stored);
+        .then(|| pipeline::destination(feed, &Stop::default()))
+        .transpose()?;
+    let holdings = match &destination {
+        Some(destination) => patiently(|| destination.holdings())?,
+        None => None,
+    };
+    let stored = holdings
+        .as_ref()
+        .map(|holdings| holdings.own.clone())
+        .unwrap_or_default();
+    let memory = safeguards::load_memory(feed, &topics)?;
+    let plan = Plan::new(feed, topics, memory, &stored)?;
+
+    // A sink that is new, or has lost its rows, has nothing that could be written again.
+    let has_rows = holdings
+        .as_ref()
+        .is_none_or(|holdings| !holdings.own.is_empty() && !holdings.is_replaced);
+    let mut before = Offsets::new();
+    let mut positions = Positions::new();
+    for located in safeguards::locate_all(&plan, &stored)? {
+        if has_rows && located.has_saved_position() {
+            before.insert(located.partition.clone(), located.position.next);
+        }
+        let position = Position {
+            next: targets[&located.partition],
+            ..located.position
+        };
+        positions.insert(located.partition, position);
     }
-    topics.remember(feed);
-    before.retain(|at, saved| !topics.is_of_another(&at.topic, &saved.topic_id));
+
+    // The group goes first, as it refuses while the feed runs.
+    through_failover(|| plan.topics.cluster.commit(&positions))?;
+    if let Some(destination) = destination.as_ref().filter(|_| holdings.is_some()) {
+        destination.open()?.seek(&positions)?;
+    }
+    for (partition, position) in &positions {
+        plan.memory.note(partition, position, destination.is_some());
+    }
+    plan.memory.save();
     report(feed, &before, &targets);
     Ok(())
 }
 
-fn report(feed: &Feed, before: &Positions, targets: &Offsets) {
-    let (mut again, mut passed) = (0, 0);
+fn targets(topics: &Topics, to: &Bound) -> Result<Offsets> {
+    let Topics {
+        cluster,
+        partitions,
+        ..
+    } = topics;
+    let earliest = cluster.earliest(partitions)?;
+    let targets = bounds::offsets(cluster, to, Bound::EARLIEST, partitions)?;
+    let latest = cluster.latest(partitions)?;
+    for (partition, next) in &targets {
+        let first = earliest[partition];
+        let last = latest[partition];
+        if !(first..=last).contains(next) {
+            return Err(Error::Config(format!(
+                "{partition} has no offset {next}; choose one from {first} to {last}"
+            )));
+        }
+    }
+    Ok(targets)
+}
+
+fn report(feed: &Feed, before: &Offsets, targets: &Offsets) {
+    let mut again = 0;
+    let mut passed = 0;
     for (partition, next) in targets {
-        let from = before.get(partition).map(|saved| saved.next);
-        log::info(format_args!(
-            "{partition}: {} to {next}",
-            from.map_or("no position".into(), |from| from.to_string())
-        ));
-        again += from.map_or(0, |from| (from - next).max(0));
-        passed += from.map_or(0, |from| (next - from).max(0));
+        let Some(from) = before.get(partition) else {
+            log::info(format_args!("{partition}: no position to {next}"));
+            continue;
+        };
+        log::info(format_args!("{partition}: {from} to {next}"));
+        again += (from - next).max(0);
+        passed += (next - from).max(0);
     }
     if again > 0 {
         log::warn(format_args!(

@@ -135,6 +135,16 @@ impl Feed {
             .unwrap_or_else(|| format!("geosluice-{}", self.name))
     }
 
+    /// The `seek` command for this feed as a shell takes it, up to the value of `--to`.
+    pub fn seek_command(&self) -> String {
+        let path = self
+            .document
+            .path
+            .as_ref()
+            .map_or("FEED.toml".into(), |path| path.to_string_lossy());
+        format!("geosluice seek {} --to", crate::shell_word(&path))
+    }
+
     /// A file of this feed's in the state folder.
     pub fn state_file(&self, suffix: &str) -> PathBuf {
         self.state_dir.join(format!("{}.{suffix}", self.name))

@@ -6,17 +6,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
-use rdkafka::{Offset, TopicPartitionList};
 
+use super::native::{self, GroupMember};
+use super::offsets::committed_positions;
 use super::{
-    ClientSettings, Context, Handle, METADATA_PREFIX, commit_list, diagnosis, native,
-    partition_list,
+    ClientSettings, Context, Handle, commit_list, diagnosis, log_positions, partition_list,
 };
 use crate::error::{Doing, Error, Result};
-use crate::position::{Offsets, Partition, Position, Positions, TopicIds};
+use crate::position::{Offsets, Partition, Positions, TopicIds};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -196,6 +197,29 @@ impl Cluster {
         })
     }
 
+    /// The members of the feed's group, if the brokers tell. `topic` is one that the feed reads.
+    pub fn group_members(&self, topic: &str) -> Result<Vec<GroupMember>> {
+        use RDKafkaErrorCode::{
+            GroupAuthorizationFailed, GroupIdNotFound, UnsupportedFeature, UnsupportedVersion,
+        };
+        if self.admin_broker(topic)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let group = &self.settings.group_id;
+        self.ask(
+            |client| match native::group_members(client, group, REQUEST_TIMEOUT) {
+                // Reading the positions reports a missing permission.
+                Err(
+                    GroupIdNotFound
+                    | GroupAuthorizationFailed
+                    | UnsupportedFeature
+                    | UnsupportedVersion,
+                ) => Ok(Vec::new()),
+                answer => answer.or_retry(format_args!("cannot look up the group `{group}`")),
+            },
+        )
+    }
+
     /// Whether `other` is this cluster, which has the `topics`, perhaps through another listener.
     ///
     /// The cluster id does not settle that, as container images come with a fixed one. A topic's id is random.
@@ -220,6 +244,11 @@ impl Cluster {
         self.offsets_at(partitions, Offset::End)
     }
 
+    /// The latest offsets, each with the epoch of the present leader.
+    pub fn heads(&self, partitions: &[Partition]) -> Result<Positions> {
+        self.positions_at(partitions, Offset::End)
+    }
+
     /// The end of the log, past open transactions too. It takes a client of its own.
     pub fn log_end(&self, partition: &Partition) -> Result<i64> {
         let mut config = self.settings.observer();
@@ -232,8 +261,16 @@ impl Cluster {
 
     /// `time` is Unix milliseconds, or one of the two ends. Partitions with nothing that late are left out.
     pub fn offsets_at(&self, partitions: &[Partition], time: Offset) -> Result<Offsets> {
+        let positions = self.positions_at(partitions, time)?;
+        Ok(positions
+            .into_iter()
+            .map(|(partition, position)| (partition, position.next))
+            .collect())
+    }
+
+    fn positions_at(&self, partitions: &[Partition], time: Offset) -> Result<Positions> {
         if partitions.is_empty() {
-            return Ok(Offsets::new());
+            return Ok(Positions::new());
         }
         let asked = partition_list(partitions.iter().map(|partition| (partition, time)));
         let list = self.ask(|client| {
@@ -241,7 +278,7 @@ impl Cluster {
                 .offsets_for_times(asked, REQUEST_TIMEOUT)
                 .or_retry("cannot look up offsets")
         })?;
-        let found: Offsets = offsets(&list)?.into_iter().flatten().collect();
+        let found = log_positions(&list)?;
         if found.len() < partitions.len() && !matches!(time, Offset::Offset(_)) {
             return Err(Error::Transient("a partition has no leader yet".into()));
         }
@@ -249,13 +286,13 @@ impl Cluster {
     }
 
     /// Moves the group's positions from outside, which its broker allows only while it has no members.
-    pub fn commit(&self, offsets: &Offsets, ids: &TopicIds) -> Result<()> {
+    pub fn commit(&self, positions: &Positions) -> Result<()> {
         use RDKafkaErrorCode::{
             IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
         };
         let group = &self.settings.group_id;
         let doing = format!("cannot move the positions of the group `{group}`");
-        let list = commit_list(offsets.iter().map(|(at, &next)| (at, next)), ids);
+        let list = commit_list(positions);
         let commit =
             move |client: &BaseConsumer<Context>| Ok(client.commit(&list, CommitMode::Sync));
         match self.ask(|client| client.call(REQUEST_TIMEOUT, &doing, commit))? {
@@ -288,18 +325,7 @@ impl Cluster {
             }
             other => other.or_retry(format_args!("cannot read the positions of the group `{group}`")),
         })?;
-        let position = |(found, metadata): (Option<(Partition, i64)>, String)| {
-            let topic_id = metadata
-                .strip_prefix(METADATA_PREFIX)
-                .unwrap_or_default()
-                .to_owned();
-            found.map(|(partition, next)| (partition, Position { next, topic_id }))
-        };
-        Ok(offsets(&list)?
-            .into_iter()
-            .zip(native::offset_metadata(&list))
-            .filter_map(position)
-            .collect())
+        committed_positions(&list)
     }
 }
 
@@ -316,17 +342,4 @@ fn addresses(metadata: &Metadata) -> BTreeSet<String> {
         });
     }
     addresses
-}
-
-fn offsets(list: &TopicPartitionList) -> Result<Vec<Option<(Partition, i64)>>> {
-    let read = |element: &rdkafka::topic_partition_list::TopicPartitionListElem| {
-        let partition = Partition::new(element.topic(), element.partition());
-        element.error().or_retry(&partition)?;
-        Ok(if let Offset::Offset(offset) = element.offset() {
-            Some((partition, offset))
-        } else {
-            None
-        })
-    };
-    list.elements().iter().map(read).collect()
 }

@@ -6,29 +6,30 @@ mod diagnosis;
 mod handle;
 mod kerberos;
 pub mod native;
+mod offsets;
 mod producer;
 mod security;
 mod settings;
 mod targets;
 mod translate;
+mod truncation;
 
 use std::time::{Duration, Instant};
 
-use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 
 pub use self::cluster::{Client, Cluster};
 pub use self::context::{Context, GroupEvent};
 use self::handle::Handle;
+pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
 pub use self::producer::Producer;
 pub use self::settings::ClientSettings;
 pub use self::targets::{Targets, Terms};
+pub use self::truncation::find_cuts;
 use crate::config::{Feed, SinkType, SourceType};
 use crate::error::{Error, Result};
-use crate::position::{Partition, TopicIds};
-
-/// Marks a group's offset as ours: the format's version, then the topic's id.
-const METADATA_PREFIX: &str = "geosluice:1:";
 
 /// Finds the faults in the feeds' Kafka settings, and readies Kerberos. Call it before the process has a second thread.
 pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
@@ -63,32 +64,13 @@ pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
     Ok(())
 }
 
-pub fn partition_list<'a>(
-    offsets: impl IntoIterator<Item = (&'a Partition, Offset)>,
-) -> TopicPartitionList {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in offsets {
-        list.add_partition_offset(&partition.topic, partition.index, offset)
-            .expect("offsets are not negative");
-    }
-    list
-}
-
-/// Offsets as they are committed to a group.
-pub fn commit_list<'a>(
-    offsets: impl IntoIterator<Item = (&'a Partition, i64)>,
-    ids: &TopicIds,
-) -> TopicPartitionList {
-    let list = partition_list(
-        offsets
-            .into_iter()
-            .map(|(partition, next)| (partition, Offset::Offset(next))),
-    );
-    for mut element in list.elements() {
-        let id = ids.get(element.topic()).map_or("", String::as_str);
-        element.set_metadata(format!("{METADATA_PREFIX}{id}"));
-    }
-    list
+/// Moves a consumer within its assigned partitions. What it had fetched of them is dropped.
+pub fn seek(consumer: &BaseConsumer<Context>, list: TopicPartitionList) -> KafkaResult<()> {
+    let sought = consumer.seek_partitions(list, Duration::from_secs(5))?;
+    sought
+        .elements()
+        .iter()
+        .try_for_each(|element| element.error())
 }
 
 /// Whether a consumer's error is one that waiting does not mend.

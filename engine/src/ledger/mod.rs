@@ -212,7 +212,7 @@ impl Ledger {
             let durable = earlier
                 .as_ref()
                 .and_then(|track| track.durable)
-                .filter(|&at| stored.is_none() && at > next);
+                .filter(|&at| is_saved && stored.is_none() && at > next);
             let next = durable.unwrap_or(next);
             (if earlier.is_some() {
                 &mut seek

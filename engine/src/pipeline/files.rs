@@ -12,8 +12,8 @@ use crate::config::Feed;
 use crate::envelope::Envelopes;
 use crate::error::{Doing, Error, Result};
 use crate::metrics::{Metrics, Trouble};
-use crate::position::{Move, Partition};
-use crate::sink::{Checkpoint, Destination, Keeper};
+use crate::position::{Partition, Position};
+use crate::sink::{Checkpoint, Destination, Keeper, Update};
 use crate::source::files::{self, Input};
 use crate::source::{BinaryFile, Parcel};
 use crate::state::State;
@@ -175,7 +175,12 @@ impl FileFeed {
     /// Has every file loaded again by the next run.
     pub fn rewind(&mut self) -> Result<()> {
         for path in files::paths(&self.feed)? {
-            let mut place = self.claim(&identity(&path)?)?;
+            let partition = identity(&path)?;
+            self.delivery
+                .outlet
+                .sink
+                .seek(&[(partition.clone(), Position::default())].into())?;
+            let mut place = self.claim(&partition)?;
             save(&self.feed, &mut self.delivery, &mut place, 0)?;
         }
         Ok(())
@@ -190,10 +195,10 @@ impl FileFeed {
         let is_in_sink = self.destination.keeper() == Keeper::Sink;
         let next = match is_in_sink {
             true => stored.get(partition).map(|position| position.next),
-            false => State::read(&self.feed)?
+            false => State::read(&State::path(&self.feed))?
                 .files
                 .get(&*partition.topic)
-                .copied(),
+                .map(|position| position.next),
         };
         Ok(Place {
             partition: partition.clone(),
@@ -248,13 +253,13 @@ struct Place {
 }
 
 fn save(feed: &Feed, delivery: &mut Delivery, place: &mut Place, next: i64) -> Result<()> {
-    let moves = vec![Move {
-        partition: place.partition.clone(),
-        from: place.next,
+    let position = Position {
         next,
-    }];
+        ..Position::default()
+    };
+    let updates = vec![Update::new(&place.partition, place.next, position.clone())];
     delivery.outlet.commit(&Checkpoint {
-        moves,
+        updates,
         is_last: next == DONE,
         ..Checkpoint::default()
     })?;
@@ -266,8 +271,10 @@ fn save(feed: &Feed, delivery: &mut Delivery, place: &mut Place, next: i64) -> R
         .note(Trouble::Failing(0), false);
     match place.is_in_sink {
         true => Ok(()),
-        false => State::update(feed, |state| {
-            _ = state.files.insert(place.partition.topic.to_string(), next)
+        false => State::update(&State::path(feed), |state| {
+            _ = state
+                .files
+                .insert(place.partition.topic.to_string(), position)
         }),
     }
 }

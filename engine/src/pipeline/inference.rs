@@ -6,7 +6,8 @@ use std::time::Duration;
 use geosluice_parse::FormatType;
 use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
 
-use crate::config::Feed;
+use super::safeguards;
+use crate::config::{Feed, SinkType};
 use crate::error::{Doing, Result};
 use crate::kafka::patiently;
 use crate::position::{Offsets, Positions};
@@ -131,20 +132,21 @@ pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
         path.display()
     ))?;
     infer(feed, &Sample::default())?;
-    let plan = Plan::new(feed, Topics::look_up(feed)?, &Positions::new())?;
-    let Topics {
-        cluster,
-        partitions,
-        ids,
-    } = &plan.topics;
-    let starts = patiently(|| plan.resolve(partitions, &Positions::new()))?;
-    let from: Offsets = starts
+    let plan = plan_sample(feed)?;
+    let cluster = &plan.topics.cluster;
+    let located = safeguards::locate_all(&plan, &Positions::new())?;
+    let from: Offsets = located
         .iter()
-        .map(|start| (start.partition.clone(), start.next))
+        .map(|at| (at.partition.clone(), at.position.next))
         .collect();
-    if starts.iter().any(|start| !start.is_saved) {
+    let new: Positions = located
+        .into_iter()
+        .filter(|at| !at.has_saved_position() && !at.has_loss())
+        .map(|at| (at.partition, at.position))
+        .collect();
+    if !new.is_empty() {
         // Otherwise `latest` would move on while the sample is awaited. A running node has saved them itself.
-        let _ = cluster.commit(&from, ids);
+        let _ = cluster.commit(&new);
     }
     for patience in [Duration::ZERO]
         .into_iter()
@@ -163,4 +165,15 @@ pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+fn plan_sample(feed: &Feed) -> Result<Plan> {
+    let topics = Topics::look_up(feed)?;
+    let memory = safeguards::load_memory(feed, &topics)?;
+    let plan = Plan::new(feed, topics, memory, &Positions::new())?;
+    // A sink that keeps positions cannot be asked before there is a definition, and is checked then.
+    if !matches!(feed.sink.kind, SinkType::Geoparquet | SinkType::Postgis) {
+        safeguards::check_start(feed, &plan, None)?;
+    }
+    Ok(plan)
 }

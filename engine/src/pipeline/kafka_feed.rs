@@ -1,19 +1,22 @@
 //! Starts the lanes of a Kafka feed, and watches them until the feed is done.
+//!
+//! A lane that finds a fault which its client cannot get past ends with `Error::Restart`. All lanes then commit what
+//! they have read, the positions are checked against the cluster, and new lanes start with new clients.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Delivery;
 use super::reader::{Lane, Shared};
 use super::survey::Survey;
+use super::{Delivery, retrying, safeguards};
 use crate::config::{Bound, Feed, SinkType};
 use crate::cores::{self, Cores};
 use crate::error::{Error, Result};
-use crate::kafka::patiently;
+use crate::kafka::{patiently, through_failover};
 use crate::ledger::Policy;
 use crate::metrics::Metrics;
 use crate::sink::{Destination, Keeper};
-use crate::source::kafka::{self, Plan, Topics};
+use crate::source::kafka::{self, Badge, Memory, Plan, Topics};
 use crate::stop::Stop;
 use crate::{log, rejects};
 
@@ -23,15 +26,9 @@ const TICK: Duration = Duration::from_millis(100);
 pub struct KafkaFeed {
     feed: Feed,
     destination: Arc<dyn Destination>,
-    plan: Plan,
+    badge: Arc<Badge>,
+    plan: Arc<Plan>,
     lanes: usize,
-}
-
-#[derive(PartialEq)]
-pub enum Ending {
-    Done,
-    /// A topic was made anew, and the feed is to go on with it.
-    Again,
 }
 
 impl KafkaFeed {
@@ -43,34 +40,19 @@ impl KafkaFeed {
         } else {
             2
         };
-        feed.source.consumers.map_or(
-            (Cores::usable() / cores_each / feeds).clamp(1, 8),
-            |count| count.get().into(),
-        )
+        let by_cores = (Cores::usable() / cores_each / feeds).clamp(1, 8);
+        feed.source
+            .consumers
+            .map_or(by_cores, |count| count.get().into())
     }
 
     pub fn prepare(feed: Feed, lanes: usize, stop: &Stop) -> Result<Self> {
         let destination = super::destination(&feed, stop)?;
         let topics = Topics::look_up(&feed)?;
         rejects::open(&feed)?;
-        let stored = patiently(|| destination.positions())?;
-        let plan = Plan::new(&feed, topics, &stored)?;
-        if plan.losses.are_fatal {
-            patiently(|| plan.resolve(&plan.topics.partitions, &stored))?;
-        }
-        plan.topics.remember(&feed);
-        let has_read = || {
-            plan.topics
-                .cluster
-                .committed(&plan.topics.partitions)
-                .is_ok_and(|saved| saved.values().any(|at| at.next > 0))
-        };
-        if destination.keeper() == Keeper::Sink && stored.is_empty() && has_read() {
-            log::info(format_args!(
-                "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
-                feed.name
-            ));
-        }
+        let badge = Badge::new(&patiently(|| destination.identity())?, &topics.names);
+        let memory = safeguards::load_memory(&feed, &topics)?;
+        let plan = make_plan(&feed, &*destination, &badge, topics, memory)?;
         if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond())
         {
             log::warn(format_args!(
@@ -94,97 +76,196 @@ impl KafkaFeed {
         Ok(Self {
             feed,
             destination,
-            plan,
+            badge: Arc::new(badge),
+            plan: Arc::new(plan),
             lanes,
         })
     }
 
     /// `memory` is the feed's share of `--memory`.
     pub fn run(
-        self,
+        mut self,
         metrics: &Arc<Metrics>,
         stop: &Stop,
         cores: &Cores,
         memory: usize,
-    ) -> Result<Ending> {
-        let Self {
-            feed,
-            destination,
-            plan,
-            lanes,
-        } = self;
-        // Clients are made here, as their threads would inherit a lane's one core.
-        let lane = |number| {
-            let delivery =
-                Delivery::new(&feed, destination.open()?, rejects::open(&feed)?, metrics)?;
-            let consumer = kafka::consumer(
-                &plan.topics.cluster.settings,
-                &feed.name,
+    ) -> Result<()> {
+        let name = self.feed.name.clone();
+        let pin = self.feed.source.pin;
+        let lane_cores: Vec<_> = (0..self.lanes)
+            .map(|_| [cores.take(pin), cores.take(pin)])
+            .collect();
+        let mut lanes = self.open_lanes(metrics, &lane_cores, memory)?;
+        loop {
+            match self.run_lanes(lanes, metrics, stop) {
+                Err(Error::Restart(reason)) => {
+                    log::info(format_args!("{name}: {reason}; checking the positions"))
+                }
+                outcome => return outcome,
+            }
+            // Of two feeds that joined one group at once and both left it, one must come back first.
+            stop.sleep(Duration::from_millis(fastrand::u64(100..1500)));
+            let reopen = || {
+                self.plan_again()?;
+                self.open_lanes(metrics, &lane_cores, memory)
+            };
+            match retrying(&name, metrics, stop, reopen)? {
+                Some(reopened) => lanes = reopened,
+                None if self.plan.ends.is_some() => return Err(Error::unfinished()),
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn plan_again(&mut self) -> Result<()> {
+        let Topics { cluster, names, .. } = &self.plan.topics;
+        // librdkafka ignores the leaders of a recreated topic, as their epochs are lower than those it knows.
+        cluster.replace_client()?;
+        let topics = Topics::on(cluster, names)?;
+        let memory = Arc::clone(&self.plan.memory);
+        let mut plan = make_plan(&self.feed, &*self.destination, &self.badge, topics, memory)?;
+        plan.limit_ends(&self.plan);
+        self.plan = Arc::new(plan);
+        Ok(())
+    }
+
+    fn open_lanes(
+        &self,
+        metrics: &Arc<Metrics>,
+        lane_cores: &[[Option<core_affinity::CoreId>; 2]],
+        memory: usize,
+    ) -> Result<Vec<Lane>> {
+        let Self { feed, badge, .. } = self;
+        let settings = &self.plan.topics.cluster.settings;
+        let mut lanes = Vec::new();
+        for (number, &[reader_core, worker_core]) in lane_cores.iter().enumerate() {
+            lanes.push(Lane {
                 number,
-                memory / lanes,
-            )?;
-            Ok((
-                cores.take(feed.source.pin),
-                Lane {
+                delivery: Delivery::new(
+                    feed,
+                    self.destination.open()?,
+                    rejects::open(feed)?,
+                    metrics,
+                )?,
+                consumer: kafka::consumer(
+                    settings,
+                    &feed.name,
+                    badge,
                     number,
-                    consumer,
-                    delivery,
-                    worker_core: cores.take(feed.source.pin),
-                },
-            ))
-        };
-        let lanes = (0..lanes).map(lane).collect::<Result<Vec<_>>>()?;
-        let policy = Policy {
-            interval: destination.commit_interval(feed.sink.commit_interval.map(|span| span.0)),
-            drain_timeout: feed.source.drain_timeout(),
-            stores: destination.keeper() == Keeper::Sink,
-            mirrors: destination.keeper() != Keeper::Transaction,
-        };
+                    memory / self.lanes,
+                )?,
+                reader_core,
+                worker_core,
+            });
+        }
+        Ok(lanes)
+    }
+
+    fn policy(&self) -> Policy {
+        let keeper = self.destination.keeper();
+        Policy {
+            interval: self
+                .destination
+                .commit_interval(self.feed.sink.commit_interval.map(|span| span.0)),
+            drain_timeout: self.feed.source.drain_timeout(),
+            stores: keeper == Keeper::Sink,
+            mirrors: keeper != Keeper::Transaction,
+        }
+    }
+
+    fn run_lanes(&self, lanes: Vec<Lane>, metrics: &Arc<Metrics>, stop: &Stop) -> Result<()> {
         let shared = Arc::new(Shared {
-            name: feed.name.clone(),
-            topics: feed.source.topics.clone(),
+            name: self.feed.name.clone(),
+            plan: Arc::clone(&self.plan),
+            badge: Arc::clone(&self.badge),
+            has_read_alone: Default::default(),
+            policy: self.policy(),
             metrics: Arc::clone(metrics),
             stop: Stop::default(),
             saved: Default::default(),
             supervisor: std::thread::current(),
             warnings: Default::default(),
-            plan,
-            policy,
         });
-        let (done, outcomes) = crossbeam_channel::bounded(lanes.len());
-        for (core, lane) in lanes {
-            let (shared, done) = (Arc::clone(&shared), done.clone());
-            cores::spawn(format!("reader-{}", lane.number), core, move || {
-                let _ = done.send(lane.run(&shared));
-                shared.supervisor.unpark();
-            });
+        let (outcome_sender, outcomes) = crossbeam_channel::bounded(lanes.len());
+        for lane in lanes {
+            let shared = Arc::clone(&shared);
+            let outcome_sender = outcome_sender.clone();
+            cores::spawn(
+                format!("reader-{}", lane.number),
+                lane.reader_core,
+                move || {
+                    let _ = outcome_sender.send(lane.run(&shared));
+                    shared.supervisor.unpark();
+                },
+            );
         }
-        drop(done);
-        let mut survey = Survey::new(&shared, &*destination);
-        let mut verdict = Ok(None);
+        drop(outcome_sender);
+
+        let mut survey = Survey::new(&shared, &*self.destination);
+        let mut failures = Vec::new();
         while outcomes.is_empty()
+            && failures.is_empty()
             && !stop.is_requested()
             && !survey.is_finished()
-            && matches!(verdict, Ok(None))
         {
             std::thread::park_timeout(TICK);
-            verdict = survey.look_around();
+            failures.extend(survey.look_around().err());
         }
         metrics.health.set_ready(false);
         shared.stop.request();
-        let drained = outcomes
-            .iter()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<()>>();
-        match verdict? {
-            Some(ending) => Ok(ending),
-            None if drained.is_err() || shared.plan.ends.is_none() || survey.is_finished() => {
-                drained.map(|()| Ending::Done)
-            }
-            None => Err(Error::Failed(
-                "stopped before its end; run it again to go on".into(),
-            )),
+        failures.extend(outcomes.iter().filter_map(Result::err));
+        self.plan.memory.save();
+
+        // Another failure will come again after the restart, unless it was only a consequence.
+        failures.sort_by_key(|failure| !matches!(failure, Error::Restart(_)));
+        if stop.is_requested() {
+            failures.retain(|failure| !matches!(failure, Error::Restart(_)));
+        }
+        match failures.into_iter().next() {
+            Some(failure) => Err(failure),
+            None if self.plan.ends.is_none() || survey.is_finished() => Ok(()),
+            None => Err(Error::unfinished()),
         }
     }
+}
+
+fn make_plan(
+    feed: &Feed,
+    destination: &dyn Destination,
+    badge: &Badge,
+    topics: Topics,
+    memory: Arc<Memory>,
+) -> Result<Plan> {
+    refuse_rival(feed, badge, &topics)?;
+    let holdings = patiently(|| destination.holdings())?;
+    let stored = holdings
+        .as_ref()
+        .map(|holdings| holdings.own.clone())
+        .unwrap_or_default();
+    let plan = Plan::new(feed, topics, memory, &stored)?;
+    safeguards::check_start(feed, &plan, holdings.as_ref())?;
+    if holdings.is_some()
+        && stored.is_empty()
+        && plan.in_group.values().any(|position| position.next > 0)
+    {
+        log::info(format_args!(
+            "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
+            feed.name
+        ));
+    }
+    Ok(plan)
+}
+
+/// The rival may be this very feed, killed before its sink was changed, so its session gets the time to end.
+fn refuse_rival(feed: &Feed, badge: &Badge, topics: &Topics) -> Result<()> {
+    let absence = patiently(|| match through_failover(|| badge.find_rival(topics)) {
+        Ok(Some(rival)) => Err(Error::Transient(rival)),
+        answer => Ok(answer.map(drop)),
+    });
+    absence.map_err(|rival| {
+        let advice = "Give this feed its own name and source.group_id, or stop the other; \
+                      one that was killed counts until its session ends";
+        feed.document
+            .error("source.group_id", format_args!("{rival}. {advice}"))
+    })?
 }

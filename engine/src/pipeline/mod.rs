@@ -11,6 +11,7 @@ mod projection;
 mod reader;
 mod reading;
 mod replay;
+pub mod safeguards;
 mod survey;
 mod worker;
 
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 pub use self::delivery::Delivery;
 pub use self::files::{FileFeed, deliver_file};
-pub use self::kafka_feed::{Ending, KafkaFeed};
+pub use self::kafka_feed::KafkaFeed;
 pub use self::mqtt_feed::run_mqtt;
 use arrow_schema::SchemaRef;
 

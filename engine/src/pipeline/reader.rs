@@ -1,7 +1,7 @@
 //! A lane's first thread: it owns a consumer and its ledger, and never waits for the sink.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
@@ -18,10 +18,10 @@ use crate::kafka::{Client, GroupEvent};
 use crate::ledger::{Action, Epoch, Ledger, Policy};
 use crate::log::Throttle;
 use crate::metrics::{Metrics, Trouble};
-use crate::position::Partition;
-use crate::sink::Checkpoint;
+use crate::position::{Move, Partition, Position, Positions};
+use crate::sink::{Checkpoint, Update};
 use crate::source::Parcel;
-use crate::source::kafka::{Member, Plan};
+use crate::source::kafka::{Badge, Member, Plan};
 use crate::stop::Stop;
 
 const PARCELS: usize = 4;
@@ -34,8 +34,10 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 /// What the lanes of one feed have in common.
 pub struct Shared {
     pub name: String,
-    pub topics: Vec<String>,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
+    pub badge: Arc<Badge>,
+    /// A lane has found no rival in the group, and the membership has lasted since.
+    pub has_read_alone: AtomicBool,
     pub policy: Policy,
     pub metrics: Arc<Metrics>,
     pub stop: Stop,
@@ -57,22 +59,24 @@ pub struct Lane {
     pub number: usize,
     pub consumer: Client,
     pub delivery: Delivery,
+    pub reader_core: Option<CoreId>,
     pub worker_core: Option<CoreId>,
 }
 
 impl Lane {
-    pub fn run(self, shared: &Shared) -> Result<()> {
-        let ((orders, worker_orders), (worker_replies, replies)) =
-            (bounded(CHANNEL_LEN), bounded(2 * CHANNEL_LEN));
+    pub fn run(self, shared: &Arc<Shared>) -> Result<()> {
+        let (orders, order_receiver) = bounded(CHANNEL_LEN);
+        let (reply_sender, replies) = bounded(2 * CHANNEL_LEN);
         let epoch = Arc::new(AtomicU64::new(0));
-        let (delivery, reader) = (self.delivery, std::thread::current());
         let worker = Worker {
-            delivery,
-            orders: worker_orders,
-            replies: worker_replies,
+            shared: Arc::clone(shared),
+            delivery: self.delivery,
+            orders: order_receiver,
+            replies: reply_sender,
             epoch: Arc::clone(&epoch),
-            reader,
+            reader: std::thread::current(),
             halt: None,
+            delivered_at: None,
         };
         cores::spawn(format!("worker-{}", self.number), self.worker_core, || {
             worker.run()
@@ -80,7 +84,8 @@ impl Lane {
         let mut reader = Reader {
             shared,
             number: self.number,
-            member: Member::join(&self.consumer, &shared.topics)?,
+            member: Member::join(&self.consumer, &shared.plan.topics.names)?,
+            positions: Positions::new(),
             ledger: Ledger::new(shared.policy),
             began: Instant::now(),
             unsent: VecDeque::new(),
@@ -103,6 +108,8 @@ struct Reader<'a> {
     number: usize,
     member: Member<'a>,
     ledger: Ledger,
+    /// As they were last claimed or committed. The ledger knows only their offsets.
+    positions: Positions,
     began: Instant,
     orders: Sender<(Epoch, Order)>,
     /// Orders that the channel has no room for while the sink is stuck.
@@ -187,10 +194,15 @@ impl Reader<'_> {
                 format_args!("{}: {reason}; trying again", self.shared.name),
             );
         } else {
-            self.failure.get_or_insert(error);
-            self.ledger.stop(now);
+            self.drain(error);
         }
         self.ledger.failed(epoch, now);
+    }
+
+    /// Stops the lane, which still commits what it has read.
+    fn drain(&mut self, cause: Error) {
+        self.failure.get_or_insert(cause);
+        self.ledger.stop(self.began.elapsed());
     }
 
     fn hear_group(&mut self, now: Duration) {
@@ -212,6 +224,7 @@ impl Reader<'_> {
                     .health
                     .note(Trouble::Uncommitted(self.number), false);
                 if is_lost {
+                    self.shared.has_read_alone.store(false, Ordering::Relaxed);
                     self.shared.metrics.health.set_ready(false);
                 }
                 self.ledger.revoked(partitions, is_lost, now);
@@ -239,21 +252,29 @@ impl Reader<'_> {
         match reply {
             Reply::Emptied { parcel, is_due } => {
                 self.free.push(parcel);
-                return if is_due {
-                    self.ledger.due(epoch)
-                };
-            }
-            Reply::Claimed(partitions, stored) => {
-                match self.shared.plan.resolve(&partitions, &stored) {
-                    Ok(starts) => self.ledger.claimed(epoch, starts),
-                    Err(error) => self.fail(epoch, error),
+                if is_due {
+                    self.ledger.due(epoch);
                 }
+                return;
             }
-            Reply::Committed => {
+            Reply::Claimed(_) | Reply::Committed(_) if epoch != self.ledger.epoch() => {}
+            Reply::Claimed(claimed) => {
+                let mut starts = Vec::new();
+                for (start, position) in claimed {
+                    self.member
+                        .leader_epochs
+                        .insert(start.partition.clone(), position.leader_epoch);
+                    self.positions.insert(start.partition.clone(), position);
+                    starts.push(start);
+                }
+                self.ledger.claimed(epoch, starts);
+            }
+            Reply::Committed(positions) => {
                 self.shared
                     .metrics
                     .health
                     .note(Trouble::Failing(self.number), false);
+                self.positions.extend(positions);
                 self.ledger.committed(epoch);
             }
             Reply::Halted(error, limits) => {
@@ -266,15 +287,13 @@ impl Reader<'_> {
     }
 
     fn act(&mut self, action: Action) -> Result<()> {
-        let topic_ids = &self.shared.plan.topics.ids;
         match action {
             Action::Claim(epoch, partitions) => {
                 self.unsent.push_back((epoch, Order::Claim(partitions)))
             }
             Action::Checkpoint(epoch, moves) => {
                 let checkpoint = Checkpoint {
-                    moves,
-                    topic_ids: Arc::clone(topic_ids),
+                    updates: moves.iter().map(|step| self.update(step)).collect(),
                     member: self.member.consumer.group_metadata().map(Arc::new),
                     is_last: self.ledger.is_finished(),
                     is_acknowledged: false,
@@ -292,7 +311,10 @@ impl Reader<'_> {
                 self.unsent.push_back((epoch, Order::Abort));
             }
             Action::Mirror(offsets) => {
-                if self.member.mirror(&offsets, topic_ids).is_err() {
+                let positions = offsets
+                    .iter()
+                    .map(|(at, &next)| (at.clone(), self.position_at(at, next)));
+                if self.member.mirror(&positions.collect()).is_err() {
                     self.ledger.mirrored(false, self.began.elapsed());
                 }
             }
@@ -305,6 +327,20 @@ impl Reader<'_> {
             Action::Exit { .. } => {}
         }
         Ok(())
+    }
+
+    fn position_at(&self, partition: &Partition, next: i64) -> Position {
+        let known = self.positions.get(partition).cloned();
+        Position {
+            next,
+            ..known.unwrap_or_default()
+        }
+    }
+
+    fn update(&self, step: &Move) -> Update {
+        let mut position = self.position_at(&step.partition, step.next);
+        position.leader_epoch = self.member.leader_epoch(&step.partition);
+        Update::new(&step.partition, step.from, position)
     }
 
     /// Hands the worker one parcel, if there is anything to read. Returns whether to come back at once.
@@ -320,8 +356,9 @@ impl Reader<'_> {
             self.unsent
                 .push_back((self.ledger.epoch(), Order::Deliver(parcel)));
         }
+        // What was read before the fault may be all that is left of it.
         filled.unwrap_or_else(|error| {
-            self.fail(self.ledger.epoch(), error);
+            self.drain(error);
             true
         })
     }
@@ -351,6 +388,14 @@ impl Reader<'_> {
     }
 
     fn publish(&self) {
+        for (partition, saved, _) in self.ledger.saved() {
+            if let Some(next) = saved {
+                self.shared
+                    .plan
+                    .memory
+                    .note(partition, &self.position_at(partition, next), true);
+            }
+        }
         let mut saved = self.shared.saved.lock().unwrap();
         saved
             .values_mut()

@@ -11,9 +11,9 @@ use crate::config::Feed;
 use crate::error::{Doing, Result};
 use crate::log;
 use crate::metrics::Metrics;
-use crate::position::{Move, Partition};
+use crate::position::{Partition, Position};
 use crate::rejects::{self, Contents, Keeper, Record};
-use crate::sink::Checkpoint;
+use crate::sink::{Checkpoint, Update};
 use crate::source::BinaryFile;
 use crate::source::Parcel;
 use crate::stop::Stop;
@@ -172,14 +172,18 @@ impl Replay {
     pub fn commit(&mut self) -> Result<()> {
         self.rejects.sync()?;
         let next = fastrand::i64(0..);
-        let moves = vec![Move {
-            partition: mark_s_place(),
-            from: self.mark.replace(next),
+        let position = Position {
             next,
-        }];
+            ..Position::default()
+        };
+        let updates = vec![Update::new(
+            &mark_s_place(),
+            self.mark.replace(next),
+            position,
+        )];
         self.journal.announce(next)?;
         self.delivery.outlet.commit(&Checkpoint {
-            moves,
+            updates,
             is_last: true,
             ..Checkpoint::default()
         })?;

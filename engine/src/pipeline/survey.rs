@@ -2,13 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::Ending;
 use super::reader::Shared;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::metrics::{Progress, Trouble};
 use crate::position::Partition;
 use crate::sink::Destination;
-use crate::source::kafka::made_anew;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -17,6 +15,7 @@ pub struct Survey<'a> {
     destination: &'a dyn Destination,
     unfinished: Vec<Partition>,
     looked_at: Instant,
+    has_saved: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -26,6 +25,7 @@ impl<'a> Survey<'a> {
             destination,
             unfinished: shared.plan.topics.partitions.clone(),
             looked_at: Instant::now(),
+            has_saved: false,
         }
     }
 
@@ -44,45 +44,31 @@ impl<'a> Survey<'a> {
         self.unfinished.is_empty()
     }
 
-    /// Says if the run must end. A question that fails only delays the answer.
-    pub fn look_around(&mut self) -> Result<Option<Ending>> {
-        if self.looked_at.elapsed() < INTERVAL {
-            return Ok(None);
+    /// Fails if a topic has been recreated. Any other question that fails only delays its answer.
+    pub fn look_around(&mut self) -> Result<()> {
+        let Shared { plan, metrics, .. } = self.shared;
+        let is_due = self.looked_at.elapsed() >= INTERVAL;
+        // That the feed has run at all is saved at once.
+        if is_due || !self.has_saved {
+            self.has_saved |= plan.memory.save();
         }
-        let Shared {
-            plan,
-            metrics,
-            topics,
-            ..
-        } = self.shared;
+        if !is_due {
+            return Ok(());
+        }
         plan.topics.cluster.serve_events();
-        let ids = plan.topics.cluster.topic_ids(topics);
-        metrics.health.note(
-            Trouble::Unreachable,
-            ids.is_err() || self.measure_lag().is_err(),
-        );
-        if let Ok(ids) = ids {
-            let is_anew = |topic: &&String| matches!((plan.topics.ids.get(&***topic), ids.get(&***topic)), (Some(a), Some(b)) if a != b);
-            let anew: Vec<_> = topics
-                .iter()
-                .filter(is_anew)
-                .map(|topic| made_anew(topic))
-                .collect();
-            if !anew.is_empty() {
-                // Planning again reports it, with the `seek` for all that the feed has.
-                return if topics.len() == 1 && plan.losses.are_fatal {
-                    plan.losses.report(&anew, "earliest").map(|()| None)
-                } else {
-                    Ok(Some(Ending::Again))
-                };
+        match plan.topics.check() {
+            Ok(all_exist) => {
+                metrics
+                    .health
+                    .note(Trouble::Unreachable, self.measure_lag().is_err());
+                metrics.health.note(Trouble::TopicGone, !all_exist);
+                self.ask_other_nodes();
             }
-            metrics
-                .health
-                .note(Trouble::TopicGone, ids.len() < plan.topics.ids.len());
-            self.ask_other_nodes();
+            Err(recreated @ Error::Restart(_)) => return Err(recreated),
+            Err(_) => metrics.health.note(Trouble::Unreachable, true),
         }
         self.looked_at = Instant::now();
-        Ok(None)
+        Ok(())
     }
 
     fn measure_lag(&self) -> Result<()> {
@@ -143,10 +129,10 @@ impl<'a> Survey<'a> {
         let Some(ends) = plan.ends.as_ref().filter(|_| !elsewhere.is_empty()) else {
             return;
         };
-        if let (Ok(stored), Ok(in_group)) = (
-            self.destination.positions(),
-            plan.topics.cluster.committed(&elsewhere),
-        ) {
+        if let Ok(holdings) = self.destination.holdings()
+            && let Ok(in_group) = plan.topics.cluster.committed(&elsewhere)
+        {
+            let stored = holdings.unwrap_or_default().own;
             let is_done = |at: &Partition| {
                 let position = stored.get(at).or(in_group.get(at));
                 position.is_some_and(|saved| {

@@ -3,15 +3,21 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::Thread;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Delivery;
+use super::reader::Shared;
 use crate::error::{Error, Result};
-use crate::ledger::Epoch;
-use crate::position::{Move, Offsets, Partition, Positions};
+use crate::ledger::{Epoch, Start};
+use crate::position::{Offsets, Partition, Position, Positions};
 use crate::sink::Checkpoint;
 use crate::source::Parcel;
+
+/// Messages are delivered on the word of a check of the topics' ids that is at most this old. A commit needs a check
+/// that is newer than its messages, so this bounds only what an at-least-once sink can get of a recreated topic.
+const TOPIC_CHECK_AGE_MAX: Duration = Duration::from_secs(2);
 
 pub enum Order {
     Claim(Vec<Partition>),
@@ -21,18 +27,19 @@ pub enum Order {
 }
 
 pub enum Reply {
-    Claimed(Vec<Partition>, Positions),
+    Claimed(Vec<(Start, Position)>),
     Emptied {
         parcel: Box<Parcel>,
         is_due: bool,
     },
-    Committed,
-    /// A reject stops the feed. These offsets and all after them were not delivered.
+    Committed(Positions),
+    /// These offsets and all after them were not delivered. What came before can be committed.
     Halted(Error, Offsets),
     Failed(Error),
 }
 
 pub struct Worker {
+    pub shared: Arc<Shared>,
     pub delivery: Delivery,
     pub orders: Receiver<(Epoch, Order)>,
     pub replies: Sender<(Epoch, Reply)>,
@@ -41,83 +48,120 @@ pub struct Worker {
     pub reader: Thread,
     /// Why nothing more is delivered, and from where.
     pub halt: Option<(Error, Offsets)>,
+    /// When the last uncommitted parcel was taken.
+    pub delivered_at: Option<Instant>,
 }
 
 impl Worker {
     pub fn run(mut self) {
         while let Ok((epoch, mut order)) = self.orders.recv() {
             let is_current = epoch >= self.epoch.load(Ordering::Relaxed);
-            let outcome = if is_current || matches!(order, Order::Abort) {
-                self.obey(&mut order)
-            } else {
-                Ok(None)
-            };
-            if let Some(reply) = outcome.unwrap_or_else(|error| self.fail(epoch, error)) {
-                self.reply(epoch, reply);
+            if is_current || matches!(order, Order::Abort) {
+                match self.obey(&mut order) {
+                    Ok(Some(reply)) => self.reply(epoch, reply),
+                    Ok(None) => {}
+                    Err(error) => {
+                        // What is already queued behind a failure must not be committed past it.
+                        self.epoch.fetch_max(epoch + 1, Ordering::Relaxed);
+                        self.reply(epoch, Reply::Failed(error));
+                    }
+                }
             }
             if let Order::Deliver(mut parcel) = order {
                 parcel.clear();
-                self.reply(
-                    epoch,
-                    Reply::Emptied {
-                        parcel,
-                        is_due: self.delivery.outlet.sink.is_due(),
-                    },
-                );
+                let is_due = self.delivery.outlet.sink.is_due();
+                self.reply(epoch, Reply::Emptied { parcel, is_due });
             }
         }
         self.delivery.outlet.sink.abort();
     }
 
     fn obey(&mut self, order: &mut Order) -> Result<Option<Reply>> {
-        let outlet = &mut self.delivery.outlet;
         match order {
-            Order::Claim(partitions) => outlet
-                .sink
-                .claim(partitions)
-                .map(|stored| Some(Reply::Claimed(partitions.clone(), stored))),
+            Order::Claim(partitions) => self.claim(partitions).map(Some),
             Order::Deliver(parcel) => self.deliver(parcel),
-            Order::Commit(checkpoint) => {
-                if let Some((_, limits)) = &self.halt {
-                    Move::limit_all(&mut checkpoint.moves, limits);
-                }
-                outlet.commit(checkpoint).map(|()| Some(Reply::Committed))
-            }
+            Order::Commit(checkpoint) => self.commit(checkpoint).map(Some),
             Order::Abort => {
-                outlet.sink.abort();
+                self.delivered_at = None;
+                self.delivery.outlet.sink.abort();
                 Ok(None)
             }
         }
     }
 
-    fn deliver(&mut self, parcel: &mut Parcel) -> Result<Option<Reply>> {
-        let mut first = 0;
-        if self.halt.is_none() {
-            let Err(error) = self.delivery.deliver(parcel) else {
-                return Ok(None);
-            };
-            first = self
-                .delivery
-                .outlet
-                .stopped_at
-                .ok_or_else(|| error.clone())?;
-            self.halt = Some((error, Offsets::new()));
+    fn claim(&mut self, partitions: &[Partition]) -> Result<Reply> {
+        let Shared {
+            plan,
+            badge,
+            has_read_alone,
+            policy,
+            ..
+        } = &*self.shared;
+        // The feed that was there first waits for the other to leave.
+        if let Some(rival) = badge.find_rival(&plan.topics)? {
+            if has_read_alone.load(Ordering::Relaxed) {
+                return Err(Error::Transient(rival));
+            }
+            return Err(Error::Restart(rival));
         }
-        Ok(self.halt.as_mut().map(|(error, limits)| {
-            for envelope in (first..parcel.values.len()).map(|index| parcel.envelopes.get(index)) {
+        has_read_alone.store(true, Ordering::Relaxed);
+        let stored = self.delivery.outlet.sink.claim(partitions)?;
+        plan.claim(partitions, &stored, policy.stores)
+            .map(Reply::Claimed)
+    }
+
+    fn deliver(&mut self, parcel: &mut Parcel) -> Result<Option<Reply>> {
+        let mut first_undelivered = 0;
+        if self.halt.is_none() {
+            let now = Instant::now();
+            let checked_since = now.checked_sub(TOPIC_CHECK_AGE_MAX).unwrap_or(now);
+            let cause = match self.shared.plan.topics.confirm(checked_since) {
+                Err(recreated @ Error::Restart(_)) => recreated,
+                Err(error) => return Err(error),
+                Ok(()) => {
+                    self.delivered_at = Some(now);
+                    let Err(error) = self.delivery.deliver(parcel) else {
+                        return Ok(None);
+                    };
+                    first_undelivered = self
+                        .delivery
+                        .outlet
+                        .stopped_at
+                        .ok_or_else(|| error.clone())?;
+                    error
+                }
+            };
+            self.halt = Some((cause, Offsets::new()));
+        }
+        Ok(self.halt.as_mut().map(|(cause, limits)| {
+            for envelope in parcel.envelopes.iter().skip(first_undelivered) {
                 let partition = Partition::new(envelope.topic(), envelope.partition().unwrap_or(0));
                 limits
                     .entry(partition)
                     .or_insert(envelope.offset().unwrap_or(0));
             }
-            Reply::Halted(error.clone(), limits.clone())
+            Reply::Halted(cause.clone(), limits.clone())
         }))
     }
 
-    /// What is already queued behind a failure must not be committed past it.
-    fn fail(&self, epoch: Epoch, error: Error) -> Option<Reply> {
-        self.epoch.fetch_max(epoch + 1, Ordering::Relaxed);
-        Some(Reply::Failed(error))
+    fn commit(&mut self, checkpoint: &mut Checkpoint) -> Result<Reply> {
+        if let Some((_, limits)) = &self.halt {
+            for update in &mut checkpoint.updates {
+                if let Some(&limit) = limits.get(&update.partition) {
+                    update.to.next = update.to.next.min(limit);
+                }
+            }
+        }
+        if let Some(delivered_at) = self.delivered_at.take() {
+            self.shared.plan.topics.confirm(delivered_at)?;
+        }
+        self.delivery.outlet.commit(checkpoint)?;
+        let updates = checkpoint.updates.drain(..);
+        Ok(Reply::Committed(
+            updates
+                .map(|update| (update.partition, update.to))
+                .collect(),
+        ))
     }
 
     fn reply(&self, epoch: Epoch, reply: Reply) {

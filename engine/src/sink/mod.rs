@@ -7,6 +7,7 @@ mod null;
 mod postgis;
 mod stdout;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,14 +19,13 @@ use rdkafka::consumer::ConsumerGroupMetadata;
 use crate::config::{Feed, OutputFormat, SinkType};
 use crate::envelope::{Envelope, Envelopes};
 use crate::error::Result;
-use crate::position::{Move, Partition, Positions, TopicIds};
+use crate::position::{Partition, Position, Positions};
 use crate::stop::Stop;
 
 /// The positions that a commit moves, together with everything written since the last one.
 #[derive(Default)]
 pub struct Checkpoint {
-    pub moves: Vec<Move>,
-    pub topic_ids: Arc<TopicIds>,
+    pub updates: Vec<Update>,
     /// Proves to a broker that the committer still owns the partitions.
     pub member: Option<Arc<ConsumerGroupMetadata>>,
     /// Nothing more will be read.
@@ -34,12 +34,33 @@ pub struct Checkpoint {
     pub is_acknowledged: bool,
 }
 
-impl Checkpoint {
-    fn topic_id(&self, partition: &Partition) -> &str {
-        self.topic_ids
-            .get(&partition.topic)
-            .map_or("", String::as_str)
+/// One partition's new position.
+#[derive(Clone)]
+pub struct Update {
+    pub partition: Partition,
+    /// The offset that the sink must hold now, or else another owner has moved it.
+    pub from: Option<i64>,
+    pub to: Position,
+}
+
+impl Update {
+    pub fn new(partition: &Partition, from: Option<i64>, to: Position) -> Self {
+        Self {
+            partition: partition.clone(),
+            from,
+            to,
+        }
     }
+}
+
+/// What a sink that keeps positions knows of the feeds that fill it.
+#[derive(Default)]
+pub struct Holdings {
+    pub own: Positions,
+    /// By the name of their feed.
+    pub others: BTreeMap<String, Positions>,
+    /// The table that `own` was for has been dropped.
+    pub is_replaced: bool,
 }
 
 /// Events, and the messages that they came from.
@@ -77,6 +98,11 @@ pub trait Sink: Send {
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()>;
 
     fn abort(&mut self) {}
+
+    /// Sets the positions that the sink holds, whatever they were.
+    fn seek(&mut self, _positions: &Positions) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Who keeps a feed's positions.
@@ -96,22 +122,48 @@ pub trait Destination: Send + Sync {
 
     /// For `check`: tries what making it has not, and changes nothing.
     fn check(&self) -> Result<()> {
-        self.positions().map(drop)
+        self.holdings().map(drop)
     }
+
+    /// The same for all replicas of a feed, however they reach this destination, and for no other.
+    fn identity(&self) -> Result<String>;
 
     fn keeper(&self) -> Keeper {
         Keeper::Group
     }
 
-    /// The positions that it holds for this feed. Changes nothing.
-    fn positions(&self) -> Result<Positions> {
-        Ok(Positions::new())
+    /// `None` unless it keeps positions. Changes nothing.
+    fn holdings(&self) -> Result<Option<Holdings>> {
+        Ok(None)
     }
 
     /// `asked` is the feed's own.
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
         asked.unwrap_or(Duration::from_secs(1))
     }
+}
+
+/// Where the feed file says that its rows are kept, if they are. It holds no secret.
+pub fn address(feed: &Feed) -> Result<Option<String>> {
+    let sink = &feed.sink;
+    Ok(match sink.kind {
+        SinkType::Kafka => {
+            let topics = sink
+                .topic
+                .clone()
+                .unwrap_or_else(|| sink.topic_rules.join("\n"));
+            Some(format!("kafka:{}/{topics}", sink.brokers.join(",")))
+        }
+        SinkType::Geoparquet => {
+            let path = feed.document.resolve(sink.path.clone().unwrap_or_default());
+            Some(format!(
+                "geoparquet:{}",
+                std::path::absolute(&path).unwrap_or(path).display()
+            ))
+        }
+        SinkType::Postgis => Some(format!("postgis:{}", postgis::address(feed)?)),
+        SinkType::Stdout | SinkType::Null => None,
+    })
 }
 
 pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<dyn Destination>> {
@@ -125,7 +177,7 @@ pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<d
             (SinkType::Geoparquet, _) => Arc::new(geoparquet::Folder::new(feed, schema)?),
             (SinkType::Postgis, _) => Arc::new(postgis::Database::new(feed, schema)?),
             (SinkType::Stdout, Some(notation)) => {
-                Arc::new(stdout::Stdout::new(notation, schema, stop))
+                Arc::new(stdout::Stdout::new(feed, notation, schema, stop))
             }
             (SinkType::Stdout, None) if format != OutputFormat::Null => {
                 return Err(feed.document.error(

@@ -9,6 +9,10 @@ impl Destination for Null {
     fn open(&self) -> Result<Box<dyn Sink>> {
         Ok(Box::new(Self))
     }
+
+    fn identity(&self) -> Result<String> {
+        Ok("null".into())
+    }
 }
 
 impl Sink for Null {

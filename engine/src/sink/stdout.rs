@@ -13,6 +13,7 @@ use arrow_schema::SchemaRef;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::{Batch, Checkpoint, Destination, Refused, Sink};
+use crate::config::Feed;
 use crate::encode::{Notation, Rows, csv};
 use crate::error::{Doing, Result};
 use crate::log;
@@ -28,6 +29,7 @@ static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone)]
 pub struct Stdout {
+    identity: String,
     notation: Notation,
     header: Vec<u8>,
     has_header: Arc<AtomicBool>,
@@ -35,7 +37,7 @@ pub struct Stdout {
 }
 
 impl Stdout {
-    pub fn new(notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
+    pub fn new(feed: &Feed, notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
         let mut header = Vec::new();
         if let Notation::Csv { guards_formulas } = notation {
             csv::header(
@@ -46,6 +48,11 @@ impl Stdout {
             header.push(b'\n');
         }
         Self {
+            identity: format!(
+                "stdout {} {:?}",
+                feed.name,
+                feed.sink.format.unwrap_or_default()
+            ),
             notation,
             header,
             has_header: Arc::default(),
@@ -55,6 +62,10 @@ impl Stdout {
 }
 
 impl Destination for Stdout {
+    fn identity(&self) -> Result<String> {
+        Ok(self.identity.clone())
+    }
+
     fn open(&self) -> Result<Box<dyn Sink>> {
         // As a file it skips the standard library's search for line ends.
         let file = File::from(io::stdout().as_fd().try_clone_to_owned().or_fail(WRITING)?);
@@ -153,7 +164,7 @@ impl Sink for Lines {
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         match self.kind {
-            _ if checkpoint.moves.is_empty()
+            _ if checkpoint.updates.is_empty()
                 && !checkpoint.is_last
                 && !checkpoint.is_acknowledged =>
             {

@@ -125,6 +125,68 @@ pub fn topic_settings<C: ConsumerContext>(
     }
 }
 
+pub struct GroupMember {
+    pub client_id: String,
+    pub host: String,
+    /// Those of which it holds a partition.
+    pub topics: Vec<String>,
+}
+
+pub fn group_members<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    group: &str,
+    timeout: Duration,
+) -> Result<Vec<GroupMember>, RDKafkaErrorCode> {
+    let name = CString::new(group).map_err(|_| RDKafkaErrorCode::InvalidGroupId)?;
+    // SAFETY: the request copies the name.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        rd_kafka_DescribeConsumerGroups(handle(consumer), &mut name.as_ptr(), 1, options, queue);
+    };
+    // SAFETY: the event owns `count` groups, and each of those its members.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let mut members = Vec::new();
+        let result = rd_kafka_event_DescribeConsumerGroups_result(event);
+        let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
+        for group in (0..count).map(|index| *groups.add(index)) {
+            // The code of no error at all is that of success.
+            checked(rd_kafka_error_code(
+                rd_kafka_ConsumerGroupDescription_error(group),
+            ))?;
+            for index in 0..rd_kafka_ConsumerGroupDescription_member_count(group) {
+                members.push(read_member(rd_kafka_ConsumerGroupDescription_member(
+                    group, index,
+                )));
+            }
+        }
+        Ok(members)
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
+    administer(consumer, kind, timeout, ask, read)?
+}
+
+/// # Safety
+/// `member` must be live.
+unsafe fn read_member(member: *const rd_kafka_MemberDescription_t) -> GroupMember {
+    // SAFETY: the member owns its texts and its list of partitions, which holds `cnt` elements.
+    unsafe {
+        let assigned =
+            rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+        let mut topics = Vec::new();
+        if let Some(list) = assigned.as_ref() {
+            for index in 0..list.cnt as usize {
+                topics.push(text((*list.elems.add(index)).topic).into_owned());
+            }
+        }
+        topics.dedup();
+        GroupMember {
+            client_id: text(rd_kafka_MemberDescription_client_id(member)).into_owned(),
+            host: text(rd_kafka_MemberDescription_host(member)).into_owned(),
+            topics,
+        }
+    }
+}
+
 fn topic_name(topic: &str) -> Result<CString, RDKafkaErrorCode> {
     let name = CString::new(topic).ok().filter(|name| !name.is_empty());
     name.ok_or(RDKafkaErrorCode::InvalidTopic)

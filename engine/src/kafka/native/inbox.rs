@@ -89,6 +89,12 @@ impl<'c> Inbox<'c> {
         })
     }
 
+    /// Sets each element to the offset after the last message or marker that was read, with its leader epoch.
+    pub fn read_positions(&self, list: &mut TopicPartitionList) {
+        // SAFETY: the client is live, and nobody else has the list.
+        unsafe { rd_kafka_position(self.client, list.ptr()) };
+    }
+
     /// Shows `each` up to `most` waiting messages, and returns how many there were.
     #[inline]
     pub fn read(&mut self, most: usize, mut each: impl FnMut(&Message)) -> usize {

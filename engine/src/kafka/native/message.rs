@@ -57,6 +57,13 @@ impl Message<'_> {
         self.fields().offset
     }
 
+    /// That of the leader which wrote the message, or -1.
+    #[inline]
+    pub fn leader_epoch(&self) -> i32 {
+        // SAFETY: the message is live.
+        unsafe { rd_kafka_message_leader_epoch(self.0) }
+    }
+
     /// The value, or an error's description. It is empty for a tombstone.
     #[inline]
     pub fn value(&self) -> &[u8] {

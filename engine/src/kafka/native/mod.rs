@@ -15,7 +15,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
 
-pub use self::admin::{controller_id, topic_ids, topic_settings};
+pub use self::admin::{GroupMember, controller_id, group_members, topic_ids, topic_settings};
 pub use self::inbox::Inbox;
 pub use self::message::Message;
 
@@ -73,6 +73,29 @@ pub fn offset_metadata(list: &TopicPartitionList) -> Vec<String> {
             .into_owned()
     };
     (0..list.count()).map(metadata).collect()
+}
+
+/// The leader epoch of each element, where it has one.
+pub fn leader_epochs(list: &TopicPartitionList) -> Vec<Option<i32>> {
+    // SAFETY: the list holds `count` elements.
+    let epoch = |index| unsafe {
+        rd_kafka_topic_partition_get_leader_epoch((*list.ptr()).elems.add(index))
+    };
+    (0..list.count())
+        .map(|index| Some(epoch(index)).filter(|&epoch| epoch >= 0))
+        .collect()
+}
+
+pub fn set_leader_epochs(list: &mut TopicPartitionList, epochs: impl Iterator<Item = Option<i32>>) {
+    for (index, epoch) in (0..list.count()).zip(epochs) {
+        // SAFETY: the list holds `count` elements, and nobody else has it.
+        unsafe {
+            rd_kafka_topic_partition_set_leader_epoch(
+                (*list.ptr()).elems.add(index),
+                epoch.unwrap_or(-1),
+            )
+        };
+    }
 }
 
 /// Points the Kerberos library to its tickets. Call it before the process has a second thread.

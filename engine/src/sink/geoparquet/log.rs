@@ -3,7 +3,7 @@
 //! A file comes into view before the next entry is linked, so only the newest entry's can still be staged. Entries are
 //! never deleted: a frozen writer could take a number that had become free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -15,32 +15,96 @@ use crate::durable;
 use crate::position::{Partition, Position, Positions};
 use crate::sink::columns::Columns;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-type Partitions = BTreeMap<i32, (i64, String)>;
+/// By feed, topic and partition.
+type ByFeed<T> = BTreeMap<String, BTreeMap<String, BTreeMap<i32, T>>>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Entry {
     version: u32,
     /// The id of the file that this commit adds.
     pub file: Option<String>,
     pub columns: Columns,
-    /// By feed, topic and partition: the next offset and the topic's id.
-    pub positions: BTreeMap<String, BTreeMap<String, Partitions>>,
+    positions: ByFeed<StoredPosition>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredPosition {
+    /// The next offset and the topic's id.
+    Version1(i64, String),
+    Version2(Position),
+}
+
+impl StoredPosition {
+    fn position(&self) -> Position {
+        match self.clone() {
+            Self::Version1(next, topic_id) => Position {
+                next,
+                topic_id,
+                ..Position::default()
+            },
+            Self::Version2(position) => position,
+        }
+    }
 }
 
 impl Entry {
-    pub fn positions_of(&self, feed: &str) -> Positions {
-        let topics = self.positions.get(feed).into_iter().flatten();
-        let all = topics.flat_map(|(topic, partitions)| {
-            partitions
-                .iter()
-                .map(move |(&index, saved)| (Partition::new(&**topic, index), saved.clone()))
-        });
-        all.map(|(partition, (next, topic_id))| (partition, Position { next, topic_id }))
-            .collect()
+    /// By the name of their feed.
+    pub fn positions(&self) -> BTreeMap<String, Positions> {
+        let mut feeds = BTreeMap::<_, Positions>::new();
+        for (feed, topics) in &self.positions {
+            let positions = feeds.entry(feed.clone()).or_default();
+            for (topic, partitions) in topics {
+                for (&index, stored) in partitions {
+                    positions.insert(Partition::new(&**topic, index), stored.position());
+                }
+            }
+        }
+        feeds
     }
+
+    /// Returns the offset that was there.
+    pub fn set_position(
+        &mut self,
+        feed: &str,
+        partition: &Partition,
+        position: &Position,
+    ) -> Option<i64> {
+        let topics = self.positions.entry(feed.to_owned()).or_default();
+        let partitions = topics.entry(partition.topic.to_string()).or_default();
+        let old = partitions.insert(partition.index, StoredPosition::Version2(position.clone()))?;
+        Some(old.position().next)
+    }
+}
+
+fn damaged(what: impl std::fmt::Display) -> io::Error {
+    let advice = "Restore _geosluice/log from a backup, or fill a new folder with --from-start";
+    io::Error::new(
+        ErrorKind::InvalidData,
+        format!("its commit log is damaged: {what}. {advice}"),
+    )
+}
+
+/// The numbers in those names of a folder that are `prefix`, twelve digits and more, and end in `suffix`.
+fn numbers_in(folder: &Path, prefix: &str, suffix: &str) -> io::Result<BTreeSet<u64>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
+        other => other?,
+    };
+    let number_in = |name: &str| {
+        name.strip_prefix(prefix)?
+            .strip_suffix(suffix)?
+            .get(..12)?
+            .parse()
+            .ok()
+    };
+    let mut numbers = BTreeSet::new();
+    for entry in entries {
+        numbers.extend(entry?.file_name().to_str().and_then(number_in) as Option<u64>);
+    }
+    Ok(numbers)
 }
 
 #[derive(Clone)]
@@ -86,31 +150,80 @@ impl Log {
         .try_for_each(durable::sync_folder)
     }
 
-    pub fn catch_up(&mut self) -> io::Result<()> {
-        let (mut number, mut step) = (self.number, 1);
-        while step > 0 {
-            (number, step) = if self.entry_path(number + step).try_exists()? {
-                (number + step, 2 * step)
-            } else {
-                (number, step / 2)
-            };
-        }
-        if number > self.number {
-            let entry: Entry = serde_json::from_slice(&fs::read(self.entry_path(number))?)?;
-            if entry.version > VERSION
-                || entry
-                    .file
-                    .as_ref()
-                    .is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            {
-                return Err(io::Error::new(
-                    ErrorKind::InvalidData,
-                    "a later release wrote its commit log",
-                ));
+    /// A random text that is made once for the folder, and so is the same wherever that is mounted.
+    pub fn folder_id(&self) -> io::Result<String> {
+        let path = self.own("id");
+        if !path.try_exists()? {
+            match durable::create(&path, crate::uuid(fastrand::u128(..)).as_bytes()) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
             }
-            (self.number, self.newest) = (number, entry);
+        }
+        fs::read_to_string(path)
+    }
+
+    /// Catches up, and fails if an entry is missing. A writer would take its number, and start from an old state.
+    pub fn verify(&mut self) -> io::Result<()> {
+        let last_file = numbers_in(&self.folder, "part-", ".parquet")?.pop_last();
+        let listed = numbers_in(&self.own("log"), "", ".json")?;
+        let last = listed.last().copied().max(last_file).unwrap_or(0);
+        for number in (1..=last).filter(|number| !listed.contains(number)) {
+            // A listing may miss an entry that is linked while it is made.
+            self.require(number)?;
+        }
+        self.catch_up()
+    }
+
+    fn require(&self, number: u64) -> io::Result<()> {
+        let path = self.entry_path(number);
+        if !path.try_exists()? {
+            return Err(damaged(format_args!("{} is missing", path.display())));
         }
         Ok(())
+    }
+
+    pub fn catch_up(&mut self) -> io::Result<()> {
+        if self.number > 0 {
+            self.require(self.number)?;
+        }
+        let mut number = self.number;
+        let mut step = 1;
+        while step > 0 {
+            if self.entry_path(number + step).try_exists()? {
+                number += step;
+                step *= 2;
+            } else {
+                step /= 2;
+            }
+        }
+        if number > self.number {
+            self.newest = self.read(number)?;
+            self.number = number;
+        }
+        Ok(())
+    }
+
+    fn read(&self, number: u64) -> io::Result<Entry> {
+        let path = self.entry_path(number);
+        let unreadable =
+            |why: &dyn std::fmt::Display| damaged(format_args!("{}: {why}", path.display()));
+        let json: serde_json::Value =
+            serde_json::from_slice(&fs::read(&path)?).map_err(|error| unreadable(&error))?;
+        if json["version"].as_u64() > Some(VERSION.into()) {
+            return Err(io::Error::new(
+                ErrorKind::InvalidData,
+                "a later release wrote its commit log",
+            ));
+        }
+        let entry = Entry::deserialize(json).map_err(|error| unreadable(&error))?;
+        if entry
+            .file
+            .as_ref()
+            .is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
+            return Err(unreadable(&"the id of its file is not hexadecimal"));
+        }
+        Ok(entry)
     }
 
     /// Brings the newest entry's file into view, unless its writer has.

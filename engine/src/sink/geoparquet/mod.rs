@@ -15,12 +15,12 @@ use geosluice_parse::schema;
 use self::file::{Layout, Part};
 use self::log::Log;
 use super::columns::{self, Columns};
-use super::{Batch, Checkpoint, Destination, Keeper, Refused, Sink};
+use super::{Batch, Checkpoint, Destination, Holdings, Keeper, Refused, Sink, Update};
 use crate::config::Feed;
 use crate::durable;
 use crate::encode::{Column, Values};
 use crate::error::{Doing, Error, Result};
-use crate::position::{Partition, Positions};
+use crate::position::{Partition, Position, Positions};
 
 const FILE_BYTES: usize = 128 << 20;
 
@@ -66,7 +66,7 @@ impl Folder {
         };
         folder
             .log
-            .catch_up()
+            .verify()
             .map_err(|error| refuse(error.to_string()))?;
         columns::additions(&folder.log.newest.columns, &folder.columns).map_err(refuse)?;
         Ok(folder)
@@ -108,10 +108,25 @@ impl Destination for Folder {
         Keeper::Sink
     }
 
-    fn positions(&self) -> Result<Positions> {
+    fn identity(&self) -> Result<String> {
+        self.log.make_folders().or_config(self.doing())?;
+        Ok(format!(
+            "geoparquet {} {}",
+            self.judge(self.log.folder_id())?,
+            self.feed
+        ))
+    }
+
+    fn holdings(&self) -> Result<Option<Holdings>> {
         let mut log = self.log.clone();
-        self.judge(log.catch_up())
-            .map(|()| log.newest.positions_of(&self.feed))
+        self.judge(log.catch_up())?;
+        let mut others = log.newest.positions();
+        let own = others.remove(&self.feed).unwrap_or_default();
+        Ok(Some(Holdings {
+            own,
+            others,
+            is_replaced: false,
+        }))
     }
 
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
@@ -164,18 +179,13 @@ impl Writer {
                     .into_iter()
                     .filter(|_| id.is_some()),
             );
-            for step in &checkpoint.moves {
-                let topic = entry
-                    .positions
-                    .entry(feed.clone())
-                    .or_default()
-                    .entry(step.partition.topic.to_string())
-                    .or_default();
-                let saved = topic.insert(
-                    step.partition.index,
-                    (step.next, checkpoint.topic_id(&step.partition).into()),
-                );
-                if saved.map(|(next, _)| next) != step.from {
+            for Update {
+                partition,
+                from,
+                to,
+            } in &checkpoint.updates
+            {
+                if entry.set_position(feed, partition, to) != *from {
                     return Ok(false);
                 }
             }
@@ -190,12 +200,12 @@ impl Sink for Writer {
     fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
         let log = &mut self.folder.log;
         let recovered = log
-            .catch_up()
+            .verify()
             .and_then(|()| log.publish())
             .and_then(|()| log.sweep());
-        self.folder
-            .judge(recovered)
-            .map(|()| self.folder.log.newest.positions_of(&self.folder.feed))
+        self.folder.judge(recovered)?;
+        let mut positions = self.folder.log.newest.positions();
+        Ok(positions.remove(&self.folder.feed).unwrap_or_default())
     }
 
     fn write(&mut self, batch: &Batch) -> Result<Refused> {
@@ -243,7 +253,7 @@ impl Sink for Writer {
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        if self.part.is_none() && checkpoint.moves.is_empty() {
+        if self.part.is_none() && checkpoint.updates.is_empty() {
             return Ok(());
         }
         self.part
@@ -256,6 +266,18 @@ impl Sink for Writer {
             .judge(appended)?
             .then(|| self.staged = None)
             .ok_or_else(Error::fenced)
+    }
+
+    fn seek(&mut self, positions: &Positions) -> Result<()> {
+        let stored = self.claim(&[])?;
+        let update = |(partition, position): (&Partition, &Position)| {
+            let from = stored.get(partition).map(|stored| stored.next);
+            Update::new(partition, from, position.clone())
+        };
+        self.commit(&Checkpoint {
+            updates: positions.iter().map(update).collect(),
+            ..Checkpoint::default()
+        })
     }
 
     fn abort(&mut self) {

@@ -28,6 +28,7 @@ enum Topics {
 /// What the lanes share.
 struct Outbound {
     feed: String,
+    identity: String,
     topics: Topics,
     key: Part,
     value: Part,
@@ -77,9 +78,17 @@ impl Kafka {
                 "the feed reads this topic, so it would never end",
             ));
         }
+        let identity = format!(
+            "kafka {} {} {:?} {:?}",
+            cluster.id,
+            group.is_some(),
+            sink.topic,
+            sink.topic_rules
+        );
         let group = group.filter(|_| sink.transactions != Some(false));
         Ok(Self(Arc::new(Outbound {
             feed: feed.name.clone(),
+            identity,
             topics,
             key,
             value,
@@ -158,6 +167,10 @@ impl Destination for Kafka {
             ));
         }
         Ok(())
+    }
+
+    fn identity(&self) -> Result<String> {
+        Ok(self.0.identity.clone())
     }
 
     fn keeper(&self) -> Keeper {

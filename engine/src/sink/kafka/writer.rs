@@ -197,14 +197,13 @@ impl Sink for Writer {
             if let Some(member) = checkpoint
                 .member
                 .as_ref()
-                .filter(|_| !checkpoint.moves.is_empty())
+                .filter(|_| !checkpoint.updates.is_empty())
             {
                 let offsets = commit_list(
                     checkpoint
-                        .moves
+                        .updates
                         .iter()
-                        .map(|step| (&step.partition, step.next)),
-                    &checkpoint.topic_ids,
+                        .map(|update| (&update.partition, &update.to)),
                 );
                 let member = Arc::clone(member);
                 // librdkafka ignores this call's timeout while it waits for a coordinator that has gone.

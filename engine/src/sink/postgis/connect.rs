@@ -11,8 +11,10 @@ use super::ssl::Ssl;
 use crate::config::Feed;
 use crate::error::{Error, Result};
 
-/// A frozen writer loses its transaction, and with it its locks, after this long.
-const SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '15s'";
+/// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
+/// deadline, so that no abandoned connections queue up behind that lock.
+const SETTINGS: &str =
+    "SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'";
 
 #[derive(Clone)]
 pub struct Server {
@@ -76,6 +78,19 @@ impl Server {
             Err(Error::Failed(failures.join("; ")))
         }
     }
+}
+
+/// The server, the database and the table, as the feed file names them.
+pub fn address(feed: &Feed) -> Result<String> {
+    let info = read_conninfo(feed)?;
+    let parts =
+        ["host", "hostaddr", "port", "user", "dbname"].map(|key| info.get(key).unwrap_or_default());
+    // A badly escaped password may have been read as one of them.
+    let server = crate::hex(&openssl::sha::sha256(parts.join(" ").as_bytes())[..4]);
+    Ok(format!(
+        "{server}/{}",
+        feed.sink.table.as_deref().unwrap_or_default()
+    ))
 }
 
 /// `sink.url`, completed by the service that it names.

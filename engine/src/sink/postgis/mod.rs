@@ -6,247 +6,235 @@ mod copy;
 mod endpoint;
 mod environment;
 mod parameters;
+mod positions;
 mod ssl;
 mod table;
 
 use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
 
 use arrow_schema::SchemaRef;
-use postgres::{Client, GenericClient};
+use postgres::{Client, Transaction};
 
-use self::connect::{Server, begin, quoted};
+pub use self::connect::address;
+use self::connect::{Server, begin};
+use self::positions::PositionsTable;
 use self::table::Table;
-use super::{Batch, Checkpoint, Destination, Keeper, Refused, Sink};
+use super::{Batch, Checkpoint, Destination, Holdings, Keeper, Refused, Sink};
 use crate::config::Feed;
+use crate::deadline;
 use crate::encode::Column;
 use crate::error::{Doing, Error, Result};
 use crate::kafka::patiently;
-use crate::position::{Partition, Position, Positions};
+use crate::position::{Partition, Positions};
 
-const VERSION: i32 = 1;
 /// Rows wait here until their commit, so that no transaction stays open while the topic is quiet.
 const DUE_BYTES: usize = 8 << 20;
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
+/// Adding a column may build an index on a large table.
+const PREPARE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Database {
     feed: String,
     server: Server,
     table: Table,
+    seek_command: String,
+}
+
+/// Commits `work`, or abandons the connection. Whether abandoned work was committed is told by the positions.
+fn transact<T: Send + 'static>(
+    mut client: Client,
+    limit: Duration,
+    work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+) -> Result<(Client, T)> {
+    deadline::within(limit, "PostgreSQL", move || {
+        let mut transaction = begin(&mut client)?;
+        let result = work(&mut transaction)?;
+        transaction.commit()?;
+        Ok((client, result))
+    })
 }
 
 impl Database {
     pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let (server, mut table) = (Server::new(feed)?, Table::new(feed, events)?);
-        let mut client = patiently(|| server.connect())?;
-        let compared = table
-            .locate(&mut client)
-            .and_then(|()| table.compare(&mut client));
-        compared.map_err(|error| {
-            if let Error::Config(why) = error {
-                feed.document.error("sink.table", why)
-            } else {
-                error
+        let server = Server::new(feed)?;
+        let unplaced = Table::new(feed, events)?;
+        let table = patiently(|| {
+            let mut table = unplaced.clone();
+            let compared = transact(server.connect()?, TRANSACTION_TIMEOUT, move |transaction| {
+                table.locate(transaction)?;
+                table.compare(transaction)?;
+                Ok(table)
+            });
+            match compared {
+                Ok((_, table)) => Ok(table),
+                Err(Error::Config(why)) => Err(feed.document.error("sink.table", why)),
+                Err(error) => Err(error),
             }
         })?;
         Ok(Self {
             feed: feed.name.clone(),
             server,
             table,
+            seek_command: feed.seek_command(),
         })
     }
 
-    fn positions_table(&self) -> String {
-        format!("{}.geosluice_positions", quoted(&self.table.schema))
-    }
-
-    fn has_positions(&self, client: &mut impl GenericClient) -> Result<bool> {
-        Ok(client
-            .query_one(
-                "SELECT to_regclass($1) IS NOT NULL",
-                &[&self.positions_table()],
-            )?
-            .get(0))
-    }
-
-    fn read_positions(&self, client: &mut Client) -> Result<Positions> {
-        let query = format!(
-            "SELECT topic, partition, next, topic_id, version FROM {} WHERE target = $1 AND feed = $2",
-            self.positions_table()
-        );
-        let position = |row: postgres::Row| match row.get(4) {
-            ..=VERSION => Ok((
-                Partition::new(row.get::<_, &str>(0), row.get(1)),
-                Position {
-                    next: row.get(2),
-                    topic_id: row.get(3),
-                },
-            )),
-            _ => Err(Error::Config(
-                "a later release wrote the positions in geosluice_positions".into(),
-            )),
-        };
-        client
-            .query(&query, &[&self.table.name, &self.feed])?
-            .into_iter()
-            .map(position)
-            .collect()
-    }
-
-    fn prepare(&mut self) -> Result<Client> {
-        let mut client = self.server.connect()?;
-        let mut transaction = begin(&mut client)?;
-        transaction.batch_execute("SELECT pg_advisory_xact_lock(hashtext('geosluice'))")?;
-        self.table.prepare(&mut transaction)?;
-        if !self.has_positions(&mut transaction)? {
-            let columns = "target text, feed text, topic text, partition integer, next bigint NOT NULL, topic_id text NOT NULL, \
-                           version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-            transaction.batch_execute(&format!(
-                "CREATE TABLE {} ({columns})",
-                self.positions_table()
-            ))?;
+    fn positions(&self) -> PositionsTable<'_> {
+        PositionsTable {
+            table: &self.table,
+            feed: &self.feed,
         }
-        transaction.commit()?;
-        Ok(client)
+    }
+
+    /// A writer that has yet to connect, and has made nothing.
+    fn writer(&self) -> Writer {
+        Writer {
+            database: Arc::new(self.clone()),
+            client: None,
+            rows: Vec::new(),
+        }
+    }
+
+    fn prepare(&self) -> Result<Writer> {
+        let mut database = self.clone();
+        let (client, database) = transact(
+            self.server.connect()?,
+            PREPARE_TIMEOUT,
+            move |transaction| {
+                transaction.batch_execute("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('geosluice'))")?;
+                database.positions().prepare(transaction)?;
+                database.table.prepare(transaction)?;
+                Ok(database)
+            },
+        )?;
+        Ok(Writer {
+            client: Some(client),
+            ..database.writer()
+        })
+    }
+
+    /// Fails if the feed's positions are for a table that has gone.
+    fn own_positions(&self, transaction: &mut Transaction) -> Result<Positions> {
+        let holdings = self.positions().read(transaction)?;
+        if holdings.is_replaced {
+            return Err(Error::Failed(format!(
+                "the table {} has been dropped or replaced since this feed filled it. To fill it again, run `{} earliest`",
+                self.table.sql_name(),
+                self.seek_command
+            )));
+        }
+        Ok(holdings.own)
     }
 }
 
 impl Destination for Database {
     fn open(&self) -> Result<Box<dyn Sink>> {
-        let mut database = self.clone();
-        let client = Some(patiently(|| database.prepare())?);
-        Ok(Box::new(Writer {
-            database,
-            client,
-            rows: Vec::new(),
-        }))
+        Ok(Box::new(patiently(|| self.prepare())?))
+    }
+
+    fn identity(&self) -> Result<String> {
+        let server: String = self.writer().transact(|_, transaction| {
+            // Some hosted servers hide the identifier that tells them from others.
+            let may_ask = "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')";
+            let query = if transaction.query_one(may_ask, &[])?.get(0) {
+                "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()"
+            } else {
+                "SELECT current_database()::text"
+            };
+            Ok(transaction.query_one(query, &[])?.get(0))
+        })?;
+        Ok(format!(
+            "postgis {server} {} {}",
+            self.table.sql_name(),
+            self.feed
+        ))
     }
 
     fn keeper(&self) -> Keeper {
         Keeper::Sink
     }
 
-    fn positions(&self) -> Result<Positions> {
-        let mut client = self.server.connect()?;
-        if self.has_positions(&mut client)? {
-            self.read_positions(&mut client)
-        } else {
-            Ok(Positions::new())
-        }
+    fn holdings(&self) -> Result<Option<Holdings>> {
+        self.writer()
+            .transact(|database, transaction| database.positions().read(transaction).map(Some))
     }
 }
 
 struct Writer {
-    database: Database,
+    database: Arc<Database>,
     /// Dropped by any failure.
     client: Option<Client>,
     rows: Vec<u8>,
 }
 
 impl Writer {
-    fn take_client(&mut self) -> Result<Client> {
-        self.client
+    fn transact<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Database, &mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let database = Arc::clone(&self.database);
+        let client = self
+            .client
             .take()
-            .map_or_else(|| self.database.server.connect(), Ok)
+            .map_or_else(|| database.server.connect(), Ok)?;
+        let (client, result) = transact(client, TRANSACTION_TIMEOUT, move |transaction| {
+            work(&database, transaction)
+        })?;
+        self.client = Some(client);
+        Ok(result)
     }
+}
 
-    fn store_rows(&self, transaction: &mut postgres::Transaction) -> Result<()> {
-        let table = &self.database.table;
-        let names: Vec<_> = (0..table.events.fields().len())
-            .map(|at| table.column(at))
-            .collect();
-        let (name, columns) = (table.sql_name(), names.join(", "));
-        if table.latest.is_some() {
-            let create = format!(
-                "CREATE TEMP TABLE IF NOT EXISTS geosluice_incoming ON COMMIT DELETE ROWS AS SELECT {columns} FROM {name} WITH NO DATA"
-            );
-            transaction.batch_execute(&create)?;
-        }
-        let target = if table.latest.is_some() {
-            "pg_temp.geosluice_incoming"
-        } else {
-            &name
-        };
-        let mut copy = transaction.copy_in(&format!(
-            "COPY {target} ({columns}) FROM STDIN (FORMAT binary)"
-        ))?;
-        let mut pieces = [copy::HEADER]
-            .into_iter()
-            .chain(self.rows.chunks(64 << 10))
-            .chain([copy::TRAILER]);
-        let written = pieces.try_for_each(|piece| copy.write_all(piece));
-        copy.finish()?;
-        written.or_retry("PostgreSQL")?;
-        if let Some((track, time)) = table
-            .latest
-            .map(|(track, time)| (&names[track], &names[time]))
-        {
-            let changes = names
-                .iter()
-                .map(|name| format!("{name} = excluded.{name}"))
-                .collect::<Vec<_>>()
-                .join(", ");
-            // Of two rows with one time, the later wins.
-            transaction.batch_execute(&format!(
+fn store_rows(table: &Table, rows: &[u8], transaction: &mut Transaction) -> Result<()> {
+    let names: Vec<_> = (0..table.events.fields().len())
+        .map(|at| table.column(at))
+        .collect();
+    let (name, columns) = (table.sql_name(), names.join(", "));
+    if table.latest.is_some() {
+        let create = format!(
+            "CREATE TEMP TABLE IF NOT EXISTS geosluice_incoming ON COMMIT DELETE ROWS AS SELECT {columns} FROM {name} WITH NO DATA"
+        );
+        transaction.batch_execute(&create)?;
+    }
+    let target = if table.latest.is_some() {
+        "pg_temp.geosluice_incoming"
+    } else {
+        &name
+    };
+    let mut copy = transaction.copy_in(&format!(
+        "COPY {target} ({columns}) FROM STDIN (FORMAT binary)"
+    ))?;
+    let mut pieces = [copy::HEADER]
+        .into_iter()
+        .chain(rows.chunks(64 << 10))
+        .chain([copy::TRAILER]);
+    let written = pieces.try_for_each(|piece| copy.write_all(piece));
+    copy.finish()?;
+    written.or_retry("PostgreSQL")?;
+    if let Some((track, time)) = table
+        .latest
+        .map(|(track, time)| (&names[track], &names[time]))
+    {
+        let changes = names
+            .iter()
+            .map(|name| format!("{name} = excluded.{name}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        // Of two rows with one time, the later wins.
+        transaction.batch_execute(&format!(
                 "INSERT INTO {name} AS stored ({columns}) SELECT DISTINCT ON ({track}) {columns} FROM {target} ORDER BY {track}, {time} DESC, ctid DESC \
                  ON CONFLICT ({track}) DO UPDATE SET {changes} WHERE stored.{time} IS NULL OR stored.{time} <= excluded.{time}"
             ))?;
-        }
-        Ok(())
     }
-
-    fn move_positions(
-        &self,
-        transaction: &mut postgres::Transaction,
-        checkpoint: &Checkpoint,
-    ) -> Result<()> {
-        let statement = format!(
-            "WITH moves AS (SELECT * FROM unnest($3::text[], $4::int[], $5::bigint[], $6::bigint[], $7::text[]) AS m(topic, partition, first, next, topic_id)), \
-             moved AS (UPDATE {0} p SET next = m.next, topic_id = m.topic_id FROM moves m \
-               WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, m.topic, m.partition, m.first) RETURNING 1), \
-             added AS (INSERT INTO {0} SELECT $1, $2, topic, partition, next, topic_id, {VERSION} FROM moves WHERE first IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
-             SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
-            self.database.positions_table()
-        );
-        let (topics, partitions, from, next, ids): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-            checkpoint
-                .moves
-                .iter()
-                .map(|step| {
-                    (
-                        &*step.partition.topic,
-                        step.partition.index,
-                        step.from,
-                        step.next,
-                        checkpoint.topic_id(&step.partition),
-                    )
-                })
-                .collect();
-        let count: i64 = transaction
-            .query_one(
-                &statement,
-                &[
-                    &self.database.table.name,
-                    &self.database.feed,
-                    &topics,
-                    &partitions,
-                    &from,
-                    &next,
-                    &ids,
-                ],
-            )?
-            .get(0);
-        (count as usize == checkpoint.moves.len())
-            .then_some(())
-            .ok_or_else(Error::fenced)
-    }
+    Ok(())
 }
 
 impl Sink for Writer {
     fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
-        let mut client = self.take_client()?;
-        self.database
-            .read_positions(&mut client)
-            .inspect(|_| self.client = Some(client))
+        self.transact(Database::own_positions)
     }
 
     fn write(&mut self, batch: &Batch) -> Result<Refused> {
@@ -267,19 +255,36 @@ impl Sink for Writer {
 
     /// The positions move last, so that a writer that freezes within its COPY holds nobody up.
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        let mut client = self.take_client()?;
-        let mut transaction = begin(&mut client)?;
-        if !self.rows.is_empty() {
-            self.store_rows(&mut transaction)?;
+        let mut rows = std::mem::take(&mut self.rows);
+        let updates = checkpoint.updates.clone();
+        let committed = self.transact(move |database, transaction| {
+            if !rows.is_empty() {
+                store_rows(&database.table, &rows, transaction)?;
+            }
+            database.positions().update(transaction, &updates)?;
+            rows.clear();
+            Ok(rows)
+        });
+        match committed {
+            Ok(buffer) => self.rows = buffer,
+            // If the table has gone, that is the better message.
+            Err(Error::Failed(why)) => match self.claim(&[]) {
+                Err(gone @ Error::Failed(_)) => return Err(gone),
+                _ => return Err(Error::Failed(why)),
+            },
+            Err(error) => return Err(error),
         }
-        self.move_positions(&mut transaction, checkpoint)?;
-        transaction.commit()?;
-        self.rows.clear();
-        self.client = Some(client);
         Ok(())
     }
 
     fn abort(&mut self) {
         self.rows.clear();
+    }
+
+    fn seek(&mut self, positions: &Positions) -> Result<()> {
+        let positions = positions.clone();
+        self.transact(move |database, transaction| {
+            database.positions().overwrite(transaction, &positions)
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! One member of the consumer group: it carries out the ledger's actions, and fills parcels.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -7,14 +8,15 @@ use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use super::Badge;
 use crate::error::{Doing, Error, Result};
 use crate::kafka::native::{Inbox, Message};
 use crate::kafka::{
-    Client, ClientSettings, Context, GroupEvent, commit_list, is_lasting, lasting_reason,
-    partition_list,
+    Client, ClientSettings, Context, GroupEvent, commit_list, fetch_list, is_lasting,
+    lasting_reason, log_positions, partition_list, seek,
 };
 use crate::ledger::Ledger;
-use crate::position::{Offsets, Partition, TopicIds};
+use crate::position::{Offsets, Partition, Positions};
 use crate::source::Parcel;
 use crate::source::parcel::PARCEL_BYTES;
 
@@ -24,10 +26,15 @@ const BATCH_MAX: usize = 256;
 pub fn consumer(
     settings: &ClientSettings,
     feed: &str,
+    badge: &Badge,
     lane: usize,
     memory: usize,
 ) -> Result<Client> {
     let mut config = settings.consumer(memory);
+    config.set(
+        "client.id",
+        badge.client_id(settings.get("client.id").unwrap_or("geosluice")),
+    );
     // Two members with one static id would fence each other.
     if let Some(id) = settings.get("group.instance.id").filter(|_| lane > 0) {
         config.set("group.instance.id", format!("{id}-{lane}"));
@@ -44,6 +51,8 @@ pub struct Member<'c> {
     unanswered: Option<GroupEvent>,
     /// How many messages to take at once, so that large ones do not overfill a parcel.
     batch: usize,
+    /// For each partition, a leader epoch whose log held all that has been read of it.
+    pub leader_epochs: BTreeMap<Partition, Option<i32>>,
 }
 
 /// Consecutive messages of one partition.
@@ -51,6 +60,10 @@ struct Run {
     key: (usize, i32),
     partition: Partition,
     wanted: Range<i64>,
+    /// That of the last message, or -1.
+    leader_epoch: i32,
+    /// The end of the log, where markers or aborted records lie between it and the last message.
+    hole_end: Option<i64>,
 }
 
 impl<'c> Member<'c> {
@@ -65,6 +78,7 @@ impl<'c> Member<'c> {
             paused: Vec::new(),
             unanswered: None,
             batch: 1,
+            leader_epochs: BTreeMap::new(),
         })
     }
 
@@ -122,11 +136,14 @@ impl<'c> Member<'c> {
         starts
             .iter()
             .for_each(|(partition, _)| self.inbox.receive_from(partition));
-        let list = partition_list(
-            starts
-                .iter()
-                .map(|(partition, next)| (partition, next.map_or(Offset::End, Offset::Offset))),
-        );
+        let list = fetch_list(starts.iter().map(|(partition, next)| match *next {
+            Some(next) => (
+                partition,
+                Offset::Offset(next),
+                self.leader_epoch(partition),
+            ),
+            None => (partition, Offset::End, None),
+        }));
         let assigned = if self.is_incremental() {
             self.consumer.incremental_assign(&list)
         } else {
@@ -154,19 +171,22 @@ impl<'c> Member<'c> {
 
     pub fn seek(&mut self, offsets: &Offsets) -> Result<()> {
         self.resume(|partition| offsets.contains_key(partition))?;
-        let list = partition_list(
-            offsets
-                .iter()
-                .map(|(partition, &next)| (partition, Offset::Offset(next))),
-        );
-        let sought = self.consumer.seek_partitions(list, Duration::from_secs(5));
-        sought
-            .and_then(|list| {
-                list.elements()
-                    .iter()
-                    .try_for_each(|element| element.error())
-            })
-            .or_retry("cannot rewind")
+        let starts = offsets
+            .iter()
+            .map(|(at, &next)| (at, Offset::Offset(next), self.leader_epoch(at)));
+        // Once the client has found an offset out of range, only a new assignment revives its partition.
+        seek(self.consumer, fetch_list(starts))
+            .map_err(|error| Error::Restart(format!("cannot rewind: {error}")))
+    }
+
+    pub fn leader_epoch(&self, partition: &Partition) -> Option<i32> {
+        self.leader_epochs.get(partition).copied().flatten()
+    }
+
+    fn raise_leader_epoch(&mut self, partition: &Partition, epoch: Option<i32>) {
+        if let Some(known) = self.leader_epochs.get_mut(partition) {
+            *known = epoch.max(*known);
+        }
     }
 
     fn resume(&mut self, chosen: impl Fn(&Partition) -> bool) -> Result<()> {
@@ -180,70 +200,74 @@ impl<'c> Member<'c> {
             .or_fail("cannot resume a partition")
     }
 
-    pub fn mirror(&self, offsets: &Offsets, ids: &TopicIds) -> Result<(), RDKafkaErrorCode> {
-        self.inbox.commit(&commit_list(
-            offsets.iter().map(|(partition, &next)| (partition, next)),
-            ids,
-        ))
+    pub fn mirror(&self, positions: &Positions) -> Result<(), RDKafkaErrorCode> {
+        self.inbox.commit(&commit_list(positions))
     }
 
     /// Moves waiting messages into `parcel` until it is full, and tells the ledger. Returns whether more may wait.
     pub fn fill(&mut self, parcel: &mut Parcel, ledger: &mut Ledger) -> Result<bool> {
         parcel.read_at = Instant::now();
-        let (mut fault, mut finished) = (None, Vec::new());
-        let has_more = loop {
-            let (mut run, before, asked) = (None::<Run>, parcel.byte_len(), self.batch);
-            let mut close = |run: Option<Run>, ledger: &mut Ledger| {
-                let Some(Run {
-                    partition, wanted, ..
-                }) = run
-                else {
-                    return;
-                };
-                ledger.advance(&partition, wanted.start);
-                finished.extend(wanted.is_empty().then_some(partition));
-            };
+        loop {
+            let asked = self.batch;
+            let bytes_before = parcel.byte_len();
+            let mut runs = Vec::new();
+            let mut fault = None;
             let count = self.inbox.read(asked, |message| {
-                if run
-                    .as_ref()
-                    .is_none_or(|run| run.key != message.partition_key())
+                if fault.is_none()
+                    && let Some(run) = run_of(message, &mut runs, parcel, ledger)
                 {
-                    close(run.take(), ledger);
-                    run = message.partition().and_then(|partition| {
-                        parcel.envelopes.set_topic(&partition.topic);
-                        Some(Run {
-                            key: message.partition_key(),
-                            wanted: ledger.wanted(&partition)?,
-                            partition,
-                        })
-                    });
-                }
-                if let (Some(run), None) = (&mut run, &fault) {
                     fault = take(message, run, parcel, self.consumer.context()).err();
                 }
             });
-            close(run, ledger);
             if count > 0 {
-                self.batch = (PARCEL_BYTES / 2 * count / (parcel.byte_len() - before).max(1))
-                    .clamp(1, BATCH_MAX);
+                let bytes = (parcel.byte_len() - bytes_before).max(1);
+                self.batch = (PARCEL_BYTES / 2 * count / bytes).clamp(1, BATCH_MAX);
             }
-            if count < asked || parcel.is_full() || fault.is_some() || !finished.is_empty() {
-                break count == asked;
+            let mut finished = Vec::new();
+            for run in runs {
+                ledger.advance(&run.partition, run.wanted.start);
+                self.raise_leader_epoch(
+                    &run.partition,
+                    Some(run.leader_epoch).filter(|&epoch| epoch >= 0),
+                );
+                if let Some(hole_end) = run.hole_end {
+                    self.pass_hole(&run.partition, hole_end, ledger);
+                }
+                if run.wanted.is_empty()
+                    && !self.paused.contains(&run.partition)
+                    && !finished.contains(&run.partition)
+                {
+                    finished.push(run.partition);
+                }
             }
-        };
-        finished.retain(|partition| !self.paused.contains(partition));
-        if !finished.is_empty() {
-            let list = partition_list(
-                finished
-                    .iter()
-                    .map(|partition| (partition, Offset::Invalid)),
-            );
-            self.consumer
-                .pause(&list)
-                .or_fail("cannot pause a finished partition")?;
-            self.paused.append(&mut finished);
+            if !finished.is_empty() {
+                let list = partition_list(
+                    finished
+                        .iter()
+                        .map(|partition| (partition, Offset::Invalid)),
+                );
+                self.consumer
+                    .pause(&list)
+                    .or_fail("cannot pause a finished partition")?;
+                self.paused.append(&mut finished);
+            }
+            if let Some(fault) = fault {
+                return Err(fault);
+            }
+            if count < asked || parcel.is_full() {
+                return Ok(count == asked);
+            }
         }
-        fault.map_or(Ok(has_more), Err)
+    }
+
+    /// Moves past the markers before `end`. They may be from a newer leader than the last message, which only the client knows.
+    fn pass_hole(&mut self, partition: &Partition, end: i64, ledger: &mut Ledger) {
+        let mut list = partition_list([(partition, Offset::Invalid)]);
+        self.inbox.read_positions(&mut list);
+        if let Some(read) = log_positions(&list).unwrap_or_default().get(partition) {
+            ledger.advance(partition, read.next.min(end));
+            self.raise_leader_epoch(partition, read.leader_epoch);
+        }
     }
 
     /// Leaves the group, unless its broker is down.
@@ -263,6 +287,36 @@ impl<'c> Member<'c> {
     }
 }
 
+/// The run that `message` belongs to, or `None` if its partition is not this lane's.
+#[inline]
+fn run_of<'r>(
+    message: &Message,
+    runs: &'r mut Vec<Run>,
+    parcel: &mut Parcel,
+    ledger: &mut Ledger,
+) -> Option<&'r mut Run> {
+    if runs
+        .last()
+        .is_none_or(|run| run.key != message.partition_key())
+    {
+        // The same partition may have a later run in this batch.
+        if let Some(run) = runs.last() {
+            ledger.advance(&run.partition, run.wanted.start);
+        }
+        let partition = message.partition()?;
+        let wanted = ledger.wanted(&partition)?;
+        parcel.envelopes.set_topic(&partition.topic);
+        runs.push(Run {
+            key: message.partition_key(),
+            partition,
+            wanted,
+            leader_epoch: -1,
+            hole_end: None,
+        });
+    }
+    runs.last_mut()
+}
+
 #[inline]
 fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context) -> Result<()> {
     let offset = message.offset();
@@ -270,11 +324,16 @@ fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context
         None if run.wanted.contains(&offset) => {
             push(message, run.partition.index, parcel);
             run.wanted.start = offset + 1;
+            run.leader_epoch = message.leader_epoch();
         }
         // Offsets have holes, so the last one before an end may never come.
-        None | Some(RDKafkaErrorCode::PartitionEOF) => {
-            run.wanted.start = run.wanted.start.max(offset.min(run.wanted.end))
+        None | Some(RDKafkaErrorCode::PartitionEOF) if offset >= run.wanted.end => {
+            run.wanted.start = run.wanted.start.max(run.wanted.end);
         }
+        Some(RDKafkaErrorCode::PartitionEOF) if offset > run.wanted.start => {
+            run.hole_end = Some(offset)
+        }
+        None | Some(RDKafkaErrorCode::PartitionEOF) => {}
         Some(code) => return notice(code, message, run, context),
     }
     Ok(())
@@ -306,8 +365,8 @@ fn notice(code: RDKafkaErrorCode, message: &Message, run: &Run, context: &Contex
     );
     match code {
         _ if run.wanted.is_empty() => Ok(()),
-        // Claiming the partition again finds out what was lost.
-        RDKafkaErrorCode::AutoOffsetReset => Err(Error::Transient(text)),
+        // Checking the positions finds out what was lost.
+        RDKafkaErrorCode::AutoOffsetReset => Err(Error::Restart(text)),
         // The client goes on after a batch that it cannot read, which would lose it.
         _ if is_lasting(code) => Err(Error::Failed(text)),
         _ => {

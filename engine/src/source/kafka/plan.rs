@@ -3,284 +3,282 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::bounds;
+use super::loss::Loss;
+use super::{Memory, Topics, bounds};
 use crate::config::{Bound, Feed};
 use crate::error::{Error, Result};
-use crate::kafka::{ClientSettings, Cluster};
+use crate::kafka::{find_cuts, through_failover};
 use crate::ledger::Start;
 use crate::log;
-use crate::position::{Offsets, Partition, Position, Positions, TopicIds};
-use crate::state::State;
-
-/// A feed's topics as they are now.
-pub struct Topics {
-    pub cluster: Arc<Cluster>,
-    pub partitions: Vec<Partition>,
-    pub ids: Arc<TopicIds>,
-}
+use crate::position::{Offsets, Partition, Position, Positions};
 
 pub struct Plan {
     pub topics: Topics,
+    pub memory: Arc<Memory>,
+    /// The group's positions when the plan was made.
+    pub in_group: Positions,
     /// For partitions with no saved position. One that is not here starts at its beginning.
     starts: Offsets,
     pub ends: Option<Offsets>,
-    pub losses: Losses,
-}
-
-/// What to do about records that are gone.
-pub struct Losses {
     name: String,
-    path: String,
-    pub are_fatal: bool,
+    seek_command: String,
+    pub fails_on_loss: bool,
 }
 
-impl Losses {
-    /// `resume` is the `seek` that goes on.
-    pub fn report(&self, losses: &[String], resume: &str) -> Result<()> {
-        let Self {
-            name,
-            path,
-            are_fatal,
-        } = self;
-        match losses.join("; ") {
-            lost if lost.is_empty() => Ok(()),
-            lost if *are_fatal => Err(Error::Failed(format!(
-                "{lost}. To go on with what is there, run `geosluice seek {path} --to {resume}`, \
-                 or set source.fail_on_data_loss = false"
-            ))),
-            lost => {
-                log::warn(format_args!("{name}: {lost}; going on with what is there"));
-                Ok(())
-            }
-        }
-    }
+/// Where a partition is to be read from, and why.
+pub struct Located {
+    pub partition: Partition,
+    pub position: Position,
+    stored: Option<i64>,
+    in_group: Option<i64>,
+    losses: Vec<Loss>,
 }
 
-pub fn made_anew(topic: &str) -> String {
-    format!(
-        "the topic `{topic}` was deleted and made anew, and what the old one held unread is lost"
-    )
-}
-
-impl Topics {
-    pub fn look_up(feed: &Feed) -> Result<Self> {
-        if feed.source.topics.is_empty() {
-            return Err(feed.document.error(
-                "source.topics",
-                "name a topic, such as topics = [\"positions\"]",
-            ));
-        }
-        let cluster = Arc::new(Cluster::connect(&ClientSettings::for_source(feed)?)?);
-        let partitions = super::patiently(|| cluster.partitions(&feed.source.topics))?;
-        let ids = Arc::new(super::patiently(|| cluster.topic_ids(&feed.source.topics))?);
-        Ok(Self {
-            cluster,
-            partitions,
-            ids,
-        })
+impl Located {
+    pub fn has_loss(&self) -> bool {
+        !self.losses.is_empty()
     }
 
-    fn state_key(&self, topic: &str) -> String {
-        format!(
-            "{}/{}/{topic}",
-            self.cluster.id, self.cluster.settings.group_id
-        )
-    }
-
-    /// A feed that needs no state folder otherwise runs without one, so a failure is let pass.
-    pub fn remember(&self, feed: &Feed) {
-        let ids = self
-            .ids
-            .iter()
-            .map(|(topic, id)| (self.state_key(topic), id.clone()));
-        let _ = State::update(feed, |state| state.topics.extend(ids));
-    }
-
-    pub fn is_of_another(&self, topic: &str, id: &str) -> bool {
-        !id.is_empty() && self.ids.get(topic).is_some_and(|current| current != id)
+    /// Whether the sink or the group holds a position in this very topic.
+    pub fn has_saved_position(&self) -> bool {
+        self.stored.or(self.in_group).is_some() && !self.losses.contains(&Loss::Recreated)
     }
 }
 
 impl Plan {
     /// `stored` is what the sink holds.
-    pub fn new(feed: &Feed, topics: Topics, stored: &Positions) -> Result<Self> {
-        let (cluster, partitions) = (&topics.cluster, &topics.partitions);
+    pub fn new(
+        feed: &Feed,
+        topics: Topics,
+        memory: Arc<Memory>,
+        stored: &Positions,
+    ) -> Result<Self> {
+        let cluster = &topics.cluster;
         // A killed node's open transaction holds them back until the broker aborts it.
-        let ask = || super::patiently(|| cluster.committed(partitions));
-        let in_group = ask().or_else(|_| ask())?;
-        let offsets = |bound: &Option<Bound>, key, unnamed| {
-            let found = bound.as_ref().map(|bound| {
-                super::patiently(|| bounds::offsets(cluster, bound, unnamed, partitions))
-            });
-            found.transpose().map_err(|error| {
-                if let Error::Config(why) = error {
-                    feed.document.error(key, why)
-                } else {
-                    error
-                }
-            })
-        };
-        let start = feed
-            .source
-            .start
-            .clone()
-            .or(cluster.settings.starts_at_latest.then_some(Bound::Latest));
-        let mut starts = offsets(&start, "source.start", Bound::EARLIEST)?.unwrap_or_default();
-        let ends = offsets(&feed.source.end, "source.end", Bound::LATEST)?;
-        let path = feed
-            .document
-            .path
-            .as_ref()
-            .map_or("FEED.toml".into(), |path| path.display().to_string());
-        let losses = Losses {
-            name: feed.name.clone(),
-            path,
-            are_fatal: feed.source.fail_on_data_loss != Some(false),
-        };
-
-        let read: BTreeSet<_> = stored
-            .keys()
-            .chain(in_group.keys())
-            .map(|partition| &*partition.topic)
-            .collect();
-        let remembered = State::read(feed)?.topics;
-        let is_anew = |topic: &&String| {
-            !read.contains(&***topic)
-                && remembered
-                    .get(&topics.state_key(topic))
-                    .is_some_and(|id| topics.is_of_another(topic, id))
-        };
-        let anew: Vec<_> = feed
-            .source
-            .topics
-            .iter()
-            .filter(is_anew)
-            .map(String::as_str)
-            .collect();
-        // A topic that has positions was read before, so a partition with none was added since.
-        let is_named = |partition: &Partition| matches!(&feed.source.start, Some(Bound::Offsets(named)) if named.contains_key(partition));
-        starts.retain(|partition, _| {
-            !anew.contains(&&*partition.topic)
-                && (!read.contains(&*partition.topic) || is_named(partition))
-        });
-        if feed.source.start == Some(Bound::Earliest) {
-            starts.clear();
+        let in_group = through_failover(|| cluster.committed(&topics.partitions))?;
+        for (partition, position) in in_group.iter().chain(stored) {
+            memory.note(partition, position, false);
         }
-        let plan = Self {
+        let offsets = |bound: &Bound, key, unnamed| match through_failover(|| {
+            bounds::offsets(cluster, bound, unnamed, &topics.partitions)
+        }) {
+            Err(Error::Config(why)) => Err(feed.document.error(key, why)),
+            other => other,
+        };
+        let by_properties = cluster.settings.starts_at_latest.then_some(Bound::Latest);
+        let start = feed.source.start.clone().or(by_properties);
+        let mut starts = match &start {
+            None | Some(Bound::Earliest) => Offsets::new(),
+            Some(bound) => offsets(bound, "source.start", Bound::EARLIEST)?,
+        };
+        let ends = feed
+            .source
+            .end
+            .as_ref()
+            .map(|bound| offsets(bound, "source.end", Bound::LATEST))
+            .transpose()?;
+
+        // A topic that has had positions was read before, so a partition with none was added since.
+        let read: BTreeSet<_> = memory
+            .positions()
+            .into_keys()
+            .map(|partition| partition.topic)
+            .collect();
+        starts.retain(|partition, _| {
+            let is_named =
+                matches!(&start, Some(Bound::Offsets(named)) if named.contains_key(partition));
+            is_named || !read.contains(&partition.topic)
+        });
+        Ok(Self {
             topics,
+            memory,
+            in_group,
             starts,
             ends,
-            losses,
-        };
-        let resume = plan.resume(&in_group, stored, |partition| {
-            anew.contains(&&*partition.topic)
-        });
-        plan.losses.report(
-            &anew.into_iter().map(made_anew).collect::<Vec<_>>(),
-            &resume,
-        )?;
-        Ok(plan)
+            name: feed.name.clone(),
+            seek_command: feed.seek_command(),
+            fails_on_loss: feed.source.fail_on_data_loss != Some(false),
+        })
     }
 
-    /// The argument of a `seek` that takes the `lost` partitions to their beginning, and leaves the others.
-    fn resume(
-        &self,
-        in_group: &Positions,
-        stored: &Positions,
-        is_lost: impl Fn(&Partition) -> bool,
-    ) -> String {
-        let mut topics = serde_json::json!({});
-        for partition in &self.topics.partitions {
-            let saved = stored
-                .get(partition)
-                .or(in_group.get(partition))
-                .map(|position| position.next);
-            if let Some(next) = saved
-                .or(self.starts.get(partition).copied())
-                .filter(|_| !is_lost(partition))
-            {
-                topics[&*partition.topic][partition.index.to_string()] = next.into();
+    /// A run that plans again takes no more than it first set out to.
+    pub fn limit_ends(&mut self, earlier: &Self) {
+        if let (Some(ends), Some(limits)) = (&mut self.ends, &earlier.ends) {
+            for (partition, end) in ends {
+                *end = limits.get(partition).map_or(0, |&limit| limit.min(*end));
             }
         }
-        if topics == serde_json::json!({}) {
-            "earliest".into()
-        } else {
-            format!("'{topics}'")
+    }
+
+    /// The sink's position wins, then the group's, then the one that this node remembers, then the feed's `start`.
+    pub fn locate(&self, partitions: &[Partition], stored: &Positions) -> Result<Vec<Located>> {
+        let cluster = &self.topics.cluster;
+        let in_group = cluster.committed(partitions)?;
+        let earliest = cluster.earliest(partitions)?;
+        let heads = cluster.heads(partitions)?;
+        let remembered = self.memory.positions();
+
+        let mut all = Vec::new();
+        let mut under_other_leaders = Positions::new();
+        for partition in partitions {
+            let stored = stored.get(partition);
+            let in_group = in_group.get(partition);
+            let saved = stored.or(in_group);
+            let mut losses = Vec::new();
+            let mut position = Position {
+                next: earliest[partition],
+                ..Position::default()
+            };
+            match saved.or(remembered.get(partition)) {
+                Some(old) if self.topics.is_of_another(&partition.topic, &old.topic_id) => {
+                    losses.push(Loss::Recreated)
+                }
+                Some(known) => {
+                    position = known.clone();
+                    if saved.is_none() {
+                        losses.push(Loss::Forgotten);
+                    }
+                }
+                None => {
+                    position.next = self.starts.get(partition).copied().unwrap_or(position.next)
+                }
+            }
+            let has_other_leader = position.leader_epoch.is_some()
+                && position.leader_epoch != heads[partition].leader_epoch;
+            if has_other_leader && position.next > earliest[partition] {
+                under_other_leaders.insert(partition.clone(), position.clone());
+            }
+            all.push(Located {
+                partition: partition.clone(),
+                position,
+                stored: stored.map(|position| position.next),
+                in_group: in_group.map(|position| position.next),
+                losses,
+            });
+        }
+
+        let latest = heads
+            .iter()
+            .map(|(partition, head)| (partition.clone(), head.next))
+            .collect();
+        let cuts = find_cuts(&cluster.settings, &under_other_leaders, &latest)?;
+        for Located {
+            partition,
+            position,
+            losses,
+            ..
+        } in &mut all
+        {
+            let next = position.next;
+            let earliest = earliest[partition];
+            let head = &heads[partition];
+            if let Some(&cut) = cuts.get(partition) {
+                losses.push(Loss::Truncated { next, cut });
+                position.next = cut;
+            } else if next < earliest {
+                losses.push(Loss::Deleted { next, earliest });
+                position.next = earliest;
+            } else if next > head.next && next > cluster.log_end(partition)? {
+                losses.push(Loss::PastEnd {
+                    next,
+                    end: head.next,
+                });
+                position.next = earliest;
+            }
+            position.topic_id = self.topics.id_of(&partition.topic).to_owned();
+            position.leader_epoch = head.leader_epoch;
+        }
+        Ok(all)
+    }
+
+    /// Fails if anything is lost, and says how to go on. `all` must hold every partition of the feed.
+    pub fn refuse_losses(&self, all: &[Located]) -> Result<()> {
+        match self.describe_losses(all) {
+            Some(lost) if self.fails_on_loss => Err(Error::Failed(format!(
+                "{lost}. To go on with what is there, run `{}`, or set source.fail_on_data_loss = false",
+                self.seek_to(all)
+            ))),
+            _ => Ok(()),
         }
     }
 
-    /// The sink's position wins, then the group's, then the feed's `start`.
-    pub fn resolve(&self, partitions: &[Partition], stored: &Positions) -> Result<Vec<Start>> {
-        let cluster = &self.topics.cluster;
-        let (in_group, earliest) = (
-            cluster.committed(partitions)?,
-            cluster.earliest(partitions)?,
-        );
-        let latest = cluster.latest(partitions)?;
-        let (mut starts, mut losses) = (Vec::new(), Vec::new());
-        for partition in partitions {
-            let (stored, in_group) = (stored.get(partition), in_group.get(partition));
-            let (saved, first) = (stored.or(in_group), earliest[partition]);
-            let next = saved
-                .map(|position| position.next)
-                .or(self.starts.get(partition).copied())
-                .unwrap_or(first);
-            let loss = self.loss(partition, saved, next, first..latest[partition])?;
-            starts.push(Start {
-                partition: partition.clone(),
-                next: if loss.is_some() { first } else { next },
+    pub fn warn_of_losses(&self, located: &[Located]) {
+        if let Some(lost) = self.describe_losses(located) {
+            log::warn(format_args!(
+                "{}: {lost}; going on with what is there",
+                self.name
+            ));
+        }
+    }
+
+    fn describe_losses(&self, located: &[Located]) -> Option<String> {
+        let group = &self.topics.cluster.settings.group_id;
+        let mut texts = Vec::new();
+        for Located {
+            partition, losses, ..
+        } in located
+        {
+            for text in losses.iter().map(|loss| loss.describe(partition, group)) {
+                if !texts.contains(&text) {
+                    texts.push(text);
+                }
+            }
+        }
+        (!texts.is_empty()).then(|| texts.join("; "))
+    }
+
+    /// The command that saves these positions. `all` must hold every partition of the feed.
+    pub fn seek_to(&self, all: &[Located]) -> String {
+        let mut topics = serde_json::json!({});
+        // A partition that is left out goes to its beginning, which retention may have moved again by then.
+        for located in all
+            .iter()
+            .filter(|located| !located.losses.iter().any(|loss| loss.rewinds()))
+        {
+            let Partition { topic, index } = &located.partition;
+            topics[&**topic][index.to_string()] = located.position.next.into();
+        }
+        if topics == serde_json::json!({}) {
+            return format!("{} earliest", self.seek_command);
+        }
+        format!("{} '{topics}'", self.seek_command)
+    }
+
+    /// What a lane needs to read the partitions that it has claimed. `sink_stores` says that the sink keeps positions.
+    pub fn claim(
+        &self,
+        partitions: &[Partition],
+        stored: &Positions,
+        sink_stores: bool,
+    ) -> Result<Vec<(Start, Position)>> {
+        let located = self.locate(partitions, stored)?;
+        if self.fails_on_loss && located.iter().any(Located::has_loss) {
+            // The advice must name the positions that all lanes have once they have stopped.
+            return Err(Error::Restart(
+                "records or positions seem to be lost".into(),
+            ));
+        }
+        self.warn_of_losses(&located);
+        let start = |located: Located| {
+            let saved = if sink_stores {
+                located.stored
+            } else {
+                located.in_group
+            };
+            let start = Start {
+                next: located.position.next,
                 // A partition that was added during a bounded run belongs to the next one.
                 end: self
                     .ends
                     .as_ref()
-                    .map(|ends| ends.get(partition).copied().unwrap_or(0)),
-                stored: stored.map(|position| position.next),
-                in_group: in_group
-                    .map(|position| position.next)
-                    .filter(|_| loss.is_none()),
-                is_saved: saved.is_some() && loss.is_none(),
-            });
-            losses.extend(loss.map(|loss| (partition, loss)));
-        }
-        if !losses.is_empty() {
-            let is_lost = |partition: &Partition| losses.iter().any(|(lost, _)| *lost == partition);
-            let resume = self.resume(
-                &cluster.committed(&self.topics.partitions)?,
-                stored,
-                is_lost,
-            );
-            let mut losses: Vec<_> = losses.iter().map(|(_, loss)| loss.clone()).collect();
-            losses.dedup();
-            self.losses.report(&losses, &resume)?;
-        }
-        Ok(starts)
-    }
-
-    fn loss(
-        &self,
-        partition: &Partition,
-        saved: Option<&Position>,
-        next: i64,
-        held: std::ops::Range<i64>,
-    ) -> Result<Option<String>> {
-        Ok(
-            if saved
-                .is_some_and(|saved| self.topics.is_of_another(&partition.topic, &saved.topic_id))
-            {
-                Some(made_anew(&partition.topic))
-            } else if next < held.start {
-                Some(format!(
-                    "{partition}: offsets {next} to {} were deleted before they were read",
-                    held.start - 1
-                ))
-            } else if next > held.end && next > self.topics.cluster.log_end(partition)? {
-                Some(format!(
-                    "{partition}: the feed stands at offset {next}, but the partition ends at {}",
-                    held.end
-                ))
-            } else {
-                None
-            },
-        )
+                    .map(|ends| ends.get(&located.partition).copied().unwrap_or(0)),
+                stored: located.stored,
+                in_group: located.in_group.filter(|_| !located.has_loss()),
+                is_saved: saved.is_some() && !located.has_loss(),
+                partition: located.partition,
+            };
+            (start, located.position)
+        };
+        Ok(located.into_iter().map(start).collect())
     }
 }

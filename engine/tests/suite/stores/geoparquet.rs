@@ -98,3 +98,62 @@ fn files_are_cut_by_size_and_an_interrupted_rename_is_finished() {
         (true, sorted(0..60_000))
     );
 }
+
+#[test]
+fn a_damaged_log_stops_the_start() {
+    let topic = Topic::new(1);
+    let site = topic.site(&format!("end = 'latest'\n{LAKE}"));
+    for id in 0..3 {
+        topic.send_ids(id..id + 1);
+        site.run("run feed.toml").expect(0);
+    }
+    let entry = |number: u32| format!("lake/_geosluice/log/{number:012}.json");
+    let entries: Vec<_> = (1..=4)
+        .map(|number| (entry(number), site.read(&entry(number))))
+        .collect();
+    assert!(!site.path(&entry(5)).exists());
+    let assert_refused_and_restore = || {
+        site.run("run feed.toml --state-dir elsewhere")
+            .expect(2)
+            .says("commit log is damaged");
+        for (name, text) in &entries {
+            site.write(name, text);
+        }
+    };
+    topic.send_ids(3..4);
+    for deleted in [1..=2, 2..=2, 4..=4, 1..=4] {
+        for number in deleted {
+            std::fs::remove_file(site.path(&entry(number))).unwrap();
+        }
+        assert_refused_and_restore();
+    }
+    for text in ["", "{}"] {
+        site.write(&entry(4), text);
+        assert_refused_and_restore();
+    }
+    site.run("run feed.toml").expect(0);
+    assert_eq!(parquet_ids(&site.path("lake")), sorted(0..4));
+}
+
+#[test]
+fn a_log_or_a_folder_that_is_deleted_under_the_feed_stops_it() {
+    let topic = Topic::new(1);
+    let site = topic.site(&format!("{LAKE}commit_interval = '100ms'"));
+    let running = site.start("run feed.toml");
+    topic.send_ids(0..10);
+    running.wait_until("the rows are there", || topic.committed() == 10);
+    for entry in site.path("lake/_geosluice/log").read_dir().unwrap() {
+        std::fs::remove_file(entry.unwrap().path()).unwrap();
+    }
+    topic.send_ids(10..20);
+    running.wait().expect(1).says("commit log is damaged");
+
+    std::fs::remove_dir_all(site.path("lake")).unwrap();
+    let refused = site
+        .run("run feed.toml")
+        .expect(1)
+        .says("dropped or replaced");
+    site.follow_advice(&refused, 0).expect(0);
+    site.run("run feed.toml --set source.end=latest").expect(0);
+    assert_eq!(parquet_ids(&site.path("lake")), sorted(0..20));
+}

@@ -110,3 +110,34 @@ fn columns_can_be_added_and_nothing_else_can_change() {
         assert_eq!(stored(&site), [0, 1]);
     });
 }
+
+#[test]
+fn a_renamed_feed_waits_for_seek_wherever_it_runs() {
+    with_both(|topic, sink, stored| {
+        topic.send_ids(0..10);
+        let site = topic.site(&format!("end = 'latest'\n{sink}"));
+        site.run("run feed.toml").expect(0);
+        topic.send_ids(10..20);
+        site.rename_feed(&topic.name, &unique("renamed"));
+        site.run("check feed.toml")
+            .expect(1)
+            .says("has already sent");
+        let refused = site
+            .run("run feed.toml --state-dir elsewhere")
+            .expect(1)
+            .says(&format!("the feed `{}`", topic.name));
+        assert_eq!(stored(&site), sorted(0..10));
+        site.follow_advice(&refused, 0).expect(0);
+        site.run("run feed.toml").expect(0);
+
+        // Another topic may go to the same place.
+        let other = Topic::new(1);
+        other.send_ids(20..30);
+        site.run(&format!(
+            "run feed.toml --set name={0} --set source.topics={0}",
+            other.name
+        ))
+        .expect(0);
+        assert_eq!(stored(&site), sorted(0..30));
+    });
+}

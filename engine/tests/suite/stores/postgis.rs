@@ -1,5 +1,6 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::*;
@@ -189,4 +190,111 @@ fn a_row_that_the_owner_s_table_cannot_take_is_a_reject() {
         .expect(3)
         .says("1 events, 2 rejects");
     assert_eq!(database.ids(&table), [1]);
+}
+
+#[test]
+fn a_dropped_table_stops_the_feed_until_seek_says_where_to_go_on() {
+    let topic = Topic::new(2);
+    let database = Database::shared();
+    let table = format!("\"{}\"", topic.name);
+    let site = topic.site(&database.sink(&topic.name));
+    let bounded = "run feed.toml --set source.end=latest --state-dir elsewhere";
+    let drop_table = format!("DROP TABLE {table}");
+    let replace = format!(
+        "CREATE TABLE copy_of (LIKE {table}); {drop_table}; ALTER TABLE copy_of RENAME TO {table}"
+    );
+    let mut sent = 0;
+    for fault in [&drop_table, &replace] {
+        let running = site.start("run feed.toml");
+        topic.send_ids(sent..sent + 10);
+        running.wait_until("the rows are there", || topic.committed() == sent + 10);
+        database.rows(fault);
+        topic.send_ids(sent + 10..sent + 20);
+        sent += 20;
+        running.wait().expect(1).says("dropped or replaced");
+        let refused = site.run(bounded).expect(1).says("dropped or replaced");
+        assert!(database.ids(&topic.name).is_empty());
+        site.follow_advice(&refused, 0).expect(0);
+        site.run(bounded).expect(0);
+        assert_eq!(database.ids(&topic.name), sorted(0..sent));
+    }
+
+    database.rows(&drop_table);
+    topic.send_ids(sent..sent + 10);
+    site.follow_advice(&site.run(bounded).expect(1), 1)
+        .expect(0);
+    site.run(bounded).expect(0);
+    assert_eq!(database.ids(&topic.name), sorted(sent..sent + 10));
+}
+
+#[test]
+fn a_restored_backup_is_not_taken_for_a_dropped_table() {
+    let topic = Topic::new(1);
+    let database = Database::shared();
+    let schema = unique("backup").replace('-', "_");
+    database.rows(&format!(
+        "SELECT pg_advisory_xact_lock(hashtext('geosluice')); CREATE EXTENSION IF NOT EXISTS postgis; CREATE SCHEMA {schema}"
+    ));
+    let site = topic.site(&format!(
+        "end = 'latest'\n{}",
+        database.sink(&format!("{schema}.t"))
+    ));
+    topic.send_ids(0..10);
+    site.run("run feed.toml").expect(0);
+    let dump = output(Command::new("pg_dump").args(["--schema", &schema, &database.url]));
+    site.write("dump.sql", dump);
+    database.rows(&format!(
+        "DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema}"
+    ));
+    site.run("run feed.toml")
+        .expect(1)
+        .says("dropped or replaced");
+
+    output(
+        Command::new("psql")
+            .arg("--file")
+            .arg(site.path("dump.sql"))
+            .arg(&database.url),
+    );
+    topic.send_ids(10..20);
+    site.run("run feed.toml").expect(0);
+    assert_eq!(
+        database.rows(&format!(
+            "SELECT count(*), count(DISTINCT id) FROM {schema}.t"
+        )),
+        ["20|20"]
+    );
+}
+
+#[test]
+fn a_connection_that_hangs_is_abandoned() {
+    let topic = Topic::new(1);
+    let database = Database::shared();
+    let sink = database.sink(&topic.name).replace(
+        "/postgres'",
+        &format!("/postgres?application_name={}'", topic.name),
+    );
+    let site = topic.site(&sink);
+    let running = site.start("run feed.toml");
+    topic.send_ids(0..10);
+    running.wait_until("the rows are there", || topic.committed() == 10);
+    let backends = database.rows(&format!(
+        "SELECT pid FROM pg_stat_activity WHERE application_name = '{}'",
+        topic.name
+    ));
+    let signal = |name: &str| {
+        output(
+            Command::new("bash")
+                .args(["-c", "kill -s $0 $@", name])
+                .args(&backends),
+        )
+    };
+    signal("STOP");
+    topic.send_ids(10..20);
+    let waited =
+        std::panic::catch_unwind(|| eventually("it has gone on", || topic.committed() == 20));
+    signal("CONT");
+    waited.unwrap();
+    running.stop().expect(0).says("no answer within");
+    assert_eq!(database.ids(&topic.name), sorted(0..20));
 }

@@ -204,6 +204,16 @@ impl Topic {
             .unwrap()
     }
 
+    /// Kafka does the same to a group that has been empty for a week.
+    pub fn delete_group(&self) {
+        let group = format!("geosluice-{}", self.name);
+        let admin = self.admin();
+        eventually("the group is deleted", || {
+            block_on(admin.delete_groups(&[&group], &AdminOptions::new()))
+                .is_ok_and(|all| all[0].is_ok())
+        });
+    }
+
     /// The sum of its feed's positions in the group.
     pub fn committed(&self) -> i64 {
         let mut sum = None;

@@ -7,6 +7,13 @@ use tempfile::TempDir;
 
 use super::{eventually, unique};
 
+/// `GEOSLUICE_PROGRAM` has the tests try another build, such as the last release.
+fn program() -> PathBuf {
+    std::env::var_os("GEOSLUICE_PROGRAM")
+        .unwrap_or(env!("CARGO_BIN_EXE_geosluice").into())
+        .into()
+}
+
 /// A folder to run the program in.
 pub struct Site(TempDir);
 
@@ -63,7 +70,7 @@ impl Site {
 
     /// `arguments` are divided by spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_geosluice"));
+        let mut command = Command::new(program());
         command
             .current_dir(self.0.path())
             .args(arguments.split(' '))
@@ -89,6 +96,23 @@ impl Site {
 
     pub fn run(&self, arguments: &str) -> Ran {
         self.start(arguments).wait()
+    }
+
+    /// Has a shell run the first, or a later, `geosluice` command that the last message of `ran` advises.
+    pub fn follow_advice(&self, ran: &Ran, index: usize) -> Ran {
+        let message = ran.stderr.lines().last().unwrap();
+        let advised = message.split("`geosluice ").nth(index + 1).expect(message);
+        let (arguments, _) = advised.split_once('`').unwrap();
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-c", &format!("\"$0\" {arguments}")])
+            .arg(program())
+            .current_dir(self.0.path());
+        self.spawn(&mut shell, None).wait()
+    }
+
+    pub fn rename_feed(&self, old: &str, new: &str) {
+        self.write("feed.toml", self.read("feed.toml").replacen(old, new, 1));
     }
 }
 

@@ -1,0 +1,166 @@
+//! The table `geosluice_positions`, which stands beside the tables that the feeds fill.
+//!
+//! Each row names its table twice: `target` by name, and `relation` by identity. They differ once the table has been
+//! dropped and made again. A `regclass` is dumped as a name, so a restored backup keeps them alike.
+
+use postgres::error::SqlState;
+use postgres::types::ToSql;
+use postgres::{GenericClient, Transaction};
+
+use super::connect::quoted;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::position::{Partition, Position, Positions};
+use crate::sink::{Holdings, Update};
+
+const VERSION: i32 = 2;
+const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
+    topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
+const ADDED_COLUMNS: [&str; 2] = ["relation regclass", "leader_epoch integer"];
+
+/// One feed's rows for one table.
+pub struct PositionsTable<'a> {
+    pub table: &'a Table,
+    pub feed: &'a str,
+}
+
+pub fn exists(client: &mut impl GenericClient, table: &str) -> Result<bool> {
+    Ok(client
+        .query_one("SELECT to_regclass($1) IS NOT NULL", &[&table])?
+        .get(0))
+}
+
+impl PositionsTable<'_> {
+    fn sql_name(&self) -> String {
+        format!("{}.geosluice_positions", quoted(&self.table.schema))
+    }
+
+    /// Makes or upgrades it. Call this before the feed's table is made, so that a dropped one shows as such.
+    pub fn prepare(&self, transaction: &mut Transaction) -> Result<()> {
+        let name = self.sql_name();
+        if !exists(transaction, &name)? {
+            transaction.batch_execute(&format!("CREATE TABLE {name} ({FIRST_COLUMNS})"))?;
+        }
+        let is_current =
+            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'relation'";
+        if transaction.query_opt(is_current, &[&name])?.is_none() {
+            let upgrade = format!("ALTER TABLE {name} ADD {}", ADDED_COLUMNS.join(", ADD "));
+            match transaction.batch_execute(&upgrade) {
+                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+                    return Err(Error::Config(format!(
+                        "PostgreSQL: {name} needs more columns; have its owner run: {upgrade}"
+                    )));
+                }
+                other => other?,
+            }
+        }
+        let identify = format!(
+            "UPDATE {name} SET relation = coalesce(to_regclass($2)::oid, 0) WHERE target = $1 AND relation IS NULL"
+        );
+        transaction.execute(&identify, &[&self.table.name, &self.table.sql_name()])?;
+        Ok(())
+    }
+
+    pub fn read(&self, client: &mut impl GenericClient) -> Result<Holdings> {
+        let mut holdings = Holdings::default();
+        if !exists(client, &self.sql_name())? {
+            return Ok(holdings);
+        }
+        // Through JSON, the columns that version 1 lacks are null.
+        let query = format!(
+            "SELECT feed, topic, partition, next, topic_id, version, (added ->> 'leader_epoch')::int AS leader_epoch, \
+               coalesce(added ->> 'relation' = to_regclass($2)::text, to_regclass($2) IS NOT NULL) AS is_current \
+             FROM {} AS p, to_jsonb(p) AS added WHERE target = $1",
+            self.sql_name()
+        );
+        for row in client.query(&query, &[&self.table.name, &self.table.sql_name()])? {
+            if row.get::<_, i32>("version") > VERSION {
+                return Err(Error::Config(
+                    "a later release wrote the positions in geosluice_positions".into(),
+                ));
+            }
+            let feed: String = row.get("feed");
+            let is_current: bool = row.get("is_current");
+            let partition = Partition::new(row.get::<_, &str>("topic"), row.get("partition"));
+            let position = Position {
+                next: row.get("next"),
+                topic_id: row.get("topic_id"),
+                leader_epoch: row.get("leader_epoch"),
+            };
+            if feed == self.feed {
+                holdings.is_replaced |= !is_current;
+                holdings.own.insert(partition, position);
+            } else if is_current {
+                holdings
+                    .others
+                    .entry(feed)
+                    .or_default()
+                    .insert(partition, position);
+            }
+        }
+        Ok(holdings)
+    }
+
+    /// Fails unless each position is where the writer left it, in the table that it was for.
+    pub fn update(&self, transaction: &mut Transaction, updates: &[Update]) -> Result<()> {
+        let statement = format!(
+            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[]) \
+               AS u(topic, partition, old, next, topic_id, leader_epoch)), \
+             moved AS (UPDATE {0} AS p \
+               SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, version = {VERSION} \
+               FROM updates AS u WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, u.topic, u.partition, u.old) \
+               AND coalesce(p.relation, to_regclass($3)) = to_regclass($3) RETURNING 1), \
+             added AS (INSERT INTO {0} (target, feed, relation, version, topic, partition, next, topic_id, leader_epoch) \
+               SELECT $1, $2, to_regclass($3), {VERSION}, topic, partition, next, topic_id, leader_epoch \
+               FROM updates WHERE old IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
+             SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
+            self.sql_name()
+        );
+        let parameters: [&(dyn ToSql + Sync); _] = [
+            &self.table.name,
+            &self.feed,
+            &self.table.sql_name(),
+            &column(updates, |update| &*update.partition.topic),
+            &column(updates, |update| update.partition.index),
+            &column(updates, |update| update.from),
+            &column(updates, |update| update.to.next),
+            &column(updates, |update| &update.to.topic_id),
+            &column(updates, |update| update.to.leader_epoch),
+        ];
+        let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
+        if count as usize != updates.len() {
+            return Err(Error::fenced());
+        }
+        Ok(())
+    }
+
+    /// Sets these positions, and forgets those that were for a table which has gone.
+    pub fn overwrite(&self, transaction: &mut Transaction, positions: &Positions) -> Result<()> {
+        let updates: Vec<_> = positions
+            .iter()
+            .map(|(at, position)| Update::new(at, None, position.clone()))
+            .collect();
+        let delete = format!(
+            "DELETE FROM {} WHERE target = $1 AND feed = $2 \
+             AND (relation <> to_regclass($3) OR (topic, partition) IN (SELECT * FROM unnest($4::text[], $5::int[])))",
+            self.sql_name()
+        );
+        let topics = column(&updates, |update| &*update.partition.topic);
+        let indexes = column(&updates, |update| update.partition.index);
+        transaction.execute(
+            &delete,
+            &[
+                &self.table.name,
+                &self.feed,
+                &self.table.sql_name(),
+                &topics,
+                &indexes,
+            ],
+        )?;
+        self.update(transaction, &updates)
+    }
+}
+
+fn column<'a, T>(updates: &'a [Update], value: impl Fn(&'a Update) -> T) -> Vec<T> {
+    updates.iter().map(value).collect()
+}
