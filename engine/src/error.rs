@@ -28,6 +28,10 @@ impl Error {
         )
     }
 
+    pub fn replayed_meanwhile() -> Self {
+        Self::Failed("another replay has written to the sink meanwhile; run this one again".into())
+    }
+
     pub fn unfinished() -> Self {
         Self::Failed("stopped before its end; run it again to go on".into())
     }

@@ -15,6 +15,7 @@ pub mod kafka;
 pub mod ledger;
 mod log;
 mod metrics;
+pub mod passes;
 mod pipeline;
 pub mod position;
 mod registry;

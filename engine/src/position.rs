@@ -6,6 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::passes::Passes;
+
+/// Version 1 of the replay journal left a number in the sink, as a position in a topic of this name.
+pub const VERSION_1_REPLAY_MARK: &str = "replay:";
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
     pub topic: Arc<str>,
@@ -40,6 +45,8 @@ pub struct Position {
     /// A leader epoch whose log held all that lies before `next`. Only this tells that a later leader has cut the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader_epoch: Option<i32>,
+    #[serde(default, skip_serializing_if = "Passes::is_empty")]
+    pub passes: Passes,
 }
 
 pub type Positions = BTreeMap<Partition, Position>;
@@ -52,6 +59,8 @@ pub struct Move {
     pub partition: Partition,
     /// The position that the sink must hold now, or else another owner has moved it.
     pub from: Option<i64>,
+    /// The first offset that has been read since the last checkpoint.
+    pub first: i64,
     pub next: i64,
 }
 

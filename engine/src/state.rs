@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Feed;
 use crate::durable;
 use crate::error::{Doing, Error, Result};
-use crate::position::Position;
+use crate::position::{Partition, Position, Positions};
 
 const VERSION: u32 = 2;
 const SUFFIX: &str = "state.json";
@@ -21,7 +21,7 @@ pub struct State {
     /// Each topic that was read, by cluster, group and name. Kafka deletes positions with their topic, and in time.
     pub topics: BTreeMap<String, TopicState>,
     /// How far each file was delivered to a sink that keeps no positions.
-    pub files: BTreeMap<String, Position>,
+    files: BTreeMap<String, Position>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +103,23 @@ impl State {
         };
         let entries = std::fs::read_dir(&feed.state_dir).into_iter().flatten();
         entries.flatten().filter_map(read).collect()
+    }
+
+    pub fn file_positions(self) -> Positions {
+        self.files
+            .into_iter()
+            .map(|(name, position)| (Partition::new(name, 0), position))
+            .collect()
+    }
+
+    pub fn save_file_positions(feed: &Feed, positions: &Positions) -> Result<()> {
+        Self::update(&Self::path(feed), |state| {
+            for (partition, position) in positions {
+                state
+                    .files
+                    .insert(partition.topic.to_string(), position.clone());
+            }
+        })
     }
 
     pub fn update(path: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {

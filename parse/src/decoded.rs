@@ -71,6 +71,13 @@ impl Decoded<'_> {
         self
     }
 
+    /// The number of the last event or reject, where all are of one message. It is 0 if there is none.
+    pub fn last_record(&self) -> u64 {
+        let event = self.origins.last().map(|origin| origin.record);
+        let reject = self.refusals.last().map(|(origin, ..)| origin.record);
+        event.max(reject).unwrap_or(0)
+    }
+
     /// The records that did not become events, in order. Each is copied out only as it is asked for.
     pub fn rejects(&self) -> impl ExactSizeIterator<Item = Reject> {
         self.refusals

@@ -1,5 +1,7 @@
 //! Why a record did not become an event.
 
+use std::sync::Arc;
+
 /// The kind of fault, from a small fixed set so that it can label counters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cause {
@@ -101,7 +103,7 @@ pub struct Reject {
     /// The bytes as they arrived.
     pub raw: Vec<u8>,
     /// What must stand before `raw` to read it again, such as the header row.
-    pub header: Vec<u8>,
+    pub header: Arc<[u8]>,
     /// What must stand after it, such as the brackets that `header` opened.
     pub trailer: Vec<u8>,
     pub extent: Extent,

@@ -70,6 +70,14 @@ impl Slab {
         self.messages.iter().map(|range| range.len()).sum()
     }
 
+    /// Keeps only the first `messages`.
+    pub fn truncate(&mut self, messages: usize) {
+        if let Some(first_dropped) = self.messages.get(messages) {
+            self.bytes.truncate(first_dropped.start as usize);
+            self.messages.truncate(messages);
+        }
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.messages.clear();

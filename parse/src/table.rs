@@ -19,7 +19,8 @@ pub struct Origin {
 /// The text around a record that gives it its meaning.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Context {
-    pub header: Vec<u8>,
+    /// Every reject under it shares it.
+    pub header: Arc<[u8]>,
     pub trailer: Vec<u8>,
 }
 

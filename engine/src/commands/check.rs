@@ -15,7 +15,7 @@ use crate::metrics::Metrics;
 use crate::pipeline::{self, Delivery, deliver_file, inference, safeguards};
 use crate::registry::Registry;
 use crate::rejects::{self, Nowhere};
-use crate::sink::Holdings;
+use crate::sink::{Checkpoint, Holdings};
 use crate::source::Parcel;
 use crate::source::files::{self, Input};
 use crate::source::kafka::{Plan, Topics};
@@ -130,6 +130,7 @@ fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
             |_, records| Ok(records < 1000),
         )?),
     }
+    delivery.outlet.commit(&mut Checkpoint::default())?;
     match (metrics.events.get(), metrics.rejected()) {
         (0, 0) => log::warn("there is no record to decode yet"),
         (0, rejects) => {

@@ -61,7 +61,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     for input in inputs {
         deliver_file(&feed, &mut delivery, input, 0, |_, _| Ok(true))?;
     }
-    delivery.outlet.commit(&Checkpoint::default())?;
+    delivery.outlet.commit(&mut Checkpoint::default())?;
     if metrics.rejected() == 0 {
         return Ok(Finish::Clean);
     }

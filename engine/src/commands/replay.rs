@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Finish;
-use crate::config::{Feed, Overrides};
+use crate::config::Overrides;
 use crate::error::{Doing, Error, Result};
-use crate::kafka::native::Message;
-use crate::kafka::{ClientSettings, Cluster, patiently};
+
+use crate::kafka::{ClientSettings, Cluster, read_topic};
 use crate::log;
 use crate::metrics::Metrics;
-use crate::pipeline::Replay;
+use crate::pipeline::{Replay, Skips};
 use crate::rejects::{Record, VERSION};
 use crate::source::files::Input;
-use crate::source::kafka::sample::{browse, has_reached};
+
 use crate::stop::Stop;
 
 #[derive(clap::Args)]
@@ -40,8 +40,11 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         .is_none()
         .then(|| Input::new(&args.rejects))
         .transpose()?;
-    let (metrics, stop) = (Arc::new(Metrics::default()), Stop::on_signals()?);
-    let (mut replay, mut number, mut unreadable) = (Replay::new(feed.clone(), &metrics)?, 0, 0);
+    let metrics = Arc::new(Metrics::default());
+    let stop = Stop::on_signals()?;
+    let mut replay = Replay::new(feed.clone(), &metrics, &stop)?;
+    let mut number = 0;
+    let mut unreadable = 0;
     let mut take = |line: &[u8]| {
         number += 1;
         let line = line
@@ -52,7 +55,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
             .ok()
             .filter(|record| record.raw.is_some() || record.raw_base64.is_some())
         {
-            Some(record) if record.version <= VERSION => replay.take(&record)?,
+            Some(record) if record.version <= VERSION => replay.take(record)?,
             None if line.is_empty() => {}
             record => {
                 let why = if record.is_some() {
@@ -71,19 +74,41 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     };
     match input {
         Some(input) => read_file(input, &mut take)?,
-        None => read_topic(&feed, &args.rejects.to_string_lossy(), &mut take)?,
+        None => {
+            let cluster = Cluster::connect(&ClientSettings::for_rejects(&feed)?)?;
+            read_topic(&cluster, &args.rejects.to_string_lossy(), |message| {
+                take(message.value())
+            })?;
+        }
     }
-    replay.commit()?;
-    let (events, failed) = (metrics.events.get(), replay.failed + unreadable);
+    replay.finish()?;
+    let Skips {
+        failed,
+        repeated,
+        superseded,
+        pending,
+    } = replay.skips;
+    let failed = failed + unreadable;
     log::info(format_args!(
-        "{}: {events} events, {failed} still rejected, {} seen before",
-        feed.name, replay.repeated
+        "{}: {} events, {failed} still rejected, {repeated} seen before, {superseded} read again by the feed",
+        feed.name,
+        metrics.events.get()
     ));
-    match failed {
-        _ if stop.is_requested() => Err(Error::unfinished()),
-        0 => Ok(Finish::Clean),
-        _ => Ok(Finish::WithRejects),
+    if pending > 0 {
+        log::warn(format_args!(
+            "{}: {pending} rejects are left, as the feed has not committed them and may read them again; \
+         replay once it has passed them",
+            feed.name
+        ));
     }
+    if stop.is_requested() {
+        return Err(Error::unfinished());
+    }
+    Ok(if failed + pending > 0 {
+        Finish::WithRejects
+    } else {
+        Finish::Clean
+    })
 }
 
 fn read_file(input: Input, take: Take) -> Result<()> {
@@ -101,15 +126,4 @@ fn read_file(input: Input, take: Take) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn read_topic(feed: &Feed, topic: &str, take: Take) -> Result<()> {
-    let cluster = Cluster::connect(&ClientSettings::for_rejects(feed)?)?;
-    let partitions = patiently(|| cluster.partitions(&[topic.to_owned()]))?;
-    let (from, ends) =
-        patiently(|| Ok((cluster.earliest(&partitions)?, cluster.latest(&partitions)?)))?;
-    browse(&cluster, &from, |message| {
-        let is_stopped = take(message.map(Message::value).unwrap_or_default())?;
-        Ok(is_stopped || has_reached(&cluster, &from, &ends))
-    })
 }

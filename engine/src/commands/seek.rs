@@ -30,23 +30,33 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
     match feed.source.kind {
         SourceType::Kafka => seek_in_kafka(feed, to),
-        SourceType::File if *to == Bound::Earliest => {
-            log::info(format_args!(
-                "{}: every file will be loaded again",
-                feed.name
-            ));
-            FileFeed::prepare(feed.clone(), &Arc::default(), &Stop::default())?
-                .map_or(Ok(()), |mut files| files.rewind())
-        }
-        SourceType::File => Err(Error::Config(
-            "the file source can only be moved to earliest".into(),
-        )),
+        SourceType::File => seek_in_files(feed, to),
         SourceType::Mqtt if *to == Bound::Latest => crate::source::mqtt::accept_loss(feed),
         SourceType::Mqtt => Err(Error::Config(
             "the mqtt source has no position to move; `seek --to latest` accepts a lost session"
                 .into(),
         )),
     }
+}
+
+fn seek_in_files(feed: &Feed, to: &Bound) -> Result<()> {
+    let outcome = match to {
+        Bound::Earliest => "will be loaded again",
+        Bound::Latest => "is taken as loaded",
+        _ => {
+            return Err(Error::Config(
+                "the file source can only be moved to earliest or latest".into(),
+            ));
+        }
+    };
+    if let Some(mut files) = FileFeed::prepare(feed.clone(), &Arc::default(), &Stop::default())? {
+        files.seek(*to == Bound::Latest)?;
+    }
+    log::info(format_args!(
+        "{}: every file of source.paths {outcome}",
+        feed.name
+    ));
+    Ok(())
 }
 
 fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {

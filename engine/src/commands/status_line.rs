@@ -17,7 +17,8 @@ pub fn show(feeds: &[(Feed, Arc<Metrics>)], page: Option<&str>, ended: &Stop) {
         let sum = |count: fn(&Metrics) -> u64| {
             feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>()
         };
-        let (events, rejects) = (sum(|metrics| metrics.events.get()), sum(Metrics::rejected));
+        let events = sum(|metrics| metrics.written_events.get());
+        let rejects = sum(Metrics::rejected);
         let rate = (events - events_before) as f64 / shown_at.elapsed().as_secs_f64().max(0.001);
         let partitions: Vec<_> = feeds
             .iter()

@@ -52,12 +52,18 @@ fn histogram(times: Times) -> Samples {
         .collect()
 }
 
-const FAMILIES: [Family; 11] = [
+const FAMILIES: [Family; 12] = [
     (
         "events_total",
         "counter",
-        "Events that the sink has taken.",
+        "Events that the sink has committed.",
         |feed| one(feed.events.get()),
+    ),
+    (
+        "uncommitted_events",
+        "gauge",
+        "Events that wait for their commit.",
+        |feed| one(feed.uncommitted_events()),
     ),
     (
         "bytes_total",

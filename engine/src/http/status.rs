@@ -73,6 +73,7 @@ impl Watched {
             "ready": metrics.health.is_ready(),
             "trouble": metrics.health.trouble(super::UNREADY_AFTER),
             "events": metrics.events.get(),
+            "uncommitted": metrics.uncommitted_events(),
             "bytes": metrics.bytes.get(),
             "rejects": metrics.rejected(),
             "skipped": metrics.blank_records.get() + metrics.header_records.get(),

@@ -197,6 +197,31 @@ impl Cluster {
         })
     }
 
+    /// Does nothing if the topic exists.
+    pub fn create_compacted_topic(&self, topic: &str) -> Result<()> {
+        use RDKafkaErrorCode::{
+            NotController, OperationTimedOut, RequestTimedOut, TopicAlreadyExists,
+        };
+        if self
+            .metadata(topic)?
+            .topics()
+            .iter()
+            .any(|found| found.error().is_none())
+        {
+            return Ok(());
+        }
+        let doing = format!("cannot make the topic `{topic}`");
+        self.ask(
+            |client| match native::create_compacted_topic(client, topic, REQUEST_TIMEOUT) {
+                Err(TopicAlreadyExists) => Ok(()),
+                answer @ Err(NotController | OperationTimedOut | RequestTimedOut) => {
+                    answer.or_retry(doing)
+                }
+                answer => answer.or_fail(doing),
+            },
+        )
+    }
+
     /// The members of the feed's group, if the brokers tell. `topic` is one that the feed reads.
     pub fn group_members(&self, topic: &str) -> Result<Vec<GroupMember>> {
         use RDKafkaErrorCode::{

@@ -1,5 +1,6 @@
 //! What sources, sinks and commands share of the Kafka client.
 
+mod browse;
 mod cluster;
 mod context;
 mod diagnosis;
@@ -20,6 +21,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 
+pub use self::browse::{Browsed, browse, read_topic};
 pub use self::cluster::{Client, Cluster};
 pub use self::context::{Context, GroupEvent};
 use self::handle::Handle;

@@ -1,6 +1,6 @@
 //! Positions as librdkafka's lists, and as a group stores them.
 //!
-//! The metadata of a committed offset is `geosluice:2:TOPIC_ID:LEADER_EPOCH`. Version 1 ends after the topic's id.
+//! The metadata of a committed offset is `geosluice:2:TOPIC_ID:LEADER_EPOCH:PASSES`. Version 1 ends after the topic's id.
 
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -52,7 +52,10 @@ fn to_metadata(position: &Position) -> String {
     let epoch = position
         .leader_epoch
         .map_or(String::new(), |epoch| epoch.to_string());
-    format!("geosluice:2:{}:{epoch}", position.topic_id)
+    format!(
+        "geosluice:2:{}:{epoch}:{}",
+        position.topic_id, position.passes
+    )
 }
 
 /// Of what another program committed, only the offset is known.
@@ -65,6 +68,7 @@ fn from_metadata(next: i64, metadata: &str) -> Position {
     if parts.next() == Some("geosluice") && matches!(parts.next(), Some("1" | "2")) {
         position.topic_id = parts.next().unwrap_or_default().to_owned();
         position.leader_epoch = parts.next().and_then(|epoch| epoch.parse().ok());
+        position.passes = parts.next().unwrap_or_default().to_owned().into();
     }
     position
 }

@@ -415,6 +415,7 @@ impl Ledger {
             .map(|(partition, track)| Move {
                 partition: partition.clone(),
                 from: track.stored,
+                first: track.durable.unwrap_or(track.next),
                 next: track.next,
             })
             .collect();

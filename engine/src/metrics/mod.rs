@@ -44,9 +44,22 @@ impl Progress {
     }
 }
 
+/// What a lane has made of its records since its last commit.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub events: u64,
+    pub rejects: [u64; Cause::ALL.len()],
+    pub blank_records: u64,
+    pub header_records: u64,
+}
+
+/// Events, rejects and skipped records count once they are committed.
 #[derive(Debug, Default)]
 pub struct Metrics {
     pub events: Counter,
+    /// What was handed to the sink, whatever became of it. It gives a steady rate between commits.
+    pub written_events: Counter,
+    aborted_events: Counter,
     pub bytes: Counter,
     pub rejects: [Counter; Cause::ALL.len()],
     pub blank_records: Counter,
@@ -67,8 +80,28 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn delivered(&self, events: u64, read_at: Instant) {
-        self.events.add(events);
+    pub fn committed(&self, tally: &Tally) {
+        self.events.add(tally.events);
+        for (counter, &count) in self.rejects.iter().zip(&tally.rejects) {
+            counter.add(count);
+        }
+        self.blank_records.add(tally.blank_records);
+        self.header_records.add(tally.header_records);
+        self.commits.add(1);
+    }
+
+    pub fn aborted(&self, tally: &Tally) {
+        self.aborted_events.add(tally.events);
+    }
+
+    /// The events that wait for their commit.
+    pub fn uncommitted_events(&self) -> u64 {
+        let settled = self.events.get() + self.aborted_events.get();
+        self.written_events.get().saturating_sub(settled)
+    }
+
+    pub fn written(&self, events: u64, read_at: Instant) {
+        self.written_events.add(events);
         let (now, mut busy) = (Instant::now(), self.busy.lock().unwrap());
         *busy = Some((busy.map_or(read_at, |(first, _)| first), now));
         self.latency.record(now - read_at, events);

@@ -136,17 +136,25 @@ impl KafkaFeed {
         memory: usize,
     ) -> Result<Vec<Lane>> {
         let Self { feed, badge, .. } = self;
-        let settings = &self.plan.topics.cluster.settings;
+        let topics = &self.plan.topics;
+        let settings = &topics.cluster.settings;
         let mut lanes = Vec::new();
         for (number, &[reader_core, worker_core]) in lane_cores.iter().enumerate() {
+            let mut delivery = Delivery::new(
+                feed,
+                self.destination.open()?,
+                rejects::open(feed)?,
+                metrics,
+            )?;
+            for topic in &topics.names {
+                delivery
+                    .outlet
+                    .source_ids
+                    .insert(topic.clone(), topics.id_of(topic).to_owned());
+            }
             lanes.push(Lane {
                 number,
-                delivery: Delivery::new(
-                    feed,
-                    self.destination.open()?,
-                    rejects::open(feed)?,
-                    metrics,
-                )?,
+                delivery,
                 consumer: kafka::consumer(
                     settings,
                     &feed.name,

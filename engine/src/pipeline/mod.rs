@@ -1,9 +1,10 @@
 //! Joins sources to sinks.
 
 mod delivery;
+mod file_feed;
 mod files;
 pub mod inference;
-mod journal;
+
 mod kafka_feed;
 mod keys;
 mod mqtt_feed;
@@ -19,14 +20,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::delivery::Delivery;
-pub use self::files::{FileFeed, deliver_file};
+pub use self::file_feed::FileFeed;
+pub use self::files::deliver_file;
 pub use self::kafka_feed::KafkaFeed;
 pub use self::mqtt_feed::run_mqtt;
 use arrow_schema::SchemaRef;
 
 use self::projection::Projection;
 pub use self::reading::Reading;
-pub use self::replay::Replay;
+pub use self::replay::{Replay, Skips};
 use crate::config::Feed;
 use crate::error::{Error, Result};
 use crate::log;

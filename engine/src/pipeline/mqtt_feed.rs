@@ -123,7 +123,7 @@ impl Pump<'_> {
         let outcome = self.run();
         if outcome.is_err() {
             self.metrics.health.set_ready(false);
-            self.delivery.outlet.sink.abort();
+            self.delivery.outlet.abort();
             self.inbox.rewind();
         }
         outcome
@@ -178,7 +178,7 @@ impl Pump<'_> {
     }
 
     fn commit(&mut self, messages: usize) -> Result<()> {
-        self.delivery.outlet.commit(&Checkpoint {
+        self.delivery.outlet.commit(&mut Checkpoint {
             is_acknowledged: true,
             ..Checkpoint::default()
         })?;

@@ -295,8 +295,7 @@ impl Reader<'_> {
                 let checkpoint = Checkpoint {
                     updates: moves.iter().map(|step| self.update(step)).collect(),
                     member: self.member.consumer.group_metadata().map(Arc::new),
-                    is_last: self.ledger.is_finished(),
-                    is_acknowledged: false,
+                    ..Checkpoint::default()
                 };
                 // A client that has lost its membership gives an empty one, and a broker checks no commit that has that.
                 if self.member.consumer.assignment_lost() {
@@ -340,7 +339,10 @@ impl Reader<'_> {
     fn update(&self, step: &Move) -> Update {
         let mut position = self.position_at(&step.partition, step.next);
         position.leader_epoch = self.member.leader_epoch(&step.partition);
-        Update::new(&step.partition, step.from, position)
+        Update {
+            first: step.first,
+            ..Update::new(&step.partition, step.from, position)
+        }
     }
 
     /// Hands the worker one parcel, if there is anything to read. Returns whether to come back at once.

@@ -73,7 +73,7 @@ impl Worker {
                 self.reply(epoch, Reply::Emptied { parcel, is_due });
             }
         }
-        self.delivery.outlet.sink.abort();
+        self.delivery.outlet.abort();
     }
 
     fn obey(&mut self, order: &mut Order) -> Result<Option<Reply>> {
@@ -83,7 +83,7 @@ impl Worker {
             Order::Commit(checkpoint) => self.commit(checkpoint).map(Some),
             Order::Abort => {
                 self.delivered_at = None;
-                self.delivery.outlet.sink.abort();
+                self.delivery.outlet.abort();
                 Ok(None)
             }
         }

@@ -2,12 +2,14 @@
 
 mod file;
 mod record;
+mod recorder;
 mod topic;
 
 use std::path::PathBuf;
 
 pub use self::file::RejectFile;
 pub use self::record::{Contents, Record, VERSION};
+pub use self::recorder::{Recorder, SharedTexts};
 use crate::config::{Feed, Rejects};
 use crate::error::Result;
 use crate::kafka::ClientSettings;

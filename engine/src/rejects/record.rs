@@ -1,12 +1,14 @@
 //! A reject as it is stored: one JSON object.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use geosluice_parse::{Extent, Reject};
+
 use serde::{Deserialize, Serialize};
 
-use crate::envelope::{Envelope, Envelopes};
+use crate::envelope::Envelopes;
+use crate::passes::Pass;
+use crate::position::Partition;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Bytes stand as text where they are UTF-8, and under a `_base64` name where not.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -49,6 +51,20 @@ pub struct Record {
     /// Unix milliseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<i64>,
+    /// Rejects with one id share their key and headers, and only the first holds them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub envelope_id: Option<String>,
+    /// The same for the header row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_row_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<Pass>,
+    /// The topic's id, or the name of the file's position.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_id: Option<String>,
+    /// The journal's entry for the replay that split this record from a rejected message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -60,7 +76,18 @@ pub struct Header {
     pub value_base64: Option<String>,
 }
 
-fn text_or_base64(bytes: Option<&[u8]>) -> (Option<String>, Option<String>) {
+impl Header {
+    pub(super) fn new(name: &[u8], value: Option<&[u8]>) -> Self {
+        let (value, value_base64) = text_or_base64(value);
+        Self {
+            key: String::from_utf8_lossy(name).into_owned(),
+            value,
+            value_base64,
+        }
+    }
+}
+
+pub(super) fn text_or_base64(bytes: Option<&[u8]>) -> (Option<String>, Option<String>) {
     match bytes.map(|bytes| (bytes, str::from_utf8(bytes))) {
         Some((_, Ok(text))) => (Some(text.to_owned()), None),
         Some((bytes, Err(_))) => (None, Some(BASE64_STANDARD.encode(bytes))),
@@ -137,6 +164,8 @@ impl Record {
             raw: self.raw.as_ref().map(|raw| cut(raw, bytes)),
             raw_base64: self.raw_base64.as_ref().map(|raw| cut(raw, bytes / 4 * 4)),
             extent: Some("truncated".into()),
+            pass: self.pass,
+            source_id: self.source_id.clone(),
             ..Self {
                 version,
                 topic,
@@ -153,14 +182,7 @@ impl Record {
 
     pub fn contents(&self) -> Result<Contents, base64::DecodeError> {
         let mut envelopes = Envelopes::default();
-        envelopes.set_topic(
-            &self
-                .file
-                .as_deref()
-                .or(self.topic.as_deref())
-                .unwrap_or_default()
-                .into(),
-        );
+        envelopes.set_topic(&self.source().into());
         let key = bytes_of(&self.key, &self.key_base64)?;
         envelopes.push(
             self.partition.unwrap_or(-1),
@@ -185,59 +207,38 @@ impl Record {
         })
     }
 
-    pub fn new(reject: Reject, envelope: Envelope, is_from_file: bool) -> Self {
-        let (raw, raw_base64) = text_or_base64(Some(&reject.raw));
-        let (header_row, header_row_base64) =
-            text_or_base64(Some(&reject.header[..]).filter(|row| !row.is_empty()));
-        let (key, key_base64) = text_or_base64(envelope.key());
-        let header = |(key, value)| {
-            let (value, value_base64) = text_or_base64(value);
-            Header {
-                key: String::from_utf8_lossy(key).into_owned(),
-                value,
-                value_base64,
-            }
-        };
-        Self {
-            version: VERSION,
-            topic: (!is_from_file).then(|| envelope.topic().to_owned()),
-            partition: envelope.partition(),
-            offset: envelope.offset(),
-            file: is_from_file.then(|| envelope.topic().to_owned()),
-            record: reject.record,
-            field: reject.fault.field,
-            cause: reject.fault.cause.name().to_owned(),
-            reason: reject.fault.reason,
-            extent: match reject.extent {
-                Extent::Record => None,
-                Extent::Message => Some("message".into()),
-                Extent::Truncated => Some("truncated".into()),
-            },
-            trailer: String::from_utf8_lossy(&reject.trailer).into_owned(),
-            headers: envelope.headers().map(header).collect(),
-            timestamp: envelope.timestamp(),
-            tombstone: envelope.is_tombstone(),
-            raw,
-            raw_base64,
-            header_row,
-            header_row_base64,
-            key,
-            key_base64,
+    /// The name of its file or topic.
+    pub fn source(&self) -> &str {
+        self.file
+            .as_deref()
+            .or(self.topic.as_deref())
+            .unwrap_or_default()
+    }
+
+    /// The partition and the offset by which a position counts it.
+    pub fn place(&self) -> Option<(Partition, i64)> {
+        if self.file.is_some() {
+            let offset = i64::try_from(self.record).ok()? - 1;
+            return Some((Partition::new(self.source_id.as_deref()?, 0), offset));
         }
+        Some((
+            Partition::new(self.topic.as_deref()?, self.partition?),
+            self.offset?,
+        ))
+    }
+
+    pub(super) fn has_envelope(&self) -> bool {
+        self.key.is_some() || self.key_base64.is_some() || !self.headers.is_empty()
+    }
+
+    pub(super) fn has_header_row(&self) -> bool {
+        self.header_row.is_some() || self.header_row_base64.is_some()
     }
 }
 
 impl std::fmt::Display for Record {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "record {} of {}",
-            self.record,
-            self.file
-                .as_deref()
-                .or(self.topic.as_deref())
-                .unwrap_or_default()
-        )?;
+        write!(f, "record {} of {}", self.record, self.source())?;
         if let (Some(partition), Some(offset)) = (self.partition, self.offset) {
             write!(f, " partition {partition} offset {offset}")?;
         }

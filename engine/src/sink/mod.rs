@@ -28,8 +28,8 @@ pub struct Checkpoint {
     pub updates: Vec<Update>,
     /// Proves to a broker that the committer still owns the partitions.
     pub member: Option<Arc<ConsumerGroupMetadata>>,
-    /// Nothing more will be read.
-    pub is_last: bool,
+    /// Entries for the replay journal, if the sink keeps one.
+    pub replayed: Vec<String>,
     /// The source will forget these records, though no position moves.
     pub is_acknowledged: bool,
 }
@@ -41,13 +41,17 @@ pub struct Update {
     /// The offset that the sink must hold now, or else another owner has moved it.
     pub from: Option<i64>,
     pub to: Position,
+    /// The first offset that has been read since the last commit.
+    pub first: i64,
 }
 
 impl Update {
+    /// One for which nothing was read.
     pub fn new(partition: &Partition, from: Option<i64>, to: Position) -> Self {
         Self {
             partition: partition.clone(),
             from,
+            first: to.next,
             to,
         }
     }
@@ -89,6 +93,9 @@ pub trait Sink: Send {
 
     fn write(&mut self, batch: &Batch) -> Result<Refused>;
 
+    /// What `write` would refuse. It writes nothing.
+    fn refusals(&mut self, batch: &Batch) -> Result<Refused>;
+
     /// Whether it has gathered enough to commit before the interval is up.
     fn is_due(&self) -> bool {
         false
@@ -98,6 +105,12 @@ pub trait Sink: Send {
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()>;
 
     fn abort(&mut self) {}
+
+    /// The entries of the replay journal that it keeps with its rows, if it does. After this call, the sink takes no
+    /// commit that would repeat the work of another replay.
+    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
 
     /// Sets the positions that the sink holds, whatever they were.
     fn seek(&mut self, _positions: &Positions) -> Result<()> {

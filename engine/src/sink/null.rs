@@ -20,6 +20,10 @@ impl Sink for Null {
         Ok(Refused::new())
     }
 
+    fn refusals(&mut self, _: &Batch) -> Result<Refused> {
+        Ok(Refused::new())
+    }
+
     fn commit(&mut self, _: &Checkpoint) -> Result<()> {
         Ok(())
     }

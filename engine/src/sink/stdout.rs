@@ -20,8 +20,8 @@ use crate::log;
 use crate::stop::Stop;
 
 const WRITING: &str = "cannot write to standard output";
-/// How long a feed that is ending waits for a pipe's reader, which may itself be waiting for that end.
-const LAST_WAIT: Duration = Duration::from_secs(2);
+/// A pipe that has not been read for this long is worth a word.
+const WARN_AFTER: Duration = Duration::from_secs(5);
 
 /// Keeps the lines of different lanes and feeds apart.
 static TURN: Mutex<()> = Mutex::new(());
@@ -34,6 +34,7 @@ pub struct Stdout {
     header: Vec<u8>,
     has_header: Arc<AtomicBool>,
     stop: Stop,
+    drain_timeout: Duration,
 }
 
 impl Stdout {
@@ -57,6 +58,7 @@ impl Stdout {
             header,
             has_header: Arc::default(),
             stop: stop.clone(),
+            drain_timeout: feed.source.drain_timeout(),
         }
     }
 }
@@ -126,15 +128,25 @@ impl Lines {
     }
 
     /// What lies in a pipe is lost if its reader goes, so it does not count as delivered.
-    fn await_reader(&self, is_last: bool) -> io::Result<()> {
-        let (began, mut has_reader) = (Instant::now(), true);
+    fn await_reader(&self) -> io::Result<()> {
+        let began = Instant::now();
+        let mut stopped_at = None;
+        let mut has_reader = true;
         while BYTES_WRITTEN.load(Ordering::SeqCst)
             < self.written_until + rustix::io::ioctl_fionread(&self.file)?
         {
             if !has_reader {
                 return Err(io::ErrorKind::BrokenPipe.into());
-            } else if began.elapsed() > LAST_WAIT && (is_last || self.shared.stop.is_requested()) {
-                break;
+            }
+            if self.shared.stop.is_requested()
+                && stopped_at.get_or_insert_with(Instant::now).elapsed() > self.shared.drain_timeout
+            {
+                return Err(io::Error::other(
+                    "its reader did not take the last lines within source.drain_timeout",
+                ));
+            }
+            if began.elapsed() > WARN_AFTER {
+                log::warn_once("waiting for the reader of standard output, as lines count only once they are read".into());
             }
             let pause = Timespec {
                 tv_sec: 0,
@@ -162,16 +174,15 @@ impl Sink for Lines {
         Ok(refused)
     }
 
+    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
+        Ok(self.encode(batch.events))
+    }
+
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         match self.kind {
-            _ if checkpoint.updates.is_empty()
-                && !checkpoint.is_last
-                && !checkpoint.is_acknowledged =>
-            {
-                Ok(())
-            }
+            _ if checkpoint.updates.is_empty() && !checkpoint.is_acknowledged => Ok(()),
             kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
-            kind if kind.is_fifo() => self.await_reader(checkpoint.is_last).or_fail(WRITING),
+            kind if kind.is_fifo() => self.await_reader().or_fail(WRITING),
             _ => Ok(()),
         }
     }

@@ -21,6 +21,7 @@ pub struct Input {
     head: Vec<u8>,
     file: Option<File>,
     is_used_up: bool,
+    bytes_max: u64,
 }
 
 impl Input {
@@ -42,7 +43,13 @@ impl Input {
             head: Vec::new(),
             file: None,
             is_used_up: false,
+            bytes_max: u64::MAX,
         })
+    }
+
+    /// Leaves out what is appended from now on.
+    pub fn up_to(self, bytes_max: u64) -> Self {
+        Self { bytes_max, ..self }
     }
 
     fn open(&mut self) -> Result<File> {
@@ -62,7 +69,9 @@ impl Input {
         } else {
             Box::new(self.open()?)
         };
-        Ok(Box::new(io::Cursor::new(self.head).chain(rest)))
+        Ok(Box::new(
+            io::Cursor::new(self.head).chain(rest).take(self.bytes_max),
+        ))
     }
 
     /// Reads until it has `lines`, `bytes` or the end. A quiet pipe gets two seconds after its first line.

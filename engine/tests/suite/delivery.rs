@@ -207,3 +207,24 @@ fn a_message_past_the_limit_is_one_reject() {
     );
     assert_eq!(site.run(&replay).expect(0).ids(), sorted(0..100));
 }
+
+#[test]
+fn lines_that_lie_unread_in_a_pipe_are_not_committed() {
+    for end in ["", "end = 'latest'"] {
+        let topic = Topic::new(1);
+        topic.send_ids(0..300);
+        let site = topic.site(&format!("drain_timeout = '4s'\n{end}"));
+        let mut running = site.spawn(&mut site.command("run feed.toml"), Some(Stdio::piped()));
+        let mut lines = BufReader::with_capacity(1, running.child.stdout.take().unwrap()).lines();
+        assert_eq!(lines.by_ref().take(10).count(), 10);
+        // A bounded run must not take its own end as a reason to stop waiting.
+        std::thread::sleep(Duration::from_secs(3));
+        running.stop().expect(1).says("source.drain_timeout");
+        assert!(topic.committed() <= 10);
+        let rest = site
+            .run("run feed.toml --set source.end=latest")
+            .expect(0)
+            .ids();
+        assert!((10..300).all(|id| rest.contains(&id)));
+    }
+}

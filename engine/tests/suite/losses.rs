@@ -229,7 +229,7 @@ fn nothing_is_committed_from_a_topic_that_was_recreated_under_a_paused_feed() {
     let sink = database.sink(&topic.name);
     // The session outlasts the pause, so no rebalance checks the positions.
     let site = topic.site(&format!(
-        "properties = {{ 'session.timeout.ms' = 60000, 'topic.metadata.refresh.interval.ms' = 50 }}\n{sink}commit_interval = '0s'"
+        "properties = {{ 'session.timeout.ms' = 60000, 'fetch.error.backoff.ms' = 1 }}\n{sink}commit_interval = '0s'"
     ));
     let running = site.start("run feed.toml");
     running.wait_until("the old rows are there", || topic.committed() == 100);

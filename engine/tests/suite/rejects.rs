@@ -131,3 +131,110 @@ fn rejects_go_to_a_topic_and_come_back_from_it() {
         [1]
     );
 }
+
+#[test]
+fn stop_at_a_sink_s_refusal_commits_the_good_messages_before_it() {
+    let database = Database::shared();
+    let table = unique("table");
+    let out = Topic::on(brokers(), 1, &[("max.message.bytes", "2000")]);
+    for sink in [database.sink(&table), out.sink()] {
+        let topic = Topic::new(1);
+        let good = |id| format!("{id},text\n");
+        // The second record has a NUL, which PostGIS refuses, and is too long for the topic.
+        let bad = format!("50,text\n51,\0{}\n", "x".repeat(3000));
+        topic.send((0..50).map(good).chain([bad]).chain((52..60).map(good)));
+        let rest =
+            format!("{sink}[rejects]\nstop = true\n[format]\nschema = 'id BIGINT, note STRING'");
+        let site = Site::with_feed(&topic.feed(&rest));
+        site.run("run feed.toml")
+            .expect(1)
+            .says("offset 50")
+            .says(": 50 events");
+        site.run("run feed.toml")
+            .expect(1)
+            .says("offset 50")
+            .says(": 0 events");
+        assert_eq!(topic.committed(), 50);
+    }
+    assert_eq!(database.ids(&table), sorted(0..50));
+    out.await_ids(sorted(0..50));
+}
+
+#[test]
+fn stop_within_a_message_of_many_batches_delivers_none_of_that_message() {
+    let topic = Topic::new(1);
+    topic.send([
+        record(0),
+        (1..20_000).map(record).collect::<String>() + "bad",
+    ]);
+    let site = topic.site("[rejects]\nstop = true");
+    assert_eq!(site.run("run feed.toml").expect(1).ids(), [0]);
+    assert_eq!(topic.committed(), 1);
+}
+
+#[test]
+fn a_long_key_and_header_row_are_not_repeated_in_every_reject_and_replay_has_them() {
+    const RECORDS: i64 = 2000;
+    let topic = Topic::new(1);
+    let key = "k".repeat(10_000);
+    let header_row = format!("y,x,id,{}\n", "n".repeat(10_000));
+    let value = header_row
+        + &(0..RECORDS)
+            .map(|id| format!("1,none,{id},\n"))
+            .collect::<String>();
+    let producer = topic.producer(&[]);
+    producer
+        .send(BaseRecord::to(&topic.name).key(&key).payload(&value))
+        .unwrap();
+    producer.flush(TIMEOUT).unwrap();
+    let site = topic.site("end = 'latest'\n[format]\nheader = true\n[rejects]\npath = 'rejects'");
+    site.run("run feed.toml").expect(3).says("2000 rejects");
+    let stored = site.read("rejects");
+    assert!(stored.len() < 1 << 20, "{} bytes", stored.len());
+
+    let fix = "--set format.null_values=['none'] --set select=id,key";
+    site.write("last", stored.lines().last().unwrap());
+    site.run(&format!("replay feed.toml last {fix}"))
+        .expect(3)
+        .says("replay them together");
+    // A topic of several partitions does not keep their order.
+    site.write("reversed", Vec::from_iter(stored.lines().rev()).join("\n"));
+    let ran = site
+        .run(&format!("replay feed.toml reversed {fix}"))
+        .expect(0);
+    assert_eq!(sorted(ran.ids()), sorted(0..RECORDS));
+    assert!(ran.events().iter().all(|event| event["key"] == key));
+}
+
+#[test]
+fn counters_and_the_summary_count_only_what_is_committed() {
+    let topic = Topic::new(1);
+    let database = Database::shared();
+    let site = topic.site(&database.sink(&topic.name));
+    let running = site.start("run feed.toml --http 0");
+    topic.send_ids(0..10);
+    running.wait_until("the rows are there", || topic.committed() == 10);
+    // The next commit fails, and its messages are read again.
+    let table = format!("\"{}\"", topic.name);
+    let once = unique("once").replace('-', "_");
+    database.rows(&format!(
+        "CREATE SEQUENCE {once}; CREATE FUNCTION {once}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN \
+         IF nextval('{once}') = 1 THEN RAISE serialization_failure; END IF; RETURN NULL; END $$; \
+         CREATE TRIGGER fail BEFORE INSERT ON {table} EXECUTE FUNCTION {once}()"
+    ));
+    topic.send([(10..20).map(record).collect::<String>() + "bad"]);
+    running.wait_until("the rows are there", || topic.committed() == 11);
+    let (_, metrics) = http(running.http_port(), "GET /metrics", "");
+    assert!(
+        metrics.contains(&format!("events_total{{feed=\"{}\"}} 20\n", topic.name)),
+        "{metrics}"
+    );
+
+    database.rows(&format!("ALTER TABLE {table} ADD CHECK (id < 20)"));
+    topic.send_ids(20..30);
+    running
+        .wait()
+        .expect(1)
+        .says("trying again")
+        .says(": 20 events, 1 rejects");
+}

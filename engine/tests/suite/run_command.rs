@@ -130,11 +130,15 @@ fn a_reject_keeps_its_envelope_and_the_partition_moves_on() {
     assert_eq!(site.run("run feed.toml").expect(3).ids(), [1, 3]);
     site.run("run feed.toml").expect(0);
     let wanted = json!({
-        "version": 1, "topic": topic.name, "partition": 0, "offset": 0, "record": 2, "field": "x", "cause": "value",
+        "version": 2, "topic": topic.name, "partition": 0, "offset": 0, "record": 2, "field": "x", "cause": "value",
         "reason": "\"east\" is not a number; if it means none, add it to null_values", "raw": "2,east,1",
         "key": "k", "headers": [{ "key": "via", "value": "radio" }], "timestamp": 1_700_000_000_000i64,
+        "pass": null, "source_id": null,
     });
-    assert_eq!(topic.rejects(&site), [wanted]);
+    let mut rejects = topic.rejects(&site);
+    assert!(rejects[0]["pass"].take().is_string());
+    assert!(rejects[0]["source_id"].take().is_string());
+    assert_eq!(rejects, [wanted]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn a_header_orders_the_columns_of_its_own_message() {
     );
     assert_eq!(outcome.rows, ["a|1|2", "b|3|4"]);
     assert_eq!(outcome.rejects[0].fault.field.as_deref(), Some("y"));
-    assert_eq!(outcome.rejects[0].header, b"id,x\n");
+    assert_eq!(&*outcome.rejects[0].header, b"id,x\n");
 }
 
 #[test]

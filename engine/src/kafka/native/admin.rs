@@ -125,6 +125,33 @@ pub fn topic_settings<C: ConsumerContext>(
     }
 }
 
+/// It gets one partition, and the cluster's usual number of replicas.
+pub fn create_compacted_topic<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topic: &str,
+    timeout: Duration,
+) -> Result<(), RDKafkaErrorCode> {
+    let name = topic_name(topic)?;
+    // SAFETY: these arguments are valid, so the new topic is not null. The request copies it.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        let mut new = rd_kafka_NewTopic_new(name.as_ptr(), 1, -1, ptr::null_mut(), 0);
+        rd_kafka_NewTopic_set_config(new, c"cleanup.policy".as_ptr(), c"compact".as_ptr());
+        rd_kafka_CreateTopics(handle(consumer), &mut new, 1, options, queue);
+        rd_kafka_NewTopic_destroy(new);
+    };
+    // SAFETY: the event owns `count` results.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let results = rd_kafka_CreateTopics_result_topics(
+            rd_kafka_event_CreateTopics_result(event),
+            &mut count,
+        );
+        (0..count).try_for_each(|index| checked(rd_kafka_topic_result_error(*results.add(index))))
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
+    administer(consumer, kind, timeout, ask, read)?
+}
+
 pub struct GroupMember {
     pub client_id: String,
     pub host: String,

@@ -15,7 +15,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
 
-pub use self::admin::{GroupMember, controller_id, group_members, topic_ids, topic_settings};
+pub use self::admin::{
+    GroupMember, controller_id, create_compacted_topic, group_members, topic_ids, topic_settings,
+};
 pub use self::inbox::Inbox;
 pub use self::message::Message;
 

@@ -27,6 +27,12 @@ pub struct Entry {
     pub file: Option<String>,
     pub columns: Columns,
     positions: ByFeed<StoredPosition>,
+    /// What this commit adds to the replay journal.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replayed: Vec<String>,
+    /// The number of the last earlier entry that added to it, so that reading the journal need not open every entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    earlier_replay: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -226,6 +232,26 @@ impl Log {
         Ok(entry)
     }
 
+    /// The number of the last entry that added to the replay journal.
+    pub fn last_replay(&self) -> Option<u64> {
+        if self.newest.replayed.is_empty() {
+            self.newest.earlier_replay
+        } else {
+            Some(self.number)
+        }
+    }
+
+    pub fn replay_journal(&self) -> io::Result<Vec<String>> {
+        let mut journal = Vec::new();
+        let mut next = self.last_replay();
+        while let Some(number) = next {
+            let entry = self.read(number)?;
+            journal.extend(entry.replayed);
+            next = entry.earlier_replay.filter(|&earlier| earlier < number);
+        }
+        Ok(journal)
+    }
+
     /// Brings the newest entry's file into view, unless its writer has.
     pub fn publish(&self) -> io::Result<()> {
         let Some(id) = &self.newest.file else {
@@ -246,6 +272,7 @@ impl Log {
         self.publish()?;
         let entry = Entry {
             version: VERSION,
+            earlier_replay: self.last_replay(),
             ..entry
         };
         match durable::create(

@@ -97,6 +97,7 @@ impl Destination for Folder {
             folder: self.clone(),
             part: None,
             staged: None,
+            last_replay: None,
         }))
     }
 
@@ -139,6 +140,8 @@ struct Writer {
     part: Option<Part>,
     /// Its id, and the handle whose lock keeps it from being swept away.
     staged: Option<(String, File)>,
+    /// The last entry of the replay journal that this writer has read or made.
+    last_replay: Option<u64>,
 }
 
 impl Writer {
@@ -150,8 +153,8 @@ impl Writer {
         Ok(Part::new(file.try_clone()?, &self.folder.layout)?)
     }
 
-    /// Returns false if a position is not where this writer left it.
-    fn append(&mut self, checkpoint: &Checkpoint) -> io::Result<bool> {
+    /// The inner error says that another writer has done this work.
+    fn append(&mut self, checkpoint: &Checkpoint) -> io::Result<Result<()>> {
         let Folder {
             feed, log, columns, ..
         } = &mut self.folder;
@@ -166,6 +169,10 @@ impl Writer {
             log.catch_up()?;
             let mut entry = log.newest.clone();
             entry.file.clone_from(&id);
+            entry.replayed.clone_from(&checkpoint.replayed);
+            if !entry.replayed.is_empty() && log.last_replay() != self.last_replay {
+                return Ok(Err(Error::replayed_meanwhile()));
+            }
             // During an upgrade, nodes without the added columns still write.
             let (stored, own) = (&entry.columns, &*columns);
             let added = columns::additions(stored, own).or_else(|why| {
@@ -183,14 +190,18 @@ impl Writer {
                 partition,
                 from,
                 to,
+                ..
             } in &checkpoint.updates
             {
                 if entry.set_position(feed, partition, to) != *from {
-                    return Ok(false);
+                    return Ok(Err(Error::fenced()));
                 }
             }
             if log.append(entry)? {
-                return Ok(true);
+                if !checkpoint.replayed.is_empty() {
+                    self.last_replay = log.last_replay();
+                }
+                return Ok(Ok(()));
             }
         }
     }
@@ -208,28 +219,35 @@ impl Sink for Writer {
         Ok(positions.remove(&self.folder.feed).unwrap_or_default())
     }
 
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        let (mut events, columns) = (batch.events.clone(), Column::all(batch.events));
-        let shapes: Vec<_> = columns
-            .iter()
-            .filter_map(|column| {
-                if let Values::Geometry(values, reference) = column.values {
-                    Some((column, values, reference))
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let fault = |row| {
+    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
+        self.claim(&[])?;
+        self.last_replay = self.folder.log.last_replay();
+        self.folder
+            .judge(self.folder.log.replay_journal())
+            .map(Some)
+    }
+
+    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
+        let columns = Column::all(batch.events);
+        let mut shapes = Vec::new();
+        for column in &columns {
+            if let Values::Geometry(values, reference) = column.values {
+                shapes.push((column, values, reference));
+            }
+        }
+        let refusal = |row| {
             let mut filled = shapes.iter().filter(|(column, ..)| !column.is_null(row));
-            Some((
-                row,
-                filled.find_map(|(column, values, reference)| {
-                    columns::check_reference(values.value(row), *reference, column.name).err()
-                })?,
-            ))
+            let fault = filled.find_map(|(column, values, reference)| {
+                columns::check_reference(values.value(row), *reference, column.name).err()
+            })?;
+            Some((row, fault))
         };
-        let refused: Refused = (0..events.num_rows()).filter_map(fault).collect();
+        Ok((0..batch.events.num_rows()).filter_map(refusal).collect())
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<Refused> {
+        let refused = self.refusals(batch)?;
+        let mut events = batch.events.clone();
         if !refused.is_empty() {
             let mut keep = vec![true; events.num_rows()];
             refused.iter().for_each(|(row, _)| keep[*row] = false);
@@ -253,7 +271,7 @@ impl Sink for Writer {
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        if self.part.is_none() && checkpoint.updates.is_empty() {
+        if self.part.is_none() && checkpoint.updates.is_empty() && checkpoint.replayed.is_empty() {
             return Ok(());
         }
         self.part
@@ -262,10 +280,9 @@ impl Sink for Writer {
             .transpose()
             .or_retry(self.folder.doing())?;
         let appended = self.append(checkpoint);
-        self.folder
-            .judge(appended)?
-            .then(|| self.staged = None)
-            .ok_or_else(Error::fenced)
+        self.folder.judge(appended)??;
+        self.staged = None;
+        Ok(())
     }
 
     fn seek(&mut self, positions: &Positions) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Events as Kafka messages. On the source's own cluster they are written in transactions, with the positions.
 
 mod everyware;
+mod journal;
 mod part;
 mod writer;
 

@@ -8,8 +8,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::Header;
 use rdkafka::producer::{BaseRecord, Producer as _};
 
-use super::Outbound;
 use super::part::Part;
+use super::{Outbound, journal};
 use crate::error::{Error, Result};
 use crate::kafka::{Producer, Terms, commit_list};
 use crate::position::{Partition, Positions};
@@ -103,28 +103,14 @@ impl Writer {
         Ok(&self.producer.as_ref().expect("it was just made").0)
     }
 
-    fn begin(&mut self) -> Result<()> {
-        let is_needed = self.outbound.group.is_some() && !self.is_in_transaction;
-        let producer = self.connect()?;
-        if is_needed {
-            let begun = producer.client.begin_transaction();
-            // A producer that fails to begin must be dropped too.
-            self.is_in_transaction = true;
-            transacted(begun)?;
-        }
-        Ok(())
-    }
-}
-
-impl Sink for Writer {
-    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
-        self.connect().map(|_| Positions::new())
-    }
-
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        self.begin()?;
+    /// Hands `take` the message of each event that its topic can hold. The producer must exist.
+    fn encode(
+        &mut self,
+        batch: &Batch,
+        take: impl Fn(&Producer, BaseRecord<[u8], [u8]>) -> Result<()>,
+    ) -> Result<Refused> {
         let (outbound, Some((producer, range))) = (&*self.outbound, &self.producer) else {
-            unreachable!("`begin` connects")
+            unreachable!("the caller has connected")
         };
         let (keys, values) = (
             outbound.key.select(batch.events),
@@ -181,17 +167,60 @@ impl Sink for Writer {
                 .clone()
                 .and_then(|terms| fits(terms, &topic, has_key, len))
             {
-                Ok(()) => producer.send(record)?,
+                Ok(()) => take(producer, record)?,
                 Err(fault) => refused.push((row, fault)),
             }
         }
         producer.check().map(|()| refused)
     }
 
+    fn begin(&mut self) -> Result<()> {
+        let is_needed = self.outbound.group.is_some() && !self.is_in_transaction;
+        let producer = self.connect()?;
+        if is_needed {
+            let begun = producer.client.begin_transaction();
+            // A producer that fails to begin must be dropped too.
+            self.is_in_transaction = true;
+            transacted(begun)?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Writer {
+    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
+        self.connect().map(|_| Positions::new())
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<Refused> {
+        self.begin()?;
+        self.encode(batch, Producer::send)
+    }
+
+    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
+        self.connect()?;
+        self.encode(batch, |_, _| Ok(()))
+    }
+
+    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
+        let Some(group) = self.outbound.group.clone() else {
+            return Ok(None);
+        };
+        // All replays of a feed have one id, so that each ends and fences the one before it.
+        self.transactional_id = format!("{group}-replay");
+        self.producer = None;
+        self.connect()?;
+        journal::read(&self.outbound.targets.cluster, &journal::topic_of(&group)).map(Some)
+    }
+
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.begin()?;
         let is_open = self.is_in_transaction;
+        let outbound = Arc::clone(&self.outbound);
         let producer = self.connect()?;
+        if let Some(group) = &outbound.group {
+            journal::append(producer, &journal::topic_of(group), &checkpoint.replayed)?;
+        }
         producer.settle()?;
         if is_open {
             if let Some(member) = checkpoint

@@ -5,6 +5,7 @@ mod conninfo;
 mod copy;
 mod endpoint;
 mod environment;
+mod journal;
 mod parameters;
 mod positions;
 mod ssl;
@@ -34,6 +35,10 @@ const DUE_BYTES: usize = 8 << 20;
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
 /// Adding a column may build an index on a large table.
 const PREPARE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Keeps other nodes from making the same tables at the same time.
+const LOCK_FOR_DDL: &str =
+    "SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('geosluice'))";
 
 #[derive(Clone)]
 pub struct Database {
@@ -104,7 +109,7 @@ impl Database {
             self.server.connect()?,
             PREPARE_TIMEOUT,
             move |transaction| {
-                transaction.batch_execute("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('geosluice'))")?;
+                transaction.batch_execute(LOCK_FOR_DDL)?;
                 database.positions().prepare(transaction)?;
                 database.table.prepare(transaction)?;
                 Ok(database)
@@ -249,6 +254,20 @@ impl Sink for Writer {
         Ok(refused)
     }
 
+    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
+        let len = self.rows.len();
+        let refused = self.write(batch);
+        self.rows.truncate(len);
+        refused
+    }
+
+    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
+        self.transact(|database, transaction| {
+            transaction.batch_execute(LOCK_FOR_DDL)?;
+            journal::read(&database.table, transaction).map(Some)
+        })
+    }
+
     fn is_due(&self) -> bool {
         self.rows.len() >= DUE_BYTES
     }
@@ -257,10 +276,12 @@ impl Sink for Writer {
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let mut rows = std::mem::take(&mut self.rows);
         let updates = checkpoint.updates.clone();
+        let replayed = checkpoint.replayed.clone();
         let committed = self.transact(move |database, transaction| {
             if !rows.is_empty() {
                 store_rows(&database.table, &rows, transaction)?;
             }
+            journal::append(&database.table, transaction, &replayed)?;
             database.positions().update(transaction, &updates)?;
             rows.clear();
             Ok(rows)

@@ -10,13 +10,13 @@ use postgres::{GenericClient, Transaction};
 use super::connect::quoted;
 use super::table::Table;
 use crate::error::{Error, Result};
-use crate::position::{Partition, Position, Positions};
+use crate::position::{Partition, Position, Positions, VERSION_1_REPLAY_MARK};
 use crate::sink::{Holdings, Update};
 
 const VERSION: i32 = 2;
 const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
     topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-const ADDED_COLUMNS: [&str; 2] = ["relation regclass", "leader_epoch integer"];
+const ADDED_COLUMNS: [&str; 3] = ["relation regclass", "leader_epoch integer", "passes text"];
 
 /// One feed's rows for one table.
 pub struct PositionsTable<'a> {
@@ -69,6 +69,7 @@ impl PositionsTable<'_> {
         // Through JSON, the columns that version 1 lacks are null.
         let query = format!(
             "SELECT feed, topic, partition, next, topic_id, version, (added ->> 'leader_epoch')::int AS leader_epoch, \
+               coalesce(added ->> 'passes', '') AS passes, \
                coalesce(added ->> 'relation' = to_regclass($2)::text, to_regclass($2) IS NOT NULL) AS is_current \
              FROM {} AS p, to_jsonb(p) AS added WHERE target = $1",
             self.sql_name()
@@ -86,9 +87,10 @@ impl PositionsTable<'_> {
                 next: row.get("next"),
                 topic_id: row.get("topic_id"),
                 leader_epoch: row.get("leader_epoch"),
+                passes: row.get::<_, String>("passes").into(),
             };
             if feed == self.feed {
-                holdings.is_replaced |= !is_current;
+                holdings.is_replaced |= !is_current && *partition.topic != *VERSION_1_REPLAY_MARK;
                 holdings.own.insert(partition, position);
             } else if is_current {
                 holdings
@@ -104,14 +106,14 @@ impl PositionsTable<'_> {
     /// Fails unless each position is where the writer left it, in the table that it was for.
     pub fn update(&self, transaction: &mut Transaction, updates: &[Update]) -> Result<()> {
         let statement = format!(
-            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[]) \
-               AS u(topic, partition, old, next, topic_id, leader_epoch)), \
+            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[]) \
+               AS u(topic, partition, old, next, topic_id, leader_epoch, passes)), \
              moved AS (UPDATE {0} AS p \
-               SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, version = {VERSION} \
+               SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, passes = u.passes, version = {VERSION} \
                FROM updates AS u WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, u.topic, u.partition, u.old) \
                AND coalesce(p.relation, to_regclass($3)) = to_regclass($3) RETURNING 1), \
-             added AS (INSERT INTO {0} (target, feed, relation, version, topic, partition, next, topic_id, leader_epoch) \
-               SELECT $1, $2, to_regclass($3), {VERSION}, topic, partition, next, topic_id, leader_epoch \
+             added AS (INSERT INTO {0} (target, feed, relation, version, topic, partition, next, topic_id, leader_epoch, passes) \
+               SELECT $1, $2, to_regclass($3), {VERSION}, topic, partition, next, topic_id, leader_epoch, passes \
                FROM updates WHERE old IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
              SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
             self.sql_name()
@@ -126,6 +128,7 @@ impl PositionsTable<'_> {
             &column(updates, |update| update.to.next),
             &column(updates, |update| &update.to.topic_id),
             &column(updates, |update| update.to.leader_epoch),
+            &column(updates, |update| update.to.passes.to_string()),
         ];
         let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
         if count as usize != updates.len() {

@@ -175,6 +175,7 @@ impl Plan {
             if let Some(&cut) = cuts.get(partition) {
                 losses.push(Loss::Truncated { next, cut });
                 position.next = cut;
+                position.passes.reuse(cut..next);
             } else if next < earliest {
                 losses.push(Loss::Deleted { next, earliest });
                 position.next = earliest;
@@ -184,6 +185,7 @@ impl Plan {
                     end: head.next,
                 });
                 position.next = earliest;
+                position.passes.reuse(earliest..next);
             }
             position.topic_id = self.topics.id_of(&partition.topic).to_owned();
             position.leader_epoch = head.leader_epoch;

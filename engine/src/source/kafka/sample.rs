@@ -1,16 +1,13 @@
-//! Reads messages without joining a group or committing anything.
+//! Samples a topic, to infer or check a definition.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use geosluice_parse::infer::SAMPLE_RECORDS;
-use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaError;
 
-use crate::error::{Doing, Error, Result};
-use crate::kafka::native::Message;
-use crate::kafka::{Cluster, is_lasting, lasting_reason, partition_list};
+use crate::error::Result;
+use crate::kafka::{Browsed, Cluster, browse};
 use crate::position::Offsets;
 use crate::source::Parcel;
 use crate::stop::Stop;
@@ -18,32 +15,8 @@ use crate::stop::Stop;
 const SETTLE_AFTER: Duration = Duration::from_secs(2);
 const SAMPLE_BYTES_MAX: usize = 32 << 20;
 
-/// Shows `each` the next message, or `None` every so often, until it says that it has enough.
-pub fn browse(
-    cluster: &Cluster,
-    from: &Offsets,
-    mut each: impl FnMut(Option<&Message>) -> Result<bool>,
-) -> Result<()> {
-    let list = partition_list(
-        from.iter()
-            .map(|(partition, &next)| (partition, Offset::Offset(next))),
-    );
-    let client = cluster.client();
-    client.assign(&list).or_fail("cannot read the topic")?;
-    let mut step = || match client.poll(Duration::from_millis(50)) {
-        Some(Ok(message)) => each(Some(&Message::from(&message))),
-        Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => Err(Error::Failed(
-            format!("cannot read the topic: {}", lasting_reason(code)),
-        )),
-        _ => each(None),
-    };
-    let outcome = std::iter::repeat_with(&mut step).find(|outcome| !matches!(outcome, Ok(false)));
-    client.unassign().or_fail("cannot stop reading the topic")?;
-    outcome.transpose().map(drop)
-}
-
 /// Whether the client has passed all of `ends`, counting markers and aborted records.
-pub fn has_reached(cluster: &Cluster, from: &Offsets, ends: &Offsets) -> bool {
+fn has_reached(cluster: &Cluster, from: &Offsets, ends: &Offsets) -> bool {
     let positions = cluster.client().position().unwrap_or_default();
     ends.iter().all(|(partition, &end)| {
         let position = positions
@@ -87,9 +60,10 @@ pub fn sample(
         .collect();
     let (mut parcel, mut records, began, mut first_at) =
         (Parcel::default(), 0, Instant::now(), None);
-    browse(cluster, &from, |message| {
+    browse(cluster, &from, |browsed| {
         let has_enough = records > SAMPLE_RECORDS || parcel.byte_len() > SAMPLE_BYTES_MAX;
-        if let Some(message) = message.filter(|message| !message.value().trim_ascii().is_empty())
+        if let Browsed::Message(message) = browsed
+            && !message.value().trim_ascii().is_empty()
             && let Some(partition) = message.partition()
         {
             let is_first = unseen.remove(&partition);

@@ -5,8 +5,6 @@ mod postgis;
 
 use crate::support::*;
 
-type Stored<'a> = &'a dyn Fn(&Site) -> Vec<i64>;
-
 fn with_both(test: impl Fn(&Topic, &str, Stored)) {
     test(&Topic::new(2), LAKE, &|site| {
         parquet_ids(&site.path("lake"))
@@ -21,7 +19,7 @@ fn await_reading(running: &Running, events: usize) {
     running.wait_until("it has read", || {
         http(running.http_port(), "GET /status", "")
             .1
-            .contains(&format!("\"events\":{events},"))
+            .contains(&format!("\"uncommitted\":{events},"))
     });
 }
 
@@ -69,10 +67,7 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
             topic.name
         );
         site.run(&replay).expect(0);
-        // As after a crash between the sink's commit and the journal's.
-        let journal = format!("{}.replayed", topic.name);
-        site.write(&journal, site.read(&journal).trim_end_matches('!'));
-        (0..2).for_each(|_| drop(site.run(&replay).expect(0)));
+        site.run(&replay).expect(0);
         assert_eq!(stored(&site), [0, 1, 2]);
         site.run("seek feed.toml --to earliest")
             .expect(0)

@@ -81,7 +81,10 @@ fn latest_keeps_the_newest_row_of_each_track() {
         "1,2020-01-02,a\n1,2020-01-01,b\n2,2020-01-01,c\n2,2020-01-01,d\n3,2020-01-01,e\n",
     );
     site.run("run feed.toml").expect(0);
-    site.write("data", "1,2020-01-01,f\n3,2020-01-02,g\n4,,h\n");
+    site.write(
+        "data",
+        site.read("data") + "1,2020-01-01,f\n3,2020-01-02,g\n4,,h\n",
+    );
     site.run("run feed.toml")
         .expect(3)
         .says("needs its track id and its time");

@@ -5,7 +5,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{output, script, sorted};
+use super::{Site, output, script, sorted};
+
+/// Reads the sorted ids that a sink holds.
+pub type Stored<'a> = &'a dyn Fn(&Site) -> Vec<i64>;
 
 /// A PostgreSQL server.
 pub struct Database {

@@ -206,7 +206,7 @@ impl Names {
             probe,
             may_open_a_name: first_bytes(probed.into_iter().flatten(), &structure),
             context: Arc::new(Context {
-                header,
+                header: header.into(),
                 trailer: Vec::new(),
             }),
             folded_names: names,

@@ -210,7 +210,7 @@ impl Delimited {
     }
 
     fn layout_of(&self, record: &Record, header: &[u8]) -> Option<Arc<Layout>> {
-        if self.last_header.context.header == header {
+        if *self.last_header.context.header == *header {
             return Some(Arc::clone(&self.last_header));
         }
         if !self.names.any_in(record) {

@@ -197,7 +197,7 @@ impl Json {
     fn enter(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
         let outer = &self.contexts[self.contexts.len() - 1];
         self.contexts.push(Arc::new(Context {
-            header: [&outer.header, header].concat(),
+            header: [&outer.header, header].concat().into(),
             trailer: [trailer, &outer.trailer].concat(),
         }));
         self.frames.push(frame);

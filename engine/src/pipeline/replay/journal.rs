@@ -1,0 +1,105 @@
+//! Which rejects a sink needs no more. An exactly-once sink holds this with its rows, and the state folder for others.
+//!
+//! | Entry | Says |
+//! |---|---|
+//! | `IDENTITY/PASS` | The reject was delivered. The pass is empty if it has none. |
+//! | `IDENTITY/PASS#ATTEMPT` | Delivering it made further rejects, which name this entry as their `replay_of`. |
+//! | `~IDENTITY/PASS` | It was found superseded, which the position may since have forgotten. |
+//! | `IDENTITY` | Version 1 delivered it. |
+
+use std::collections::HashSet;
+
+use super::local_journal::{self, LocalJournal};
+use crate::config::Feed;
+use crate::error::Result;
+use crate::passes::Verdict;
+use crate::rejects::Record;
+use crate::sink::Sink;
+
+pub struct Journal {
+    entries: HashSet<String>,
+    /// The identities of the records that were delivered, from whichever pass.
+    delivered: HashSet<String>,
+    pub unsaved: Vec<String>,
+    local: Option<LocalJournal>,
+}
+
+/// What tells one stored reject from all others.
+pub fn entry_of(record: &Record) -> String {
+    let pass = record.pass.map_or(String::new(), String::from);
+    format!("{}/{pass}", record.identity())
+}
+
+fn identity_in(entry: &str) -> &str {
+    entry.split('/').next().unwrap_or(entry)
+}
+
+impl Journal {
+    /// `mark` is the one that version 1 left in the sink.
+    pub fn open(feed: &Feed, sink: &mut dyn Sink, mark: Option<i64>) -> Result<Self> {
+        let in_sink = sink.replay_journal()?;
+        let mut journal = Self {
+            entries: HashSet::new(),
+            delivered: HashSet::new(),
+            unsaved: Vec::new(),
+            local: in_sink
+                .is_none()
+                .then(|| LocalJournal::open(feed))
+                .transpose()?,
+        };
+        let in_folder = local_journal::read(feed, mark)?;
+        let Some(in_sink) = in_sink else {
+            in_folder.into_iter().for_each(|entry| journal.learn(entry));
+            return Ok(journal);
+        };
+        in_sink.into_iter().for_each(|entry| journal.learn(entry));
+        // What version 1 delivered moves to the sink. Later entries in the folder are those of another sink.
+        for entry in in_folder
+            .into_iter()
+            .filter(|entry| identity_in(entry) == entry)
+        {
+            journal.add(entry);
+        }
+        Ok(journal)
+    }
+
+    fn learn(&mut self, entry: String) {
+        if !entry.starts_with('~') {
+            self.delivered.insert(identity_in(&entry).to_owned());
+        }
+        self.entries.insert(entry);
+    }
+
+    pub fn add(&mut self, entry: String) {
+        if !self.entries.contains(&entry) {
+            self.unsaved.push(entry.clone());
+            self.learn(entry);
+        }
+    }
+
+    pub fn add_superseded(&mut self, entry: &str) {
+        self.add(format!("~{entry}"));
+    }
+
+    /// A record that still stands after a later pass is missing again, even if an earlier reject of it was delivered.
+    pub fn has_delivered(&self, entry: &str, verdict: Verdict) -> bool {
+        self.entries.contains(entry)
+            || verdict == Verdict::Unknown && self.delivered.contains(identity_in(entry))
+    }
+
+    pub fn is_superseded(&self, record: &Record, entry: &str) -> bool {
+        // An attempt that was never committed has left its rejects behind, and another has taken its place.
+        let is_of_failed_attempt = record.replay_of.as_ref().is_some_and(|attempt| {
+            let parent = attempt.split('#').next().unwrap_or_default();
+            self.entries.contains(parent) && !self.entries.contains(attempt)
+        });
+        is_of_failed_attempt || self.entries.contains(&format!("~{entry}"))
+    }
+
+    /// Call this once the sink has committed the `entries`.
+    pub fn committed(&mut self, entries: &[String]) -> Result<()> {
+        self.local
+            .as_mut()
+            .map_or(Ok(()), |local| local.append(entries))
+    }
+}

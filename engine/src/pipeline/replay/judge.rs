@@ -1,0 +1,95 @@
+//! Tells from a feed's positions whether a rejected record has been read again.
+
+use std::collections::BTreeSet;
+
+use crate::config::{Feed, SourceType};
+use crate::error::Result;
+use crate::kafka::{ClientSettings, Cluster, through_failover};
+use crate::log;
+use crate::passes::Verdict;
+use crate::position::{Partition, Positions};
+use crate::rejects::Record;
+use crate::sink::Keeper;
+use crate::source::file_positions;
+use crate::state::State;
+
+pub struct Judge {
+    feed: Feed,
+    keeper: Keeper,
+    positions: Positions,
+    /// The topics whose positions in the group have been looked for.
+    asked: BTreeSet<String>,
+}
+
+impl Judge {
+    /// `stored` is what the sink holds.
+    pub fn new(feed: &Feed, keeper: Keeper, stored: Positions) -> Result<Self> {
+        let has_positions_in_folder =
+            feed.source.kind == SourceType::File && keeper != Keeper::Sink;
+        let positions = if has_positions_in_folder {
+            State::read(&State::path(feed))?.file_positions()
+        } else {
+            stored
+        };
+        Ok(Self {
+            feed: feed.clone(),
+            keeper,
+            positions,
+            asked: BTreeSet::new(),
+        })
+    }
+
+    pub fn judge(&mut self, record: &Record) -> Result<Verdict> {
+        let Some((partition, offset)) = record.place() else {
+            return Ok(Verdict::Unknown);
+        };
+        if record.topic.is_some() {
+            self.ask_group(&partition)?;
+        }
+        let Some(position) = self.positions.get(&partition) else {
+            return Ok(Verdict::Unknown);
+        };
+        let verdict = position.passes.judge(offset, record.pass, position.next);
+        let is_gone = if record.topic.is_some() {
+            let own_id = record.source_id.as_ref();
+            !position.topic_id.is_empty() && own_id.is_some_and(|id| *id != position.topic_id)
+        } else {
+            verdict == Verdict::Pending && !file_positions::still_exists(&self.feed, &partition)
+        };
+        Ok(if is_gone { Verdict::Unknown } else { verdict })
+    }
+
+    fn ask_group(&mut self, partition: &Partition) -> Result<()> {
+        let source = &self.feed.source;
+        let topic = partition.topic.to_string();
+        let is_read = source.kind == SourceType::Kafka && source.topics.contains(&topic);
+        if !is_read || self.positions.contains_key(partition) || !self.asked.insert(topic.clone()) {
+            return Ok(());
+        }
+        match group_positions(&self.feed, topic) {
+            Ok(positions) => {
+                for (partition, position) in positions {
+                    self.positions.entry(partition).or_insert(position);
+                }
+            }
+            Err(error) if self.keeper == Keeper::Transaction => return Err(error),
+            // Such a sink has its own positions or may get repeats, so a replay does not need the source.
+            Err(error) => log::warn(format_args!(
+                "{}: {error}; records that the feed has read again will be sent all the same",
+                self.feed.name
+            )),
+        }
+        Ok(())
+    }
+}
+
+fn group_positions(feed: &Feed, topic: String) -> Result<Positions> {
+    let cluster = Cluster::connect(&ClientSettings::for_source(feed)?)?;
+    through_failover(|| {
+        let count = cluster.partition_count(&topic)?.unwrap_or(0) as i32;
+        let partitions: Vec<_> = (0..count)
+            .map(|index| Partition::new(&*topic, index))
+            .collect();
+        cluster.committed(&partitions)
+    })
+}

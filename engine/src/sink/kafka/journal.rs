@@ -1,0 +1,53 @@
+//! The replay's journal: a compacted topic, written in the transactions that hold the replayed messages.
+//!
+//! A message's key is an entry, and its value is the version of this format.
+
+use rdkafka::producer::BaseRecord;
+
+use crate::error::{Error, Result};
+use crate::kafka::{Cluster, Producer, read_topic, through_failover};
+
+const VERSION: &[u8] = b"1";
+
+pub fn topic_of(group: &str) -> String {
+    let legal = |c: char| {
+        if c.is_ascii_alphanumeric() || "._-".contains(c) {
+            c
+        } else {
+            '_'
+        }
+    };
+    let stem: String = group.chars().map(legal).take(240).collect();
+    format!("{stem}-replayed")
+}
+
+/// Makes the topic if it is missing.
+pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
+    let mut entries = Vec::new();
+    let outcome = through_failover(|| cluster.create_compacted_topic(topic)).and_then(|()| {
+        read_topic(cluster, topic, |message| {
+            if message.value() != VERSION {
+                return Err(Error::Config(format!(
+                    "a later release, or another program, wrote to the topic `{topic}`"
+                )));
+            }
+            entries.push(String::from_utf8_lossy(message.key().unwrap_or_default()).into_owned());
+            Ok(false)
+        })
+    });
+    match outcome {
+        Ok(()) => Ok(entries),
+        Err(Error::Failed(why)) => Err(Error::Failed(format!(
+            "{why}. A replay notes what it has sent in the topic `{topic}`: have that made with cleanup.policy=compact, \
+             and ask for Read and Write on it, or keep the journal in the state folder with --set sink.transactions=false"
+        ))),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn append(producer: &Producer, topic: &str, entries: &[String]) -> Result<()> {
+    for entry in entries {
+        producer.send(BaseRecord::to(topic).key(entry.as_bytes()).payload(VERSION))?;
+    }
+    Ok(())
+}

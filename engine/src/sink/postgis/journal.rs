@@ -1,0 +1,50 @@
+//! The replay's journal: the table `geosluice_replayed`, written in the transactions that add the replayed rows.
+
+use postgres::Transaction;
+
+use super::connect::quoted;
+use super::positions::exists;
+use super::table::Table;
+use crate::error::{Error, Result};
+
+const VERSION: i32 = 1;
+const COLUMNS: &str =
+    "relation regclass, entry text, version integer NOT NULL, PRIMARY KEY (relation, entry)";
+
+fn sql_name(table: &Table) -> String {
+    format!("{}.geosluice_replayed", quoted(&table.schema))
+}
+
+/// Makes the journal if it is missing. The caller holds the lock that keeps others from doing the same.
+pub fn read(table: &Table, transaction: &mut Transaction) -> Result<Vec<String>> {
+    let name = sql_name(table);
+    if !exists(transaction, &name)? {
+        transaction.batch_execute(&format!("CREATE TABLE {name} ({COLUMNS})"))?;
+    }
+    let query = format!("SELECT entry, version FROM {name} WHERE relation = to_regclass($1)");
+    let mut entries = Vec::new();
+    for row in transaction.query(&query, &[&table.sql_name()])? {
+        if row.get::<_, i32>("version") > VERSION {
+            return Err(Error::Config(
+                "a later release wrote geosluice_replayed".into(),
+            ));
+        }
+        entries.push(row.get("entry"));
+    }
+    Ok(entries)
+}
+
+/// Fails if another replay has added one of the `entries`.
+pub fn append(table: &Table, transaction: &mut Transaction, entries: &[String]) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let statement = format!(
+        "INSERT INTO {} SELECT to_regclass($1), unnest($2::text[]), {VERSION} ON CONFLICT DO NOTHING",
+        sql_name(table)
+    );
+    if transaction.execute(&statement, &[&table.sql_name(), &entries])? != entries.len() as u64 {
+        return Err(Error::replayed_meanwhile());
+    }
+    Ok(())
+}
