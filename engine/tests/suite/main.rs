@@ -26,3 +26,4 @@ mod select;
 mod simulation;
 mod stores;
 mod support;
+mod upgrade;

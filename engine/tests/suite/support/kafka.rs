@@ -47,6 +47,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// A new topic. Its feed has the same name.
+#[derive(Clone)]
 pub struct Topic {
     pub name: String,
     pub brokers: String,
@@ -94,12 +95,16 @@ impl Topic {
         });
     }
 
-    pub fn make_anew(&self) {
+    pub fn delete(&self) {
         block_on(
             self.admin()
                 .delete_topics(&[&self.name], &AdminOptions::new()),
         )
         .unwrap();
+    }
+
+    pub fn make_anew(&self) {
+        self.delete();
         self.create(&[]);
     }
 
@@ -226,6 +231,11 @@ impl Topic {
 
     /// `None` while the group's coordinator does not answer.
     pub fn committed_by(&self, group: &str) -> Option<i64> {
+        Some(self.positions_of(group)?.into_iter().sum())
+    }
+
+    /// By partition, with 0 where the group has none.
+    pub fn positions_of(&self, group: &str) -> Option<Vec<i64>> {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(&self.name, 0, self.partitions - 1);
         let mut config = self.client();
@@ -237,31 +247,33 @@ impl Topic {
         let list = consumer
             .committed_offsets(list, Duration::from_secs(3))
             .ok()?;
-        let mut sum = 0;
+        let mut positions = Vec::new();
         for element in list.elements() {
             element.error().ok()?;
-            if let Offset::Offset(next) = element.offset() {
-                sum += next;
-            }
+            positions.push(element.offset().to_raw().unwrap_or(0).max(0));
         }
-        Some(sum)
+        Some(positions)
     }
 
     /// The sum of the partitions' ends.
     pub fn end(&self) -> i64 {
-        let consumer: BaseConsumer = self.client().create().unwrap();
-        let end_of = |partition| {
-            let (_, end) = consumer
-                .fetch_watermarks(&self.name, partition, Duration::from_secs(3))
-                .ok()?;
-            Some(end)
-        };
-        let mut sum = None;
+        self.ends().into_iter().sum()
+    }
+
+    pub fn ends(&self) -> Vec<i64> {
+        let mut ends = None;
         eventually("the leaders answer", || {
-            sum = (0..self.partitions).map(end_of).sum();
-            sum.is_some()
+            let consumer: BaseConsumer = self.client().create().unwrap();
+            let end_of = |partition| {
+                let (_, end) = consumer
+                    .fetch_watermarks(&self.name, partition, Duration::from_secs(3))
+                    .ok()?;
+                Some(end)
+            };
+            ends = (0..self.partitions).map(end_of).collect();
+            ends.is_some()
         });
-        sum.unwrap()
+        ends.unwrap()
     }
 
     /// A `[sink]` that writes to this topic.
@@ -279,6 +291,6 @@ impl Topic {
             found.len() >= wanted.len()
         });
         assert_eq!(found.len(), wanted.len());
-        assert_eq!(found, wanted);
+        assert!(found == wanted, "the topic has other records");
     }
 }
