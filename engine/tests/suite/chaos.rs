@@ -1,34 +1,55 @@
-//! Three processes, each with a feed for every sink, under faults. `scripts/chaos` runs it for longer.
+//! Three processes, each with a feed for every sink, on three brokers and under faults. `scripts/chaos` runs it for
+//! longer.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
 
 use crate::support::*;
 
 const SINKS: [&str; 4] = ["stdout", "kafka", "geoparquet", "postgis"];
+const RUN: &str = "run stdout.toml kafka.toml geoparquet.toml postgis.toml";
 /// Longer than the session.
 const FREEZE: Duration = Duration::from_secs(5);
+const RECOVERY_MAX: Duration = Duration::from_secs(60);
 
-/// A broker that no other test uses.
-struct Broker(Site);
-
-impl Broker {
-    fn control(&self, action: &str) -> String {
-        output(
-            script("kafka")
-                .arg(action)
-                .env("GEOSLUICE_KAFKA_DIR", self.0.path("kafka")),
-        )
-        .trim()
-        .to_owned()
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    KillNode,
+    FreezeNode,
+    StopNode,
+    JoinNode,
+    RestartDatabase,
+    StopBroker,
+    KillLeader,
+    KillGroupCoordinator,
+    KillTransactionCoordinator,
+    FreezeBroker,
 }
 
-impl Drop for Broker {
-    fn drop(&mut self) {
-        self.control("stop");
-    }
-}
+/// Each with its share of a long run, and its name in the report.
+const FAULTS: [(Fault, usize, &str); 10] = [
+    (Fault::KillNode, 12, "SIGKILL of a node"),
+    (Fault::FreezeNode, 8, "SIGSTOP of a node, past its session"),
+    (Fault::StopNode, 8, "SIGTERM of a node"),
+    (Fault::JoinNode, 4, "A node joins and leaves"),
+    (Fault::RestartDatabase, 6, "PostgreSQL crashes and restarts"),
+    (Fault::StopBroker, 1, "SIGTERM of a broker"),
+    (Fault::KillLeader, 2, "SIGKILL of a partition's leader"),
+    (
+        Fault::KillGroupCoordinator,
+        2,
+        "SIGKILL of a group's coordinator",
+    ),
+    (
+        Fault::KillTransactionCoordinator,
+        2,
+        "SIGKILL of a transaction coordinator",
+    ),
+    (Fault::FreezeBroker, 1, "SIGSTOP of a broker"),
+];
 
 fn is_bad(id: i64) -> bool {
     id % 1000 == 999
@@ -36,7 +57,11 @@ fn is_bad(id: i64) -> bool {
 
 /// Three records a message. Returns how many it sent.
 fn produce(topic: &Topic, is_over: &AtomicBool) -> i64 {
-    let (producer, mut sent) = (topic.producer(&[]), 0);
+    // A frozen broker must not hold the records up for longer than it does the feeds.
+    let producer = topic.producer(&[
+        ("socket.timeout.ms", "5000"),
+        ("topic.metadata.refresh.interval.ms", "1000"),
+    ]);
     let line = |id: i64| {
         if is_bad(id) {
             format!("{id},bad,1\n")
@@ -44,131 +69,263 @@ fn produce(topic: &Topic, is_over: &AtomicBool) -> i64 {
             record(id)
         }
     };
+    let message = |first: i64| (first..first + 3).map(line).collect::<String>();
+    let mut sent = 0;
     while !is_over.load(Ordering::Relaxed) {
-        topic.send_with(
-            &producer,
-            (sent..sent + 180)
-                .step_by(3)
-                .map(|first| (first..first + 3).map(line).collect::<String>()),
-        );
-        sent += 180;
-        std::thread::sleep(Duration::from_millis(50));
+        topic.send_with(&producer, (sent..sent + 90).step_by(3).map(message));
+        sent += 90;
+        std::thread::sleep(Duration::from_millis(100));
     }
     sent
 }
 
-#[test]
-fn every_record_is_accounted_for_under_faults() {
-    let faults = std::env::var("GEOSLUICE_CHAOS_FAULTS").map_or(6, |count| count.parse().unwrap());
-    let (broker, database, site) = (Broker(Site::new()), Database::shared(), Site::new());
-    let address = broker.control("start");
-    let (topic, out) = (Topic::on(&address, 6, &[]), Topic::on(&address, 3, &[]));
-    let sinks = [
-        "[sink]\n".into(),
-        format!("[sink]\ntype = 'kafka'\ntopic = '{}'\n", out.name),
-        LAKE.into(),
-        database.sink(&topic.name),
-    ];
-    let groups = [
-        "'partition.assignment.strategy' = 'range'",
-        "'partition.assignment.strategy' = 'cooperative-sticky'",
-    ];
-    for (at, (name, sink)) in SINKS.iter().zip(sinks).enumerate() {
+struct Chaos<'a> {
+    cluster: &'a Cluster,
+    database: &'a Database,
+    topic: &'a Topic,
+    site: &'a Site,
+    rng: Rng,
+    nodes: Vec<Running>,
+    /// The ids on the standard output of the nodes that have ended.
+    printed: Vec<i64>,
+}
+
+impl Chaos<'_> {
+    /// Returns how long the feeds took to recover. A broker stays away until they have.
+    fn inflict(&mut self, fault: Fault) -> Duration {
+        let node = self.rng.usize(..self.nodes.len());
+        let broker = self.victim(fault);
+        let began = Instant::now();
+        match fault {
+            Fault::KillNode | Fault::StopNode => {
+                let old = std::mem::replace(&mut self.nodes[node], self.site.start(RUN));
+                old.signal(if fault == Fault::KillNode {
+                    "KILL"
+                } else {
+                    "TERM"
+                });
+                self.printed.extend(old.wait().ids());
+            }
+            Fault::FreezeNode => {
+                self.nodes[node].signal("STOP");
+                std::thread::sleep(FREEZE);
+                self.nodes[node].signal("CONT");
+            }
+            Fault::JoinNode => {
+                let joiner = self.site.start(RUN);
+                std::thread::sleep(Duration::from_secs(3));
+                self.printed.extend(joiner.stop().ids());
+            }
+            Fault::RestartDatabase => drop(self.database.control("restart")),
+            Fault::StopBroker => self.cluster.control(&format!("stop {broker}")),
+            Fault::FreezeBroker => self.cluster.signal(broker, "STOP"),
+            Fault::KillLeader | Fault::KillGroupCoordinator | Fault::KillTransactionCoordinator => {
+                self.cluster.control(&format!("kill {broker}"));
+            }
+        }
+        self.demand_commits(fault, began);
+        let recovery = began.elapsed();
+        if fault >= Fault::StopBroker {
+            if fault == Fault::FreezeBroker {
+                self.cluster.signal(broker, "CONT");
+            }
+            self.cluster.control("start");
+            self.cluster.await_replicas();
+        }
+        recovery
+    }
+
+    /// The broker that a fault is for, if it is for one.
+    fn victim(&mut self, fault: Fault) -> i32 {
+        let mut victim = None;
+        eventually("the broker is known", || {
+            victim = match fault {
+                Fault::KillLeader => self
+                    .cluster
+                    .leader_of(&self.topic.name, self.rng.i32(0..self.topic.partitions)),
+                Fault::KillGroupCoordinator => self.cluster.coordinator_of("geosluice-kafka"),
+                Fault::KillTransactionCoordinator => self
+                    .cluster
+                    .leader_of("__transaction_state", self.rng.i32(0..4)),
+                _ => Some(self.rng.i32(1..=3)),
+            };
+            victim.is_some()
+        });
+        victim.unwrap()
+    }
+
+    /// Every feed must commit, in every partition, a record that was sent after the fault.
+    fn demand_commits(&mut self, fault: Fault, since: Instant) {
+        let ends = self.topic.ends();
+        for name in SINKS {
+            let group = format!("geosluice-{name}");
+            loop {
+                for node in &mut self.nodes {
+                    assert!(
+                        node.child.try_wait().unwrap().is_none(),
+                        "a node ended after {fault:?}"
+                    );
+                }
+                let positions = self.topic.positions_of(&group);
+                if positions.as_ref().is_some_and(|positions| {
+                    positions.iter().zip(&ends).all(|(next, end)| next > end)
+                }) {
+                    break;
+                }
+                assert!(
+                    since.elapsed() < RECOVERY_MAX,
+                    "{name} is at {positions:?}, not past {ends:?}, after {fault:?}"
+                );
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<i64> {
+        for node in &self.nodes {
+            node.signal("TERM");
+        }
+        self.printed
+            .extend(self.nodes.into_iter().flat_map(|node| node.wait().ids()));
+        let last = self.site.run(&format!("{RUN} --set source.end=latest"));
+        assert!([0, 3].contains(&last.code), "{}", last.stderr);
+        self.printed.extend(last.ids());
+        self.printed
+    }
+}
+
+fn write_feeds(site: &Site, topic: &Topic, sinks: [String; 4]) {
+    let assignors = ["range", "cooperative-sticky"].into_iter().cycle();
+    for ((name, sink), assignor) in SINKS.iter().zip(sinks).zip(assignors) {
+        let properties =
+            format!("'session.timeout.ms' = 3000\n'partition.assignment.strategy' = '{assignor}'");
         let feed = topic.feed(&format!(
-            "[source.properties]\n'session.timeout.ms' = 3000\n{}\n{sink}commit_interval = '500ms'",
-            groups[at % 2]
+            "[source.properties]\n{properties}\n{sink}commit_interval = '500ms'"
         ));
         site.write(
             &format!("{name}.toml"),
             feed.replacen(&topic.name, name, 1) + DEFINITION,
         );
     }
-    let run = format!("run {}.toml", SINKS.join(".toml "));
-    let (mut nodes, mut printed, is_over) = (
-        Vec::from([(); 3].map(|()| site.start(&run))),
-        Vec::new(),
-        AtomicBool::new(false),
+}
+
+/// Every kind once, and then by their shares.
+fn schedule(count: usize, rng: &mut Rng) -> Vec<Fault> {
+    let by_share: Vec<_> = FAULTS
+        .iter()
+        .flat_map(|&(fault, share, _)| vec![fault; share])
+        .collect();
+    let by_chance = std::iter::repeat_with(|| by_share[rng.usize(..by_share.len())]);
+    FAULTS
+        .iter()
+        .map(|&(fault, ..)| fault)
+        .chain(by_chance)
+        .take(count)
+        .collect()
+}
+
+fn distinct(ids: impl IntoIterator<Item = i64>) -> Vec<i64> {
+    BTreeSet::from_iter(ids).into_iter().collect()
+}
+
+fn rejected_ids(site: &Site, name: &str) -> Vec<i64> {
+    let id_of = |reject: &serde_json::Value| {
+        let (id, _) = reject["raw"].as_str().unwrap().split_once(',').unwrap();
+        id.parse::<i64>().unwrap()
+    };
+    distinct(
+        json_lines(&site.read(&format!("{name}.rejects.jsonl")))
+            .iter()
+            .map(id_of),
+    )
+}
+
+#[test]
+fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
+    let count = std::env::var("GEOSLUICE_CHAOS_FAULTS")
+        .map_or(FAULTS.len(), |count| count.parse().unwrap());
+    let cluster = Cluster::of_three();
+    let database = Database::own();
+    let site = Site::new();
+    let topic = Topic::on(&cluster.brokers, 6, &[]);
+    let out = Topic::on(&cluster.brokers, 3, &[]);
+    write_feeds(
+        &site,
+        &topic,
+        [
+            "[sink]\n".into(),
+            out.sink(),
+            LAKE.into(),
+            database.sink("events"),
+        ],
     );
-    let (mut rng, mut counts) = (fastrand::Rng::with_seed(1), [0; 5]);
+    let mut chaos = Chaos {
+        cluster: &cluster,
+        database: &database,
+        topic: &topic,
+        site: &site,
+        rng: Rng::with_seed(1),
+        nodes: (0..3).map(|_| site.start(RUN)).collect(),
+        printed: Vec::new(),
+    };
+
+    let is_over = AtomicBool::new(false);
+    let mut recoveries = BTreeMap::<Fault, Vec<Duration>>::new();
     let sent = std::thread::scope(|scope| {
         let producer = scope.spawn(|| produce(&topic, &is_over));
-        for fault in 0..faults {
-            std::thread::sleep(Duration::from_millis(rng.u64(1500..4500)));
-            let (node, kind) = (
-                rng.usize(..3),
-                if fault < 5 {
-                    fault
-                } else {
-                    [0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4][rng.usize(..11)]
-                },
+        let ending = SetOnDrop(&is_over);
+        chaos.demand_commits(Fault::JoinNode, Instant::now());
+        for (index, fault) in schedule(count, &mut chaos.rng).into_iter().enumerate() {
+            std::thread::sleep(Duration::from_millis(chaos.rng.u64(..1000)));
+            let recovery = chaos.inflict(fault);
+            eprintln!(
+                "fault {}: {fault:?}, recovered in {recovery:.1?}",
+                index + 1
             );
-            counts[kind] += 1;
-            match kind {
-                0 | 2 => {
-                    let old = std::mem::replace(&mut nodes[node], site.start(&run));
-                    old.signal(if kind == 0 { "KILL" } else { "TERM" });
-                    printed.extend(old.wait().ids());
-                }
-                1 => {
-                    nodes[node].signal("STOP");
-                    std::thread::sleep(FREEZE);
-                    nodes[node].signal("CONT");
-                }
-                3 => {
-                    let joiner = site.start(&run);
-                    std::thread::sleep(Duration::from_secs(3));
-                    printed.extend(joiner.stop().ids());
-                }
-                _ => drop((broker.control("stop"), broker.control("start"))),
-            }
+            recoveries.entry(fault).or_default().push(recovery);
         }
-        is_over.store(true, Ordering::Relaxed);
+        drop(ending);
         producer.join().unwrap()
     });
-    nodes.iter().for_each(|node| node.signal("TERM"));
-    printed.extend(nodes.into_iter().flat_map(|node| node.wait().ids()));
-    let last = site.run(&format!("{run} --set source.end=latest"));
-    assert!([0, 3].contains(&last.code), "{}", last.stderr);
-    printed.extend(last.ids());
+    let printed = chaos.finish();
 
     let (bad, good): (Vec<_>, Vec<_>) = (0..sent).partition(|&id| is_bad(id));
-    let distinct = |ids: Vec<i64>| Vec::from_iter(std::collections::BTreeSet::from_iter(ids));
+    out.await_ids(&good);
     let stored = [
-        distinct(printed.clone()),
-        sorted(ids(&out.lines())),
-        parquet_ids(&site.path("lake")),
-        database.ids(&topic.name),
+        ("stdout", distinct(printed.clone())),
+        ("geoparquet", parquet_ids(&site.path("lake"))),
+        ("postgis", database.ids("events")),
     ];
-    for (name, ids) in SINKS.iter().zip(stored) {
+    for (name, ids) in stored {
         assert!(
             ids == good,
             "{name} has {} records, not {}",
             ids.len(),
             good.len()
         );
-        let rejects = json_lines(&site.read(&format!("{name}.rejects.jsonl")));
-        assert!(
-            distinct(
-                rejects
-                    .iter()
-                    .map(|reject| reject["raw"]
-                        .as_str()
-                        .unwrap()
-                        .split(',')
-                        .next()
-                        .unwrap()
-                        .parse()
-                        .unwrap())
-                    .collect()
-            ) == bad,
-            "{name}"
-        );
     }
-    let [kills, freezes, stops, joins, restarts] = counts;
+    for name in SINKS {
+        assert!(rejected_ids(&site, name) == bad, "{name} has other rejects");
+    }
+
     println!(
-        "result: {faults} faults: {kills} SIGKILL, {freezes} SIGSTOP past the session, {stops} SIGTERM, {joins} joins and {restarts} broker restarts. \
-         Of {sent} records, {} were unreadable, and each of those is among each feed's rejects. Kafka, GeoParquet and PostGIS hold each of the \
-         other {} once. Standard output has them all, with {} repeats.",
+        "result: | Fault | Count | Median recovery, s | Longest, s |\nresult: |---|---|---|---|"
+    );
+    for (fault, _, name) in FAULTS {
+        let times = sorted(recoveries.remove(&fault).unwrap_or_default());
+        if let Some(longest) = times.last() {
+            let median = times[times.len() / 2].as_secs_f64();
+            println!(
+                "result: | {name} | {} | {median:.1} | {:.1} |",
+                times.len(),
+                longest.as_secs_f64()
+            );
+        }
+    }
+    println!(
+        "result: \nresult: {count} faults. Of {sent} records, {} were unreadable, and each of those is among each \
+         feed's rejects.\nresult: Kafka, GeoParquet and PostGIS hold each of the other {} once. Standard output has \
+         them all, with {} repeats.",
         bad.len(),
         good.len(),
         printed.len() - good.len()

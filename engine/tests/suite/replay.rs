@@ -54,8 +54,10 @@ impl Trial<'_> {
     #[track_caller]
     fn holds(&self, ids: &[i64]) {
         // A killed transaction hides what follows it in a topic, until it has timed out.
-eventually("the records show", || (self.stored)(&self.site).len() >= ids.len());
-assert_eq!((self.stored)(&self.site), ids);
+        eventually("the records show", || {
+            (self.stored)(&self.site).len() >= ids.len()
+        });
+        assert_eq!((self.stored)(&self.site), ids);
     }
 }
 

@@ -1,6 +1,10 @@
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Site, output, script};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::metadata::Metadata;
+
+use super::{Site, eventually, output, script};
 
 /// Two clusters at once would starve each other, and every other test.
 static TURN: Mutex<()> = Mutex::new(());
@@ -32,7 +36,7 @@ impl Cluster {
         cluster
     }
 
-    fn script(&self, arguments: &str) -> std::process::Command {
+    fn script(&self, arguments: &str) -> Command {
         let mut command = script("kafka");
         command
             .args(arguments.split(' '))
@@ -50,15 +54,43 @@ impl Cluster {
         self.brokers.split(',').nth(node as usize - 1).unwrap()
     }
 
-    /// The node that leads a partition. Kafka's own topics have four.
-    pub fn leader_of(&self, topic: &str, partition: i32) -> Option<i32> {
-        use rdkafka::consumer::{BaseConsumer, Consumer};
+    pub fn signal(&self, node: i32, name: &str) {
+        let folder = if node == 1 {
+            "kafka".into()
+        } else {
+            format!("kafka/node-{node}")
+        };
+        let pid = self.site.read(&format!("{folder}/pid"));
+        output(Command::new("bash").args(["-c", "kill -s $0 $1", name, pid.trim()]));
+    }
+
+    fn metadata(&self, topic: Option<&str>) -> Option<Metadata> {
         let mut config = rdkafka::ClientConfig::new();
         let client: BaseConsumer = config
             .set("bootstrap.servers", &self.brokers)
             .create()
             .unwrap();
-        let metadata = client.fetch_metadata(Some(topic), super::TIMEOUT).ok()?;
+        client
+            .fetch_metadata(topic, std::time::Duration::from_secs(3))
+            .ok()
+    }
+
+    /// Waits until every replica is in sync, so that one more node can fail.
+    pub fn await_replicas(&self) {
+        eventually("every replica is in sync", || {
+            self.metadata(None).is_some_and(|metadata| {
+                let mut partitions = metadata
+                    .topics()
+                    .iter()
+                    .flat_map(|topic| topic.partitions());
+                partitions.all(|partition| partition.isr().len() == partition.replicas().len())
+            })
+        });
+    }
+
+    /// The node that leads a partition. Kafka's own topics have four.
+    pub fn leader_of(&self, topic: &str, partition: i32) -> Option<i32> {
+        let metadata = self.metadata(Some(topic))?;
         let partitions = metadata.topics().first()?.partitions();
         let found = partitions.iter().find(|found| found.id() == partition)?;
         Some(found.leader()).filter(|&leader| leader > 0)
