@@ -19,7 +19,7 @@ def measure(folder: Path) -> Section:
     output([*psql, f"\\copy (SELECT * FROM bench ORDER BY seq) to '{folder}/rows'"])
 
     def from_empty(load: Callable[[], Sample]) -> Sample:
-        output([*psql, "TRUNCATE bench", "--command", "CHECKPOINT"])
+        output([*psql, "TRUNCATE bench, geosluice_positions", "--command", "CHECKPOINT"])
         return load() | {"checksum": output([*psql, "SELECT count(*), sum(seq), sum(ST_X(geometry)::numeric) FROM bench"])}
 
     copy = partial(costed, [*psql, f"\\copy bench from '{folder}/rows'"])
