@@ -98,13 +98,20 @@ impl Passes {
             _ => self.spans.insert(
                 index,
                 Span {
-                    offsets,
+                    offsets: offsets.clone(),
                     pass: label,
                 },
             ),
         }
-        let excess = self.spans.len().saturating_sub(SPANS_MAX);
-        self.spans.drain(..excess);
+        while self.spans.len() > SPANS_MAX {
+            // After a seek, what lies ahead is about to be read again.
+            let is_ahead = self
+                .spans
+                .last()
+                .is_some_and(|last| last.offsets.start >= offsets.end);
+            self.spans
+                .remove(if is_ahead { self.spans.len() - 1 } else { 0 });
+        }
     }
 
     /// Notes that other records have taken the `offsets`. Reading those does not supersede the rejects of the old ones.

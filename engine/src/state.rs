@@ -32,6 +32,20 @@ pub struct TopicState {
     pub sink: Option<String>,
     /// As this node last saw them, by partition.
     pub positions: BTreeMap<i32, Position>,
+    /// Where it stood when it last went to each other sink, by their addresses.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub former_sinks: BTreeMap<String, BTreeMap<i32, Position>>,
+}
+
+impl TopicState {
+    pub fn change_sink(&mut self, sink: Option<String>) {
+        if let Some(former) = std::mem::replace(&mut self.sink, sink) {
+            self.former_sinks.insert(former, self.positions.clone());
+        }
+        if let Some(sink) = &self.sink {
+            self.former_sinks.remove(sink);
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -53,7 +53,7 @@ fn seek_in_files(feed: &Feed, to: &Bound) -> Result<()> {
         files.seek(*to == Bound::Latest)?;
     }
     log::info(format_args!(
-        "{}: every file of source.paths {outcome}",
+        "{}: each file that source.paths matches {outcome}",
         feed.name
     ));
     Ok(())
@@ -71,17 +71,22 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
         Some(destination) => patiently(|| destination.holdings())?,
         None => None,
     };
-    let stored = holdings
+    let mut stored = holdings
         .as_ref()
         .map(|holdings| holdings.own.clone())
         .unwrap_or_default();
     let memory = safeguards::load_memory(feed, &topics)?;
     let plan = Plan::new(feed, topics, memory, &stored)?;
 
+    // A renamed feed takes over what its predecessor knew of the rejects.
+    if let Some(predecessor) = safeguards::predecessor(feed, &plan, holdings.as_ref()) {
+        stored.extend(predecessor.positions);
+    }
+
     // A sink that is new, or has lost its rows, has nothing that could be written again.
     let has_rows = holdings
         .as_ref()
-        .is_none_or(|holdings| !holdings.own.is_empty() && !holdings.is_replaced);
+        .is_none_or(|holdings| !stored.is_empty() && !holdings.is_replaced);
     let mut before = Offsets::new();
     let mut positions = Positions::new();
     for located in safeguards::locate_all(&plan, &stored)? {

@@ -61,6 +61,11 @@ impl Document {
         Ok(())
     }
 
+    /// The keys and values of `--set`, as they were typed.
+    pub fn overrides(&self) -> &[(String, String)] {
+        &self.overrides
+    }
+
     pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         // A client property's name has dots of its own.
         let depth = key

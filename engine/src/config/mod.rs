@@ -142,7 +142,23 @@ impl Feed {
             .path
             .as_ref()
             .map_or("FEED.toml".into(), |path| path.to_string_lossy());
-        format!("geosluice seek {} --to", crate::shell_word(&path))
+        let mut words = vec![path.into_owned()];
+        // Without these it would move another feed's position.
+        let keys = "name source.type source.brokers source.topics source.paths source.group_id \
+                sink.type sink.brokers sink.topic sink.path sink.table";
+        for (key, value) in self.document.overrides() {
+            if keys.split(' ').any(|placing| placing == key) {
+                words.push(format!("--set={key}={value}"));
+            } else if key == "sink.url" {
+                // It may hold a password.
+                words.push("--set=sink.url=YOUR_URL".into());
+            }
+        }
+        if self.state_dir != self.document.resolve(".") {
+            words.push(format!("--state-dir={}", self.state_dir.display()));
+        }
+        let words: Vec<_> = words.iter().map(|word| crate::shell_word(word)).collect();
+        format!("geosluice seek {} --to", words.join(" "))
     }
 
     /// A file of this feed's in the state folder.
@@ -165,7 +181,7 @@ impl Feed {
             geometry,
             limits: self.limits,
             now: jiff::Timestamp::now().as_second(),
-            keeps_empty: self.is_route(),
+            keeps_empty: self.is_route() || self.sink.format == Some(OutputFormat::Original),
         }
     }
 

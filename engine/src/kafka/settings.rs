@@ -34,6 +34,12 @@ const PRODUCER_MUSTS: [(&str, &str); 5] = [
     ("delivery.report.only.error", "false"),
 ];
 
+/// With librdkafka's own, a client that has asked a frozen broker for the leaders would not ask another for a minute.
+const TIMEOUTS: [(&str, &str); 2] = [
+    ("socket.timeout.ms", "15000"),
+    ("socket.connection.setup.timeout.ms", "10000"),
+];
+
 /// librdkafka knows these, but they would do nothing here, or harm.
 const UNUSED: [&str; 4] = [
     "max.poll.records",
@@ -207,8 +213,9 @@ impl ClientSettings {
             .properties
             .iter()
             .map(|(name, value)| (&**name, &**value));
-        for (name, value) in defaults
+        for (name, value) in TIMEOUTS
             .iter()
+            .chain(defaults)
             .copied()
             .chain(own)
             .chain(musts.iter().copied())

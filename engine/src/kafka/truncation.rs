@@ -32,7 +32,7 @@ pub fn find_cuts(
     if positions.is_empty() {
         return Ok(cuts);
     }
-    let deadline = Instant::now() + TIMEOUT;
+    let mut deadline = Instant::now() + TIMEOUT;
     let mut config = settings.observer();
     config.set("auto.offset.reset", "earliest");
     config.set("isolation.level", "read_uncommitted");
@@ -69,6 +69,9 @@ pub fn find_cuts(
         });
         if let Some(code) = refusal {
             return Err(Error::Failed(format!("{DOING}: {}", lasting_reason(code))));
+        }
+        if !answered.is_empty() {
+            deadline = Instant::now() + TIMEOUT;
         }
         // A partition with a backlog would otherwise fill every fetch.
         let answered = answered

@@ -10,9 +10,10 @@ use crate::config::Feed;
 use crate::error::{Doing, Error, Result};
 use crate::kafka::patiently;
 use crate::metrics::{Metrics, Trouble};
+use crate::passes::Passes;
 use crate::position::{Position, Positions};
 use crate::sink::{Checkpoint, Destination, Holdings, Keeper, Update};
-use crate::source::file_positions::{Progress, Snapshot};
+use crate::source::file_positions::{Found, Progress, Snapshot};
 use crate::source::files::{self, Input};
 use crate::state::State;
 use crate::stop::Stop;
@@ -80,16 +81,16 @@ impl FileFeed {
         let mut positions = Positions::new();
         for path in files::paths(&self.feed)? {
             let file = Snapshot::take(&self.feed, &path)?;
-            let mut position = before.get(&file.partition).cloned().unwrap_or_default();
-            if file.progress(&self.feed, &before)? == Progress::Changed {
-                position.passes.reuse(0..position.next);
-            }
-            position.next = if to_end {
-                self.count_records(&path, file.len)?
-            } else {
-                0
+            let position = Position {
+                next: if to_end {
+                    self.count_records(&path, file.len)?
+                } else {
+                    0
+                },
+                topic_id: file.content_id(to_end),
+                passes: file.find_in(&self.feed, &before)?.passes,
+                leader_epoch: None,
             };
-            position.topic_id = file.content_id(to_end);
             positions.insert(file.partition, position);
         }
         if self.destination.keeper() == Keeper::Sink {
@@ -124,7 +125,11 @@ impl FileFeed {
         if !is_in_sink {
             positions = self.holdings()?.own;
         }
-        let progress = file.progress(&self.feed, &positions)?;
+        let Found {
+            progress,
+            passes,
+            left,
+        } = file.find_in(&self.feed, &positions)?;
         let stored = positions.remove(&file.partition);
         let is_loaded = progress == Progress::Bytes(file.len);
         if is_loaded {
@@ -133,7 +138,10 @@ impl FileFeed {
                 "{}: {path} was loaded before; --from-start loads it again",
                 self.feed.name
             ));
-            if stored.is_some() {
+            if stored
+                .as_ref()
+                .is_some_and(|stored| stored.topic_id == file.content_id(true))
+            {
                 return Ok(true);
             }
         } else if stored.is_none() && progress == Progress::Records(0) {
@@ -154,8 +162,21 @@ impl FileFeed {
         let mut cursor = Cursor {
             feed,
             file,
-            stored,
+            stored: stored.map(|stored| stored.next),
             delivered,
+            passes,
+            forwarding: left.map(|partition| {
+                let old = &positions[&partition];
+                Update::new(
+                    &partition,
+                    Some(old.next),
+                    Position {
+                        next: old.next,
+                        topic_id: file.forwarding_id(),
+                        ..Position::default()
+                    },
+                )
+            }),
             is_in_sink,
         };
         // A replay needs a position to tell that rejects which a kill leaves behind will be read again.
@@ -231,7 +252,7 @@ impl FileFeed {
 
     fn refuse_second_load(&self, file: &Snapshot, holdings: &Holdings) -> Result<()> {
         for (other, positions) in &holdings.others {
-            if file.progress(&self.feed, positions)?.is_some() {
+            if file.find_in(&self.feed, positions)?.progress.is_some() {
                 let path = file.path.display();
                 let advice = self.advice(file);
                 return Err(Error::Failed(format!(
@@ -250,7 +271,7 @@ impl FileFeed {
         ));
         let seek = self.feed.seek_command();
         format!(
-            "To load all of it, run `{seek} earliest --set {only}`; to take it as loaded, run `{seek} latest --set {only}`. \
+            "To load all of it, on top of the rows that the sink has, run `{seek} earliest --set {only}`; to take it as loaded, run `{seek} latest --set {only}`. \
              Without --set, these move every file"
         )
     }
@@ -260,43 +281,46 @@ impl FileFeed {
 struct Cursor<'a> {
     feed: &'a Feed,
     file: &'a Snapshot,
-    stored: Option<Position>,
+    /// The offset that the sink or the state file holds.
+    stored: Option<i64>,
     /// How many records are committed.
     delivered: i64,
+    passes: Passes,
+    /// Points the position that a moved file has left to its new one, with the next commit.
+    forwarding: Option<Update>,
     is_in_sink: bool,
 }
 
 impl Cursor<'_> {
     fn commit(&mut self, delivery: &mut Delivery, records: i64, is_whole: bool) -> Result<()> {
-        let from = self.stored.as_ref().map(|stored| stored.next);
         let position = Position {
             next: records,
             topic_id: self.file.content_id(is_whole),
-            ..self.stored.clone().unwrap_or_default()
+            passes: self.passes.clone(),
+            leader_epoch: None,
         };
-        let update = Update {
+        let mut checkpoint = Checkpoint::default();
+        checkpoint.updates.push(Update {
             first: self.delivered,
-            ..Update::new(&self.file.partition, from, position)
-        };
-        let mut checkpoint = Checkpoint {
-            updates: vec![update],
-            ..Checkpoint::default()
-        };
+            ..Update::new(&self.file.partition, self.stored, position)
+        });
+        checkpoint.updates.extend(self.forwarding.take());
         delivery.outlet.commit(&mut checkpoint)?;
         delivery
             .outlet
             .metrics
             .health
             .note(Trouble::Failing(0), false);
-        let position = checkpoint.updates.remove(0).to;
-        if !self.is_in_sink {
-            State::save_file_positions(
-                self.feed,
-                &[(self.file.partition.clone(), position.clone())].into(),
-            )?;
-        }
-        self.stored = Some(position);
+        self.passes = checkpoint.updates[0].to.passes.clone();
+        self.stored = Some(records);
         self.delivered = records;
-        Ok(())
+        if self.is_in_sink {
+            return Ok(());
+        }
+        let positions = checkpoint
+            .updates
+            .into_iter()
+            .map(|update| (update.partition, update.to));
+        State::save_file_positions(self.feed, &positions.collect())
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::config::Feed;
+use crate::config::{Feed, SinkType};
 use crate::error::{Error, Result};
 use crate::kafka::through_failover;
-use crate::position::Positions;
+use crate::position::{Partition, Position, Positions};
 use crate::sink::{self, Holdings};
 use crate::source::kafka::{Located, Memory, Plan, Topics};
 
@@ -18,11 +18,23 @@ pub fn check_start(feed: &Feed, plan: &Plan, holdings: Option<&Holdings>) -> Res
     let stored = holdings
         .map(|holdings| holdings.own.clone())
         .unwrap_or_default();
-    for topic in &plan.topics.names {
-        match holdings {
-            Some(holdings) => check_store(feed, plan, holdings, topic)?,
-            None => check_group(feed, plan, topic)?,
-        }
+    match holdings {
+        Some(holdings) => check_rows_remain(feed, plan, holdings)?,
+        None => check_no_gap(plan)?,
+    }
+    if let Some(Predecessor {
+        name,
+        topic,
+        mut positions,
+    }) = predecessor(feed, plan, holdings)
+    {
+        positions.extend(stored);
+        return Err(Error::Failed(format!(
+            "this feed has no position in the topic `{topic}`, which the feed `{name}` has already sent to the same \
+         sink. To go on where that one stopped, run `{}`; to write the rows again, run `{} earliest`",
+            plan.seek_to(&locate_all(plan, &positions)?),
+            feed.seek_command()
+        )));
     }
     let all = locate_all(plan, &stored)?;
     plan.refuse_losses(&all)?;
@@ -37,56 +49,91 @@ fn has_topic(positions: &Positions, topic: &str) -> bool {
     positions.keys().any(|partition| *partition.topic == *topic)
 }
 
-fn check_store(feed: &Feed, plan: &Plan, holdings: &Holdings, topic: &str) -> Result<()> {
-    let has_position = has_topic(&holdings.own, topic);
-    let was_emptied = !has_position && plan.memory.has_delivered(topic);
-    if holdings.is_replaced || was_emptied {
+fn check_rows_remain(feed: &Feed, plan: &Plan, holdings: &Holdings) -> Result<()> {
+    let has_forgotten =
+        |topic: &String| !has_topic(&holdings.own, topic) && plan.memory.has_delivered(topic);
+    if holdings.is_replaced || plan.topics.names.iter().any(has_forgotten) {
+        let place = match &feed.sink.path {
+            Some(path) if feed.sink.kind == SinkType::Geoparquet => {
+                format!("folder {}", path.display())
+            }
+            _ => format!("table `{}`", feed.sink.table.as_deref().unwrap_or_default()),
+        };
         return Err(Error::Failed(format!(
-            "the table or folder that this feed filled has been dropped or replaced. To fill it again, run \
+            "the {place} that this feed filled has been dropped or replaced. To fill it again, run \
              `{} earliest`; to go on without the earlier rows, run `{}`",
             feed.seek_command(),
             plan.seek_to(&locate_all(plan, &holdings.own)?)
         )));
     }
-    if has_position {
+    Ok(())
+}
+
+/// Two feeds of one name that take turns would each miss what the other has read.
+fn check_no_gap(plan: &Plan) -> Result<()> {
+    let left_at = &plan.memory.before_other_sink;
+    let has_moved_on = |(partition, left): (&Partition, &Position)| {
+        plan.in_group
+            .get(partition)
+            .is_some_and(|now| now.next > left.next && now.topic_id == left.topic_id)
+    };
+    let is_back = |topic: &String| plan.memory.has_delivered(topic);
+    if plan.topics.names.iter().all(is_back) || !left_at.iter().any(has_moved_on) {
         return Ok(());
     }
-    for (name, positions) in &holdings.others {
+    Err(Error::Failed(format!(
+        "since this sink was last written, the group has moved on with another sink; two feeds each need their own name \
+         and source.group_id. To give this sink the records in between, run `{}`; to leave them out, run `{}`",
+        plan.seek_to(&locate_all(plan, left_at)?),
+        plan.seek_to(&locate_all(plan, &Positions::new())?)
+    )))
+}
+
+/// Another feed that has sent a topic to the same sink, where this feed has no position.
+pub struct Predecessor {
+    name: String,
+    topic: String,
+    /// In every topic of which that is so.
+    pub positions: Positions,
+}
+
+pub fn predecessor(feed: &Feed, plan: &Plan, holdings: Option<&Holdings>) -> Option<Predecessor> {
+    let mut first = None;
+    for topic in &plan.topics.names {
+        if let Some((name, positions)) = predecessor_in(feed, plan, holdings, topic) {
+            let new = Predecessor {
+                name,
+                topic: topic.clone(),
+                positions: Positions::new(),
+            };
+            first.get_or_insert(new).positions.extend(positions);
+        }
+    }
+    first
+}
+
+fn predecessor_in(
+    feed: &Feed,
+    plan: &Plan,
+    holdings: Option<&Holdings>,
+    topic: &str,
+) -> Option<(String, Positions)> {
+    let Some(holdings) = holdings else {
+        if has_topic(&plan.memory.positions(), topic) {
+            return None;
+        }
+        // A topic does not say who filled it, so only the state folder can.
+        return plan.memory.predecessor(feed, &plan.topics, topic);
+    };
+    if has_topic(&holdings.own, topic) {
+        return None;
+    }
+    holdings.others.iter().find_map(|(name, positions)| {
         let mut positions = positions.clone();
         // A topic of the same name on another cluster is another source.
         positions.retain(|at, position| {
             *at.topic == *topic && !plan.topics.is_of_another(topic, &position.topic_id)
         });
-        if !positions.is_empty() {
-            positions.extend(holdings.own.clone());
-            return refuse_second_load(feed, plan, topic, name, &positions);
-        }
-    }
-    Ok(())
-}
-
-/// A topic does not say who filled it, so only the state folder can.
-fn check_group(feed: &Feed, plan: &Plan, topic: &str) -> Result<()> {
-    if has_topic(&plan.memory.positions(), topic) {
-        return Ok(());
-    }
-    match plan.memory.predecessor(feed, &plan.topics, topic) {
-        Some((name, positions)) => refuse_second_load(feed, plan, topic, &name, &positions),
-        None => Ok(()),
-    }
-}
-
-fn refuse_second_load(
-    feed: &Feed,
-    plan: &Plan,
-    topic: &str,
-    other: &str,
-    positions: &Positions,
-) -> Result<()> {
-    Err(Error::Failed(format!(
-        "this feed has no position in the topic `{topic}`, which the feed `{other}` has already sent to the same \
-         sink. To go on where that one stopped, run `{}`; to write the rows again, run `{} earliest`",
-        plan.seek_to(&locate_all(plan, positions)?),
-        feed.seek_command()
-    )))
+        (!positions.is_empty()).then(|| (name.clone(), positions))
+    })
 }

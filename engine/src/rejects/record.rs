@@ -139,6 +139,21 @@ impl Record {
         )
     }
 
+    /// What tells the rejects of one record in different passes apart.
+    pub fn entry(&self) -> String {
+        let pass = self.pass.map_or(String::new(), String::from);
+        format!("{}/{pass}", self.identity())
+    }
+
+    pub(super) fn without_bytes(&self) -> Self {
+        Self {
+            raw: Some(String::new()),
+            raw_base64: None,
+            extent: Some("truncated".into()),
+            ..self.clone()
+        }
+    }
+
     /// With its place, its reason and its first bytes alone.
     pub fn cut_to(&self, bytes: usize) -> Self {
         let cut = |text: &String, bytes: usize| {

@@ -37,18 +37,28 @@ impl RejectTopic {
     }
 }
 
+/// The reject as JSON of at most `room` bytes.
+fn fit(record: &Record, room: usize) -> Vec<u8> {
+    let whole = record.to_json();
+    if whole.len() <= room {
+        return whole;
+    }
+    // Other rejects may depend on this one for their key or header row.
+    if record.envelope_id.is_some() || record.header_row_id.is_some() {
+        let holder = record.without_bytes().to_json();
+        if holder.len() <= room {
+            return holder;
+        }
+    }
+    // JSON can make six bytes of one.
+    record.cut_to(room.saturating_sub(4096) / 6).to_json()
+}
+
 impl Keeper for RejectTopic {
     fn keep(&mut self, record: &Record) -> Result<()> {
-        // A compacted topic keeps one message a key, so each reject has its own.
-        let key = record.identity();
-        let (mut value, room) = (
-            record.to_json(),
-            self.record_bytes_max.saturating_sub(key.len()),
-        );
-        if value.len() > room {
-            // JSON can make six bytes of one.
-            value = record.cut_to(room.saturating_sub(4096) / 6).to_json();
-        }
+        // A compacted topic keeps one message a key. An uncommitted reject must not replace the committed one of its record.
+        let key = record.entry() + record.replay_of.as_deref().unwrap_or_default();
+        let value = fit(record, self.record_bytes_max.saturating_sub(key.len()));
         let sent = self.producer.send(
             BaseRecord::to(&self.topic)
                 .key(key.as_bytes())

@@ -1,7 +1,10 @@
 //! How the file source knows a file that it has loaded before.
 //!
 //! A file's position is named `path:PATH`, and counts its records. In place of a topic's id it has `LENGTH:DIGEST` of
-//! the content that was being loaded, with `:whole` after that once all of it is delivered. Version 1 named a position
+//! the content that was being loaded, with `:whole` after that once all of it is delivered. When the file is found
+//! elsewhere, it has `moved:` and the name of the new position instead.
+//!
+//! Version 1 named a position
 //! `file:NAME:DIGEST`, and put it at `i64::MAX` when the file was delivered.
 
 use std::fs::File;
@@ -12,10 +15,12 @@ use openssl::sha::Sha256;
 
 use crate::config::Feed;
 use crate::error::{Doing, Result};
+use crate::passes::Passes;
 use crate::position::{Partition, Position, Positions};
 
 const PREFIX: &str = "path:";
 const WHOLE: &str = ":whole";
+const MOVED: &str = "moved:";
 
 /// A file as it is now.
 pub struct Snapshot {
@@ -42,6 +47,15 @@ impl Progress {
     }
 }
 
+/// What the positions say of a file.
+pub struct Found {
+    pub progress: Progress,
+    /// The passes that have read it.
+    pub passes: Passes,
+    /// Where it was, if it has been moved.
+    pub left: Option<Partition>,
+}
+
 fn folder(feed: &Feed) -> PathBuf {
     std::path::absolute(feed.document.resolve(".")).unwrap_or_default()
 }
@@ -50,8 +64,20 @@ fn path_of(feed: &Feed, partition: &Partition) -> Option<PathBuf> {
     Some(folder(feed).join(partition.topic.strip_prefix(PREFIX)?))
 }
 
-pub fn still_exists(feed: &Feed, partition: &Partition) -> bool {
-    path_of(feed, partition).is_some_and(|path| path.exists())
+fn moved_to(position: &Position) -> Option<Partition> {
+    Some(Partition::new(position.topic_id.strip_prefix(MOVED)?, 0))
+}
+
+/// The position of the file that was once at `partition`.
+pub fn follow_moves<'a>(positions: &'a Positions, partition: &Partition) -> Option<&'a Position> {
+    let mut position = positions.get(partition)?;
+    for _ in 0..positions.len() {
+        let Some(next) = moved_to(position) else {
+            return Some(position);
+        };
+        position = positions.get(&next)?;
+    }
+    None
 }
 
 fn to_hex(hasher: Sha256) -> String {
@@ -94,20 +120,43 @@ impl Snapshot {
         )
     }
 
-    pub fn progress(&self, feed: &Feed, positions: &Positions) -> Result<Progress> {
-        let progress = match positions.get(&self.partition) {
-            Some(own) => self.compare(own),
-            None => self.progress_under_other_name(feed, positions),
+    /// What the position that the file has left holds from now on.
+    pub fn forwarding_id(&self) -> String {
+        format!("{MOVED}{}", self.partition.topic)
+    }
+
+    pub fn find_in(&self, feed: &Feed, positions: &Positions) -> Result<Found> {
+        let doing = format!("cannot read {}", self.path.display());
+        let own = positions.get(&self.partition);
+        let mut found = match own.filter(|own| moved_to(own).is_none()) {
+            Some(own) => {
+                let is_unread = own.next == 0 && !own.topic_id.ends_with(WHOLE);
+                let progress = if is_unread {
+                    Progress::Records(0)
+                } else {
+                    self.compare(own).or_fail(doing)?
+                };
+                Found {
+                    progress,
+                    passes: own.passes.clone(),
+                    left: None,
+                }
+            }
+            None => self.find_under_other_name(feed, positions).or_fail(doing)?,
         };
-        progress.or_fail(format_args!("cannot read {}", self.path.display()))
+        // The rejects of a file that was at this path before name this position too.
+        if let Some(own) = own
+            && (found.progress == Progress::Changed
+                || moved_to(own).is_some_and(|to| Some(to) != found.left))
+        {
+            found.passes.reuse(0..own.next);
+        }
+        Ok(found)
     }
 
     fn compare(&self, position: &Position) -> io::Result<Progress> {
         let content = position.topic_id.strip_suffix(WHOLE);
         let is_whole = content.is_some();
-        if position.next == 0 && !is_whole {
-            return Ok(Progress::Records(0));
-        }
         let (len, digest) = content
             .unwrap_or(&position.topic_id)
             .split_once(':')
@@ -123,35 +172,52 @@ impl Snapshot {
     }
 
     /// A file that was moved is known by its name and content.
-    fn progress_under_other_name(
-        &self,
-        feed: &Feed,
-        positions: &Positions,
-    ) -> io::Result<Progress> {
+    fn find_under_other_name(&self, feed: &Feed, positions: &Positions) -> io::Result<Found> {
         let name = self.path.file_name().unwrap_or_default();
-        let version_1_prefix = format!("file:{}:", name.display());
-        let same_content = self.content_id(false);
-        let mut version_1 = Vec::new();
-
+        let mut namesakes = Vec::new();
         for (partition, position) in positions {
-            if let Some(digest) = partition.topic.strip_prefix(&version_1_prefix) {
-                version_1.push((digest, position.next));
-                continue;
-            }
-            let Some(other) =
-                path_of(feed, partition).filter(|other| other.file_name() == Some(name))
-            else {
-                continue;
-            };
-            // Beside a file that is still there, one that only starts alike is another file.
-            if position.topic_id.starts_with(&same_content) || !other.exists() {
-                let progress = self.compare(position)?;
-                if progress.is_some() {
-                    return Ok(progress);
-                }
+            if let Some(path) =
+                path_of(feed, partition).filter(|path| path.file_name() == Some(name))
+            {
+                namesakes.push((partition, position, path.exists()));
             }
         }
-        self.progress_in_version_1(&version_1)
+        namesakes.sort_by_key(|(_, position, _)| std::cmp::Reverse(position.next));
+        for (partition, position, is_still_there) in namesakes {
+            // Beside a file that is still there, one that only starts alike is another file.
+            if moved_to(position).is_some()
+                || is_still_there && !position.topic_id.starts_with(&self.content_id(false))
+            {
+                continue;
+            }
+            let progress = self.compare(position)?;
+            if !is_still_there && progress != Progress::Changed {
+                return Ok(Found {
+                    progress,
+                    passes: position.passes.clone(),
+                    left: Some(partition.clone()),
+                });
+            }
+            if progress.is_some() {
+                return Ok(Found {
+                    progress,
+                    passes: Passes::default(),
+                    left: None,
+                });
+            }
+        }
+        let prefix = format!("file:{}:", name.display());
+        let version_1: Vec<_> = positions
+            .iter()
+            .filter_map(|(partition, position)| {
+                Some((partition.topic.strip_prefix(&prefix)?, position.next))
+            })
+            .collect();
+        Ok(Found {
+            progress: self.progress_in_version_1(&version_1)?,
+            passes: Passes::default(),
+            left: None,
+        })
     }
 
     /// Version 1 kept no length, so the digest is tried on both sides of every line end. The longest match counts.

@@ -228,3 +228,26 @@ fn lines_that_lie_unread_in_a_pipe_are_not_committed() {
         assert!((10..300).all(|id| rest.contains(&id)));
     }
 }
+
+#[test]
+fn lines_that_lie_unread_in_a_socket_are_not_committed() {
+    let topic = Topic::new(1);
+    topic.send_ids(0..300);
+    let site = topic.site("end = 'latest'\n[sink]\ncommit_interval = '0s'");
+    for (lines_read, code, committed) in [(10, 1, 0), (300, 0, 300)] {
+        let (reader, writer) = std::os::unix::net::UnixStream::pair().unwrap();
+        let running = site.spawn(
+            &mut site.command("run feed.toml"),
+            Some(std::os::fd::OwnedFd::from(writer).into()),
+        );
+        assert_eq!(
+            BufReader::with_capacity(1, reader)
+                .lines()
+                .take(lines_read)
+                .count(),
+            lines_read
+        );
+        running.wait().expect(code);
+        assert!((committed..=lines_read as i64).contains(&topic.committed()));
+    }
+}

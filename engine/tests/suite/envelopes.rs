@@ -29,7 +29,6 @@ fn a_header_name_that_is_not_utf8_stops_nothing() {
 #[test]
 fn a_route_tells_a_tombstone_from_an_empty_value_and_keeps_their_headers() {
     let topic = Topic::new(1);
-    let out = Topic::new(1);
     let producer = topic.producer(&[]);
     let values = [Some(&b""[..]), None, Some(b"text")];
     for value in values {
@@ -44,16 +43,22 @@ fn a_route_tells_a_tombstone_from_an_empty_value_and_keeps_their_headers() {
         producer.send(message).unwrap();
     }
     producer.flush(TIMEOUT).unwrap();
-    let site =
-        Site::with_feed(&topic.feed(&format!("end = 'latest'\n{}converter = 'none'", out.sink())));
-    site.run("run feed.toml").expect(0);
-    let messages = out.messages();
-    assert_eq!(
-        Vec::from_iter(messages.iter().map(Message::payload)),
-        values
-    );
-    for message in &messages {
-        assert_eq!(message.headers().unwrap().get(0).value, Some(&b"radio"[..]));
+    for keys in [
+        "converter = 'none'",
+        "format = 'original'\n[format]\ntype = 'binary'",
+    ] {
+        let out = Topic::new(1);
+        let site = Site::with_feed(&topic.feed(&format!("end = 'latest'\n{}{keys}", out.sink())));
+        site.run("run feed.toml --from-start").expect(0);
+        eventually("the messages show", || !out.messages().is_empty());
+        let messages = out.messages();
+        assert_eq!(
+            Vec::from_iter(messages.iter().map(Message::payload)),
+            values
+        );
+        for message in &messages {
+            assert_eq!(message.headers().unwrap().get(0).value, Some(&b"radio"[..]));
+        }
     }
 }
 

@@ -109,6 +109,26 @@ fn a_moved_file_is_known_and_another_of_its_name_is_not_taken_for_it() {
 }
 
 #[test]
+fn a_file_that_moves_on_and_back_keeps_its_position_and_its_rejects() {
+    let site = site(&format!("{LAKE}[rejects]\npath = 'rejects'"));
+    let mut path = "a/data.txt";
+    site.write(path, "0,none,1\n");
+    site.run("run feed.toml").expect(3);
+    for (id, next_path) in (1..).zip(["b/data.txt", "data.txt", "a/data.txt", "b/data.txt"]) {
+        std::fs::rename(site.path(path), site.path(next_path)).unwrap();
+        path = next_path;
+        site.write(path, site.read(path) + &record(id));
+        site.run("run feed.toml").expect(0);
+    }
+    // Another file may take a place that this one has left.
+    site.write("a/data.txt", record(5));
+    site.run("run feed.toml").expect(0);
+    site.run("replay feed.toml rejects --set format.null_values=['none']")
+        .expect(0);
+    assert_eq!(parquet_ids(&site.path("lake")), sorted(0..6));
+}
+
+#[test]
 fn a_renamed_feed_does_not_load_its_files_again() {
     let site = site(LAKE);
     site.write("a/data.txt", "0,1,1\n");

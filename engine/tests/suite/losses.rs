@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::producer::Producer;
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -227,19 +227,55 @@ fn nothing_is_committed_from_a_topic_that_was_recreated_under_a_paused_feed() {
     let topic = Topic::new(1);
     topic.send_ids(0..100);
     let sink = database.sink(&topic.name);
-    // The session outlasts the pause, so no rebalance checks the positions.
+    // The swap is quick, and so is the client to follow it, so that a check once a second comes too late.
+    let properties = "'topic.metadata.refresh.interval.ms' = 100\n'fetch.error.backoff.ms' = 10\n'fetch.wait.max.ms' = 10";
     let site = topic.site(&format!(
-        "properties = {{ 'session.timeout.ms' = 60000, 'fetch.error.backoff.ms' = 1 }}\n{sink}commit_interval = '0s'"
+        "[source.properties]\n{properties}\n{sink}commit_interval = '50ms'"
     ));
+    let admin = topic.admin();
+    admin.inner().fetch_metadata(None, TIMEOUT).unwrap();
     let running = site.start("run feed.toml");
-    running.wait_until("the old rows are there", || topic.committed() == 100);
+    running.wait_until("the old rows are there", || {
+        database.ids(&topic.name).len() == 100
+    });
     running.signal("STOP");
-    topic.make_anew();
-    topic.send_ids(100..400);
+    block_on(admin.delete_topics(&[&topic.name], &AdminOptions::new())).unwrap();
+    let new = NewTopic::new(&topic.name, 1, TopicReplication::Fixed(1));
+    block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap()[0]
+        .as_ref()
+        .unwrap();
+    let mut hasty = topic.client();
+    hasty
+        .set("retry.backoff.ms", "10")
+        .set("allow.auto.create.topics", "false");
+    topic.send_with(&hasty.create().unwrap(), (100..400).map(record));
     running.signal("CONT");
     let stopped = running.wait().expect(1).says("made anew");
     assert_eq!(database.ids(&topic.name), sorted(0..100));
     site.follow_advice(&stopped, 0).expect(0);
     site.run("run feed.toml --set source.end=latest").expect(0);
     assert_eq!(database.ids(&topic.name), sorted(0..400));
+}
+
+#[test]
+fn a_partition_that_only_an_earlier_topic_had_can_be_added_again() {
+    let mut topic = Topic::new(2);
+    let site = topic.site(&format!("end = 'latest'\n{LAKE}"));
+    topic.send_ids(0..10);
+    site.run("run feed.toml").expect(0);
+    topic.partitions = 1;
+    topic.make_anew();
+    site.follow_advice(&site.run("run feed.toml").expect(1), 0)
+        .expect(0);
+    block_on(
+        topic
+            .admin()
+            .create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new()),
+    )
+    .unwrap();
+    topic.partitions = 2;
+    topic.await_leaders();
+    topic.send_ids(10..30);
+    site.run("run feed.toml").expect(0);
+    assert_eq!(parquet_ids(&site.path("lake")), sorted(0..30));
 }

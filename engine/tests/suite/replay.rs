@@ -195,6 +195,65 @@ fn loading_a_file_again_supersedes_its_rejects() {
     assert_eq!(parquet_ids(&site.path("lake")), [0, 1]);
 }
 
+#[test]
+fn a_renamed_feed_replays_nothing_twice() {
+    with_each_sink(|trial| {
+        trial.topic.send(["0,none,1", "1,east,1"]);
+        trial.run("").expect(3);
+        trial.run(&format!("--from-start {FIX}")).expect(3);
+        let both = "--set format.null_values=['none','east']";
+        trial
+            .site
+            .write("newest", trial.site.read("rejects").lines().last().unwrap());
+        trial
+            .site
+            .run(&format!("replay feed.toml newest {both}"))
+            .expect(0);
+
+        trial
+            .site
+            .rename_feed(&trial.topic.name, &unique("renamed"));
+        trial
+            .site
+            .follow_advice(&trial.run("").expect(1), 0)
+            .expect(0);
+        trial.replay(both).expect(0).says("0 events");
+        trial.holds(&[0, 1]);
+    });
+}
+
+#[test]
+fn the_rejects_of_one_record_have_their_own_keys_in_a_topic_that_may_be_compacted() {
+    let topic = Topic::new(1);
+    let rejects = Topic::new(1);
+    topic.send(["bad"]);
+    let site = topic.site(&format!(
+        "end = 'latest'\n[rejects]\ntopic = '{}'",
+        rejects.name
+    ));
+    for _ in 0..2 {
+        site.run("run feed.toml --from-start").expect(3);
+    }
+    let messages = rejects.messages();
+    assert_ne!(
+        rdkafka::Message::key(&messages[0]),
+        rdkafka::Message::key(&messages[1])
+    );
+}
+
+#[test]
+fn a_full_list_of_passes_keeps_the_one_that_reads_from_the_start_again() {
+    let mut passes = Passes::default();
+    for day in 0..40 {
+        passes.record(100 * day..100 * (day + 1), Pass::random(), true);
+    }
+    passes.record(0..10, Pass::random(), false);
+    assert_eq!(
+        passes.judge(5, Some(Pass::random()), 10),
+        Verdict::Superseded
+    );
+}
+
 /// Against a list that has the last pass of every single offset.
 #[test]
 fn passes_never_hide_a_reject_that_stands_and_survive_as_text() {

@@ -112,3 +112,27 @@ fn a_renamed_feed_does_not_write_to_its_topic_again() {
     site.run("run feed.toml").expect(0);
     out.await_ids(sorted(0..20));
 }
+
+#[test]
+fn two_feeds_of_one_name_cannot_take_turns() {
+    let topic = Topic::new(2);
+    let first = Topic::new(1);
+    let second = Topic::new(1);
+    let site = topic.site(&format!("end = 'latest'\n{}", second.sink()));
+    let to_first = format!("run feed.toml --set sink.topic={}", first.name);
+    topic.send_ids(0..10);
+    site.run(&to_first).expect(0);
+    // A feed may change its sink, and the new one starts where the group stands.
+    topic.send_ids(10..20);
+    site.run("run feed.toml").expect(0);
+    second.await_ids(sorted(10..20));
+
+    topic.send_ids(20..30);
+    let refused = site
+        .run(&to_first)
+        .expect(1)
+        .says("moved on with another sink");
+    site.follow_advice(&refused, 0).expect(0);
+    site.run(&to_first).expect(0);
+    first.await_ids(sorted(0..30));
+}

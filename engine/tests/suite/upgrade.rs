@@ -133,11 +133,6 @@ fn a_postgis_table_and_its_journal_are_carried_on() {
 #[test]
 fn a_group_s_offsets_and_the_state_file_are_carried_on() {
     let feed = Released::new("topic", &["topic.metadata.txt"]);
-    let journal = Topic {
-        name: "geosluice-topic-replayed".into(),
-        ..feed.topic.clone()
-    };
-    journal.delete();
     let out = Topic::new(1);
     let sink = format!("--set sink.topic={}", out.name);
     // The state file alone says that the feed has run.

@@ -159,14 +159,23 @@ pub struct GroupMember {
     pub topics: Vec<String>,
 }
 
+/// After a timeout the request is still under way, so the caller must drop the client.
 pub fn group_members<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     group: &str,
     timeout: Duration,
 ) -> Result<Vec<GroupMember>, RDKafkaErrorCode> {
     let name = CString::new(group).map_err(|_| RDKafkaErrorCode::InvalidGroupId)?;
+    // librdkafka aborts the process if it finds the coordinator after a request for it has timed out.
+    const LONGEST_TIMEOUT_MILLIS: i32 = 3_600_000;
     // SAFETY: the request copies the name.
     let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        rd_kafka_AdminOptions_set_request_timeout(
+            options,
+            LONGEST_TIMEOUT_MILLIS,
+            ptr::null_mut(),
+            0,
+        );
         rd_kafka_DescribeConsumerGroups(handle(consumer), &mut name.as_ptr(), 1, options, queue);
     };
     // SAFETY: the event owns `count` groups, and each of those its members.

@@ -24,12 +24,6 @@ pub struct Journal {
     local: Option<LocalJournal>,
 }
 
-/// What tells one stored reject from all others.
-pub fn entry_of(record: &Record) -> String {
-    let pass = record.pass.map_or(String::new(), String::from);
-    format!("{}/{pass}", record.identity())
-}
-
 fn identity_in(entry: &str) -> &str {
     entry.split('/').next().unwrap_or(entry)
 }

@@ -46,17 +46,14 @@ impl Judge {
         if record.topic.is_some() {
             self.ask_group(&partition)?;
         }
-        let Some(position) = self.positions.get(&partition) else {
+        let Some(position) = file_positions::follow_moves(&self.positions, &partition) else {
             return Ok(Verdict::Unknown);
         };
-        let verdict = position.passes.judge(offset, record.pass, position.next);
-        let is_gone = if record.topic.is_some() {
-            let own_id = record.source_id.as_ref();
-            !position.topic_id.is_empty() && own_id.is_some_and(|id| *id != position.topic_id)
-        } else {
-            verdict == Verdict::Pending && !file_positions::still_exists(&self.feed, &partition)
-        };
-        Ok(if is_gone { Verdict::Unknown } else { verdict })
+        let topic_id = record.topic.as_ref().and(record.source_id.as_ref());
+        if !position.topic_id.is_empty() && topic_id.is_some_and(|id| *id != position.topic_id) {
+            return Ok(Verdict::Unknown);
+        }
+        Ok(position.passes.judge(offset, record.pass, position.next))
     }
 
     fn ask_group(&mut self, partition: &Partition) -> Result<()> {

@@ -132,7 +132,7 @@ impl Replay {
     }
 
     fn take_whole(&mut self, record: &Record) -> Result<()> {
-        let entry = journal::entry_of(record);
+        let entry = record.entry();
         let verdict = self.judge.judge(record)?;
         if self.journal.has_delivered(&entry, verdict) {
             self.skips.repeated += 1;

@@ -9,7 +9,8 @@ use crate::kafka::{Cluster, Producer, read_topic, through_failover};
 
 const VERSION: &[u8] = b"1";
 
-pub fn topic_of(group: &str) -> String {
+/// `destination` is the sink's topic, which outlasts a feed's name, or the group where rules choose the topics.
+pub fn topic_of(destination: &str) -> String {
     let legal = |c: char| {
         if c.is_ascii_alphanumeric() || "._-".contains(c) {
             c
@@ -17,14 +18,14 @@ pub fn topic_of(group: &str) -> String {
             '_'
         }
     };
-    let stem: String = group.chars().map(legal).take(240).collect();
-    format!("{stem}-replayed")
+    let stem: String = destination.chars().map(legal).take(230).collect();
+    format!("geosluice-replayed-{stem}")
 }
 
 /// Makes the topic if it is missing.
 pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
     let mut entries = Vec::new();
-    let outcome = through_failover(|| cluster.create_compacted_topic(topic)).and_then(|()| {
+    let outcome = through_failover(|| prepare(cluster, topic)).and_then(|()| {
         read_topic(cluster, topic, |message| {
             if message.value() != VERSION {
                 return Err(Error::Config(format!(
@@ -43,6 +44,20 @@ pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
         ))),
         Err(error) => Err(error),
     }
+}
+
+fn prepare(cluster: &Cluster, topic: &str) -> Result<()> {
+    cluster.create_compacted_topic(topic)?;
+    // An open transaction of another feed's replay would hide the entries that follow its first.
+    for partition in cluster.partitions(&[topic.to_owned()])? {
+        let end = cluster.log_end(&partition)?;
+        if cluster.latest(std::slice::from_ref(&partition))?[&partition] < end {
+            return Err(Error::Transient(format!(
+                "another replay is writing to the topic `{topic}`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 pub fn append(producer: &Producer, topic: &str, entries: &[String]) -> Result<()> {

@@ -29,8 +29,12 @@ enum Topics {
 /// What the lanes share.
 struct Outbound {
     feed: String,
-    identity: String,
+    is_on_source_cluster: bool,
+    /// The topic of the replay's journal.
+    journal: String,
     topics: Topics,
+    /// As the feed file has them.
+    rules: Vec<String>,
     key: Part,
     value: Part,
     targets: Targets,
@@ -79,17 +83,20 @@ impl Kafka {
                 "the feed reads this topic, so it would never end",
             ));
         }
-        let identity = format!(
-            "kafka {} {} {:?} {:?}",
-            cluster.id,
-            group.is_some(),
-            sink.topic,
-            sink.topic_rules
+        let is_on_source_cluster = group.is_some();
+        let journal = journal::topic_of(
+            sink.topic
+                .as_deref()
+                .or(group.as_deref())
+                .unwrap_or_default(),
         );
+        let rules = sink.topic_rules.clone();
         let group = group.filter(|_| sink.transactions != Some(false));
         Ok(Self(Arc::new(Outbound {
             feed: feed.name.clone(),
-            identity,
+            is_on_source_cluster,
+            journal,
+            rules,
             topics,
             key,
             value,
@@ -171,7 +178,20 @@ impl Destination for Kafka {
     }
 
     fn identity(&self) -> Result<String> {
-        Ok(self.0.identity.clone())
+        let Outbound {
+            topics, targets, ..
+        } = &*self.0;
+        let destination = match topics {
+            Topics::Rules(_) => self.0.rules.join("\n"),
+            Topics::One(topic) if self.0.is_on_source_cluster => topic.clone(),
+            // The id tells it from the topic of that name on a cluster with the same cluster id.
+            Topics::One(topic) => {
+                targets.terms(topic)?;
+                let mut ids = targets.cluster.topic_ids(std::slice::from_ref(topic))?;
+                format!("{topic} {}", ids.remove(&**topic).unwrap_or_default())
+            }
+        };
+        Ok(format!("kafka {} {destination}", targets.cluster.id))
     }
 
     fn keeper(&self) -> Keeper {

@@ -210,7 +210,7 @@ impl Sink for Writer {
         self.transactional_id = format!("{group}-replay");
         self.producer = None;
         self.connect()?;
-        journal::read(&self.outbound.targets.cluster, &journal::topic_of(&group)).map(Some)
+        journal::read(&self.outbound.targets.cluster, &self.outbound.journal).map(Some)
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
@@ -218,8 +218,8 @@ impl Sink for Writer {
         let is_open = self.is_in_transaction;
         let outbound = Arc::clone(&self.outbound);
         let producer = self.connect()?;
-        if let Some(group) = &outbound.group {
-            journal::append(producer, &journal::topic_of(group), &checkpoint.replayed)?;
+        if is_open {
+            journal::append(producer, &outbound.journal, &checkpoint.replayed)?;
         }
         producer.settle()?;
         if is_open {

@@ -3,13 +3,13 @@
 use postgres::Transaction;
 
 use super::connect::quoted;
-use super::positions::exists;
+use super::positions::{change_schema, exists};
 use super::table::Table;
 use crate::error::{Error, Result};
 
 const VERSION: i32 = 1;
 const COLUMNS: &str =
-    "relation regclass, entry text, version integer NOT NULL, PRIMARY KEY (relation, entry)";
+    "target text, entry text, version integer NOT NULL, PRIMARY KEY (target, entry)";
 
 fn sql_name(table: &Table) -> String {
     format!("{}.geosluice_replayed", quoted(&table.schema))
@@ -19,11 +19,11 @@ fn sql_name(table: &Table) -> String {
 pub fn read(table: &Table, transaction: &mut Transaction) -> Result<Vec<String>> {
     let name = sql_name(table);
     if !exists(transaction, &name)? {
-        transaction.batch_execute(&format!("CREATE TABLE {name} ({COLUMNS})"))?;
+        change_schema(transaction, &format!("CREATE TABLE {name} ({COLUMNS})"))?;
     }
-    let query = format!("SELECT entry, version FROM {name} WHERE relation = to_regclass($1)");
+    let query = format!("SELECT entry, version FROM {name} WHERE target = $1");
     let mut entries = Vec::new();
-    for row in transaction.query(&query, &[&table.sql_name()])? {
+    for row in transaction.query(&query, &[&table.name])? {
         if row.get::<_, i32>("version") > VERSION {
             return Err(Error::Config(
                 "a later release wrote geosluice_replayed".into(),
@@ -40,10 +40,10 @@ pub fn append(table: &Table, transaction: &mut Transaction, entries: &[String]) 
         return Ok(());
     }
     let statement = format!(
-        "INSERT INTO {} SELECT to_regclass($1), unnest($2::text[]), {VERSION} ON CONFLICT DO NOTHING",
+        "INSERT INTO {} SELECT $1::text, unnest($2::text[]), {VERSION} ON CONFLICT DO NOTHING",
         sql_name(table)
     );
-    if transaction.execute(&statement, &[&table.sql_name(), &entries])? != entries.len() as u64 {
+    if transaction.execute(&statement, &[&table.name, &entries])? != entries.len() as u64 {
         return Err(Error::replayed_meanwhile());
     }
     Ok(())

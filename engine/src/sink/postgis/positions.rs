@@ -1,7 +1,8 @@
 //! The table `geosluice_positions`, which stands beside the tables that the feeds fill.
 //!
-//! Each row names its table twice: `target` by name, and `relation` by identity. They differ once the table has been
-//! dropped and made again. A `regclass` is dumped as a name, so a restored backup keeps them alike.
+//! Each row names its table twice: `target` by name, and `table_oid` by identity. They differ once the table has been
+//! dropped and made again. Restoring a dump gives every table a new oid, which `positions_oid` shows, and then the
+//! name alone counts.
 
 use postgres::error::SqlState;
 use postgres::types::ToSql;
@@ -16,7 +17,12 @@ use crate::sink::{Holdings, Update};
 const VERSION: i32 = 2;
 const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
     topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-const ADDED_COLUMNS: [&str; 3] = ["relation regclass", "leader_epoch integer", "passes text"];
+const ADDED_COLUMNS: [&str; 4] = [
+    "table_oid oid",
+    "positions_oid oid",
+    "leader_epoch integer",
+    "passes text",
+];
 
 /// One feed's rows for one table.
 pub struct PositionsTable<'a> {
@@ -28,6 +34,19 @@ pub fn exists(client: &mut impl GenericClient, table: &str) -> Result<bool> {
     Ok(client
         .query_one("SELECT to_regclass($1) IS NOT NULL", &[&table])?
         .get(0))
+}
+
+/// Runs a statement that the feed's role may lack the right to.
+pub fn change_schema(transaction: &mut Transaction, statement: &str) -> Result<()> {
+    match transaction.batch_execute(statement) {
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            Err(Error::Config(format!(
+                "{}. Have an owner run this, and let the feed's role read and write that table: {statement}",
+                Error::from(error)
+            )))
+        }
+        other => Ok(other?),
+    }
 }
 
 impl PositionsTable<'_> {
@@ -42,20 +61,14 @@ impl PositionsTable<'_> {
             transaction.batch_execute(&format!("CREATE TABLE {name} ({FIRST_COLUMNS})"))?;
         }
         let is_current =
-            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'relation'";
+            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'table_oid'";
         if transaction.query_opt(is_current, &[&name])?.is_none() {
             let upgrade = format!("ALTER TABLE {name} ADD {}", ADDED_COLUMNS.join(", ADD "));
-            match transaction.batch_execute(&upgrade) {
-                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-                    return Err(Error::Config(format!(
-                        "PostgreSQL: {name} needs more columns; have its owner run: {upgrade}"
-                    )));
-                }
-                other => other?,
-            }
+            change_schema(transaction, &upgrade)?;
         }
         let identify = format!(
-            "UPDATE {name} SET relation = coalesce(to_regclass($2)::oid, 0) WHERE target = $1 AND relation IS NULL"
+            "UPDATE {name} SET table_oid = coalesce(to_regclass($2)::oid, 0), positions_oid = tableoid \
+             WHERE target = $1 AND positions_oid IS DISTINCT FROM tableoid"
         );
         transaction.execute(&identify, &[&self.table.name, &self.table.sql_name()])?;
         Ok(())
@@ -70,7 +83,8 @@ impl PositionsTable<'_> {
         let query = format!(
             "SELECT feed, topic, partition, next, topic_id, version, (added ->> 'leader_epoch')::int AS leader_epoch, \
                coalesce(added ->> 'passes', '') AS passes, \
-               coalesce(added ->> 'relation' = to_regclass($2)::text, to_regclass($2) IS NOT NULL) AS is_current \
+               to_regclass($2) IS NOT NULL AND ((added ->> 'positions_oid')::oid IS DISTINCT FROM p.tableoid \
+                 OR (added ->> 'table_oid')::oid = to_regclass($2)::oid) AS is_current \
              FROM {} AS p, to_jsonb(p) AS added WHERE target = $1",
             self.sql_name()
         );
@@ -111,9 +125,10 @@ impl PositionsTable<'_> {
              moved AS (UPDATE {0} AS p \
                SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, passes = u.passes, version = {VERSION} \
                FROM updates AS u WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, u.topic, u.partition, u.old) \
-               AND coalesce(p.relation, to_regclass($3)) = to_regclass($3) RETURNING 1), \
-             added AS (INSERT INTO {0} (target, feed, relation, version, topic, partition, next, topic_id, leader_epoch, passes) \
-               SELECT $1, $2, to_regclass($3), {VERSION}, topic, partition, next, topic_id, leader_epoch, passes \
+               AND (p.positions_oid IS DISTINCT FROM p.tableoid OR p.table_oid = to_regclass($3)::oid) RETURNING 1), \
+             added AS (INSERT INTO {0} \
+               (target, feed, table_oid, positions_oid, version, topic, partition, next, topic_id, leader_epoch, passes) \
+               SELECT $1, $2, to_regclass($3), to_regclass($11), {VERSION}, topic, partition, next, topic_id, leader_epoch, passes \
                FROM updates WHERE old IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
              SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
             self.sql_name()
@@ -129,6 +144,7 @@ impl PositionsTable<'_> {
             &column(updates, |update| &update.to.topic_id),
             &column(updates, |update| update.to.leader_epoch),
             &column(updates, |update| update.to.passes.to_string()),
+            &self.sql_name(),
         ];
         let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
         if count as usize != updates.len() {
@@ -145,7 +161,7 @@ impl PositionsTable<'_> {
             .collect();
         let delete = format!(
             "DELETE FROM {} WHERE target = $1 AND feed = $2 \
-             AND (relation <> to_regclass($3) OR (topic, partition) IN (SELECT * FROM unnest($4::text[], $5::int[])))",
+             AND (table_oid <> to_regclass($3)::oid OR (topic, partition) IN (SELECT * FROM unnest($4::text[], $5::int[])))",
             self.sql_name()
         );
         let topics = column(&updates, |update| &*update.partition.topic);

@@ -58,7 +58,7 @@ impl Loss {
                 )
             }
             Self::Forgotten => format!(
-                "the offsets of the group `{group}` for the topic `{topic}` have expired or were deleted, so only the \
+                "the offsets of the group `{group}` have expired or were deleted, so only the \
                  positions that this node last saw are known, and what was delivered after those will come again"
             ),
         }

@@ -18,6 +18,8 @@ pub struct Memory {
     /// The address of the feed's sink.
     sink: Option<String>,
     seen: Mutex<Seen>,
+    /// Where this sink was left, if the group has been used for another since.
+    pub before_other_sink: Positions,
 }
 
 #[derive(Default)]
@@ -36,6 +38,7 @@ impl Memory {
         let path = State::path(feed);
         let state = State::read(&path)?;
         let mut seen = Seen::default();
+        let mut before_other_sink = Positions::new();
         for topic in &topics.names {
             let Some(remembered) = state.topics.get(&format!("{key_prefix}{topic}")) else {
                 continue;
@@ -54,6 +57,12 @@ impl Memory {
                 };
                 seen.positions.insert(first[0].clone(), position);
             }
+            let left_at = sink
+                .as_ref()
+                .and_then(|sink| remembered.former_sinks.get(sink));
+            for (&index, position) in left_at.into_iter().flatten() {
+                before_other_sink.insert(Partition::new(&**topic, index), position.clone());
+            }
             if sink.is_some() && remembered.sink == sink {
                 seen.delivered.insert(topic.clone());
             }
@@ -63,6 +72,7 @@ impl Memory {
             key_prefix,
             sink,
             seen: Mutex::new(seen),
+            before_other_sink,
         })
     }
 
@@ -110,7 +120,9 @@ impl Memory {
                 let key = format!("{}{}", self.key_prefix, partition.topic);
                 let topic = state.topics.entry(key).or_default();
                 topic.id.clone_from(&position.topic_id);
-                topic.sink.clone_from(&self.sink);
+                if topic.sink != self.sink {
+                    topic.change_sink(self.sink.clone());
+                }
                 topic.positions.insert(partition.index, position);
             }
         });

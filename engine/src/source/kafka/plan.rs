@@ -32,6 +32,8 @@ pub struct Located {
     stored: Option<i64>,
     in_group: Option<i64>,
     losses: Vec<Loss>,
+    /// Its position is left from an earlier topic of this name.
+    is_outdated: bool,
 }
 
 impl Located {
@@ -41,7 +43,7 @@ impl Located {
 
     /// Whether the sink or the group holds a position in this very topic.
     pub fn has_saved_position(&self) -> bool {
-        self.stored.or(self.in_group).is_some() && !self.losses.contains(&Loss::Recreated)
+        self.stored.or(self.in_group).is_some() && !self.is_outdated
     }
 }
 
@@ -125,13 +127,19 @@ impl Plan {
             let in_group = in_group.get(partition);
             let saved = stored.or(in_group);
             let mut losses = Vec::new();
+            let mut is_outdated = false;
             let mut position = Position {
                 next: earliest[partition],
                 ..Position::default()
             };
             match saved.or(remembered.get(partition)) {
                 Some(old) if self.topics.is_of_another(&partition.topic, &old.topic_id) => {
-                    losses.push(Loss::Recreated)
+                    is_outdated = true;
+                    // Once the feed has moved to the new topic, this is a partition that only the old one had.
+                    let id = self.topics.id_of(&partition.topic);
+                    if remembered.values().all(|position| position.topic_id != id) {
+                        losses.push(Loss::Recreated);
+                    }
                 }
                 Some(known) => {
                     position = known.clone();
@@ -154,6 +162,7 @@ impl Plan {
                 stored: stored.map(|position| position.next),
                 in_group: in_group.map(|position| position.next),
                 losses,
+                is_outdated,
             });
         }
 
@@ -267,6 +276,7 @@ impl Plan {
             } else {
                 located.in_group
             };
+            let holds = !located.has_loss() && !located.is_outdated;
             let start = Start {
                 next: located.position.next,
                 // A partition that was added during a bounded run belongs to the next one.
@@ -275,8 +285,8 @@ impl Plan {
                     .as_ref()
                     .map(|ends| ends.get(&located.partition).copied().unwrap_or(0)),
                 stored: located.stored,
-                in_group: located.in_group.filter(|_| !located.has_loss()),
-                is_saved: saved.is_some() && !located.has_loss(),
+                in_group: located.in_group.filter(|_| holds),
+                is_saved: saved.is_some() && holds,
                 partition: located.partition,
             };
             (start, located.position)

@@ -60,7 +60,7 @@ impl Badge {
                     )));
                 }
                 None if holds_a_partition => log::warn_once(format!(
-                    "the client `{}` at {host} is in the group `{group}` too, and what it reads does not come here",
+                    "the client `{}` at {host} reads partitions in the group `{group}` too; they reach this sink only if it is a replica of this feed",
                     member.client_id
                 )),
                 _ => {}

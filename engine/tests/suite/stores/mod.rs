@@ -109,8 +109,15 @@ fn columns_can_be_added_and_nothing_else_can_change() {
 #[test]
 fn a_renamed_feed_waits_for_seek_wherever_it_runs() {
     with_both(|topic, sink, stored| {
-        topic.send_ids(0..10);
+        let second = Topic::new(1);
+        topic.send_ids(0..5);
+        second.send_ids(5..10);
         let site = topic.site(&format!("end = 'latest'\n{sink}"));
+        let both = format!("topics = '{},", second.name);
+        site.write(
+            "feed.toml",
+            site.read("feed.toml").replace("topics = '", &both),
+        );
         site.run("run feed.toml").expect(0);
         topic.send_ids(10..20);
         site.rename_feed(&topic.name, &unique("renamed"));

@@ -1,5 +1,7 @@
 //! One event a line on standard output.
 
+mod socket;
+
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -127,14 +129,18 @@ impl Lines {
         Ok(())
     }
 
+    /// Lines that other lanes wrote later do not count.
+    fn has_lines_in_pipe(&self) -> io::Result<bool> {
+        let written = BYTES_WRITTEN.load(Ordering::SeqCst);
+        Ok(written < self.written_until + rustix::io::ioctl_fionread(&self.file)?)
+    }
+
     /// What lies in a pipe is lost if its reader goes, so it does not count as delivered.
-    fn await_reader(&self) -> io::Result<()> {
+    fn await_reader(&self, has_unread: impl Fn() -> io::Result<bool>) -> io::Result<()> {
         let began = Instant::now();
         let mut stopped_at = None;
         let mut has_reader = true;
-        while BYTES_WRITTEN.load(Ordering::SeqCst)
-            < self.written_until + rustix::io::ioctl_fionread(&self.file)?
-        {
+        while has_unread()? {
             if !has_reader {
                 return Err(io::ErrorKind::BrokenPipe.into());
             }
@@ -182,7 +188,15 @@ impl Sink for Lines {
         match self.kind {
             _ if checkpoint.updates.is_empty() && !checkpoint.is_acknowledged => Ok(()),
             kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
-            kind if kind.is_fifo() => self.await_reader().or_fail(WRITING),
+            kind if kind.is_fifo() => self
+                .await_reader(|| self.has_lines_in_pipe())
+                .or_fail(WRITING),
+            kind if kind.is_socket() => {
+                // A socket does not tell how many bytes it holds, so no lane may add to them meanwhile.
+                let _turn = TURN.lock().unwrap();
+                self.await_reader(|| socket::has_unread(&self.file))
+                    .or_fail(WRITING)
+            }
             _ => Ok(()),
         }
     }
