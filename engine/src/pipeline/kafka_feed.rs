@@ -6,7 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::reader::{Lane, Shared};
+use super::reader::Lane;
+use super::shared::Shared;
 use super::survey::Survey;
 use super::{Delivery, retrying, safeguards};
 use crate::config::{Bound, Feed, SinkType};

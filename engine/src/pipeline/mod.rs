@@ -13,6 +13,7 @@ mod reader;
 mod reading;
 mod replay;
 pub mod safeguards;
+mod shared;
 mod survey;
 mod worker;
 

@@ -1,9 +1,9 @@
 //! A lane's first thread: it owns a consumer and its ledger, and never waits for the sink.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread::Thread;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;
@@ -11,18 +11,18 @@ use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 use rdkafka::consumer::Consumer;
 
 use super::Delivery;
+use super::shared::{Shared, Standing};
 use super::worker::{Order, Reply, Worker};
 use crate::cores;
 use crate::error::{Error, Result};
 use crate::kafka::{Client, GroupEvent};
-use crate::ledger::{Action, Epoch, Ledger, Policy};
-use crate::log::Throttle;
-use crate::metrics::{Metrics, Trouble};
+use crate::ledger::{Action, Epoch, Ledger};
+
+use crate::metrics::Trouble;
 use crate::position::{Move, Partition, Position, Positions};
 use crate::sink::{Checkpoint, Update};
 use crate::source::Parcel;
-use crate::source::kafka::{Badge, Member, Plan};
-use crate::stop::Stop;
+use crate::source::kafka::Member;
 
 const PARCELS: usize = 4;
 const CHANNEL_LEN: usize = PARCELS + 8;
@@ -30,30 +30,6 @@ const CHANNEL_LEN: usize = PARCELS + 8;
 const TICK: Duration = Duration::from_millis(100);
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
-
-/// What the lanes of one feed have in common.
-pub struct Shared {
-    pub name: String,
-    pub plan: Arc<Plan>,
-    pub badge: Arc<Badge>,
-    /// A lane has found no rival in the group, and the membership has lasted since.
-    pub has_read_alone: AtomicBool,
-    pub policy: Policy,
-    pub metrics: Arc<Metrics>,
-    pub stop: Stop,
-    /// The partitions that this process owns or has owned.
-    pub saved: Mutex<BTreeMap<Partition, Standing>>,
-    pub supervisor: Thread,
-    pub warnings: Throttle<&'static str>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Standing {
-    pub lane: Option<usize>,
-    pub saved: Option<i64>,
-    /// The next offset to read.
-    pub read: i64,
-}
 
 pub struct Lane {
     pub number: usize,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::reader::Shared;
+use super::shared::Shared;
 use crate::error::{Error, Result};
 use crate::metrics::{Progress, Trouble};
 use crate::position::Partition;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Delivery;
-use super::reader::Shared;
+use super::shared::Shared;
 use crate::error::{Error, Result};
 use crate::ledger::{Epoch, Start};
 use crate::position::{Offsets, Partition, Position, Positions};

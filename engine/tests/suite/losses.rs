@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
 use rdkafka::producer::Producer;
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -267,14 +267,7 @@ fn a_partition_that_only_an_earlier_topic_had_can_be_added_again() {
     topic.make_anew();
     site.follow_advice(&site.run("run feed.toml").expect(1), 0)
         .expect(0);
-    block_on(
-        topic
-            .admin()
-            .create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new()),
-    )
-    .unwrap();
-    topic.partitions = 2;
-    topic.await_leaders();
+    topic.add_partition();
     topic.send_ids(10..30);
     site.run("run feed.toml").expect(0);
     assert_eq!(parquet_ids(&site.path("lake")), sorted(0..30));

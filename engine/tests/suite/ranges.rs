@@ -1,6 +1,6 @@
 //! Where a feed starts and ends, `seek`, and offsets that are gone.
 
-use rdkafka::admin::{AdminOptions, NewPartitions};
+use rdkafka::admin::AdminOptions;
 use rdkafka::producer::{BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -245,14 +245,7 @@ fn an_added_partition_is_read_from_its_beginning() {
         topic.send_ids(100..101);
         !running.stdout().is_empty()
     });
-    block_on(
-        topic
-            .admin()
-            .create_partitions([&NewPartitions::new(&topic.name, 2)], &AdminOptions::new()),
-    )
-    .unwrap();
-    topic.partitions = 2;
-    topic.await_leaders();
+    topic.add_partition();
     topic.send_ids(0..10);
     running.wait_until("all have come", || {
         ids(&running.stdout()).iter().filter(|&&id| id < 10).count() == 10

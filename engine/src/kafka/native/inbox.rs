@@ -32,13 +32,12 @@ unsafe extern "C" fn wake(_: *mut rd_kafka_t, thread: *mut c_void) {
 impl<'c> Inbox<'c> {
     /// Unparks the calling thread whenever a message or an event arrives in an empty queue.
     pub fn new<C: ConsumerContext>(consumer: &'c BaseConsumer<C>) -> Self {
-        let (client, reader) = (handle(consumer), Box::new(std::thread::current()));
+        let client = handle(consumer);
+        let reader = Box::new(std::thread::current());
         // SAFETY: the client lives for `'c`, and the callback's argument as long as `self`.
         unsafe {
-            let (messages, events) = (
-                Queue::own(rd_kafka_queue_new(client)),
-                Queue::own(rd_kafka_queue_get_consumer(client)),
-            );
+            let messages = Queue::own(rd_kafka_queue_new(client));
+            let events = Queue::own(rd_kafka_queue_get_consumer(client));
             for queue in [&messages, &events] {
                 rd_kafka_queue_cb_event_enable(
                     queue.0.as_ptr(),

@@ -197,7 +197,8 @@ fn store_rows(table: &Table, rows: &[u8], transaction: &mut Transaction) -> Resu
     let names: Vec<_> = (0..table.events.fields().len())
         .map(|at| table.column(at))
         .collect();
-    let (name, columns) = (table.sql_name(), names.join(", "));
+    let name = table.sql_name();
+    let columns = names.join(", ");
     if table.latest.is_some() {
         let create = format!(
             "CREATE TEMP TABLE IF NOT EXISTS geosluice_incoming ON COMMIT DELETE ROWS AS SELECT {columns} FROM {name} WITH NO DATA"

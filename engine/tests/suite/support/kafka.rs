@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -93,6 +93,17 @@ impl Topic {
         eventually("the topic has leaders", || {
             (0..self.partitions).all(has_leader)
         });
+    }
+
+    pub fn add_partition(&mut self) {
+        self.partitions += 1;
+        let more = NewPartitions::new(&self.name, self.partitions as usize);
+        block_on(
+            self.admin()
+                .create_partitions([&more], &AdminOptions::new()),
+        )
+        .unwrap();
+        self.await_leaders();
     }
 
     pub fn delete(&self) {
