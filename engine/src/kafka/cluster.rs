@@ -1,6 +1,7 @@
 //! Questions to a cluster, asked by a client that joins no group.
 //!
-//! A client can go on waiting for a broker that has left the cluster, so one that lets a question time out is replaced.
+//! A client can go on asking a broker that has left the cluster, or that is no longer the group's coordinator. So one
+//! whose question fails is replaced.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -21,13 +22,16 @@ use crate::position::{Offsets, Partition, Positions, TopicIds};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// Keeps quick failures from making a new connection each. A timeout always takes longer.
+const CLIENT_AGE_MIN: Duration = Duration::from_secs(2);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 
 pub type Client = Handle<BaseConsumer<Context>>;
 
 pub struct Cluster {
-    client: Mutex<Arc<Client>>,
+    /// With the time at which it was made.
+    client: Mutex<(Arc<Client>, Instant)>,
     pub settings: ClientSettings,
     pub id: String,
 }
@@ -52,7 +56,7 @@ impl Cluster {
         loop {
             if let Some(id) = client.client().fetch_cluster_id(Duration::from_millis(200)) {
                 return Ok(Self {
-                    client: Mutex::new(Arc::new(client)),
+                    client: Mutex::new((Arc::new(client), Instant::now())),
                     settings: settings.clone(),
                     id,
                 });
@@ -72,12 +76,13 @@ impl Cluster {
     }
 
     pub fn client(&self) -> Arc<Client> {
-        Arc::clone(&self.client.lock().unwrap())
+        let (client, _) = &*self.client.lock().unwrap();
+        Arc::clone(client)
     }
 
     /// Goes on with a client that has cached nothing.
     pub fn replace_client(&self) -> Result<()> {
-        let fresh = Arc::new(new_client(&self.settings)?);
+        let fresh = (Arc::new(new_client(&self.settings)?), Instant::now());
         let stale = std::mem::replace(&mut *self.client.lock().unwrap(), fresh);
         // Closing it takes time, so the lock is given up first.
         drop(stale);
@@ -89,11 +94,11 @@ impl Cluster {
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Client) -> Result<T>) -> Result<T> {
-        let client = self.client();
-        let began = Instant::now();
+        let (client, made_at) = self.client.lock().unwrap().clone();
         let answer = question(&client);
-        let has_timed_out = answer.is_err() && began.elapsed() > REQUEST_TIMEOUT / 2;
-        if has_timed_out && Arc::ptr_eq(&client, &self.client()) {
+        let is_suspect =
+            matches!(answer, Err(Error::Transient(_))) && made_at.elapsed() > CLIENT_AGE_MIN;
+        if is_suspect && Arc::ptr_eq(&client, &self.client()) {
             self.replace_client()?;
         }
         answer
@@ -298,12 +303,12 @@ impl Cluster {
             return Ok(Positions::new());
         }
         let asked = partition_list(partitions.iter().map(|partition| (partition, time)));
-        let list = self.ask(|client| {
-            client
+        let found = self.ask(|client| {
+            let list = client
                 .offsets_for_times(asked, REQUEST_TIMEOUT)
-                .or_retry("cannot look up offsets")
+                .or_retry("cannot look up offsets")?;
+            log_positions(&list)
         })?;
-        let found = log_positions(&list)?;
         if found.len() < partitions.len() && !matches!(time, Offset::Offset(_)) {
             return Err(Error::Transient("a partition has no leader yet".into()));
         }

@@ -73,6 +73,37 @@ fn transactional_feeds_go_on_after_their_coordinator_is_killed() {
 }
 
 #[test]
+fn a_feed_takes_over_partitions_after_its_coordinator_has_moved_to_a_living_broker() {
+    let cluster = Cluster::of_three();
+    let topic = Topic::on(&cluster.brokers, 2, &[]);
+    let group = format!("geosluice-{}", topic.name);
+    topic.committed();
+    let mut preferred = None;
+    eventually("the group has a coordinator", || {
+        preferred = cluster.coordinator_of(&group);
+        preferred.is_some()
+    });
+    cluster.control(&format!("stop {}", preferred.unwrap()));
+    let site = topic.site("");
+    let running = site.start("run feed.toml");
+    topic.send_ids(0..10);
+    running.wait_until("it has committed", || topic.committed() == 10);
+    cluster.control("start");
+    eventually("the coordinator has moved back", || {
+        cluster.coordinator_of(&group) == preferred
+    });
+
+    // The other node's coming and going makes the first claim its partitions again.
+    let other = site.start("run feed.toml --http 0");
+    other.wait_until("it has joined", || {
+        http(other.http_port(), "GET /readyz", "").0 == 200
+    });
+    other.stop().expect(0);
+    topic.send_ids(10..20);
+    running.wait_until("it has committed again", || topic.committed() == 20);
+}
+
+#[test]
 fn another_cluster_with_the_same_id_gets_the_records() {
     let topic = Topic::new(1);
     let id = topic.group().client().fetch_cluster_id(TIMEOUT).unwrap();
