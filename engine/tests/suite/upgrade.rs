@@ -124,6 +124,9 @@ fn a_postgis_table_and_its_journal_are_carried_on() {
     restore();
     feed.unconfirm_journal();
     feed.run_and_replay(&url);
+    // Partitions that have had no record since get their leader epoch too.
+    let upgraded = "SELECT count(leader_epoch) FROM released.geosluice_positions WHERE version = 2";
+    assert_eq!(database.rows(upgraded), ["4"]);
     assert_eq!(
         database.rows("SELECT id FROM released.events ORDER BY id"),
         ["0", "1", "2", "3", "4", "5"]

@@ -34,6 +34,8 @@ pub struct Located {
     losses: Vec<Loss>,
     /// Its position is left from an earlier topic of this name.
     is_outdated: bool,
+    /// Its position was saved with no leader epoch, and is to be saved again with one.
+    lacks_epoch: bool,
 }
 
 impl Located {
@@ -158,6 +160,8 @@ impl Plan {
             }
             all.push(Located {
                 partition: partition.clone(),
+                lacks_epoch: position.leader_epoch.is_none()
+                    && heads[partition].leader_epoch.is_some(),
                 position,
                 stored: stored.map(|position| position.next),
                 in_group: in_group.map(|position| position.next),
@@ -276,7 +280,7 @@ impl Plan {
             } else {
                 located.in_group
             };
-            let holds = !located.has_loss() && !located.is_outdated;
+            let holds = !located.has_loss() && !located.is_outdated && !located.lacks_epoch;
             let start = Start {
                 next: located.position.next,
                 // A partition that was added during a bounded run belongs to the next one.
