@@ -1,5 +1,7 @@
 """What pinning, lanes, the backlog's size, the status page and GeoParquet do to one feed, at 1 record a message."""
 
+import uuid
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +20,14 @@ def peak(samples: list[Sample]) -> Figure:
 
 def measure(folder: Path) -> Section:
     null = partial(drain, folder, backlog(5_000_000, 1), "sink.type=null")
-    variants = {
+    variants: dict[str, Callable[[], Sample]] = {
         "Defaults": null,
         "Pinned": partial(null, "source.pin=true"),
         "Unpinned": partial(null, "source.pin=false"),
         "Two lanes": partial(null, "source.consumers=2"),
         "With `--http`": partial(null, flags=["--http", "0"]),
-        "To GeoParquet": partial(null, "sink.type=geoparquet", "sink.path=lake"),
+        # Each run is a new feed, which would be refused in a folder that another has filled.
+        "To GeoParquet": lambda: null("sink.type=geoparquet", f"sink.path=lake-{uuid.uuid4().hex}"),
     }
     runs = in_turn(variants, 5)
     runs |= in_turn({"A tenth of the data": partial(drain, folder, backlog(500_000, 1), "sink.type=null")}, 5)
