@@ -20,6 +20,15 @@ pub fn is_same_file(file: &File, path: &Path) -> bool {
     matches!((file.metadata(), path.metadata()), (Ok(a), Ok(b)) if (a.dev(), a.ino()) == (b.dev(), b.ino()))
 }
 
+/// `None` if there is no such file, as when the state folder does not exist.
+pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match std::fs::read(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// Writes `content` beside `path`, and has `publish` give it its name.
 fn stage(
     path: &Path,

@@ -33,6 +33,11 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Eight hexadecimal digits that tell texts apart without showing them.
+fn short_digest(text: &str) -> String {
+    hex(&openssl::sha::sha256(text.as_bytes())[..4])
+}
+
 /// Quotes text for a command that the user is advised to run.
 fn shell_word(text: &str) -> String {
     if text

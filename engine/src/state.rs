@@ -1,7 +1,7 @@
 //! What a feed remembers in its state folder, because neither its group nor its sink can.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -87,13 +87,8 @@ impl State {
 
     pub fn read(path: &Path) -> Result<Self> {
         let doing = format!("cannot read {}", path.display());
-        let bytes = match std::fs::read(path) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(Self::default());
-            }
-            other => other.or_config(&doing)?,
+        let Some(bytes) = durable::read_if_present(path).or_config(&doing)? else {
+            return Ok(Self::default());
         };
         let json: serde_json::Value = serde_json::from_slice(&bytes).or_config(&doing)?;
         match json["version"].as_u64().unwrap_or(1) {

@@ -85,10 +85,7 @@ fn check_topics(feed: &Feed) -> Result<Topics> {
 }
 
 fn check_positions(feed: &Feed, topics: Topics, holdings: Option<Holdings>) -> Result<()> {
-    let stored = holdings
-        .as_ref()
-        .map(|holdings| holdings.own.clone())
-        .unwrap_or_default();
+    let stored = sink::stored_positions(holdings.as_ref());
     let memory = safeguards::load_memory(feed, &topics)?;
     let plan = Plan::new(feed, topics, memory, &stored)?;
     plan.warn_of_losses(&safeguards::check_start(feed, &plan, holdings.as_ref())?);

@@ -10,6 +10,7 @@ use crate::kafka::{patiently, through_failover};
 use crate::log;
 use crate::pipeline::{self, FileFeed, safeguards};
 use crate::position::{Offsets, Position, Positions};
+use crate::sink::stored_positions;
 use crate::source::kafka::{Plan, Topics, bounds};
 use crate::stop::Stop;
 
@@ -71,10 +72,7 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
         Some(destination) => patiently(|| destination.holdings())?,
         None => None,
     };
-    let mut stored = holdings
-        .as_ref()
-        .map(|holdings| holdings.own.clone())
-        .unwrap_or_default();
+    let mut stored = stored_positions(holdings.as_ref());
     let memory = safeguards::load_memory(feed, &topics)?;
     let plan = Plan::new(feed, topics, memory, &stored)?;
 

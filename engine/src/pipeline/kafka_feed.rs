@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::kafka::{patiently, through_failover};
 use crate::ledger::Policy;
 use crate::metrics::Metrics;
-use crate::sink::{Destination, Keeper};
+use crate::sink::{Destination, Keeper, stored_positions};
 use crate::source::kafka::{self, Badge, Memory, Plan, Topics};
 use crate::stop::Stop;
 use crate::{log, rejects};
@@ -247,10 +247,7 @@ fn make_plan(
 ) -> Result<Plan> {
     refuse_rival(feed, badge, &topics)?;
     let holdings = patiently(|| destination.holdings())?;
-    let stored = holdings
-        .as_ref()
-        .map(|holdings| holdings.own.clone())
-        .unwrap_or_default();
+    let stored = stored_positions(holdings.as_ref());
     let plan = Plan::new(feed, topics, memory, &stored)?;
     safeguards::check_start(feed, &plan, holdings.as_ref())?;
     if holdings.is_some()

@@ -15,9 +15,7 @@ pub fn load_memory(feed: &Feed, topics: &Topics) -> Result<Arc<Memory>> {
 
 /// `holdings` are those of a sink that keeps positions. Returns where each partition stands.
 pub fn check_start(feed: &Feed, plan: &Plan, holdings: Option<&Holdings>) -> Result<Vec<Located>> {
-    let stored = holdings
-        .map(|holdings| holdings.own.clone())
-        .unwrap_or_default();
+    let stored = sink::stored_positions(holdings);
     match holdings {
         Some(holdings) => check_rows_remain(feed, plan, holdings)?,
         None => check_no_gap(plan)?,
@@ -31,7 +29,7 @@ pub fn check_start(feed: &Feed, plan: &Plan, holdings: Option<&Holdings>) -> Res
         positions.extend(stored);
         return Err(Error::Failed(format!(
             "this feed has no position in the topic `{topic}`, which the feed `{name}` has already sent to the same \
-         sink. To go on where that one stopped, run `{}`; to write the rows again, run `{} earliest`",
+             sink. To go on where that one stopped, run `{}`; to write the rows again, run `{} earliest`",
             plan.seek_to(&locate_all(plan, &positions)?),
             feed.seek_command()
         )));

@@ -67,6 +67,13 @@ pub struct Holdings {
     pub is_replaced: bool,
 }
 
+/// The feed's own positions in its sink. They are empty if the sink keeps none.
+pub fn stored_positions(holdings: Option<&Holdings>) -> Positions {
+    holdings
+        .map(|holdings| holdings.own.clone())
+        .unwrap_or_default()
+}
+
 /// Events, and the messages that they came from.
 pub struct Batch<'a> {
     pub events: &'a RecordBatch,

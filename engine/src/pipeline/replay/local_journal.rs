@@ -4,7 +4,7 @@
 //! positions stored the mark with the rows, which settles a batch that a crash has left unconfirmed.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use crate::config::Feed;
@@ -28,12 +28,8 @@ fn doing(feed: &Feed) -> String {
 }
 
 fn read_text(feed: &Feed) -> Result<String> {
-    match std::fs::read_to_string(path(feed)) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(String::new())
-        }
-        text => text.or_config(doing(feed)),
-    }
+    let bytes = durable::read_if_present(&path(feed)).or_config(doing(feed))?;
+    String::from_utf8(bytes.unwrap_or_default()).or_config(doing(feed))
 }
 
 /// `mark` is the one that version 1 left in the sink.

@@ -86,7 +86,7 @@ pub fn address(feed: &Feed) -> Result<String> {
     let parts =
         ["host", "hostaddr", "port", "user", "dbname"].map(|key| info.get(key).unwrap_or_default());
     // A badly escaped password may have been read as one of them.
-    let server = crate::hex(&openssl::sha::sha256(parts.join(" ").as_bytes())[..4]);
+    let server = crate::short_digest(&parts.join(" "));
     Ok(format!(
         "{server}/{}",
         feed.sink.table.as_deref().unwrap_or_default()

@@ -4,7 +4,7 @@
 
 use super::Topics;
 use crate::error::Result;
-use crate::log;
+use crate::{log, short_digest};
 
 const MARK: &str = ".sink-";
 
@@ -13,18 +13,14 @@ pub struct Badge {
     topics: String,
 }
 
-fn digest(text: &str) -> String {
-    crate::hex(&openssl::sha::sha256(text.as_bytes())[..4])
-}
-
 impl Badge {
     /// `sink` is the same text for all replicas of the feed, and for no other sink.
     pub fn new(sink: &str, topics: &[String]) -> Self {
         let mut topics = topics.to_vec();
         topics.sort();
         Self {
-            sink: digest(sink),
-            topics: digest(&topics.join(",")),
+            sink: short_digest(sink),
+            topics: short_digest(&topics.join(",")),
         }
     }
 

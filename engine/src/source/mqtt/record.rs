@@ -3,7 +3,7 @@
 //! Each client id has a file of its own, so that nodes can share a state folder.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -58,13 +58,8 @@ impl Record {
 
     pub fn read(path: &Path) -> Result<Self> {
         let doing = format!("cannot read {}", path.display());
-        let bytes = match std::fs::read(path) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(Self::default());
-            }
-            other => other.or_config(&doing)?,
+        let Some(bytes) = durable::read_if_present(path).or_config(&doing)? else {
+            return Ok(Self::default());
         };
         let file: Versioned<serde_json::Value> =
             serde_json::from_slice(&bytes).or_config(&doing)?;
