@@ -31,13 +31,16 @@ pub fn consume(
         .set("group.id", "bare")
         .set("enable.auto.commit", "false")
         .create()?;
-    let (mut inbox, mut list) = (Inbox::new(&consumer), TopicPartitionList::new());
+    let mut inbox = Inbox::new(&consumer);
+    let mut list = TopicPartitionList::new();
     for index in 0..PARTITIONS {
         inbox.receive_from(&Partition::new(topic, index));
         list.add_partition_offset(topic, index, Offset::Beginning)?;
     }
     consumer.assign(&list)?;
-    let (mut seen, mut bytes, mut slab) = (0, 0, Vec::new());
+    let mut seen = 0;
+    let mut bytes = 0;
+    let mut slab = Vec::new();
     while messages.is_none_or(|messages| seen < messages) {
         slab.clear();
         let count = inbox.read(BATCH, |message| slab.extend_from_slice(message.value()));

@@ -40,7 +40,9 @@ fn now_micros() -> u64 {
 
 /// Returns the bytes that it sent.
 pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) -> Result<usize> {
-    let (producer, mut fleet, mut bytes) = (producer(brokers, "5")?, Fleet::reference(), 0);
+    let producer = producer(brokers, "5")?;
+    let mut fleet = Fleet::reference();
+    let mut bytes = 0;
     for message in 0..messages {
         let value: String = (0..records_each)
             .map(|_| Dialect::Plain.line(&fleet.next_report()))
@@ -54,7 +56,8 @@ pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) ->
 
 /// One record a message, whose `seq` is the time at which it should have been sent.
 pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
-    let (producer, mut fleet) = (producer(brokers, "1")?, Fleet::reference());
+    let producer = producer(brokers, "1")?;
+    let mut fleet = Fleet::reference();
     // Writing numbers as text would take much of a core.
     let lines: Vec<_> = (0..50_000)
         .map(|_| {
@@ -68,7 +71,8 @@ pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
         .iter()
         .filter_map(|line| line.split_once(&u64::MAX.to_string()))
         .collect();
-    let (began, first) = (Instant::now(), now_micros());
+    let began = Instant::now();
+    let first = now_micros();
     for (message, (head, tail)) in (0..rate * seconds).zip(parts.iter().cycle()) {
         let due = Duration::from_micros(message * 1_000_000 / rate);
         while due > began.elapsed() {
@@ -87,11 +91,9 @@ pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
 
 /// Reads `count` such records from standard input, as CSV or JSON. The first fifth warms up.
 pub fn lateness(count: usize) -> Result<Value> {
-    let (mut micros, mut line, mut input) = (
-        Histogram::<u64>::new(3)?,
-        Vec::new(),
-        std::io::stdin().lock(),
-    );
+    let mut micros = Histogram::<u64>::new(3)?;
+    let mut line = Vec::new();
+    let mut input = std::io::stdin().lock();
     for seen in 0..count {
         line.clear();
         input.read_until(b'\n', &mut line)?;

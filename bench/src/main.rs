@@ -60,10 +60,8 @@ enum Command {
 fn main() -> Result {
     match Command::parse() {
         Command::Generate { dialect, records } => {
-            let (mut fleet, mut out) = (
-                Fleet::reference(),
-                std::io::BufWriter::new(std::io::stdout().lock()),
-            );
+            let mut fleet = Fleet::reference();
+            let mut out = std::io::BufWriter::new(std::io::stdout().lock());
             (0..records)
                 .try_for_each(|_| out.write_all(dialect.line(&fleet.next_report()).as_bytes()))?;
         }

@@ -57,11 +57,9 @@ impl Envelopes {
     /// `timestamp` is Unix milliseconds, or -1.
     #[inline]
     pub fn push(&mut self, partition: i32, offset: i64, timestamp: i64, key: Option<&[u8]>) {
-        let (topic, first_header, key) = (
-            self.topics.len() as u32 - 1,
-            self.headers.len() as u32,
-            self.keep(key),
-        );
+        let topic = self.topics.len() as u32 - 1;
+        let first_header = self.headers.len() as u32;
+        let key = self.keep(key);
         self.entries.push(Entry {
             topic,
             partition,

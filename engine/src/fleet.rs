@@ -65,7 +65,8 @@ impl Fleet {
     }
 
     pub fn next_report(&mut self) -> Report {
-        let (rng, seq) = (&mut self.rng, self.sent);
+        let rng = &mut self.rng;
+        let seq = self.sent;
         let vehicle = rng.usize(..self.vehicles.len());
         let (lon, lat, heading) = &mut self.vehicles[vehicle];
         *heading = (*heading + rng.f64() * 20.0 + 350.0) % 360.0;
@@ -130,10 +131,8 @@ impl Dialect {
                 let readings: String = (1..=READINGS)
                     .map(|at| format!(",{:.3}", alt / at as f64))
                     .collect();
-                let (remark, route) = (
-                    &REMARK[..120 + *heading as usize / 3],
-                    &REMARK[40..100 + vehicle % 60],
-                );
+                let remark = &REMARK[..120 + *heading as usize / 3];
+                let route = &REMARK[40..100 + vehicle % 60];
                 format!(
                     "{}{readings},\"{remark}\",{}\n",
                     Self::Plain.line(report).trim_end(),
@@ -141,10 +140,8 @@ impl Dialect {
                 )
             }
             Self::European => {
-                let (time, numbers) = (
-                    time.strftime("%d.%m.%Y %H:%M:%S"),
-                    numbers.replace(',', ";").replace('.', ","),
-                );
+                let time = time.strftime("%d.%m.%Y %H:%M:%S");
+                let numbers = numbers.replace(',', ";").replace('.', ",");
                 let mut seq = seq.to_string();
                 (1..seq.len())
                     .rev()

@@ -106,7 +106,8 @@ impl<K> Default for Throttle<K> {
 impl<K: Hash + Eq> Throttle<K> {
     pub fn warn(&self, kind: K, message: impl Display) {
         const PERIOD: Duration = Duration::from_secs(10);
-        let (now, mut kinds) = (Instant::now(), self.0.lock().unwrap());
+        let now = Instant::now();
+        let mut kinds = self.0.lock().unwrap();
         let (quiet_until, held) = kinds.entry(kind).or_insert((now, 0));
         if now < *quiet_until {
             return *held += 1;

@@ -101,10 +101,8 @@ impl Parser<'_> {
                             |fields| all_of(fields, &path),
                         ));
                     }
-                    let (name, fields) = (
-                        self.words.name()?,
-                        members(&field).cloned().unwrap_or_default(),
-                    );
+                    let name = self.words.name()?;
+                    let fields = members(&field).cloned().unwrap_or_default();
                     let at = find(&fields, &name).ok_or_else(|| unknown(&name, &fields))?;
                     path.push(at);
                     field = Field::clone(&fields[at]);

@@ -7,7 +7,8 @@ use geosluice_parse::{Format, FormatType};
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (pattern, text) = first_line(data);
     let locale = ["en-US", "de-DE", "ar-EG", "ja-JP"][text.len() % 4].to_owned();
-    let (kind, time_zone) = (Some(FormatType::Text), Some("Europe/Berlin".into()));
+    let kind = Some(FormatType::Text);
+    let time_zone = Some("Europe/Berlin".into());
     let format = Format {
         kind,
         time_zone,

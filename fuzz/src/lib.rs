@@ -43,7 +43,8 @@ fn count(decoded: &Decoded, counts: &mut (usize, usize)) -> Result<(), ()> {
 
 /// How many events and rejects the messages give, unless the settings are refused.
 pub fn decode(settings: &Settings, messages: &[&[u8]]) -> Option<(usize, usize)> {
-    let (mut slab, mut counts) = (Slab::default(), (0, 0));
+    let mut slab = Slab::default();
+    let mut counts = (0, 0);
     messages.iter().for_each(|message| slab.push(message));
     Decoder::new(settings)
         .ok()?
@@ -54,8 +55,9 @@ pub fn decode(settings: &Settings, messages: &[&[u8]]) -> Option<(usize, usize)>
 
 /// The same for a file that comes in pieces.
 pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Option<(usize, usize)> {
-    let (mut decoder, mut stream, mut counts) =
-        (Decoder::new(settings).ok()?, Stream::default(), (0, 0));
+    let mut decoder = Decoder::new(settings).ok()?;
+    let mut stream = Stream::default();
+    let mut counts = (0, 0);
     let mut pieces = file.chunks(piece_bytes).chain([&[][..]]);
     pieces
         .try_for_each(|piece| {

@@ -9,7 +9,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("name a feed and a file".into());
     };
     let mut decoder = Decoder::new(&toml::from_str(&std::fs::read_to_string(feed)?)?)?;
-    let (bytes, mut stream, mut events) = (std::fs::read(file)?, Stream::default(), 0);
+    let bytes = std::fs::read(file)?;
+    let mut stream = Stream::default();
+    let mut events = 0;
     for piece in bytes.chunks(256 << 10).chain([&[][..]]) {
         stream.push(&mut decoder, piece, |decoded: Decoded| {
             events += decoded.events.num_rows();

@@ -57,17 +57,17 @@ impl Words<'_> {
     }
 
     pub fn expect(&mut self, mark: char) -> Result<(), String> {
-        self.eat(mark)
-            .then_some(())
-            .ok_or_else(|| self.expected(&format!("`{mark}`")))
+        if !self.eat(mark) {
+            return Err(self.expected(&format!("`{mark}`")));
+        }
+        Ok(())
     }
 
     pub fn finish(&self) -> Result<(), String> {
-        self.0
-            .trim()
-            .is_empty()
-            .then_some(())
-            .ok_or_else(|| self.expected("a comma"))
+        if !self.0.trim().is_empty() {
+            return Err(self.expected("a comma"));
+        }
+        Ok(())
     }
 
     fn bare(&self) -> (&str, usize) {
@@ -105,7 +105,8 @@ impl Words<'_> {
 
     /// Quoted text, in which a backslash or a second quote escapes, or else one word. `None` is NULL.
     fn literal(&mut self) -> Result<Option<String>, String> {
-        let (mut characters, mut text) = (self.0.trim_start().chars(), String::new());
+        let mut characters = self.0.trim_start().chars();
+        let mut text = String::new();
         let Some(quote @ ('\'' | '"')) = characters.next() else {
             let rest = self.0.trim_start();
             let word;
@@ -139,7 +140,8 @@ impl Words<'_> {
     }
 
     fn fields(&mut self, depth: usize) -> Result<Vec<Field>, String> {
-        let (mut fields, mut names) = (Vec::new(), std::collections::HashSet::new());
+        let mut fields = Vec::new();
+        let mut names = std::collections::HashSet::new();
         while fields.is_empty() || self.eat(',') {
             let name = self.name()?;
             self.eat(':');
@@ -187,10 +189,8 @@ impl Words<'_> {
             .to_lowercase();
         let sizes = self.sizes()?;
         if ["decimal", "dec", "numeric"].contains(&&*name) {
-            let (precision, scale) = (
-                sizes.first().copied().unwrap_or(10),
-                sizes.get(1).copied().unwrap_or(0),
-            );
+            let precision = sizes.first().copied().unwrap_or(10);
+            let scale = sizes.get(1).copied().unwrap_or(0);
             return Type::decimal(precision.into(), scale.into())
                 .ok_or("a decimal has 1 to 38 digits, its scale among them".into());
         } else if !["struct", "array", "list", "map"].contains(&&*name) {

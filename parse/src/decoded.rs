@@ -114,10 +114,9 @@ impl Decoded<'_> {
 
     /// The record's bytes as they arrived, after the byte-order mark that they need.
     pub fn raw(&self, origin: Origin) -> Vec<u8> {
-        let (message, (start, end)) = (
-            origin.message as usize,
-            (origin.start as usize, origin.end as usize),
-        );
+        let message = origin.message as usize;
+        let start = origin.start as usize;
+        let end = origin.end as usize;
         let (bytes, charset) = match *self.source {
             Source::Text => return self.text.bytes[start..end].to_vec(),
             Source::Whole(slab) => return slab.message(message).to_vec(),

@@ -143,7 +143,9 @@ impl Decoder {
         } else {
             Source::Messages(slab, self.charset)
         };
-        let (mut text, mut next, mut result) = (std::mem::take(&mut self.text), 0, Ok(()));
+        let mut text = std::mem::take(&mut self.text);
+        let mut next = 0;
+        let mut result = Ok(());
         while next < slab.len() && result.is_ok() {
             let mut at = Cursor {
                 message: next,
@@ -180,7 +182,8 @@ impl Decoder {
         writer: Option<&Writer>,
         text: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        let (len, limits) = (text.len(), &self.limits);
+        let len = text.len();
+        let limits = &self.limits;
         let outcome = match self.kind {
             _ if message.len() > limits.message_bytes => Err(Fault::past_limit(
                 "the message's length",

@@ -192,7 +192,8 @@ impl Definition {
             );
             return Err(SettingError::new("definition.fields", message));
         }
-        let (mut names, mut tags) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut tags = HashSet::new();
         for (index, field) in self.fields.iter().enumerate() {
             let problem = match field.tag {
                 _ if field.name.trim().is_empty() => "a field needs a name".to_owned(),

@@ -34,11 +34,11 @@ pub(crate) fn time(nanos: i128, zone: &str, out: &mut Vec<u8>) {
         return display(format_args!("\"{nanos} ns after 1970\""), out);
     }
     let (year, month, day) = civil::date(nanos.div_euclid(DAY) as i64);
-    let (seconds, fraction) = (
-        nanos.rem_euclid(DAY) as i64 / 1_000_000_000,
-        nanos.rem_euclid(1_000_000_000) as u32,
-    );
-    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let seconds = nanos.rem_euclid(DAY) as i64 / 1_000_000_000;
+    let fraction = nanos.rem_euclid(1_000_000_000) as u32;
+    let hour = seconds / 3600;
+    let minute = seconds / 60 % 60;
+    let second = seconds % 60;
     let (fraction, width) = if fraction.is_multiple_of(1000) {
         (fraction / 1000, 6)
     } else {

@@ -104,7 +104,8 @@ pub fn inflate<'a>(message: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, 
 impl<'a> Payload<'a> {
     /// Fields that Kura does not define are passed over, unless there are no others.
     pub fn read(message: &'a [u8], limits: &Limits) -> Result<Self, Fault> {
-        let (mut payload, mut is_known) = (Self::default(), message.is_empty());
+        let mut payload = Self::default();
+        let mut is_known = message.is_empty();
         let read = each_field(message, |number, value| {
             match (number, value) {
                 (1, Wire::Varint(millis)) => payload.timestamp = Some(millis as i64),
@@ -181,7 +182,8 @@ impl Position {
                 (7, Wire::Varint(millis)) => position.timestamp = Some(millis as i64),
                 (8, Wire::Varint(count)) => position.satellites = Some(count as i32),
                 (9, Wire::Varint(status)) => position.status = Some(status as i32),
-                _ => return (number > 9).then_some(()),
+                _ if number > 9 => {}
+                _ => return None,
             }
             Some(())
         })?;

@@ -37,7 +37,8 @@ pub struct Settings {
 impl Settings {
     /// With the field for the shape, where the format has one and the definition does not say where it goes.
     pub(crate) fn with_own_geometry(&self) -> Self {
-        let (mut settings, kind) = (self.clone(), self.format.kind());
+        let mut settings = self.clone();
+        let kind = self.format.kind();
         let fields = &mut settings.definition.fields;
         let is_placed = self.geometry.x.is_some()
             || fields

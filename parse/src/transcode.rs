@@ -157,8 +157,9 @@ pub fn reassemble(
     if header.is_empty() && trailer.is_empty() {
         return Ok(raw.to_vec());
     }
-    let (charset, mut message, mut record) =
-        (Charset::new(format)?, BYTE_ORDER_MARK.to_vec(), Vec::new());
+    let charset = Charset::new(format)?;
+    let mut message = BYTE_ORDER_MARK.to_vec();
+    let mut record = Vec::new();
     match str::from_utf8(header) {
         Ok(_) => message.extend_from_slice(header),
         // It was never decoded, as the encoding was wrong.

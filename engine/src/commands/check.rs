@@ -112,10 +112,8 @@ fn check_rejects(feed: &Feed) -> Result<()> {
 /// A few rejects are the data's fault, and are only shown. With no event at all, the feed is wrong.
 fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
     (feed.sink.kind, feed.rejects.stop) = (SinkType::Null, false);
-    let (metrics, sink) = (
-        Arc::new(Metrics::default()),
-        sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?,
-    );
+    let metrics = Arc::new(Metrics::default());
+    let sink = sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?;
     let mut delivery = Delivery::new(&feed, sink.open()?, Box::new(Nowhere), &metrics)?;
     match parcel {
         Some(mut parcel) => delivery.deliver(&mut parcel)?,

@@ -66,7 +66,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 fn drive(producer: &BaseProducer, args: &Args, stop: &Stop) {
     /// One record in this many is damaged, to show what becomes of it.
     const DAMAGED_EVERY: u64 = 1500;
-    let (mut fleet, began, mut sent) = (Fleet::new(VEHICLES, 1, 0.3), Instant::now(), 0);
+    let mut fleet = Fleet::new(VEHICLES, 1, 0.3);
+    let began = Instant::now();
+    let mut sent = 0;
     while !stop.is_requested()
         && args
             .seconds

@@ -147,17 +147,12 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
         }
         SourceType::Mqtt => mqtt::peek(feed, patience)?,
         SourceType::Kafka => {
-            let (
-                Topics {
-                    cluster,
-                    partitions,
-                    ..
-                },
-                start,
-            ) = (
-                Topics::look_up(feed)?,
-                feed.source.start.as_ref().unwrap_or(&Bound::Earliest),
-            );
+            let Topics {
+                cluster,
+                partitions,
+                ..
+            } = Topics::look_up(feed)?;
+            let start = feed.source.start.as_ref().unwrap_or(&Bound::Earliest);
             patiently(|| {
                 sample::sample(
                     &cluster,
@@ -173,7 +168,9 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
 
 /// Whether most of the sample would be rejected for its position.
 fn is_off_the_globe(feed: &Feed, sample: &Sample) -> Result<bool> {
-    let (mut slab, mut events, mut misplaced) = (Slab::default(), 0, 0);
+    let mut slab = Slab::default();
+    let mut events = 0;
+    let mut misplaced = 0;
     sample
         .messages
         .iter()

@@ -12,7 +12,8 @@ const INTERVAL: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 20;
 
 pub fn show(feeds: &[(Feed, Arc<Metrics>)], page: Option<&str>, ended: &Stop) {
-    let (mut events_before, mut shown_at) = (0, Instant::now());
+    let mut events_before = 0;
+    let mut shown_at = Instant::now();
     while log::has_status_line() && !ended.is_requested() {
         let sum = |count: fn(&Metrics) -> u64| {
             feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>()

@@ -76,7 +76,8 @@ impl Document {
             .splitn(depth, '.')
             .map(|part| part.trim_matches('"'))
             .collect();
-        let (last, mut table) = (parts.pop().unwrap_or_default(), &mut self.table);
+        let last = parts.pop().unwrap_or_default();
+        let mut table = &mut self.table;
         for part in parts {
             let inner = table
                 .entry(part)
@@ -188,7 +189,8 @@ impl Document {
     /// Where the key stands, or else the innermost table that should hold it.
     fn offset_of(&self, key: &str) -> Option<usize> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
-        let (mut value, mut offset) = (&root, None);
+        let mut value = &root;
+        let mut offset = None;
         for part in key.split('.') {
             let Some(inner) = part
                 .parse::<usize>()
@@ -248,10 +250,8 @@ fn without_value(message: &str) -> String {
 /// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to lead with the likely mend.
 fn with_nearest(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
-    let (true, Some(unknown)) = (
-        message.starts_with("unknown field") || message.starts_with("unknown variant"),
-        names.next(),
-    ) else {
+    let is_unknown = message.starts_with("unknown field") || message.starts_with("unknown variant");
+    let Some(unknown) = names.next().filter(|_| is_unknown) else {
         return message.to_owned();
     };
     let what = if message.starts_with("unknown field") {

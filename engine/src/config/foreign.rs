@@ -9,10 +9,8 @@ pub fn read(bytes: &[u8]) -> Result<Pairs, String> {
         (text, _, false) => text,
         _ => encoding_rs::mem::decode_latin1(bytes),
     };
-    let (line, first_name) = (
-        text.trim(),
-        text.split('=').next().unwrap_or_default().trim(),
-    );
+    let line = text.trim();
+    let first_name = text.split('=').next().unwrap_or_default().trim();
     if line.starts_with('{') {
         json(line)
     } else if let Some((_, options)) = line
@@ -166,7 +164,8 @@ enum Token {
 
 /// As Java's `StreamTokenizer` splits it.
 fn jaas_tokens(text: &str) -> Option<Vec<Token>> {
-    let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let (token, after) = match first {
             '=' => (Some(Token::Equals), &rest[1..]),
@@ -191,13 +190,15 @@ fn jaas_tokens(text: &str) -> Option<Vec<Token>> {
 }
 
 fn quoted(text: &str, quote: char) -> Option<(String, &str)> {
-    let (mut word, mut characters) = (String::new(), text.chars());
+    let mut word = String::new();
+    let mut characters = text.chars();
     loop {
         word.push(match characters.next()? {
             character if character == quote => return Some((word, characters.as_str())),
             '\\' => match characters.next()? {
                 first @ '0'..='7' => {
-                    let (rest, most) = (characters.as_str(), if first <= '3' { 2 } else { 1 });
+                    let rest = characters.as_str();
+                    let most = if first <= '3' { 2 } else { 1 };
                     let len = rest
                         .bytes()
                         .take(most)

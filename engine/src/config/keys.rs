@@ -7,7 +7,9 @@ use crate::error::Result;
 
 impl Feed {
     pub(super) fn check_keys(&self) -> Result<()> {
-        let (source, sink, format) = (self.source.kind, self.sink.kind, self.format.kind());
+        let source = self.source.kind;
+        let sink = self.sink.kind;
+        let format = self.format.kind();
         let kafka_sink = "topic topic_rules converter key value key_format schema key_schema subject key_subject registry transactions brokers properties properties_file";
         // `--set sink.type=...` tries a feed with another sink than its own.
         let is_tried = self.document.is_overridden("sink.type");

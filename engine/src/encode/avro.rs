@@ -48,7 +48,8 @@ fn type_for(kind: &Type, path: &str) -> Result<Value, String> {
         Type::List(item) => json!({ "type": "array", "items": nullable(item, path)? }),
         Type::Map(value) => json!({ "type": "map", "values": nullable(value, path)? }),
         Type::Struct(members) => {
-            let (mut fields, mut names) = (Vec::new(), std::collections::HashSet::new());
+            let mut fields = Vec::new();
+            let mut names = std::collections::HashSet::new();
             for (member, name) in members.iter().map(|member| (member, legal(&member.name))) {
                 fields.push(json!({ "name": name, "type": nullable(&member.kind, &format!("{path}.{name}"))?, "default": null }));
                 if !names.insert(name) {
@@ -244,7 +245,8 @@ fn scalar(node: &Node, column: &Column, row: usize, out: &mut Vec<u8>) -> Option
         ),
         (Node::Int(_), _) => write_long(i32::try_from(whole()?).ok()?.into(), out),
         (Node::Long(Logical::Timestamp { nanos_per_unit, .. }), _) => {
-            let (nanos, unit) = (i128::from(whole()?) * 1000, i128::from(*nanos_per_unit));
+            let nanos = i128::from(whole()?) * 1000;
+            let unit = i128::from(*nanos_per_unit);
             write_long(
                 (nanos % unit == 0)
                     .then_some(nanos / unit)?

@@ -67,10 +67,8 @@ pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         _ if column.is_null(row) => out.extend_from_slice(b"null"),
         Values::String(values) if column.is_plain => {
-            let (start, end) = (
-                values.value_offsets()[row] as usize,
-                values.value_offsets()[row + 1] as usize,
-            );
+            let start = values.value_offsets()[row] as usize;
+            let end = values.value_offsets()[row + 1] as usize;
             out.push(b'"');
             padded(&values.value_data()[start..], end - start, out);
             out.push(b'"');

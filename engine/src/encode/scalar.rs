@@ -33,10 +33,8 @@ fn eight_digits(value: u32) -> u64 {
 #[inline(always)]
 fn short_whole(is_negative: bool, value: u32) -> (u128, u32) {
     let digits = eight_digits(value);
-    let (zeros, sign) = (
-        (digits | 1 << 56).trailing_zeros() / 8,
-        u32::from(is_negative),
-    );
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let sign = u32::from(is_negative);
     (
         u128::from((digits | ZEROS) >> (8 * zeros)) << (8 * sign)
             | u128::from(sign * u32::from(b'-')),
@@ -95,10 +93,8 @@ pub fn date(days: i64, out: &mut Vec<u8>) {
 pub fn timestamp(micros: i64, out: &mut Vec<u8>) {
     date(micros.div_euclid(DAY), out);
     let of_day = micros.rem_euclid(DAY) as u64;
-    let (seconds, fraction) = (
-        (of_day / SECOND as u64) as u32,
-        (of_day % SECOND as u64) as u32,
-    );
+    let seconds = (of_day / SECOND as u64) as u32;
+    let fraction = (of_day % SECOND as u64) as u32;
     let [_, _, a, b, c, d, e, f] =
         digits(seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60);
     out.extend_from_slice(&[b'T', a, b, b':', c, d, b':', e, f]);
@@ -115,7 +111,8 @@ pub fn timestamp(micros: i64, out: &mut Vec<u8>) {
 
 /// `value / 10^scale`, with all its digits.
 pub fn decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
-    let (sign, scale) = (if value < 0 { "-" } else { "" }, usize::from(scale));
+    let sign = if value < 0 { "-" } else { "" };
+    let scale = usize::from(scale);
     out.extend_from_slice(format!("{sign}{:01$}", value.unsigned_abs(), scale + 1).as_bytes());
     if scale > 0 {
         out.insert(out.len() - scale, b'.');

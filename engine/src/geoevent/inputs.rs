@@ -61,11 +61,9 @@ fn table<'a>(keys: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> Tabl
 }
 
 pub fn import(input: Node, known: &[Known], imported: &mut Imported) {
-    let (mut adapter, mut transport, mut notes) = (
-        Part::of(input, "adapter"),
-        Part::of(input, "transport"),
-        Vec::new(),
-    );
+    let mut adapter = Part::of(input, "adapter");
+    let mut transport = Part::of(input, "transport");
+    let mut notes = Vec::new();
     if !adapter.uri.starts_with(TEXT_ADAPTER) {
         let why = format!(
             "the input `{}` is not carried over: its adapter is {}, not Text",
@@ -173,10 +171,8 @@ fn definition(
     is_built: bool,
     notes: &mut Vec<String>,
 ) -> String {
-    let (is_new, is_named) = (
-        adapter.is_on("CreateFixedGeoEventDefinitions"),
-        adapter.is_on("IncomingDataContainsGeoEventDefinition"),
-    );
+    let is_new = adapter.is_on("CreateFixedGeoEventDefinitions");
+    let is_named = adapter.is_on("IncomingDataContainsGeoEventDefinition");
     let names = [
         adapter.take("ExistingFixedGeoEventDefinitionName"),
         adapter.take("NewFixedGeoEventDefinitionName"),

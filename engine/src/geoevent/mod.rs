@@ -83,8 +83,9 @@ pub fn import(xml: &str) -> Result<Imported, String> {
         return Err(format!("it is nested over {NESTING_MAX} deep"));
     }
     let document = Document::parse(xml).map_err(|error| format!("it is no XML: {error}"))?;
-    let (root, mut imported, mut known) =
-        (document.root_element(), Imported::default(), Vec::new());
+    let root = document.root_element();
+    let mut imported = Imported::default();
+    let mut known = Vec::new();
     for node in root
         .descendants()
         .filter(|node| node.has_tag_name("geoEventDefinition") && node.has_attribute("name"))

@@ -119,7 +119,8 @@ impl Site {
     }
 
     fn answer(&self, request: &Request) -> Answer {
-        let (path, has_data) = (request.path, self.may_see_data(request));
+        let path = request.path;
+        let has_data = self.may_see_data(request);
         let tracked = path
             .strip_prefix("/tracks/")
             .and_then(|number| self.feeds.get(number.parse::<usize>().ok()?));

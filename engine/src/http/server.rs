@@ -63,7 +63,8 @@ pub fn serve(listener: &TcpListener, answer: Handler) {
 fn converse(mut stream: &TcpStream, answer: Handler) -> io::Result<()> {
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
-    let (mut bytes, mut len) = (vec![0; REQUEST_BYTES_MAX], 0);
+    let mut bytes = vec![0; REQUEST_BYTES_MAX];
+    let mut len = 0;
     let ((status, kind, body), has_body) = loop {
         let read = stream.read(&mut bytes[len..])?;
         len += read;
@@ -71,13 +72,11 @@ fn converse(mut stream: &TcpStream, answer: Handler) -> io::Result<()> {
         let mut request = httparse::Request::new(&mut headers);
         match request.parse(&bytes[..len]) {
             Ok(httparse::Status::Complete(_)) => {
-                let (method, path) = (
-                    request.method.unwrap_or_default(),
-                    request
-                        .path
-                        .and_then(|path| path.split('?').next())
-                        .unwrap_or_default(),
-                );
+                let method = request.method.unwrap_or_default();
+                let path = request
+                    .path
+                    .and_then(|path| path.split('?').next())
+                    .unwrap_or_default();
                 break (
                     answer(&Request {
                         method,

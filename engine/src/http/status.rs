@@ -49,7 +49,8 @@ impl Watched {
             .take_batches()
             .for_each(|events| tracks.update(&events));
         tracks.forget_oldest();
-        let (mut history, all) = (self.history.lock().unwrap(), self.metrics.latency.get());
+        let mut history = self.history.lock().unwrap();
+        let all = self.metrics.latency.get();
         let mut recent = all.clone();
         recent
             .micros
@@ -67,7 +68,8 @@ impl Watched {
 
     /// `has_data` adds the definition and the rejects.
     pub fn status(&self, has_data: bool) -> Value {
-        let (metrics, latency) = (&self.metrics, self.metrics.latency.get());
+        let metrics = &self.metrics;
+        let latency = self.metrics.latency.get();
         let mut status = json!({
             "name": self.name,
             "ready": metrics.health.is_ready(),

@@ -50,9 +50,11 @@ fn text(column: &Column, row: usize, buffer: &mut Vec<u8>) -> Option<String> {
 impl Tracks {
     /// With no track id, each event is a track of its own.
     pub fn update(&mut self, events: &RecordBatch) {
-        let (columns, mut buffer) = (Column::all(events), Vec::new());
+        let columns = Column::all(events);
+        let mut buffer = Vec::new();
         let tagged = |tag| schema::tagged(events.schema_ref(), tag).map(|at| &columns[at]);
-        let (ids, times) = (tagged(Tag::TrackId), tagged(Tag::TimeStart));
+        let ids = tagged(Tag::TrackId);
+        let times = tagged(Tag::TimeStart);
         let Some(
             shapes @ Column {
                 values: Values::Geometry(values, _),

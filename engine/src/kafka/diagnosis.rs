@@ -28,10 +28,8 @@ pub fn explain(faults: &Faults, settings: &ClientSettings) -> String {
     let Some((code, reason)) = telling else {
         return "no answer; check the address, and any firewall".into();
     };
-    let (protocol, says) = (
-        settings.get("security.protocol").unwrap_or_default(),
-        |words| reason.contains(words),
-    );
+    let protocol = settings.get("security.protocol").unwrap_or_default();
+    let says = |words| reason.contains(words);
     let cause = match code {
         RDKafkaErrorCode::Resolve => "the host name is not known; check the address",
         _ if says("Connect to") => "nothing answers there; check the address and the port",

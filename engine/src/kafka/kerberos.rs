@@ -71,7 +71,9 @@ fn keys_of(file: &[u8], wanted: Option<&String>) -> Result<Vec<u8>, String> {
     let mut rest = file
         .strip_prefix(&KEYTAB_VERSION)
         .ok_or("it is no keytab")?;
-    let (mut keys, mut others, mut wanted) = (KEYTAB_VERSION.to_vec(), Vec::new(), wanted.cloned());
+    let mut keys = KEYTAB_VERSION.to_vec();
+    let mut others = Vec::new();
+    let mut wanted = wanted.cloned();
     while let Some(size) = rest
         .first_chunk()
         .map(|size| i32::from_be_bytes(*size))

@@ -151,7 +151,8 @@ fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String
 
 fn login(properties: &mut Properties, document: &Document) -> Result<Option<Ticket>, String> {
     let has = |name| properties.get(name).is_some_and(|value| !value.is_empty());
-    let (has_name, has_password) = (has("sasl.username"), has("sasl.password"));
+    let has_name = has("sasl.username");
+    let has_password = has("sasl.password");
     let usual = if has_name || has_password {
         "PLAIN"
     } else {

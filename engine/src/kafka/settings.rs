@@ -104,11 +104,9 @@ impl ClientSettings {
 
     /// Later `layers` win.
     fn new(feed: &Feed, layers: &[Connection], musts: &[(&str, &str)]) -> Result<Self> {
-        let (document, table, mut properties) = (
-            &feed.document,
-            layers[layers.len() - 1].table,
-            Properties::new(),
-        );
+        let document = &feed.document;
+        let table = layers[layers.len() - 1].table;
+        let mut properties = Properties::new();
         let refuse = |why: String| document.error(table, why);
         for layer in layers {
             let brokers = (!layer.brokers.is_empty())
@@ -228,10 +226,8 @@ impl ClientSettings {
 
     /// For topics that take from `least` to `most` bytes at once.
     pub fn producer(&self, (least, most): (usize, usize)) -> ClientConfig {
-        let (message, batch) = (
-            most.clamp(1000, 1_000_000_000).to_string(),
-            least.clamp(1, 1_000_000).to_string(),
-        );
+        let message = most.clamp(1000, 1_000_000_000).to_string();
+        let batch = least.clamp(1, 1_000_000).to_string();
         let queue = (most / 1024 + 16 * 1024).to_string();
         let defaults = [
             ("partitioner", "murmur2_random"),
@@ -307,7 +303,8 @@ fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
         "heartbeat.interval.ms",
         "partition.assignment.strategy",
     ];
-    let (mut known, mut skipped) = (Properties::new(), Vec::new());
+    let mut known = Properties::new();
+    let mut skipped = Vec::new();
     let is_the_registry_s =
         |name: &str| name.contains("schema.registry.") || name.starts_with("basic.auth.");
     for (name, value) in properties

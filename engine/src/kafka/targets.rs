@@ -63,10 +63,8 @@ impl Targets {
         if let Some(terms) = self.known.lock().unwrap().get(topic) {
             return Ok(*terms);
         }
-        let (maker, doing) = (
-            Producer::new(&self.producer_config(), "")?,
-            format!("cannot look up the topic `{topic}`"),
-        );
+        let maker = Producer::new(&self.producer_config(), "")?;
+        let doing = format!("cannot look up the topic `{topic}`");
         maker
             .client
             .client()

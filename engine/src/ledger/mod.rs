@@ -197,7 +197,8 @@ impl Ledger {
         if epoch != self.epoch || self.sink != Sink::Claiming {
             return;
         }
-        let (mut assign, mut seek) = (Offsets::new(), Offsets::new());
+        let mut assign = Offsets::new();
+        let mut seek = Offsets::new();
         for Start {
             partition,
             next,
@@ -250,7 +251,10 @@ impl Ledger {
     }
 
     pub fn committed(&mut self, epoch: Epoch) {
-        let (true, Sink::Committing(moves)) = (epoch == self.epoch, &self.sink) else {
+        if epoch != self.epoch {
+            return;
+        }
+        let Sink::Committing(moves) = &self.sink else {
             return;
         };
         for Move {

@@ -102,7 +102,8 @@ impl Metrics {
 
     pub fn written(&self, events: u64, read_at: Instant) {
         self.written_events.add(events);
-        let (now, mut busy) = (Instant::now(), self.busy.lock().unwrap());
+        let now = Instant::now();
+        let mut busy = self.busy.lock().unwrap();
         *busy = Some((busy.map_or(read_at, |(first, _)| first), now));
         self.latency.record(now - read_at, events);
     }
@@ -134,13 +135,12 @@ impl Metrics {
     }
 
     pub fn summary(&self) -> String {
-        let (latency, busy) = (
-            self.latency.get(),
-            self.busy
-                .lock()
-                .unwrap()
-                .map_or(Duration::MAX, |(first, last)| last - first),
-        );
+        let latency = self.latency.get();
+        let busy = self
+            .busy
+            .lock()
+            .unwrap()
+            .map_or(Duration::MAX, |(first, last)| last - first);
         format!(
             "{} events, {} rejects, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
             self.events.get(),

@@ -42,7 +42,8 @@ pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Sample {
 }
 
 fn schemas_of(feed: &Feed, sample: &Sample) -> Result<Sample> {
-    let (mut registry, mut schemas) = (Registry::for_source(feed)?, Vec::new());
+    let mut registry = Registry::for_source(feed)?;
+    let mut schemas = Vec::new();
     let mut ids: Vec<_> = sample
         .messages
         .iter()

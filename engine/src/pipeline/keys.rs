@@ -38,7 +38,8 @@ impl Keys {
             kind: Some(FormatType::Text),
             ..Format::default()
         });
-        let (kind, document) = (format.kind(), &feed.document);
+        let kind = format.kind();
+        let document = &feed.document;
         let fields = match infer::built_in_fields(&format)
             .map_err(|why| document.error("key.schema", why))?
         {
@@ -97,7 +98,8 @@ impl Keys {
             .iter()
             .for_each(|envelope| self.slab.push(envelope.key().unwrap_or_default()));
         self.rows = vec![Ok(None); self.slab.len()];
-        let (mut batches, mut count) = (Vec::new(), 0);
+        let mut batches = Vec::new();
+        let mut count = 0;
         self.reading.decode(&mut self.slab, envelopes, |decoded| {
             for origin in decoded.origins.iter() {
                 let row = &mut self.rows[origin.message as usize];

@@ -58,7 +58,8 @@ fn retrying<T>(
     stop: &Stop,
     mut work: impl FnMut() -> Result<T>,
 ) -> Result<Option<T>> {
-    let (mut pause, warnings) = (Duration::from_millis(100), log::Throttle::default());
+    let mut pause = Duration::from_millis(100);
+    let warnings = log::Throttle::default();
     while !stop.is_requested() {
         match work() {
             Err(Error::Transient(reason)) => {

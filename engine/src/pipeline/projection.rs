@@ -40,7 +40,8 @@ impl Projection {
         let Some(text) = &feed.select else {
             return Ok(None);
         };
-        let (keys, events) = (Keys::new(feed)?, RecordBatch::new_empty(Arc::clone(events)));
+        let keys = Keys::new(feed)?;
+        let events = RecordBatch::new_empty(Arc::clone(events));
         let field = |(at, name): (usize, &str)| match at {
             KEY => Field::new(name, keys.data_type().clone(), true),
             VALUE if events.num_columns() == 1 && events.schema_ref().field(0).name() == name => {
@@ -84,9 +85,8 @@ impl Projection {
                 .collect();
             decoded.refuse(faults.into_iter());
         }
-        let (value, envelope) = (as_column(&decoded.events), |origin: &Origin| {
-            envelopes.get(origin.message as usize)
-        });
+        let value = as_column(&decoded.events);
+        let envelope = |origin: &Origin| envelopes.get(origin.message as usize);
         decoded.events = self.selection.apply(&|at| match (at, &self.keys) {
             (KEY, Some(keys)) => keys.column(&decoded.origins),
             (VALUE, _) => Arc::clone(&value),
@@ -121,7 +121,9 @@ fn kafka_column<'a>(name: &str, envelopes: impl Iterator<Item = Envelope<'a>>) -
 }
 
 fn headers<'a>(envelopes: impl Iterator<Item = Envelope<'a>>) -> ArrayRef {
-    let (mut keys, mut values, mut offsets) = (StringBuilder::new(), BinaryBuilder::new(), vec![0]);
+    let mut keys = StringBuilder::new();
+    let mut values = BinaryBuilder::new();
+    let mut offsets = vec![0];
     for envelope in envelopes {
         for (key, value) in envelope.headers() {
             keys.append_value(String::from_utf8_lossy(key));

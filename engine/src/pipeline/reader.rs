@@ -152,9 +152,10 @@ impl Reader<'_> {
     fn exit(&self, in_time: bool) -> Result<()> {
         let late = "the sink or the group did not take the last checkpoint within source.drain_timeout; \
                     what was not committed will be read again";
-        in_time
-            .then_some(())
-            .ok_or_else(|| Error::Failed(late.into()))
+        if !in_time {
+            return Err(Error::Failed(late.into()));
+        }
+        Ok(())
     }
 
     fn fail(&mut self, epoch: Epoch, error: Error) {
@@ -350,10 +351,8 @@ impl Reader<'_> {
     }
 
     fn report(&mut self, now: Duration) {
-        let (health, is_idle) = (
-            &self.shared.metrics.health,
-            self.free.len() == PARCELS && !self.ledger.awaits_sink(),
-        );
+        let health = &self.shared.metrics.health;
+        let is_idle = self.free.len() == PARCELS && !self.ledger.awaits_sink();
         health.note(
             Trouble::Stalled(self.number),
             !is_idle && !self.has_heard_worker,

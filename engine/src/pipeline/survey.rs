@@ -31,10 +31,10 @@ impl<'a> Survey<'a> {
 
     /// Whether a bounded run's saved positions have all reached their ends.
     pub fn is_finished(&mut self) -> bool {
-        let (Some(ends), saved) = (&self.shared.plan.ends, self.shared.saved.lock().unwrap())
-        else {
+        let Some(ends) = &self.shared.plan.ends else {
             return false;
         };
+        let saved = self.shared.saved.lock().unwrap();
         self.unfinished.retain(|at| {
             saved
                 .get(at)
@@ -114,7 +114,8 @@ impl<'a> Survey<'a> {
     }
 
     fn ask_other_nodes(&mut self) {
-        let (plan, saved) = (&self.shared.plan, self.shared.saved.lock().unwrap().clone());
+        let plan = &self.shared.plan;
+        let saved = self.shared.saved.lock().unwrap().clone();
         let is_elsewhere = |partition: &&Partition| {
             saved
                 .get(partition)

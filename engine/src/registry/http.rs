@@ -117,11 +117,9 @@ impl Http {
 
     /// With a `body` it is a POST. `None` is the registry's own word that there is no such subject or schema.
     pub fn ask(&self, path: &str, body: Option<&Value>) -> Result<Option<Value>> {
-        let (first, count, mut failures) = (
-            self.preferred.load(Relaxed),
-            self.addresses.len(),
-            Vec::new(),
-        );
+        let first = self.preferred.load(Relaxed);
+        let count = self.addresses.len();
+        let mut failures = Vec::new();
         for at in (first..first + count).map(|at| at % count) {
             match self.ask_at(&self.addresses[at], path, body) {
                 Err(Error::Transient(why)) => failures.push(why),

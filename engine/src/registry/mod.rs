@@ -173,7 +173,8 @@ impl Registry {
 
     /// A login that may only read can still use a schema that is there.
     pub fn register(&self, subject: &str, schema: &str) -> Result<u32> {
-        let (path, body) = (versions_path(subject), json!({ "schema": schema }));
+        let path = versions_path(subject);
+        let body = json!({ "schema": schema });
         let known = self
             .http
             .ask(path.trim_end_matches("/versions"), Some(&body))?;
@@ -188,7 +189,8 @@ impl Registry {
     }
 
     fn parse(&self, answer: &Value) -> Result<Schema> {
-        let (mut texts, mut seen) = (Vec::new(), Vec::new());
+        let mut texts = Vec::new();
+        let mut seen = Vec::new();
         self.add_references(answer, &mut texts, &mut seen)?;
         Schema::parse(text_in(answer)?, &texts).or_fail("a schema in the registry cannot be read")
     }

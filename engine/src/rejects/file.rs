@@ -53,7 +53,8 @@ impl RejectFile {
             self.file = open(&self.path)?;
         }
         self.file.lock()?;
-        let (len, mut last) = (self.file.metadata()?.len(), [b'\n']);
+        let len = self.file.metadata()?.len();
+        let mut last = [b'\n'];
         // A crash or a full disk can leave half a line, which must not spoil the next.
         if len > 0 && self.file.read_exact_at(&mut last, len - 1).is_ok() && last != [b'\n'] {
             self.buffer.insert(0, b'\n');

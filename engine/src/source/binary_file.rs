@@ -38,9 +38,10 @@ fn up_to(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 impl BinaryFile {
     pub fn open(mut reader: Box<dyn Read>, name: String, feed: &Feed) -> Result<Self> {
         const HEADER_BYTES_MAX: usize = 4 << 20;
-        let (limits, doing) = (feed.limits, format!("cannot read {name}"));
-        let (mut block, mut container) =
-            (up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?, None);
+        let limits = feed.limits;
+        let doing = format!("cannot read {name}");
+        let mut block = up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?;
+        let mut container = None;
         if feed.format.kind() == FormatType::Avro && block.starts_with(CONTAINER_MAGIC) {
             let Header {
                 schema,
@@ -134,18 +135,15 @@ impl BinaryFile {
     }
 
     fn next_block(&mut self) -> io::Result<bool> {
-        let (limit, too_long) = (self.limits.message_bytes, || {
-            io::Error::other("a block is past limits.message_bytes")
-        });
+        let limit = self.limits.message_bytes;
+        let too_long = || io::Error::other("a block is past limits.message_bytes");
         if self.container.is_none() || self.reader.fill_buf()?.is_empty() {
             return Ok(false);
         }
-        let (count, len) = (
-            self.length()?,
-            Some(self.length()?)
-                .filter(|&len| len <= limit)
-                .ok_or_else(too_long)?,
-        );
+        let count = self.length()?;
+        let len = Some(self.length()?)
+            .filter(|&len| len <= limit)
+            .ok_or_else(too_long)?;
         let (bytes, Some(Container { codec, marker, .. })) =
             (up_to(&mut self.reader, len + 16)?, &self.container)
         else {
@@ -163,10 +161,8 @@ impl BinaryFile {
                 return Err(too_long());
             }
             ("snappy", Some((packed, checksum))) => {
-                let (block, mut crc) = (
-                    snap::raw::Decoder::new().decompress_vec(packed)?,
-                    flate2::Crc::new(),
-                );
+                let block = snap::raw::Decoder::new().decompress_vec(packed)?;
+                let mut crc = flate2::Crc::new();
                 crc.update(&block);
                 (crc.sum() == u32::from_be_bytes(*checksum))
                     .then_some(block)

@@ -76,8 +76,10 @@ impl Input {
 
     /// Reads until it has `lines`, `bytes` or the end. A quiet pipe gets two seconds after its first line.
     fn look(&mut self, lines: usize, bytes: usize) -> Result<usize> {
-        let (mut file, mut piece, mut found, mut settle_at) =
-            (self.open()?, vec![0; 64 << 10], 0, None::<Instant>);
+        let mut file = self.open()?;
+        let mut piece = vec![0; 64 << 10];
+        let mut found = 0;
+        let mut settle_at = None::<Instant>;
         while found <= lines && self.head.len() < bytes && !self.is_used_up {
             let patience = settle_at.and_then(|at| {
                 Timespec::try_from(at.saturating_duration_since(Instant::now())).ok()
@@ -113,7 +115,8 @@ pub fn sample(inputs: &mut [Input], feed: &Feed) -> Result<Sample> {
         } else {
             2
         };
-    let (mut sample, mut bytes) = (Sample::default(), message_bytes.max(2 * record_bytes));
+    let mut sample = Sample::default();
+    let mut bytes = message_bytes.max(2 * record_bytes);
     lines += feed.format.skip_rows.unwrap_or(0).min(1 << 32) as usize;
     for input in inputs.iter_mut().take(SAMPLE_RECORDS) {
         lines = lines.saturating_sub(input.look(lines, bytes)?);
@@ -133,9 +136,8 @@ pub fn sample(inputs: &mut [Input], feed: &Feed) -> Result<Sample> {
 
 /// The files of a `file` source, in order. A path may hold `*`, `?` and `**`.
 pub fn paths(feed: &Feed) -> Result<Vec<PathBuf>> {
-    let (mut paths, error) = (Vec::new(), |message: String| {
-        feed.document.error("source.paths", message)
-    });
+    let mut paths = Vec::new();
+    let error = |message: String| feed.document.error("source.paths", message);
     let folder = PathBuf::from(glob::Pattern::escape(
         &feed.document.resolve("").to_string_lossy(),
     ));

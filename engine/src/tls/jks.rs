@@ -65,10 +65,14 @@ pub fn read(
 
 /// Every certificate, and the first key.
 fn entries(mut file: Reader<'_>) -> Option<(Vec<X509>, Option<&[u8]>)> {
-    let (_magic, version, mut certificates, mut key) =
-        (file.number(4)?, file.number(4)?, Vec::new(), None);
+    let _magic = file.number(4)?;
+    let version = file.number(4)?;
+    let mut certificates = Vec::new();
+    let mut key = None;
     for _ in 0..file.number(4)? {
-        let (is_key, _alias, _made) = (file.number(4)? == 1, file.sized(2)?, file.number(8)?);
+        let is_key = file.number(4)? == 1;
+        let _alias = file.sized(2)?;
+        let _made = file.number(8)?;
         if is_key {
             key.get_or_insert(file.sized(4)?);
         }
@@ -82,11 +86,10 @@ fn entries(mut file: Reader<'_>) -> Option<(Vec<X509>, Option<&[u8]>)> {
 
 /// A salt, the key under a stream of SHA-1 digests, and a checksum.
 fn unseal(sealed: &[u8], password: &str) -> Option<PKey<Private>> {
-    let (mut info, password) = (Reader(Reader(sealed).element()?), utf16(password));
-    let (_algorithm, (salt, rest)) = (
-        info.element()?,
-        info.element()?.split_first_chunk::<DIGEST_BYTES>()?,
-    );
+    let mut info = Reader(Reader(sealed).element()?);
+    let password = utf16(password);
+    let _algorithm = info.element()?;
+    let (salt, rest) = info.element()?.split_first_chunk::<DIGEST_BYTES>()?;
     let (hidden, checksum) = rest.split_last_chunk::<DIGEST_BYTES>()?;
     let digest = |bytes: &[u8]| sha1(&[&password, bytes].concat());
     let stream = std::iter::successors(Some(digest(salt)), |last| Some(digest(last))).flatten();

@@ -51,10 +51,8 @@ impl Tls {
         anchors::allow_partial_chains()?;
         let mut take = |name: &str| properties.remove(name).filter(|value| !value.is_empty());
         let passwords = [take("ssl.keystore.password"), take("ssl.key.password")];
-        let (ca_password, _types) = (
-            take("ssl.truststore.password"),
-            [take("ssl.truststore.type"), take("ssl.keystore.type")],
-        );
+        let ca_password = take("ssl.truststore.password");
+        let _types = [take("ssl.truststore.type"), take("ssl.keystore.type")];
         let mut read =
             |names: &[&str], password: Option<&String>, key_password: Option<&String>| {
                 let mut all = Store::default();
@@ -90,7 +88,8 @@ impl Tls {
             "ssl.key.pem",
             "ssl.certificate.pem",
         ];
-        let ([of_store, of_key], none) = (passwords.each_ref().map(Option::as_ref), String::new());
+        let [of_store, of_key] = passwords.each_ref().map(Option::as_ref);
+        let none = String::new();
         let own = read(
             &names,
             of_store.or(of_key),
@@ -136,10 +135,8 @@ impl Tls {
     pub fn refusal_of(&self, address: &str) -> Option<openssl::x509::X509VerifyResult> {
         const TIMEOUT: Duration = Duration::from_secs(3);
         let connector = || {
-            let (mut builder, mut store) = (
-                SslConnector::builder(SslMethod::tls_client())?,
-                X509StoreBuilder::new()?,
-            );
+            let mut builder = SslConnector::builder(SslMethod::tls_client())?;
+            let mut store = X509StoreBuilder::new()?;
             self.authorities
                 .iter()
                 .try_for_each(|authority| store.add_cert(authority.clone()))?;

@@ -36,7 +36,10 @@ fn a_file_of_every_type_reads_as_fastavro_wrote_it() {
 
 #[test]
 fn confluent_s_serializers_and_a_real_registry_work_both_ways_across_a_schema_change() {
-    let (topic, out, site, port) = (Topic::new(1), Topic::new(1), Site::new(), free_port());
+    let topic = Topic::new(1);
+    let out = Topic::new(1);
+    let site = Site::new();
+    let port = free_port();
     let _registry = site.serve(script("registry").arg(port.to_string()), port);
     eventually("the registry is ready", || {
         http(port, "GET /apis/ccompat/v7/subjects", "").0 == 200
@@ -92,7 +95,9 @@ fn confluent_s_serializers_and_a_real_registry_work_both_ways_across_a_schema_ch
 
 #[test]
 fn only_the_registry_s_own_no_makes_a_reject() {
-    let (topic, site, port) = (Topic::new(1), Site::new(), free_port());
+    let topic = Topic::new(1);
+    let site = Site::new();
+    let port = free_port();
     site.write("fault", "503");
     let _registry = site.serve(
         python("registry.py")
@@ -106,13 +111,11 @@ fn only_the_registry_s_own_no_makes_a_reject() {
         b"\x01aaaaaaaaaaaaaaaa\x06",
         b"\0\0\0\0\x01\x80",
     ]);
-    let (producer, headers) = (
-        topic.producer(&[]),
-        OwnedHeaders::new().insert(Header {
-            key: "__value_schema_id",
-            value: Some(b"\0\0\0\0\x01"),
-        }),
-    );
+    let producer = topic.producer(&[]);
+    let headers = OwnedHeaders::new().insert(Header {
+        key: "__value_schema_id",
+        value: Some(b"\0\0\0\0\x01"),
+    });
     producer
         .send(
             BaseRecord::<(), _>::to(&topic.name)

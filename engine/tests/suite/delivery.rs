@@ -11,7 +11,8 @@ fn nodes_come_and_go(properties: &str) {
     let site = topic.site(&format!(
         "[source.properties]\n{properties}\n[sink]\ncommit_interval = '1h'"
     ));
-    let (producer, mut sent) = (topic.producer(&[]), 0);
+    let producer = topic.producer(&[]);
+    let mut sent = 0;
     let mut keep_sending_until = |node: &Running| {
         let before = node.stdout().len();
         node.wait_until("the node has events", || {
@@ -69,10 +70,8 @@ fn a_node_that_joins_during_a_slow_checkpoint_loses_nothing() {
     topic.send_ids(0..50_000);
     let site = topic.site("end = 'latest'");
     let mut slow = site.spawn(&mut site.command("run feed.toml"), Some(Stdio::piped()));
-    let (mut pipe, mut text) = (
-        BufReader::new(slow.child.stdout.take().unwrap()),
-        String::new(),
-    );
+    let mut pipe = BufReader::new(slow.child.stdout.take().unwrap());
+    let mut text = String::new();
     pipe.read_line(&mut text).unwrap();
     let second = site.start("run feed.toml");
     std::thread::sleep(Duration::from_secs(3));
@@ -143,7 +142,8 @@ fn a_blocked_sink_costs_neither_the_membership_nor_memory() {
 
 #[test]
 fn when_one_feed_fails_all_drain() {
-    let (good, bad) = (Topic::new(1), Topic::new(1));
+    let good = Topic::new(1);
+    let bad = Topic::new(1);
     good.send_ids(0..10);
     let site = good.site("[sink]\ncommit_interval = '1h'");
     site.write("bad.toml", bad.feed("[rejects]\nstop = true") + DEFINITION);
@@ -161,10 +161,8 @@ fn files_are_loaded_once_and_a_stopped_load_goes_on() {
     ));
     site.write("a.csv", (0..100_000).map(record).collect::<String>());
     let mut first = site.spawn(&mut site.command("run feed.toml"), Some(Stdio::piped()));
-    let (mut pipe, mut text) = (
-        BufReader::new(first.child.stdout.take().unwrap()),
-        String::new(),
-    );
+    let mut pipe = BufReader::new(first.child.stdout.take().unwrap());
+    let mut text = String::new();
     pipe.read_line(&mut text).unwrap();
     first.signal("TERM");
     pipe.read_to_string(&mut text).unwrap();

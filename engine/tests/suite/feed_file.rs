@@ -39,10 +39,8 @@ fn set_overrides_any_key() {
 
 #[test]
 fn a_feed_file_may_be_saved_by_a_windows_editor() {
-    let (site, text) = (
-        Site::new(),
-        format!("\u{FEFF}{}", DEFINITION.replace('\n', "\r\n")),
-    );
+    let site = Site::new();
+    let text = format!("\u{FEFF}{}", DEFINITION.replace('\n', "\r\n"));
     site.write("data", "7,1,2");
     for bytes in [
         text.encode_utf16().flat_map(u16::to_le_bytes).collect(),

@@ -9,10 +9,8 @@ fn prometheus_accepts_the_metrics_and_they_count_what_was_sent() {
     topic.send(["bad", "1,east,1", "", "id,x,y"]);
     let site = topic.site("");
     let running = site.start("run feed.toml --http 0");
-    let (port, bytes) = (
-        running.http_port(),
-        (0..500).map(|id| record(id).len()).sum::<usize>() + 17,
-    );
+    let port = running.http_port();
+    let bytes = (0..500).map(|id| record(id).len()).sum::<usize>() + 17;
     let lines = [
         "events_total{} 500".into(),
         format!("bytes_total{{}} {bytes}"),
@@ -64,7 +62,8 @@ fn a_stuck_feed_is_neither_ready_nor_healthy() {
         &mut site.command("run feed.toml --http 0"),
         Some(Stdio::piped()),
     );
-    let (port, mut pipe) = (running.http_port(), running.child.stdout.take().unwrap());
+    let port = running.http_port();
+    let mut pipe = running.child.stdout.take().unwrap();
     running.wait_until("it is unhealthy", || {
         http(port, "GET /healthz", "")
             .1

@@ -2,7 +2,8 @@ use crate::support::*;
 
 #[test]
 fn two_commands_go_from_a_topic_to_located_events() {
-    let (topic, site) = (Topic::new(3), Site::new());
+    let topic = Topic::new(3);
+    let site = Site::new();
     let records = (0..300).map(|id| format!("{id};31.01.2020 10:00;8,{id};50,5"));
     topic.send(["id;seen;lon;lat".to_owned()].into_iter().chain(records));
     site.write(

@@ -51,7 +51,8 @@ fn each_format_writes_its_key_and_value() {
             "\u{E}",
         ),
     ] {
-        let (topic, out) = (Topic::new(1), Topic::new(1));
+        let topic = Topic::new(1);
+        let out = Topic::new(1);
         topic.send_ids(7..8);
         topic.site(&sink(&out, keys)).run("run feed.toml").expect(0);
         let messages = out.messages();
@@ -68,7 +69,9 @@ fn each_format_writes_its_key_and_value() {
 
 #[test]
 fn keys_land_where_java_puts_them() {
-    let (topic, ours, java) = (Topic::new(1), Topic::new(7), Topic::new(7));
+    let topic = Topic::new(1);
+    let ours = Topic::new(7);
+    let java = Topic::new(7);
     topic.send_ids(0..100);
     let site = topic.site(&sink(&ours, ""));
     site.run("run feed.toml").expect(0);
@@ -102,10 +105,8 @@ fn keys_land_where_java_puts_them() {
 
 #[test]
 fn a_record_too_large_for_the_topic_is_a_reject() {
-    let (topic, out) = (
-        Topic::new(1),
-        Topic::on(brokers(), 1, &[("max.message.bytes", "2000")]),
-    );
+    let topic = Topic::new(1);
+    let out = Topic::on(brokers(), 1, &[("max.message.bytes", "2000")]);
     topic.send((0..200).map(|id| "x".repeat(if id == 50 { 3000 } else { 1500 })));
     let site =
         Site::with_feed(&topic.feed(&sink(&out, "format = 'string'\n[format]\ntype = 'text'")));
@@ -121,10 +122,8 @@ fn a_record_too_large_for_the_topic_is_a_reject() {
 
 #[test]
 fn a_record_with_no_key_for_a_compacted_topic_is_a_reject() {
-    let (topic, out) = (
-        Topic::new(1),
-        Topic::on(brokers(), 1, &[("cleanup.policy", "compact")]),
-    );
+    let topic = Topic::new(1);
+    let out = Topic::on(brokers(), 1, &[("cleanup.policy", "compact")]);
     topic.send([",1,1", "2,1,1"]);
     topic
         .site(&sink(&out, ""))

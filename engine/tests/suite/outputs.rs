@@ -42,7 +42,8 @@ fn esri_json_has_epoch_times_and_no_collections() {
     )
     .expect(3)
     .says("collections");
-    let (features, reference) = (ran.events(), json!({ "wkid": 4326 }));
+    let features = ran.events();
+    let reference = json!({ "wkid": 4326 });
     let rings = json!({ "rings": [[[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [0.0, 0.0]]], "spatialReference": reference });
     assert_eq!(
         features[0],
@@ -91,7 +92,9 @@ fn short_numbers_are_written_as_the_library_writes_them() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..300_000 {
         let most = 10i64.pow(rng.u32(..17));
-        let (whole, mut ours, mut theirs) = (rng.i64(-most..=most), Vec::new(), Vec::new());
+        let whole = rng.i64(-most..=most);
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
         let double = (whole as f64 / 10f64.powi(rng.i32(0..10))).copysign(rng.f64() - 0.5);
         scalar::whole(whole, &mut ours);
         scalar::double(double, &mut ours);

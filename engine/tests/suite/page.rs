@@ -89,10 +89,8 @@ fn tracks_move_and_a_hostile_field_is_text() {
     ));
     assert_eq!(colour, json!([0x4F, 0xD1, 0xC5, 0xFF]));
 
-    let (spot, top) = (
-        browser.evaluate(place),
-        browser.evaluate("atlas.canvas.getBoundingClientRect().top"),
-    );
+    let spot = browser.evaluate(place);
+    let top = browser.evaluate("atlas.canvas.getBoundingClientRect().top");
     for kind in ["mousePressed", "mouseReleased"] {
         let y = spot[1].as_f64().unwrap() + top.as_f64().unwrap();
         browser.call(

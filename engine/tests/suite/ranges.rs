@@ -113,7 +113,9 @@ fn a_bounded_run_ends_where_offsets_are_compacted_away() {
 fn a_bounded_run_ends_on_a_busy_topic() {
     let topic = Topic::new(2);
     topic.send_ids(0..100);
-    let (site, producer, mut sent) = (topic.site("end = 'latest'"), topic.producer(&[]), 100);
+    let site = topic.site("end = 'latest'");
+    let producer = topic.producer(&[]);
+    let mut sent = 100;
     let mut running = site.start("run feed.toml");
     while running.child.try_wait().unwrap().is_none() {
         topic.send_with(&producer, (sent..sent + 10).map(record));

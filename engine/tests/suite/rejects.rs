@@ -102,10 +102,8 @@ fn replay_uses_a_header_that_was_rejected_as_data() {
 
 #[test]
 fn rejects_go_to_a_topic_and_come_back_from_it() {
-    let (topic, rejects) = (
-        Topic::new(1),
-        Topic::on(brokers(), 2, &[("max.message.bytes", "20000")]),
-    );
+    let topic = Topic::new(1);
+    let rejects = Topic::on(brokers(), 2, &[("max.message.bytes", "20000")]);
     topic.send(["1,1,91".to_owned(), "x".repeat(50_000)]);
     let site = topic.site(&format!(
         "end = 'latest'\n[rejects]\ntopic = '{}'",

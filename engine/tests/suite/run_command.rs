@@ -68,7 +68,8 @@ fn every_compression_is_read_in_order() {
 
 #[test]
 fn lanes_share_several_topics_and_repeat_nothing() {
-    let (first, second) = (Topic::new(3), Topic::new(2));
+    let first = Topic::new(3);
+    let second = Topic::new(2);
     first.send_ids(0..20_000);
     second.send_ids(20_000..30_000);
     let ran = first.site("end = 'latest'\nconsumers = 6").run(&format!(

@@ -6,14 +6,13 @@ use crate::support::*;
 
 #[test]
 fn keys_and_kafka_s_columns_can_be_selected() {
-    let (topic, value) = (Topic::new(1), r#"{"id":1,"at":{"x":2,"y":3}}"#);
-    let (producer, headers) = (
-        topic.producer(&[]),
-        OwnedHeaders::new().insert(Header {
-            key: "h",
-            value: Some("v"),
-        }),
-    );
+    let topic = Topic::new(1);
+    let value = r#"{"id":1,"at":{"x":2,"y":3}}"#;
+    let producer = topic.producer(&[]);
+    let headers = OwnedHeaders::new().insert(Header {
+        key: "h",
+        value: Some("v"),
+    });
     producer
         .send(
             BaseRecord::to(&topic.name)

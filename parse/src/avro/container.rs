@@ -14,7 +14,8 @@ pub struct Header {
 
 impl Header {
     pub fn read(file: &[u8]) -> Result<Self, String> {
-        let (mut schema, mut codec) = (&[][..], &b"null"[..]);
+        let mut schema = &[][..];
+        let mut codec = &b"null"[..];
         let mut read = || {
             let mut bytes = Bytes(file.strip_prefix(CONTAINER_MAGIC)?);
             while let count @ 1.. = bytes.block()? {

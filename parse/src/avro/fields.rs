@@ -40,7 +40,8 @@ impl Schema {
 
     /// A default as the JSON that a record with that value is rewritten to.
     fn default_of(&self, member: &Member) -> Option<String> {
-        let (mut bytes, mut json) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut json = Vec::new();
         self.write_default(member.node, member.default.as_ref()?, &mut bytes)?;
         self.read(
             member.node,

@@ -125,10 +125,8 @@ impl Schema {
         purpose: Purpose,
         out: &mut Vec<u8>,
     ) -> Result<usize, Fault> {
-        let (limits, path) = (
-            purpose.limits,
-            Vec::from_iter(self.record(node).is_none().then_some("value")),
-        );
+        let limits = purpose.limits;
+        let path = Vec::from_iter(self.record(node).is_none().then_some("value"));
         // Items that take no bytes could otherwise make the whole limit's worth of text from a few.
         let out_len_max = out.len() + limits.record_bytes.min((1 << 20) + 1024 * bytes.len());
         let mut reader = Reader {
@@ -166,7 +164,8 @@ impl Reader<'_> {
 
     /// The type that the feed has for the value here, or for the items of that.
     fn wanted(&self) -> Option<&Type> {
-        let (mut fields, mut kind) = (self.purpose.fields, None);
+        let mut fields = self.purpose.fields;
+        let mut kind = None;
         for name in &self.path {
             kind = fields?
                 .iter()

@@ -155,10 +155,8 @@ impl Schema {
                         .as_str()
                         .ok_or("a field lacks its name")?
                         .to_owned();
-                    let (node, json) = (
-                        self.add(&field["type"], namespace)?,
-                        format!("{}:", field["name"]),
-                    );
+                    let node = self.add(&field["type"], namespace)?;
+                    let json = format!("{}:", field["name"]);
                     Ok(Member {
                         name,
                         json,

@@ -72,7 +72,8 @@ pub fn geometries(field: &Field, settings: &Settings) -> Bytes<impl Convert + us
 impl<F: Convert> Builder for Bytes<F> {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
         for (at, cell) in cells.iter().enumerate() {
-            let (row, len) = (self.offsets.len() - 1, self.bytes.len());
+            let row = self.offsets.len() - 1;
+            let len = self.bytes.len();
             match cell
                 .get(text)
                 .map_or(Ok(false), |value| (self.convert)(value, &mut self.bytes))

@@ -29,7 +29,8 @@ impl Decimals {
     }
 
     fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, Misfit> + use<> {
-        let (limit, scale) = (10u128.pow(self.precision.into()), self.scale.into());
+        let limit = 10u128.pow(self.precision.into());
+        let scale = self.scale.into();
         move |text| {
             Some(scaled(text, scale)?)
                 .filter(|value| value.unsigned_abs() < limit)

@@ -77,10 +77,8 @@ impl Column {
         settings: &Settings,
         kernel: Kernel,
     ) -> Result<Self, SettingError> {
-        let (locale, has_members) = (
-            Locale::of(field, key, settings)?,
-            settings.format.kind().has_members(),
-        );
+        let locale = Locale::of(field, key, settings)?;
+        let has_members = settings.format.kind().has_members();
         let numbers = || NumberReader::new(locale.clone()).among_json(has_members);
         let times = || TimeReader::new(field, key, settings);
         let values = |builder: Box<dyn Builder>| Store::Values(builder);
@@ -171,7 +169,8 @@ impl Column {
         }
         builder.extend(text, cells, &mut self.declined);
         for at in self.declined.drain(..) {
-            let (row, cell) = (first + at as usize, cells[at as usize]);
+            let row = first + at as usize;
+            let cell = cells[at as usize];
             let mend = |value| match self.has_members
                 && text[..cell.start as usize].last() != Some(&b'"')
             {

@@ -40,7 +40,8 @@ impl Builder for Strings {
             .zip(grow(&mut self.offsets, cells.len()))
             .enumerate()
         {
-            let (from, len) = (&text[cell.start as usize..], cell.len as usize);
+            let from = &text[cell.start as usize..];
+            let len = cell.len as usize;
             if let Some(block) = from.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
                 bytes[at..at + BLOCK].copy_from_slice(block);
                 at += len;

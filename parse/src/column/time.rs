@@ -53,7 +53,8 @@ impl Builder for Timestamps {
         let Some(fixed) = sample.and_then(|sample| self.reader.fixed(sample)) else {
             return declined.extend(0..cells.len() as u32);
         };
-        let (mut clock, zone) = (WallClock::new(), &mut self.reader.zone);
+        let mut clock = WallClock::new();
+        let zone = &mut self.reader.zone;
         self.kernel.templates(
             (text, cells),
             &fixed.template,

@@ -38,7 +38,8 @@ impl Whole {
 impl Reader for Whole {
     fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
         while at.message < slab.len() && !table.is_full() {
-            let (range, is_unfinished) = (slab.range(at.message), slab.is_unfinished(at.message));
+            let range = slab.range(at.message);
+            let is_unfinished = slab.is_unfinished(at.message);
             let message = &slab.bytes[range.clone()];
             let value = message
                 .strip_prefix(BYTE_ORDER_MARK)

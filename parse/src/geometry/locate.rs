@@ -102,8 +102,10 @@ fn axes(settings: &Settings) -> Result<Vec<Nested>, SettingError> {
 impl Locate {
     /// Marks the geometry columns in `fields`, and adds the built point.
     pub fn new(settings: &Settings, fields: &mut Vec<Field>) -> Result<Self, SettingError> {
-        let (geometry, definition) = (&settings.geometry, &settings.definition);
-        let (mut reference, mut reference_column) = (Reference::WGS84, None);
+        let geometry = &settings.geometry;
+        let definition = &settings.definition;
+        let mut reference = Reference::WGS84;
+        let mut reference_column = None;
         if let Some(text) = &geometry.spatial_reference {
             match Reference::parse(text) {
                 Ok(stated) => reference = stated,
@@ -243,7 +245,8 @@ impl Locate {
         references: Option<&[Reference]>,
         faults: &mut Faults,
     ) -> BinaryArray {
-        let (mut bytes, mut offsets) = (Vec::with_capacity(values.values().len()), vec![0]);
+        let mut bytes = Vec::with_capacity(values.values().len());
+        let mut offsets = vec![0];
         for (row, value) in values.iter().enumerate() {
             if let Some(value) = value {
                 let own = Some(wkb::reference(value)).filter(|&own| own != Reference::UNSET);
@@ -286,8 +289,10 @@ impl Locate {
             .map(|(path, _)| doubles(at(columns, path)))
             .collect();
         let nulls = NullBuffer::union(axes[0].nulls(), axes[1].nulls());
-        let (rows, heights) = (axes[0].len(), axes.get(2));
-        let (mut len, mut placing) = (0, self.placer.from(self.reference));
+        let rows = axes[0].len();
+        let heights = axes.get(2);
+        let mut len = 0;
+        let mut placing = self.placer.from(self.reference);
         let places = axes[0]
             .values()
             .iter()
@@ -306,7 +311,8 @@ impl Locate {
                 nulls,
             );
         }
-        let (mut bytes, mut offsets) = (vec![0; rows * wkb::POINT_BYTES_MAX], vec![0; rows + 1]);
+        let mut bytes = vec![0; rows * wkb::POINT_BYTES_MAX];
+        let mut offsets = vec![0; rows + 1];
         for (row, ((&x, &y), end)) in axes[0]
             .values()
             .iter()

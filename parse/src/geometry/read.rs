@@ -63,11 +63,9 @@ impl ShapeReader {
         let mut numbers = text
             .split(',')
             .map(|number| f64::parse(trim(number.as_bytes())).ok());
-        let (a, b, z) = (
-            numbers.next()??,
-            numbers.next()??,
-            numbers.next().unwrap_or(Some(f64::NAN))?,
-        );
+        let a = numbers.next()??;
+        let b = numbers.next()??;
+        let z = numbers.next().unwrap_or(Some(f64::NAN))?;
         numbers.next().is_none().then_some(if self.is_y_first {
             [b, a, z]
         } else {

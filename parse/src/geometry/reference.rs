@@ -66,9 +66,8 @@ impl Reference {
 
     /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (text, unknown) = (text.trim(), |what| {
-            format!("{} is {what}", excerpt(text.as_bytes()))
-        });
+        let unknown = |what| format!("{} is {what}", excerpt(text.as_bytes()));
+        let text = text.trim();
         if text.ends_with(']') {
             return Self::from_wkt(text).map_err(unknown);
         }
@@ -241,7 +240,8 @@ fn identify(text: &str) -> Option<Reference> {
     if let Some(wkid) = WKIDS.get(&parsed.epsg()) {
         return Some(Reference(wkid.latest));
     }
-    let (name, parsed) = (text.split('"').nth(1)?, horizontal(&parsed)?);
+    let name = text.split('"').nth(1)?;
+    let parsed = horizontal(&parsed)?;
     let mut namesakes: Vec<_> = WKIDS
         .values()
         .filter(|wkid| wkid.esri_name == name)

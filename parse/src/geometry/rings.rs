@@ -15,7 +15,8 @@ fn bounds(ring: &Shape) -> [f64; 4] {
 
 fn contains(ring: &Shape, [x, y]: [f64; 2]) -> bool {
     let crosses = |edge: &&[Position]| {
-        let ([x0, y0, _], [x1, y1, _]) = (edge[0], edge[1]);
+        let [x0, y0, _] = edge[0];
+        let [x1, y1, _] = edge[1];
         (y0 > y) != (y1 > y) && x < x0 + (y - y0) / (y1 - y0) * (x1 - x0)
     };
     ring.positions.windows(2).filter(crosses).count() % 2 == 1
@@ -44,10 +45,8 @@ pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
             .map(|[a, b]| [a[0].midpoint(b[0]), a[1].midpoint(b[1])]);
         let inner = bounds(&hole);
         let home = smallest_first.iter().find(|(_, index, outer)| {
-            let (ring, is_around) = (
-                &polygons[*index].parts[0],
-                outer.iter().zip(inner).all(|(&a, b)| a <= b),
-            );
+            let ring = &polygons[*index].parts[0];
+            let is_around = outer.iter().zip(inner).all(|(&a, b)| a <= b);
             steps += if is_around { ring.positions.len() } else { 1 };
             is_around && probe.is_some_and(|probe| contains(ring, probe))
         });

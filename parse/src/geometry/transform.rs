@@ -62,11 +62,9 @@ fn by_pivot(from: &CrsDef, to: &CrsDef) -> Option<Vec<Leg>> {
 impl Route {
     pub fn new(from: Reference, to: Reference, skips_shift: bool) -> Result<Self, String> {
         let route = || {
-            let (source, target, wgs84) = (
-                from.definition()?,
-                to.definition()?,
-                Reference::WGS84.definition()?,
-            );
+            let source = from.definition()?;
+            let target = to.definition()?;
+            let wgs84 = Reference::WGS84.definition()?;
             let direct = || Some(vec![Leg::new(&source, &target)?]);
             let by_wgs84 = || {
                 Some(

@@ -96,7 +96,8 @@ impl<'a> Parser<'a> {
     }
 
     fn position(&mut self) -> Result<Position, Misfit> {
-        let (mut numbers, mut count) = ([0.0; 4], 0);
+        let mut numbers = [0.0; 4];
+        let mut count = 0;
         loop {
             let number = self.take_while(|character| {
                 character.is_ascii_alphanumeric() || "+-.".contains(character)

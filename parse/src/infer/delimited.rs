@@ -49,12 +49,16 @@ impl Grid {
         format: &Format,
         settings: &Settings,
     ) -> Result<Self, SettingError> {
-        let (dialect, skipped) = (Dialect::new(format)?, format.skip_rows.unwrap_or(0));
+        let dialect = Dialect::new(format)?;
+        let skipped = format.skip_rows.unwrap_or(0);
         let (mut messages, mut bounds, mut widths) =
             (Vec::new(), Vec::new(), HashMap::<usize, usize>::new());
-        let (mut records, mut cells) = (0, 0);
+        let mut records = 0;
+        let mut cells = 0;
         for (text, sampled) in texts.iter().zip(&sample.messages) {
-            let (mut rows, mut at, mut number) = (Vec::new(), 0, 0);
+            let mut rows = Vec::new();
+            let mut at = 0;
+            let mut number = 0;
             while at < text.len() && records <= SAMPLE_RECORDS && cells < CELLS_MAX {
                 bounds.clear();
                 let split = dialect.split(text, at, settings.limits.record_bytes, &mut bounds);
@@ -62,14 +66,12 @@ impl Grid {
                 if split.ran_out && sampled.is_cut {
                     break;
                 }
-                let (record, mut row) = (
-                    Record {
-                        dialect: &dialect,
-                        text,
-                        bounds: &bounds,
-                    },
-                    Row::default(),
-                );
+                let record = Record {
+                    dialect: &dialect,
+                    text,
+                    bounds: &bounds,
+                };
+                let mut row = Row::default();
                 if number <= skipped {
                     continue;
                 } else if split.how == End::Whole && record.len() <= settings.limits.fields {
@@ -218,7 +220,8 @@ fn best_grid(
     judge: &mut Judge,
     found: &mut Format,
 ) -> Result<Grid, SettingError> {
-    let (mut format, charset) = (settings.format.clone(), Charset::new(&settings.format)?);
+    let mut format = settings.format.clone();
+    let charset = Charset::new(&settings.format)?;
     let texts: Vec<_> = sample
         .messages
         .iter()

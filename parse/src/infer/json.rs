@@ -39,7 +39,8 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     fn look(&mut self, scanner: &mut Scanner, seen: &mut Seen) -> Step {
-        let (first, mut ahead) = (scanner.peek()?, *scanner);
+        let first = scanner.peek()?;
+        let mut ahead = *scanner;
         match first {
             b'{' => {
                 let text = String::from_utf8_lossy(&scanner.text[ahead.value()?]);
@@ -187,7 +188,9 @@ fn each_record(
         limits: settings.limits,
         ..Settings::default()
     })?;
-    let (mut slab, mut records, mut first_fault) = (Slab::default(), 0, None);
+    let mut slab = Slab::default();
+    let mut records = 0;
+    let mut first_fault = None;
     texts
         .iter()
         .for_each(|text| slab.push(&text[..text.len().min(settings.limits.message_bytes)]));
@@ -218,14 +221,12 @@ fn each_record(
 
 /// The types that an Esri feature set declares, where its values do not show them.
 fn esri_types(text: &[u8]) -> HashMap<String, Type> {
-    let (mut scanner, mut declared) = (
-        Scanner {
-            text,
-            at: 0,
-            depth: 128,
-        },
-        serde_json::Value::Null,
-    );
+    let mut scanner = Scanner {
+        text,
+        at: 0,
+        depth: 128,
+    };
+    let mut declared = serde_json::Value::Null;
     // What comes before a cut or a fault still counts.
     let _ = scanner.peek().and_then(|_| {
         scanner.each(b'}', |scanner| {
@@ -257,7 +258,8 @@ pub(super) fn fields(
     sample: &Sample,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Field>, SettingError> {
-    let (charset, kind) = (Charset::new(&settings.format)?, settings.format.kind());
+    let charset = Charset::new(&settings.format)?;
+    let kind = settings.format.kind();
     let texts: Vec<_> = sample
         .messages
         .iter()
@@ -271,16 +273,14 @@ pub(super) fn fields(
         },
         ..settings.clone()
     };
-    let (mut survey, mut seen) = (
-        Survey {
-            settings,
-            judge: Judge::new(&plain)?,
-            members: 0,
-            is_thin: false,
-            notes,
-        },
-        Seen::default(),
-    );
+    let mut survey = Survey {
+        settings,
+        judge: Judge::new(&plain)?,
+        members: 0,
+        is_thin: false,
+        notes,
+    };
+    let mut seen = Seen::default();
     let mut has_ids = false;
     let records = each_record(settings, &texts, |text| {
         let mut scanner = Scanner {
@@ -304,10 +304,8 @@ pub(super) fn fields(
         .filter(|_| kind == FormatType::Esrijson)
         .map(|text| esri_types(text))
         .unwrap_or_default();
-    let (has_shape, mut names) = (
-        kind.has_features() && records > 0 && settings.geometry.x.is_none(),
-        std::collections::HashSet::new(),
-    );
+    let has_shape = kind.has_features() && records > 0 && settings.geometry.x.is_none();
+    let mut names = std::collections::HashSet::new();
     let is_reserved = |name: &str| {
         name.trim().is_empty() || name == "geometry" && (has_shape || settings.geometry.x.is_some())
     };

@@ -157,10 +157,8 @@ impl<'a> Judge<'a> {
                     && numeric.styles.iter().all(|style| wanted.contains(style))
             })
         };
-        let (commas, has_points) = (
-            only(&[1, 2]).map(|numeric| numeric.styles[0]),
-            only(&[0, 3, 4]).is_some(),
-        );
+        let commas = only(&[1, 2]).map(|numeric| numeric.styles[0]);
+        let has_points = only(&[0, 3, 4]).is_some();
         let usual = commas.filter(|_| !has_points).unwrap_or(0);
         found.format.locale = STYLES[usual].map(str::to_owned);
         let mut fields = Vec::new();
@@ -240,7 +238,8 @@ impl<'a> Judge<'a> {
 
     pub fn number_type(&mut self, values: &[&str], style: usize, is_thin: bool) -> Type {
         const EXACT_IN_A_DOUBLE: u64 = 1 << 53;
-        let (mut has_fraction, mut largest) = (false, 0);
+        let mut has_fraction = false;
+        let mut largest = 0;
         for value in values {
             let is_whole = |plain: &[u8]| {
                 let digits = plain

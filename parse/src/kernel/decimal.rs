@@ -21,7 +21,8 @@ static CLOSE_GAP: [[u8; 16]; 17] = {
     let mut rows = [[0; 16]; 17];
     let mut at = 0;
     while at < 17 * 16 {
-        let (mark, lane) = (at / 16, at % 16);
+        let mark = at / 16;
+        let lane = at % 16;
         rows[mark][lane] = if mark == 16 || lane > mark {
             lane as u8
         } else {

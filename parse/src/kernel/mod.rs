@@ -96,7 +96,9 @@ impl Kernel {
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vbmi2");
         #[cfg(not(target_arch = "x86_64"))]
-        let (avx2, avx512) = (false, false);
+        let avx2 = false;
+        #[cfg(not(target_arch = "x86_64"))]
+        let avx512 = false;
         Self { avx2, avx512 }
     }
 

@@ -55,7 +55,8 @@ impl Quoting {
         // A carry-less product with all ones is the running parity.
         let parity = _mm_clmulepi64_si128(_mm_set_epi64x(0, quotes as i64), _mm_set1_epi8(-1), 0);
         let inside = _mm_cvtsi128_si64(parity) as u64 ^ self.inside;
-        let (opens, closes) = (quotes & inside, quotes & !inside);
+        let opens = quotes & inside;
+        let closes = quotes & !inside;
         let after_close = closes << 1 | self.after_close;
         let closing_returns = after_close & returns;
         let odd = opens & !(separators << 1 | self.after_separator | after_close)
@@ -110,8 +111,11 @@ unsafe fn scan<F: Fn(u8) -> u64>(
     index.bounds.reserve(blocks.len() * BLOCK + 1);
     index.record_ends.reserve(blocks.len() * BLOCK);
     index.bounds.push((start as u32).wrapping_sub(1));
-    let (first_bound, first_end) = (index.bounds.as_mut_ptr(), index.record_ends.as_mut_ptr());
-    let (mut bounds, mut ends, mut found) = (first_bound.wrapping_add(1), first_end, 1);
+    let first_bound = index.bounds.as_mut_ptr();
+    let first_end = index.record_ends.as_mut_ptr();
+    let mut bounds = first_bound.wrapping_add(1);
+    let mut ends = first_end;
+    let mut found = 1;
     let mut quoting = Quoting {
         after_separator: 1,
         ..Quoting::default()

@@ -48,11 +48,10 @@ pub fn read<T>(
     (values, declined): (&mut [T], &mut Vec<u32>),
     mut convert: impl FnMut([u16; 12]) -> Option<T>,
 ) {
-    let (least, span) = (load_wide(&layout.least), load_wide(&layout.span));
-    let (first, second) = (
-        shuffle_for(&layout.digits[..16]),
-        shuffle_for(&layout.digits[16..]),
-    );
+    let least = load_wide(&layout.least);
+    let span = load_wide(&layout.span);
+    let first = shuffle_for(&layout.digits[..16]);
+    let second = shuffle_for(&layout.digits[16..]);
     let mut one = |cell: Cell| {
         let bytes = text
             .get(cell.start as usize..)?
@@ -63,7 +62,8 @@ pub fn read<T>(
         if _mm256_testz_si256(excess, excess) == 0 {
             return None;
         }
-        let (first, second) = (pairs(digits, first), pairs(digits, second));
+        let first = pairs(digits, first);
+        let second = pairs(digits, second);
         convert(std::array::from_fn(|at| {
             if at < 8 { first[at] } else { second[at - 8] }
         }))

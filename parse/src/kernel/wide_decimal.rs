@@ -91,7 +91,8 @@ fn eight(tails: &Tails, cells: &[Cell; 8], mark: u8) -> (__m512i, __m512i) {
             mark,
         )
     };
-    let ((even, even_notes), (odd, odd_notes)) = (every_other(0), every_other(1));
+    let (even, even_notes) = every_other(0);
+    let (odd, odd_notes) = every_other(1);
     let eights = _mm512_madd_epi16(
         _mm512_packus_epi32(even, odd),
         _mm512_set1_epi32(0x0001_2710),
@@ -169,10 +170,8 @@ pub fn read<T>(
         0
     }]
         .as_chunks::<8>();
-    let (mut tails, mut numbers) = (
-        [Tails([[0; 16]; 8]); GROUPS],
-        [(_mm512_setzero_si512(), _mm512_setzero_si512()); GROUPS],
-    );
+    let mut tails = [Tails([[0; 16]; 8]); GROUPS];
+    let mut numbers = [(_mm512_setzero_si512(), _mm512_setzero_si512()); GROUPS];
     // In one loop, the three steps make a chain too long for the CPU to overlap one turn with the next.
     for (first, groups) in (0..).step_by(8 * GROUPS).zip(groups.chunks(GROUPS)) {
         tails

@@ -14,7 +14,8 @@ pub(crate) struct Dialect {
 
 /// Reads `\t`, `\n`, `\r`, `\\` and `\uXXXX`. Any other backslash is itself.
 pub fn unescape(text: &str) -> String {
-    let (mut out, mut rest) = (String::new(), text);
+    let mut out = String::new();
+    let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let code =
             || char::from_u32(u32::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?);
@@ -97,7 +98,8 @@ impl Dialect {
         let Some(inner) = self.between_quotes(field) else {
             return field.into();
         };
-        let (quote, mut is_second) = (field[0], true);
+        let quote = field[0];
+        let mut is_second = true;
         if !inner.contains(&quote) {
             return inner.into();
         }

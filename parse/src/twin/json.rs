@@ -24,7 +24,9 @@ pub fn assert_json_agreement(line: &[u8]) {
         },
         ..Settings::default()
     };
-    let (mut slab, mut batches, mut causes) = (Slab::default(), Vec::new(), Vec::new());
+    let mut slab = Slab::default();
+    let mut batches = Vec::new();
+    let mut causes = Vec::new();
     slab.push(line);
     let Ok(()) = Decoder::new(&settings)
         .unwrap()

@@ -32,7 +32,8 @@ fn split(text: &[u8], dialect: &Dialect, limit: usize) -> Vec<Record> {
     let is_quote = |at: usize| at < text.len() && Some(text[at]) == dialect.quote;
     // Reads the field at `at`, or says from where to look for the end of the broken record.
     let field = |start: usize, mut at: usize| -> Result<(Vec<u8>, bool, usize), usize> {
-        let (open, mut value) = (at, Vec::new());
+        let open = at;
+        let mut value = Vec::new();
         if is_quote(open) {
             loop {
                 at += 1;
@@ -64,9 +65,11 @@ fn split(text: &[u8], dialect: &Dialect, limit: usize) -> Vec<Record> {
             Ok((value, is_quote(open), at))
         }
     };
-    let (mut records, mut start) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut start = 0;
     while start < text.len() {
-        let (mut fields, mut at) = (Vec::new(), start);
+        let mut fields = Vec::new();
+        let mut at = start;
         let (fields, end) = loop {
             match field(start, at) {
                 Err(from) => break (None, (from..).find(|&at| ends_record(at)).unwrap_or(from)),
@@ -181,7 +184,8 @@ impl Record {
 }
 
 fn read_message(index: usize, message: &[u8], settings: &Settings, outcomes: &mut Vec<Outcome>) {
-    let (format, fields) = (&settings.format, &settings.definition.fields);
+    let format = &settings.format;
+    let fields = &settings.definition.fields;
     let message = message
         .strip_prefix("\u{FEFF}".as_bytes())
         .unwrap_or(message);
@@ -205,7 +209,8 @@ fn read_message(index: usize, message: &[u8], settings: &Settings, outcomes: &mu
         .iter()
         .map(|field| field.name.to_lowercase())
         .collect();
-    let (mut names, mut is_usable) = (declared.clone(), true);
+    let mut names = declared.clone();
+    let mut is_usable = true;
     if format.header == Some(true)
         && rest
             .first()
@@ -292,7 +297,8 @@ fn collect(decoded: &Decoded, first_message: usize, outcomes: &mut Vec<Outcome>)
 pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: usize) {
     let is_utf8 = |message: &&[u8]| !matches!(message, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
     let messages: Vec<_> = messages.iter().copied().filter(is_utf8).collect();
-    let (mut wanted, mut slab) = (Vec::new(), Slab::default());
+    let mut wanted = Vec::new();
+    let mut slab = Slab::default();
     for (index, message) in messages.iter().enumerate() {
         read_message(index, message, settings, &mut wanted);
         slab.push(message);
@@ -307,7 +313,9 @@ pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: us
                 .map(|outcome| outcome.0)
                 .min()
                 .unwrap_or(0);
-            let (got, wanted, text) = (got.get(at), wanted.get(at), messages[index].escape_ascii());
+            let got = got.get(at);
+            let wanted = wanted.get(at);
+            let text = messages[index].escape_ascii();
             panic!(
                 "{how}: got {got:?}, wanted {wanted:?}\nin \"{text}\"\n{:?}",
                 settings.format
@@ -315,10 +323,8 @@ pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: us
         }
     };
     for kernel in Kernel::all() {
-        let (mut decoder, mut got) = (
-            Decoder::with_kernel(settings, kernel).expect("valid settings"),
-            Vec::new(),
-        );
+        let mut decoder = Decoder::with_kernel(settings, kernel).expect("valid settings");
+        let mut got = Vec::new();
         decoder
             .decode(&mut slab, |decoded| collect(&decoded, 0, &mut got))
             .expect("collecting cannot fail");

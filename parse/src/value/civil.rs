@@ -46,8 +46,10 @@ pub fn days(year: u32, month: u32, day: u32) -> Option<i64> {
 #[inline]
 pub fn date(days: i64) -> (u32, u32, u32) {
     let quarter_days = 4 * (days + 719_468).clamp(0, 1 << 28) as u32 + 3;
-    let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
-    let (year, day) = (100 * century + in_century / 1461, in_century % 1461 / 4);
+    let century = quarter_days / 146_097;
+    let in_century = (quarter_days % 146_097) | 3;
+    let year = 100 * century + in_century / 1461;
+    let day = in_century % 1461 / 4;
     let month = (5 * day + 2) / 153;
     let day = day - (153 * month + 2) / 5 + 1;
     if month < 10 {

@@ -14,7 +14,7 @@ impl Cursor<'_> {
     }
 
     pub fn expect(&mut self, byte: u8) -> Option<()> {
-        self.eat(byte).then_some(())
+        if self.eat(byte) { Some(()) } else { None }
     }
 
     /// Skips spaces, no-break ones too, and says whether there were any.

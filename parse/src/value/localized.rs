@@ -70,7 +70,8 @@ impl NumberReader {
                 other => other,
             });
         };
-        let (text, mut is_read) = (str::from_utf8(text).map_err(|_| NOT_IN_LOCALE)?, false);
+        let text = str::from_utf8(text).map_err(|_| NOT_IN_LOCALE)?;
+        let mut is_read = false;
         for form in &locale.numbers {
             let out = if is_read {
                 &mut self.other
@@ -116,7 +117,8 @@ fn is_group_mark(character: char, form: &NumberForm) -> bool {
 fn rewrite(text: &str, locale: &Locale, form: &NumberForm, out: &mut Vec<u8>) -> Option<()> {
     out.clear();
     let mut groups = Groups::default();
-    let (mut rest, mut is_whole_part) = (text, true);
+    let mut rest = text;
+    let mut is_whole_part = true;
     while let Some(character) = rest.chars().next() {
         let mut len = character.len_utf8();
         if let Some(digit) = locale.digit(character) {
@@ -144,7 +146,10 @@ fn rewrite(text: &str, locale: &Locale, form: &NumberForm, out: &mut Vec<u8>) ->
         }
         rest = &rest[len..];
     }
-    (groups.first.is_none() || groups.len == 3).then_some(())
+    if groups.first.is_some() && groups.len != 3 {
+        return None;
+    }
+    Some(())
 }
 
 /// The groups of a number's whole part, as they pass.
@@ -173,6 +178,6 @@ impl Groups {
                     && *self.inner.get_or_insert(len) == len
             }
         };
-        is_in_place.then_some(())
+        if is_in_place { Some(()) } else { None }
     }
 }

@@ -100,10 +100,8 @@ pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
         None => (text, 0),
     };
     let point = memchr::memchr(b'.', mantissa).unwrap_or(mantissa.len());
-    let (whole, fraction) = (
-        &mantissa[..point],
-        mantissa.get(point + 1..).unwrap_or_default(),
-    );
+    let whole = &mantissa[..point];
+    let fraction = mantissa.get(point + 1..).unwrap_or_default();
     let digits = || whole.iter().chain(fraction);
     if digits().next().is_none() || !digits().all(u8::is_ascii_digit) {
         return Err(NOT_A_NUMBER);

@@ -41,7 +41,8 @@ pub(crate) fn iso(text: &[u8]) -> Option<Reading> {
     at.eat_if(|byte| matches!(byte, b'T' | b't' | b' '))?;
     let hour = at.digits(2, 2)?;
     let minute = at.expect(b':').and_then(|()| at.digits(2, 2))?;
-    let (mut second, mut nanos) = (0, 0);
+    let mut second = 0;
+    let mut nanos = 0;
     if at.eat(b':') {
         second = at.digits(2, 2)?;
         if at.eat(b'.') || at.eat(b',') {

@@ -104,7 +104,8 @@ impl NamedZones {
             order.sort_by_key(|&row| self.own_id(&rows[row]).is_none());
             self.order = order;
         }
-        let (mut longest, mut found) = (0, None);
+        let mut longest = 0;
+        let mut found = None;
         for (row, which) in self
             .order
             .iter()
@@ -145,21 +146,18 @@ impl NamedZones {
                     .collect(),
             ));
         }
-        let (zones, is_daylight, about) = (
-            &self.last.as_ref()?.1,
-            which >= 2,
-            Timestamp::from_microsecond(local).ok()?,
-        );
+        let zones = &self.last.as_ref()?.1;
+        let is_daylight = which >= 2;
+        let about = Timestamp::from_microsecond(local).ok()?;
         // Of the zones that have the name today, some had another then.
         let had_the_name = |zone: &&TimeZone| {
             zone.to_offset_info(about).abbreviation() == rows[row].names[which | 1]
         };
-        let (rules, wall) = (
-            zones.iter().find(had_the_name).or(zones.first())?,
-            Offset::UTC.to_datetime(about),
-        );
+        let rules = zones.iter().find(had_the_name).or(zones.first())?;
+        let wall = Offset::UTC.to_datetime(about);
         let ambiguous = rules.to_ambiguous_timestamp(wall);
-        let (later, earlier) = (ambiguous.later().ok()?, ambiguous.earlier().ok()?);
+        let later = ambiguous.later().ok()?;
+        let earlier = ambiguous.earlier().ok()?;
         if rows[row].names[which] == rows[row].names[which ^ 2] {
             return Some(rules.to_offset(later).seconds());
         }

@@ -34,12 +34,14 @@ fn nothing_is_allocated_per_record() {
         "[geometry]\nx = 'x'\ny = 'y'",
         "id:string t:timestamp x:double y:double ok:boolean",
     );
-    let (mut decoder, mut slab) = (Decoder::new(&settings).unwrap(), Slab::default());
+    let mut decoder = Decoder::new(&settings).unwrap();
+    let mut slab = Slab::default();
     (0..5000).for_each(|n| {
         slab.push(format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").as_bytes())
     });
     let mut decode = || {
-        let (before, mut events) = (ALLOCATIONS.get(), 0);
+        let before = ALLOCATIONS.get();
+        let mut events = 0;
         let count = |decoded: geosluice_parse::Decoded| {
             events += decoded.events.num_rows();
             Ok::<_, ()>(())

@@ -16,7 +16,8 @@ fn a_cut_or_false_avro_record_is_one_reject_with_its_whole_message() {
     let settings = avro(
         r#"{"type":"record","name":"R","fields":[{"name":"s","type":"string"},{"name":"l","type":{"type":"array","items":"null"}},{"name":"b","type":"boolean"}]}"#,
     );
-    let (good, huge) = (b"-\x02a\x02\0\x01", b"\xFE\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F");
+    let good = b"-\x02a\x02\0\x01";
+    let huge = b"\xFE\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F";
     let bad = [
         b"-\x02a\x02".to_vec(),
         [b"-", &huge[..]].concat(),

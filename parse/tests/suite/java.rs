@@ -16,7 +16,8 @@ fn dates_and_numbers_read_as_java_reads_them() {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    let (cases, mut differences) = (String::from_utf8(output.stdout).unwrap(), Vec::new());
+    let cases = String::from_utf8(output.stdout).unwrap();
+    let mut differences = Vec::new();
     let mut two_readings = 0;
     for case in cases.lines() {
         let [locale, zone, pattern, text, java] =

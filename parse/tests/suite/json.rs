@@ -209,7 +209,8 @@ fn inference_keeps_json_s_own_types() {
 fn damaged_records_read_as_serde_reads_them() {
     let whole = r#"{"s":"a\"\u00e9\ud83d\ude00 and some more text","n":-12.5e1,"o":{"l":[1,null,30000000000],"m":{"k":"v"}},"skip":[{"a":true},false]}"#;
     for seed in 0..20_000 {
-        let (mut rng, mut text) = (Rng::with_seed(seed), whole.as_bytes().to_vec());
+        let mut rng = Rng::with_seed(seed);
+        let mut text = whole.as_bytes().to_vec();
         for _ in 0..rng.usize(..3) {
             let at = rng.usize(..text.len());
             text.splice(

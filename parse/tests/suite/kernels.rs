@@ -18,7 +18,9 @@ fn plausible(rng: &mut Rng, kind: &Type) -> String {
         }
         Type::Float | Type::Double => format!("{sign}{}.{}", digits(rng, 9), digits(rng, 9)),
         Type::Timestamp => {
-            let (month, day, hour) = (rng.u32(2..=4), rng.u32(27..=31), rng.u32(..=24));
+            let month = rng.u32(2..=4);
+            let day = rng.u32(27..=31);
+            let hour = rng.u32(..=24);
             let tail = ["", "", "", "", "Z", ".250", "+01:00"][rng.usize(..7)];
             format!(
                 "{}-{month:02}-{day}T{hour:02}:{:02}:07{tail}",

@@ -127,7 +127,8 @@ fn show_shape(shape: &Shape) -> String {
 }
 
 pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
-    let (mut slab, mut outcome) = (Slab::default(), Outcome::default());
+    let mut slab = Slab::default();
+    let mut outcome = Outcome::default();
     messages
         .iter()
         .for_each(|message| slab.push(message.as_ref()));
@@ -139,11 +140,9 @@ pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
 }
 
 pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Outcome {
-    let (mut decoder, mut stream, mut outcome) = (
-        Decoder::new(settings).unwrap(),
-        Stream::default(),
-        Outcome::default(),
-    );
+    let mut decoder = Decoder::new(settings).unwrap();
+    let mut stream = Stream::default();
+    let mut outcome = Outcome::default();
     for piece in file.chunks(piece_bytes).chain([&[][..]]) {
         stream
             .push(&mut decoder, piece, |decoded| outcome.add(&decoded))

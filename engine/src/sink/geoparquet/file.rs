@@ -50,7 +50,8 @@ impl Layout {
                     .map(|crs| (at, crs)),
             )
         };
-        let (mut fields, primary) = (events.fields().to_vec(), schema::primary_geometry(events));
+        let mut fields = events.fields().to_vec();
+        let primary = schema::primary_geometry(events);
         let hides_shape = |field: &Arc<Field>| matches!(field.data_type(), DataType::Struct(members) if members.iter().any(|member| schema::reference(member).is_some()));
         if primary.is_none() && fields.iter().any(hides_shape) {
             return Err("GeoParquet needs it as a column of its own; add value.geometry or value.* to select".into());
@@ -133,10 +134,8 @@ fn joined(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
 impl Extent {
     /// The values as ISO WKB, and their boxes.
     fn convert(&mut self, values: &BinaryArray) -> (ArrayRef, ArrayRef) {
-        let (mut bytes, mut offsets) = (
-            Vec::with_capacity(values.values().len()),
-            Vec::with_capacity(values.len() + 1),
-        );
+        let mut bytes = Vec::with_capacity(values.values().len());
+        let mut offsets = Vec::with_capacity(values.len() + 1);
         let mut boxes: [_; 4] = std::array::from_fn(|_| Vec::with_capacity(values.len()));
         offsets.push(0);
         for value in values {

@@ -174,7 +174,8 @@ impl Writer {
                 return Ok(Err(Error::replayed_meanwhile()));
             }
             // During an upgrade, nodes without the added columns still write.
-            let (stored, own) = (&entry.columns, &*columns);
+            let stored = &entry.columns;
+            let own = &*columns;
             let added = columns::additions(stored, own).or_else(|why| {
                 columns::additions(own, stored)
                     .map(|_| Vec::new())

@@ -121,10 +121,8 @@ pub fn write_json(
         ..Payload::default()
     });
     let text = |text: &str, out: &mut Vec<u8>| out.extend_from_slice(text.as_bytes());
-    let (received, mut levels) = (
-        envelope.timestamp().unwrap_or(0).div_euclid(1000),
-        levels(envelope.topic()).skip(1),
-    );
+    let received = envelope.timestamp().unwrap_or(0).div_euclid(1000);
+    let mut levels = levels(envelope.topic()).skip(1);
     let sent = payload
         .timestamp
         .map_or(received, |millis| millis.div_euclid(1000));

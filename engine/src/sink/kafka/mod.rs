@@ -48,7 +48,8 @@ pub struct Kafka(Arc<Outbound>);
 
 impl Kafka {
     pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let (sink, document) = (&feed.sink, &feed.document);
+        let sink = &feed.sink;
+        let document = &feed.document;
         let topics = match &sink.topic {
             Some(topic) if sink.topic_rules.is_empty() && everyware::is_legal_topic(topic) => {
                 Topics::One(topic.clone())
@@ -66,7 +67,8 @@ impl Kafka {
                 ));
             }
         };
-        let (key, value) = (Part::key(feed, events)?, Part::value(feed, events)?);
+        let key = Part::key(feed, events)?;
+        let value = Part::value(feed, events)?;
         let cluster = Cluster::connect(&ClientSettings::for_sink(feed)?)?;
         let group = group_on(&cluster, feed)?;
         let is_read = |topic: &String| match &topics {

@@ -190,7 +190,8 @@ impl Part {
             _ => (None, None),
         };
         move |row, out| {
-            let (origin, envelope) = (batch.decoded.origins[row], batch.envelope(row));
+            let origin = batch.decoded.origins[row];
+            let envelope = batch.envelope(row);
             match (self, &rows, &column) {
                 (_, Some(rows), _) => rows.write(row, out)?,
                 (_, _, Some(column)) if column.is_null(row) => return Ok(false),

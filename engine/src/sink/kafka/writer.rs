@@ -82,7 +82,8 @@ impl Writer {
             ..
         } = &*self.outbound;
         if self.producer.is_none() {
-            let (range, mut config) = (targets.range(), targets.producer_config());
+            let range = targets.range();
+            let mut config = targets.producer_config();
             if group.is_some() {
                 let timeout = config
                     .get("transaction.timeout.ms")
@@ -109,18 +110,16 @@ impl Writer {
         batch: &Batch,
         take: impl Fn(&Producer, BaseRecord<[u8], [u8]>) -> Result<()>,
     ) -> Result<Refused> {
-        let (outbound, Some((producer, range))) = (&*self.outbound, &self.producer) else {
+        let outbound = &*self.outbound;
+        let Some((producer, range)) = &self.producer else {
             unreachable!("the caller has connected")
         };
-        let (keys, values) = (
-            outbound.key.select(batch.events),
-            outbound.value.select(batch.events),
-        );
-        let (write_key, write_value) = (
-            outbound.key.writer(batch, &keys),
-            outbound.value.writer(batch, &values),
-        );
-        let (mut refused, mut known) = (Refused::new(), (String::new(), Ok(Terms::default())));
+        let keys = outbound.key.select(batch.events);
+        let values = outbound.value.select(batch.events);
+        let write_key = outbound.key.writer(batch, &keys);
+        let write_value = outbound.value.writer(batch, &values);
+        let mut refused = Refused::new();
+        let mut known = (String::new(), Ok(Terms::default()));
         for row in 0..batch.events.num_rows() {
             let envelope = batch.envelope(row);
             self.key.clear();

@@ -244,7 +244,8 @@ impl Sink for Writer {
     }
 
     fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        let (columns, mut refused) = (Column::all(batch.events), Refused::new());
+        let columns = Column::all(batch.events);
+        let mut refused = Refused::new();
         for row in 0..batch.events.num_rows() {
             let start = self.rows.len();
             if let Err(fault) = copy::row(&self.database.table, &columns, row, &mut self.rows) {

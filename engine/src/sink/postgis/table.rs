@@ -150,9 +150,11 @@ impl Table {
         let has_postgis = self.check_references(client)?;
         let query = "SELECT attname::text, format_type(atttypid, atttypmod), atthasdef OR attidentity <> '', attnotnull FROM pg_attribute \
                      WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-        let (rows, mut stored) = (client.query(query, &[&self.sql_name()])?, Columns::new());
+        let rows = client.query(query, &[&self.sql_name()])?;
+        let mut stored = Columns::new();
         for row in &rows {
-            let (name, mut kind): (String, String) = (row.get(0), row.get(1));
+            let name: String = row.get(0);
+            let mut kind: String = row.get(1);
             let at = self.events.index_of(&name).ok();
             self.required.extend(at.filter(|_| row.get(3)));
             if let Some(at) = at.filter(|_| {
@@ -189,10 +191,8 @@ impl Table {
     }
 
     fn stored_geometry(&self, client: &mut impl GenericClient, at: usize) -> Result<String> {
-        let (field, query) = (
-            self.events.field(at),
-            "SELECT srid, type::text FROM geometry_columns WHERE f_table_schema::text = $1 AND f_table_name::text = $2 AND f_geometry_column::text = $3",
-        );
+        let field = self.events.field(at);
+        let query = "SELECT srid, type::text FROM geometry_columns WHERE f_table_schema::text = $1 AND f_table_name::text = $2 AND f_geometry_column::text = $3";
         let row = client.query_opt(query, &[&self.schema, &self.name, field.name()])?;
         let (stated, kind): (i32, String) =
             row.map_or((0, "GEOMETRY".into()), |row| (row.get(0), row.get(1)));
@@ -242,7 +242,8 @@ impl Table {
 
     /// Makes or widens it. The caller holds the lock that keeps other nodes from doing the same.
     pub fn prepare(&mut self, client: &mut impl GenericClient) -> Result<()> {
-        let (table, events) = (self.sql_name(), self.events.clone());
+        let table = self.sql_name();
+        let events = self.events.clone();
         if schema::primary_geometry(&events).is_some() && !self.check_references(client)? {
             client.batch_execute("CREATE EXTENSION IF NOT EXISTS postgis")?;
         }

@@ -95,7 +95,8 @@ struct Lines {
 
 impl Lines {
     fn encode(&mut self, events: &RecordBatch) -> Refused {
-        let (rows, mut refused) = (Rows::new(self.shared.notation, events), Refused::new());
+        let rows = Rows::new(self.shared.notation, events);
+        let mut refused = Refused::new();
         self.buffer.clear();
         for row in 0..events.num_rows() {
             let start = self.buffer.len();

@@ -15,7 +15,8 @@ pub fn offsets(
     partitions: &[Partition],
 ) -> Result<Offsets> {
     // The latest offsets are asked for first, so that no record can slip in between the two answers.
-    let (latest, earliest) = (cluster.latest(partitions)?, cluster.earliest(partitions)?);
+    let latest = cluster.latest(partitions)?;
+    let earliest = cluster.earliest(partitions)?;
     let (named, unnamed) = match bound {
         Bound::Earliest => return Ok(earliest),
         Bound::Latest => return Ok(latest),

@@ -34,7 +34,8 @@ pub fn sample(
     stop: &Stop,
 ) -> Result<Parcel> {
     let partitions: Vec<_> = from.keys().cloned().collect();
-    let (earliest, latest) = (cluster.earliest(&partitions)?, cluster.latest(&partitions)?);
+    let earliest = cluster.earliest(&partitions)?;
+    let latest = cluster.latest(&partitions)?;
     let back = if from
         .iter()
         .all(|(partition, &next)| next >= latest[partition])
@@ -58,8 +59,10 @@ pub fn sample(
         .filter(|&at| from[at] < latest[at])
         .cloned()
         .collect();
-    let (mut parcel, mut records, began, mut first_at) =
-        (Parcel::default(), 0, Instant::now(), None);
+    let mut parcel = Parcel::default();
+    let mut records = 0;
+    let began = Instant::now();
+    let mut first_at = None;
     browse(cluster, &from, |browsed| {
         let has_enough = records > SAMPLE_RECORDS || parcel.byte_len() > SAMPLE_BYTES_MAX;
         if let Browsed::Message(message) = browsed

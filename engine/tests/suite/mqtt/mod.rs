@@ -25,7 +25,8 @@ fn kura() -> Vec<u8> {
     ]
     .concat();
     let metric = b"\x0A\x01t\x10\x03\x30\xF9\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x01";
-    let (mut time, mut millis) = (vec![0x08], 1_543_486_113_000u64);
+    let mut time = vec![0x08];
+    let mut millis = 1_543_486_113_000u64;
     while millis > 0 {
         time.push(millis as u8 & 0x7F | if millis >= 0x80 { 0x80 } else { 0 });
         millis >>= 7;
@@ -49,7 +50,9 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 #[test]
 fn the_route_follows_its_rules_and_converts_as_everyware_does() {
-    let (broker, account, special) = (Broker::new(), Topic::new(1), Topic::new(1));
+    let broker = Broker::new();
+    let account = Topic::new(1);
+    let special = Topic::new(1);
     let rules = format!(
         "(.*\\.){{2,2}}one\\.two,{}\n.*\\.data,${{ACCOUNT}}",
         special.name
@@ -66,7 +69,8 @@ fn the_route_follows_its_rules_and_converts_as_everyware_does() {
     broker.publish(&format!("{}/box-1/data", account.name), "-s", b"plain");
     running.wait_until("the last has come", || !account.messages().is_empty());
     running.stop().expect(0).says("2 events, 3 rejects");
-    let (messages, mut json) = (special.messages(), json_lines(&special.lines()).remove(0));
+    let messages = special.messages();
+    let mut json = json_lines(&special.lines()).remove(0);
     assert_eq!(messages[0].key(), Some(&b"acme/box-1/one/two"[..]));
     assert!(json["id"].take().as_str().unwrap().len() == 36 && json["receivedOn"].take().is_u64());
     let expected = json!({
@@ -102,7 +106,8 @@ fn kura_payloads_on_kafka_are_located_events() {
 #[test]
 fn killing_the_route_loses_no_message() {
     const MESSAGES: usize = 6000;
-    let (broker, out) = (Broker::new(), Topic::new(2));
+    let broker = Broker::new();
+    let out = Topic::new(2);
     broker.feed(&format!(
         "[sink]\ntype = 'kafka'\nbrokers = '{}'",
         brokers()

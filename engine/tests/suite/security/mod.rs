@@ -283,7 +283,9 @@ fn java_s_extremes_are_taken_and_no_slip_shows_a_secret() {
 
 #[test]
 fn sinks_and_rejects_log_in_too() {
-    let (trial, out, rejects) = (Trial::new(), Topic::new(1), Topic::new(1));
+    let trial = Trial::new();
+    let out = Topic::new(1);
+    let rejects = Topic::new(1);
     trial.0.send(["bad"]);
     let sink = format!(
         "[sink]\ntype = 'kafka'\ntopic = '{}'\nbrokers = '{}'\n[sink.auth]\nca = 'KEYS/ca.pem'\nkeystore = 'KEYS/client.p12'\nkeystore_password = 'changeit'",

@@ -45,7 +45,8 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(keeper: Keeper, member: u64, drain_timeout: Duration, commits_early: bool) -> Self {
-        let (stores, mirrors) = (keeper == Keeper::Sink, keeper != Keeper::Transaction);
+        let stores = keeper == Keeper::Sink;
+        let mirrors = keeper != Keeper::Transaction;
         let ledger = Ledger::new(Policy {
             interval: Duration::from_millis(200),
             drain_timeout,
@@ -109,10 +110,8 @@ impl Lane {
         match reply {
             Reply::Claimed(partitions, stored) => {
                 let start = |partition: Partition| {
-                    let (stored, in_group) = (
-                        stored.get(&partition).copied(),
-                        world.in_group.get(&partition).copied(),
-                    );
+                    let stored = stored.get(&partition).copied();
+                    let in_group = world.in_group.get(&partition).copied();
                     let saved = stored.or(in_group);
                     Start {
                         partition,

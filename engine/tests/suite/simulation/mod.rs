@@ -35,7 +35,8 @@ impl Simulation {
             [Keeper::Group, Keeper::Sink, Keeper::Transaction][rng.usize(..3)],
             rng.i32(1..5),
         );
-        let (is_eager, is_gentle) = (rng.bool(), rng.u8(..4) == 0);
+        let is_eager = rng.bool();
+        let is_gentle = rng.u8(..4) == 0;
         let mut this = Self {
             rng,
             world,
@@ -77,7 +78,8 @@ impl Simulation {
             ));
         }
         let chosen = self.rng.usize(..self.lanes.len());
-        let (lane, is_rough) = (&mut self.lanes[chosen], has_faults && !self.is_gentle);
+        let lane = &mut self.lanes[chosen];
+        let is_rough = has_faults && !self.is_gentle;
         let is_faulty = is_rough && self.rng.u8(..10) == 0;
         match self.rng.u8(..150) {
             _ if lane.frozen_until > self.now => {}
@@ -110,7 +112,8 @@ impl Simulation {
             .filter(|lane| !lane.is_evicted)
             .map(|lane| lane.member)
             .collect();
-        let (lane, world) = (&mut self.lanes[chosen], &mut self.world);
+        let lane = &mut self.lanes[chosen];
+        let world = &mut self.world;
         let held: Vec<_> = lane
             .fetching
             .iter()
@@ -168,7 +171,8 @@ fn an_early_commit_is_caught() {
 
 #[test]
 fn a_later_success_does_not_commit_past_a_refused_batch() {
-    let (mut world, mut rng) = (World::new(Keeper::Group, 1), Rng::with_seed(1));
+    let mut world = World::new(Keeper::Group, 1);
+    let mut rng = Rng::with_seed(1);
     let mut lane = Lane::new(Keeper::Group, 1, Duration::from_secs(60), false);
     world.owners.insert(world.partitions[0].clone(), 1);
     lane.ledger

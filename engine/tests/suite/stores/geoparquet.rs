@@ -33,7 +33,8 @@ fn geopandas_reads_the_shapes_the_reference_and_exact_ids() {
 
 #[test]
 fn a_disk_that_fills_within_the_footer_loses_nothing() {
-    let (topic, mut rng) = (Topic::new(1), fastrand::Rng::with_seed(1));
+    let topic = Topic::new(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     topic.send((0..5000).map(|id| format!("{id},{},{}", rng.f64(), rng.f64())));
     let site = topic.site(&format!("end = 'latest'\n{LAKE}"));
     site.run(&format!(

@@ -9,7 +9,8 @@ fn with_both(test: impl Fn(&Topic, &str, Stored)) {
     test(&Topic::new(2), LAKE, &|site| {
         parquet_ids(&site.path("lake"))
     });
-    let (topic, database) = (Topic::new(2), Database::shared());
+    let topic = Topic::new(2);
+    let database = Database::shared();
     test(&topic, &database.sink(&topic.name), &|_| {
         database.ids(&topic.name)
     });

@@ -14,7 +14,8 @@ fn file_feed(database: &Database, table: &str, rest: &str) -> Site {
 
 #[test]
 fn every_type_and_any_name_arrive_and_a_nul_costs_only_its_record() {
-    let (database, table) = (Database::shared(), unique("a\"; DROP TABLE b; --"));
+    let database = Database::shared();
+    let table = unique("a\"; DROP TABLE b; --");
     let ddl = r#"id BIGINT, `t"; x` STRING, s SMALLINT, f FLOAT, d DECIMAL(20,5), at TIMESTAMP, day DATE, b BINARY, l ARRAY<STRING>, x DOUBLE, y DOUBLE, z DOUBLE"#;
     let site = file_feed(
         &database,
@@ -69,7 +70,8 @@ fn every_type_and_any_name_arrive_and_a_nul_costs_only_its_record() {
 
 #[test]
 fn latest_keeps_the_newest_row_of_each_track() {
-    let (database, table) = (Database::shared(), unique("latest"));
+    let database = Database::shared();
+    let table = unique("latest");
     let fields = "fields = [{ name = 'id', type = 'long', tag = 'track_id' }, { name = 'at', type = 'date', tag = 'time_start' }, { name = 'v', type = 'string' }]";
     let site = file_feed(
         &database,
@@ -99,7 +101,8 @@ fn cutting_proxy(server: String, cuts: &'static AtomicUsize) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     let relay = move |mut client: TcpStream, mut server: TcpStream| {
-        let (mut bytes, mut has_rows) = (vec![0; 1 << 16], false);
+        let mut bytes = vec![0; 1 << 16];
+        let mut has_rows = false;
         while let Ok(len @ 1..) = client.read(&mut bytes) {
             let holds = |word: &[u8]| {
                 bytes[..len]
@@ -120,7 +123,8 @@ fn cutting_proxy(server: String, cuts: &'static AtomicUsize) -> String {
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let server = TcpStream::connect(&server).unwrap();
-            let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            let mut from = server.try_clone().unwrap();
+            let mut to = client.try_clone().unwrap();
             std::thread::spawn(move || std::io::copy(&mut from, &mut to));
             std::thread::spawn(move || relay(client, server));
         }
@@ -131,7 +135,8 @@ fn cutting_proxy(server: String, cuts: &'static AtomicUsize) -> String {
 #[test]
 fn a_connection_that_drops_during_a_commit_doubles_no_row() {
     static CUTS: AtomicUsize = AtomicUsize::new(0);
-    let (topic, database) = (Topic::new(2), Database::shared());
+    let topic = Topic::new(2);
+    let database = Database::shared();
     topic.send_ids(0..1000);
     let server = database.url.split(['@', '/']).nth(3).unwrap();
     let sink = database
@@ -149,7 +154,8 @@ fn a_connection_that_drops_during_a_commit_doubles_no_row() {
 
 #[test]
 fn a_restart_of_the_database_loses_no_row_and_tls_is_verified() {
-    let (topic, database) = (Topic::new(2), Database::own());
+    let topic = Topic::new(2);
+    let database = Database::own();
     let site = topic.site(&format!(
         "{}auth.ca = '{}'",
         database.sink("t").replace("127.0.0.1", "localhost"),
@@ -178,7 +184,8 @@ fn a_restart_of_the_database_loses_no_row_and_tls_is_verified() {
 
 #[test]
 fn a_row_that_the_owner_s_table_cannot_take_is_a_reject() {
-    let (database, table) = (Database::shared(), unique("own"));
+    let database = Database::shared();
+    let table = unique("own");
     let site = file_feed(
         &database,
         &unique("first"),

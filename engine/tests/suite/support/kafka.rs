@@ -132,7 +132,8 @@ impl Topic {
         list.add_partition_range(&self.name, 0, self.partitions - 1);
         list.set_all_offsets(Offset::Beginning).unwrap();
         consumer.assign(&list).unwrap();
-        let (mut messages, mut ended) = (Vec::new(), BTreeSet::new());
+        let mut messages = Vec::new();
+        let mut ended = BTreeSet::new();
         while ended.len() < self.partitions as usize {
             match consumer.poll(TIMEOUT).expect("the broker answers") {
                 Ok(message) => messages.push(message.detach()),

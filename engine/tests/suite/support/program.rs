@@ -79,7 +79,8 @@ impl Site {
     }
 
     pub fn spawn(&self, command: &mut Command, stdout: Option<Stdio>) -> Running {
-        let (out, err) = (self.path(&unique("stdout")), self.path(&unique("stderr")));
+        let out = self.path(&unique("stdout"));
+        let err = self.path(&unique("stderr"));
         command
             .stdout(stdout.unwrap_or_else(|| File::create(&out).unwrap().into()))
             .stderr(File::create(&err).unwrap());

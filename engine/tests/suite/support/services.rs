@@ -30,7 +30,8 @@ impl Site {
 
     /// Mosquitto, open at `port`, and with TLS and the login alice, secret at `secure_port`.
     pub fn mosquitto(&self, port: u16, secure_port: u16) -> Running {
-        let (keys, logins) = (secure_folder(), self.path("logins"));
+        let keys = secure_folder();
+        let logins = self.path("logins");
         super::output(
             Command::new("mosquitto_passwd")
                 .args(["-c", "-b"])
@@ -57,10 +58,8 @@ impl Site {
 
 /// The status and the body of the answer to `request`, which is a method and a path.
 pub fn http(port: u16, request: &str, headers: &str) -> (u16, String) {
-    let (mut stream, mut answer) = (
-        TcpStream::connect(("127.0.0.1", port)).unwrap(),
-        String::new(),
-    );
+    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let mut answer = String::new();
     let host = if headers.contains("Host:") {
         ""
     } else {

@@ -11,7 +11,8 @@ impl Delimited {
         if self.rows.is_empty() {
             return;
         }
-        let (text, step) = (&mut slab.bytes, self.dialect.field.len() as u32);
+        let text = &mut slab.bytes;
+        let step = self.dialect.field.len() as u32;
         let width = self.layout.width;
         let is_even = self
             .rows
@@ -21,7 +22,8 @@ impl Delimited {
                 is_even & (next == row + width as u32)
             });
         for (target, &column) in table.columns.iter_mut().zip(&self.layout.columns) {
-            let (bounds, first) = (&self.index.bounds[column..], self.rows[0] as usize);
+            let bounds = &self.index.bounds[column..];
+            let first = self.rows[0] as usize;
 
             self.cells.resize(self.rows.len(), Cell::NULL);
             if is_even {
@@ -84,8 +86,11 @@ fn unwrap(text: &mut Vec<u8>, cell: Cell, dialect: &Dialect, trims: bool) -> Cel
             cell
         };
     };
-    let (inner, quote, start) = (Cell::within(text, inner), field[0], text.len());
-    let (mut from, end) = (inner.start as usize, (inner.start + inner.len) as usize);
+    let inner = Cell::within(text, inner);
+    let quote = field[0];
+    let start = text.len();
+    let mut from = inner.start as usize;
+    let end = (inner.start + inner.len) as usize;
     while let Some(found) = memchr::memchr(quote, &text[from..end]) {
         text.extend_from_within(from..=from + found);
         from += found + 2;

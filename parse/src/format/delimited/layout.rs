@@ -45,7 +45,8 @@ fn is_name(cell: &[u8], folded: &str) -> bool {
 
 /// The header's names as a definition can hold them: a nameless column is `Field3`, a second `a` is `a_2`.
 pub(crate) fn distinct_names<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
-    let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
+    let mut taken = HashSet::new();
+    let mut copies = HashMap::new();
     let distinct = |(column, cell)| {
         let base = Some(name(cell))
             .filter(|name| !name.is_empty())
@@ -129,7 +130,8 @@ impl Names {
         let is_named = |column: &usize| !trim(&cells[*column]).is_empty();
         let is_used = |column: &usize| is_named(column) || field_of(&names[*column]).is_some();
         let width = (0..names.len()).rfind(is_used).map_or(0, |last| last + 1);
-        let (mut columns, mut fault) = (vec![None; self.definition.fields.len()], None);
+        let mut columns = vec![None; self.definition.fields.len()];
+        let mut fault = None;
         for column in (0..width).filter(is_used) {
             let written = name(&cells[column]);
             match field_of(&names[column]).or_else(|| field_of(&written)) {

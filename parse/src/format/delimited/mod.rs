@@ -140,7 +140,8 @@ impl Delimited {
         table: &mut Table,
         next_end: &mut usize,
     ) {
-        let (ends, bounds) = (&self.index.record_ends[..], &self.index.bounds[..]);
+        let ends = &self.index.record_ends[..];
+        let bounds = &self.index.bounds[..];
         while ends
             .get(*next_end)
             .is_some_and(|&last| (bounds[last as usize] as usize) < at.position)
@@ -159,14 +160,17 @@ impl Delimited {
         let mut message_end = slab.range(at.message).end;
         // The line end after an unfinished message is the slab's, not the record's.
         let mut end_limit = message_end + usize::from(!slab.is_unfinished(at.message));
-        let (layout, context) = (&*self.layout, table.context(&self.layout.context));
-        let (mut cursor, mut taken) = (*at, *next_end);
+        let layout = &*self.layout;
+        let context = table.context(&self.layout.context);
+        let mut cursor = *at;
+        let mut taken = *next_end;
         let runs_on = !self.has_header
             && self.skip_rows == 0
             && !slab.unfinished
             && self.dialect.ends_with_newline();
         while let Some(&last) = ends.get(taken) {
-            let (last, end) = (last as usize, bounds[last as usize] as usize);
+            let last = last as usize;
+            let end = bounds[last] as usize;
             if cursor.position >= message_end && runs_on && cursor.message + 1 < slab.len() {
                 let next = slab.range(cursor.message + 1);
                 if next.start == cursor.position

@@ -27,7 +27,8 @@ impl Delimited {
     /// Moves `at` to the message's first data record. Returns false if that needs bytes that have not come yet.
     #[inline]
     pub(super) fn open(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> bool {
-        let (range, is_unfinished) = (slab.range(at.message), slab.is_unfinished(at.message));
+        let range = slab.range(at.message);
+        let is_unfinished = slab.is_unfinished(at.message);
         let message = &slab.bytes[range.clone()];
         if is_unfinished && BYTE_ORDER_MARK.starts_with(message) {
             return false;
@@ -62,7 +63,8 @@ impl Delimited {
         table: &mut Table,
     ) -> Result<Cursor, Wait> {
         let range = slab.range(at.message);
-        let (text, is_unfinished) = (&slab.bytes[..range.end], slab.is_unfinished(at.message));
+        let text = &slab.bytes[..range.end];
+        let is_unfinished = slab.is_unfinished(at.message);
         let mut preview = Preview {
             text,
             start: at.position,
@@ -182,7 +184,8 @@ impl Delimited {
     /// Takes the first record that is not blank, if it is a header.
     fn header(&mut self, preview: &mut Preview) -> Result<Option<Arc<Layout>>, Wait> {
         while self.has_header && Self::is_at_record(preview, preview.at.position) {
-            let (text, position) = (preview.text, preview.at.position);
+            let text = preview.text;
+            let position = preview.at.position;
             let (next, is_blank, layout) =
                 self.peek(preview, position, |this, record, split| {
                     let is_blank = record.as_ref().is_some_and(Record::is_blank);

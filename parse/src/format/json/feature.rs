@@ -26,7 +26,8 @@ pub(super) fn label(json: &[u8]) -> Vec<u8> {
 pub(super) fn reference_ahead<'a>(scanner: &mut Scanner<'a>) -> Step<Option<&'a [u8]>> {
     scanner.brackets()?;
     while scanner.more(b'}')? {
-        let (name, value) = (scanner.name()?, scanner.value()?);
+        let name = scanner.name()?;
+        let value = scanner.value()?;
         if is_reference(&name) {
             return Ok(Some(&scanner.text[value]));
         }
@@ -55,13 +56,18 @@ impl Features {
         scanner: &mut Scanner<'a>,
         row: &mut Row,
     ) -> Step<Found<'a>> {
-        let (mut shape, mut id, mut reference, mut is_feature) = (None, None, None, false);
-        let (mut has_m, mut has_z) = (false, false);
+        let mut shape = None;
+        let mut id = None;
+        let mut reference = None;
+        let mut is_feature = false;
+        let mut has_m = false;
+        let mut has_z = false;
         let mut has_more = scanner.open(b'}')?;
         while has_more {
             let name = scanner.string()?;
             scanner.expect(b':')?;
-            let (name, first) = (&scanner.text[name.range], scanner.peek()?);
+            let name = &scanner.text[name.range];
+            let first = scanner.peek()?;
             is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
             match name {
                 b"features" if first == b'[' => {

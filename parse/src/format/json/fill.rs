@@ -151,14 +151,12 @@ impl Filler {
 
     #[inline(never)]
     fn nested(&mut self, scanner: &mut Scanner, node: &mut Node, column: &mut Column) -> Step {
-        let (number, wanted) = (
-            column.pending.len(),
-            if matches!(node, Node::List(_)) {
-                "an array"
-            } else {
-                "an object"
-            },
-        );
+        let number = column.pending.len();
+        let wanted = if matches!(node, Node::List(_)) {
+            "an array"
+        } else {
+            "an object"
+        };
         let nest = column.nest();
         match (node, scanner.peek()?) {
             (Node::Struct(object), b'{') => {
@@ -242,7 +240,8 @@ impl Filler {
         row: &mut Row,
         flattens: bool,
     ) -> Step<usize> {
-        let (mut last, mut has_more) = (parent, scanner.open(b'}')?);
+        let mut last = parent;
+        let mut has_more = scanner.open(b'}')?;
         while has_more {
             last = row.object.names.next(scanner, parent, last)?;
             let member = row.object.names.get(last);

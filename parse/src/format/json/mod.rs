@@ -54,7 +54,8 @@ pub(crate) struct Json {
 
 impl Reader for Json {
     fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
-        let (len, window_end) = (slab.bytes.len(), at.position + WINDOW_BYTES);
+        let len = slab.bytes.len();
+        let window_end = at.position + WINDOW_BYTES;
         self.filler.scratch_start = len;
         let progress = loop {
             if at.message == slab.len() {
@@ -77,7 +78,8 @@ impl Reader for Json {
 
 impl Json {
     pub fn new(settings: &Settings) -> Self {
-        let (format, fields) = (&settings.format, &settings.definition.fields);
+        let format = &settings.format;
+        let fields = &settings.definition.fields;
         let path = format
             .root
             .as_deref()
@@ -123,7 +125,8 @@ impl Json {
 
     /// Takes one record or one step around it. Returns false if that needs bytes that have not come yet.
     fn advance(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table) -> bool {
-        let (range, is_unfinished) = (slab.range(at.message), slab.is_unfinished(at.message));
+        let range = slab.range(at.message);
+        let is_unfinished = slab.is_unfinished(at.message);
         let text = &slab.bytes[..range.end];
         if !at.is_open {
             let content = &text[range.clone()];
@@ -220,8 +223,11 @@ impl Json {
         at: &mut Cursor,
         table: &mut Table,
     ) -> Step {
-        let (start, first, level) = (scanner.at, scanner.peek()?, self.contexts.len() - 1);
-        let (frame, depth) = (self.frames.last().copied(), self.frames.len());
+        let start = scanner.at;
+        let first = scanner.peek()?;
+        let level = self.contexts.len() - 1;
+        let frame = self.frames.last().copied();
+        let depth = self.frames.len();
         match (frame, first) {
             (Some(Frame::RootRest | Frame::Collection), b'}') => {
                 scanner.at += 1;
@@ -284,7 +290,8 @@ impl Json {
 
     /// Enters an object up to the member that leads to the root.
     fn descend(&mut self, scanner: &mut Scanner, at: &mut Cursor, table: &mut Table) -> Step {
-        let (start, wanted) = (scanner.at, self.root[self.contexts.len() - 1].clone());
+        let start = scanner.at;
+        let wanted = self.root[self.contexts.len() - 1].clone();
         let mut has_more = scanner.open(b'}')?;
         while has_more {
             if scanner.name()? == wanted {
@@ -313,11 +320,9 @@ impl Json {
         at: &mut Cursor,
         table: &mut Table,
     ) -> Step {
-        let (start, number, scratch_len) = (
-            scanner.at,
-            table.columns[0].pending.len(),
-            self.filler.scratch.len(),
-        );
+        let start = scanner.at;
+        let number = table.columns[0].pending.len();
+        let scratch_len = self.filler.scratch.len();
         let mut row = Row {
             object: &mut self.record,
             columns: &mut table.columns,
@@ -331,10 +336,8 @@ impl Json {
                 .map(|()| Found::Feature),
         };
         let found = found.and_then(|found| self.filler.complete(&mut row).map(|()| found));
-        let (fault, cells) = (
-            self.filler.fault.take(),
-            std::mem::take(&mut self.filler.cells),
-        );
+        let fault = self.filler.fault.take();
+        let cells = std::mem::take(&mut self.filler.cells);
         let bytes = &scanner.text[start..scanner.at];
         let is_text = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
         if matches!(found, Ok(Found::Feature)) && fault.is_none() && is_text {
@@ -434,7 +437,9 @@ impl Json {
         at: &mut Cursor,
         table: &mut Table,
     ) -> Step {
-        let (start, name, value) = (scanner.at, scanner.name()?, scanner.value()?);
+        let start = scanner.at;
+        let name = scanner.name()?;
+        let value = scanner.value()?;
         let applied = self
             .features
             .as_ref()

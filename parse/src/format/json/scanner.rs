@@ -87,7 +87,8 @@ impl Scanner<'_> {
     #[inline]
     pub fn string(&mut self) -> Step<Quoted> {
         self.expect(b'"')?;
-        let (start, mut has_escapes) = (self.at, false);
+        let start = self.at;
+        let mut has_escapes = false;
         loop {
             while let Some(bytes) = self.text[self.at..].first_chunk() {
                 let word = u64::from_le_bytes(*bytes);
@@ -217,7 +218,8 @@ impl Scanner<'_> {
     /// Passes over any value, and says where it stood.
     #[inline]
     pub fn value(&mut self) -> Step<Range<usize>> {
-        let (first, start) = (self.peek()?, self.at);
+        let first = self.peek()?;
+        let start = self.at;
         match first {
             b'-' if self.text.get(start + 1) == Some(&b'I') => self.word(),
             b'-' | b'0'..=b'9' => self.number(),
@@ -241,7 +243,8 @@ impl Scanner<'_> {
 
     /// Passes over an object or array by its brackets alone.
     pub fn brackets(&mut self) -> Step {
-        let (mut open, mut is_in_string) = (0usize, false);
+        let mut open = 0usize;
+        let mut is_in_string = false;
         while let Some(&byte) = self.text.get(self.at) {
             self.at += 1;
             match byte {

@@ -43,8 +43,9 @@ pub(crate) struct Pattern {
 }
 
 fn tokens(pattern: &str) -> Result<Vec<Token>, String> {
-    let (mut tokens, mut is_quoted, mut characters) =
-        (Vec::new(), false, pattern.chars().peekable());
+    let mut tokens = Vec::new();
+    let mut is_quoted = false;
+    let mut characters = pattern.chars().peekable();
     while let Some(character) = characters.next() {
         if character == '\'' && characters.next_if_eq(&'\'').is_none() {
             is_quoted = !is_quoted;
@@ -106,7 +107,9 @@ impl Pattern {
 
     /// The layout of values like `sample`, if every field has a fixed width. A closing offset must be the sample's.
     pub fn fixed(&mut self, sample: &[u8]) -> Option<Fixed> {
-        let (mut slots, mut seen, mut offset) = (Vec::new(), Vec::new(), None);
+        let mut slots = Vec::new();
+        let mut seen = Vec::new();
+        let mut offset = None;
         for index in 0..self.tokens.len() {
             match self.tokens[index] {
                 Token::Literal(ref text) if !text.contains(char::is_numeric) => {

@@ -8,7 +8,8 @@ use crate::value::standard::Reading;
 
 impl Pattern {
     pub fn read(&mut self, text: &[u8]) -> Option<Reading> {
-        let (mut rest, mut fields) = (str::from_utf8(text).ok()?, Fields::default());
+        let mut rest = str::from_utf8(text).ok()?;
+        let mut fields = Fields::default();
         for (index, token) in self.tokens.iter().enumerate() {
             match *token {
                 Token::Literal(ref literal) => rest = after_literal(rest, literal)?,
@@ -85,7 +86,8 @@ fn after_literal<'a>(mut text: &'a str, literal: &str) -> Option<&'a str> {
 /// The value, and how many digits it had.
 fn number(rest: &mut &str, most: usize, locale: &Locale) -> Option<(u64, u32)> {
     *rest = rest.trim_start_matches([' ', '\t']);
-    let (mut value, mut digits) = (0, 0);
+    let mut value = 0;
+    let mut digits = 0;
     for character in rest.chars().take(most) {
         let Some(digit) = locale.digit(character) else {
             break;
@@ -120,7 +122,8 @@ pub(in crate::value) fn starts_with_name(text: &str, name: &str) -> Option<usize
 
 /// The longest name that comes next, unless it stands for two things.
 fn name(rest: &mut &str, names: &Names) -> Option<u32> {
-    let (mut longest, mut found) = (0, None);
+    let mut longest = 0;
+    let mut found = None;
     for (name, value) in names {
         match starts_with_name(rest, name) {
             Some(len) if len > longest => (longest, found) = (len, Some(*value)),
@@ -148,7 +151,8 @@ fn signed_offset(
     } else {
         60
     };
-    let (hours, minutes) = (at.digits(least_digits, 2)?, minutes(at)?);
+    let hours = at.digits(least_digits, 2)?;
+    let minutes = minutes(at)?;
     (hours * 60 + minutes <= 14 * 60 && minutes < 60)
         .then_some(sign * (hours * 60 + minutes) as i32)
 }

@@ -34,7 +34,10 @@ impl Fields {
             .ok()
             .filter(|&value| value < 20_000 || letter == b'S')?;
         let letter = if letter == b'L' { b'M' } else { letter };
-        (*self.values[usize::from(letter & 63)].get_or_insert(value) == value).then_some(())
+        if *self.values[usize::from(letter & 63)].get_or_insert(value) != value {
+            return None;
+        }
+        Some(())
     }
 
     pub fn set_short_year(&mut self, letter: u8, value: u64) -> Option<()> {
@@ -43,7 +46,8 @@ impl Fields {
     }
 
     pub fn resolve(&self, locale: &Locale, century_start: i64) -> Option<Reading> {
-        let (time, first_year) = (self.time()?, civil::date(century_start.div_euclid(DAY)).0);
+        let time = self.time()?;
+        let first_year = civil::date(century_start.div_euclid(DAY)).0;
         let reading = |first_year: u32| {
             let year = |letter| match self.get(letter) {
                 Some(year) if self.has_short_year && year < 100 => {
@@ -84,17 +88,17 @@ impl Fields {
     }
 
     fn agrees(&self, readings: &[(u8, u32)]) -> Option<()> {
-        readings
-            .iter()
-            .all(|&(letter, value)| self.get(letter).is_none_or(|given| given == value))
-            .then_some(())
+        for &(letter, value) in readings {
+            if self.get(letter).is_some_and(|given| given != value) {
+                return None;
+            }
+        }
+        Some(())
     }
 
     fn days(&self, year: Option<u32>, week_year: Option<u32>, locale: &Locale) -> Option<i64> {
-        let (in_year, month) = (
-            year.or(week_year).unwrap_or(1970),
-            self.get(b'M').unwrap_or(1),
-        );
+        let in_year = year.or(week_year).unwrap_or(1970);
+        let month = self.get(b'M').unwrap_or(1);
         let number = |letter| self.get(letter).map(i64::from);
         let weekday = number(b'u').unwrap_or(locale.first_weekday.into());
         let on_weekday =
