@@ -63,7 +63,7 @@ need_packages() {
 
 need_build_tools() {
   command -v cargo >/dev/null || fail "Install Rust 1.89 or later first: https://rustup.rs"
-  need_packages build-essential pkg-config libssl-dev libsasl2-dev
+  need_packages build-essential cmake pkg-config sqlite3 libsasl2-dev libssl-dev libtiff-dev
 }
 
 need_maven() {
