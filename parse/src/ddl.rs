@@ -153,6 +153,9 @@ impl Words<'_> {
                 .then(|| self.literal())
                 .transpose()?
                 .flatten();
+            if self.keyword("aliases") {
+                field.aliases = Some(self.aliases()?);
+            }
             self.keyword("comment")
                 .then(|| self.literal())
                 .transpose()?;
@@ -164,6 +167,17 @@ impl Words<'_> {
             );
         }
         Ok(fields)
+    }
+
+    /// `(a, b)`. Spark has no such clause, but a saved definition must keep the aliases of nested members.
+    fn aliases(&mut self) -> Result<Vec<String>, String> {
+        self.expect('(')?;
+        let mut aliases = vec![self.name()?];
+        while self.eat(',') {
+            aliases.push(self.name()?);
+        }
+        self.expect(')')?;
+        Ok(aliases)
     }
 
     fn sizes(&mut self) -> Result<Vec<u32>, String> {
@@ -299,28 +313,32 @@ impl From<Type> for String {
     }
 }
 
+fn quoted_name(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_bare {
+        name.to_owned()
+    } else {
+        format!("`{}`", name.replace('`', "``"))
+    }
+}
+
+/// A member of a struct.
+fn member(field: &Field) -> String {
+    let mut text = format!("{}: {}", quoted_name(&field.name), field.kind);
+    if let Some(default) = &field.default {
+        let escaped = default.replace('\\', "\\\\").replace('\'', "''");
+        text += &format!(" default '{escaped}'");
+    }
+    let aliases = field.aliases.iter().flatten();
+    let aliases: Vec<_> = aliases.map(|alias| quoted_name(alias)).collect();
+    if !aliases.is_empty() {
+        text += &format!(" aliases ({})", aliases.join(", "));
+    }
+    text
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let member = |Field {
-                          name,
-                          kind,
-                          default,
-                          ..
-                      }: &Field| {
-            let is_bare = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-            let name = if is_bare {
-                name.clone()
-            } else {
-                format!("`{}`", name.replace('`', "``"))
-            };
-            let default = default.as_ref().map(|text| {
-                format!(
-                    " default '{}'",
-                    text.replace('\\', "\\\\").replace('\'', "''")
-                )
-            });
-            format!("{name}: {kind}{}", default.unwrap_or_default())
-        };
         match self {
             Self::Decimal(precision, scale) => write!(f, "decimal({precision},{scale})"),
             Self::Struct(fields) => write!(

@@ -30,8 +30,7 @@ pub(crate) enum Source<'a> {
     Text,
     /// Messages that each may have a byte-order mark.
     Messages(&'a Slab, Charset),
-    /// Messages that each became one record.
-    Whole(&'a Slab),
+
     /// Part of one file, whose charset is settled.
     Part(&'a [u8], Charset),
 }
@@ -119,7 +118,7 @@ impl Decoded<'_> {
         let end = origin.end as usize;
         let (bytes, charset) = match *self.source {
             Source::Text => return self.text.bytes[start..end].to_vec(),
-            Source::Whole(slab) => return slab.message(message).to_vec(),
+
             Source::Messages(slab, charset) => {
                 (slab.message(message), charset.of(slab.message(message)))
             }

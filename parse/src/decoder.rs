@@ -10,12 +10,14 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use crate::avro::{self, Writer};
 use crate::column::Column;
 use crate::decoded::{Decoded, Source};
-use crate::format::{self, Cursor, Progress, Reader};
+
+use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::Locate;
 use crate::kernel::Kernel;
-use crate::reject::{Cause, Extent, Fault};
+use crate::needs::{Need, needs};
+use crate::reject::{Extent, Fault};
 use crate::schema;
-use crate::settings::{FormatType, Limits, SettingError, Settings};
+use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
 use crate::table::{Origin, Skipped, Table};
 use crate::transcode::Charset;
@@ -23,35 +25,14 @@ use crate::value::time::TimeReader;
 
 pub struct Decoder {
     schema: SchemaRef,
-    reader: Box<dyn Reader>,
+    reader: AnyReader,
     table: Table,
     locate: Locate,
     pub(crate) charset: Charset,
     limits: Limits,
-    kind: FormatType,
-    /// The feed's own Avro schema.
-    writer: Writer,
-    fields: Vec<crate::Field>,
-    has_binary: bool,
+    needs: Vec<Need>,
     /// The slab as UTF-8, where it did not arrive so.
     pub(crate) text: Slab,
-}
-
-fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
-    let format = &settings.format;
-    let Some(text) = format
-        .schema
-        .as_ref()
-        .filter(|_| format.kind() == FormatType::Avro)
-    else {
-        return Ok(Err(Fault::new(
-            Cause::Schema,
-            "the message is no Avro file, so it needs format.schema",
-        )));
-    };
-    let schema =
-        avro::Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
-    Ok(Ok((Arc::new(schema), format.strip_bytes.unwrap_or(0))))
 }
 
 impl Decoder {
@@ -94,12 +75,7 @@ impl Decoder {
             locate,
             charset: Charset::new(&settings.format)?,
             limits: settings.limits,
-            kind: settings.format.kind(),
-            writer: own_writer(settings)?,
-            fields: definition.clone(),
-            has_binary: definition
-                .iter()
-                .any(|field| field.kind.to_string().contains("binary")),
+            needs: needs(settings),
             text: Slab::default(),
         })
     }
@@ -110,7 +86,18 @@ impl Decoder {
 
     /// Has Avro messages read with this schema and no prefix, as those of a file are.
     pub fn set_schema(&mut self, schema: &Arc<avro::Schema>) {
-        self.writer = Ok((Arc::clone(schema), 0));
+        if let AnyReader::Typed(typed) = &mut self.reader {
+            typed.file_writer = Some(Ok((Arc::clone(schema), 0)));
+        }
+    }
+
+    /// The fields that the geometry or a tag needs, and for which no record so far has had a member, not even a null.
+    pub fn unmet_needs(&self) -> Vec<&Need> {
+        let is_unmet = |need: &&Need| {
+            let column = self.table.columns[need.path[0]].member(&need.path[1..]);
+            column.claimed_by.is_none()
+        };
+        self.needs.iter().filter(is_unmet).collect()
     }
 
     /// Decodes whole messages, and shows `emit` each batch. The slab is as it was afterwards.
@@ -129,20 +116,15 @@ impl Decoder {
         writers: &[Writer],
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        /// Small messages can grow a thousandfold, so they are read once their text is this long.
+        /// Messages in other encodings are read once their text is this long.
         const TEXT_BYTES: usize = 1 << 20;
         let is_plain = |index| self.charset.of(slab.message(index)).is_utf8();
-        if !self.kind.is_transcoded()
-            && slab.byte_len() <= self.limits.message_bytes
-            && (0..slab.len()).all(is_plain)
+        if matches!(self.reader, AnyReader::Typed(_))
+            || slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_plain)
         {
-            return self.read(slab, &Source::Text, &mut Cursor::default(), emit);
+            return self.read(slab, &Source::Text, writers, &mut Cursor::default(), emit);
         }
-        let source = if self.kind.is_transcoded() {
-            Source::Whole(slab)
-        } else {
-            Source::Messages(slab, self.charset)
-        };
+        let source = Source::Messages(slab, self.charset);
         let mut text = std::mem::take(&mut self.text);
         let mut next = 0;
         let mut result = Ok(());
@@ -154,77 +136,50 @@ impl Decoder {
             text.clear();
             (0..next).for_each(|_| text.push(b""));
             while next < slab.len() && text.byte_len() < TEXT_BYTES {
-                if let Err(fault) = text
-                    .push_with(|text| self.transcode(slab.message(next), writers.get(next), text))
-                {
-                    let origin = Origin {
-                        message: next as u32,
-                        context: u32::MAX,
-                        record: 1,
-                        start: 0,
-                        end: 0,
-                    };
-                    self.table.refusals.push((origin, fault, Extent::Message));
-                    self.table.stand_ins += 1;
-                }
+                self.transcode(slab.message(next), &mut text);
                 next += 1;
             }
-            result = self.read(&mut text, &source, &mut at, &mut emit);
+            result = self.read(&mut text, &source, &[], &mut at, &mut emit);
         }
         self.text = text;
         result
     }
 
-    /// After a fault, `text` is as it was.
-    fn transcode(
-        &self,
-        message: &[u8],
-        writer: Option<&Writer>,
-        text: &mut Vec<u8>,
-    ) -> Result<(), Fault> {
-        let len = text.len();
-        let limits = &self.limits;
-        let outcome = match self.kind {
-            _ if message.len() > limits.message_bytes => Err(Fault::past_limit(
-                "the message's length",
-                "message_bytes",
-                limits.message_bytes,
-            )),
-            _ if message.is_empty() && writer.is_none_or(Result::is_err) => Ok(()),
-            FormatType::Kura => crate::kura::to_json(message, limits, text),
-            kind if kind.is_avro() => writer
-                .unwrap_or(&self.writer)
-                .as_ref()
-                .map_err(Fault::clone)
-                .and_then(|(schema, prefix)| {
-                    schema.read_message(
-                        message.get(*prefix..).unwrap_or_default(),
-                        avro::Purpose {
-                            limits,
-                            fields: Some(&self.fields),
-                            has_binary: self.has_binary,
-                        },
-                        text,
-                    )
-                }),
-            _ => {
-                self.charset.of(message).decode(message, true, text);
-                Ok(())
-            }
+    /// Adds the message to `text` as UTF-8. One that is too long is refused, and an empty one holds its place.
+    fn transcode(&mut self, message: &[u8], text: &mut Slab) {
+        let limit = self.limits.message_bytes;
+        if message.len() <= limit {
+            let charset = self.charset.of(message);
+            text.push_with(|text| charset.decode(message, true, text));
+            return;
+        }
+        let origin = Origin {
+            message: text.len() as u32,
+            context: u32::MAX,
+            record: 1,
+            start: 0,
+            end: 0,
         };
-        outcome.inspect_err(|_| text.truncate(len))
+        let fault = Fault::past_limit("the message's length", "message_bytes", limit);
+        self.table.refusals.push((origin, fault, Extent::Message));
+        self.table.stand_ins += 1;
+        text.push(b"");
     }
 
     pub(crate) fn read<E>(
         &mut self,
         text: &mut Slab,
         source: &Source,
+        writers: &[Writer],
         at: &mut Cursor,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
         text.padded(|text| {
             loop {
-                let progress = self.reader.read(text, at, &mut self.table);
+                let progress = match &mut self.reader {
+                    AnyReader::Cells(reader) => reader.read(text, at, &mut self.table),
+                    AnyReader::Typed(reader) => reader.read(text, writers, at, &mut self.table),
+                };
                 if progress == Progress::Done || self.table.is_full() {
                     let result = emit(self.finish(text, source, progress));
                     self.table.clear();

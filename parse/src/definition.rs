@@ -31,12 +31,60 @@ pub struct Field {
     pub tag: Option<Tag>,
     pub date_format: Option<String>,
     pub locale: Option<String>,
-    pub null_values: Option<Vec<String>>,
+    pub null_values: Option<Vec<NullValue>>,
     /// For a JSON or Avro record that lacks the member. A struct, list or map is written as JSON.
     #[serde(default, deserialize_with = "as_text")]
     pub default: Option<String>,
     /// Other names of the member.
     pub aliases: Option<Vec<String>>,
+    /// For a list or a map, it is that of the values.
+    #[serde(skip)]
+    pub reader_type: Option<ReaderType>,
+}
+
+/// What the Avro schema that declares a field says beyond the field's type, and schema resolution needs.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ReaderType {
+    /// With its name and aliases, in no namespace.
+    Record(Vec<String>),
+    Union,
+    /// One that has a default for the symbols that it lacks.
+    Enum {
+        symbols: HashSet<String>,
+        default: String,
+    },
+    Date,
+    Timestamp {
+        nanos_per_unit: i64,
+        is_local: bool,
+    },
+    Decimal,
+}
+
+/// One of `null_values`.
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(untagged, expecting = "expected a word such as \"N/A\", or a number")]
+pub enum NullValue {
+    Word(String),
+    Integer(i64),
+    Float(f64),
+}
+
+impl NullValue {
+    /// The text that it matches.
+    pub fn word(&self) -> String {
+        match self {
+            Self::Word(word) => word.trim().to_owned(),
+            Self::Integer(number) => number.to_string(),
+            Self::Float(number) => format!("{number:?}").replace("inf", "Infinity"),
+        }
+    }
+}
+
+impl From<&str> for NullValue {
+    fn from(word: &str) -> Self {
+        Self::Word(word.to_owned())
+    }
 }
 
 fn as_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -62,6 +110,7 @@ impl Field {
             null_values: None,
             default: None,
             aliases: None,
+            reader_type: None,
         }
     }
 }

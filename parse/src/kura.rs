@@ -5,9 +5,10 @@ use std::io::Read;
 
 use crate::avro::Bytes;
 use crate::definition::Field;
-use crate::jot;
+
 use crate::reject::{Cause, Fault};
 use crate::settings::Limits;
+use crate::value::typed::Value;
 
 const POSITION_NUMBERS: [&str; 6] = [
     "latitude",
@@ -33,8 +34,7 @@ pub struct Position {
 pub struct Metric<'a> {
     pub name: &'a str,
     pub value_type: &'static str,
-    /// The value as JSON, or `NaN` or `Infinity`.
-    pub json: Vec<u8>,
+    pub(crate) value: Option<Value<'a>>,
 }
 
 #[derive(Default)]
@@ -129,48 +129,6 @@ impl<'a> Payload<'a> {
             read => read.map(|()| payload).ok_or_else(undecodable),
         }
     }
-
-    /// As an object of `fields`.
-    fn write(&self, out: &mut Vec<u8>) {
-        let mut member = |name: &str, write: &dyn Fn(&mut Vec<u8>)| {
-            jot::display(format_args!("\"{name}\":"), out);
-            write(out);
-            out.push(b',');
-        };
-        let position = self.position.as_ref();
-        for (name, millis) in [
-            ("timestamp", self.timestamp),
-            ("position_timestamp", position.and_then(|at| at.timestamp)),
-        ] {
-            millis.inspect(|&millis| {
-                member(name, &|out| {
-                    jot::time(i128::from(millis) * 1_000_000, "Z", out)
-                })
-            });
-        }
-        for (name, number) in position.into_iter().flat_map(Position::members) {
-            member(name, &|out| jot::number(number, out));
-        }
-        if let Some([Some(y), Some(x), z, ..]) = position.map(|position| position.numbers) {
-            member("geometry", &|out| {
-                jot::display(
-                    format_args!(
-                        "\"{x},{y}{}\"",
-                        z.map_or(String::new(), |z| format!(",{z}"))
-                    ),
-                    out,
-                )
-            });
-        }
-        self.body
-            .inspect(|body| member("body", &|out| jot::base64(body, out)));
-        out.extend_from_slice(br#""metrics":{"#);
-        for metric in &self.metrics {
-            jot::string(metric.name, out);
-            out.extend([b":", &metric.json[..], b","].into_iter().flatten());
-        }
-        jot::close(b'}', out);
-    }
 }
 
 impl Position {
@@ -190,6 +148,14 @@ impl Position {
         position.numbers[0]
             .and(position.numbers[1])
             .map(|_| position)
+    }
+
+    /// As `x,y` or `x,y,z`.
+    pub(crate) fn coordinates(&self) -> String {
+        let [latitude, longitude, altitude, ..] = self.numbers;
+        let axes = [longitude, latitude, altitude].into_iter().flatten();
+        let axes: Vec<_> = axes.map(|axis| axis.to_string()).collect();
+        axes.join(",")
     }
 
     /// All that it has but its time.
@@ -216,35 +182,43 @@ impl<'a> Metric<'a> {
                 .for_each(|field| *field = Some(value));
             Some(())
         })?;
-        let (Wire::Sized(name), Wire::Varint(kind @ 0..7), mut json) =
-            (fields[1]?, fields[2]?, Vec::new())
-        else {
+        let (Wire::Sized(name), Wire::Varint(kind @ 0..7)) = (fields[1]?, fields[2]?) else {
             return None;
         };
-        match (kind, fields[3 + kind as usize]) {
-            (_, None) => json.extend_from_slice(b"null"),
-            (0, Some(Wire::Double(value))) => jot::number(value, &mut json),
-            (1, Some(Wire::Float(value))) => jot::number(value, &mut json),
-            (2, Some(Wire::Varint(value))) => jot::number(value as i64, &mut json),
-            (3, Some(Wire::Varint(value))) => jot::number(value as i32, &mut json),
-            (4, Some(Wire::Varint(value))) => jot::display(value != 0, &mut json),
-            (5, Some(Wire::Sized(bytes))) => jot::string(str::from_utf8(bytes).ok()?, &mut json),
-            (6, Some(Wire::Sized(bytes))) => jot::base64(bytes, &mut json),
-            _ => return None,
-        }
+        let value = match fields[3 + kind as usize] {
+            Some(wire) => Some(metric_value(kind, wire)?),
+            None => None,
+        };
         Some(Self {
             name: str::from_utf8(name).ok()?,
             value_type: VALUE_TYPES[kind as usize],
-            json,
+            value,
         })
+    }
+
+    /// The value as JSON, or `NaN` or `Infinity`.
+    pub fn json(&self) -> Vec<u8> {
+        let Some(value) = &self.value else {
+            return b"null".to_vec();
+        };
+        let mut json = Vec::new();
+        value.write_json(&mut json);
+        json
     }
 }
 
-pub(crate) fn to_json(message: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<(), Fault> {
-    out.push(b'{');
-    Payload::read(&inflate(message, limits)?, limits)?.write(out);
-    out.push(b'}');
-    Ok(())
+/// `kind` is the type's place in `VALUE_TYPES`.
+fn metric_value(kind: u64, wire: Wire<'_>) -> Option<Value<'_>> {
+    Some(match (kind, wire) {
+        (0, Wire::Double(value)) => Value::Double(value),
+        (1, Wire::Float(value)) => Value::Float(value),
+        (2, Wire::Varint(value)) => Value::Integer(value as i64),
+        (3, Wire::Varint(value)) => Value::Integer((value as i32).into()),
+        (4, Wire::Varint(value)) => Value::Boolean(value != 0),
+        (5, Wire::Sized(bytes)) => Value::Text(str::from_utf8(bytes).ok()?.as_bytes()),
+        (6, Wire::Sized(bytes)) => Value::Bytes(bytes),
+        _ => return None,
+    })
 }
 
 pub(crate) fn fields() -> Vec<Field> {

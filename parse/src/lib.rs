@@ -10,10 +10,13 @@ mod embedded;
 mod format;
 pub mod geometry;
 pub mod infer;
-mod jot;
+
 mod kernel;
 pub mod kura;
+mod names;
+mod needs;
 mod reject;
+mod row;
 mod scan;
 pub mod schema;
 mod settings;
@@ -27,8 +30,9 @@ mod value;
 
 pub use decoded::Decoded;
 pub use decoder::Decoder;
-pub use definition::{Definition, Field, Tag, Type, UnknownFields};
+pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, UnknownFields};
 pub use kernel::Kernel;
+pub use needs::Need;
 pub use reject::{Cause, Extent, Fault, Reject};
 pub use scan::unescape;
 pub use settings::{

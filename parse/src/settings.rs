@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{Definition, Field, Tag, Type};
+use crate::definition::{Definition, Field, NullValue, Tag, Type};
 
 /// A setting that cannot work. `key` is its dotted path in the feed file.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -32,6 +32,8 @@ pub struct Settings {
     pub now: i64,
     /// An empty binary message is a value, as a route must pass it on.
     pub keeps_empty: bool,
+    /// A record that holds none of the fields is an event, as inference must see every record.
+    pub takes_any_record: bool,
 }
 
 impl Settings {
@@ -82,17 +84,17 @@ impl FormatType {
         matches!(self, Self::Avro | Self::AvroFromRegistry)
     }
 
-    /// Each message is rewritten as JSON, and then read as that.
-    pub fn is_transcoded(self) -> bool {
+    /// Each message is one record, whose values have types of their own.
+    pub fn is_typed(self) -> bool {
         self.is_avro() || self == Self::Kura
     }
 
     pub fn is_binary(self) -> bool {
-        self == Self::Binary || self.is_transcoded()
+        self == Self::Binary || self.is_typed()
     }
 
     pub(crate) fn has_members(self) -> bool {
-        self.is_json() || self.is_transcoded()
+        self.is_json() || self.is_typed()
     }
 }
 
@@ -108,7 +110,7 @@ pub struct Format {
     pub header: Option<bool>,
     pub skip_rows: Option<u64>,
     pub trim: Option<bool>,
-    pub null_values: Option<Vec<String>>,
+    pub null_values: Option<Vec<NullValue>>,
     pub encoding: Option<String>,
     pub locale: Option<String>,
     pub date_format: Option<String>,
@@ -125,6 +127,17 @@ pub struct Format {
 }
 
 impl Format {
+    /// The names of the members that lead to the records.
+    pub fn root_path(&self) -> Vec<String> {
+        let path = self.root.as_deref().unwrap_or_default();
+        path.trim()
+            .trim_start_matches("$.")
+            .split('.')
+            .filter(|part| !part.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+
     pub fn kind(&self) -> FormatType {
         self.kind.unwrap_or_default()
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Room after the last message, which lets vector loads run past a value's end.
-const PADDING: usize = 128;
+pub(crate) const PADDING: usize = 128;
 
 #[derive(Debug, Default)]
 pub struct Slab {

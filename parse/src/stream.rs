@@ -58,6 +58,7 @@ impl Stream {
         let result = decoder.read(
             &mut text,
             &Source::Part(&self.pending, charset),
+            &[],
             &mut self.at,
             emit,
         );

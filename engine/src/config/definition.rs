@@ -12,7 +12,8 @@ use super::{Document, Feed};
 use crate::durable;
 use crate::error::{Doing, Result};
 
-const VERSION: u32 = 1;
+/// Version 2 adds numbers in `null_values`, and aliases within a struct.
+const VERSION: u32 = 2;
 
 /// The `[definition]` table.
 #[derive(Clone, Default, Deserialize)]

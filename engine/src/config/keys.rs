@@ -41,13 +41,13 @@ impl Feed {
             (
                 "format",
                 "root",
-                format.is_json(),
-                "json, geojson and esrijson",
+                format.is_json() || format.is_avro(),
+                "JSON and Avro",
             ),
             (
                 "format",
                 "flatten",
-                format.is_json() || format.is_transcoded(),
+                format.is_json() || format.is_typed(),
                 "JSON, Avro and Kura",
             ),
             ("format", "strip_bytes", format == FormatType::Avro, "avro"),

@@ -182,6 +182,7 @@ impl Feed {
             limits: self.limits,
             now: jiff::Timestamp::now().as_second(),
             keeps_empty: self.is_route() || self.sink.format == Some(OutputFormat::Original),
+            takes_any_record: false,
         }
     }
 

@@ -38,7 +38,7 @@ pub fn deliver_file(
     let name = input.path.to_string_lossy().into_owned();
     let mut reader = input.into_reader()?;
     delivery.outlet.is_from_file = true;
-    if feed.format.kind().is_transcoded() {
+    if feed.format.kind().is_typed() {
         return deliver_binary(
             delivery,
             BinaryFile::open(reader, name, feed)?,
@@ -127,7 +127,7 @@ impl FileRecord {
 pub fn last_record(feed: &Feed, path: &Path, len: u64, most: u64) -> Result<Option<FileRecord>> {
     let name = path.to_string_lossy().into_owned();
     let mut reader = Input::new(path)?.up_to(len).into_reader()?;
-    if feed.format.kind().is_transcoded() {
+    if feed.format.kind().is_typed() {
         return last_binary_record(BinaryFile::open(reader, name, feed)?, most);
     }
     let mut decoder = feed.decoder()?;

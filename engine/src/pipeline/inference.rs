@@ -87,18 +87,25 @@ pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
         .filter(|_| !feed.has_definition())
     {
         let registry = Registry::for_source(feed)?;
-        feed.definition.fields = patiently(|| registry.fields(feed, "format.subject", &subject))?;
+        let root = feed.format.root_path();
+        feed.definition.fields =
+            patiently(|| registry.fields(feed, "format.subject", &subject, &root))?;
     }
     Ok(())
 }
 
-/// Says what was ambiguous. Returns `None` if the sample holds no record.
-pub fn infer(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
+/// Returns `None` if the sample holds no record.
+pub fn infer_quietly(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
     let of_registry = (feed.format.kind() == FormatType::AvroFromRegistry)
         .then(|| schemas_of(feed, sample))
         .transpose()?;
-    let inferred = infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample))
-        .map_err(|error| feed.explain(error))?;
+    infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample))
+        .map_err(|error| feed.explain(error))
+}
+
+/// The same, and says what was ambiguous.
+pub fn infer(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
+    let inferred = infer_quietly(feed, sample)?;
     inferred
         .iter()
         .flat_map(|inferred| &inferred.notes)

@@ -55,6 +55,7 @@ impl Keys {
                         feed,
                         "key.subject",
                         format.subject.as_ref().unwrap_or(&usual),
+                        &format.root_path(),
                     )
                 })?
             }

@@ -163,12 +163,21 @@ impl Registry {
     }
 
     /// The fields of the subject that `key` names.
-    pub fn fields(&self, feed: &Feed, key: &str, subject: &str) -> Result<Vec<Field>> {
+    pub fn fields(
+        &self,
+        feed: &Feed,
+        key: &str,
+        subject: &str,
+        root: &[String],
+    ) -> Result<Vec<Field>> {
         let missing = || {
             feed.document
                 .error(key, format_args!("the registry has no subject `{subject}`"))
         };
-        Ok(self.latest(subject)?.ok_or_else(missing)?.1.fields())
+        let (_, schema) = self.latest(subject)?.ok_or_else(missing)?;
+        schema
+            .fields(root)
+            .map_err(|why| feed.document.error(key, why))
     }
 
     /// A login that may only read can still use a schema that is there.

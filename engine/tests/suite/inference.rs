@@ -43,7 +43,7 @@ fn a_run_waits_for_its_sample_and_keeps_the_definition() {
     assert_eq!(running.stop().expect(0).ids(), [1_000_001]);
     let saved = site.read(&format!("{}.definition.toml", topic.name));
     assert!(
-        saved.starts_with("version = 1\n") && saved.contains("locale = \"de-DE\""),
+        saved.starts_with("version = 2\n") && saved.contains("locale = \"de-DE\""),
         "{saved}"
     );
     topic.send(["id;v\n2;3", "id;v;new\n3;4;5"]);
@@ -70,7 +70,7 @@ fn a_shared_definition_names_its_own_faults() {
     site.run("parse --feed feed.toml data")
         .expect(2)
         .says("shared.toml, line 2");
-    site.write("shared.toml", "version = 2\nnew = 1");
+    site.write("shared.toml", "version = 3\nnew = 1");
     site.run("parse --feed feed.toml data")
         .expect(2)
         .says("later release");

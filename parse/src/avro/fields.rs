@@ -1,8 +1,9 @@
 //! The definition that a schema stands for.
 
-use super::{Logical, Member, Node, Purpose, Schema};
+use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
 use crate::ddl::TYPE_DEPTH_MAX;
-use crate::definition::{Field, Type, default_text};
+use crate::definition::{Field, ReaderType, Type, default_text};
+use crate::settings::Limits;
 
 /// Named types that each use the one before twice would otherwise make any number.
 const COLUMNS_MAX: usize = 100_000;
@@ -14,17 +15,31 @@ struct Walk<'a> {
 }
 
 impl Schema {
-    /// A record's members, or else one field named `value`.
-    pub fn fields(&self) -> Vec<Field> {
+    /// The members of the record that `root` leads to, or else one field named `value`.
+    pub fn fields(&self, root: &[String]) -> Result<Vec<Field>, String> {
+        let mut node = self.root;
+        for name in root {
+            let members = match self.record(node).map(|record| &self.nodes[record]) {
+                Some(Node::Record(members)) => &members[..],
+                _ => &[],
+            };
+            let member = members.iter().find(|member| member.name == *name);
+            node = member
+                .ok_or_else(|| format!("the schema has no member `{name}`; check format.root"))?
+                .node;
+        }
         let mut walk = Walk {
             schema: self,
             open: Vec::new(),
             columns: 0,
         };
-        match walk.kind(self.root) {
-            Type::Struct(fields) if self.record(self.root).is_some() => fields,
-            other => vec![Field::new("value", other)],
-        }
+        Ok(match walk.kind(node) {
+            Type::Struct(fields) if self.record(node).is_some() => fields,
+            kind => vec![Field {
+                reader_type: self.reader_type(node),
+                ..Field::new("value", kind)
+            }],
+        })
     }
 
     /// The node itself if it is a record, or the record in a union of it and null.
@@ -38,22 +53,50 @@ impl Schema {
         }
     }
 
-    /// A default as the JSON that a record with that value is rewritten to.
+    /// That of the values, where the node is an array or a map.
+    fn reader_type(&self, node: usize) -> Option<ReaderType> {
+        Some(match &self.nodes[node] {
+            Node::Array(inner) | Node::Map(inner) => return self.reader_type(*inner),
+            Node::Union(branches) if self.is_mixed(branches) => ReaderType::Union,
+            Node::Union(branches) => return self.reader_type(self.filled(branches).next()?),
+            Node::Record(_) => {
+                let names = self.names_of(node).into_iter();
+                ReaderType::Record(names.map(|name| short_name(name).to_owned()).collect())
+            }
+            Node::Enum(symbols) => ReaderType::Enum {
+                default: self.details[&node].default.clone()?,
+                symbols: symbols.iter().cloned().collect(),
+            },
+            Node::Int(Logical::Date) => ReaderType::Date,
+            &Node::Long(Logical::Timestamp {
+                nanos_per_unit,
+                is_local,
+            }) => ReaderType::Timestamp {
+                nanos_per_unit,
+                is_local,
+            },
+            Node::Bytes(Logical::Decimal { .. }) | Node::Fixed(_, Logical::Decimal { .. }) => {
+                ReaderType::Decimal
+            }
+            _ => return None,
+        })
+    }
+
+    /// A default as a definition writes it.
     fn default_of(&self, member: &Member) -> Option<String> {
         let mut bytes = Vec::new();
         let mut json = Vec::new();
         self.write_default(member.node, member.default.as_ref()?, &mut bytes)?;
-        self.read(
-            member.node,
-            &bytes,
-            Purpose {
-                limits: &Default::default(),
-                fields: Some(&[]),
-                has_binary: false,
-            },
-            &mut json,
-        )
-        .ok()?;
+        let limits = Limits::default();
+        Input::new(&bytes, &limits)
+            .json(
+                self,
+                member.node,
+                limits.nesting,
+                JsonStyle::Default,
+                &mut json,
+            )
+            .ok()?;
         default_text(&serde_json::from_slice(&json).ok()?).map(|text| match json.first() {
             // A number keeps all its digits.
             Some(b'-' | b'0'..=b'9') => String::from_utf8_lossy(&json).into_owned(),
@@ -101,6 +144,7 @@ impl Walk<'_> {
                 let field = |member: &Member| Field {
                     default: schema.default_of(member),
                     aliases: member.aliases.clone(),
+                    reader_type: schema.reader_type(member.node),
                     ..Field::new(&member.name, self.kind(member.node))
                 };
                 Type::Struct(members.iter().map(field).collect())
@@ -113,10 +157,17 @@ impl Walk<'_> {
 
     fn union(&mut self, branches: &[usize]) -> Type {
         let schema = self.schema;
-        let mut fields: Vec<_> = schema
-            .filled(branches)
-            .map(|branch| Field::new(&schema.labels[branch], self.kind(branch)))
-            .collect();
+        let field = |branch: usize| {
+            let named = schema.details.get(&branch);
+            let aliases = named.iter().flat_map(|named| &named.aliases);
+            let aliases: Vec<_> = aliases.map(|alias| short_name(alias).to_owned()).collect();
+            Field {
+                aliases: Some(aliases).filter(|aliases| !aliases.is_empty()),
+                reader_type: schema.reader_type(branch),
+                ..Field::new(&schema.labels[branch], self.kind(branch))
+            }
+        };
+        let mut fields: Vec<_> = schema.filled(branches).map(field).collect();
         if schema.is_mixed(branches) {
             return Type::Struct(fields);
         }

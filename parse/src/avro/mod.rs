@@ -1,16 +1,21 @@
-//! Avro: its schemas, and its records rewritten as JSON for the JSON reader.
+//! Avro's schemas and its binary encoding. `format::avro` reads its records into columns.
 
 mod container;
 mod fields;
-mod read;
+mod input;
+mod json;
+mod scalar;
 mod schema;
 mod write;
 
 use std::sync::Arc;
 
 pub use self::container::{CONTAINER_MAGIC, Header};
-pub use self::read::Bytes;
-pub(crate) use self::read::Purpose;
+pub use self::input::Bytes;
+pub(crate) use self::input::{Halt, Input};
+pub(crate) use self::json::JsonStyle;
+pub(crate) use self::scalar::Scalar;
+pub(crate) use self::schema::short_name;
 pub use self::schema::{Logical, Member, Node, Schema};
 pub use self::write::{write_block, write_bytes, write_long};
 use crate::reject::Fault;

@@ -8,17 +8,24 @@ use serde_json::Value;
 pub enum Logical {
     Plain,
     Date,
-    Timestamp { nanos_per_unit: i64, is_local: bool },
-    Decimal { precision: u64, scale: u64 },
+    Timestamp {
+        nanos_per_unit: i64,
+        is_local: bool,
+    },
+    Decimal {
+        precision: u64,
+        scale: u64,
+    },
     Uuid,
     Duration,
+    /// One of the three numbers in a duration. No schema names it.
+    DurationPart,
 }
 
 #[derive(Debug)]
 pub struct Member {
     pub name: String,
-    /// `"name":`
-    pub(super) json: String,
+
     pub node: usize,
     pub default: Option<Value>,
     pub aliases: Option<Vec<String>>,
@@ -42,11 +49,28 @@ pub enum Node {
     Record(Vec<Member>),
 }
 
+/// What a record, an enum or a fixed has beyond its layout.
+#[derive(Debug)]
+pub(super) struct Named {
+    pub full_name: String,
+    pub aliases: Vec<String>,
+    /// The symbol that an enum reads for one that it lacks.
+    pub default: Option<String>,
+}
+
+/// A name without its namespace.
+pub(crate) fn short_name(name: &str) -> &str {
+    name.rsplit_once('.').map_or(name, |(_, short)| short)
+}
+
 #[derive(Debug, Default)]
 pub struct Schema {
     pub nodes: Vec<Node>,
     /// Each node's type name. It has its namespace only where an earlier one has the same name.
-    pub(super) labels: Vec<String>,
+    pub labels: Vec<String>,
+    pub(super) details: HashMap<usize, Named>,
+    /// The record that a duration is laid out as, if the schema has any.
+    duration: Option<usize>,
     named: HashMap<String, usize>,
     short_names: HashSet<String>,
     pub root: usize,
@@ -66,7 +90,44 @@ impl Schema {
             };
             schema.root = schema.add(&json, "")?;
         }
+        let is_duration = |node: &Node| matches!(node, Node::Fixed(_, Logical::Duration));
+        if schema.nodes.iter().any(is_duration) {
+            schema.duration = Some(schema.add_duration());
+        }
         Ok(schema)
+    }
+
+    fn add_duration(&mut self) -> usize {
+        let node = self.push("fixed", Node::Fixed(4, Logical::DurationPart));
+        let member = |name: &str| Member {
+            name: name.to_owned(),
+            node,
+            default: None,
+            aliases: None,
+        };
+        self.push(
+            "duration",
+            Node::Record(["months", "days", "millis"].map(member).into()),
+        )
+    }
+
+    /// The node that describes a value's parts. That is the node itself, unless it is a duration.
+    pub(crate) fn layout(&self, node: usize) -> usize {
+        match (&self.nodes[node], self.duration) {
+            (Node::Fixed(_, Logical::Duration), Some(record)) => record,
+            _ => node,
+        }
+    }
+
+    /// The names by which a union may know this type, the best first.
+    pub(crate) fn names_of(&self, node: usize) -> Vec<&str> {
+        let Some(named) = self.details.get(&node) else {
+            return vec![&self.labels[node]];
+        };
+        let names = std::iter::once(&named.full_name).chain(&named.aliases);
+        names
+            .flat_map(|name| [name.as_str(), short_name(name)])
+            .collect()
     }
 
     fn push(&mut self, label: &str, node: Node) -> usize {
@@ -125,24 +186,26 @@ impl Schema {
         let (namespace, name) = name
             .rsplit_once('.')
             .unwrap_or((json["namespace"].as_str().unwrap_or(outer), name));
+        let full_name = if namespace.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{namespace}.{name}")
+        };
         let is_taken = !self.short_names.insert(name.to_owned());
-        let at = self.push(
-            &if is_taken {
-                format!("{namespace}.{name}")
-            } else {
-                name.into()
-            },
-            Node::Null,
-        );
-        self.named.insert(
-            if namespace.is_empty() {
-                name.into()
-            } else {
-                format!("{namespace}.{name}")
-            },
-            at,
-        );
+        let label = if is_taken {
+            format!("{namespace}.{name}")
+        } else {
+            name.to_owned()
+        };
+        let at = self.push(&label, Node::Null);
+        self.named.insert(full_name.clone(), at);
         let names = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).ok();
+        let named = Named {
+            full_name,
+            aliases: names(&json["aliases"]).unwrap_or_default(),
+            default: json["default"].as_str().map(str::to_owned),
+        };
+        self.details.insert(at, named);
         self.nodes[at] = match kind {
             "enum" => Node::Enum(names(&json["symbols"]).ok_or_else(|| lacks("symbols"))?),
             "fixed" => Node::Fixed(
@@ -156,10 +219,9 @@ impl Schema {
                         .ok_or("a field lacks its name")?
                         .to_owned();
                     let node = self.add(&field["type"], namespace)?;
-                    let json = format!("{}:", field["name"]);
+
                     Ok(Member {
                         name,
-                        json,
                         node,
                         default: field.get("default").cloned(),
                         aliases: names(&field["aliases"]),
@@ -187,7 +249,7 @@ impl Schema {
     }
 
     /// Whether a union's values need their branch's name to be told apart. Numbers of one kind do not.
-    pub(super) fn is_mixed(&self, branches: &[usize]) -> bool {
+    pub fn is_mixed(&self, branches: &[usize]) -> bool {
         let all = |fits: fn(&Node) -> bool| {
             self.filled(branches)
                 .all(|branch| fits(&self.nodes[branch]))

@@ -45,7 +45,8 @@ impl Schema {
         match &self.nodes[node] {
             Node::Null => value.as_null()?,
             Node::Boolean => out.push(value.as_bool()?.into()),
-            Node::Int(_) | Node::Long(_) => write_long(value.as_i64()?, out),
+            Node::Int(_) => write_long(i32::try_from(value.as_i64()?).ok()?.into(), out),
+            Node::Long(_) => write_long(value.as_i64()?, out),
             Node::Float => out.extend((value.as_f64()? as f32).to_le_bytes()),
             Node::Double => out.extend(value.as_f64()?.to_le_bytes()),
             Node::Bytes(_) => write_bytes(&latin1()?, out),
@@ -63,11 +64,13 @@ impl Schema {
                 self.write_default(*item, value, out)
             })?,
             Node::Union(branches) => {
-                let suits =
-                    |&branch: &usize| matches!(self.nodes[branch], Node::Null) == value.is_null();
-                let at = branches.iter().position(suits)?;
-                write_long(at as i64, out);
-                self.write_default(branches[at], value, out)?;
+                let start = out.len();
+                let mut suits = |index: usize| {
+                    out.truncate(start);
+                    write_long(index as i64, out);
+                    self.write_default(branches[index], value, out).is_some()
+                };
+                (0..branches.len()).find(|&index| suits(index))?;
             }
             Node::Record(members) => {
                 for member in members {

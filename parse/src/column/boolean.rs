@@ -7,6 +7,7 @@ use super::{Builder, grow, misread};
 use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::boolean;
+use crate::value::typed::Value;
 
 #[derive(Default)]
 pub struct Booleans(Vec<bool>);
@@ -34,6 +35,18 @@ impl Builder for Booleans {
     fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
         self.0[row] = boolean(text).map_err(|misfit| misread(text, misfit))?;
         Ok(())
+    }
+
+    fn push(&mut self, value: &Value) -> bool {
+        let Value::Boolean(value) = *value else {
+            return false;
+        };
+        self.0.push(value);
+        true
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.0.resize(len, false);
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {

@@ -12,6 +12,7 @@ use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{AxisOrder, FormatType, Settings};
 use crate::slab::Cell;
 use crate::value::trim;
+use crate::value::typed::Value;
 
 /// Appends the bytes that a text stands for, and says whether it stands for any.
 pub trait Convert: FnMut(&[u8], &mut Vec<u8>) -> Result<bool, Fault> + Send {}
@@ -19,6 +20,8 @@ impl<T: FnMut(&[u8], &mut Vec<u8>) -> Result<bool, Fault> + Send> Convert for T 
 
 pub struct Bytes<F> {
     convert: F,
+    /// Bytes that come as bytes are converted too, as WKB is.
+    converts_bytes: bool,
     offsets: Vec<i32>,
     bytes: Vec<u8>,
     /// The faults of declined rows, in order.
@@ -26,9 +29,10 @@ pub struct Bytes<F> {
     empty_rows: Vec<u32>,
 }
 
-fn bytes(convert: impl Convert) -> Bytes<impl Convert> {
+fn bytes(converts_bytes: bool, convert: impl Convert) -> Bytes<impl Convert> {
     Bytes {
         convert,
+        converts_bytes,
         offsets: vec![0],
         bytes: Vec::new(),
         faults: Default::default(),
@@ -39,7 +43,7 @@ fn bytes(convert: impl Convert) -> Bytes<impl Convert> {
 /// In text, bytes are written as Base64.
 pub fn binaries(settings: &Settings) -> Bytes<impl Convert + use<>> {
     let is_raw = settings.format.kind == Some(FormatType::Binary);
-    bytes(move |text: &[u8], out: &mut Vec<u8>| {
+    bytes(false, move |text: &[u8], out: &mut Vec<u8>| {
         match is_raw {
             true => out.extend_from_slice(text),
             false => BASE64_STANDARD
@@ -61,11 +65,13 @@ pub fn geometries(field: &Field, settings: &Settings) -> Bytes<impl Convert + us
         drops_m: geometry.drop_m == Some(true),
         nesting: settings.limits.nesting,
     };
-    bytes(move |text: &[u8], out: &mut Vec<u8>| match trim(text) {
-        [] => Ok(false),
-        text => reader
-            .read(text, out)
-            .map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(text)))),
+    bytes(true, move |text: &[u8], out: &mut Vec<u8>| {
+        match trim(text) {
+            [] => Ok(false),
+            text => reader
+                .read(text, out)
+                .map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(text)))),
+        }
     })
 }
 
@@ -92,6 +98,34 @@ impl<F: Convert> Builder for Bytes<F> {
 
     fn mend(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {
         self.faults.pop_front().map_or(Ok(()), Err)
+    }
+
+    fn push(&mut self, _: &Value) -> bool {
+        false
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let row = self.offsets.len() - 1;
+        if self.converts_bytes {
+            match (self.convert)(bytes, &mut self.bytes) {
+                Ok(true) => {}
+                Ok(false) => self.empty_rows.push(row as u32),
+                Err(fault) => {
+                    self.resize(row);
+                    return Err(fault);
+                }
+            }
+        } else {
+            self.bytes.extend_from_slice(bytes);
+        }
+        self.offsets.push(self.bytes.len() as i32);
+        Ok(())
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.offsets.resize(len + 1, self.bytes.len() as i32);
+        self.bytes.truncate(self.offsets[len] as usize);
+        super::forget_from(len, &mut self.empty_rows);
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {

@@ -4,28 +4,39 @@ use arrow_array::{ArrayRef, Decimal128Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
+use super::sentinels::{Sentinels, without_sentinels};
 use super::{Builder, grow, misread, take};
 use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::Misfit;
 use crate::value::localized::NumberReader;
 use crate::value::number::{TOO_LARGE, scaled};
+use crate::value::typed::Value;
 
 pub struct Decimals {
     values: Vec<i128>,
+    sentinels: Vec<i128>,
     reader: NumberReader,
     precision: u8,
     scale: u8,
 }
 
 impl Decimals {
-    pub fn new(reader: NumberReader, precision: u8, scale: u8) -> Self {
-        Self {
+    pub(super) fn new(
+        reader: NumberReader,
+        sentinels: &Sentinels,
+        precision: u8,
+        scale: u8,
+    ) -> Self {
+        let mut decimals = Self {
             values: Vec::new(),
+            sentinels: Vec::new(),
             reader,
             precision,
             scale,
-        }
+        };
+        decimals.sentinels = sentinels.numbers(decimals.parser());
+        decimals
     }
 
     fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, Misfit> + use<> {
@@ -58,7 +69,24 @@ impl Builder for Decimals {
         Ok(())
     }
 
+    fn push(&mut self, value: &Value) -> bool {
+        let Value::Decimal { unscaled, scale } = *value else {
+            return false;
+        };
+        let fits = scale == u16::from(self.scale)
+            && unscaled.unsigned_abs() < 10u128.pow(self.precision.into());
+        if fits {
+            self.values.push(unscaled);
+        }
+        fits
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.values.resize(len, 0);
+    }
+
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        let nulls = without_sentinels(&self.values, &self.sentinels, nulls);
         let kind = DataType::Decimal128(self.precision, self.scale as i8);
         Arc::new(Decimal128Array::new(take(&mut self.values).into(), nulls).with_data_type(kind))
     }

@@ -1,10 +1,15 @@
-//! Converts cells to Arrow arrays, a column at a time.
+//! Turns values into Arrow arrays.
+//!
+//! Text formats hand over cells, which are converted many at a time. Binary formats push typed values, one at a
+//! time. A column is fed in only one of these ways.
 
 mod boolean;
 mod bytes;
+mod constant;
 mod decimal;
 mod nest;
 mod number;
+mod sentinels;
 mod string;
 mod time;
 
@@ -12,15 +17,21 @@ use arrow_array::ArrayRef;
 use arrow_array::types::{Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 
-pub(crate) use self::nest::Nest;
+pub(crate) use self::constant::Constant;
+use self::decimal::Decimals;
+use self::nest::Nest;
+use self::number::Numbers;
+use self::sentinels::Sentinels;
 use crate::definition::{Field, Type};
 use crate::kernel::Kernel;
+use crate::names::Closeness;
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{SettingError, Settings};
-use crate::slab::Cell;
+use crate::slab::{Cell, PADDING};
 use crate::value::locale::Locale;
 use crate::value::localized::NumberReader;
 use crate::value::time::TimeReader;
+use crate::value::typed::Value;
 use crate::value::{Misfit, trim};
 
 /// The values of one type.
@@ -34,6 +45,18 @@ trait Builder: Send {
         self.mend(row, text)
     }
 
+    /// Appends a typed value, if it fits as it is.
+    fn push(&mut self, value: &Value) -> bool;
+    /// After a fault, nothing is appended.
+    fn push_bytes(&mut self, _: &[u8]) -> Result<(), Fault> {
+        Err(Fault::new(
+            Cause::Value,
+            "the value is bytes; give the field the type binary",
+        ))
+    }
+
+    /// Takes values back, or adds placeholders.
+    fn resize(&mut self, len: usize);
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef;
 }
 
@@ -56,17 +79,83 @@ enum Store {
     Nested(Nest),
 }
 
+impl Store {
+    fn new(
+        field: &Field,
+        key: &str,
+        settings: &Settings,
+        kernel: Kernel,
+        sentinels: &Sentinels,
+    ) -> Result<Self, SettingError> {
+        let numbers = number_reader(field, key, settings)?;
+        let times = || TimeReader::new(field, key, settings);
+        Ok(Self::Values(match field.kind {
+            Type::String => Box::<string::Strings>::default(),
+            Type::Boolean => Box::<boolean::Booleans>::default(),
+            Type::Short => Box::new(Numbers::<Int16Type>::new(numbers, sentinels, kernel)),
+            Type::Integer => Box::new(Numbers::<Int32Type>::new(numbers, sentinels, kernel)),
+            Type::Long => Box::new(Numbers::<Int64Type>::new(numbers, sentinels, kernel)),
+            Type::Float => Box::new(Numbers::<Float32Type>::new(numbers, sentinels, kernel)),
+            Type::Double => Box::new(Numbers::<Float64Type>::new(numbers, sentinels, kernel)),
+            Type::Decimal(precision, scale) => {
+                Box::new(Decimals::new(numbers, sentinels, precision, scale))
+            }
+            Type::Timestamp => Box::new(time::Timestamps::new(times()?, kernel)),
+            Type::Date => Box::new(time::Dates::new(times()?)),
+            Type::Geometry => Box::new(bytes::geometries(field, settings)),
+            Type::Binary => Box::new(bytes::binaries(settings)),
+            Type::Struct(_) | Type::List(_) | Type::Map(_) => {
+                if !settings.format.kind().has_members() {
+                    return Err(SettingError::new(
+                        key,
+                        "structs, lists and maps are for JSON and Avro",
+                    ));
+                }
+                return Nest::new(field, key, settings, kernel).map(Self::Nested);
+            }
+        }))
+    }
+}
+
+fn number_reader(
+    field: &Field,
+    key: &str,
+    settings: &Settings,
+) -> Result<NumberReader, SettingError> {
+    let reader = NumberReader::new(Locale::of(field, key, settings)?);
+    Ok(reader.among_json(settings.format.kind().has_members()))
+}
+
+/// What a value must be, as a reason says it.
+fn expectation(kind: &Type) -> &'static str {
+    match kind {
+        Type::Struct(_) | Type::Map(_) => "an object",
+        Type::List(_) => "an array",
+        _ => "a value of the field's type",
+    }
+}
+
 pub(crate) struct Column {
     /// With those of the structs around it.
     pub name: String,
-    store: Store,
-    /// Cells that a reader of members has gathered for `flush`. A string's follows its quote.
+    pub expectation: &'static str,
+    pub default: Option<Constant>,
+    /// How well the name of the last member that filled it fitted. It is `None` until a record has had that member.
+    pub claimed_by: Option<Closeness>,
+    /// Whether its values come as cells.
+    pub takes_cells: bool,
+    /// Cells that the row builder has gathered for `flush`. A string's follows its quote.
     pub pending: Vec<Cell>,
+    store: Store,
     has_members: bool,
-    null_words: Vec<Vec<u8>>,
+    is_binary: bool,
+    sentinels: Sentinels,
+    /// How many values the store has.
     rows: usize,
     null_rows: Vec<u32>,
     declined: Vec<u32>,
+    /// The text of a typed value that is being converted.
+    text: Vec<u8>,
 }
 
 impl Column {
@@ -77,154 +166,194 @@ impl Column {
         settings: &Settings,
         kernel: Kernel,
     ) -> Result<Self, SettingError> {
-        let locale = Locale::of(field, key, settings)?;
-        let has_members = settings.format.kind().has_members();
-        let numbers = || NumberReader::new(locale.clone()).among_json(has_members);
-        let times = || TimeReader::new(field, key, settings);
-        let values = |builder: Box<dyn Builder>| Store::Values(builder);
-        let store = match field.kind {
-            Type::String => values(Box::<string::Strings>::default()),
-            Type::Boolean => values(Box::<boolean::Booleans>::default()),
-            Type::Short => values(Box::new(number::Numbers::<Int16Type>::new(
-                numbers(),
-                kernel,
-            ))),
-            Type::Integer => values(Box::new(number::Numbers::<Int32Type>::new(
-                numbers(),
-                kernel,
-            ))),
-            Type::Long => values(Box::new(number::Numbers::<Int64Type>::new(
-                numbers(),
-                kernel,
-            ))),
-            Type::Float => values(Box::new(number::Numbers::<Float32Type>::new(
-                numbers(),
-                kernel,
-            ))),
-            Type::Double => values(Box::new(number::Numbers::<Float64Type>::new(
-                numbers(),
-                kernel,
-            ))),
-            Type::Decimal(precision, scale) => values(Box::new(decimal::Decimals::new(
-                numbers(),
-                precision,
-                scale,
-            ))),
-            Type::Timestamp => values(Box::new(time::Timestamps::new(times()?, kernel))),
-            Type::Date => values(Box::new(time::Dates::new(times()?))),
-            Type::Geometry => values(Box::new(bytes::geometries(field, settings))),
-            Type::Binary => values(Box::new(bytes::binaries(settings))),
-            _ if !has_members => {
-                return Err(SettingError::new(
-                    key,
-                    "structs, lists and maps are for JSON and Avro",
-                ));
-            }
-            _ => Store::Nested(Nest::new(field, key, settings, kernel)?),
-        };
-        let null_words = field
+        let format = &settings.format;
+        let null_values = field
             .null_values
-            .as_ref()
-            .or(settings.format.null_values.as_ref());
-        let null_words = null_words
-            .into_iter()
-            .flatten()
-            .map(|word| word.trim().into())
-            .collect();
-        let (pending, null_rows, declined) = Default::default();
+            .as_deref()
+            .or(format.null_values.as_deref());
+        let null_values = null_values.unwrap_or_default();
+        let sentinels = if field.kind.is_number() {
+            Sentinels::of_numbers(null_values, number_reader(field, key, settings)?)
+        } else {
+            Sentinels::of_words(null_values)
+        };
         Ok(Self {
             name: field.name.clone(),
-            store,
-            pending,
-            has_members,
-            null_words,
+            expectation: expectation(&field.kind),
+            default: Constant::default_of(field),
+            claimed_by: None,
+            takes_cells: !format.kind().is_typed() && !field.kind.is_nested(),
+            pending: Vec::new(),
+            store: Store::new(field, key, settings, kernel, &sentinels)?,
+            has_members: format.kind().has_members(),
+            is_binary: field.kind == Type::Binary,
+            sentinels,
             rows: 0,
-            null_rows,
-            declined,
+            null_rows: Vec::new(),
+            declined: Vec::new(),
+            text: Vec::new(),
         })
     }
 
     /// Appends `cells`. A row whose value does not fit becomes null and is added to `faults`.
     pub fn extend(&mut self, text: &[u8], cells: &mut [Cell], faults: &mut Vec<(usize, Fault)>) {
+        let Store::Values(builder) = &mut self.store else {
+            unreachable!("a nested column has no cells of its own")
+        };
         let first = self.rows;
         self.rows += cells.len();
-        let builder = match &mut self.store {
-            Store::Values(builder) => builder,
-            Store::Nested(nest) => {
-                self.null_rows.extend(
-                    (first as u32..)
-                        .zip(cells)
-                        .filter(|(_, cell)| **cell == Cell::NULL)
-                        .map(|(row, _)| row),
-                );
-                return nest.flush(text, faults);
+        if self.sentinels.has_words() {
+            for cell in cells.iter_mut() {
+                if cell
+                    .get(text)
+                    .is_some_and(|value| self.sentinels.has_word(value))
+                {
+                    *cell = Cell::NULL;
+                }
             }
-        };
-        if !self.null_words.is_empty() {
-            let is_null = |value: &[u8]| self.null_words.iter().any(|word| word == trim(value));
-            cells
-                .iter_mut()
-                .filter(|cell| cell.get(text).is_some_and(is_null))
-                .for_each(|cell| *cell = Cell::NULL);
         }
         builder.extend(text, cells, &mut self.declined);
         for at in self.declined.drain(..) {
             let row = first + at as usize;
             let cell = cells[at as usize];
-            let mend = |value| match self.has_members
-                && text[..cell.start as usize].last() != Some(&b'"')
-            {
-                true => builder.mend_bare(row, value),
-                false => builder.mend(row, value),
-            };
-            match cell
-                .get(text)
-                .map(trim)
-                .filter(|value| !value.is_empty())
-                .map(mend)
-            {
-                Some(Ok(())) => continue,
-                Some(Err(fault)) => faults.push((row, fault.in_field(&self.name))),
-                None => {}
+            if let Some(value) = cell.get(text).map(trim).filter(|value| !value.is_empty()) {
+                let is_bare = self.has_members && text[..cell.start as usize].last() != Some(&b'"');
+                let mended = if is_bare {
+                    builder.mend_bare(row, value)
+                } else {
+                    builder.mend(row, value)
+                };
+                let Err(fault) = mended else { continue };
+                if !self.sentinels.has_number(value, is_bare) {
+                    faults.push((row, fault.in_field(&self.name)));
+                }
             }
             self.null_rows.push(row as u32);
         }
     }
 
+    /// Converts the pending cells, also those of the columns within it.
     pub fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {
+        if let Store::Nested(nest) = &mut self.store {
+            return nest.flush(text, faults);
+        }
         let mut cells = std::mem::take(&mut self.pending);
         self.extend(text, &mut cells, faults);
         cells.clear();
         self.pending = cells;
     }
 
-    pub fn nest(&mut self) -> &mut Nest {
-        let Store::Nested(nest) = &mut self.store else {
-            unreachable!("readers follow the definition")
+    /// Appends a typed value, if it fits as it is.
+    #[inline(always)]
+    pub fn push(&mut self, value: &Value) -> bool {
+        let Store::Values(builder) = &mut self.store else {
+            return false;
         };
-        nest
+        if self.sentinels.has(value) {
+            self.push_null();
+            return true;
+        }
+        let fits = builder.push(value);
+        self.rows += usize::from(fits);
+        fits
     }
 
-    /// How many rows it holds, pending ones too.
-    fn len(&self) -> usize {
-        self.rows + self.pending.len()
+    /// Appends a value that `push` declined. It is read as its text would be, so all formats have one set of rules.
+    /// After a fault, a null is in its place.
+    pub fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
+        let converted = match (value, &mut self.store) {
+            (Value::Bytes(bytes), Store::Values(builder)) => builder.push_bytes(bytes),
+            // The digits of a number could pass for Base64.
+            _ if self.is_binary && !matches!(value, Value::Text(_)) => Err(Fault::new(
+                Cause::Value,
+                "the value is not bytes; give the field its type",
+            )),
+            _ => return self.push_as_text(value),
+        };
+        if converted.is_ok() {
+            self.rows += 1;
+        } else {
+            self.push_null();
+        }
+        converted.map_err(|fault| fault.in_field(&self.name))
     }
 
-    /// Takes back all pending cells but the first `count`.
-    pub fn truncate(&mut self, count: usize) {
-        self.pending.truncate(count);
-        if let Store::Nested(nest) = &mut self.store {
-            nest.truncate(self.rows + count);
+    fn push_as_text(&mut self, value: &Value) -> Result<(), Fault> {
+        let mut text = std::mem::take(&mut self.text);
+        text.clear();
+        text.push(if value.is_bare() { b' ' } else { b'"' });
+        value.write_text(&mut text);
+        let cell = Cell::new(1, text.len());
+        text.resize(text.len() + PADDING, 0);
+        let mut faults = Vec::new();
+        self.extend(&text, &mut [cell], &mut faults);
+        self.text = text;
+        faults.pop().map_or(Ok(()), |(_, fault)| Err(fault))
+    }
+
+    /// Returns how many cells that took within it.
+    #[inline]
+    pub fn push_null(&mut self) -> usize {
+        if self.takes_cells {
+            self.pending.push(Cell::NULL);
+            return 0;
+        }
+        self.null_rows.push(self.rows as u32);
+        self.rows += 1;
+        match &mut self.store {
+            Store::Values(builder) => {
+                builder.resize(self.rows);
+                0
+            }
+            Store::Nested(nest) => nest.push_null(),
         }
     }
 
-    /// Returns how many cells that took.
-    pub fn push_null(&mut self) -> usize {
-        self.pending.push(Cell::NULL);
+    pub fn is_nested(&self) -> bool {
+        matches!(self.store, Store::Nested(_))
+    }
+
+    /// A struct's members, a list's items, or a map's keys and values.
+    #[inline]
+    pub fn inner(&mut self) -> &mut [Column] {
+        match &mut self.store {
+            Store::Nested(nest) => &mut nest.columns,
+            Store::Values(_) => &mut [],
+        }
+    }
+
+    /// The column within this one that has these places on each level.
+    pub fn member(&self, path: &[usize]) -> &Column {
+        match (&self.store, path) {
+            (Store::Nested(nest), [place, rest @ ..]) => nest.columns[*place].member(rest),
+            _ => self,
+        }
+    }
+
+    /// Ends a struct, list or map whose inner values have been pushed.
+    pub fn close_nested(&mut self) {
         if let Store::Nested(nest) = &mut self.store {
-            1 + nest.push_null()
-        } else {
-            1
+            nest.close_row();
+            self.rows += 1;
+        }
+    }
+
+    /// How many values it holds, pending ones too.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.rows + self.pending.len()
+    }
+
+    /// Takes back all values but the first `len`, and whatever an unfinished one has put within it.
+    pub fn truncate(&mut self, len: usize) {
+        if self.takes_cells {
+            return self.pending.truncate(len - self.rows);
+        }
+        self.rows = len;
+        forget_from(len, &mut self.null_rows);
+        match &mut self.store {
+            Store::Values(builder) => builder.resize(len),
+            Store::Nested(nest) => nest.truncate(len),
         }
     }
 
@@ -235,6 +364,11 @@ impl Column {
             Store::Nested(nest) => nest.finish(nulls),
         }
     }
+}
+
+/// Drops `row` and those after it from a rising list.
+fn forget_from(row: usize, rows: &mut Vec<u32>) {
+    while rows.pop_if(|last| *last as usize >= row).is_some() {}
 }
 
 /// Empties `null_rows` into a validity bitmap.

@@ -12,7 +12,7 @@ use crate::kernel::Kernel;
 use crate::reject::Fault;
 use crate::settings::{SettingError, Settings};
 
-pub(crate) struct Nest {
+pub(super) struct Nest {
     /// A struct's members, a list's items, or a map's keys and values.
     pub columns: Vec<Column>,
     names: Vec<String>,
@@ -59,7 +59,10 @@ impl Nest {
                         name,
                         kind,
                         null_values,
-                        ..outer.clone()
+                        default: field.default.clone(),
+                        date_format: outer.date_format.clone(),
+                        locale: outer.locale.clone(),
+                        ..Field::new("", Type::String)
                     },
                     key,
                     settings,
@@ -82,23 +85,27 @@ impl Nest {
             .for_each(|offsets| offsets.push(self.columns[0].len() as i32));
     }
 
+    /// Returns how many cells that took.
     pub(super) fn push_null(&mut self) -> usize {
-        self.close_row();
-        if self.offsets.is_none() {
-            self.columns.iter_mut().map(Column::push_null).sum()
-        } else {
-            0
+        if self.offsets.is_some() {
+            self.close_row();
+            return 0;
         }
+        self.columns
+            .iter_mut()
+            .map(|column| 1 + column.push_null())
+            .sum()
     }
 
     pub(super) fn truncate(&mut self, rows: usize) {
-        let inner = self.offsets.as_mut().map_or(rows, |offsets| {
+        let mut inner_rows = rows;
+        if let Some(offsets) = &mut self.offsets {
             offsets.truncate(rows + 1);
-            offsets[rows] as usize
-        });
-        self.columns
-            .iter_mut()
-            .for_each(|column| column.truncate(inner - column.rows));
+            inner_rows = offsets[rows] as usize;
+        }
+        for column in &mut self.columns {
+            column.truncate(inner_rows);
+        }
     }
 
     pub(super) fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {

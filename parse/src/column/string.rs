@@ -7,21 +7,27 @@ use super::{Builder, grow, take};
 use crate::kernel;
 use crate::reject::Fault;
 use crate::slab::Cell;
+use crate::value::typed::Value;
 
 /// Values up to this long are copied as one block, which is faster than copying their exact length.
 const BLOCK: usize = 32;
 
-#[derive(Default)]
 pub struct Strings {
     offsets: Vec<i32>,
     bytes: Vec<u8>,
 }
 
+impl Default for Strings {
+    fn default() -> Self {
+        Self {
+            offsets: vec![0],
+            bytes: Vec::new(),
+        }
+    }
+}
+
 impl Builder for Strings {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        if self.offsets.is_empty() {
-            self.offsets.push(0);
-        }
         let mut at = self.bytes.len();
         let total: u32 = cells
             .iter()
@@ -60,14 +66,29 @@ impl Builder for Strings {
         unreachable!("only null cells are declined")
     }
 
+    fn push(&mut self, value: &Value) -> bool {
+        let Value::Text(text) = *value else {
+            return false;
+        };
+        self.bytes.extend_from_slice(text);
+        self.offsets.push(self.bytes.len() as i32);
+        true
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        Value::Bytes(bytes).write_text(&mut self.bytes);
+        self.offsets.push(self.bytes.len() as i32);
+        Ok(())
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.offsets.resize(len + 1, self.bytes.len() as i32);
+        self.bytes.truncate(self.offsets[len] as usize);
+    }
+
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        if self.offsets.is_empty() {
-            self.offsets.push(0);
-        }
-        Arc::new(kernel::strings(
-            kernel::offsets(take(&mut self.offsets)),
-            take(&mut self.bytes),
-            nulls,
-        ))
+        let offsets = kernel::offsets(take(&mut self.offsets));
+        self.offsets.push(0);
+        Arc::new(kernel::strings(offsets, take(&mut self.bytes), nulls))
     }
 }

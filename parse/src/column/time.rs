@@ -11,6 +11,7 @@ use crate::value::civil::{self, SECOND};
 use crate::value::fixed::WallClock;
 use crate::value::number::Number;
 use crate::value::time::TimeReader;
+use crate::value::typed::{Value, midnight};
 
 pub struct Timestamps {
     values: Vec<i64>,
@@ -25,6 +26,28 @@ impl Timestamps {
             reader,
             kernel,
         }
+    }
+
+    #[inline]
+    fn instant(&mut self, value: &Value) -> Option<i64> {
+        let local = match *value {
+            Value::Time(time) => {
+                let (micros, nanos) = time.micros()?;
+                if nanos != 0 && !self.reader.truncate_nanos {
+                    return None;
+                }
+                if !time.is_local {
+                    return Some(micros);
+                }
+                micros
+            }
+            Value::Date(days) => midnight(days)?,
+            _ => return None,
+        };
+        self.reader
+            .zone
+            .instant(local)
+            .filter(|at| civil::RANGE.contains(at))
     }
 }
 
@@ -78,6 +101,18 @@ impl Builder for Timestamps {
         Ok(())
     }
 
+    fn push(&mut self, value: &Value) -> bool {
+        let Some(instant) = self.instant(value) else {
+            return false;
+        };
+        self.values.push(instant);
+        true
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.values.resize(len, 0);
+    }
+
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         Arc::new(
             TimestampMicrosecondArray::new(take(&mut self.values).into(), nulls)
@@ -112,6 +147,20 @@ impl Builder for Dates {
             .date(text)
             .map_err(|misfit| misread(text, misfit))?;
         Ok(())
+    }
+
+    fn push(&mut self, value: &Value) -> bool {
+        match *value {
+            Value::Date(days) if midnight(days).is_some() => {
+                self.values.push(days);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.values.resize(len, 0);
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {

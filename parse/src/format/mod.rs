@@ -1,9 +1,13 @@
 //! Finds the records and fields of each format, and hands their cells to the columns.
 
+mod avro;
 pub(crate) mod delimited;
 pub(crate) mod json;
+mod kura;
+mod typed;
 mod whole;
 
+use self::typed::Typed;
 use crate::kernel::Kernel;
 use crate::settings::{FormatType, SettingError, Settings};
 use crate::slab::Slab;
@@ -66,10 +70,24 @@ pub(crate) trait Reader: Send {
     fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress;
 }
 
-pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<Box<dyn Reader>, SettingError> {
-    Ok(match settings.format.kind.unwrap_or_default() {
-        FormatType::Delimited => Box::new(delimited::Delimited::new(settings, kernel)?),
-        FormatType::Text | FormatType::Binary => Box::new(whole::Whole::new(settings)?),
-        _ => Box::new(json::Json::new(settings)),
+pub(crate) enum AnyReader {
+    /// It finds cells of text in the slab.
+    Cells(Box<dyn Reader>),
+    Typed(Box<Typed>),
+}
+
+pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, SettingError> {
+    let cells = AnyReader::Cells;
+    let typed = |reader| AnyReader::Typed(Box::new(Typed::new(reader, settings)));
+    Ok(match settings.format.kind() {
+        FormatType::Delimited => cells(Box::new(delimited::Delimited::new(settings, kernel)?)),
+        FormatType::Text | FormatType::Binary => cells(Box::new(whole::Whole::new(settings)?)),
+        FormatType::Json | FormatType::Geojson | FormatType::Esrijson => {
+            cells(Box::new(json::Json::new(settings)))
+        }
+        FormatType::Avro | FormatType::AvroFromRegistry => {
+            typed(Box::new(avro::Avro::new(settings)?))
+        }
+        FormatType::Kura => typed(Box::new(kura::Kura::new(settings))),
     })
 }

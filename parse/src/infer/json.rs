@@ -186,6 +186,7 @@ fn each_record(
         format,
         definition,
         limits: settings.limits,
+        takes_any_record: true,
         ..Settings::default()
     })?;
     let mut slab = Slab::default();

@@ -1,7 +1,7 @@
 //! The type of each column, from its texts.
 
 use super::{Inferred, Texts, times};
-use crate::definition::{Field, Type, fold};
+use crate::definition::{Field, NullValue, Type, fold};
 use crate::geometry::ShapeReader;
 use crate::reject::excerpt;
 use crate::settings::{SettingError, Settings};
@@ -60,7 +60,7 @@ impl<'a> Judge<'a> {
 
     pub fn is_null_word(&self, value: &str) -> bool {
         match &self.settings.format.null_values {
-            Some(words) => words.iter().any(|word| word.trim() == value),
+            Some(words) => words.iter().any(|word| word.word() == value),
             None => NULL_WORDS.contains(&value) || OWN_NULL_WORDS.contains(&value),
         }
     }
@@ -283,7 +283,7 @@ impl<'a> Judge<'a> {
         let shared: Vec<_> = NULL_WORDS
             .into_iter()
             .filter(is_used)
-            .map(str::to_owned)
+            .map(NullValue::from)
             .collect();
         for (column, field) in columns
             .iter()
@@ -293,7 +293,7 @@ impl<'a> Judge<'a> {
             let own: Vec<_> = OWN_NULL_WORDS
                 .into_iter()
                 .filter(|word| has(column, word))
-                .map(str::to_owned)
+                .map(NullValue::from)
                 .collect();
             field.null_values = (!own.is_empty()).then(|| [own, shared.clone()].concat());
         }

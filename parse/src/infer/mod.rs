@@ -67,7 +67,9 @@ impl Sampled {
 /// The fields of a format that has them without any sample.
 pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
     Ok(Some(match (format.kind(), &format.schema) {
-        (kind, Some(text)) if kind.is_avro() => avro::Schema::parse(text, &[])?.fields(),
+        (kind, Some(text)) if kind.is_avro() => {
+            avro::Schema::parse(text, &[])?.fields(&format.root_path())?
+        }
         (_, Some(text)) => ddl::fields(text)?,
         (FormatType::Text, _) => vec![Field::new("value", Type::String)],
         (FormatType::Binary, _) => vec![Field::new("value", Type::Binary)],
@@ -106,31 +108,30 @@ pub fn format_of(sample: &Sample) -> Option<FormatType> {
 }
 
 /// The fields of the last schema, and after them those that only earlier ones have.
-fn avro_fields(sample: &Sample) -> Result<Vec<Field>, SettingError> {
+fn avro_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>, SettingError> {
     let unknown = || {
         SettingError::new(
             "format.schema",
             "Avro messages need their schema; for a registry's, set format.type = \"avro_from_registry\"",
         )
     };
-    let of_file = |sampled: &Sampled| {
-        avro::Header::read(&sampled.bytes)
-            .map(|header| header.schema.fields())
-            .map_err(|_| unknown())
-    };
-    let mut lists: Vec<_> = sample
+    let root = format.root_path();
+    let mut found: Vec<_> = sample
         .schemas
         .iter()
-        .map(|schema| schema.fields())
+        .map(|schema| schema.fields(&root))
         .collect();
-    lists.extend(
-        sample
-            .messages
-            .iter()
-            .filter(|_| sample.schemas.is_empty())
-            .map(of_file)
-            .collect::<Result<Vec<_>, _>>()?,
-    );
+    if found.is_empty() {
+        for sampled in &sample.messages {
+            let header = avro::Header::read(&sampled.bytes).map_err(|_| unknown())?;
+            found.push(header.schema.fields(&root));
+        }
+    }
+    if let Some(Err(why)) = found.first().filter(|_| found.iter().all(Result::is_err)) {
+        return Err(SettingError::new("format.root", why));
+    }
+    let mut lists: Vec<_> = found.into_iter().flatten().collect();
+    lists.iter_mut().flatten().for_each(forget_schema);
     let mut names = std::collections::HashSet::new();
     let is_new = |field: &Field| {
         let is_new = names.insert(field.name.clone());
@@ -138,6 +139,18 @@ fn avro_fields(sample: &Sample) -> Result<Vec<Field>, SettingError> {
         is_new
     };
     Ok(lists.into_iter().rev().flatten().filter(is_new).collect())
+}
+
+/// A sampled schema is only a writer's, and the definition must read as it will once it is saved.
+fn forget_schema(field: &mut Field) {
+    field.reader_type = None;
+    let mut kind = &mut field.kind;
+    while let Type::List(inner) | Type::Map(inner) = kind {
+        kind = inner;
+    }
+    if let Type::Struct(members) = kind {
+        members.iter_mut().for_each(forget_schema);
+    }
 }
 
 /// Returns `None` if the sample holds no record.
@@ -154,7 +167,7 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
     let kind = settings.format.kind();
     if kind.has_members() {
         found.definition.fields = if kind.is_avro() {
-            avro_fields(sample)?
+            avro_fields(&settings.format, sample)?
         } else {
             json::fields(settings, sample, &mut found.notes)?
         };

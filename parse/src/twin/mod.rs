@@ -14,7 +14,7 @@ use arrow_schema::DataType;
 pub use self::json::assert_json_agreement;
 use crate::scan::Dialect;
 use crate::value::time::TimeReader;
-use crate::{Decoded, Decoder, Field, Format, Kernel, Settings, Slab, Stream, Type};
+use crate::{Decoded, Decoder, Field, Format, Kernel, NullValue, Settings, Slab, Stream, Type};
 
 /// A record's message and number, and its values in their `Debug` form or else its rejected bytes.
 pub type Outcome = (usize, u64, Result<Vec<Option<String>>, Vec<u8>>);
@@ -126,12 +126,16 @@ fn value(
     times: &mut TimeReader,
 ) -> Option<Option<String>> {
     let text = trimmed(bytes);
-    if format
-        .null_values
-        .iter()
-        .flatten()
-        .any(|word| *word == text)
-    {
+    let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let is_same_number = |word: &str| {
+        let is_same = |number: &f64| match field.kind {
+            Type::Float => text.parse() == Ok(*number as f32),
+            _ => text.parse() == Ok(*number),
+        };
+        field.kind.is_number() && number(word).as_ref().is_some_and(is_same)
+    };
+    let mut words = format.null_values.iter().flatten().map(NullValue::word);
+    if words.any(|word| word == text || is_same_number(&word)) {
         return Some(None);
     }
     Some(Some(match field.kind {

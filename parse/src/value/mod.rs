@@ -9,6 +9,7 @@ pub(crate) mod number;
 mod pattern;
 pub(crate) mod standard;
 pub(crate) mod time;
+pub(crate) mod typed;
 pub(crate) mod zone;
 
 /// Why a text is not a value of its type. It completes a sentence that starts with the text.

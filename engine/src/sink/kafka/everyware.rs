@@ -159,7 +159,8 @@ pub fn write_json(
     text(r#"},"payload":{"metrics":"#, out);
     joined(b"{}", &payload.metrics, out, |metric, out| {
         string(metric.name, out);
-        let quote = if metric.json.ends_with(b"NaN") || metric.json.ends_with(b"Infinity") {
+        let json = metric.json();
+        let quote = if json.ends_with(b"NaN") || json.ends_with(b"Infinity") {
             "\""
         } else {
             ""
@@ -167,7 +168,7 @@ pub fn write_json(
         text(
             &format!(
                 r#":{{"value":{quote}{}{quote},"valueType":"{}"}}"#,
-                String::from_utf8_lossy(&metric.json),
+                String::from_utf8_lossy(&json),
                 metric.value_type
             ),
             out,

@@ -1,9 +1,10 @@
 //! GeoJSON and Esri JSON features, and the collections that hold them.
 
-use super::fill::{Filler, Row};
+use super::fill::Object;
 use super::scanner::{Halt, Scanner, Step};
 use crate::geometry::Reference;
 use crate::reject::{Cause, Fault};
+use crate::row::{Row, RowBuilder};
 use crate::slab::Cell;
 
 pub(super) fn is_reference(name: &str) -> bool {
@@ -44,7 +45,7 @@ pub(super) enum Found<'a> {
 pub(super) struct Features {
     /// The column of the shape.
     pub shape: Option<usize>,
-    pub flattens: bool,
+
     /// The collection's.
     pub label: Vec<u8>,
 }
@@ -52,8 +53,9 @@ pub(super) struct Features {
 impl Features {
     pub fn read<'a>(
         &self,
-        filler: &mut Filler,
         scanner: &mut Scanner<'a>,
+        properties: &mut Object,
+        builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Step<Found<'a>> {
         let mut shape = None;
@@ -76,7 +78,7 @@ impl Features {
                 b"hasM" => has_m = &scanner.text[scanner.value()?] == b"true",
                 b"hasZ" => has_z = &scanner.text[scanner.value()?] == b"true",
                 b"properties" | b"attributes" if first == b'{' => {
-                    filler.members(scanner, row, self.flattens)?
+                    properties.fill(scanner, builder, row)?
                 }
                 b"properties" | b"attributes"
                     if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") =>
@@ -84,7 +86,7 @@ impl Features {
                     return Err(Halt::Malformed);
                 }
                 b"properties" | b"attributes" => {}
-                b"geometry" => shape = Some(scanner.value()?).filter(|_| first != b'n'),
+                b"geometry" => shape = Some(scanner.value()?),
                 b"crs" | b"spatialReference" => reference = Some(&scanner.text[scanner.value()?]),
                 b"id" => id = Some(*scanner).zip(Some(scanner.value()?)),
                 _ => _ = scanner.value()?,
@@ -92,28 +94,30 @@ impl Features {
             has_more = scanner.more(b'}')?;
         }
         if !is_feature {
-            filler.note(|| {
+            builder.note(|| {
                 Fault::new(
                     Cause::Schema,
                     "the object is no feature and no collection; check format.type and format.root",
                 )
             });
         }
-        let unfilled = row
-            .object
+        let id_field = properties
             .names
             .field("id")
-            .filter(|&field| row.columns[field].pending.len() == row.number);
-        if let Some(((mut scanner, _), field)) = id.zip(unfilled) {
-            filler.field(&mut scanner, row, field)?;
+            .filter(|found| !row.is_filled(found.field));
+        if let Some(((mut scanner, _), found)) = id.zip(id_field)
+            && builder.claim(row, found, "id")
+        {
+            properties.fill_field(found.field, &mut scanner, builder, row)?;
         }
         if let Some((range, field)) = shape.zip(self.shape) {
             let own = reference.map(label).filter(|label| !label.is_empty());
             row.columns[field]
                 .pending
                 .push(match own.as_ref().unwrap_or(&self.label) {
+                    _ if scanner.text[range.start] == b'n' => Cell::NULL,
                     label if label.is_empty() => Cell::new(range.start, range.end),
-                    label => filler.keep(&[label, &scanner.text[range]]),
+                    label => builder.keep(&[label, &scanner.text[range]]),
                 });
         }
         Ok(Found::Feature)

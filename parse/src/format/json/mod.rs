@@ -9,12 +9,13 @@ pub(crate) mod scanner;
 use std::sync::Arc;
 
 use self::feature::{Features, Found};
-use self::fill::{CELLS_MAX, Filler, Object, Row};
+use self::fill::Object;
 use self::scanner::{Halt, Scanner, Step};
 use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
-use crate::definition::{Tag, Type, UnknownFields};
+use crate::definition::{Tag, Type};
 use crate::geometry::MEASURED;
 use crate::reject::{Cause, Extent, Fault, excerpt};
+use crate::row::{CELLS_MAX, Row, RowBuilder};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
 use crate::table::{Context, Table};
@@ -39,10 +40,9 @@ pub(crate) struct Json {
     root: Vec<String>,
     /// A record may itself have a member of the root's first name.
     has_root_s_name: bool,
-    flattens: bool,
     record: Object,
     features: Option<Features>,
-    filler: Filler,
+    builder: RowBuilder,
     frames: Vec<Frame>,
     /// For each part of the root that has been entered, and for the collection that is open.
     contexts: Vec<Arc<Context>>,
@@ -54,9 +54,8 @@ pub(crate) struct Json {
 
 impl Reader for Json {
     fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
-        let len = slab.bytes.len();
         let window_end = at.position + WINDOW_BYTES;
-        self.filler.scratch_start = len;
+        self.builder.open(slab);
         let progress = loop {
             if at.message == slab.len() {
                 break Progress::Done;
@@ -66,12 +65,7 @@ impl Reader for Json {
                 break Progress::Done;
             }
         };
-        slab.bytes.append(&mut self.filler.scratch);
-        table
-            .columns
-            .iter_mut()
-            .for_each(|column| column.flush(&slab.bytes, &mut table.faults));
-        slab.bytes.truncate(len);
+        self.builder.flush(slab, table);
         progress
     }
 }
@@ -80,18 +74,7 @@ impl Json {
     pub fn new(settings: &Settings) -> Self {
         let format = &settings.format;
         let fields = &settings.definition.fields;
-        let path = format
-            .root
-            .as_deref()
-            .filter(|_| format.kind().is_json())
-            .unwrap_or_default();
-        let root: Vec<_> = path
-            .trim()
-            .trim_start_matches("$.")
-            .split('.')
-            .filter(|part| !part.is_empty())
-            .map(str::to_owned)
-            .collect();
+        let root = format.root_path();
         let flattens = format.flatten == Some(true);
         let named = fields.iter().position(|field| {
             field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String)
@@ -101,14 +84,11 @@ impl Json {
             .position(|field| field.tag == Some(Tag::Geometry)));
         let features = format.kind().has_features().then(|| Features {
             shape,
-            flattens,
             label: Vec::new(),
         });
-        let mut filler = Filler::default();
-        filler.rejects_unknown = settings.definition.unknown_fields == UnknownFields::Reject;
         Self {
             limits: settings.limits,
-            record: Object::new(fields, shape.filter(|_| features.is_some())),
+            record: Object::new(fields, shape.filter(|_| features.is_some()), flattens),
             frames: Vec::new(),
             contexts: vec![Arc::default()],
             is_discarding: false,
@@ -117,9 +97,8 @@ impl Json {
                 .first()
                 .is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
             root,
-            flattens,
             features,
-            filler,
+            builder: RowBuilder::new(settings),
         }
     }
 
@@ -321,36 +300,27 @@ impl Json {
         table: &mut Table,
     ) -> Step {
         let start = scanner.at;
-        let number = table.columns[0].pending.len();
-        let scratch_len = self.filler.scratch.len();
-        let mut row = Row {
-            object: &mut self.record,
-            columns: &mut table.columns,
-            number,
-        };
+        let builder = &mut self.builder;
+        let mut row = Row::of_table(table);
         let found = match &self.features {
-            Some(features) => features.read(&mut self.filler, scanner, &mut row),
+            Some(features) => features.read(scanner, &mut self.record, builder, &mut row),
             None => self
-                .filler
-                .members(scanner, &mut row, self.flattens)
+                .record
+                .fill(scanner, builder, &mut row)
                 .map(|()| Found::Feature),
         };
-        let found = found.and_then(|found| self.filler.complete(&mut row).map(|()| found));
-        let fault = self.filler.fault.take();
-        let cells = std::mem::take(&mut self.filler.cells);
+        let found = found.and_then(|found| {
+            builder.close_record(&mut row)?;
+            Ok(found)
+        });
         let bytes = &scanner.text[start..scanner.at];
         let is_text = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
-        if matches!(found, Ok(Found::Feature)) && fault.is_none() && is_text {
+        if matches!(found, Ok(Found::Feature)) && !builder.has_fault() && is_text {
             let context = table.context(&self.contexts[self.contexts.len() - 1]);
-            table.origins.push(at.origin(start, scanner.at, context));
-            table.extra_bytes += 8 * cells + self.filler.scratch.len() - scratch_len;
+            builder.commit(table, at.origin(start, scanner.at, context));
             return Ok(());
         }
-        table
-            .columns
-            .iter_mut()
-            .for_each(|column| column.truncate(number));
-        self.filler.scratch.truncate(scratch_len);
+        let fault = builder.roll_back(table);
         match found? {
             Found::Feature => self.refuse(
                 (start, scanner.at),

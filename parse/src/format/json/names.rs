@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::scanner::{Scanner, Step};
-use crate::definition::{Field, fold};
+use crate::definition::Field;
+use crate::names::{FieldNames, Match};
 
 /// Bounds what a stream of ever new names leaves behind.
 const REMEMBERED_BYTES_MAX: usize = 4 << 20;
@@ -13,16 +14,13 @@ pub(super) struct Member {
     written: Vec<u8>,
     /// With flattening, after the names of the objects around it.
     pub name: String,
-    pub field: Option<usize>,
-    /// The name matches only when case is ignored, so it gives way to one that matches exactly.
-    pub is_loose: bool,
+    pub found: Option<Match>,
     parent: usize,
     next: usize,
 }
 
 pub(super) struct Names {
-    exact: HashMap<String, usize>,
-    folded: HashMap<String, usize>,
+    fields: FieldNames,
     /// The first stands for the object itself.
     members: Vec<Member>,
     places: HashMap<(usize, Vec<u8>), usize>,
@@ -32,41 +30,23 @@ pub(super) struct Names {
 impl Names {
     /// The field `hidden` is no member's.
     pub fn new(fields: &[Field], hidden: Option<usize>) -> Self {
-        let shown = || {
-            fields
-                .iter()
-                .enumerate()
-                .rev()
-                .filter(|(at, _)| Some(*at) != hidden)
-        };
-        let aliases = shown().flat_map(|(at, field)| {
-            field
-                .aliases
-                .iter()
-                .flatten()
-                .map(move |name| (name.clone(), at))
-        });
         let object = Member {
             written: Vec::new(),
             name: String::new(),
-            field: None,
-            is_loose: false,
+            found: None,
             parent: usize::MAX,
             next: 0,
         };
         Self {
-            exact: aliases
-                .chain(shown().map(|(at, field)| (field.name.clone(), at)))
-                .collect(),
-            folded: shown().map(|(at, field)| (fold(&field.name), at)).collect(),
+            fields: FieldNames::new(fields, hidden),
             members: vec![object],
             places: HashMap::new(),
             remembered_bytes: 0,
         }
     }
 
-    pub fn field(&self, name: &str) -> Option<usize> {
-        self.exact.get(name).copied()
+    pub fn field(&self, name: &str) -> Option<Match> {
+        self.fields.find_as_spelt(name)
     }
 
     pub fn get(&self, member: usize) -> &Member {
@@ -113,15 +93,11 @@ impl Names {
         } else {
             format!("{outer:.1000}_{}", again.name()?)
         };
-        let field = self
-            .field(&name)
-            .or_else(|| self.folded.get(&fold(&name)).copied());
         self.remembered_bytes += 3 * name.len() + 200;
         self.members.push(Member {
             written: key.1.clone(),
-            is_loose: self.field(&name).is_none(),
+            found: self.fields.find(&name),
             name,
-            field,
             parent,
             next: 0,
         });

@@ -1,0 +1,180 @@
+//! Steps through the bytes of a record. No length in it is believed before its bytes are seen.
+
+use super::{Node, Schema};
+use crate::settings::Limits;
+
+/// What is left of a message.
+pub struct Bytes<'a>(pub &'a [u8]);
+
+impl<'a> Bytes<'a> {
+    #[inline(always)]
+    pub(crate) fn varint(&mut self) -> Option<u64> {
+        let first = *self.0.split_off_first()?;
+        if first < 0x80 {
+            return Some(first.into());
+        }
+        let mut value = u64::from(first & 0x7F);
+        for (index, &byte) in self.0.iter().take(9).enumerate() {
+            value |= u64::from(byte & 0x7F) << (7 + 7 * index);
+            if byte < 0x80 {
+                self.0 = &self.0[index + 1..];
+                // The tenth byte has room for one bit.
+                return Some(value).filter(|_| index < 8 || byte < 2);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub fn long(&mut self) -> Option<i64> {
+        let zigzag = self.varint()?;
+        Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    #[inline(always)]
+    pub fn sized(&mut self) -> Option<&'a [u8]> {
+        let len = usize::try_from(self.long()?).ok()?;
+        self.0.split_off(..len)
+    }
+
+    #[inline(always)]
+    pub(crate) fn array<const LEN: usize>(&mut self) -> Option<[u8; LEN]> {
+        let (array, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*array)
+    }
+
+    /// How many items the next block of an array or a map holds.
+    pub(super) fn block(&mut self) -> Option<u64> {
+        let count = self.long()?;
+        if count < 0 {
+            let _byte_count = self.long()?;
+        }
+        Some(count.unsigned_abs())
+    }
+}
+
+/// Why a record could not be read to its end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Halt {
+    Malformed,
+    NotUtf8,
+    TooDeep,
+    TooLarge,
+    TooManyValues,
+}
+
+/// The rest of a record, and how much more it may grow to.
+pub(crate) struct Input<'a> {
+    pub bytes: Bytes<'a>,
+    /// In bytes. Nulls and empty records take none in a message, and an enum's symbol only one.
+    pub budget: usize,
+}
+
+impl<'a> Input<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8], limits: &Limits) -> Self {
+        Self {
+            bytes: Bytes(bytes),
+            budget: limits.record_bytes.min((1 << 20) + 1024 * bytes.len()),
+        }
+    }
+
+    #[inline]
+    pub fn spend(&mut self, cost: usize) -> Result<(), Halt> {
+        self.budget = self.budget.checked_sub(cost).ok_or(Halt::TooLarge)?;
+        Ok(())
+    }
+
+    /// The branch of a union, or the symbol of an enum.
+    #[inline(always)]
+    pub fn choice<'s, T>(&mut self, among: &'s [T]) -> Result<&'s T, Halt> {
+        let index = self.bytes.long().ok_or(Halt::Malformed)?;
+        among.get(index as usize).ok_or(Halt::Malformed)
+    }
+
+    /// How many items the next block of an array or a map holds. The last has none.
+    pub fn block(&mut self) -> Result<usize, Halt> {
+        let count = self.bytes.block().ok_or(Halt::Malformed)?;
+        let count = usize::try_from(count).unwrap_or(usize::MAX);
+        self.spend(count.saturating_mul(2))?;
+        Ok(count)
+    }
+
+    /// Bytes of a fixed size, or else with their length before them.
+    #[inline(always)]
+    pub fn bytes(&mut self, size: Option<usize>) -> Result<&'a [u8], Halt> {
+        let bytes = match size {
+            Some(size) => self.bytes.0.split_off(..size),
+            None => self.bytes.sized(),
+        };
+        bytes.ok_or(Halt::Malformed)
+    }
+
+    /// Returns valid UTF-8.
+    #[inline(always)]
+    pub fn string(&mut self) -> Result<&'a [u8], Halt> {
+        let bytes = self.bytes(None)?;
+        if !bytes.is_ascii() && simdutf8::basic::from_utf8(bytes).is_err() {
+            return Err(Halt::NotUtf8);
+        }
+        Ok(bytes)
+    }
+
+    /// Passes over a value, and says whether it was anything but null. `depth` more levels may open.
+    pub fn skip(&mut self, schema: &Schema, node: usize, depth: usize) -> Result<bool, Halt> {
+        let inner_depth = || depth.checked_sub(1).ok_or(Halt::TooDeep);
+        match &schema.nodes[node] {
+            Node::Null => return Ok(false),
+            Node::Union(branches) => {
+                let branch = *self.choice(branches)?;
+                return self.skip(schema, branch, depth);
+            }
+            // A flag that is neither 0 nor 1 shows that the schema is the wrong one.
+            Node::Boolean if self.bytes(Some(1))?[0] > 1 => return Err(Halt::Malformed),
+            Node::Boolean => {}
+            Node::Int(_) | Node::Long(_) => _ = self.bytes.long().ok_or(Halt::Malformed)?,
+            Node::Float => _ = self.bytes(Some(4))?,
+            Node::Double => _ = self.bytes(Some(8))?,
+            Node::Bytes(_) | Node::String => _ = self.bytes(None)?,
+            Node::Fixed(size, _) => _ = self.bytes(Some(*size))?,
+            Node::Enum(symbols) => _ = self.choice(symbols)?,
+            Node::Array(item) => self.skip_blocks(schema, *item, false, inner_depth()?)?,
+            Node::Map(value) => self.skip_blocks(schema, *value, true, inner_depth()?)?,
+            Node::Record(members) => {
+                self.spend(members.len())?;
+                for member in members {
+                    self.skip(schema, member.node, inner_depth()?)?;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn skip_blocks(
+        &mut self,
+        schema: &Schema,
+        item: usize,
+        has_keys: bool,
+        depth: usize,
+    ) -> Result<(), Halt> {
+        while let count @ 1.. = self.block()? {
+            for _ in 0..count {
+                if has_keys {
+                    self.bytes(None)?;
+                }
+                self.skip(schema, item, depth)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Schema {
+    /// The length of the record that `bytes` start with.
+    pub fn record_len(&self, bytes: &[u8], limits: &Limits) -> Option<usize> {
+        let mut input = Input::new(bytes, limits);
+        input.skip(self, self.root, limits.nesting).ok()?;
+        Some(bytes.len() - input.bytes.0.len())
+    }
+}

@@ -1,0 +1,131 @@
+//! A value as JSON, where that is what a field holds: a record in a string or geometry field, or a default.
+
+use super::{Halt, Input, Node, Scalar, Schema};
+use crate::value::typed::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum JsonStyle {
+    /// A branch of a union of several types stands in an object, under its name.
+    Text,
+    /// The same, and a date has a time of day, with which it is read under any `date_format`.
+    Default,
+    /// No branch is named, as GeoJSON and Esri JSON name none.
+    Geometry,
+}
+
+struct JsonWriter<'w, 'a> {
+    schema: &'w Schema,
+    style: JsonStyle,
+    input: &'w mut Input<'a>,
+    out: &'w mut Vec<u8>,
+    buffer: Vec<u8>,
+}
+
+impl Input<'_> {
+    /// Replaces `out` by the next value. `depth` more levels may open.
+    pub fn json(
+        &mut self,
+        schema: &Schema,
+        node: usize,
+        depth: usize,
+        style: JsonStyle,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Halt> {
+        out.clear();
+        let mut writer = JsonWriter {
+            schema,
+            style,
+            input: self,
+            out,
+            buffer: Vec::new(),
+        };
+        writer.value(node, depth)?;
+        self.spend(out.len())
+    }
+}
+
+impl JsonWriter<'_, '_> {
+    fn value(&mut self, node: usize, depth: usize) -> Result<(), Halt> {
+        if self.out.len() > self.input.budget {
+            return Err(Halt::TooLarge);
+        }
+        let schema = self.schema;
+        let inner_depth = || depth.checked_sub(1).ok_or(Halt::TooDeep);
+        match &schema.nodes[schema.layout(node)] {
+            Node::Enum(symbols) => {
+                let symbol = self.input.choice(symbols)?;
+                Value::Text(symbol.as_bytes()).write_json(self.out);
+            }
+            Node::Union(branches) => self.union(branches, depth)?,
+            Node::Array(item) => self.blocks(*item, false, inner_depth()?)?,
+            Node::Map(value) => self.blocks(*value, true, inner_depth()?)?,
+            Node::Record(members) => {
+                self.out.push(b'{');
+                for member in members {
+                    self.name(member.name.as_bytes());
+                    self.value(member.node, inner_depth()?)?;
+                    self.out.push(b',');
+                }
+                self.close(b'}');
+            }
+            other => match Scalar::of(other) {
+                Some(scalar) => self.scalar(scalar)?,
+                None => self.out.extend_from_slice(b"null"),
+            },
+        }
+        Ok(())
+    }
+
+    fn scalar(&mut self, scalar: Scalar) -> Result<(), Halt> {
+        let value = scalar.read(self.input, &mut self.buffer)?;
+        value.write_json(self.out);
+        if scalar == Scalar::Date && self.style == JsonStyle::Default {
+            self.out.pop();
+            self.out.extend_from_slice(b"T00:00:00\"");
+        }
+        Ok(())
+    }
+
+    fn union(&mut self, branches: &[usize], depth: usize) -> Result<(), Halt> {
+        let schema = self.schema;
+        let branch = *self.input.choice(branches)?;
+        let is_named = self.style != JsonStyle::Geometry
+            && !matches!(schema.nodes[branch], Node::Null)
+            && schema.is_mixed(branches);
+        if !is_named {
+            return self.value(branch, depth);
+        }
+        self.out.push(b'{');
+        self.name(schema.labels[branch].as_bytes());
+        self.value(branch, depth)?;
+        self.out.push(b'}');
+        Ok(())
+    }
+
+    fn blocks(&mut self, item: usize, has_keys: bool, depth: usize) -> Result<(), Halt> {
+        self.out.push(if has_keys { b'{' } else { b'[' });
+        while let count @ 1.. = self.input.block()? {
+            for _ in 0..count {
+                if has_keys {
+                    let key = self.input.string()?;
+                    self.name(key);
+                }
+                self.value(item, depth)?;
+                self.out.push(b',');
+            }
+        }
+        self.close(if has_keys { b'}' } else { b']' });
+        Ok(())
+    }
+
+    fn name(&mut self, name: &[u8]) {
+        Value::Text(name).write_json(self.out);
+        self.out.push(b':');
+    }
+
+    /// Closes an object or an array whose every item was followed by a comma.
+    fn close(&mut self, bracket: u8) {
+        self.out.pop_if(|last| *last == b',');
+        self.out.push(bracket);
+    }
+}

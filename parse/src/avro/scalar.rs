@@ -1,0 +1,168 @@
+//! Reads the values that hold no others.
+
+use std::io::Write;
+
+use super::{Halt, Input, Logical, Node};
+use crate::value::typed::{Time, Value};
+
+/// A decimal of 1,000 digits has fewer.
+const DECIMAL_BYTES_MAX: usize = 420;
+
+/// How a value is encoded, and what it means. A size is that of a `fixed`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Scalar {
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    String,
+    Bytes {
+        size: Option<usize>,
+    },
+    Date,
+    Timestamp {
+        nanos_per_unit: i64,
+        is_local: bool,
+    },
+    Decimal {
+        size: Option<usize>,
+        scale: u16,
+    },
+    Uuid,
+    /// A part of a duration.
+    Unsigned,
+}
+
+impl Scalar {
+    /// `None` for null, an enum, and what holds other values.
+    pub fn of(node: &Node) -> Option<Self> {
+        Some(match *node {
+            Node::Boolean => Self::Boolean,
+            Node::Int(Logical::Date) => Self::Date,
+            Node::Int(_) => Self::Int,
+            Node::Long(Logical::Timestamp {
+                nanos_per_unit,
+                is_local,
+            }) => Self::Timestamp {
+                nanos_per_unit,
+                is_local,
+            },
+            Node::Long(_) => Self::Long,
+            Node::Float => Self::Float,
+            Node::Double => Self::Double,
+            Node::String => Self::String,
+            Node::Bytes(logical) => Self::of_bytes(None, logical),
+            Node::Fixed(size, logical) => Self::of_bytes(Some(size), logical),
+            _ => return None,
+        })
+    }
+
+    fn of_bytes(size: Option<usize>, logical: Logical) -> Self {
+        match logical {
+            Logical::Decimal { scale, .. } => Self::Decimal {
+                size,
+                scale: scale as u16,
+            },
+            Logical::Uuid => Self::Uuid,
+            Logical::DurationPart => Self::Unsigned,
+            _ => Self::Bytes { size },
+        }
+    }
+
+    /// `buffer` takes the text of a value that has none in the message.
+    #[inline(always)]
+    pub fn read<'v, 'a: 'v>(
+        &self,
+        input: &mut Input<'a>,
+        buffer: &'v mut Vec<u8>,
+    ) -> Result<Value<'v>, Halt> {
+        let bytes = &mut input.bytes;
+        let int = |long: i64| i32::try_from(long).ok();
+        let value = match *self {
+            Self::Boolean => match bytes.array() {
+                Some([flag @ (0 | 1)]) => Some(Value::Boolean(flag == 1)),
+                _ => None,
+            },
+            Self::Int => bytes
+                .long()
+                .and_then(int)
+                .map(i64::from)
+                .map(Value::Integer),
+            Self::Long => bytes.long().map(Value::Integer),
+            Self::Float => bytes.array().map(f32::from_le_bytes).map(Value::Float),
+            Self::Double => bytes.array().map(f64::from_le_bytes).map(Value::Double),
+            Self::String => Some(Value::Text(input.string()?)),
+            Self::Bytes { size } => Some(Value::Bytes(input.bytes(size)?)),
+            Self::Date => bytes.long().and_then(int).map(Value::Date),
+            Self::Timestamp {
+                nanos_per_unit,
+                is_local,
+            } => bytes.long().map(|count| {
+                Value::Time(Time {
+                    count,
+                    nanos_per_unit,
+                    is_local,
+                })
+            }),
+            Self::Decimal { size, scale } => decimal(input.bytes(size)?, scale, buffer),
+            Self::Uuid => bytes.array().map(|bytes| uuid(bytes, buffer)),
+            Self::Unsigned => bytes
+                .array()
+                .map(|bytes| Value::Integer(u32::from_le_bytes(bytes).into())),
+        };
+        value.ok_or(Halt::Malformed)
+    }
+}
+
+fn uuid(bytes: [u8; 16], buffer: &mut Vec<u8>) -> Value<'_> {
+    buffer.clear();
+    write!(buffer, "{:032x}", u128::from_be_bytes(bytes)).expect("a vector takes any bytes");
+    for at in [20, 16, 12, 8] {
+        buffer.insert(at, b'-');
+    }
+    Value::Text(buffer)
+}
+
+/// From two's complement, with the high byte first.
+fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Value<'v>> {
+    let is_negative = *bytes.first()? >= 0x80;
+    if bytes.len() <= 16 {
+        let mut padded = [if is_negative { 0xFF } else { 0 }; 16];
+        padded[16 - bytes.len()..].copy_from_slice(bytes);
+        let unscaled = i128::from_be_bytes(padded);
+        return Some(Value::Decimal { unscaled, scale });
+    }
+    if bytes.len() > DECIMAL_BYTES_MAX {
+        return None;
+    }
+    let scale = usize::from(scale);
+    let mut digits = vec![0; scale + 1];
+    for &byte in bytes {
+        multiply_and_add(&mut digits, 256, if is_negative { !byte } else { byte });
+    }
+    buffer.clear();
+    if is_negative {
+        multiply_and_add(&mut digits, 1, 1);
+        buffer.push(b'-');
+    }
+    buffer.extend(digits.iter().rev().map(|digit| b'0' + digit));
+    if scale > 0 {
+        buffer.insert(buffer.len() - scale, b'.');
+    }
+    Some(Value::Digits(buffer))
+}
+
+/// `digits` are decimal, with the lowest first.
+fn multiply_and_add(digits: &mut Vec<u8>, factor: u32, addend: u8) {
+    let mut carry = u32::from(addend);
+    for digit in digits.iter_mut() {
+        carry += u32::from(*digit) * factor;
+        *digit = (carry % 10) as u8;
+        carry /= 10;
+    }
+    while carry > 0 {
+        digits.push((carry % 10) as u8);
+        carry /= 10;
+    }
+}

@@ -1,0 +1,200 @@
+//! Kura: the members of a payload, and its metrics as a map, a struct or flattened fields.
+
+use super::typed::{Content, RecordReader};
+use crate::avro::Writer;
+use crate::column::Column;
+use crate::definition::Type;
+use crate::kura::{self, Metric, Payload};
+use crate::names::FieldNames;
+use crate::reject::{Cause, Fault};
+use crate::row::{CELLS_MAX, Row, RowBuilder, TooManyValues};
+use crate::settings::{Limits, Settings};
+use crate::value::typed::{Time, Value};
+
+const METRICS: &str = "metrics";
+
+/// What the definition makes of the metrics.
+enum Metrics {
+    Map,
+    Struct(FieldNames),
+    /// They are one JSON object.
+    Text,
+    Flattened,
+    Unknown,
+}
+
+pub(super) struct Kura {
+    names: FieldNames,
+    metrics: Metrics,
+    limits: Limits,
+}
+
+impl Kura {
+    pub fn new(settings: &Settings) -> Self {
+        let fields = &settings.definition.fields;
+        let names = FieldNames::new(fields, None);
+        let metrics = match names.find(METRICS).map(|found| &fields[found.field].kind) {
+            Some(Type::Map(_)) => Metrics::Map,
+            Some(Type::Struct(members)) => Metrics::Struct(FieldNames::new(members, None)),
+            Some(_) => Metrics::Text,
+            None if settings.format.flatten == Some(true) => Metrics::Flattened,
+            None => Metrics::Unknown,
+        };
+        Self {
+            names,
+            metrics,
+            limits: settings.limits,
+        }
+    }
+
+    fn fill(
+        &self,
+        payload: &Payload,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> Result<(), TooManyValues> {
+        let mut member = |name: &str, value: Value| {
+            if let Some(column) = claim(&self.names, name, builder, row) {
+                builder.push(column, &value);
+            }
+        };
+        if let Some(millis) = payload.timestamp {
+            member("timestamp", time(millis));
+        }
+        if let Some(position) = &payload.position {
+            if let Some(millis) = position.timestamp {
+                member("position_timestamp", time(millis));
+            }
+            for (name, number) in position.members() {
+                member(name, Value::Double(number));
+            }
+            member("geometry", Value::Text(position.coordinates().as_bytes()));
+        }
+        if let Some(body) = payload.body {
+            member("body", Value::Bytes(body));
+        }
+        self.fill_metrics(&payload.metrics, builder, row)?;
+        builder.fill_in(row).map(drop)
+    }
+
+    fn fill_metrics(
+        &self,
+        metrics: &[Metric],
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> Result<(), TooManyValues> {
+        if let Metrics::Flattened = self.metrics {
+            for metric in metrics {
+                let name = format!("{METRICS}_{}", metric.name);
+                push_member(metric, &name, &self.names, builder, row);
+            }
+            return Ok(());
+        }
+        let Some(column) = claim(&self.names, METRICS, builder, row) else {
+            return Ok(());
+        };
+        match &self.metrics {
+            Metrics::Struct(names) => {
+                let mut members = Row::of_struct(column);
+                for metric in metrics {
+                    push_member(metric, metric.name, names, builder, &mut members);
+                }
+                builder.close_struct(column)?;
+            }
+            Metrics::Map => {
+                for metric in metrics {
+                    builder.count_item()?;
+                    builder.push(&mut column.inner()[0], &Value::Text(metric.name.as_bytes()));
+                    push_value(metric, builder, &mut column.inner()[1]);
+                }
+                builder.close_map(column, metrics.iter().map(|metric| metric.name).collect());
+            }
+            _ => builder.push(column, &Value::Text(&json(metrics))),
+        }
+        Ok(())
+    }
+}
+
+fn time(millis: i64) -> Value<'static> {
+    Value::Time(Time {
+        count: millis,
+        nanos_per_unit: 1_000_000,
+        is_local: false,
+    })
+}
+
+/// The column that the member `name` is to fill, if any.
+fn claim<'r>(
+    names: &FieldNames,
+    name: &str,
+    builder: &mut RowBuilder,
+    row: &'r mut Row,
+) -> Option<&'r mut Column> {
+    let Some(found) = names.find(name) else {
+        builder.pass_over(name);
+        return None;
+    };
+    if !builder.claim(row, found, name) {
+        return None;
+    }
+    Some(&mut row.columns[found.field])
+}
+
+fn push_member(
+    metric: &Metric,
+    name: &str,
+    names: &FieldNames,
+    builder: &mut RowBuilder,
+    row: &mut Row,
+) {
+    if metric.value.is_none() && names.find(name).is_none() {
+        return;
+    }
+    if let Some(column) = claim(names, name, builder, row) {
+        push_value(metric, builder, column);
+    }
+}
+
+fn push_value(metric: &Metric, builder: &mut RowBuilder, column: &mut Column) {
+    match &metric.value {
+        None => builder.push_null(column),
+        // A sensor that sends the float 21.7 means 21.7, also in a double.
+        Some(Value::Float(_)) => builder.push(column, &Value::Digits(&metric.json())),
+        Some(value) => builder.push(column, value),
+    }
+}
+
+fn json(metrics: &[Metric]) -> Vec<u8> {
+    let mut text = vec![b'{'];
+    for metric in metrics {
+        if text.len() > 1 {
+            text.push(b',');
+        }
+        Value::Text(metric.name.as_bytes()).write_json(&mut text);
+        text.push(b':');
+        text.extend(metric.json());
+    }
+    text.push(b'}');
+    text
+}
+
+impl RecordReader for Kura {
+    fn read(
+        &mut self,
+        message: &[u8],
+        _: Option<&Writer>,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> Result<Content, Fault> {
+        let bytes = kura::inflate(message, &self.limits)?;
+        let payload = Payload::read(&bytes, &self.limits)?;
+        self.fill(&payload, builder, row).map_err(|TooManyValues| {
+            Fault::new(
+                Cause::Limit,
+                format!("the record has over {CELLS_MAX} values"),
+            )
+        })?;
+        let grown_bytes = bytes.len().saturating_sub(message.len());
+        Ok(Content::Record { grown_bytes })
+    }
+}
