@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use geosluice_parse::FormatType;
+use geosluice_parse::infer::Sample;
 
-use super::Finish;
 use super::infer::sample_source;
+use super::{Finish, check_members};
 use crate::config::{Feed, Overrides, SinkType, SourceType};
 use crate::error::{Doing, Error, Result};
 use crate::kafka::{ClientSettings, Cluster};
@@ -61,7 +62,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if let Some(topics) = topics {
         check_positions(&feed, topics, destination.holdings()?)?;
     }
-    decode(feed, parcel).map(|()| Finish::Clean)
+    decode(feed, &sample, parcel).map(|()| Finish::Clean)
 }
 
 fn check_topics(feed: &Feed) -> Result<Topics> {
@@ -110,7 +111,7 @@ fn check_rejects(feed: &Feed) -> Result<()> {
 }
 
 /// A few rejects are the data's fault, and are only shown. With no event at all, the feed is wrong.
-fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
+fn decode(mut feed: Feed, sample: &Sample, parcel: Option<Parcel>) -> Result<()> {
     (feed.sink.kind, feed.rejects.stop) = (SinkType::Null, false);
     let metrics = Arc::new(Metrics::default());
     let sink = sink::destination(&feed, &pipeline::output_schema(&feed)?, &Stop::default())?;
@@ -126,7 +127,9 @@ fn decode(mut feed: Feed, parcel: Option<Parcel>) -> Result<()> {
         )?),
     }
     delivery.outlet.commit(&mut Checkpoint::default())?;
-    match (metrics.events.get(), metrics.rejected()) {
+    let events = metrics.events.get();
+    check_members::check(&feed, sample, &delivery.reading.decoder, events > 0)?;
+    match (events, metrics.rejected()) {
         (0, 0) => log::warn("there is no record to decode yet"),
         (0, rejects) => {
             return Err(Error::Config(format!(

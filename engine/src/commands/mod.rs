@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod check_members;
 mod demo;
 mod import;
 mod infer;

@@ -1,0 +1,80 @@
+//! The part of `check` that finds a field which locates or tags events, and which no sampled record has.
+
+use geosluice_parse::infer::Sample;
+use geosluice_parse::{Decoder, Field, Need, Type};
+
+use crate::config::Feed;
+use crate::error::{Error, Result};
+use crate::pipeline::inference;
+
+const NAMED_MAX: usize = 3;
+
+/// `decoder` has read the sample.
+pub fn check(feed: &Feed, sample: &Sample, decoder: &Decoder, has_events: bool) -> Result<()> {
+    let needs = decoder.unmet_needs();
+    if needs.is_empty() {
+        return Ok(());
+    }
+    let members = members_of(feed, sample);
+    // A sample that cannot be read at all says nothing about its members.
+    if members.is_empty() && !has_events {
+        return Ok(());
+    }
+    let lines: Vec<_> = needs.iter().map(|need| explain(need, &members)).collect();
+    let advice = "rename the field, give it `aliases`, or set format.root or format.flatten";
+    Err(Error::Config(format!("{}; {advice}", lines.join("; "))))
+}
+
+/// Every member of the sampled records, as `a` or `a.b`.
+fn members_of(feed: &Feed, sample: &Sample) -> Vec<String> {
+    let mut members = Vec::new();
+    if let Ok(Some(inferred)) = inference::infer_quietly(feed, sample) {
+        add_members("", &inferred.definition.fields, &mut members);
+    }
+    members
+}
+
+fn add_members(prefix: &str, fields: &[Field], members: &mut Vec<String>) {
+    for field in fields {
+        let name = format!("{prefix}{}", field.name);
+        let mut kind = &field.kind;
+        while let Type::List(item) = kind {
+            kind = item;
+        }
+        if let Type::Struct(inner) = kind {
+            add_members(&format!("{name}."), inner, members);
+        }
+        members.push(name);
+    }
+}
+
+fn explain(need: &Need, members: &[String]) -> String {
+    let Need { field, by, .. } = need;
+    let missing = format!("no sampled record has `{field}`, which {by} needs");
+    let mut ranked: Vec<_> = members
+        .iter()
+        .map(|member| (likeness(field, member), member))
+        .collect();
+    ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    let nearest: Vec<_> = ranked
+        .iter()
+        .take(NAMED_MAX)
+        .map(|(_, member)| format!("`{member:.200}`"))
+        .collect();
+    if nearest.is_empty() {
+        return missing;
+    }
+    format!("{missing} (the nearest members: {})", nearest.join(", "))
+}
+
+/// From 0 to 1. `position.lon` is as like `lon` as can be.
+fn likeness(field: &str, member: &str) -> f64 {
+    let field = field.to_lowercase();
+    let member = member.to_lowercase();
+    let whole = strsim::jaro_winkler(&field, &member);
+    whole.max(strsim::jaro_winkler(last_part(&field), last_part(&member)))
+}
+
+fn last_part(name: &str) -> &str {
+    name.rsplit_once('.').map_or(name, |(_, last)| last)
+}
