@@ -44,3 +44,4 @@ pub use table::{Origin, Skipped};
 pub use transcode::reassemble;
 pub use value::civil;
 pub use value::standard::standard_time;
+pub use value::zone::Zone;

@@ -4,6 +4,7 @@ use super::kinds::is_enough;
 use crate::definition::{Field, Type};
 use crate::settings::Settings;
 use crate::value::locale::Locale;
+use crate::value::number::Number;
 use crate::value::time::TimeReader;
 
 /// The pattern of a date in digits, with or without a time. Unless the year comes first, the day does.
@@ -68,7 +69,7 @@ fn try_pattern(values: &[&str], pattern: Option<&String>, settings: &Settings) -
     let is_patternless = pattern
         .or(settings.format.date_format.as_ref())
         .is_none_or(|text| text.starts_with("epoch"));
-    let is_count = |value: &str| is_patternless && value.bytes().all(|byte| byte.is_ascii_digit());
+    let is_count = |value: &str| is_patternless && f64::parse(value.as_bytes()).is_ok();
     let read: Vec<_> = values
         .iter()
         .filter(|value| !is_count(value) && reader.timestamp(value.as_bytes()).is_ok())
@@ -81,7 +82,7 @@ fn try_pattern(values: &[&str], pattern: Option<&String>, settings: &Settings) -
     let are_dates = !has_clock
         && read
             .iter()
-            .all(|value| !value.contains(':') && reader.date(value.as_bytes()).is_ok());
+            .all(|value| !value.contains([':', '(']) && reader.date(value.as_bytes()).is_ok());
     (
         read.len(),
         if are_dates {

@@ -387,6 +387,7 @@ pub fn settings(choice: u32) -> Settings {
         trim: Some(is_set(11) && is_set(12)),
         null_values: is_set(13).then(|| vec!["N/A".into(), "0".into()]),
         time_zone: is_set(14).then(|| "Europe/Berlin".into()),
+        truncate_nanos: is_set(17).then_some(false),
         ..Format::default()
     };
     if is_set(15) && is_set(16) {

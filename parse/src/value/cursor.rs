@@ -46,11 +46,15 @@ impl Cursor<'_> {
         })
     }
 
-    /// The digits after a decimal mark, as nanoseconds.
+    /// The digits after a decimal mark, as nanoseconds. What is finer sets the lowest bit, so that it is not overlooked.
     pub fn fraction(&mut self) -> Option<u32> {
         let before = self.0.len();
         let value = self.digits(1, 9)?;
-        Some(value * 10u32.pow(9 - (before - self.0.len()) as u32))
+        let mut nanos = value * 10u32.pow(9 - (before - self.0.len()) as u32);
+        while let Some(digit) = self.eat_if(|byte| byte.is_ascii_digit()) {
+            nanos |= u32::from(digit != b'0');
+        }
+        Some(nanos)
     }
 
     /// Which of `words` comes next, in any case.

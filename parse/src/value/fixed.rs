@@ -8,6 +8,8 @@ pub(crate) struct Fixed {
     pub template: Template,
     /// Seconds east of UTC, where the layout says.
     pub offset: Option<i32>,
+    /// It has digits below a microsecond, which are checked to be digits and then left out.
+    pub drops_nanos: bool,
 }
 
 /// One byte of a layout.
@@ -38,42 +40,47 @@ impl Fixed {
             span: [0xFF; 32],
             digits: [0x80; 24],
         };
+        let mut drops_nanos = false;
         for (at, &slot) in slots.iter().enumerate() {
             (template.least[at], template.span[at]) = match slot {
                 Slot::Literal(byte) => (byte, 0),
                 Slot::Digit(letter) => {
                     let &(_, from, to) = PLACES.iter().find(|place| place.0 == letter)?;
-                    *template.digits[from..to]
+                    let free = template.digits[from..to]
                         .iter_mut()
-                        .find(|digit| **digit == 0x80)? = at as u8;
+                        .find(|digit| **digit == 0x80);
+                    match free {
+                        Some(digit) => *digit = at as u8,
+                        None if letter == b'S' => drops_nanos = true,
+                        None => return None,
+                    }
                     (b'0', 9)
                 }
             };
         }
-        Some(Self { template, offset })
+        Some(Self {
+            template,
+            offset,
+            drops_nanos,
+        })
     }
 
     /// The layout of ISO 8601 times that are written like `sample`.
     pub fn iso_like(sample: &[u8]) -> Option<Self> {
-        const LETTERS: &[u8] = b"yyyy-MM-ddTHH:mm:ss.SSSSSS";
+        const LETTERS: &[u8] = b"yyyy-MM-ddTHH:mm:ss.";
         let offset = super::standard::iso(sample)?.offset;
-        let body = &sample[..(11..sample.len())
+        let offset_start = (11..sample.len())
             .find(|&at| b"Zz+-".contains(&sample[at]))
-            .unwrap_or(sample.len())];
-        let slot = |(at, &byte): (usize, &u8)| match LETTERS.get(at).filter(|_| at < body.len()) {
-            Some(&letter) if byte.is_ascii_digit() => Some(Slot::Digit(letter)),
-
-            None if at < body.len() => None,
-            _ => Some(Slot::Literal(byte)),
+            .unwrap_or(sample.len());
+        let slot = |(at, &byte): (usize, &u8)| {
+            if at < offset_start && byte.is_ascii_digit() {
+                Slot::Digit(*LETTERS.get(at).unwrap_or(&b'S'))
+            } else {
+                Slot::Literal(byte)
+            }
         };
-        Self::new(
-            &sample
-                .iter()
-                .enumerate()
-                .map(slot)
-                .collect::<Option<Vec<_>>>()?,
-            offset,
-        )
+        let slots: Vec<_> = sample.iter().enumerate().map(slot).collect();
+        Self::new(&slots, offset)
     }
 }
 

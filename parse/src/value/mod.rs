@@ -2,6 +2,7 @@
 
 pub mod civil;
 mod cursor;
+mod epoch;
 pub(crate) mod fixed;
 pub(crate) mod locale;
 pub(crate) mod localized;

@@ -94,6 +94,14 @@ whole_numbers!(i16: |_| None, i32: |values| Some(Lanes::Integers(values)), i64: 
 
 /// The number times `10^scale`, exactly.
 pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
+    match scaled_floor(text, scale)? {
+        (value, true) => Ok(value),
+        _ => Err(NOT_WHOLE),
+    }
+}
+
+/// The number times `10^scale`, rounded down, and whether that is exact.
+pub(super) fn scaled_floor(text: &[u8], scale: i64) -> Result<(i128, bool), Misfit> {
     let (negative, text) = signed(text);
     let (mantissa, exponent) = match memchr::memchr2(b'e', b'E', text) {
         Some(at) => (&text[..at], exponent(&text[at + 1..]).ok_or(NOT_A_NUMBER)?),
@@ -108,19 +116,21 @@ pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
     }
     let significant = digits().count() - digits().rev().take_while(|&&digit| digit == b'0').count();
     if significant == 0 {
-        return Ok(0);
+        return Ok((0, true));
     }
     let shift = exponent + scale + whole.len() as i64 - significant as i64;
-    if shift < 0 {
-        return Err(NOT_WHOLE);
-    }
+    let is_exact = shift >= 0;
+    let kept = (significant as i64 + shift.min(0)).max(0) as usize;
     let push =
         |value: i128, digit: &u8| value.checked_mul(10)?.checked_add(i128::from(digit - b'0'));
-    let value = digits().take(significant).try_fold(0, push);
+    let value = digits().take(kept).try_fold(0, push);
     let value = value
-        .and_then(|value| value.checked_mul(10i128.checked_pow(shift.min(99) as u32)?))
+        .and_then(|value| value.checked_mul(10i128.checked_pow(shift.clamp(0, 99) as u32)?))
         .ok_or(TOO_LARGE)?;
-    Ok(if negative { -value } else { value })
+    if negative {
+        return Ok((-value - i128::from(!is_exact), is_exact));
+    }
+    Ok((value, is_exact))
 }
 
 fn signed(text: &[u8]) -> (bool, &[u8]) {

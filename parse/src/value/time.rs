@@ -1,10 +1,12 @@
 //! Reads timestamps and dates as a field's settings say.
 
+use std::sync::Arc;
+
 use super::Misfit;
 use super::civil::{self, DAY, SECOND};
+use super::epoch::{self, Unit};
 use super::fixed::Fixed;
 use super::locale::Locale;
-use super::number::scaled;
 use super::pattern::Pattern;
 use super::standard::{self, Reading};
 use super::zone::Zone;
@@ -19,14 +21,35 @@ const DAY_FIRST: Misfit =
 
 #[derive(Debug, Clone)]
 enum Form {
-    Standard {
-        is_day_first: bool,
-    },
-    /// A count of units of `10^digits` microseconds.
-    Epoch {
-        digits: u32,
-    },
+    Standard { is_day_first: bool },
+    Epoch(Unit),
     Pattern(Box<Pattern>),
+}
+
+impl Form {
+    fn new(
+        date_format: &str,
+        locale: Option<Arc<Locale>>,
+        zone: &str,
+        now: i64,
+    ) -> Result<Self, String> {
+        if date_format.is_empty() {
+            return Ok(Self::Standard {
+                is_day_first: locale.is_some_and(|locale| locale.is_day_first),
+            });
+        }
+        if let Some(unit) = Unit::named(date_format) {
+            return Ok(Self::Epoch(unit));
+        }
+        if date_format.to_lowercase().starts_with("epoch") {
+            return Err(
+                "use epoch_days, epoch_seconds, epoch_millis, epoch_micros or epoch_nanos".into(),
+            );
+        }
+        let locale = locale.unwrap_or_else(Locale::english);
+        let pattern = Pattern::new(date_format, locale, zone, now)?;
+        Ok(Self::Pattern(Box::new(pattern)))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -41,50 +64,25 @@ pub(crate) struct TimeReader {
 impl TimeReader {
     /// `key` is the field's place in the feed file.
     pub fn new(field: &Field, key: &str, settings: &Settings) -> Result<Self, SettingError> {
-        let name = settings
-            .format
-            .time_zone
-            .as_deref()
-            .map_or("UTC", str::trim);
-        let unknown =
-            format!("unknown zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00");
-        let zone = Zone::new(name).ok_or_else(|| SettingError::new("format.time_zone", unknown))?;
+        let zone = Zone::of(&settings.format)?;
+        let name = Zone::name_in(&settings.format);
         let locale = Locale::of(field, key, settings)?;
-        let form = match field
+        let date_format = field
             .date_format
             .as_deref()
             .or(settings.format.date_format.as_deref())
-            .map(str::trim)
-        {
-            None | Some("") => Form::Standard {
-                is_day_first: locale.is_some_and(|locale| locale.is_day_first),
-            },
-            Some("epoch_seconds") => Form::Epoch { digits: 6 },
-            Some("epoch_millis") => Form::Epoch { digits: 3 },
-            Some("epoch_micros") => Form::Epoch { digits: 0 },
-            Some(text) => {
-                let key = format!(
-                    "{}.date_format",
-                    if field.date_format.is_some() {
-                        key
-                    } else {
-                        "format"
-                    }
-                );
-                let pattern = match text.to_lowercase().starts_with("epoch") {
-                    true => Err("use epoch_seconds, epoch_millis or epoch_micros".to_owned()),
-                    false => Pattern::new(
-                        text,
-                        locale.unwrap_or_else(Locale::english),
-                        name,
-                        settings.now,
-                    ),
-                };
-                Form::Pattern(Box::new(
-                    pattern.map_err(|why| SettingError::new(key, format!("`{text}`: {why}")))?,
-                ))
-            }
-        };
+            .map_or("", str::trim);
+        let form = Form::new(date_format, locale, name, settings.now).map_err(|why| {
+            let table = if field.date_format.is_some() {
+                key
+            } else {
+                "format"
+            };
+            SettingError::new(
+                format!("{table}.date_format"),
+                format!("`{date_format}`: {why}"),
+            )
+        })?;
         Ok(Self {
             form,
             zone,
@@ -92,7 +90,7 @@ impl TimeReader {
                 .format
                 .epoch_millis
                 .unwrap_or(settings.format.kind() == FormatType::Esrijson),
-            truncate_nanos: settings.format.truncate_nanos == Some(true),
+            truncate_nanos: settings.format.truncate_nanos.unwrap_or(true),
         })
     }
 
@@ -101,24 +99,26 @@ impl TimeReader {
             Form::Standard { is_day_first } => {
                 let millis = || {
                     if self.counts_millis {
-                        count(text, 3)
+                        Unit::Millis.read(text)
                     } else {
                         None
                     }
                 };
                 let known = standard::iso(text)
                     .or_else(millis)
-                    .or_else(|| standard::epoch(text))
-                    .or_else(|| standard::web(text));
-                return known.map_or_else(
-                    || match standard::month_first(text) {
-                        Some(_) if *is_day_first => Err(DAY_FIRST),
-                        reading => reading.ok_or(UNKNOWN_FORM),
-                    },
-                    Ok,
-                );
+                    .or_else(|| epoch::seconds_or_millis(text))
+                    .or_else(|| standard::web(text))
+                    .or_else(|| standard::go(text))
+                    .or_else(|| epoch::dotnet(text));
+                if let Some(reading) = known {
+                    return Ok(reading);
+                }
+                return match standard::month_first(text) {
+                    Some(_) if *is_day_first => Err(DAY_FIRST),
+                    reading => reading.ok_or(UNKNOWN_FORM),
+                };
             }
-            Form::Epoch { digits } => count(text, *digits),
+            Form::Epoch(unit) => unit.read(text),
             Form::Pattern(pattern) => pattern.read(text),
         };
         let iso = || standard::iso(text).filter(|_| text.get(10) == Some(&b'T'));
@@ -129,27 +129,28 @@ impl TimeReader {
 
     /// The layout that values like `sample` have, if the vector kernel can read it.
     pub fn fixed(&mut self, sample: &[u8]) -> Option<Fixed> {
-        match &mut self.form {
+        let fixed = match &mut self.form {
             Form::Standard { .. } => Fixed::iso_like(sample),
-            Form::Epoch { .. } => None,
+            Form::Epoch(_) => None,
             Form::Pattern(pattern) => pattern.fixed(sample),
-        }
+        };
+        fixed.filter(|fixed| self.truncate_nanos || !fixed.drops_nanos)
     }
 
-    /// The microseconds in one unit, if times are counts.
+    /// The microseconds in one unit, if times are counts that the vector kernel can read.
     pub fn epoch_unit(&self) -> Option<i64> {
-        if let Form::Epoch { digits } = self.form {
-            Some(10i64.pow(digits))
-        } else {
-            None
+        match self.form {
+            Form::Epoch(unit) => unit.micros(),
+            _ => None,
         }
     }
 
+    /// What is finer than a microsecond is dropped, which always gives the earlier time.
     pub fn timestamp(&mut self, text: &[u8]) -> Result<i64, Misfit> {
         let reading = self.reading(text)?;
         if reading.nanos != 0 && !self.truncate_nanos {
             return Err(
-                "is finer than a microsecond; set format.truncate_nanos = true to drop the last digits",
+                "is finer than a microsecond; remove format.truncate_nanos = false to drop the last digits",
             );
         }
         let instant = match reading.offset {
@@ -172,20 +173,9 @@ impl TimeReader {
     }
 }
 
-fn count(text: &[u8], digits: u32) -> Option<Reading> {
-    let nanos = scaled(text, i64::from(digits) + 3).ok()?;
-    let micros = nanos
-        .div_euclid(1000)
-        .clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-    Some(Reading {
-        nanos: nanos.rem_euclid(1000) as u32,
-        ..Reading::instant(micros)
-    })
-}
-
 fn in_range(micros: i64) -> Result<i64, Misfit> {
-    civil::RANGE
-        .contains(&micros)
-        .then_some(micros)
-        .ok_or("is outside the years 1 to 9999; check date_format")
+    if !civil::RANGE.contains(&micros) {
+        return Err("is outside the years 1 to 9999; check date_format");
+    }
+    Ok(micros)
 }

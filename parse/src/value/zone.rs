@@ -9,9 +9,10 @@ use super::civil::{self, SECOND};
 use super::cursor::Cursor;
 use super::locale::ZoneNames;
 use super::pattern::starts_with_name;
+use crate::settings::{Format, SettingError};
 
 #[derive(Debug, Clone)]
-pub(crate) struct Zone {
+pub struct Zone {
     rules: TimeZone,
     /// Wall-clock times that are known to share `offset`.
     steady: Range<i64>,
@@ -19,6 +20,20 @@ pub(crate) struct Zone {
 }
 
 impl Zone {
+    /// The format's `time_zone`.
+    pub fn of(format: &Format) -> Result<Self, SettingError> {
+        let name = Self::name_in(format);
+        Self::new(name).ok_or_else(|| {
+            let message =
+                format!("unknown zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00");
+            SettingError::new("format.time_zone", message)
+        })
+    }
+
+    pub(super) fn name_in(format: &Format) -> &str {
+        format.time_zone.as_deref().map_or("UTC", str::trim)
+    }
+
     /// An IANA name, or an offset such as `+02:00` or `GMT+2`.
     pub fn new(name: &str) -> Option<Self> {
         let rules = match fixed_offset(name) {
@@ -33,6 +48,14 @@ impl Zone {
             steady: 0..0,
             offset: 0,
         })
+    }
+
+    /// What the zone's clocks show at an instant.
+    pub fn wall_clock(&self, instant: i64) -> i64 {
+        // The library's range ends a day before ours, and no zone changes in that day.
+        let second = instant.div_euclid(SECOND);
+        let at = Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
+        instant.saturating_add(i64::from(self.rules.to_offset(at).seconds()) * SECOND)
     }
 
     /// A skipped time has no instant, and a repeated one is the later.

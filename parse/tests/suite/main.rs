@@ -8,4 +8,5 @@ mod json;
 mod kernels;
 mod locales;
 mod support;
+mod times;
 mod values;

@@ -70,20 +70,6 @@ fn times_need_no_pattern_in_the_common_forms() {
 }
 
 #[test]
-fn nanoseconds_are_dropped_only_on_request() {
-    let text = "2019-12-31T23:59:59.123456789Z";
-    assert!(
-        read("", "timestamp", text)
-            .unwrap_err()
-            .contains("truncate_nanos")
-    );
-    assert_eq!(
-        read("truncate_nanos = true", "timestamp", text).unwrap(),
-        "2019-12-31T23:59:59.123456"
-    );
-}
-
-#[test]
 fn a_zone_skips_one_hour_and_repeats_another() {
     let times = [
         "03-30T01:59",

@@ -18,13 +18,14 @@ impl Pattern {
                     let most = if self.tokens.get(index + 1).is_some_and(Token::is_numeric) {
                         count
                     } else {
-                        18
+                        usize::MAX
                     };
+                    if letter == b'S' && self.is_fraction(index) {
+                        fields.set(letter, fraction(&mut rest, most, &self.locale)?)?;
+                        continue;
+                    }
                     let (value, digits) = number(&mut rest, most.min(18), &self.locale)?;
                     match letter {
-                        b'S' if self.is_fraction(index) => {
-                            fields.set(letter, value * 10u64.pow(9u32.checked_sub(digits)?))?;
-                        }
                         b'S' => fields.set(letter, (value < 1000).then(|| value * 1_000_000)?)?,
                         b'y' | b'Y' if digits == 2 && count <= 2 => {
                             fields.set_short_year(letter, value)?
@@ -99,6 +100,20 @@ fn number(rest: &mut &str, most: usize, locale: &Locale) -> Option<(u64, u32)> {
         );
     }
     (digits > 0).then_some((value, digits))
+}
+
+/// Up to `most` digits after a decimal mark, as `Cursor::fraction` gives them.
+fn fraction(rest: &mut &str, most: usize, locale: &Locale) -> Option<u64> {
+    let (value, digits) = number(rest, most.min(9), locale)?;
+    let mut nanos = value * 10u64.pow(9 - digits);
+    for character in rest.chars().take(most - digits as usize) {
+        let Some(digit) = locale.digit(character) else {
+            break;
+        };
+        nanos |= u64::from(digit != 0);
+        *rest = &rest[character.len_utf8()..];
+    }
+    Some(nanos)
 }
 
 /// The length of `name` at the start of `text`, in any case.
