@@ -1,4 +1,4 @@
-"""Confluent's own serializers: confluent.py (write | read) BROKERS REGISTRY TOPIC"""
+"""Confluent's own serializers: confluent.py (write | read | bytes) BROKERS REGISTRY TOPIC"""
 
 import json
 import sys
@@ -45,4 +45,9 @@ def read():
         print(json.dumps([decode(message.key(), KEY), decode(message.value(), VALUE)], default=str))
 
 
-{"write": write, "read": read}[action]()
+def print_bytes():
+    """The message that the serializer makes of `hello`, where the schema is `bytes`."""
+    print(json.dumps(list(AvroSerializer(registry, '"bytes"')(b"hello", VALUE))))
+
+
+{"write": write, "read": read, "bytes": print_bytes}[action]()

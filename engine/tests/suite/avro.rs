@@ -1,4 +1,4 @@
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;
 
@@ -91,6 +91,29 @@ fn confluent_s_serializers_and_a_real_registry_work_both_ways_across_a_schema_ch
         read[3],
         json!(["k1", { "id": 1, "at": at, "price": "-1.50", "place": { "x": 1.5, "y": 2.5 } }])
     );
+    assert_bytes_are_written_as_confluent_writes_them(&url);
+}
+
+/// With no length before them. This shares the test above's registry, which is slow to start.
+fn assert_bytes_are_written_as_confluent_writes_them(url: &str) {
+    let topic = Topic::new(1);
+    let out = Topic::new(1);
+    topic.send(["hello"]);
+    let confluent = |action| {
+        let arguments = [action, brokers(), url, &out.name];
+        json_lines(&output(python("confluent.py").args(arguments)))
+    };
+    let theirs = confluent("bytes").remove(0);
+    let feed = topic.feed(&format!(
+        "end = 'latest'\n[format]\ntype = 'binary'\n[registry]\nurl = '{url}'\n\
+         {}format = 'avro_from_registry'\nsubject = '{}-value'",
+        out.sink(),
+        out.name
+    ));
+    Site::with_feed(&feed).run("run feed.toml").expect(0);
+    eventually("the message is in the topic", || !out.messages().is_empty());
+    assert_eq!(json!(out.messages()[0].payload()), theirs);
+    assert_eq!(confluent("read"), [json!([null, "b'hello'"])]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use geosluice_parse::avro::Schema;
-use geosluice_parse::{Fault, Limits, Tag, schema};
+use geosluice_parse::{Fault, Limits, Tag, Zone, schema};
 
 use super::everyware;
 use crate::config::{Converter, Feed, OutputFormat, SourceType};
@@ -33,9 +33,8 @@ pub enum Encoding {
 }
 
 pub struct Avro {
-    schema: Schema,
-    plan: avro::Plan,
-    /// Confluent's framing, or nothing.
+    encoder: avro::Encoder,
+    /// Confluent's framing, once the registry has given the schema's id.
     prefix: OnceLock<Vec<u8>>,
     /// The registry, subject and text of a schema that has yet to be registered.
     unregistered: Option<(Registry, String, String)>,
@@ -196,8 +195,7 @@ impl Part {
                 (_, Some(rows), _) => rows.write(row, out)?,
                 (_, _, Some(column)) if column.is_null(row) => return Ok(false),
                 (Self::Columns(_, _, Encoding::Avro(avro)), _, Some(column)) => {
-                    out.extend(avro.prefix.get().into_iter().flatten());
-                    avro.plan.write(&avro.schema, column, row, out)?;
+                    avro.write(column, row, out)?;
                 }
                 (
                     _,
@@ -233,6 +231,32 @@ fn framing(id: u32) -> Vec<u8> {
     [&[0][..], &id.to_be_bytes()].concat()
 }
 
+/// One column may be written as itself or as a record's one field, whichever the schema takes. `is_record` says which.
+fn encoder_for(
+    schema: &Schema,
+    columns: &SchemaRef,
+    zone: &Zone,
+    is_record: &mut bool,
+) -> Result<avro::Encoder, String> {
+    let events = RecordBatch::new_empty(Arc::clone(columns));
+    let encoder = |is_record| avro::Encoder::new(schema, &column(&events, is_record), zone);
+    if schema.record(schema.root).is_some() {
+        *is_record = true;
+    } else if matches!(&columns.fields()[..], [only] if only.name() == "value") {
+        // A schema that is no record is read as this column, and a `string` in it would take the record as JSON.
+        *is_record = false;
+    }
+    let usual = encoder(*is_record);
+    if usual.is_err()
+        && columns.fields().len() == 1
+        && let Ok(other) = encoder(!*is_record)
+    {
+        *is_record = !*is_record;
+        return Ok(other);
+    }
+    usual
+}
+
 impl Avro {
     /// The feed's own schema wins, then the newest of a subject that it names, then one made from the columns.
     fn new(feed: &Feed, keys: &Keys, columns: &SchemaRef, is_record: &mut bool) -> Result<Self> {
@@ -240,59 +264,41 @@ impl Avro {
             feed.document
                 .error(&format!("sink.{}schema", keys.prefix), why)
         };
-        let registry = (keys.format == Some(OutputFormat::AvroFromRegistry))
-            .then(|| Registry::for_sink(feed))
-            .transpose()?;
-        let latest = match (&registry, keys.subject, keys.schema) {
-            (Some(registry), Some(subject), None) => patiently(|| registry.latest(subject))?,
-            (Some(registry), ..) => {
-                patiently(|| registry.latest(&Self::subject(feed, keys)?)).map(|_| None)?
+        let zone = Zone::of(&feed.format).map_err(|error| feed.explain(error))?;
+        let mut destination = None;
+        if keys.format == Some(OutputFormat::AvroFromRegistry) {
+            let registry = Registry::for_sink(feed)?;
+            let subject = Self::subject(feed, keys)?;
+            // It is asked in any case, so that a wrong address or login shows at the start.
+            let latest = patiently(|| registry.latest(&subject))?;
+            if let (Some((id, schema)), Some(_), None) = (latest, keys.subject, keys.schema) {
+                return Ok(Self {
+                    encoder: encoder_for(&schema, columns, &zone, is_record).map_err(refuse)?,
+                    prefix: framing(id).into(),
+                    unregistered: None,
+                });
             }
-            _ => None,
+            destination = Some((registry, subject));
+        }
+        let name = format!("geosluice.{}", keys.name);
+        let text = match keys.schema {
+            Some(text) => text.clone(),
+            None => avro::schema_for(columns.fields(), *is_record, &name).map_err(refuse)?,
         };
-        let (schema, prefix, unregistered) = match (latest, registry) {
-            (Some((id, schema)), _) => (schema, framing(id).into(), None),
-            (None, registry) => {
-                let text = keys
-                    .schema
-                    .clone()
-                    .map_or_else(
-                        || {
-                            avro::schema_for(
-                                columns.fields(),
-                                *is_record,
-                                &format!("geosluice.{}", keys.name),
-                            )
-                        },
-                        Ok,
-                    )
-                    .map_err(refuse)?;
-                let subject = registry
-                    .as_ref()
-                    .map(|_| Self::subject(feed, keys))
-                    .transpose()?;
-                (
-                    Schema::parse(&text, &[]).map_err(refuse)?,
-                    OnceLock::new(),
-                    registry
-                        .zip(subject)
-                        .map(|(registry, subject)| (registry, subject, text)),
-                )
-            }
-        };
-        *is_record |= schema.record(schema.root).is_some();
-        let plan = avro::Plan::new(
-            &schema,
-            schema.root,
-            &column(&RecordBatch::new_empty(Arc::clone(columns)), *is_record),
-        )
-        .map_err(refuse)?;
+        let schema = Schema::parse(&text, &[]).map_err(refuse)?;
         Ok(Self {
-            schema,
-            plan,
-            prefix,
-            unregistered,
+            encoder: encoder_for(&schema, columns, &zone, is_record).map_err(refuse)?,
+            prefix: OnceLock::new(),
+            unregistered: destination.map(|(registry, subject)| (registry, subject, text)),
         })
+    }
+
+    fn write(&self, column: &Column, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let Some(prefix) = self.prefix.get() else {
+            return self.encoder.write(column, row, out);
+        };
+        out.extend_from_slice(prefix);
+        self.encoder.write_for_registry(column, row, out)
     }
 
     fn subject(feed: &Feed, keys: &Keys) -> Result<String> {
