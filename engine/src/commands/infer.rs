@@ -163,7 +163,7 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
             })?
         }
     };
-    Ok((inference::sample_of(feed, &parcel), Some(parcel)))
+    Ok((inference::sample_of(feed, &parcel)?, Some(parcel)))
 }
 
 /// Whether most of the sample would be rejected for its position.

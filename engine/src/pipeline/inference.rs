@@ -1,9 +1,11 @@
 //! Gives a feed that has no definition one, from a sample of its source.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use geosluice_parse::FormatType;
+use geosluice_parse::avro::Schema;
 use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
 
 use super::safeguards;
@@ -11,66 +13,83 @@ use crate::config::{Feed, SinkType};
 use crate::error::{Doing, Result};
 use crate::kafka::patiently;
 use crate::position::{Offsets, Positions};
-use crate::registry::{self, Id, Registry};
+use crate::registry::{Id, Registry, Subjects};
 use crate::source::Parcel;
 use crate::source::kafka::{Plan, Topics, sample};
 use crate::stop::Stop;
 use crate::{durable, log};
 
-pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Sample {
+/// With the registry's schemas, if the definition is to come from them. Only here is each message's topic known.
+pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Result<Sample> {
     let mut seen = HashSet::new();
     let sampled = |index| {
         let envelope = parcel.envelopes.get(index);
-        let is_first = seen.insert((envelope.topic(), envelope.partition()));
-        // Of a registry's message only the schema counts.
-        let bytes = envelope
-            .header(registry::VALUE_HEADER)
-            .filter(|_| feed.format.kind() == FormatType::AvroFromRegistry);
         Sampled {
-            bytes: bytes.unwrap_or(parcel.values.message(index)).to_vec(),
-            is_first,
+            bytes: parcel.values.message(index).to_vec(),
+            is_first: seen.insert((envelope.topic(), envelope.partition())),
             is_cut: false,
         }
     };
-    let mut messages: Vec<_> = (0..parcel.values.len()).map(sampled).collect();
-    messages.sort_by_key(|message| !message.is_first);
-    Sample {
-        messages,
+    let mut sample = Sample {
+        messages: (0..parcel.values.len()).map(sampled).collect(),
         is_stream: true,
         schemas: Vec::new(),
+    };
+    if feed.format.kind() == FormatType::AvroFromRegistry && !feed.has_definition() {
+        let subjects = Subjects::of_values(feed);
+        let mut ids = Vec::new();
+        for (message, envelope) in sample.messages.iter().zip(parcel.envelopes.iter()) {
+            if let Some((id, _)) = subjects.framing(&message.bytes, envelope) {
+                ids.push((id, subjects.of(subjects.topic(envelope))));
+            }
+        }
+        sample.schemas = schemas_of(feed, &sample, ids)?;
     }
+    sample.messages.sort_by_key(|message| !message.is_first);
+    Ok(sample)
 }
 
-fn schemas_of(feed: &Feed, sample: &Sample) -> Result<Sample> {
+/// The schemas that a sample's `ids` name, each with its subject, oldest first.
+fn schemas_of(
+    feed: &Feed,
+    sample: &Sample,
+    mut ids: Vec<(Id, Option<String>)>,
+) -> Result<Vec<Arc<Schema>>> {
     let mut registry = Registry::for_source(feed)?;
-    let mut schemas = Vec::new();
-    let mut ids: Vec<_> = sample
-        .messages
-        .iter()
-        .filter_map(|message| Some(Id::read(&message.bytes)?.0))
-        .collect();
     // A number tells a schema's age. For a GUID, only its place in the topic does.
-    ids.sort_by_key(|id| {
-        if let Id::Number(number) = id {
-            *number
-        } else {
-            u32::MAX
-        }
+    ids.sort_by_key(|(id, _)| match id {
+        Id::Number(number) => *number,
+        Id::Guid(_) => u32::MAX,
     });
     let mut seen = HashSet::new();
-    for id in ids.into_iter().filter(|id| seen.insert(*id)) {
-        schemas.extend(patiently(|| registry.schema(id))?);
+    let mut schemas = Vec::new();
+    for (id, subject) in &ids {
+        if seen.insert((id, subject)) {
+            schemas.extend(patiently(|| registry.schema(*id, subject.clone()))?);
+        }
     }
-    if schemas.is_empty()
-        && sample
-            .messages
-            .iter()
-            .any(|message| !message.bytes.is_empty())
-    {
+    let has_bytes = |message: &Sampled| !message.bytes.is_empty();
+    if schemas.is_empty() && sample.messages.iter().any(has_bytes) {
         return Err(feed.document.error(
             "format.type",
             "no sampled message names a schema that the registry has; set format.subject, or check this key",
         ));
+    }
+    Ok(schemas)
+}
+
+/// Of a registry's messages only the schemas count. A sample of files comes without them.
+fn schemas_alone(feed: &Feed, sample: &Sample) -> Result<Sample> {
+    let mut schemas = sample.schemas.clone();
+    if schemas.is_empty() {
+        let subjects = Subjects::of_values(feed);
+        let subject = subjects.of(subjects.first_topic());
+        let id = |message: &Sampled| Some((Id::read(&message.bytes)?.0, subject.clone()));
+        schemas = schemas_of(
+            feed,
+            sample,
+            sample.messages.iter().filter_map(id).collect(),
+        )?;
     }
     Ok(Sample {
         schemas,
@@ -97,7 +116,7 @@ pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
 /// Returns `None` if the sample holds no record.
 pub fn infer_quietly(feed: &Feed, sample: &Sample) -> Result<Option<Inferred>> {
     let of_registry = (feed.format.kind() == FormatType::AvroFromRegistry)
-        .then(|| schemas_of(feed, sample))
+        .then(|| schemas_alone(feed, sample))
         .transpose()?;
     infer::infer(&feed.settings(), of_registry.as_ref().unwrap_or(sample))
         .map_err(|error| feed.explain(error))
@@ -161,7 +180,7 @@ pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
         .chain(std::iter::repeat(Duration::from_secs(3600)))
     {
         let parcel = patiently(|| sample::sample(cluster, &from, patience, stop))?;
-        if !stop.is_requested() && infer_and_save(feed, &sample_of(feed, &parcel))? {
+        if !stop.is_requested() && infer_and_save(feed, &sample_of(feed, &parcel)?)? {
             return Ok(true);
         } else if stop.is_requested() || plan.ends.is_some() {
             break;

@@ -13,7 +13,7 @@ use crate::config::Feed;
 use crate::envelope::Envelopes;
 use crate::error::{Doing, Result};
 use crate::kafka::patiently;
-use crate::registry::{self, Registry};
+use crate::registry::{Registry, Subjects};
 
 pub struct Keys {
     reading: Reading,
@@ -40,24 +40,17 @@ impl Keys {
         });
         let kind = format.kind();
         let document = &feed.document;
+        let subjects = Subjects::of_keys(feed);
         let fields = match infer::built_in_fields(&format)
             .map_err(|why| document.error("key.schema", why))?
         {
             Some(fields) => fields,
             None if kind == FormatType::AvroFromRegistry => {
-                let usual = format!(
-                    "{}-key",
-                    feed.source.topics.first().map_or("", String::as_str)
-                );
+                let topic = feed.source.topics.first().map_or("", String::as_str);
+                let subject = subjects.of(Some(topic)).unwrap_or_default();
                 let registry = Registry::for_source(feed)?;
-                patiently(|| {
-                    registry.fields(
-                        feed,
-                        "key.subject",
-                        format.subject.as_ref().unwrap_or(&usual),
-                        &format.root_path(),
-                    )
-                })?
+                let root = format.root_path();
+                patiently(|| registry.fields(feed, "key.subject", &subject, &root))?
             }
             None => {
                 return Err(document.error(
@@ -82,7 +75,7 @@ impl Keys {
         })?;
         let values = as_column(&RecordBatch::new_empty(Arc::clone(decoder.schema())));
         Ok(Self {
-            reading: Reading::new(feed, decoder, kind, registry::KEY_HEADER)?,
+            reading: Reading::new(feed, decoder, kind, subjects)?,
             slab: Slab::default(),
             values: new_empty_array(values.data_type()),
             rows: Vec::new(),

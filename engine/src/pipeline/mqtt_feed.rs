@@ -98,7 +98,7 @@ fn infer_definition(feed: &mut Feed, inbox: &Inbox, stop: &Stop) -> Result<bool>
         if stop.is_requested() {
             inbox.drain();
         }
-        let sample = inference::sample_of(feed, &mqtt::sample(inbox, TICK));
+        let sample = inference::sample_of(feed, &mqtt::sample(inbox, TICK))?;
         if inference::infer_and_save(feed, &sample)? {
             inbox.rewind();
             return Ok(true);

@@ -5,12 +5,11 @@ use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
 use crate::config::Feed;
 use crate::envelope::Envelopes;
 use crate::error::Result;
-use crate::registry::{self, Registry};
+use crate::registry::{Registry, Subjects};
 
 pub struct Reading {
     pub decoder: Decoder,
-    /// With the header in which a schema's id may stand.
-    registry: Option<(Registry, &'static str)>,
+    registry: Option<(Registry, Subjects)>,
 }
 
 impl Reading {
@@ -19,7 +18,7 @@ impl Reading {
             feed,
             feed.decoder()?,
             feed.format.kind(),
-            registry::VALUE_HEADER,
+            Subjects::of_values(feed),
         )
     }
 
@@ -27,14 +26,14 @@ impl Reading {
         feed: &Feed,
         decoder: Decoder,
         kind: FormatType,
-        header: &'static str,
+        subjects: Subjects,
     ) -> Result<Self> {
         let registry = (kind == FormatType::AvroFromRegistry)
             .then(|| Registry::for_source(feed))
             .transpose()?;
         Ok(Self {
             decoder,
-            registry: registry.map(|registry| (registry, header)),
+            registry: registry.map(|registry| (registry, subjects)),
         })
     }
 
@@ -49,7 +48,7 @@ impl Reading {
         let writers = self
             .registry
             .as_mut()
-            .map(|(registry, header)| registry.writers(header, messages))
+            .map(|(registry, subjects)| registry.writers(subjects, messages))
             .transpose()?;
         self.decoder
             .decode_with(slab, &writers.unwrap_or_default(), emit)

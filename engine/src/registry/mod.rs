@@ -1,25 +1,26 @@
 //! Avro schemas from a Confluent Schema Registry.
+//!
+//! A number names a schema only within one context of the registry. So each is looked up, and cached, with a subject.
 
 mod http;
+mod subject;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use geosluice_parse::avro::{Schema, Writer};
 use geosluice_parse::{Cause, Fault, Field};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use self::http::Http;
+pub use self::subject::Subjects;
 use crate::config::Feed;
 use crate::envelope::Envelope;
 use crate::error::{Doing, Error, Result};
 
 const CACHED_MAX: usize = 10_000;
 const REFERENCES_MAX: usize = 1000;
-
-pub const VALUE_HEADER: &str = "__value_schema_id";
-pub const KEY_HEADER: &str = "__key_schema_id";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Id {
@@ -47,19 +48,14 @@ impl Id {
     }
 }
 
-fn versions_path(subject: &str) -> String {
-    const ESCAPED: &percent_encoding::AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    format!(
-        "/subjects/{}/versions",
-        utf8_percent_encode(subject, ESCAPED)
-    )
+fn subject_path(subject: &str) -> String {
+    format!("/subjects/{}", subject::escaped(subject))
 }
 
 pub struct Registry {
     http: Http,
     /// Only schemas are kept, never a failure.
-    cache: HashMap<Id, Arc<Schema>>,
+    cache: HashMap<(Id, Option<String>), Arc<Schema>>,
 }
 
 impl Registry {
@@ -98,45 +94,52 @@ impl Registry {
         self.http.ask("/subjects", None).map(drop)
     }
 
-    /// The schema of each message, whose id is in its `header` or else before its bytes.
+    /// The schema of each message.
     pub fn writers<'a>(
         &mut self,
-        header: &str,
+        subjects: &Subjects,
         messages: impl Iterator<Item = (&'a [u8], Envelope<'a>)>,
     ) -> Result<Vec<Writer>> {
-        let mut unusable = HashMap::new();
-        let writer = |(bytes, envelope): (&[u8], Envelope)| {
-            let framing = envelope
-                .header(header)
-                .map_or_else(|| Id::read(bytes), |value| Some((Id::read(value)?.0, 0)));
-            let Some((id, prefix)) = framing else {
-                return Ok(Err(Fault::new(
+        // Failures are kept for these messages alone.
+        let mut answers = HashMap::new();
+        let mut writers = Vec::new();
+        for (bytes, envelope) in messages {
+            let Some((id, prefix)) = subjects.framing(bytes, envelope) else {
+                writers.push(Err(Fault::new(
                     Cause::Framing,
                     "the message names no schema of the registry; check format.type",
                 )));
+                continue;
             };
-            let found = match unusable.get(&id) {
-                Some(fault) => Err(Fault::clone(fault)),
-                None => self
-                    .schema(id)?
-                    .inspect_err(|fault| _ = unusable.insert(id, fault.clone())),
+            let topic = subjects.topic(envelope);
+            let answer = match answers.entry((id, topic)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.schema(id, subjects.of(topic))?),
             };
-            Ok(found.map(|schema| (schema, prefix)))
-        };
-        messages.map(writer).collect()
+            writers.push(answer.clone().map(|schema| (schema, prefix)));
+        }
+        Ok(writers)
     }
 
-    pub fn schema(&mut self, id: Id) -> Result<Result<Arc<Schema>, Fault>> {
-        if let Some(schema) = self.cache.get(&id) {
+    /// The schema that has this id in the subject's context.
+    pub fn schema(
+        &mut self,
+        id: Id,
+        subject: Option<String>,
+    ) -> Result<Result<Arc<Schema>, Fault>> {
+        let key = (id, subject);
+        if let Some(schema) = self.cache.get(&key) {
             return Ok(Ok(Arc::clone(schema)));
         }
+        let subject = key.1.as_deref().unwrap_or_default();
         let fault = |what: &str| {
-            Ok(Err(Fault::new(
-                Cause::Schema,
-                format!("the registry has {what} at {}", id.path()),
-            )))
+            let mut reason = format!("the registry has {what} at {}", id.path());
+            if !subject.is_empty() {
+                reason += &format!(" for the subject `{subject}`");
+            }
+            Ok(Err(Fault::new(Cause::Schema, reason)))
         };
-        let Some(answer) = self.http.ask(&id.path(), None)? else {
+        let Some(answer) = self.look_up(id, subject)? else {
             return fault("no schema");
         };
         if answer["schemaType"]
@@ -145,21 +148,42 @@ impl Registry {
         {
             return fault("a schema that is not Avro");
         }
+        let schema = Arc::new(self.parse(&answer, subject)?);
         if self.cache.len() == CACHED_MAX {
             self.cache.clear();
         }
-        let schema = Arc::new(self.parse(&answer)?);
-        Ok(Ok(Arc::clone(self.cache.entry(id).or_insert(schema))))
+        self.cache.insert(key, Arc::clone(&schema));
+        Ok(Ok(schema))
+    }
+
+    fn look_up(&self, id: Id, subject: &str) -> Result<Option<Value>> {
+        let ask = |subject: &str| {
+            let mut path = id.path();
+            if !subject.is_empty() {
+                path += &format!("?subject={}", subject::escaped(subject));
+            }
+            self.http.ask(&path, None)
+        };
+        // A GUID is the same in every context.
+        if matches!(id, Id::Guid(_)) {
+            return ask("");
+        }
+        let answer = ask(subject)?;
+        let context = subject::context(subject);
+        if answer.is_some() || context == subject {
+            return Ok(answer);
+        }
+        // A producer that names its subjects after its records has registered the id under another one of that context.
+        ask(context)
     }
 
     /// The subject's newest schema, and its id.
     pub fn latest(&self, subject: &str) -> Result<Option<(u32, Schema)>> {
-        let answer = self
-            .http
-            .ask(&format!("{}/latest", versions_path(subject)), None)?;
-        answer
-            .map(|answer| Ok((id_in(&answer)?, self.parse(&answer)?)))
-            .transpose()
+        let path = format!("{}/versions/latest", subject_path(subject));
+        let Some(answer) = self.http.ask(&path, None)? else {
+            return Ok(None);
+        };
+        Ok(Some((id_in(&answer)?, self.parse(&answer, subject)?)))
     }
 
     /// The fields of the subject that `key` names.
@@ -182,55 +206,54 @@ impl Registry {
 
     /// A login that may only read can still use a schema that is there.
     pub fn register(&self, subject: &str, schema: &str) -> Result<u32> {
-        let path = versions_path(subject);
+        let path = subject_path(subject);
         let body = json!({ "schema": schema });
-        let known = self
-            .http
-            .ask(path.trim_end_matches("/versions"), Some(&body))?;
-        id_in(
-            &known
-                .map_or_else(
-                    || self.http.ask(&path, Some(&body)),
-                    |known| Ok(Some(known)),
-                )?
-                .unwrap_or_default(),
-        )
+        if let Some(known) = self.http.ask(&path, Some(&body))? {
+            return id_in(&known);
+        }
+        let added = self.http.ask(&format!("{path}/versions"), Some(&body))?;
+        id_in(&added.unwrap_or_default())
     }
 
-    fn parse(&self, answer: &Value) -> Result<Schema> {
+    /// `subject` is the one that was asked for.
+    fn parse(&self, answer: &Value, subject: &str) -> Result<Schema> {
         let mut texts = Vec::new();
         let mut seen = Vec::new();
-        self.add_references(answer, &mut texts, &mut seen)?;
+        self.add_references(answer, subject, &mut texts, &mut seen)?;
         Schema::parse(text_in(answer)?, &texts).or_fail("a schema in the registry cannot be read")
     }
 
+    /// A reference that names no context is in that of the schema which makes it.
     fn add_references(
         &self,
         answer: &Value,
+        subject: &str,
         texts: &mut Vec<String>,
         seen: &mut Vec<String>,
     ) -> Result<()> {
+        // The registry may have found the schema in a context that was not named, and then says so.
+        let found_in = subject::qualified(answer["subject"].as_str().unwrap_or_default(), subject);
         for reference in answer["references"].as_array().into_iter().flatten() {
-            let path = format!(
-                "{}/{}",
-                versions_path(reference["subject"].as_str().unwrap_or_default()),
-                reference["version"].as_i64().unwrap_or(-1)
-            );
+            let name = reference["subject"].as_str().unwrap_or_default();
+            let name = subject::qualified(name, &found_in);
+            let version = reference["version"].as_i64().unwrap_or(-1);
+            let path = format!("{}/versions/{version}", subject_path(&name));
+            if seen.contains(&path) {
+                continue;
+            }
             if seen.len() == REFERENCES_MAX {
                 return Err(Error::Failed(format!(
                     "a schema in the registry has over {REFERENCES_MAX} references"
                 )));
-            } else if !seen.contains(&path) {
-                seen.push(path.clone());
-                let inner = self.http.ask(&format!("{path}?deleted=true"), None)?;
-                let inner = inner.ok_or_else(|| {
-                    Error::Failed(format!(
-                        "the registry lacks {path}, to which a schema refers"
-                    ))
-                })?;
-                self.add_references(&inner, texts, seen)?;
-                texts.push(text_in(&inner)?.to_owned());
             }
+            seen.push(path.clone());
+            let Some(inner) = self.http.ask(&format!("{path}?deleted=true"), None)? else {
+                return Err(Error::Failed(format!(
+                    "the registry lacks version {version} of `{name}`, to which a schema refers"
+                )));
+            };
+            self.add_references(&inner, &name, texts, seen)?;
+            texts.push(text_in(&inner)?.to_owned());
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ class Handler(BaseHTTPRequestHandler):
             status, body = 401, json.dumps({"error_code": 401, "message": "Unauthorized"})
         elif fault:
             status, body = {"503": 503, "html": 200, "404": 404}[fault], "<html>down for works</html>"
-        elif self.path in KNOWN:
+        elif self.path.partition("?")[0] in KNOWN:
             status, body = 200, json.dumps({"schema": json.dumps(SCHEMA)})
         else:
             status, body = 404, json.dumps({"error_code": 40403, "message": "Schema not found"})

@@ -18,6 +18,7 @@ mod page;
 mod parse_command;
 mod postgres_logins;
 mod ranges;
+mod registry_contexts;
 mod rejects;
 mod replay;
 mod rivals;
