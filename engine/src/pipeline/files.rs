@@ -77,9 +77,7 @@ fn deliver_binary(
     skipped: u64,
     mut after_piece: impl FnMut(&mut Delivery, u64) -> Result<bool>,
 ) -> Result<Option<u64>> {
-    if let Some(schema) = file.schema() {
-        delivery.reading.decoder.set_schema(schema);
-    }
+    delivery.reading.set_container(file.schema());
     let mut parcel = Parcel::default();
     let mut records = 0;
     while file.fill(

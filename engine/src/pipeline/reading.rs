@@ -1,5 +1,8 @@
 //! A decoder, with the registry that its messages may need.
 
+use std::sync::Arc;
+
+use geosluice_parse::avro::{Schema, Writer};
 use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
 
 use crate::config::Feed;
@@ -10,6 +13,8 @@ use crate::registry::{Registry, Subjects};
 pub struct Reading {
     pub decoder: Decoder,
     registry: Option<(Registry, Subjects)>,
+    /// The schema of the Avro container that the messages are from.
+    container: Option<Arc<Schema>>,
 }
 
 impl Reading {
@@ -34,7 +39,13 @@ impl Reading {
         Ok(Self {
             decoder,
             registry: registry.map(|registry| (registry, subjects)),
+            container: None,
         })
+    }
+
+    /// Has the next messages read as the records of a container with this schema, or else as the feed says.
+    pub fn set_container(&mut self, schema: Option<&Arc<Schema>>) {
+        self.container = schema.cloned();
     }
 
     /// If the registry fails, nothing is decoded.
@@ -44,13 +55,19 @@ impl Reading {
         envelopes: &Envelopes,
         emit: impl FnMut(Decoded) -> Result<()>,
     ) -> Result<()> {
+        let writers = self.writers(slab, envelopes)?;
+        self.decoder.decode_with(slab, &writers, emit)
+    }
+
+    /// Each message's own schema, if it has one. Only with that is a message of no bytes a record, and not a blank.
+    fn writers(&mut self, slab: &Slab, envelopes: &Envelopes) -> Result<Vec<Writer>> {
+        if let Some(schema) = &self.container {
+            return Ok(vec![Ok((Arc::clone(schema), 0)); slab.len()]);
+        }
+        let Some((registry, subjects)) = &mut self.registry else {
+            return Ok(Vec::new());
+        };
         let messages = (0..slab.len()).map(|index| (slab.message(index), envelopes.get(index)));
-        let writers = self
-            .registry
-            .as_mut()
-            .map(|(registry, subjects)| registry.writers(subjects, messages))
-            .transpose()?;
-        self.decoder
-            .decode_with(slab, &writers.unwrap_or_default(), emit)
+        registry.writers(subjects, messages)
     }
 }

@@ -1,6 +1,7 @@
 //! Where messages come from.
 
 mod binary_file;
+mod container;
 pub mod file_positions;
 pub mod files;
 pub mod kafka;

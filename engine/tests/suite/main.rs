@@ -1,4 +1,5 @@
 mod avro;
+mod avro_containers;
 mod avro_sink;
 mod chaos;
 mod delivery;

@@ -284,11 +284,7 @@ impl Replay {
             };
             let opened = file.as_ref().and_then(open);
             for reading in [&mut self.record_decoder, &mut self.delivery.reading] {
-                *reading = Reading::of_values(&self.feed)?;
-                opened
-                    .as_ref()
-                    .and_then(BinaryFile::schema)
-                    .inspect(|schema| reading.decoder.set_schema(schema));
+                reading.set_container(opened.as_ref().and_then(BinaryFile::schema));
             }
         }
         Ok(())
