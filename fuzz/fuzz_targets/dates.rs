@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         time_zone,
         locale: Some(locale),
         date_format: Some(pattern),
+        truncate_nanos: Some(text.len() % 8 < 4),
         ..Format::default()
     };
     for field in ["v TIMESTAMP", "v DATE"] {

@@ -117,10 +117,12 @@ fn event_data_needs_loopback_and_its_name_or_else_the_token() {
             ((false, 403), 200)
         );
         assert!(allowed.is_none_or(|headers| sees(headers) == (true, 200)));
-        assert!(running.stop().expect(0).stderr.contains(if address == "0" {
+        // With its port, as the broker's address is also on loopback.
+        let host = if address == "0" {
             "127.0.0.1"
         } else {
             "0.0.0.0"
-        }));
+        };
+        running.stop().expect(0).says(&format!("{host}:{port}"));
     }
 }

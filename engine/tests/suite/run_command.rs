@@ -1,6 +1,8 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use geosluice::config::{Feed, Overrides};
+use geosluice::kafka::ClientSettings;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;
@@ -145,10 +147,24 @@ fn a_reject_keeps_its_envelope_and_the_partition_moves_on() {
 #[test]
 fn auto_commit_is_overridden_and_named() {
     let topic = Topic::new(1);
-    let site = topic.site("end = 'latest'\n[source.properties]\nenable.auto.commit = true");
-    site.run("run feed.toml")
-        .expect(0)
-        .says("enable.auto.commit");
+    topic.send([record(0), record(1), "bad".into(), record(3), record(4)]);
+    let site = topic.site(
+        "end = 'latest'\n[source.properties]\nenable.auto.commit = true\nenable.auto.offset.store = true\n\
+         [rejects]\nstop = true",
+    );
+    // A client that commits by itself would move the group past the record that stopped the feed.
+    let ran = site
+        .run("run feed.toml")
+        .expect(1)
+        .says("enable.auto.commit is overridden with false");
+    assert_eq!(ran.ids(), [0, 1]);
+    assert_eq!(topic.committed(), 2);
+
+    // Either of the two alone prevents that, so each is also looked at.
+    let feed = Feed::load(Some(&site.path("feed.toml")), &Overrides::default()).unwrap();
+    let consumer = ClientSettings::for_source(&feed).unwrap().consumer(1 << 20);
+    assert_eq!(consumer.get("enable.auto.commit"), Some("false"));
+    assert_eq!(consumer.get("enable.auto.offset.store"), Some("false"));
 }
 
 #[test]

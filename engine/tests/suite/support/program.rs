@@ -196,10 +196,19 @@ impl Ran {
         self
     }
 
+    /// A number at either end of `words` must be whole, or `0 events` would be found in `500 events`.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
+        let is_digit = |c: char| c.is_ascii_digit();
+        let is_whole = |(at, _): (usize, &str)| {
+            let before = &self.stderr[..at];
+            let after = &self.stderr[at + words.len()..];
+            let cuts_start = words.starts_with(is_digit) && before.ends_with(is_digit);
+            let cuts_end = words.ends_with(is_digit) && after.starts_with(is_digit);
+            !cuts_start && !cuts_end
+        };
         assert!(
-            self.stderr.contains(words),
+            self.stderr.match_indices(words).any(is_whole),
             "no `{words}` in: {}",
             self.stderr
         );
