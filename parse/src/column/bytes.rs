@@ -66,12 +66,9 @@ pub fn geometries(field: &Field, settings: &Settings) -> Bytes<impl Convert + us
         nesting: settings.limits.nesting,
     };
     bytes(true, move |text: &[u8], out: &mut Vec<u8>| {
-        match trim(text) {
-            [] => Ok(false),
-            text => reader
-                .read(text, out)
-                .map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(text)))),
-        }
+        reader
+            .read(text, out)
+            .map_err(|why| Fault::new(Cause::Geometry, format!("{} {why}", excerpt(trim(text)))))
     })
 }
 

@@ -18,14 +18,18 @@ impl Whole {
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
         let is_text = settings.format.kind == Some(FormatType::Text);
         match &settings.definition.fields[..] {
-            [field] if is_text || field.kind == Type::Binary => Ok(Self {
+            [field] if is_text || matches!(field.kind, Type::Binary | Type::Geometry) => Ok(Self {
                 is_text,
                 keeps_empty: settings.keeps_empty,
                 record_bytes: settings.limits.record_bytes,
                 cells: Vec::new(),
             }),
             _ => {
-                let kind = if is_text { "" } else { " of the type binary" };
+                let kind = if is_text {
+                    ""
+                } else {
+                    " of the type binary or geometry"
+                };
                 Err(SettingError::new(
                     "definition.fields",
                     format!("this format has one field{kind}; or name none"),

@@ -1,66 +1,180 @@
-//! Sorts Esri's flat list of rings into polygons. A clockwise ring is an outer one, and the others are holes.
+//! Sorts a flat list of rings into polygons.
+//!
+//! Many senders ignore the direction that a ring should run in, so only its place counts: a ring within an outer ring
+//! is a hole, and a ring within a hole or within nothing is an outer ring. This is the even-odd rule.
 
 use super::shape::signed_area;
 use super::{Kind, Position, Shape};
 use crate::value::Misfit;
 
-/// Finding each hole's polygon is quadratic at worst. This much takes about a second.
-const STEPS_MAX: usize = 300_000_000;
-
-fn bounds(ring: &Shape) -> [f64; 4] {
-    let widen =
-        |[a, b, c, d]: [f64; 4], &[x, y, _]: &Position| [a.min(x), b.min(y), c.min(-x), d.min(-y)];
-    ring.positions.iter().fold([f64::INFINITY; 4], widen)
-}
-
-fn contains(ring: &Shape, [x, y]: [f64; 2]) -> bool {
-    let crosses = |edge: &&[Position]| {
-        let [x0, y0, _] = edge[0];
-        let [x1, y1, _] = edge[1];
-        (y0 > y) != (y1 > y) && x < x0 + (y - y0) / (y1 - y0) * (x1 - x0)
-    };
-    ring.positions.windows(2).filter(crosses).count() % 2 == 1
-}
+/// Rings that nest thousands deep take quadratic time. This much takes about a second.
+const STEPS_MAX: usize = 200_000_000;
 
 pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
-    let (outers, holes): (Vec<_>, Vec<_>) = rings
-        .into_iter()
-        .partition(|ring| signed_area(&ring.positions) < 0.0);
-    let mut smallest_first: Vec<_> = outers
-        .iter()
-        .enumerate()
-        .map(|(index, ring)| (-signed_area(&ring.positions), index, bounds(ring)))
-        .collect();
-    smallest_first.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut polygons: Vec<_> = outers
-        .into_iter()
-        .map(|ring| Shape::of_parts(Kind::Polygon, vec![ring]))
-        .collect();
-    let mut steps = 0;
-    for hole in holes {
-        // A hole may touch its outer ring in a corner, but not along an edge.
-        let probe = hole
-            .positions
-            .first_chunk()
-            .map(|[a, b]| [a[0].midpoint(b[0]), a[1].midpoint(b[1])]);
-        let inner = bounds(&hole);
-        let home = smallest_first.iter().find(|(_, index, outer)| {
-            let ring = &polygons[*index].parts[0];
-            let is_around = outer.iter().zip(inner).all(|(&a, b)| a <= b);
-            steps += if is_around { ring.positions.len() } else { 1 };
-            is_around && probe.is_some_and(|probe| contains(ring, probe))
-        });
-        match home {
-            _ if steps > STEPS_MAX => {
-                return Err("has too many rings to sort into polygons; send it as GeoJSON or WKT");
-            }
-            Some(&(_, index, _)) => polygons[index].parts.push(hole),
-            // Many senders ignore the direction.
-            None => {
-                smallest_first.push((0.0, polygons.len(), inner));
-                polygons.push(Shape::of_parts(Kind::Polygon, vec![hole]));
-            }
+    let outer_rings = outer_rings(&rings)?;
+    let mut polygons = vec![Shape::of_parts(Kind::Polygon, Vec::new()); rings.len()];
+    for (index, ring) in rings.into_iter().enumerate() {
+        match outer_rings[index] {
+            Some(outer) => polygons[outer].parts.push(ring),
+            None => polygons[index].parts.insert(0, ring),
         }
     }
+    polygons.retain(|polygon| !polygon.parts.is_empty());
     Ok(polygons)
+}
+
+/// For each ring that is a hole, the ring that it is a hole of.
+fn outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, Misfit> {
+    let mut outer_rings = vec![None; rings.len()];
+    if rings.len() < 2 {
+        return Ok(outer_rings);
+    }
+    let mut probes: Vec<_> = (0..rings.len())
+        .filter_map(|index| Probe::new(index, &rings[index].positions))
+        .collect();
+    let mut largest_first = probes.clone();
+    largest_first.sort_by(|a, b| b.area.total_cmp(&a.area));
+    build_tree(&mut probes, 0);
+
+    let mut steps = 0;
+    for around in &largest_first {
+        let mut candidates = Vec::new();
+        search_tree(&probes, 0, &around.bounds, &mut candidates);
+        spend(&mut steps, 16 * candidates.len())?;
+        candidates.retain(|inner| inner.area < around.area && around.bounds.holds(&inner.bounds));
+        // All larger rings have had their turn, so what this one is has been settled.
+        let is_hole = outer_rings[around.ring].is_some();
+        for inner in within(&rings[around.ring].positions, candidates, &mut steps)? {
+            outer_rings[inner] = if is_hole { None } else { Some(around.ring) };
+        }
+    }
+    Ok(outer_rings)
+}
+
+/// The rings of the probes that lie within `ring`.
+fn within(
+    ring: &[Position],
+    mut probes: Vec<&Probe>,
+    steps: &mut usize,
+) -> Result<Vec<usize>, Misfit> {
+    probes.sort_by(|a, b| a.place[1].total_cmp(&b.place[1]));
+    let mut is_inside = vec![false; probes.len()];
+    for edge in ring.windows(2) {
+        let below = |y: f64| probes.partition_point(|probe| probe.place[1] < y);
+        let beside = below(edge[0][1].min(edge[1][1]))..below(edge[0][1].max(edge[1][1]));
+        spend(steps, beside.len())?;
+        for index in beside {
+            let [x, y] = probes[index].place;
+            is_inside[index] ^= x < x_at(edge, y);
+        }
+    }
+    let inside = (0..probes.len()).filter(|&index| is_inside[index]);
+    Ok(inside.map(|index| probes[index].ring).collect())
+}
+
+fn spend(steps: &mut usize, more: usize) -> Result<(), Misfit> {
+    *steps += more;
+    if *steps > STEPS_MAX {
+        return Err("has too many rings within each other to sort them into polygons");
+    }
+    Ok(())
+}
+
+fn x_at(edge: &[Position], y: f64) -> f64 {
+    let [x0, y0, _] = edge[0];
+    let [x1, y1, _] = edge[1];
+    x0 + (y - y0) / (y1 - y0) * (x1 - x0)
+}
+
+#[derive(Clone, Copy)]
+struct Bounds {
+    min: [f64; 2],
+    max: [f64; 2],
+}
+
+impl Bounds {
+    fn of(ring: &[Position]) -> Self {
+        let values = |axis: usize| ring.iter().map(move |position| position[axis]);
+        Self {
+            min: [0, 1].map(|axis| values(axis).fold(f64::INFINITY, f64::min)),
+            max: [0, 1].map(|axis| values(axis).fold(f64::NEG_INFINITY, f64::max)),
+        }
+    }
+
+    fn contains(&self, place: [f64; 2]) -> bool {
+        (0..2).all(|axis| self.min[axis] <= place[axis] && place[axis] <= self.max[axis])
+    }
+
+    fn holds(&self, other: &Self) -> bool {
+        self.contains(other.min) && self.contains(other.max)
+    }
+}
+
+/// A place that stands for a ring. It is well inside, since rings may touch each other anywhere on their edges.
+#[derive(Clone, Copy)]
+struct Probe {
+    ring: usize,
+    place: [f64; 2],
+    bounds: Bounds,
+    area: f64,
+}
+
+impl Probe {
+    fn new(ring: usize, positions: &[Position]) -> Option<Self> {
+        let &[x, y, _] = positions.first()?;
+        let bounds = Bounds::of(positions);
+        Some(Self {
+            ring,
+            place: interior_place(positions, &bounds).unwrap_or([x, y]),
+            bounds,
+            area: signed_area(positions).abs(),
+        })
+    }
+}
+
+/// The middle of the ring's widest stretch on a level that has no vertex. A ring with no area may have none.
+fn interior_place(ring: &[Position], bounds: &Bounds) -> Option<[f64; 2]> {
+    let middle = bounds.min[1].midpoint(bounds.max[1]);
+    let levels = || ring.iter().map(|position| position[1]);
+    let below = levels().filter(|&y| y <= middle).reduce(f64::max)?;
+    let above = levels().filter(|&y| y > middle).reduce(f64::min)?;
+    let y = below.midpoint(above);
+    let mut crossings: Vec<_> = ring
+        .windows(2)
+        .filter(|edge| (edge[0][1] > y) != (edge[1][1] > y))
+        .map(|edge| x_at(edge, y))
+        .collect();
+    crossings.sort_by(f64::total_cmp);
+    let widest = crossings
+        .chunks_exact(2)
+        .max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
+    Some([widest[0].midpoint(widest[1]), y])
+}
+
+/// Orders the probes as a k-d tree: the middle one divides the others along `axis`, and each half along the other.
+fn build_tree(probes: &mut [Probe], axis: usize) {
+    if probes.len() < 2 {
+        return;
+    }
+    let middle = probes.len() / 2;
+    let (before, _, after) =
+        probes.select_nth_unstable_by(middle, |a, b| a.place[axis].total_cmp(&b.place[axis]));
+    build_tree(before, 1 - axis);
+    build_tree(after, 1 - axis);
+}
+
+fn search_tree<'a>(probes: &'a [Probe], axis: usize, bounds: &Bounds, found: &mut Vec<&'a Probe>) {
+    let middle = probes.len() / 2;
+    let Some(probe) = probes.get(middle) else {
+        return;
+    };
+    if bounds.contains(probe.place) {
+        found.push(probe);
+    }
+    if bounds.min[axis] <= probe.place[axis] {
+        search_tree(&probes[..middle], 1 - axis, bounds, found);
+    }
+    if probe.place[axis] <= bounds.max[axis] {
+        search_tree(&probes[middle + 1..], 1 - axis, bounds, found);
+    }
 }

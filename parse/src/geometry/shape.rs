@@ -83,6 +83,19 @@ impl Shape {
         }
     }
 
+    /// The one part itself, or else all of them as a `multi`.
+    pub(super) fn of_one_or_more(multi: Kind, mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            Self::of_parts(multi, parts)
+        }
+    }
+
+    pub(super) fn empty() -> Self {
+        Self::of_positions(Kind::Point, Vec::new())
+    }
+
     pub fn first_position(&self) -> Option<Position> {
         self.positions
             .first()

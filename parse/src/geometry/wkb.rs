@@ -3,8 +3,9 @@
 use super::{Kind, Position, Reference, Shape};
 
 const POINT: u32 = 1;
-const HAS_Z: u32 = 0x8000_0000;
-const HAS_REFERENCE: u32 = 0x2000_0000;
+pub(super) const HAS_Z: u32 = 0x8000_0000;
+pub(super) const HAS_M: u32 = 0x4000_0000;
+pub(super) const HAS_REFERENCE: u32 = 0x2000_0000;
 
 pub(crate) const FLAT_POINT_BYTES: usize = 25;
 pub(crate) const POINT_BYTES_MAX: usize = 33;

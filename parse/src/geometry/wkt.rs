@@ -1,6 +1,6 @@
 //! Reads well-known text.
 
-use super::read::{MALFORMED, point};
+use super::read::{MALFORMED, UNSUPPORTED, point};
 use super::{Kind, Position, Shape, ShapeReader};
 use crate::value::Misfit;
 use crate::value::number::Number;
@@ -50,11 +50,16 @@ impl<'a> Parser<'a> {
 
     fn tagged(&mut self, depth: usize) -> Result<Shape, Misfit> {
         let depth = self.reader.deeper(depth)?;
-        let kind = Kind::ALL
-            .into_iter()
-            .find(|kind| self.eat(kind.name()))
-            .ok_or(MALFORMED)?;
-        (self.has_z, self.has_m) = (self.eat("Z"), self.eat("M"));
+        let Some(kind) = Kind::ALL.into_iter().find(|kind| self.eat(kind.name())) else {
+            let unsupported = UNSUPPORTED.iter().find(|kind| self.eat(kind.name));
+            let is_wkt = self.rest.contains('(');
+            return Err(match unsupported {
+                Some(kind) if is_wkt => kind.misfit,
+                _ => MALFORMED,
+            });
+        };
+        self.has_z = self.eat("Z");
+        self.has_m = self.eat("M");
         self.body(kind, depth)
     }
 

@@ -51,6 +51,8 @@ impl Survey<'_> {
                     "\"spatialReference\"",
                     "\"paths\"",
                     "\"rings\"",
+                    "\"wkb\"",
+                    "\"srid\"",
                 ]
                 .iter()
                 .any(|key| text.contains(key));

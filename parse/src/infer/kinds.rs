@@ -83,9 +83,7 @@ impl<'a> Judge<'a> {
             drops_m: true,
             nesting: self.settings.limits.nesting,
         };
-        value.starts_with(|first: char| first.is_ascii_alphabetic() || first == '{')
-            && value.ends_with([')', '}', 'Y'])
-            && reader.read(value.as_bytes(), &mut Vec::new()).is_ok()
+        reader.recognises(value)
     }
 
     pub fn is_axis(&self, name: &str) -> bool {

@@ -1,6 +1,7 @@
 mod allocation;
 mod binary;
 mod delimited;
+mod esri;
 mod geometry;
 mod inference;
 mod java;
@@ -10,3 +11,4 @@ mod locales;
 mod support;
 mod times;
 mod values;
+mod wkb;

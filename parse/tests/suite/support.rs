@@ -109,7 +109,7 @@ fn show_all(items: &dyn Array) -> String {
     )
 }
 
-fn show_shape(shape: &Shape) -> String {
+pub fn show_shape(shape: &Shape) -> String {
     let position = |axes: &[f64; 3]| {
         axes.iter()
             .filter(|axis| !axis.is_nan())

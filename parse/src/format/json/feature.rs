@@ -1,56 +1,42 @@
-//! GeoJSON and Esri JSON features, and the collections that hold them.
+//! GeoJSON and Esri JSON features.
 
+use super::collection::{self, Inherited, Members};
 use super::fill::Object;
 use super::scanner::{Halt, Scanner, Step};
 use crate::geometry::Reference;
 use crate::reject::{Cause, Fault};
 use crate::row::{Row, RowBuilder};
+use crate::settings::Settings;
 use crate::slab::Cell;
-
-pub(super) fn is_reference(name: &str) -> bool {
-    name == "crs" || name == "spatialReference"
-}
-
-/// What puts a geometry's text into the reference that `json` states.
-pub(super) fn label(json: &[u8]) -> Vec<u8> {
-    match serde_json::from_slice(json)
-        .map_err(|_| "")
-        .and_then(|value| Reference::from_json(&value))
-    {
-        Ok(None) => Vec::new(),
-        Ok(Some(reference)) => format!("SRID={reference};").into(),
-        Err(_) => b"SRID=unknown;".into(),
-    }
-}
-
-/// The reference among the members from here on, which start with the features.
-pub(super) fn reference_ahead<'a>(scanner: &mut Scanner<'a>) -> Step<Option<&'a [u8]>> {
-    scanner.brackets()?;
-    while scanner.more(b'}')? {
-        let name = scanner.name()?;
-        let value = scanner.value()?;
-        if is_reference(&name) {
-            return Ok(Some(&scanner.text[value]));
-        }
-    }
-    Ok(None)
-}
 
 pub(super) enum Found<'a> {
     Feature,
-    /// The scanner stands at its features. With the reference before them, and whether a third number is a measure.
-    Collection(Option<&'a [u8]>, bool),
+    /// The scanner stands at its features. With what stood before them.
+    Collection(Members<'a>),
 }
 
 pub(super) struct Features {
     /// The column of the shape.
-    pub shape: Option<usize>,
+    shape: Option<usize>,
 
-    /// The collection's.
-    pub label: Vec<u8>,
+    /// From the collection that is open.
+    pub inherited: Inherited,
+    /// The label of the reference that a geometry has if nothing states one.
+    pub feed_label: String,
 }
 
 impl Features {
+    pub fn new(settings: &Settings, shape: Option<usize>) -> Self {
+        let stated = settings.geometry.spatial_reference.as_deref();
+        let reference = stated.and_then(|text| Reference::parse(text).ok());
+        Self {
+            shape,
+
+            inherited: Inherited::default(),
+            feed_label: collection::label_of(reference.unwrap_or(Reference::WGS84)),
+        }
+    }
+
     pub fn read<'a>(
         &self,
         scanner: &mut Scanner<'a>,
@@ -60,10 +46,8 @@ impl Features {
     ) -> Step<Found<'a>> {
         let mut shape = None;
         let mut id = None;
-        let mut reference = None;
+        let mut members = Members::default();
         let mut is_feature = false;
-        let mut has_m = false;
-        let mut has_z = false;
         let mut has_more = scanner.open(b'}')?;
         while has_more {
             let name = scanner.string()?;
@@ -72,11 +56,7 @@ impl Features {
             let first = scanner.peek()?;
             is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
             match name {
-                b"features" if first == b'[' => {
-                    return Ok(Found::Collection(reference, has_m && !has_z));
-                }
-                b"hasM" => has_m = &scanner.text[scanner.value()?] == b"true",
-                b"hasZ" => has_z = &scanner.text[scanner.value()?] == b"true",
+                b"features" if first == b'[' => return Ok(Found::Collection(members)),
                 b"properties" | b"attributes" if first == b'{' => {
                     properties.fill(scanner, builder, row)?
                 }
@@ -87,9 +67,8 @@ impl Features {
                 }
                 b"properties" | b"attributes" => {}
                 b"geometry" => shape = Some(scanner.value()?),
-                b"crs" | b"spatialReference" => reference = Some(&scanner.text[scanner.value()?]),
                 b"id" => id = Some(*scanner).zip(Some(scanner.value()?)),
-                _ => _ = scanner.value()?,
+                _ => members.note(name, &scanner.text[scanner.value()?]),
             }
             has_more = scanner.more(b'}')?;
         }
@@ -111,14 +90,16 @@ impl Features {
             properties.fill_field(found.field, &mut scanner, builder, row)?;
         }
         if let Some((range, field)) = shape.zip(self.shape) {
-            let own = reference.map(label).filter(|label| !label.is_empty());
-            row.columns[field]
-                .pending
-                .push(match own.as_ref().unwrap_or(&self.label) {
-                    _ if scanner.text[range.start] == b'n' => Cell::NULL,
-                    label if label.is_empty() => Cell::new(range.start, range.end),
-                    label => builder.keep(&[label, &scanner.text[range]]),
-                });
+            let geometry = &scanner.text[range.clone()];
+            let cell = if geometry == b"null" {
+                Some(Cell::NULL)
+            } else if members == Members::default() {
+                self.inherited.cell(geometry, builder)
+            } else {
+                self.inherited.with(&members).cell(geometry, builder)
+            };
+            let cell = cell.unwrap_or(Cell::new(range.start, range.end));
+            row.columns[field].pending.push(cell);
         }
         Ok(Found::Feature)
     }

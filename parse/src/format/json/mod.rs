@@ -1,5 +1,6 @@
 //! JSON: finds the records among the arrays, roots and collections around them.
 
+mod collection;
 mod feature;
 mod fill;
 mod names;
@@ -13,9 +14,8 @@ use self::fill::Object;
 use self::scanner::{Halt, Scanner, Step};
 use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
 use crate::definition::{Tag, Type};
-use crate::geometry::MEASURED;
-use crate::reject::{Cause, Extent, Fault, excerpt};
-use crate::row::{CELLS_MAX, Row, RowBuilder};
+use crate::reject::{Cause, Fault, excerpt};
+use crate::row::{Row, RowBuilder};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
 use crate::table::{Context, Table};
@@ -82,10 +82,10 @@ impl Json {
         let shape = named.or(fields
             .iter()
             .position(|field| field.tag == Some(Tag::Geometry)));
-        let features = format.kind().has_features().then(|| Features {
-            shape,
-            label: Vec::new(),
-        });
+        let features = format
+            .kind()
+            .has_features()
+            .then(|| Features::new(settings, shape));
         Self {
             limits: settings.limits,
             record: Object::new(fields, shape.filter(|_| features.is_some()), flattens),
@@ -162,7 +162,8 @@ impl Json {
                 self.close_all();
             }
             Err(halt) => {
-                return self.fail((halt, scanner), (text, is_unfinished), start, at, table);
+                let fault = self.fault_of(halt, &scanner, text);
+                return self.fail(fault, text, is_unfinished, start, at, table);
             }
         }
         true
@@ -171,9 +172,7 @@ impl Json {
     fn close_all(&mut self) {
         self.frames.clear();
         self.contexts.truncate(1);
-        self.features
-            .iter_mut()
-            .for_each(|features| features.label.clear());
+        self.forget_collection();
     }
 
     fn enter(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
@@ -210,9 +209,7 @@ impl Json {
         match (frame, first) {
             (Some(Frame::RootRest | Frame::Collection), b'}') => {
                 scanner.at += 1;
-                self.features
-                    .iter_mut()
-                    .for_each(|features| features.label.clear());
+                self.forget_collection();
                 self.leave();
             }
             (Some(Frame::RootRest), _) if scanner.name()? == self.root[level - 1] => {
@@ -333,183 +330,11 @@ impl Json {
             Found::Collection(..) if self.frames.contains(&Frame::Collection) => {
                 return Err(Halt::Unclosed);
             }
-            Found::Collection(reference, is_measured) => {
-                self.enter_collection(scanner, whole, reference, is_measured)?
+            Found::Collection(members) => {
+                let (text, is_unfinished) = whole;
+                self.enter_collection(scanner, text, is_unfinished, members)?
             }
         }
         Ok(())
-    }
-
-    /// A file is read ahead for the reference as far as a message may be long.
-    fn enter_collection(
-        &mut self,
-        scanner: &mut Scanner,
-        (text, is_unfinished): (&[u8], bool),
-        before: Option<&[u8]>,
-        is_measured: bool,
-    ) -> Step {
-        // Each collection that is cut short would otherwise have the rest of the message read again.
-        let mut ahead = Scanner {
-            text: if self.looked_ahead > 16 * text.len() {
-                &[]
-            } else {
-                text
-            },
-            ..*scanner
-        };
-        let found = before.map_or_else(
-            || feature::reference_ahead(&mut ahead),
-            |found| Ok(Some(found)),
-        );
-        self.looked_ahead = if is_unfinished {
-            0
-        } else {
-            self.looked_ahead + ahead.at - scanner.at
-        };
-        let reference = match found {
-            Err(Halt::RanOut)
-                if is_unfinished && text.len() - scanner.at < self.limits.message_bytes =>
-            {
-                // An empty text tells `advance` to wait, however long this one is.
-                scanner.text = &[];
-                return Err(Halt::RanOut);
-            }
-            found => found.ok().flatten().unwrap_or(b"null"),
-        };
-        let (flag, mark) = if is_measured {
-            (r#"{"hasM":true,"#, MEASURED)
-        } else {
-            ("{", "")
-        };
-        self.features.iter_mut().for_each(|features| {
-            features.label = [feature::label(reference), mark.into()].concat()
-        });
-        self.enter(
-            Frame::Collection,
-            &[
-                flag.as_bytes(),
-                br#""crs":"#,
-                reference,
-                br#","features":["#,
-            ]
-            .concat(),
-            b"]}",
-        );
-        self.frames.push(Frame::Array);
-        scanner.at += 1;
-        Ok(())
-    }
-
-    /// Passes over one of the collection's later members.
-    fn after_features(
-        &mut self,
-        scanner: &mut Scanner,
-        at: &mut Cursor,
-        table: &mut Table,
-    ) -> Step {
-        let start = scanner.at;
-        let name = scanner.name()?;
-        let value = scanner.value()?;
-        let applied = self
-            .features
-            .as_ref()
-            .map_or(&[][..], |features| &features.label);
-        if feature::is_reference(&name)
-            && !applied.starts_with(b"SRID")
-            && !matches!(
-                &feature::label(&scanner.text[value])[..],
-                b"" | b"SRID=EPSG:4326;"
-            )
-        {
-            let reason = "the collection states its reference past limits.message_bytes, so its features were read in \
-                          the feed's; state it as geometry.spatial_reference";
-            self.refuse(
-                (start, scanner.at),
-                Fault::new(Cause::Limit, reason),
-                at,
-                table,
-            );
-        }
-        Ok(())
-    }
-
-    /// Rejects what starts at `start` and cannot be read. Returns false if its end has not come yet.
-    #[cold]
-    fn fail(
-        &mut self,
-        (halt, scanner): (Halt, Scanner),
-        (text, is_unfinished): (&[u8], bool),
-        start: usize,
-        at: &mut Cursor,
-        table: &mut Table,
-    ) -> bool {
-        let is_too_long = halt == Halt::RanOut && scanner.text.len() < text.len();
-        let fault = match halt {
-            _ if is_too_long => Fault::past_limit(
-                "the record's length",
-                "record_bytes",
-                self.limits.record_bytes,
-            ),
-            Halt::TooDeep => {
-                Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting)
-            }
-            Halt::TooManyValues => Fault::new(
-                Cause::Limit,
-                format!("the record has too many names, or over {CELLS_MAX} values"),
-            ),
-            Halt::RanOut | Halt::Unclosed => Fault::new(Cause::Framing, "the JSON is cut short"),
-            Halt::Malformed => Fault::new(
-                Cause::Framing,
-                format!(
-                    "the JSON is malformed at {}; check format.type",
-                    excerpt(&text[scanner.at..])
-                ),
-            ),
-        };
-        // A record that is only past a limit has its end, so its neighbours on the line are spared.
-        let mut line = Scanner {
-            text: &text
-                [..memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end)],
-            at: start,
-            depth: 0,
-        };
-        if fault.cause == Cause::Limit
-            && text.get(start) == Some(&b'{')
-            && self.frames.last() != Some(&Frame::RootValue)
-            && line.brackets().is_ok()
-        {
-            self.refuse((start, line.at), fault, at, table);
-            at.position = line.at;
-            return true;
-        }
-        let indentation =
-            recover::indentation(text, start, self.frames.is_empty() && at.record == 0);
-        let end = recover::end_of_fault(text, start, indentation.unwrap_or(0));
-        self.is_discarding = end.is_none() && is_unfinished;
-        if self.is_discarding && text.len() - start <= self.limits.record_bytes {
-            self.is_discarding = false;
-            return false;
-        }
-        at.position = end.unwrap_or(text.len());
-        self.refuse(
-            (
-                start,
-                start + text[start..at.position].trim_ascii_end().len(),
-            ),
-            fault,
-            at,
-            table,
-        );
-        table
-            .refusals
-            .last_mut()
-            .filter(|_| self.is_discarding)
-            .into_iter()
-            .for_each(|(.., extent)| *extent = Extent::Truncated);
-        let is_used_up = text[at.position..].trim_ascii().is_empty() && !is_unfinished;
-        if indentation.is_none() || self.frames.last() != Some(&Frame::Array) || is_used_up {
-            self.close_all();
-        }
-        true
     }
 }

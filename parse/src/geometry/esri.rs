@@ -1,0 +1,116 @@
+//! Reads Esri JSON geometries.
+
+use serde_json::Value;
+
+use super::json::{each, number};
+use super::read::point;
+use super::{Kind, Position, Quantization, Shape, ShapeReader, rings};
+use crate::value::Misfit;
+
+/// The member in which the JSON reader hands a geometry the `hasZ`, `hasM` and `transform` of its feature set.
+pub(crate) const FEATURE_SET: &str = "featureSet";
+
+pub(super) fn is_esri(value: &Value) -> bool {
+    let keys = [
+        "x",
+        "points",
+        "paths",
+        "rings",
+        "xmin",
+        "curvePaths",
+        "curveRings",
+    ];
+    keys.iter().any(|key| value.get(key).is_some())
+}
+
+pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit> {
+    let set = &value[FEATURE_SET];
+    let is_stated = |flag: &str| value[flag] == true || set[flag] == true;
+    let transform = [&value["transform"], &set["transform"]]
+        .into_iter()
+        .find(|transform| !transform.is_null());
+    let parser = Parser {
+        reader,
+        is_third_m: is_stated("hasM") && !is_stated("hasZ"),
+        quantization: transform.map(Quantization::from_json).transpose()?,
+    };
+    parser.shape(value)
+}
+
+struct Parser<'a> {
+    reader: &'a ShapeReader,
+    is_third_m: bool,
+    quantization: Option<Quantization>,
+}
+
+impl Parser<'_> {
+    fn shape(&self, value: &Value) -> Result<Shape, Misfit> {
+        if let Some(points) = value.get("points") {
+            let points = self.positions(points)?.into_iter().map(point).collect();
+            Ok(Shape::of_parts(Kind::MultiPoint, points))
+        } else if let Some(paths) = value.get("paths") {
+            Ok(Shape::of_one_or_more(
+                Kind::MultiLineString,
+                self.lines(paths)?,
+            ))
+        } else if let Some(rings) = value.get("rings") {
+            let polygons = rings::polygons(self.lines(rings)?)?;
+            Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons))
+        } else if value.get("x").is_some() {
+            self.point(value)
+        } else if value.get("xmin").is_some() {
+            self.envelope(value)
+        } else {
+            Err("has curves, which no output holds; have the sender densify them")
+        }
+    }
+
+    fn point(&self, value: &Value) -> Result<Shape, Misfit> {
+        if number(&value["x"])?.is_nan() {
+            return Ok(Shape::empty());
+        }
+        Ok(point(self.position(value, &["x", "y", "z", "m"])?))
+    }
+
+    fn envelope(&self, value: &Value) -> Result<Shape, Misfit> {
+        if number(&value["xmin"])?.is_nan() {
+            return Ok(Shape::empty());
+        }
+        let first = self.position(value, &["xmin", "ymin"])?;
+        let second = self.position(value, &["xmax", "ymin"])?;
+        let third = self.position(value, &["xmax", "ymax"])?;
+        let fourth = self.position(value, &["xmin", "ymax"])?;
+        let ring = Shape::of_positions(Kind::LineString, vec![first, second, third, fourth, first]);
+        Ok(Shape::of_parts(Kind::Polygon, vec![ring]))
+    }
+
+    /// The position whose numbers are the members `keys`.
+    fn position(&self, value: &Value, keys: &[&str]) -> Result<Position, Misfit> {
+        let numbers: Result<Vec<_>, _> = keys.iter().map(|key| number(&value[key])).collect();
+        let mut positions = [self.reader.position(&numbers?, false)?];
+        self.dequantize(&mut positions)?;
+        Ok(positions[0])
+    }
+
+    fn lines(&self, lists: &Value) -> Result<Vec<Shape>, Misfit> {
+        each(lists, |list| {
+            Ok(Shape::of_positions(Kind::LineString, self.positions(list)?))
+        })
+    }
+
+    fn positions(&self, list: &Value) -> Result<Vec<Position>, Misfit> {
+        let mut positions = each(list, |numbers| {
+            self.reader
+                .position(&each(numbers, number)?, self.is_third_m)
+        })?;
+        self.dequantize(&mut positions)?;
+        Ok(positions)
+    }
+
+    fn dequantize(&self, positions: &mut [Position]) -> Result<(), Misfit> {
+        match &self.quantization {
+            Some(quantization) => quantization.apply(positions),
+            None => Ok(()),
+        }
+    }
+}

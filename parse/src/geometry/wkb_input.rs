@@ -1,0 +1,226 @@
+//! Reads the WKB that senders write: OGC's, ISO's or PostGIS's extended form, as bytes, hex or Base64.
+//!
+//! Nothing in it is trusted, unlike in the values of a column, which `wkb` reads.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::read::{UNSUPPORTED, point};
+use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
+use super::{Kind, Position, Reference, Shape, ShapeReader};
+use crate::value::Misfit;
+
+const CUT_SHORT: Misfit = "is WKB that is cut short, or has a false count";
+const HEX_PREFIXES: [&str; 3] = ["\\x", "0x", "0X"];
+/// A byte order, a type and a count.
+const PART_BYTES_MIN: usize = 9;
+
+/// WKB starts with its byte order, 0 or 1, as no text does.
+pub(super) fn is_binary(value: &[u8]) -> bool {
+    matches!(value, [0 | 1, ..])
+}
+
+/// Whether the text starts as WKB in hex or in Base64 does, and as no other notation.
+pub(super) fn is_text(text: &str) -> bool {
+    is_hex(text) || is_base64(text)
+}
+
+/// The first six bits of either byte order are zero, which is an `A`.
+fn is_base64(text: &str) -> bool {
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
+    text.starts_with('A') && text.len() >= PART_BYTES_MIN * 4 / 3 && text.bytes().all(is_digit)
+}
+
+fn is_hex(text: &str) -> bool {
+    let has_byte_order = text.starts_with("00") || text.starts_with("01");
+    HEX_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
+        || has_byte_order && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+pub(super) fn read_text(
+    text: &str,
+    reader: &ShapeReader,
+) -> Result<(Shape, Option<Reference>), Misfit> {
+    let bytes = if is_hex(text) {
+        from_hex(text).ok_or("is not WKB in hex, with two digits for each byte")?
+    } else {
+        let decoded = BASE64_STANDARD.decode(text);
+        decoded.map_err(|_| "is not WKB in Base64")?
+    };
+    read(&bytes, reader)
+}
+
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let unprefixed = HEX_PREFIXES
+        .iter()
+        .find_map(|prefix| text.strip_prefix(prefix));
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let pairs = unprefixed.unwrap_or(text).as_bytes().chunks(2);
+    pairs
+        .map(|pair| Some((16 * digit(pair.first()?)? + digit(pair.get(1)?)?) as u8))
+        .collect()
+}
+
+pub(super) fn read(
+    bytes: &[u8],
+    reader: &ShapeReader,
+) -> Result<(Shape, Option<Reference>), Misfit> {
+    let mut parser = Parser {
+        rest: bytes,
+        reader,
+        reference: None,
+    };
+    let header = parser.header()?;
+    let shape = parser.body(header, 0)?;
+    if !parser.rest.is_empty() {
+        return Err("has more bytes after the end of its WKB");
+    }
+    Ok((shape, parser.reference))
+}
+
+/// The reference of a geometry that may state it in two places.
+pub(super) fn agreed(
+    first: Option<Reference>,
+    second: Option<Reference>,
+) -> Result<Option<Reference>, Misfit> {
+    if first.is_some() && second.is_some() && first != second {
+        return Err("states two different spatial references");
+    }
+    Ok(first.or(second))
+}
+
+/// What stands before a geometry. Each part of one has its own.
+#[derive(Clone, Copy)]
+struct Header {
+    is_big_endian: bool,
+    kind: Kind,
+    has_z: bool,
+    has_m: bool,
+}
+
+impl Header {
+    fn axes(self) -> usize {
+        2 + usize::from(self.has_z) + usize::from(self.has_m)
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a [u8],
+    reader: &'a ShapeReader,
+    reference: Option<Reference>,
+}
+
+impl Parser<'_> {
+    /// The next bytes, in little-endian order.
+    fn take<const LEN: usize>(&mut self, is_big_endian: bool) -> Result<[u8; LEN], Misfit> {
+        let (taken, rest) = self.rest.split_first_chunk().ok_or(CUT_SHORT)?;
+        self.rest = rest;
+        let mut bytes = *taken;
+        if is_big_endian {
+            bytes.reverse();
+        }
+        Ok(bytes)
+    }
+
+    fn header(&mut self) -> Result<Header, Misfit> {
+        let is_big_endian = match self.take(false)? {
+            [0] => true,
+            [1] => false,
+            _ => return Err("is not WKB, whose byte order is 0 or 1"),
+        };
+        let tag = u32::from_le_bytes(self.take(is_big_endian)?);
+        // PostGIS marks the axes with flags. ISO adds 1000 for z, 2000 for m and 3000 for both.
+        let code = tag & !(HAS_Z | HAS_M | HAS_REFERENCE);
+        let header = Header {
+            is_big_endian,
+            kind: kind_of(code)?,
+            has_z: tag & HAS_Z != 0 || matches!(code / 1000, 1 | 3),
+            has_m: tag & HAS_M != 0 || matches!(code / 1000, 2 | 3),
+        };
+        if tag & HAS_REFERENCE != 0 {
+            let srid = i32::from_le_bytes(self.take(is_big_endian)?);
+            self.reference = agreed(self.reference, Reference::from_srid(&srid.to_string())?)?;
+        }
+        Ok(header)
+    }
+
+    /// A count of items that the remaining bytes have room for.
+    fn count(&mut self, header: Header, item_bytes_min: usize) -> Result<usize, Misfit> {
+        let count = u32::from_le_bytes(self.take(header.is_big_endian)?) as usize;
+        if count > self.rest.len() / item_bytes_min {
+            return Err(CUT_SHORT);
+        }
+        Ok(count)
+    }
+
+    fn body(&mut self, header: Header, depth: usize) -> Result<Shape, Misfit> {
+        match header.kind {
+            Kind::Point => self.point(header),
+            Kind::LineString => self.line(header),
+            Kind::Polygon => {
+                let count = self.count(header, size_of::<u32>())?;
+                let rings: Result<_, _> = (0..count).map(|_| self.line(header)).collect();
+                Ok(Shape::of_parts(Kind::Polygon, rings?))
+            }
+            Kind::GeometryCollection => self.parts(header, self.reader.deeper(depth)?),
+            _ => self.parts(header, depth),
+        }
+    }
+
+    fn parts(&mut self, header: Header, depth: usize) -> Result<Shape, Misfit> {
+        let mut parts = Vec::new();
+        for _ in 0..self.count(header, PART_BYTES_MIN)? {
+            let part = self.header()?;
+            if header.kind.part().is_some_and(|kind| kind != part.kind) {
+                return Err("is WKB with a part of the wrong type");
+            }
+            parts.push(self.body(part, depth)?);
+        }
+        Ok(Shape::of_parts(header.kind, parts))
+    }
+
+    fn point(&mut self, header: Header) -> Result<Shape, Misfit> {
+        let numbers = self.numbers(header)?;
+        // A point has no count, so this is how an empty one is written.
+        if numbers[0].is_nan() && numbers[1].is_nan() {
+            return Ok(Shape::empty());
+        }
+        Ok(point(self.position(header, numbers)?))
+    }
+
+    fn line(&mut self, header: Header) -> Result<Shape, Misfit> {
+        let count = self.count(header, header.axes() * size_of::<f64>())?;
+        let mut positions = Vec::with_capacity(count);
+        for _ in 0..count {
+            let numbers = self.numbers(header)?;
+            positions.push(self.position(header, numbers)?);
+        }
+        Ok(Shape::of_positions(Kind::LineString, positions))
+    }
+
+    fn numbers(&mut self, header: Header) -> Result<[f64; 4], Misfit> {
+        let mut numbers = [f64::NAN; 4];
+        for number in &mut numbers[..header.axes()] {
+            *number = f64::from_le_bytes(self.take(header.is_big_endian)?);
+        }
+        Ok(numbers)
+    }
+
+    fn position(&self, header: Header, numbers: [f64; 4]) -> Result<Position, Misfit> {
+        self.reader
+            .position(&numbers[..header.axes()], header.has_m)
+    }
+}
+
+fn kind_of(code: u32) -> Result<Kind, Misfit> {
+    const UNKNOWN: Misfit = "is WKB of an unknown type";
+    if code >= 4000 {
+        return Err(UNKNOWN);
+    }
+    let code = code % 1000;
+    if let Some(unsupported) = UNSUPPORTED.iter().find(|kind| kind.code == code) {
+        return Err(unsupported.misfit);
+    }
+    let kind = Kind::ALL.into_iter().find(|&kind| kind as u32 == code);
+    kind.ok_or(UNKNOWN)
+}
