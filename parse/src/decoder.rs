@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 
-use crate::avro::{self, Writer};
+use crate::avro::Writer;
 use crate::column::Column;
 use crate::decoded::{Decoded, Source};
 
@@ -82,13 +82,6 @@ impl Decoder {
 
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
-    }
-
-    /// Has Avro messages read with this schema and no prefix, as those of a file are.
-    pub fn set_schema(&mut self, schema: &Arc<avro::Schema>) {
-        if let AnyReader::Typed(typed) = &mut self.reader {
-            typed.file_writer = Some(Ok((Arc::clone(schema), 0)));
-        }
     }
 
     /// The fields that the geometry or a tag needs, and for which no record so far has had a member, not even a null.

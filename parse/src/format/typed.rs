@@ -33,8 +33,6 @@ pub(crate) struct Typed {
     reader: Box<dyn RecordReader>,
     builder: RowBuilder,
     limits: Limits,
-    /// The schema of every message, as in an Avro file.
-    pub file_writer: Option<Writer>,
 }
 
 impl Typed {
@@ -43,7 +41,6 @@ impl Typed {
             reader,
             builder: RowBuilder::new(settings),
             limits: settings.limits,
-            file_writer: None,
         }
     }
 
@@ -100,11 +97,11 @@ impl Typed {
                 limits.record_bytes,
             ));
         }
-        // With its schema's id in a header, a record may have no bytes at all.
+        // In an Avro file, or with its schema's id in a header, a record may have no bytes at all.
         if message.is_empty() && writer.is_none_or(Result::is_err) {
             return Ok(Content::Nothing);
         }
-        let writer = writer.or(self.file_writer.as_ref());
+
         let mut row = Row::of_table(table);
         self.reader
             .read(message, writer, &mut self.builder, &mut row)

@@ -1,10 +1,9 @@
 //! Matches columns to the types of a schema, once, before any row is written.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use geosluice_parse::avro::{Logical, Member, Node, Schema, write_long};
-use geosluice_parse::{Type, Zone};
-use serde_json::Value;
+use geosluice_parse::Zone;
+use geosluice_parse::avro::{Logical, Member, Node, Schema};
 
 use super::plan::{Branch, Plan, Source};
 use super::scalar::Scalar;
@@ -14,8 +13,6 @@ use crate::encode::{Column, Values};
 pub(super) struct Planner<'a> {
     schema: &'a Schema,
     zone: &'a Zone,
-    /// By node, the member that a branch is read into where its union is read as a struct.
-    branch_names: HashMap<usize, String>,
 }
 
 /// A plan, and how close it comes to its column's type.
@@ -66,43 +63,7 @@ fn misfit(column: &Column) -> String {
 
 impl<'a> Planner<'a> {
     pub fn new(schema: &'a Schema, zone: &'a Zone) -> Self {
-        let mut planner = Self {
-            schema,
-            zone,
-            branch_names: HashMap::new(),
-        };
-        let fields = schema.fields();
-        if schema.record(schema.root).is_some() {
-            planner.name_branches(schema.root, &Type::Struct(fields));
-        } else {
-            planner.name_branches(schema.root, &fields[0].kind);
-        }
-        planner
-    }
-
-    /// Walks a node beside the type that it is read as.
-    fn name_branches(&mut self, node: usize, kind: &Type) {
-        match (&self.schema.nodes[node], kind) {
-            (Node::Record(members), Type::Struct(fields)) => {
-                for (member, field) in members.iter().zip(fields) {
-                    self.name_branches(member.node, &field.kind);
-                }
-            }
-            (Node::Array(item) | Node::Map(item), Type::List(kind) | Type::Map(kind)) => {
-                self.name_branches(*item, kind);
-            }
-            (Node::Union(nodes), _) => match (&self.filled(nodes)[..], kind) {
-                (&[only], _) => self.name_branches(nodes[only], kind),
-                (filled, Type::Struct(fields)) => {
-                    for (&index, field) in filled.iter().zip(fields) {
-                        self.branch_names.insert(nodes[index], field.name.clone());
-                        self.name_branches(nodes[index], &field.kind);
-                    }
-                }
-                _ => {}
-            },
-            _ => {}
-        }
+        Self { schema, zone }
     }
 
     fn is_null(&self, node: usize) -> bool {
@@ -181,26 +142,17 @@ impl<'a> Planner<'a> {
                 "the schema's field `{name}` has no column and no default"
             ));
         };
-        self.encode_default(member.node, default).ok_or_else(|| {
-            format!("the schema's field `{name}` has no column, and a default of another type")
-        })
-    }
-
-    /// A union's default belongs to the first branch that it suits.
-    fn encode_default(&self, node: usize, default: &Value) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        match &self.schema.nodes[node] {
-            Node::Union(nodes) => {
-                let (index, value) = nodes.iter().enumerate().find_map(|(index, &branch)| {
-                    Some((index, self.encode_default(branch, default)?))
-                })?;
-                write_long(index as i64, &mut bytes);
-                bytes.extend(value);
-            }
-            Node::Int(_) => write_long(i32::try_from(default.as_i64()?).ok()?.into(), &mut bytes),
-            _ => self.schema.write_default(node, default, &mut bytes)?,
+        if self
+            .schema
+            .write_default(member.node, default, &mut bytes)
+            .is_none()
+        {
+            return Err(format!(
+                "the schema's field `{name}` has no column, and a default of another type"
+            ));
         }
-        Some(bytes)
+        Ok(bytes)
     }
 
     fn union(&self, nodes: &[usize], column: &Column) -> Result<Fit, String> {
@@ -270,14 +222,11 @@ impl<'a> Planner<'a> {
     }
 
     fn branch_named(&self, nodes: &[usize], name: &str) -> Option<usize> {
-        let filled = self.filled(nodes);
-        if filled.len() < 2 {
+        if !self.schema.is_mixed(nodes) {
             return None;
         }
-        let name_of = |index: usize| self.branch_names.get(&nodes[index]).map(String::as_str);
-        filled
-            .into_iter()
-            .find(|&index| name_of(index) == Some(name))
+        let mut filled = self.filled(nodes).into_iter();
+        filled.find(|&index| self.schema.labels[nodes[index]] == name)
     }
 
     /// A member takes the branch of its name. With none, it may take one that no other member does, or a number's.
