@@ -35,6 +35,17 @@ fn a_file_of_every_type_reads_as_fastavro_wrote_it() {
 }
 
 #[test]
+fn evolved_schemas_give_every_value_as_fastavro_resolves_it() {
+    let site = Site::new();
+    let mut compare = python("avro_evolution.py");
+    compare.arg(site.command("").get_program());
+    compare.arg(site.path("")).args(["0", "150"]);
+    let counts = &json_lines(&output(&mut compare))[0];
+    assert!(counts["values"].as_u64() > Some(50_000), "{counts}");
+    assert!(counts["refused"].as_u64() > Some(50), "{counts}");
+}
+
+#[test]
 fn confluent_s_serializers_and_a_real_registry_work_both_ways_across_a_schema_change() {
     let topic = Topic::new(1);
     let out = Topic::new(1);

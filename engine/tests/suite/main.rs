@@ -2,6 +2,7 @@ mod avro;
 mod avro_containers;
 mod avro_sink;
 mod chaos;
+mod check_members;
 mod delivery;
 mod envelopes;
 mod examples;

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use geosluice_parse::{Decoder, Slab};
+use geosluice_parse::{Decoder, Settings, Slab};
 
 use crate::support::settings;
 
@@ -30,15 +30,30 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn nothing_is_allocated_per_record() {
-    let settings = settings(
-        "[geometry]\nx = 'x'\ny = 'y'",
-        "id:string t:timestamp x:double y:double ok:boolean",
-    );
-    let mut decoder = Decoder::new(&settings).unwrap();
-    let mut slab = Slab::default();
-    (0..5000).for_each(|n| {
-        slab.push(format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").as_bytes())
+    let fields = "id:string t:timestamp x:double y:double ok:boolean";
+    let geometry = "[geometry]\nx = 'x'\ny = 'y'";
+    assert_few_allocations(&settings(geometry, fields), |n| {
+        format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").into_bytes()
     });
+
+    let types = ["id string", "t string", "x double", "y int", "ok boolean"];
+    let members =
+        types.map(|member| format!(r#"{{"name":"{}"}}"#, member.replace(' ', r#"","type":""#)));
+    let schema = format!(
+        r#"{{"type":"record","name":"R","fields":[{}]}}"#,
+        members.join(",")
+    );
+    let avro = format!("{geometry}\n[format]\ntype = 'avro'\nschema = '{schema}'");
+    assert_few_allocations(&settings(&avro, fields), |n| {
+        let x = (f64::from(n) / 100.0).to_le_bytes();
+        [&b"\x02v\x262020-01-01T00:00:00"[..], &x, b"\x02\x01"].concat()
+    });
+}
+
+fn assert_few_allocations(settings: &Settings, message: impl Fn(u32) -> Vec<u8>) {
+    let mut decoder = Decoder::new(settings).unwrap();
+    let mut slab = Slab::default();
+    (0..5000).for_each(|n| slab.push(&message(n)));
     let mut decode = || {
         let before = ALLOCATIONS.get();
         let mut events = 0;

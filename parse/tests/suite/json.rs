@@ -261,3 +261,31 @@ fn spark_s_ways_of_writing_a_schema_agree() {
         Some("-1")
     );
 }
+
+#[test]
+fn a_record_that_holds_none_of_the_fields_is_a_reject() {
+    let mut settings = feed("", "id STRING, n INT DEFAULT 1");
+    let text = r#"{"payload":{"id":"a"}} {} {"id":null} {"N":2}"#;
+    let rejects = vec![r#"{"payload":{"id":"a"}}"#.to_owned(), "{}".to_owned()];
+    assert_eq!(
+        read_json(&settings, text),
+        ("null|1 null|2".into(), rejects)
+    );
+    for unknown_fields in [UnknownFields::Ignore, UnknownFields::Reject] {
+        settings.definition.unknown_fields = unknown_fields;
+        for reject in decode(&settings, &[text]).rejects {
+            assert!(reject.fault.reason.contains("format.root"));
+        }
+    }
+    let features = r#"{"properties":{"x":1}} {"properties":{},"geometry":null}"#;
+    let (rows, rejects) = read_json(&feed("type = 'geojson'", "id STRING"), features);
+    assert_eq!((&*rows, rejects.len()), ("null|null", 1));
+}
+
+#[test]
+fn a_nested_default_fills_what_it_leaves_out_with_the_members_own() {
+    let fields =
+        r#"id INT, s STRUCT<l: ARRAY<DOUBLE>, n: INT DEFAULT 2> DEFAULT '{"l":[1.5,"1,5"]}'"#;
+    let settings = feed("locale = 'de-DE'", fields);
+    assert_eq!(read_json(&settings, r#"{"id":1}"#).0, "1|{[1.5,1.5]|2}");
+}

@@ -1,4 +1,5 @@
 mod allocation;
+mod avro;
 mod binary;
 mod delimited;
 mod esri;
@@ -7,7 +8,9 @@ mod inference;
 mod java;
 mod json;
 mod kernels;
+mod kura;
 mod locales;
+mod sentinels;
 mod support;
 mod times;
 mod values;

@@ -1,0 +1,48 @@
+use crate::support::*;
+
+fn site(fields: &str, tables: &str, data: &str) -> Site {
+    let source = "name = 'n'\n[source]\ntype = 'file'\npaths = ['data']";
+    let feed =
+        format!("{source}\n[format]\ntype = 'json'\n[definition]\nfields = [{fields}]\n{tables}");
+    let site = Site::with_feed(&feed);
+    site.write("data", data);
+    site
+}
+
+const PLACE: &str = "{ name = 'id', type = 'string' }, { name = 'lon', type = 'double' }, { name = 'lat', type = 'double' }";
+const POINT: &str = "[geometry]\nx = 'lon'\ny = 'lat'";
+
+#[test]
+fn check_names_the_members_nearest_to_a_field_that_no_record_has() {
+    let data = r#"{"id":"a","speed":1,"kind":"x","longitude":8.5,"at":{"lat":47}}"#;
+    site(PLACE, POINT, data)
+        .run("check feed.toml")
+        .expect(2)
+        .says(
+            "no sampled record has `lon`, which geometry.x needs (the nearest members: `longitude`",
+        )
+        .says("no sampled record has `lat`, which geometry.y needs (the nearest members: `at.lat`");
+
+    let tagged = "{ name = 'vessel', type = 'string', tag = 'track_id' }";
+    site(tagged, "", r#"{"payload":{"vessel_id":"a"}}"#)
+        .run("check feed.toml")
+        .expect(2)
+        .says("which the tag track_id needs (the nearest members: `payload.vessel_id`");
+
+    let nested = "{ name = 'at', type = 'struct<lon: double, lat: double>' }";
+    site(
+        nested,
+        "[geometry]\nx = 'at.lon'\ny = 'at.lat'",
+        r#"{"at":{"lng":1,"lat":2}}"#,
+    )
+    .run("check feed.toml")
+    .expect(2)
+    .says("no sampled record has `at.lon`")
+    .says("`at.lng`");
+}
+
+#[test]
+fn one_record_with_the_member_is_enough_even_if_it_is_null() {
+    let data = r#"{"id":"a"} {"id":"b","LON":null,"lat":null}"#;
+    site(PLACE, POINT, data).run("check feed.toml").expect(0);
+}
