@@ -1,5 +1,6 @@
 //! The Rust contenders of the benchmark. Each prints one JSON object; `bench/run` drives them.
 
+mod avro;
 mod bare;
 mod checksum;
 mod load;
@@ -30,6 +31,11 @@ enum Command {
         contender: parse::Contender,
         dialect: Dialect,
         file: PathBuf,
+    },
+    /// Decode the workload as Avro messages, in the same way
+    Avro {
+        contender: parse::Contender,
+        records: usize,
     },
     /// Put the workload on a topic
     Fill {
@@ -94,6 +100,7 @@ fn main() -> Result {
                 json!({ "bytes": bare::consume(&brokers, &topic, messages, &properties)? })
             )
         }
+        Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
         Command::Feed { dialect } => println!("{}", dialect.feed()),
         Command::Parse {
             contender,

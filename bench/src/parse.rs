@@ -7,14 +7,14 @@ use std::time::Instant;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, TimeUnit};
 use geosluice::fleet::Dialect;
-use geosluice_parse::{Decoder, Slab};
+use geosluice_parse::{Decoded, Decoder, Slab};
 use serde_json::json;
 
 use crate::Result;
 use crate::checksum::Checksum;
 
-const SLAB_BYTES: usize = 256 << 10;
-const ARROW_BATCH_ROWS: usize = 2048;
+pub const SLAB_BYTES: usize = 256 << 10;
+pub const ARROW_BATCH_ROWS: usize = 2048;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Contender {
@@ -22,13 +22,18 @@ pub enum Contender {
     Arrow,
 }
 
-/// One pass to check the result and warm up, then the best of four.
 pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<serde_json::Value> {
     let mut decoder = Decoder::new(&toml::from_str(&dialect.feed())?)?;
-    let mut pass = |each: &mut dyn FnMut(&RecordBatch)| match contender {
+    best_pass(|each| match contender {
         Contender::Geosluice => geosluice(&mut decoder, text, each),
         Contender::Arrow => arrow(decoder.schema(), dialect, text, each),
-    };
+    })
+}
+
+/// One pass to check the result and warm up, then the best of four.
+pub fn best_pass(
+    mut pass: impl FnMut(&mut dyn FnMut(&RecordBatch)) -> Result,
+) -> Result<serde_json::Value> {
     let mut checksum = Checksum::default();
     pass(&mut |batch| checksum.add(batch))?;
     let mut seconds = f64::MAX;
@@ -50,18 +55,20 @@ fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&Recor
         slab.clear();
         slab.push(&text[..len]);
         text = &text[len..];
-        decoder.decode(&mut slab, |decoded| {
-            each(&decoded.events);
-            decoded
-                .rejects()
-                .next()
-                .map_or(Ok(()), |reject| Err(reject.fault.reason))
-        })?;
+        decoder.decode(&mut slab, |decoded| take(&decoded, each))?;
     }
     Ok(())
 }
 
-/// Its point is a struct of the two columns, which costs nothing.
+/// Shows `each` the events. The workload has no faulty record.
+pub fn take(decoded: &Decoded, each: &mut dyn FnMut(&RecordBatch)) -> Result {
+    each(&decoded.events);
+    match decoded.rejects().next() {
+        Some(reject) => Err(reject.fault.reason.into()),
+        None => Ok(()),
+    }
+}
+
 fn arrow(
     ours: &Schema,
     dialect: Dialect,
@@ -96,11 +103,18 @@ fn arrow(
     };
     for batch in batches {
         let batch = batch?;
-        black_box(StructArray::try_from(vec![
-            ("x", Arc::clone(&batch["lon"])),
-            ("y", Arc::clone(&batch["lat"])),
-        ])?);
+        add_point(&batch)?;
         each(&batch);
     }
+    Ok(())
+}
+
+/// Arrow's point is a struct of the two columns, which costs nothing.
+pub fn add_point(batch: &RecordBatch) -> Result {
+    let axes = vec![
+        ("x", Arc::clone(&batch["lon"])),
+        ("y", Arc::clone(&batch["lat"])),
+    ];
+    black_box(StructArray::try_from(axes)?);
     Ok(())
 }
