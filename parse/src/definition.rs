@@ -1,6 +1,7 @@
 //! The names, types and tags of a feed's fields.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +51,7 @@ pub enum ReaderType {
     Union,
     /// One that has a default for the symbols that it lacks.
     Enum {
-        symbols: HashSet<String>,
+        symbols: Arc<HashSet<String>>,
         default: String,
     },
     Date,

@@ -145,6 +145,12 @@ impl Cell {
         Self::new(start, start + part.len())
     }
 
+    /// Whether a value of a format with members is a string.
+    #[inline]
+    pub fn is_quoted(self, text: &[u8]) -> bool {
+        text[..self.start as usize].last() == Some(&b'"')
+    }
+
     #[inline]
     pub fn get(self, text: &[u8]) -> Option<&[u8]> {
         (self != Self::NULL).then(|| &text[self.start as usize..][..self.len as usize])

@@ -1,5 +1,7 @@
 //! The definition that a schema stands for.
 
+use std::sync::Arc;
+
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
 use crate::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, ReaderType, Type, default_text};
@@ -63,9 +65,9 @@ impl Schema {
                 let names = self.names_of(node).into_iter();
                 ReaderType::Record(names.map(|name| short_name(name).to_owned()).collect())
             }
-            Node::Enum(symbols) => ReaderType::Enum {
+            Node::Enum(_) => ReaderType::Enum {
                 default: self.details[&node].default.clone()?,
-                symbols: symbols.iter().cloned().collect(),
+                symbols: Arc::clone(&self.details[&node].symbols),
             },
             Node::Int(Logical::Date) => ReaderType::Date,
             &Node::Long(Logical::Timestamp {

@@ -1,6 +1,7 @@
 //! A parsed schema. Nodes refer to each other by number, since a record may hold itself.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -56,6 +57,8 @@ pub(super) struct Named {
     pub aliases: Vec<String>,
     /// The symbol that an enum reads for one that it lacks.
     pub default: Option<String>,
+    /// An enum's. Every field of its type shares them.
+    pub symbols: Arc<HashSet<String>>,
 }
 
 /// A name without its namespace.
@@ -204,6 +207,7 @@ impl Schema {
             full_name,
             aliases: names(&json["aliases"]).unwrap_or_default(),
             default: json["default"].as_str().map(str::to_owned),
+            symbols: Arc::new(names(&json["symbols"]).into_iter().flatten().collect()),
         };
         self.details.insert(at, named);
         self.nodes[at] = match kind {

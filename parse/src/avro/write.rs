@@ -1,8 +1,13 @@
 //! The pieces of Avro's encoding.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::{Node, Schema};
+
+/// Each union in a default tries its branches in turn, so nested ones multiply.
+const DEFAULT_STEPS_MAX: usize = 1 << 16;
 
 pub fn write_long(value: i64, out: &mut Vec<u8>) {
     let mut rest = (value << 1 ^ value >> 63) as u64;
@@ -35,6 +40,17 @@ pub fn write_block<T>(
 impl Schema {
     /// Appends a default in Avro's encoding. `None` if it does not suit the node.
     pub fn write_default(&self, node: usize, value: &Value, out: &mut Vec<u8>) -> Option<()> {
+        self.write_json(node, value, &Cell::new(DEFAULT_STEPS_MAX), out)
+    }
+
+    fn write_json(
+        &self,
+        node: usize,
+        value: &Value,
+        steps_left: &Cell<usize>,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        steps_left.set(steps_left.get().checked_sub(1)?);
         let latin1 = || {
             value
                 .as_str()?
@@ -57,18 +73,19 @@ impl Schema {
                 out,
             ),
             Node::Array(item) => write_block(value.as_array()?.iter(), out, |value, out| {
-                self.write_default(*item, value, out)
+                self.write_json(*item, value, steps_left, out)
             })?,
             Node::Map(item) => write_block(value.as_object()?.iter(), out, |(key, value), out| {
                 write_bytes(key.as_bytes(), out);
-                self.write_default(*item, value, out)
+                self.write_json(*item, value, steps_left, out)
             })?,
             Node::Union(branches) => {
                 let start = out.len();
                 let mut suits = |index: usize| {
                     out.truncate(start);
                     write_long(index as i64, out);
-                    self.write_default(branches[index], value, out).is_some()
+                    self.write_json(branches[index], value, steps_left, out)
+                        .is_some()
                 };
                 (0..branches.len()).find(|&index| suits(index))?;
             }
@@ -78,12 +95,13 @@ impl Schema {
                         !default.is_object() && !default.is_array()
                             || **default == Value::Array(Vec::new())
                     };
-                    self.write_default(
+                    self.write_json(
                         member.node,
                         value
                             .as_object()?
                             .get(&member.name)
                             .or(member.default.as_ref().filter(is_flat))?,
+                        steps_left,
                         out,
                     )?;
                 }

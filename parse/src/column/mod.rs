@@ -212,12 +212,24 @@ impl Column {
                 }
             }
         }
+        if self.is_binary && self.has_members {
+            // A number's digits, and `true`, could pass for Base64.
+            for (row, cell) in (first..).zip(cells.iter_mut()) {
+                if let Some(value) = cell.get(text).filter(|_| !cell.is_quoted(text)) {
+                    faults.push((
+                        row,
+                        misread(value, "is no string of Base64").in_field(&self.name),
+                    ));
+                    *cell = Cell::NULL;
+                }
+            }
+        }
         builder.extend(text, cells, &mut self.declined);
         for at in self.declined.drain(..) {
             let row = first + at as usize;
             let cell = cells[at as usize];
             if let Some(value) = cell.get(text).map(trim).filter(|value| !value.is_empty()) {
-                let is_bare = self.has_members && text[..cell.start as usize].last() != Some(&b'"');
+                let is_bare = self.has_members && !cell.is_quoted(text);
                 let mended = if is_bare {
                     builder.mend_bare(row, value)
                 } else {
@@ -261,15 +273,10 @@ impl Column {
     /// Appends a value that `push` declined. It is read as its text would be, so all formats have one set of rules.
     /// After a fault, a null is in its place.
     pub fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
-        let converted = match (value, &mut self.store) {
-            (Value::Bytes(bytes), Store::Values(builder)) => builder.push_bytes(bytes),
-            // The digits of a number could pass for Base64.
-            _ if self.is_binary && !matches!(value, Value::Text(_)) => Err(Fault::new(
-                Cause::Value,
-                "the value is not bytes; give the field its type",
-            )),
-            _ => return self.push_as_text(value),
+        let (Value::Bytes(bytes), Store::Values(builder)) = (value, &mut self.store) else {
+            return self.push_as_text(value);
         };
+        let converted = builder.push_bytes(bytes);
         if converted.is_ok() {
             self.rows += 1;
         } else {

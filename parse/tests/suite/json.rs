@@ -289,3 +289,13 @@ fn a_nested_default_fills_what_it_leaves_out_with_the_members_own() {
     let settings = feed("locale = 'de-DE'", fields);
     assert_eq!(read_json(&settings, r#"{"id":1}"#).0, "1|{[1.5,1.5]|2}");
 }
+
+#[test]
+fn a_number_or_a_boolean_is_no_base64() {
+    let settings = feed("", "b BINARY");
+    let outcome = decode(&settings, &[r#"{"b":1234} {"b":true} {"b":null}"#]);
+    assert_eq!(
+        (outcome.rows, outcome.rejects.len()),
+        (vec!["null".into()], 2)
+    );
+}

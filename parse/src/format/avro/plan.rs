@@ -38,7 +38,7 @@ pub(super) enum Step {
     Scalar(Scalar),
     /// Bytes of this size, or of any, that must be UTF-8.
     BytesAsText(Option<usize>),
-    Enum(usize, Option<Arc<ReaderType>>),
+    Enum(usize, Option<Box<ReaderType>>),
     /// One for each of the writer's branches.
     Union(Vec<Step>),
     Struct(Vec<Action>),
@@ -136,12 +136,7 @@ impl<'a> Planner<'a> {
         step.unwrap_or(Step::Halt(Halt::TooDeep))
     }
 
-    fn scalar_step(
-        &self,
-        source: Source,
-        kind: &Type,
-        reader_type: Option<&Arc<ReaderType>>,
-    ) -> Step {
+    fn scalar_step(&self, source: Source, kind: &Type, reader_type: Option<&ReaderType>) -> Step {
         let schema = self.schema;
         let node = &schema.nodes[source.node];
         match (node, kind) {
@@ -152,7 +147,9 @@ impl<'a> Planner<'a> {
                 return Step::Scalar(Scalar::Bytes { size: Some(*size) });
             }
             (_, Type::Binary) => return Step::Misfit(source),
-            (Node::Enum(_), _) => return Step::Enum(source.node, reader_type.cloned()),
+            (Node::Enum(_), _) => {
+                return Step::Enum(source.node, reader_type.cloned().map(Box::new));
+            }
             _ => {}
         }
         let Some(scalar) = Scalar::of(&schema.nodes[schema.layout(source.node)]) else {
@@ -163,7 +160,7 @@ impl<'a> Planner<'a> {
             };
         };
         // A logical type only annotates, so either side may lack the other's.
-        Step::Scalar(match (scalar, kind, reader_type.map(|known| &**known)) {
+        Step::Scalar(match (scalar, kind, reader_type) {
             (Scalar::Bytes { size }, Type::String, _) => return Step::BytesAsText(size),
             (Scalar::Bytes { size }, Type::Decimal(_, scale), Some(ReaderType::Decimal)) => {
                 Scalar::Decimal {

@@ -15,7 +15,7 @@ const UNNAMED_TYPES: [&str; 9] = [
 
 /// The column that a value goes to.
 pub(super) enum Target {
-    Scalar(Type, Option<Arc<ReaderType>>),
+    Scalar(Type, Option<ReaderType>),
     Struct(Arc<Scope>),
     List(Box<Target>),
     Map(Box<Target>),
@@ -27,7 +27,7 @@ impl Target {
             Type::Struct(fields) => Self::Struct(Arc::new(Scope::new(fields, reader_type, false))),
             Type::List(item) => Self::List(Box::new(Self::new(item, reader_type))),
             Type::Map(value) => Self::Map(Box::new(Self::new(value, reader_type))),
-            _ => Self::Scalar(kind.clone(), reader_type.cloned().map(Arc::new)),
+            _ => Self::Scalar(kind.clone(), reader_type.cloned()),
         }
     }
 }
