@@ -42,7 +42,7 @@ fn open_geojson(shape: &Shape, out: &mut Vec<u8>) {
     }
 }
 
-/// GeoJSON as it was read, with `crs` where it is not in WGS 84.
+/// GeoJSON as it was read, with GeoJSON 2008's named `crs` where it is not in WGS 84.
 #[inline]
 pub fn json(value: &[u8], out: &mut Vec<u8>) {
     if let Some((point, _)) = wkb::as_point(value) {
@@ -53,8 +53,9 @@ pub fn json(value: &[u8], out: &mut Vec<u8>) {
     }
     let reference = wkb::reference(value);
     if reference != Reference::WGS84 {
-        out.extend_from_slice(br#","crs":"#);
+        out.extend_from_slice(br#","crs":{"type":"name","properties":{"name":"#);
         json::string(&reference.to_string(), out);
+        out.extend_from_slice(b"}}");
     }
     out.push(b'}');
 }

@@ -25,7 +25,8 @@ fn events_are_json_lines_in_definition_order() {
     );
     let wanted = concat!(
         r#"{"s":"a\"\t","t":"1969-12-31T23:59:59.500Z","d":"2020-02-29","f":0.1,"ok":true,"x":155000,"y":463000.5,"#,
-        r#""geometry":{"type":"Point","coordinates":[155000.0,463000.5],"crs":"EPSG:28992"}}"#,
+        r#""geometry":{"type":"Point","coordinates":[155000.0,463000.5],"#,
+        r#""crs":{"type":"name","properties":{"name":"EPSG:28992"}}}}"#,
         "\n",
         r#"{"s":"","t":null,"d":null,"f":null,"ok":null,"x":null,"y":1.0,"geometry":null}"#,
         "\n"

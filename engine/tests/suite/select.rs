@@ -70,10 +70,11 @@ fn a_rejected_json_record_is_replayed_within_its_root_and_collection() {
         .run("replay feed.toml bad --set format.null_values=['none']")
         .expect(0)
         .events();
+    let crs = json!({ "type": "name", "properties": { "name": "EPSG:3857" } });
     assert_eq!(
         events,
         [
-            json!({ "id": null, "geometry": { "type": "Point", "coordinates": [1000.0, 2.0], "crs": "EPSG:3857" } })
+            json!({ "id": null, "geometry": { "type": "Point", "coordinates": [1000.0, 2.0], "crs": crs } })
         ]
     );
 }

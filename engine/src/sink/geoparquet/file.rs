@@ -115,6 +115,8 @@ impl Layout {
 #[derive(Clone)]
 struct Extent {
     edges: [f64; 4],
+    /// The lowest and the highest z, if any value has one.
+    heights: Option<[f64; 2]>,
     /// One bit for each kind, and eight bits higher for each with heights.
     kinds: u16,
 }
@@ -132,6 +134,20 @@ fn joined(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
 }
 
 impl Extent {
+    const EMPTY: Self = Self {
+        edges: NOWHERE,
+        heights: None,
+        kinds: 0,
+    };
+
+    #[inline]
+    fn add_height(&mut self, z: f64) {
+        if !z.is_nan() {
+            let [low, high] = self.heights.unwrap_or([z, z]);
+            self.heights = Some([low.min(z), high.max(z)]);
+        }
+    }
+
     /// The values as ISO WKB, and their boxes.
     fn convert(&mut self, values: &BinaryArray) -> (ArrayRef, ArrayRef) {
         let mut bytes = Vec::with_capacity(values.values().len());
@@ -151,11 +167,13 @@ impl Extent {
                 bytes.extend(&value[25..]);
                 self.kinds |= 1 << (Kind::Point as u8 + 8 * u8::from(has_z));
                 edges = [position[0], position[1], position[0], position[1]];
+                self.add_height(position[2]);
             } else if let Some((mut shape, _)) = value.map(wkb::read) {
                 wkb::write(&shape, None, &mut bytes);
                 self.kinds |= 1 << (shape.kind as u8 + 8 * u8::from(shape.has_z()));
                 let Ok(()) = shape.try_each::<std::convert::Infallible>(&mut |position| {
                     edges = joined(edges, [position[0], position[1], position[0], position[1]]);
+                    self.add_height(position[2]);
                     Ok(())
                 });
             }
@@ -196,7 +214,10 @@ impl Extent {
             .map(|(_, name)| name)
             .collect();
         let mut column = json!({ "encoding": "WKB", "geometry_types": kinds, "crs": crs });
-        if self.kinds != 0 {
+        let [west, south, east, north] = self.edges;
+        if let Some([low, high]) = self.heights {
+            column["bbox"] = json!([west, south, low, east, north, high]);
+        } else if self.kinds != 0 {
             column["bbox"] = json!(self.edges);
         }
         column
@@ -218,13 +239,7 @@ impl Part {
         Ok(Self {
             writer,
             layout: Arc::clone(layout),
-            extents: vec![
-                Extent {
-                    edges: NOWHERE,
-                    kinds: 0
-                };
-                layout.shapes.len()
-            ],
+            extents: vec![Extent::EMPTY; layout.shapes.len()],
         })
     }
 

@@ -23,7 +23,7 @@ fn geopandas_reads_the_shapes_the_reference_and_exact_ids() {
         28992
     );
     let covering = json!({ "bbox": { "xmin": ["bbox", "xmin"], "ymin": ["bbox", "ymin"], "xmax": ["bbox", "xmax"], "ymax": ["bbox", "ymax"] } });
-    let column = json!({ "encoding": "WKB", "geometry_types": ["LineString", "Point Z"], "crs": null, "bbox": [100.0, 200.0, 155000.0, 463000.0], "covering": covering });
+    let column = json!({ "encoding": "WKB", "geometry_types": ["LineString", "Point Z"], "crs": null, "bbox": [100.0, 200.0, 3.0, 155000.0, 463000.0, 3.0], "covering": covering });
     let expected = json!({
         "epsg": 28992, "shapes": ["POINT Z (155000 463000 3)", "LINESTRING (100 200, 300 400)", "null"], "ids": [9007199254740993i64, 2, 3],
         "geo": { "version": "1.1.0", "primary_column": "shape", "columns": { "shape": column } }, "west": 100, "compression": "ZSTD", "near": 1,
