@@ -257,16 +257,16 @@ impl Locate {
                     placing
                         .place(&mut position)
                         .map(|()| wkb::push_point(position, placing.result, &mut bytes))
+                        .map_err(|(_, fault)| fault)
                 } else {
-                    let (mut shape, _) = wkb::read(value);
-                    let placed = shape.try_each(&mut |position| placing.place(position));
-                    placed.map(|()| wkb::write(&shape, Some(placing.result), &mut bytes))
+                    let (shape, _) = wkb::read(value);
+                    placing
+                        .place_shape(shape)
+                        .map(|shape| wkb::write(&shape, Some(placing.result), &mut bytes))
                 };
-                faults.extend(
-                    placed
-                        .err()
-                        .map(|(_, fault)| (row, fault.in_field(&self.shapes[shape].1))),
-                );
+                if let Err(fault) = placed {
+                    faults.push((row, fault.in_field(&self.shapes[shape].1)));
+                }
             }
             offsets.push(bytes.len() as i32);
         }

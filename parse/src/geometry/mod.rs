@@ -1,9 +1,11 @@
 //! Shapes, their spatial references, and the extended WKB in which columns hold them.
 
+mod antimeridian;
 mod esri;
 mod json;
 mod locate;
 mod place;
+mod point_tree;
 mod quantization;
 mod read;
 mod reference;

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::transform::Route;
-use super::{Position, Reference, wkb};
+use super::{Position, Reference, Shape, antimeridian, wkb};
 use crate::reject::{Cause, Fault};
 
 pub(super) struct Placer {
     pub target: Option<Reference>,
+    is_target_in_degrees: Option<bool>,
     skips_shift: bool,
     routes: HashMap<Reference, Result<Route, String>>,
 }
@@ -15,7 +16,9 @@ pub(super) struct Placer {
 /// How the positions of one reference are placed.
 pub(super) struct Placing<'a> {
     pub result: Reference,
+    /// Of the source.
     pub is_in_degrees: bool,
+    is_result_in_degrees: bool,
     pub route: Option<&'a Result<Route, String>>,
 }
 
@@ -23,6 +26,7 @@ impl Placer {
     pub fn new(target: Option<Reference>, skips_shift: bool) -> Self {
         Self {
             target,
+            is_target_in_degrees: target.map(Reference::is_in_degrees),
             skips_shift,
             routes: HashMap::new(),
         }
@@ -38,9 +42,11 @@ impl Placer {
                     .entry(source)
                     .or_insert_with(|| Route::new(source, target, self.skips_shift))
             });
+        let is_in_degrees = source.is_in_degrees();
         Placing {
             result: self.target.unwrap_or(source),
-            is_in_degrees: source.is_in_degrees(),
+            is_in_degrees,
+            is_result_in_degrees: self.is_target_in_degrees.unwrap_or(is_in_degrees),
             route,
         }
     }
@@ -50,36 +56,84 @@ impl Placing<'_> {
     /// Whether all are in their place already. It does not stop early, which lets it be vector code.
     pub fn leaves_as_they_are(&self, places: impl Iterator<Item = (f64, f64)>) -> bool {
         self.route.is_none()
-            && (!self.is_in_degrees || places.fold(true, |all, (x, y)| all & is_on_the_globe(x, y)))
+            && (!self.is_in_degrees || places.fold(true, |all, (x, y)| all & is_on_the_map(x, y)))
     }
 
-    /// A fault comes with the axis that has it.
+    /// A longitude comes out within -180 to 180. A fault comes with the axis that has it.
     #[inline]
     pub fn place(&self, position: &mut Position) -> Result<(), (usize, Fault)> {
         let [x, y, _] = *position;
-        match self.route {
-            _ if self.is_in_degrees && !is_on_the_globe(x, y) => Err(off_the_globe(x, y)),
-            None => Ok(()),
-            Some(Err(why)) => Err((0, Fault::new(Cause::Geometry, why))),
-            Some(Ok(route)) => {
-                position[0] -= if self.is_in_degrees && x > 180.0 {
-                    360.0
-                } else {
-                    0.0
-                };
-                route.apply(position).map_err(|why| {
-                    (
-                        0,
-                        Fault::new(Cause::Geometry, format!("{x:?}, {y:?} {why}")),
-                    )
-                })
+        if self.is_in_degrees {
+            if !is_on_the_globe(x, y) {
+                return Err(off_the_globe(x, y));
+            }
+            position[0] = antimeridian::wrap(x);
+        }
+        let route = match self.route {
+            None => return Ok(()),
+            Some(Err(why)) => return Err((0, Fault::new(Cause::Geometry, why))),
+            Some(Ok(route)) => route,
+        };
+        let refuse = |why: &str| {
+            (
+                0,
+                Fault::new(Cause::Geometry, format!("{x:?}, {y:?} {why}")),
+            )
+        };
+        route.apply(position).map_err(refuse)?;
+        if self.is_result_in_degrees {
+            position[0] = antimeridian::wrap(position[0]);
+            if !is_on_the_map(position[0], position[1]) {
+                return Err(refuse(
+                    "lies off the globe; check geometry.spatial_reference",
+                ));
             }
         }
+        Ok(())
+    }
+
+    /// Places every position, and cuts the lines and polygons that would leave the map at longitude 180.
+    pub fn place_shape(&self, mut shape: Shape) -> Result<Shape, Fault> {
+        let is_past_180 = self.is_in_degrees && shape.any(&|position| position[0] > 180.0);
+        if self.is_result_in_degrees && (is_past_180 || self.route.is_some()) {
+            return antimeridian::place_and_cut(&shape, self);
+        }
+        if is_past_180 && self.projects_with_edge_at_180(&shape) {
+            let in_degrees = Placing {
+                is_result_in_degrees: true,
+                route: None,
+                ..*self
+            };
+            shape = antimeridian::place_and_cut(&shape, &in_degrees)?;
+        }
+        shape.try_each(&mut |position| self.place(position).map_err(|(_, fault)| fault))?;
+        Ok(shape)
+    }
+
+    /// Whether -180 and 180 lie apart on the result's map, as in Web Mercator and unlike in a Pacific projection.
+    fn projects_with_edge_at_180(&self, shape: &Shape) -> bool {
+        let mut west = [-180.0, 0.0, 0.0];
+        let mut east = [180.0, 0.0, 0.0];
+        if let Some([_, latitude, _]) = shape.first_position() {
+            // At a pole they may meet on any map.
+            west[1] = latitude.clamp(-80.0, 80.0);
+            east[1] = west[1];
+        }
+        self.place(&mut west).is_ok()
+            && self.place(&mut east).is_ok()
+            && (east[0] - west[0]).hypot(east[1] - west[1]) > 1.0
     }
 }
 
+/// What goes out.
 #[inline]
-pub(super) fn is_on_the_globe(x: f64, y: f64) -> bool {
+fn is_on_the_map(x: f64, y: f64) -> bool {
+    (x.abs() <= 180.0) & (y.abs() <= 90.0)
+}
+
+/// What may come in.
+#[inline]
+fn is_on_the_globe(x: f64, y: f64) -> bool {
     (y.abs() <= 90.0) & (-180.0..=360.0).contains(&x)
 }
 
@@ -120,13 +174,6 @@ impl Globe {
             .from(wkb::reference(value))
             .place(&mut position)
             .ok()?;
-        Some([
-            if position[0] > 180.0 {
-                position[0] - 360.0
-            } else {
-                position[0]
-            },
-            position[1],
-        ])
+        Some([position[0], position[1]])
     }
 }

@@ -3,11 +3,12 @@
 //! Many senders ignore the direction that a ring should run in, so only its place counts: a ring within an outer ring
 //! is a hole, and a ring within a hole or within nothing is an outer ring. This is the even-odd rule.
 
+use super::point_tree::{Bounds, PointTree};
 use super::shape::signed_area;
 use super::{Kind, Position, Shape};
 use crate::value::Misfit;
 
-/// Rings that nest thousands deep take quadratic time. This much takes about a second.
+/// Rings that nest thousands deep take quadratic time.
 const STEPS_MAX: usize = 200_000_000;
 
 pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
@@ -29,17 +30,16 @@ fn outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, Misfit> {
     if rings.len() < 2 {
         return Ok(outer_rings);
     }
-    let mut probes: Vec<_> = (0..rings.len())
+    let mut largest_first: Vec<_> = (0..rings.len())
         .filter_map(|index| Probe::new(index, &rings[index].positions))
         .collect();
-    let mut largest_first = probes.clone();
     largest_first.sort_by(|a, b| b.area.total_cmp(&a.area));
-    build_tree(&mut probes, 0);
+    let tree = PointTree::new(largest_first.iter().map(|probe| probe.place));
 
     let mut steps = 0;
     for around in &largest_first {
-        let mut candidates = Vec::new();
-        search_tree(&probes, 0, &around.bounds, &mut candidates);
+        let found = tree.within(&around.bounds).into_iter();
+        let mut candidates: Vec<_> = found.map(|index| &largest_first[index]).collect();
         spend(&mut steps, 16 * candidates.len())?;
         candidates.retain(|inner| inner.area < around.area && around.bounds.holds(&inner.bounds));
         // All larger rings have had their turn, so what this one is has been settled.
@@ -86,32 +86,7 @@ fn x_at(edge: &[Position], y: f64) -> f64 {
     x0 + (y - y0) / (y1 - y0) * (x1 - x0)
 }
 
-#[derive(Clone, Copy)]
-struct Bounds {
-    min: [f64; 2],
-    max: [f64; 2],
-}
-
-impl Bounds {
-    fn of(ring: &[Position]) -> Self {
-        let values = |axis: usize| ring.iter().map(move |position| position[axis]);
-        Self {
-            min: [0, 1].map(|axis| values(axis).fold(f64::INFINITY, f64::min)),
-            max: [0, 1].map(|axis| values(axis).fold(f64::NEG_INFINITY, f64::max)),
-        }
-    }
-
-    fn contains(&self, place: [f64; 2]) -> bool {
-        (0..2).all(|axis| self.min[axis] <= place[axis] && place[axis] <= self.max[axis])
-    }
-
-    fn holds(&self, other: &Self) -> bool {
-        self.contains(other.min) && self.contains(other.max)
-    }
-}
-
 /// A place that stands for a ring. It is well inside, since rings may touch each other anywhere on their edges.
-#[derive(Clone, Copy)]
 struct Probe {
     ring: usize,
     place: [f64; 2],
@@ -149,32 +124,4 @@ fn interior_place(ring: &[Position], bounds: &Bounds) -> Option<[f64; 2]> {
         .chunks_exact(2)
         .max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
     Some([widest[0].midpoint(widest[1]), y])
-}
-
-/// Orders the probes as a k-d tree: the middle one divides the others along `axis`, and each half along the other.
-fn build_tree(probes: &mut [Probe], axis: usize) {
-    if probes.len() < 2 {
-        return;
-    }
-    let middle = probes.len() / 2;
-    let (before, _, after) =
-        probes.select_nth_unstable_by(middle, |a, b| a.place[axis].total_cmp(&b.place[axis]));
-    build_tree(before, 1 - axis);
-    build_tree(after, 1 - axis);
-}
-
-fn search_tree<'a>(probes: &'a [Probe], axis: usize, bounds: &Bounds, found: &mut Vec<&'a Probe>) {
-    let middle = probes.len() / 2;
-    let Some(probe) = probes.get(middle) else {
-        return;
-    };
-    if bounds.contains(probe.place) {
-        found.push(probe);
-    }
-    if bounds.min[axis] <= probe.place[axis] {
-        search_tree(&probes[..middle], 1 - axis, bounds, found);
-    }
-    if probe.place[axis] <= bounds.max[axis] {
-        search_tree(&probes[middle + 1..], 1 - axis, bounds, found);
-    }
 }

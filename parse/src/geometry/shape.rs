@@ -103,6 +103,10 @@ impl Shape {
             .or_else(|| self.parts.iter().find_map(Self::first_position))
     }
 
+    pub(super) fn any(&self, test: &impl Fn(&Position) -> bool) -> bool {
+        self.positions.iter().any(test) || self.parts.iter().any(|part| part.any(test))
+    }
+
     pub fn has_z(&self) -> bool {
         self.first_position().is_some_and(|[.., z]| !z.is_nan())
     }

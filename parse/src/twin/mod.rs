@@ -2,6 +2,7 @@
 //!
 //! It covers UTF-8 with no locale or pattern, and shares only the scalar time reader with the real decoder.
 
+mod geometry;
 mod json;
 
 use arrow_array::Array;
@@ -11,6 +12,7 @@ use arrow_array::types::{
 };
 use arrow_schema::DataType;
 
+pub use self::geometry::assert_geometry_agreement;
 pub use self::json::assert_json_agreement;
 use crate::scan::Dialect;
 use crate::value::time::TimeReader;

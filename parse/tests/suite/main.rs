@@ -1,5 +1,6 @@
 mod allocation;
 mod avro;
+mod antimeridian;
 mod binary;
 mod delimited;
 mod esri;

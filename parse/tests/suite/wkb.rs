@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use fastrand::Rng;
 use geosluice_parse::geometry::{Kind, Shape};
 use geosluice_parse::infer::{self, Sample, Sampled};
-use geosluice_parse::{Settings, Type};
+use geosluice_parse::{Settings, Type, twin};
 
 use crate::support::{decode, read, settings, show_shape, stream};
 
@@ -25,12 +25,12 @@ fn binary_feed(geometry_keys: &str) -> Settings {
     settings(&toml, "g:geometry")
 }
 
-pub fn hex(bytes: &[u8]) -> String {
+fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02X}")).collect()
 }
 
 /// Writes WKB in a dialect, with a byte order of its own for each part.
-pub struct Sender {
+struct Sender {
     rng: Rng,
     is_iso: bool,
     has_z: bool,
@@ -38,7 +38,7 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(seed: u64) -> Self {
+    fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self {
             is_iso: rng.bool(),
@@ -62,7 +62,7 @@ impl Sender {
         Shape::of_positions(Kind::LineString, positions)
     }
 
-    pub fn any_shape(&mut self) -> Shape {
+    fn any_shape(&mut self) -> Shape {
         let kind = self.rng.choice(Kind::ALL).unwrap();
         self.shape(kind)
     }
@@ -81,7 +81,7 @@ impl Sender {
         }
     }
 
-    pub fn write(&mut self, shape: &Shape, srid: Option<u32>) -> Vec<u8> {
+    fn write(&mut self, shape: &Shape, srid: Option<u32>) -> Vec<u8> {
         let z = u32::from(self.has_z);
         let m = u32::from(self.has_m);
         let axes = if self.is_iso {
@@ -281,4 +281,22 @@ fn inference_tells_wkb_from_ids_in_hex() {
         inferred_types("format.type = 'json'", &record),
         [Type::String, Type::Geometry, Type::Geometry]
     );
+}
+
+#[test]
+fn damaged_wkb_reads_alike_in_every_notation_or_not_at_all() {
+    let mut geometries = 0;
+    for seed in 0..3000 {
+        let mut sender = Sender::new(seed);
+        let shape = sender.any_shape();
+        let mut bytes = sender.write(&shape, None);
+        let rng = &mut sender.rng;
+        for _ in 0..rng.usize(..3) {
+            let at = rng.usize(..bytes.len());
+            let replacement = vec![rng.u8(..); rng.usize(..2)];
+            bytes.splice(at..at + rng.usize(..2), replacement);
+        }
+        geometries += usize::from(twin::assert_geometry_agreement(&bytes));
+    }
+    assert!((1000..2500).contains(&geometries), "{geometries}");
 }

@@ -1,5 +1,6 @@
 //! What GeoParquet and PostGIS both promise.
 
+mod geometry;
 mod geoparquet;
 mod postgis;
 

@@ -92,17 +92,17 @@ impl Inherited {
     /// A cell of the geometry with all that it inherits, unless that is nothing.
     pub fn cell(&self, geometry: &[u8], builder: &mut RowBuilder) -> Option<Cell> {
         let label = self.label.as_bytes();
-        if let Some(members) = geometry.strip_prefix(b"{")
-            && members.trim_ascii_start().starts_with(b"\"")
+        if let Some(members) = geometry.strip_suffix(b"}")
+            && members.trim_ascii_end() != b"{"
             && self.changes_positions(geometry)
         {
-            let start = format!(
-                r#"{{"{FEATURE_SET}":{{"hasZ":{},"hasM":{},"transform":{}}},"#,
+            let end = format!(
+                r#","{FEATURE_SET}":{{"hasZ":{},"hasM":{},"transform":{}}}}}"#,
                 self.has_z,
                 self.has_m,
                 self.transform.as_deref().unwrap_or("null"),
             );
-            Some(builder.keep(&[label, start.as_bytes(), members]))
+            Some(builder.keep(&[label, members, end.as_bytes()]))
         } else if label.is_empty() {
             None
         } else {

@@ -1,0 +1,122 @@
+//! What must hold for any bytes in a geometry field.
+
+use std::cell::RefCell;
+
+use arrow_array::cast::AsArray;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use crate::geometry::{Kind, Shape, wkb};
+use crate::{Decoder, Field, FormatType, Settings, Slab, Type};
+
+#[derive(Debug, PartialEq)]
+enum Outcome {
+    Value(Vec<u8>),
+    Null,
+    Reject,
+}
+
+fn decoder(transform_to: Option<&str>, nesting: usize) -> Decoder {
+    let mut settings = Settings::default();
+    settings.format.kind = Some(FormatType::Binary);
+    settings.definition.fields = vec![Field::new("g", Type::Geometry)];
+    settings.geometry.transform_to = transform_to.map(str::to_owned);
+    settings.geometry.drop_m = Some(true);
+    settings.limits.nesting = nesting;
+    Decoder::new(&settings).unwrap()
+}
+
+thread_local! {
+    /// They are kept, as finding a transformation takes far longer than using it.
+    static DECODERS: RefCell<[Decoder; 3]> =
+        RefCell::new([None, Some("4326"), Some("3857")].map(|target| decoder(target, 32)));
+    /// It reads what the others wrote. WKT counts one level more than other notations.
+    static READ_BACK: RefCell<Decoder> = RefCell::new(decoder(None, 33));
+}
+
+fn decode(decoder: &mut Decoder, message: &[u8]) -> Outcome {
+    let mut slab = Slab::default();
+    slab.push(message);
+    let mut outcomes = Vec::new();
+    let Ok(()) = decoder.decode::<std::convert::Infallible>(&mut slab, |decoded| {
+        let values = decoded.events.column(0).as_binary::<i32>().iter();
+        outcomes.extend(
+            values.map(|value| value.map_or(Outcome::Null, |value| Outcome::Value(value.into()))),
+        );
+        outcomes.extend(decoded.rejects().map(|_| Outcome::Reject));
+        outcomes.extend((0..decoded.skipped.blank).map(|_| Outcome::Null));
+        Ok(())
+    });
+    assert_eq!(outcomes.len(), 1);
+    outcomes.remove(0)
+}
+
+/// Panics unless the notations of WKB agree, and the result is in range and reads back as itself.
+///
+/// Returns whether the message is a geometry.
+pub fn assert_geometry_agreement(message: &[u8]) -> bool {
+    let mut is_geometry = false;
+    DECODERS.with_borrow_mut(|decoders| {
+        for decoder in decoders {
+            let outcome = decode(decoder, message);
+            if matches!(message, [0 | 1, ..]) {
+                let hex: String = message.iter().map(|byte| format!("{byte:02x}")).collect();
+                assert_eq!(decode(decoder, hex.as_bytes()), outcome);
+                let base64 = BASE64_STANDARD.encode(message);
+                assert_eq!(decode(decoder, base64.as_bytes()), outcome);
+            }
+            if let Outcome::Value(value) = &outcome {
+                assert_sound(value);
+                is_geometry = true;
+            }
+        }
+    });
+    is_geometry
+}
+
+fn assert_sound(value: &[u8]) {
+    let (shape, reference) = wkb::read(value);
+    if reference.is_in_degrees() {
+        assert_in_range(&shape);
+    }
+    // A reference with no code has no SRID to be written with.
+    let Some(srid) = reference.wkid() else {
+        return;
+    };
+    let wkt = format!("SRID={srid};{}", tagged_wkt(&shape));
+    READ_BACK.with_borrow_mut(|decoder| {
+        let expected = Outcome::Value(value.into());
+        assert_eq!(decode(decoder, value), expected, "{wkt}");
+        assert_eq!(decode(decoder, wkt.as_bytes()), expected, "{wkt}");
+    });
+}
+
+fn assert_in_range(shape: &Shape) {
+    for [x, y, _] in &shape.positions {
+        assert!(x.abs() <= 180.0 && y.abs() <= 90.0, "{x} {y}");
+    }
+    shape.parts.iter().for_each(assert_in_range);
+}
+
+fn tagged_wkt(shape: &Shape) -> String {
+    format!("{}{}", shape.kind.name(), bare_wkt(shape))
+}
+
+fn bare_wkt(shape: &Shape) -> String {
+    let mut items = Vec::new();
+    for [x, y, z] in &shape.positions {
+        if z.is_nan() {
+            items.push(format!("{x:?} {y:?}"));
+        } else {
+            items.push(format!("{x:?} {y:?} {z:?}"));
+        }
+    }
+    for part in &shape.parts {
+        if shape.kind == Kind::GeometryCollection {
+            items.push(tagged_wkt(part));
+        } else {
+            items.push(bare_wkt(part));
+        }
+    }
+    format!("({})", items.join(","))
+}
