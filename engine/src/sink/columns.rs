@@ -6,6 +6,9 @@ use geosluice_parse::{Cause, Fault};
 /// Each column's name, and its type in words.
 pub type Columns = Vec<(String, String)>;
 
+/// Stands before the reference in the type of a geometry column.
+pub const GEOMETRY_IN: &str = "geometry in ";
+
 /// The columns to add to those `stored`, or else the difference that cannot be taken.
 pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> {
     let kind = |columns: &Columns, name: &String| {
@@ -18,9 +21,10 @@ pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> 
         None => Some(format!(
             "`{name}` is stored, but the feed has no such column"
         )),
-        Some(new) => {
-            (new != *old).then(|| format!("`{name}` is stored as {old}, but the feed has {new}"))
-        }
+        Some(new) if is_same_type(old, &new) => None,
+        Some(new) => Some(format!(
+            "`{name}` is stored as {old}, but the feed has {new}"
+        )),
     };
     match stored
         .iter()
@@ -37,6 +41,12 @@ pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> 
             "{differences}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
         )),
     }
+}
+
+/// A reference's name can change with PROJ's database, as when a WKT is found to have a code.
+fn is_same_type(stored: &str, wanted: &str) -> bool {
+    let reference = |kind: &str| Reference::parse(kind.strip_prefix(GEOMETRY_IN)?).ok();
+    stored == wanted || reference(stored).is_some_and(|stored| Some(stored) == reference(wanted))
 }
 
 #[inline]

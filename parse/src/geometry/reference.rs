@@ -1,50 +1,44 @@
 //! Spatial references: EPSG's and Esri's codes, and those that only a WKT describes.
+//!
+//! WGS 84 is known without PROJ. Any other reference is looked up once, and then comes from a cache.
 
 use std::collections::HashMap;
 use std::fmt;
-use std::io::{BufRead, BufReader};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, RwLock};
 
-use proj_core::{AxisOrder, CrsDef};
+use serde_json::Value;
 
-use super::transform;
-use crate::embedded::inflate;
+use super::codes::{self, Code};
+use super::crs_wkt::{CrsWkt, is_wkid_authority};
+use super::identify::identify;
+use super::proj::{self, Context, Object};
 use crate::reject::excerpt;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+const TEXTS_MAX: usize = 1000;
+const TEXT_BYTES_MAX: usize = 32 << 10;
+const TEXT_BRACKETS_MAX: usize = 500;
+const PAST_LIMIT: &str =
+    "past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets";
+const FIRST_CUSTOM: u32 = 1 << 30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reference(u32);
 
-struct Wkid {
-    is_esri: bool,
-    latest: u32,
-    esri_name: &'static str,
+/// Every WKT that this process has met.
+#[derive(Default)]
+struct Texts {
+    references: HashMap<Arc<str>, Reference>,
+    /// Those with no code, which are known by their place here.
+    customs: Vec<Custom>,
+}
+
+#[derive(Clone)]
+struct Custom {
+    wkt: Arc<str>,
     is_in_degrees: bool,
 }
 
-static WKIDS: LazyLock<HashMap<u32, Wkid>> = LazyLock::new(|| {
-    let wkid = |line: &'static str| {
-        let [code, authority, latest, esri_name, degrees] =
-            line.split('\t').collect::<Vec<_>>().try_into().ok()?;
-        let wkid = Wkid {
-            is_esri: authority == "ESRI",
-            latest: latest.parse().ok()?,
-            esri_name,
-            is_in_degrees: degrees == "1",
-        };
-        Some((code.parse().ok()?, wkid))
-    };
-    inflate(include_bytes!("../../data/wkids.tsv.gz"))
-        .leak()
-        .lines()
-        .filter_map(wkid)
-        .collect()
-});
-
-/// Every WKT that this process has met. One with no code is known by its place here.
-static TEXTS: Mutex<Vec<(String, Reference)>> = Mutex::new(Vec::new());
-const TEXTS_MAX: usize = 1000;
-const TEXT_BYTES_MAX: usize = 32 << 10;
-const FIRST_CUSTOM: u32 = 1 << 30;
+static TEXTS: LazyLock<RwLock<Texts>> = LazyLock::new(RwLock::default);
 
 impl Reference {
     pub const WGS84: Self = Self(4326);
@@ -61,7 +55,10 @@ impl Reference {
     }
 
     pub fn wkid(self) -> Option<u32> {
-        (self.0 < FIRST_CUSTOM).then_some(self.0)
+        if self.0 >= FIRST_CUSTOM {
+            return None;
+        }
+        Some(self.0)
     }
 
     /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
@@ -72,39 +69,31 @@ impl Reference {
             return Self::from_wkt(text).map_err(unknown);
         }
         let (label, code) = text.rsplit_once([':', '/']).unwrap_or(("EPSG", text));
-        let is_known =
-            |part: &str| part.eq_ignore_ascii_case("EPSG") || part.eq_ignore_ascii_case("ESRI");
-        match code
-            .strip_suffix(".0")
-            .unwrap_or(code)
-            .parse()
-            .ok()
-            .filter(|_| label.split([':', '/']).any(is_known))
-        {
-            Some(4326) => Ok(Self::WGS84),
-            Some(code) => WKIDS
-                .get(&code)
-                .map(|wkid| Self(wkid.latest))
-                .ok_or_else(|| unknown("no WKID of EPSG's or Esri's")),
-            None if code.eq_ignore_ascii_case("CRS84") => Ok(Self::WGS84),
-            None => Err(unknown(
+        match code.strip_suffix(".0").unwrap_or(code).parse() {
+            Ok(wkid) if label.split([':', '/']).any(is_wkid_authority) => {
+                Self::from_wkid(wkid).ok_or_else(|| unknown("no WKID of EPSG's or Esri's"))
+            }
+            _ if code.eq_ignore_ascii_case("CRS84") => Ok(Self::WGS84),
+            _ => Err(unknown(
                 "no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT",
             )),
         }
     }
 
-    fn from_wkt(text: &str) -> Result<Self, &'static str> {
-        let mut texts = TEXTS.lock().unwrap();
-        if let Some((_, reference)) = texts.iter().find(|(known, _)| known == text) {
-            return Ok(*reference);
+    fn from_wkid(wkid: u32) -> Option<Self> {
+        if wkid == Self::WGS84.0 {
+            return Some(Self::WGS84);
         }
-        if texts.len() == TEXTS_MAX
-            || text.len() > TEXT_BYTES_MAX
-            || text.matches(['[', '(']).count() > 500
-        {
-            return Err(
-                "past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets",
-            );
+        Code::find(wkid).map(|code| Self(code.latest))
+    }
+
+    /// A WKT that PROJ cannot read, or may not, still serves as a label. Only a transformation needs its meaning.
+    fn from_wkt(text: &str) -> Result<Self, &'static str> {
+        if let Some(reference) = TEXTS.read().unwrap().find(text)? {
+            return Ok(reference);
+        }
+        if text.matches(['[', '(']).count() > TEXT_BRACKETS_MAX {
+            return Err(PAST_LIMIT);
         }
         let keyword = text
             .split('[')
@@ -115,154 +104,132 @@ impl Reference {
         if !(keyword.ends_with("CS") || keyword.ends_with("CRS")) || !text.contains('"') {
             return Err("no WKT of a spatial reference");
         }
-        let reference = identify(text).unwrap_or(Self(FIRST_CUSTOM + texts.len() as u32));
-        texts.push((text.to_owned(), reference));
-        Ok(reference)
+
+        // Only the holder of the database adds a text. Another thread may have added this one meanwhile.
+        let database = proj::database();
+        if let Some(reference) = TEXTS.read().unwrap().find(text)? {
+            return Ok(reference);
+        }
+        let mut wkid = None;
+        let mut is_in_degrees = false;
+        if let Ok(wkt) = CrsWkt::screen(text)
+            && let Ok(crs) = wkt.read(&database)
+        {
+            wkid = identify(&database, &wkt, &crs);
+            is_in_degrees = codes::is_in_degrees(&crs);
+        }
+        Ok(TEXTS.write().unwrap().add(text, wkid, is_in_degrees))
+    }
+
+    fn custom(self) -> Option<Custom> {
+        let index = self.0.checked_sub(FIRST_CUSTOM)?;
+        TEXTS.read().unwrap().customs.get(index as usize).cloned()
     }
 
     /// Whether x and y are a longitude and a latitude.
     pub(crate) fn is_in_degrees(self) -> bool {
-        self == Self::WGS84 || WKIDS.get(&self.0).is_some_and(|wkid| wkid.is_in_degrees)
-    }
-
-    /// Its PROJJSON, its Esri WKT and its probe.
-    fn table_row(code: u32) -> [String; 3] {
-        let table = BufReader::new(flate2::read::GzDecoder::new(
-            &include_bytes!("../../data/definitions.tsv.gz")[..],
-        ));
-        let start = format!("{code}\t");
-        let line = table
-            .lines()
-            .map_while(Result::ok)
-            .find(|line| line.starts_with(&start))
-            .unwrap_or_default();
-        std::array::from_fn(|at| line.split('\t').nth(at + 1).unwrap_or_default().to_owned())
+        if self == Self::WGS84 {
+            return true;
+        }
+        match self.wkid() {
+            Some(wkid) => Code::find(wkid).is_some_and(|code| code.is_in_degrees),
+            None => self.custom().is_some_and(|custom| custom.is_in_degrees),
+        }
     }
 
     pub fn projjson(self) -> Result<String, String> {
-        match self.wkid().map(Self::table_row) {
-            Some([projjson, ..]) => Ok(projjson),
-            None => proj_wkt::to_projjson(&self.definition()?).map_err(|error| error.to_string()),
-        }
-    }
-
-    /// Its horizontal part, with x first.
-    pub(super) fn definition(self) -> Result<CrsDef, String> {
         if self == Self::WGS84 {
-            return proj_core::lookup_epsg(4326)
-                .as_ref()
-                .and_then(horizontal)
-                .ok_or_else(|| "WGS 84 is missing".into());
+            return Ok(include_str!("../../data/wgs84.json").trim_end().to_owned());
         }
-        let built_in = self
-            .wkid()
-            .filter(|code| !WKIDS[code].is_esri)
-            .and_then(proj_core::lookup_epsg);
-        let [_, wkt, probe] = self.wkid().map_or_else(
-            || [String::new(), self.to_string(), String::new()],
-            Self::table_row,
-        );
-        let is_sound = |definition: &CrsDef| match &*probe {
-            "" => built_in.is_some() || is_well_known(&wkt) && heeds_parameters(&wkt),
-            probe => transform::passes(definition, probe),
+        self.projjson_from(&proj::database())
+    }
+
+    fn projjson_from(self, database: &Context) -> Result<String, String> {
+        let Ok(Value::Object(mut members)) =
+            serde_json::from_str(&self.definition(database)?.projjson())
+        else {
+            return Err(format!("{self:.60} cannot be written as PROJJSON"));
         };
-        let parsed = built_in
-            .clone()
-            .map_or_else(|| read_wkt(&wkt), Ok)
-            .map_err(|error| format!("{self:.60} is not supported ({error})"))?;
-        horizontal(&parsed)
-            .filter(is_sound)
-            .ok_or_else(|| format!("the projection of {self:.60} is not supported"))
+        for prose in ["scope", "area", "bbox", "usages", "remarks"] {
+            members.shift_remove(prose);
+        }
+        // Readers trust a code more than the parameters, and any code that this WKT states is not its own.
+        if self.wkid().is_none() {
+            members.shift_remove("id");
+            members.shift_remove("ids");
+        }
+        Ok(Value::Object(members).to_string())
+    }
+
+    /// The part of its definition that x and y are in.
+    pub(super) fn horizontal(self, database: &Context) -> Result<Object<'_>, String> {
+        let crs = self.definition(database)?;
+        crs.to_2d()
+            .ok_or_else(|| format!("{self:.60} has no x and y"))
+    }
+
+    fn definition(self, database: &Context) -> Result<Object<'_>, String> {
+        let Some(custom) = self.custom() else {
+            // Displaying the code must not wait for the database, which the caller holds.
+            Code::find_in(database, self.0);
+            return codes::definition(database, self.0)
+                .ok_or_else(|| format!("{} is no WKID", self.0));
+        };
+        let unsupported = |why: &str| format!("{self:.60} is not supported: {why:.200}");
+        let wkt = CrsWkt::screen(&custom.wkt).map_err(unsupported)?;
+        let crs = wkt.read(database).map_err(|why| unsupported(&why))?;
+        if let Some(name) = wkt.ignored_parameter(database) {
+            let name = excerpt(name.as_bytes());
+            return Err(unsupported(&format!(
+                "its projection has no use for the parameter {name}"
+            )));
+        }
+        Ok(crs)
     }
 }
 
-/// From WKT, the library reads these otherwise than PROJ does.
-fn is_well_known(wkt: &str) -> bool {
-    let wkt = wkt.to_lowercase();
-    ![
-        "krovak",
-        "equidistant",
-        "plate_carree",
-        "\"stereographic\"",
-        "extension[",
-    ]
-    .iter()
-    .any(|word| wkt.contains(word))
-}
-
-/// The library knows some parameters and projections by other names alone.
-fn read_wkt(wkt: &str) -> Result<CrsDef, proj_wkt::ParseError> {
-    const NAMES: [(&str, &str); 7] = [
-        ("Easting at false origin", "False easting"),
-        ("Northing at false origin", "False northing"),
-        ("Longitude of origin", "Longitude of natural origin"),
-        ("\"Albers\"", "\"Albers_Equal_Area\""),
-        ("Albers_Conic_Equal_Area\"]", "Albers_Equal_Area\"]"),
-        ("Lambert Conic Conformal", "Lambert Conformal Conic"),
-        ("\"Gauss_Kruger\"", "\"Transverse_Mercator\""),
-    ];
-    proj_wkt::parse_crs(&NAMES.iter().fold(wkt.to_owned(), |wkt, (theirs, known)| {
-        wkt.replace(theirs, known)
-    }))
-}
-
-/// The library passes over parameters that it does not know, so each must be seen to change the result.
-fn heeds_parameters(wkt: &str) -> bool {
-    let is_heeded = |(at, _)| {
-        let start = at + wkt[at..].find("\",")? + 2;
-        let end = start + wkt[start..].find([',', ']'])?;
-        let value: f64 = wkt[start..end]
-            .trim()
-            .parse()
-            .ok()
-            .filter(|value| ![0.0, 1.0].contains(value))?;
-        let changed =
-            read_wkt(&format!("{}{}{}", &wkt[..start], value * 0.99, &wkt[end..])).ok()?;
-        Some(!changed.semantically_equivalent(&read_wkt(wkt).ok()?))
-    };
-    wkt.to_ascii_uppercase()
-        .match_indices("PARAMETER[")
-        .filter_map(is_heeded)
-        .all(|is_heeded| is_heeded)
-}
-
-fn horizontal(definition: &CrsDef) -> Option<CrsDef> {
-    Some(
-        definition
-            .horizontal_crs()?
-            .with_axis_order(AxisOrder::EastNorth),
-    )
-}
-
-/// The code of a WKT that states one, or that has an Esri name and that name's parameters.
-fn identify(text: &str) -> Option<Reference> {
-    let parsed = read_wkt(text).ok()?;
-    if let Some(wkid) = WKIDS.get(&parsed.epsg()) {
-        return Some(Reference(wkid.latest));
+impl Texts {
+    /// None for a new text for which there is room.
+    fn find(&self, text: &str) -> Result<Option<Reference>, &'static str> {
+        if text.len() > TEXT_BYTES_MAX {
+            return Err(PAST_LIMIT);
+        }
+        match self.references.get(text) {
+            None if self.references.len() >= TEXTS_MAX => Err(PAST_LIMIT),
+            found => Ok(found.copied()),
+        }
     }
-    let name = text.split('"').nth(1)?;
-    let parsed = horizontal(&parsed)?;
-    let mut namesakes: Vec<_> = WKIDS
-        .values()
-        .filter(|wkid| wkid.esri_name == name)
-        .map(|wkid| wkid.latest)
-        .collect();
-    namesakes.sort_unstable();
-    let is_same = |code: &Reference| {
-        code.definition()
-            .is_ok_and(|known| known.semantically_equivalent(&parsed))
-    };
-    namesakes.into_iter().map(Reference).find(is_same)
+
+    fn add(&mut self, text: &str, wkid: Option<u32>, is_in_degrees: bool) -> Reference {
+        let wkt: Arc<str> = text.into();
+        let reference = Reference(wkid.unwrap_or(FIRST_CUSTOM + self.customs.len() as u32));
+        self.references.insert(Arc::clone(&wkt), reference);
+        if wkid.is_none() {
+            self.customs.push(Custom { wkt, is_in_degrees });
+        }
+        reference
+    }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.wkid() {
-            Some(code) if code != 4326 && WKIDS.get(&code).is_some_and(|wkid| wkid.is_esri) => {
-                write!(f, "ESRI:{code}")
-            }
-            Some(code) => write!(f, "EPSG:{code}"),
-            None => f.pad(&TEXTS.lock().unwrap()[(self.0 - FIRST_CUSTOM) as usize].0),
+        if let Some(custom) = self.custom() {
+            return f.pad(&custom.wkt);
         }
+        if *self != Self::WGS84 && Code::find(self.0).is_some_and(|code| code.is_esri) {
+            return write!(f, "ESRI:{}", self.0);
+        }
+        write!(f, "EPSG:{}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_embedded_projjson_of_wgs84_is_that_of_proj() {
+        let from_proj = Reference::WGS84.projjson_from(&proj::database());
+        assert_eq!(Reference::WGS84.projjson(), from_proj);
     }
 }

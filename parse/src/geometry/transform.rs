@@ -1,190 +1,145 @@
 //! Moves positions from one spatial reference to another.
 
-use proj_core::{AreaOfUse, Coord, CrsDef, SelectionOptions, Transform};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
+use super::leg::Leg;
+use super::operation::Operation;
+use super::proj::{self, Context};
 use super::{Position, Reference};
 use crate::value::Misfit;
 
-const NO_SHIFT: &str = "no datum shift between them is published, other than by grid files; \
-                        set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
+const SKIP_ADVICE: &str =
+    "set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
 
+/// One leg, or two that meet in WGS 84.
+#[derive(Clone)]
 pub(super) struct Route(Vec<Leg>);
 
-struct Leg {
-    /// The most accurate first.
-    choices: Vec<(Option<AreaOfUse>, Transform)>,
-    /// Finds the longitude and latitude by which to choose.
-    to_degrees: Option<Transform>,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Request {
+    from: Reference,
+    to: Reference,
+    skips_shift: bool,
 }
 
-/// The geographic reference that `definition` is based on.
-fn base(definition: &CrsDef) -> Option<CrsDef> {
-    let geographic = definition.is_geographic().then(|| definition.clone());
-    definition
-        .base_geographic_crs_epsg()
-        .and_then(proj_core::lookup_epsg)
-        .or(geographic)
-        .or_else(|| {
-            Some(CrsDef::Geographic(proj_core::GeographicCrsDef::new(
-                0,
-                definition.datum().clone(),
-                "",
-            )))
-        })
-}
-
-/// Whether the definition puts a place where PROJ does.
-pub(super) fn passes(definition: &CrsDef, probe: &str) -> bool {
-    let numbers: Vec<f64> = probe
-        .split(' ')
-        .filter_map(|number| number.parse().ok())
-        .collect();
-    let [longitude, latitude, x, y] = numbers[..] else {
-        return true;
-    };
-    let found =
-        base(definition).and_then(|base| Leg::new(&base, definition)?.apply((longitude, latitude)));
-    found.is_some_and(|found| (found.0 - x).hypot(found.1 - y) < 0.1)
-}
-
-/// Directly, or through one of the frames to which national datums are tied.
-fn by_pivot(from: &CrsDef, to: &CrsDef) -> Option<Vec<Leg>> {
-    const PIVOTS: [u32; 7] = [4258, 4617, 4269, 4283, 4674, 9000, 8999];
-    let through = |pivot: CrsDef| Some(vec![Leg::new(from, &pivot)?, Leg::new(&pivot, to)?]);
-    Leg::new(from, to).map(|leg| vec![leg]).or_else(|| {
-        PIVOTS
-            .into_iter()
-            .filter_map(proj_core::lookup_epsg)
-            .find_map(through)
-    })
-}
+/// A search takes milliseconds or more, so each is made once for all decoders. References are limited in number.
+static ROUTES: Mutex<BTreeMap<Request, Result<Route, String>>> = Mutex::new(BTreeMap::new());
 
 impl Route {
     pub fn new(from: Reference, to: Reference, skips_shift: bool) -> Result<Self, String> {
-        let route = || {
-            let source = from.definition()?;
-            let target = to.definition()?;
-            let wgs84 = Reference::WGS84.definition()?;
-            let direct = || Some(vec![Leg::new(&source, &target)?]);
-            let by_wgs84 = || {
-                Some(
-                    by_pivot(&source, &wgs84)?
-                        .into_iter()
-                        .chain(by_pivot(&wgs84, &target)?)
-                        .collect(),
-                )
-            };
-            let unshifted = || {
-                Some(vec![
-                    Leg::new(&source, &base(&source)?)?,
-                    Leg::new(&base(&target)?, &target)?,
-                ])
-            };
-            let declared = || {
-                let has_own_shift = |reference: Reference| {
-                    reference.wkid().is_none() && reference.to_string().contains("TOWGS84")
-                };
-                (has_own_shift(from) || has_own_shift(to)).then(|| Leg::declared(from, to))?
-            };
-            let legs = declared()
-                .or_else(direct)
-                .or_else(by_wgs84)
-                .or_else(|| skips_shift.then(unshifted)?);
-            legs.map(Self).ok_or_else(|| NO_SHIFT.to_owned())
+        let request = Request {
+            from,
+            to,
+            skips_shift,
         };
-        route().map_err(|why: String| format!("cannot transform {from:.60} to {to:.60}: {why}"))
+        let mut routes = ROUTES.lock().unwrap();
+        let route = routes.entry(request).or_insert_with(|| {
+            match &Self::search(from, to, skips_shift) {
+                // The pipelines of a copy are not set up, and take little memory.
+                Ok(route) => Ok(route.clone()),
+                Err(why) => Err(format!("cannot transform {from:.60} to {to:.60}: {why}")),
+            }
+        });
+        route.clone()
+    }
+
+    fn search(from: Reference, to: Reference, skips_shift: bool) -> Result<Self, String> {
+        let database = proj::database();
+        let direct = Leg::new(&database, from, to, skips_shift)?;
+        if direct.has_shift() {
+            return Ok(Self(vec![direct]));
+        }
+        // PROJ joins two shifts only where their areas overlap, and never joins one with a ballpark.
+        if from != Reference::WGS84 && to != Reference::WGS84 {
+            let legs = vec![
+                Leg::new(&database, from, Reference::WGS84, skips_shift)?,
+                Leg::new(&database, Reference::WGS84, to, skips_shift)?,
+            ];
+            let is_usable = |leg: &Leg| leg.has_shift() || leg.uses_ballpark();
+            if legs.iter().all(is_usable) && legs.iter().any(Leg::has_shift) {
+                return Ok(Self(legs));
+            }
+        }
+        if direct.uses_ballpark() {
+            return Ok(Self(vec![direct]));
+        }
+        Err(why_no_shift(&database, &direct)?)
     }
 
     /// The height stays as it is.
     pub fn apply(&self, position: &mut Position) -> Result<(), Misfit> {
-        let moved = self
-            .0
-            .iter()
-            .try_fold((position[0], position[1]), |point, leg| leg.apply(point));
-        let moved = moved.filter(|(x, y)| x.is_finite() && y.is_finite());
-        (position[0], position[1]) = moved
-            .ok_or("lies outside what its spatial reference, or geometry.transform_to, covers")?;
+        let mut point = [position[0], position[1]];
+        for leg in &self.0 {
+            point = leg.apply(point)?;
+        }
+        position[..2].copy_from_slice(&point);
         Ok(())
     }
 }
 
-impl Leg {
-    fn new(source: &CrsDef, target: &CrsDef) -> Option<Self> {
-        let candidates = proj_core::operation_candidates_between(source, target).ok()?;
-        let choice = |candidate: proj_core::CoordinateOperationMetadata| {
-            let options = candidate.id.map_or_else(SelectionOptions::new, |id| {
-                SelectionOptions::new().with_operation(id)
-            });
-            let transform =
-                Transform::from_crs_defs_with_selection_options(source, target, options).ok()?;
-            Some((candidate.area_of_use, transform))
-        };
-        let usable = candidates
-            .into_iter()
-            .filter(|candidate| !candidate.uses_grids && !candidate.deprecated);
-        let mut choices: Vec<_> = usable.filter_map(choice).collect();
-        // Of two neighbours that are equally accurate, PROJ takes the one with the smaller area.
-        let accuracy = |transform: &Transform| {
-            transform
-                .selected_operation()
-                .accuracy
-                .map(|accuracy| accuracy.meters)
-        };
-        let size = |area: &Option<AreaOfUse>| {
-            area.as_ref()
-                .map_or(f64::MAX, |area| width(area) * (area.north - area.south))
-        };
-        for equals in choices.chunk_by_mut(|a, b| accuracy(&a.1) == accuracy(&b.1)) {
-            equals.sort_by(|a, b| size(&a.0).total_cmp(&size(&b.0)));
+fn why_no_shift(database: &Context, leg: &Leg) -> Result<String, String> {
+    let better = leg.better_operations(database)?;
+    let Some(operation) = better.first() else {
+        if leg.has_ballpark() {
+            return Ok(format!(
+                "no datum shift is published for their area; {SKIP_ADVICE}"
+            ));
         }
-        let to_degrees = (choices.len() > 1)
-            .then(|| Transform::from_crs_defs(source, &base(source)?).ok())
-            .flatten();
-        (choices.len() == 1 || to_degrees.is_some()).then_some(Self {
-            choices,
-            to_degrees,
-        })
+        return Ok("PROJ has no operation between them".into());
+    };
+    let grids = operation.missing_grids().join(" and ");
+    let mut reason = format!("the datum shift needs the grid {grids}; install it in PROJ_DATA");
+    if leg.has_ballpark() {
+        reason += &format!(", or {SKIP_ADVICE}");
     }
+    Ok(reason)
+}
 
-    /// A WKT that states its own shift.
-    fn declared(from: Reference, to: Reference) -> Option<Vec<Self>> {
-        let transform =
-            proj_wkt::transform_from_crs_strings_horizontal(&from.to_string(), &to.to_string())
-                .ok()?;
-        let is_x_first = |side: &CrsDef| side.axis_order() == Some(proj_core::AxisOrder::EastNorth);
-        (is_x_first(transform.source_crs()) && is_x_first(transform.target_crs())).then(|| {
-            vec![Self {
-                choices: vec![(None, transform)],
-                to_degrees: None,
-            }]
-        })
-    }
+/// How positions get from one reference to another.
+#[derive(Debug)]
+pub struct Transformation {
+    pub from: Reference,
+    pub to: Reference,
+    /// Those of which each point takes the best for its place.
+    pub operations: Vec<Operation>,
+    /// Those that would be more accurate somewhere, but lack a grid.
+    pub better_operations: Vec<Operation>,
+    pub elsewhere: Elsewhere,
+}
 
-    fn apply(&self, point: (f64, f64)) -> Option<(f64, f64)> {
-        let Some(to_degrees) = &self.to_degrees else {
-            return self.choices[0].1.convert(point).ok();
+/// What becomes of a point that is far from the area of every operation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Elsewhere {
+    NearestOperation,
+    Ballpark,
+    Reject,
+}
+
+/// Every transformation that the decoders of this process have needed, for their settings or for a record.
+pub fn transformations_in_use() -> Result<Vec<Transformation>, String> {
+    let routes = ROUTES.lock().unwrap();
+    let database = proj::database();
+    let describe = |leg: &Leg| {
+        let elsewhere = if leg.uses_ballpark() {
+            Elsewhere::Ballpark
+        } else if leg.has_ballpark() {
+            Elsewhere::Reject
+        } else {
+            Elsewhere::NearestOperation
         };
-        let place = to_degrees.convert(Coord::new(point.0, point.1)).ok()?;
-        // Outside every area the nearest shift applies, where PROJ would apply none.
-        let away =
-            |area: &Option<AreaOfUse>| area.as_ref().map_or(0.0, |area| distance(area, place));
-        self.choices
-            .iter()
-            .min_by(|a, b| away(&a.0).total_cmp(&away(&b.0)))?
-            .1
-            .convert(point)
-            .ok()
-    }
-}
-
-fn width(area: &AreaOfUse) -> f64 {
-    area.east - area.west + if area.east < area.west { 360.0 } else { 0.0 }
-}
-
-fn distance(area: &AreaOfUse, place: Coord) -> f64 {
-    let east_of_west = (place.x - area.west).rem_euclid(360.0);
-    let across = (east_of_west - width(area))
-        .min(360.0 - east_of_west)
-        .max(0.0);
-    across + (area.south - place.y).max(place.y - area.north).max(0.0)
+        Ok(Transformation {
+            from: leg.from,
+            to: leg.to,
+            operations: leg.operations(),
+            better_operations: leg.better_operations(&database)?,
+            elsewhere,
+        })
+    };
+    routes
+        .values()
+        .flatten()
+        .flat_map(|route| &route.0)
+        .map(describe)
+        .collect()
 }

@@ -1,6 +1,6 @@
 mod allocation;
-mod avro;
 mod antimeridian;
+mod avro;
 mod binary;
 mod delimited;
 mod esri;
@@ -11,6 +11,7 @@ mod json;
 mod kernels;
 mod kura;
 mod locales;
+mod references;
 mod sentinels;
 mod support;
 mod times;

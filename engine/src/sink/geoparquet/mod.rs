@@ -51,7 +51,7 @@ impl Folder {
                 field.name().clone(),
                 schema::reference(field).map_or_else(
                     || schema::kind(field).to_string(),
-                    |reference| format!("geometry in {reference}"),
+                    |reference| format!("{}{reference}", columns::GEOMETRY_IN),
                 ),
             )
         };
