@@ -62,7 +62,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if let Some(topics) = topics {
         check_positions(&feed, topics, destination.holdings()?)?;
     }
-    decode(feed, &sample, parcel).map(|()| Finish::Clean)
+    decode(feed, &sample, parcel)?;
+    super::check_transform::report()?;
+    Ok(Finish::Clean)
 }
 
 fn check_topics(feed: &Feed) -> Result<Topics> {

@@ -2,6 +2,7 @@
 
 mod check;
 mod check_members;
+mod check_transform;
 mod demo;
 mod import;
 mod infer;

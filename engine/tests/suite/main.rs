@@ -9,6 +9,7 @@ mod examples;
 mod failover;
 mod feed_file;
 mod file_source;
+mod grids;
 mod http;
 mod import;
 mod inference;
