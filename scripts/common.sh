@@ -63,7 +63,16 @@ need_packages() {
 
 need_build_tools() {
   command -v cargo >/dev/null || fail "Install Rust 1.89 or later first: https://rustup.rs"
-  need_packages build-essential cmake pkg-config sqlite3 libsasl2-dev libssl-dev libtiff-dev
+  need_packages build-essential cmake pkg-config python3 sqlite3 libsasl2-dev libssl-dev libtiff-dev
+}
+
+# PROJ takes minutes to build, and Cargo builds it anew for each profile, target and workspace. This builds the
+# workspace, and makes the folder `with_proj`, in which Cargo links that PROJ instead. It is optimized in any profile.
+share_proj() {
+  with_proj=$root/target/with-proj
+  mkdir -p "$with_proj/.cargo"
+  cargo build --manifest-path "$root/Cargo.toml" --locked --workspace --all-targets --message-format json-render-diagnostics |
+    python3 "$root/scripts/shared_proj.py" "$(rustc --print host-tuple)" >"$with_proj/.cargo/config.toml"
 }
 
 need_maven() {
