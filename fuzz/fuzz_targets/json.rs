@@ -1,4 +1,4 @@
-//! JSON must read as serde_json reads it, and as a file in pieces must give the events that it gives whole.
+//! JSON must read as serde_json reads it, and give the same values in pieces and across the end of a window.
 #![no_main]
 
 use geosluice_fuzz::*;
@@ -17,14 +17,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             flatten: Some(true),
             ..Format::default()
         };
-        let settings = settings(
-            format,
-            "id ARRAY<STRUCT<a: INT DEFAULT '1'>>, s STRING, o_m MAP<STRING, DATE>",
-        );
-        let events = |counts: Option<(usize, usize)>| counts.unwrap().0;
-        assert_eq!(
-            events(stream(&settings, data, 1 + data.len() % 13)),
-            events(decode(&settings, &[data]))
-        );
+        let fields = "id ARRAY<STRUCT<a: INT DEFAULT '1'>>, s STRING, o_m MAP<STRING, DATE>";
+        let settings = settings(format, fields);
+        let whole = decode_one(&settings, data).unwrap();
+
+        let padding = padding(2 * WINDOW_BYTES, data);
+        let padded = decode(&settings, &[&padding, data, data]).unwrap();
+        assert_eq!(padded, [Vec::new(), whole.clone(), whole.clone()]);
+
+        let in_pieces = stream(&settings, data.chunks(1 + data.len() % 13));
+        assert_eq!(events(in_pieces), events(whole));
     }
 });

@@ -1,6 +1,18 @@
 //! What the targets share.
 
-use geosluice_parse::{Decoded, Decoder, Field, Format, Settings, Slab, Stream, ddl};
+use arrow_array::RecordBatch;
+use geosluice_parse::{Decoded, Decoder, Fault, Field, Format, Settings, Slab, Stream, ddl};
+
+/// Delimited text is read in windows of this size, and JSON in windows of twice that.
+pub const WINDOW_BYTES: usize = 16 << 10;
+
+/// What became of one record.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    /// A batch of one row.
+    Event(RecordBatch),
+    Reject(Fault, Vec<u8>),
+}
 
 pub fn settings(format: Format, fields: &str) -> Settings {
     with_fields(format, ddl::fields(fields).unwrap())
@@ -28,52 +40,91 @@ pub fn first_line(data: &[u8]) -> (String, &[u8]) {
     )
 }
 
-fn count(decoded: &Decoded, counts: &mut (usize, usize)) -> Result<(), ()> {
-    decoded
-        .events
-        .columns()
-        .iter()
-        .for_each(|column| column.to_data().validate_full().unwrap());
-    *counts = (
-        counts.0 + decoded.events.num_rows(),
-        counts.1 + decoded.rejects().count(),
-    );
+/// Blank text after which a window ends within `data`, at a place that depends on it.
+pub fn padding(window_bytes: usize, data: &[u8]) -> Vec<u8> {
+    let sum: usize = data.iter().map(|&byte| usize::from(byte)).sum();
+    let mut padding = vec![b' '; window_bytes - sum % data.len().clamp(1, window_bytes / 2)];
+    *padding.last_mut().unwrap() = b'\n';
+    padding
+}
+
+/// Adds each record's outcome to those of its message.
+fn collect(decoded: &Decoded, messages: &mut [Vec<Outcome>]) -> Result<(), ()> {
+    for column in decoded.events.columns() {
+        column.to_data().validate_full().unwrap();
+    }
+    let mut records = Vec::new();
+    for (row, origin) in decoded.origins.iter().enumerate() {
+        let event = Outcome::Event(decoded.events.slice(row, 1));
+        records.push((origin.message as usize, origin.record, event));
+    }
+    for reject in decoded.rejects() {
+        let outcome = Outcome::Reject(reject.fault, reject.raw);
+        records.push((reject.message, reject.record, outcome));
+    }
+    records.sort_by_key(|(message, record, _)| (*message, *record));
+    for (message, _, outcome) in records {
+        messages[message].push(outcome);
+    }
     Ok(())
 }
 
-/// How many events and rejects the messages give, unless the settings are refused.
-pub fn decode(settings: &Settings, messages: &[&[u8]]) -> Option<(usize, usize)> {
+/// The outcomes of each message, unless the settings are refused.
+pub fn decode(settings: &Settings, messages: &[&[u8]]) -> Option<Vec<Vec<Outcome>>> {
     let mut slab = Slab::default();
-    let mut counts = (0, 0);
-    messages.iter().for_each(|message| slab.push(message));
+    for message in messages {
+        slab.push(message);
+    }
+    let mut outcomes = vec![Vec::new(); messages.len()];
     Decoder::new(settings)
         .ok()?
-        .decode(&mut slab, |decoded| count(&decoded, &mut counts))
-        .ok()
-        .map(|()| counts)
+        .decode(&mut slab, |decoded| collect(&decoded, &mut outcomes))
+        .unwrap();
+    Some(outcomes)
 }
 
-/// The same for a file that comes in pieces.
-pub fn stream(settings: &Settings, file: &[u8], piece_bytes: usize) -> Option<(usize, usize)> {
-    let mut decoder = Decoder::new(settings).ok()?;
+pub fn decode_one(settings: &Settings, message: &[u8]) -> Option<Vec<Outcome>> {
+    decode(settings, &[message])?.pop()
+}
+
+/// The outcomes of a file that comes in these pieces.
+pub fn stream<'a>(settings: &Settings, pieces: impl Iterator<Item = &'a [u8]>) -> Vec<Outcome> {
+    let mut decoder = Decoder::new(settings).unwrap();
     let mut stream = Stream::default();
-    let mut counts = (0, 0);
-    let mut pieces = file.chunks(piece_bytes).chain([&[][..]]);
-    pieces
-        .try_for_each(|piece| {
-            stream.push(&mut decoder, piece, |decoded| count(&decoded, &mut counts))
-        })
-        .ok()
-        .map(|()| counts)
+    let mut outcomes = [Vec::new()];
+    for piece in pieces.chain([&[][..]]) {
+        stream
+            .push(&mut decoder, piece, |decoded| {
+                collect(&decoded, &mut outcomes)
+            })
+            .unwrap();
+    }
+    let [outcomes] = outcomes;
+    outcomes
 }
 
-/// A value among many takes the vector path, and one alone does not. Both must agree, with no effect on a neighbour.
-pub fn assert_alike_alone_and_repeated(settings: &Settings, message: &[u8]) {
-    let Some((events, rejects)) = decode(settings, &[message]) else {
-        return;
+pub fn events(outcomes: Vec<Outcome>) -> Vec<RecordBatch> {
+    let event = |outcome| match outcome {
+        Outcome::Event(event) => Some(event),
+        Outcome::Reject(..) => None,
     };
-    assert_eq!(
-        decode(settings, &[message; 12]),
-        Some((12 * events, 12 * rejects))
-    );
+    outcomes.into_iter().filter_map(event).collect()
+}
+
+/// A value among many takes the vector path, and one alone does not. Each copy must have the same outcome, also
+/// beside a cut one whose values are taken back. Returns that outcome.
+pub fn assert_alike_alone_and_repeated(
+    settings: &Settings,
+    message: &[u8],
+) -> Option<Vec<Outcome>> {
+    let alone = decode_one(settings, message)?;
+    let mut messages = vec![message; 12];
+    let cut = &message[..message.len() * 3 / 4];
+    messages.extend([cut, message]);
+    let mut outcomes = decode(settings, &messages)?;
+    assert_eq!(Some(outcomes.remove(12)), decode_one(settings, cut));
+    for outcome in outcomes {
+        assert_eq!(outcome, alone);
+    }
+    Some(alone)
 }
