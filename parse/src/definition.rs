@@ -92,7 +92,7 @@ fn as_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<S
     serde_json::Value::deserialize(deserializer).map(|value| default_text(&value))
 }
 
-pub(crate) fn default_text(value: &serde_json::Value) -> Option<String> {
+fn default_text(value: &serde_json::Value) -> Option<String> {
     (!value.is_null()).then(|| {
         value
             .as_str()

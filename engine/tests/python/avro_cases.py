@@ -1,7 +1,7 @@
 """Values for the Avro sink, each with the bytes that fastavro writes for it.
 
-    avro_cases.py values      prints a line for each case: the column's type, its JSON, the schema and the outcome
-    avro_cases.py file PATH   writes a container of mixed unions and logical types, and prints each record's bytes
+avro_cases.py values      prints a line for each case: the column's type, its JSON, the schema and the outcome
+avro_cases.py file PATH   writes a container of mixed unions and logical types, and prints each record's bytes
 """
 
 import io

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
 use crate::ddl::TYPE_DEPTH_MAX;
-use crate::definition::{Field, ReaderType, Type, default_text};
+use crate::definition::{Field, ReaderType, Type};
 use crate::settings::Limits;
 
 /// Named types that each use the one before twice would otherwise make any number.
@@ -99,11 +99,12 @@ impl Schema {
                 &mut json,
             )
             .ok()?;
-        default_text(&serde_json::from_slice(&json).ok()?).map(|text| match json.first() {
-            // A number keeps all its digits.
-            Some(b'-' | b'0'..=b'9') => String::from_utf8_lossy(&json).into_owned(),
-            _ => text,
-        })
+        // All but a string stays as it is, so that each number keeps all its digits.
+        match &json[..] {
+            b"null" => None,
+            [b'"', ..] => serde_json::from_slice(&json).ok(),
+            _ => String::from_utf8(json).ok(),
+        }
     }
 }
 
@@ -162,7 +163,11 @@ impl Walk<'_> {
         let field = |branch: usize| {
             let named = schema.details.get(&branch);
             let aliases = named.iter().flat_map(|named| &named.aliases);
-            let aliases: Vec<_> = aliases.map(|alias| short_name(alias).to_owned()).collect();
+            // The full name tells two branches apart whose short names are the same.
+            let mut aliases: Vec<_> = aliases
+                .flat_map(|alias| [alias.clone(), short_name(alias).to_owned()])
+                .collect();
+            aliases.dedup();
             Field {
                 aliases: Some(aliases).filter(|aliases| !aliases.is_empty()),
                 reader_type: schema.reader_type(branch),

@@ -203,9 +203,15 @@ impl Schema {
         let at = self.push(&label, Node::Null);
         self.named.insert(full_name.clone(), at);
         let names = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).ok();
+        let mut aliases = names(&json["aliases"]).unwrap_or_default();
+        for alias in &mut aliases {
+            if !alias.contains('.') && !namespace.is_empty() {
+                *alias = format!("{namespace}.{alias}");
+            }
+        }
         let named = Named {
             full_name,
-            aliases: names(&json["aliases"]).unwrap_or_default(),
+            aliases,
             default: json["default"].as_str().map(str::to_owned),
             symbols: Arc::new(names(&json["symbols"]).into_iter().flatten().collect()),
         };

@@ -8,6 +8,8 @@ use super::{Node, Schema};
 
 /// Each union in a default tries its branches in turn, so nested ones multiply.
 const DEFAULT_STEPS_MAX: usize = 1 << 16;
+/// A default that leaves out a member of its own type would never end.
+const DEFAULT_DEPTH_MAX: usize = 128;
 
 pub fn write_long(value: i64, out: &mut Vec<u8>) {
     let mut rest = (value << 1 ^ value >> 63) as u64;
@@ -40,17 +42,25 @@ pub fn write_block<T>(
 impl Schema {
     /// Appends a default in Avro's encoding. `None` if it does not suit the node.
     pub fn write_default(&self, node: usize, value: &Value, out: &mut Vec<u8>) -> Option<()> {
-        self.write_json(node, value, &Cell::new(DEFAULT_STEPS_MAX), out)
+        self.write_json(
+            node,
+            value,
+            DEFAULT_DEPTH_MAX,
+            &Cell::new(DEFAULT_STEPS_MAX),
+            out,
+        )
     }
 
     fn write_json(
         &self,
         node: usize,
         value: &Value,
+        depth_left: usize,
         steps_left: &Cell<usize>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         steps_left.set(steps_left.get().checked_sub(1)?);
+        let depth_left = depth_left.checked_sub(1)?;
         let latin1 = || {
             value
                 .as_str()?
@@ -73,37 +83,27 @@ impl Schema {
                 out,
             ),
             Node::Array(item) => write_block(value.as_array()?.iter(), out, |value, out| {
-                self.write_json(*item, value, steps_left, out)
+                self.write_json(*item, value, depth_left, steps_left, out)
             })?,
             Node::Map(item) => write_block(value.as_object()?.iter(), out, |(key, value), out| {
                 write_bytes(key.as_bytes(), out);
-                self.write_json(*item, value, steps_left, out)
+                self.write_json(*item, value, depth_left, steps_left, out)
             })?,
             Node::Union(branches) => {
                 let start = out.len();
                 let mut suits = |index: usize| {
                     out.truncate(start);
                     write_long(index as i64, out);
-                    self.write_json(branches[index], value, steps_left, out)
+                    self.write_json(branches[index], value, depth_left, steps_left, out)
                         .is_some()
                 };
                 (0..branches.len()).find(|&index| suits(index))?;
             }
             Node::Record(members) => {
+                let object = value.as_object()?;
                 for member in members {
-                    let is_flat = |default: &&Value| {
-                        !default.is_object() && !default.is_array()
-                            || **default == Value::Array(Vec::new())
-                    };
-                    self.write_json(
-                        member.node,
-                        value
-                            .as_object()?
-                            .get(&member.name)
-                            .or(member.default.as_ref().filter(is_flat))?,
-                        steps_left,
-                        out,
-                    )?;
+                    let value = object.get(&member.name).or(member.default.as_ref())?;
+                    self.write_json(member.node, value, depth_left, steps_left, out)?;
                 }
             }
         }

@@ -129,6 +129,62 @@ fn flattened_members_are_resolved_too() {
 }
 
 #[test]
+fn a_value_that_is_no_union_finds_its_flattened_branch() {
+    let read = |writer: &str, fields: &str, message: &[u8]| {
+        let writer = record(&[("k", r#""int""#), ("v", writer)]);
+        read_one(&feed("flatten = true", &writer, fields), message).unwrap()
+    };
+    let branches = "k INT, v_long LONG, v_Point_x INT";
+    assert_eq!(read(r#""int""#, branches, b"\x02\x06"), "1|3|null");
+    assert_eq!(
+        read(r#"["null","int"]"#, branches, b"\x02\x02\x06"),
+        "1|3|null"
+    );
+    let position = "k INT, v_lat DOUBLE, v_long DOUBLE";
+    assert_eq!(read(r#""long""#, position, b"\x02\x06"), "1|null|null");
+}
+
+#[test]
+fn aliases_that_differ_only_in_their_namespace_name_different_branches() {
+    let named = |name: &str, alias: &str, member: &str| {
+        format!(
+            r#"{{"type":"record","name":"{name}","aliases":[{alias}],"fields":[{{"name":"{member}","type":"int"}}]}}"#
+        )
+    };
+    let writer = format!("[{},{}]", named("a.P", "", "x"), named("b.P", "", "y"));
+    let reader = format!(
+        "[{},{}]",
+        named("A", r#""a.P""#, "x"),
+        named("b.B", r#""P""#, "y")
+    );
+    let reader = record(&[("v", &reader)]);
+    assert_eq!(resolve(&writer, &reader, b"\0\x04").unwrap(), "{{2}|null}");
+    assert_eq!(
+        resolve(&writer, &reader, b"\x02\x04").unwrap(),
+        "{null|{2}}"
+    );
+}
+
+#[test]
+fn a_nested_default_keeps_its_digits_and_its_members_own_defaults() {
+    let with_default = |kind: &str, default: &str| {
+        let added = format!(r#"{kind},"default":{default}"#);
+        let reader = record(&[("v", r#""int""#), ("added", &added)]);
+        resolve(r#""int""#, &reader, b"\x02").unwrap()
+    };
+    let decimals = r#"{"type":"array","items":{"type":"bytes","logicalType":"decimal","precision":20,"scale":2}}"#;
+    assert_eq!(
+        with_default(decimals, r#"["\u0011\"\u0010\u00f4}\u00e9\u0081\u0015"]"#),
+        "1|[12345678901234567.89]"
+    );
+    let nested = r#"{"type":"record","name":"N","fields":[{"name":"a","type":{"type":"array","items":"int"},"default":[7]}]}"#;
+    assert_eq!(with_default(nested, "{}"), "1|{[7]}");
+    let endless =
+        r#"{"type":"record","name":"N","fields":[{"name":"next","type":"N","default":{}}]}"#;
+    assert_eq!(with_default(endless, "{}"), "1|null");
+}
+
+#[test]
 fn bytes_are_text_only_if_they_are_utf8_and_never_a_number() {
     let fixed = r#"{"type":"fixed","name":"F","size":2}"#;
     assert_eq!(resolve(fixed, "v STRING", b"hi").unwrap(), "hi");

@@ -174,7 +174,8 @@ impl Planner<'_> {
         let may_be_branch = match node {
             Node::Null => return None,
             Node::Record(_) => source.is_branch || !has_own_fields,
-            _ => source.is_branch || is_union,
+            Node::Map(_) => source.is_branch || is_union,
+            _ => source.is_branch || is_union || scope.may_have_branches(prefix),
         };
         if may_be_branch {
             if let Some(found) = scope.branch(schema, source.node, prefix) {

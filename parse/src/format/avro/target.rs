@@ -43,14 +43,19 @@ pub(super) struct Scope {
     pub may_be_union: bool,
     /// The members whose names have a namespace, by their short names.
     qualified: Vec<(String, usize)>,
+    /// The members of a type that no record, enum or fixed is read as.
+    plain_names: Vec<String>,
+}
+
+fn may_be_named_type(field: &Field) -> bool {
+    matches!(
+        field.kind,
+        Type::Struct(_) | Type::String | Type::Binary | Type::Decimal(..)
+    )
 }
 
 fn may_be_branch(field: &Field) -> bool {
-    let may_be_named = matches!(
-        field.kind,
-        Type::Struct(_) | Type::String | Type::Binary | Type::Decimal(..)
-    );
-    may_be_named || UNNAMED_TYPES.contains(&&*field.name)
+    may_be_named_type(field) || UNNAMED_TYPES.contains(&&*field.name)
 }
 
 /// The types that the specification promotes a type to.
@@ -71,7 +76,9 @@ impl Scope {
         let qualified = (0..fields.len())
             .filter(|&field| fields[field].name.contains('.'))
             .map(|field| (short_name(&fields[field].name).to_owned(), field));
+        let plain = fields.iter().filter(|field| !may_be_named_type(field));
         Self {
+            plain_names: plain.map(|field| field.name.clone()).collect(),
             names: FieldNames::new(fields, None),
             targets: fields.iter().map(target).collect(),
             reader_type: reader_type.cloned(),
@@ -115,6 +122,14 @@ impl Scope {
                 .is_some()
         };
         UNNAMED_TYPES.into_iter().filter(is_field).count() >= 2
+    }
+
+    /// As `may_be_union`, for the flattened fields after `prefix`. One with a further `_` may be part of a record.
+    pub fn may_have_branches(&self, prefix: &str) -> bool {
+        self.plain_names
+            .iter()
+            .filter_map(|name| name.strip_prefix(prefix))
+            .all(|rest| UNNAMED_TYPES.contains(&rest) || rest.contains('_'))
     }
 
     /// Whether a member with this name would fill any field.
