@@ -174,6 +174,8 @@ impl Column {
         let null_values = null_values.unwrap_or_default();
         let sentinels = if field.kind.is_number() {
             Sentinels::of_numbers(null_values, number_reader(field, key, settings)?)
+        } else if matches!(field.kind, Type::Timestamp | Type::Date) {
+            Sentinels::of_times(null_values)
         } else {
             Sentinels::of_words(null_values)
         };

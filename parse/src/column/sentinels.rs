@@ -4,7 +4,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use crate::definition::NullValue;
 use crate::value::localized::NumberReader;
-use crate::value::number::Number;
+use crate::value::number::{Number, scaled};
 use crate::value::standard::standard_time;
 use crate::value::typed::{Value, midnight};
 use crate::value::{Misfit, trim};
@@ -20,6 +20,7 @@ pub(super) struct Sentinels {
     instants: Vec<i64>,
     reader: NumberReader,
     is_any: bool,
+    is_of_times: bool,
 }
 
 fn plain_form(text: &[u8]) -> Result<Vec<u8>, Misfit> {
@@ -38,6 +39,13 @@ impl Sentinels {
         }
     }
 
+    pub fn of_times(values: &[NullValue]) -> Self {
+        Self {
+            is_of_times: true,
+            ..Self::of_words(values)
+        }
+    }
+
     /// A word is read in the field's locale if it can be. A number in the feed file is in no locale.
     pub fn of_numbers(values: &[NullValue], mut reader: NumberReader) -> Self {
         let mut words = Vec::new();
@@ -48,8 +56,12 @@ impl Sentinels {
             if plain.is_ok() && !matches!(value, NullValue::Word(_)) {
                 numbers.extend(plain);
             } else {
-                numbers.extend(reader.read(&word, plain_form).or(plain));
-                words.push(word);
+                let number = reader.read(&word, plain_form).or(plain);
+                // The German `1.000` is not the JSON number 1.000.
+                if number.as_ref().is_ok_and(|number| *number == word) || number.is_err() {
+                    words.push(word);
+                }
+                numbers.extend(number);
             }
         }
         Self {
@@ -75,7 +87,15 @@ impl Sentinels {
     #[inline]
     pub fn has_word(&self, text: &[u8]) -> bool {
         let text = trim(text);
-        self.words.iter().any(|word| word == text)
+        self.words.iter().any(|word| word == text) || self.is_of_times && self.has_count(text)
+    }
+
+    /// An epoch count may be written with a fraction, as `0.0`.
+    fn has_count(&self, text: &[u8]) -> bool {
+        !self.counts.is_empty()
+            && text.ends_with(b"0")
+            && scaled(text, 0)
+                .is_ok_and(|count| self.counts.iter().any(|&known| count == known.into()))
     }
 
     /// For a text that did not fit its column, as 99999.0 does not fit a short.

@@ -105,3 +105,17 @@ fn json_and_avro_have_the_same_sentinels() {
         ["null|null", "null|null", "1.5|1970-01-01T00:00:00.001"]
     );
 }
+
+#[test]
+fn an_epoch_count_is_null_with_a_fraction_too() {
+    let format = "date_format = 'epoch_seconds'\nnull_values = [0]";
+    assert_read(format, "timestamp", &["0", "0.0", "0.000"], &["0.50", "10"]);
+}
+
+#[test]
+fn a_word_in_a_locale_is_not_the_json_number_that_looks_like_it() {
+    let format = "[format]\ntype = 'json'\nlocale = 'de-DE'\nnull_values = ['1.000']";
+    let messages = [r#"{"v":1.000}"#, r#"{"v":"1.000"}"#, r#"{"v":1000}"#];
+    let outcome = decode(&settings(format, "v:double"), &messages);
+    assert_eq!(outcome.rows, ["1", "null", "null"]);
+}
