@@ -1,7 +1,7 @@
 //! The part of `check` that finds a field which locates or tags events, and which no sampled record has.
 
-use geosluice_parse::infer::Sample;
-use geosluice_parse::{Decoder, Field, Need, Type};
+use geosluice_parse::infer::{Sample, built_in_fields};
+use geosluice_parse::{Decoder, Field, FormatType, Need, Type};
 
 use crate::config::Feed;
 use crate::error::{Error, Result};
@@ -11,13 +11,15 @@ const NAMED_MAX: usize = 3;
 
 /// `decoder` has read the sample.
 pub fn check(feed: &Feed, sample: &Sample, decoder: &Decoder, has_events: bool) -> Result<()> {
-    let needs = decoder.unmet_needs();
+    let mut needs = decoder.unmet_needs();
     if needs.is_empty() {
         return Ok(());
     }
     let members = members_of(feed, sample);
+    // An Avro schema also has the members of a record that was null in every sampled message.
+    needs.retain(|need| !members.contains(&need.field));
     // A sample that cannot be read at all says nothing about its members.
-    if members.is_empty() && !has_events {
+    if needs.is_empty() || members.is_empty() && !has_events {
         return Ok(());
     }
     let lines: Vec<_> = needs.iter().map(|need| explain(need, &members)).collect();
@@ -30,6 +32,11 @@ fn members_of(feed: &Feed, sample: &Sample) -> Vec<String> {
     let mut members = Vec::new();
     if let Ok(Some(inferred)) = inference::infer_quietly(feed, sample) {
         add_members("", &inferred.definition.fields, &mut members);
+    } else if feed.format.kind() == FormatType::Avro
+        && let Ok(Some(fields)) = built_in_fields(&feed.settings().format)
+    {
+        // Bare messages show no schema. They were written with the feed's.
+        add_members("", &fields, &mut members);
     }
     members
 }

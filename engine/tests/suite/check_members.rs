@@ -46,3 +46,19 @@ fn one_record_with_the_member_is_enough_even_if_it_is_null() {
     let data = r#"{"id":"a"} {"id":"b","LON":null,"lat":null}"#;
     site(PLACE, POINT, data).run("check feed.toml").expect(0);
 }
+
+#[test]
+fn a_member_of_the_avro_schema_is_enough_even_within_a_null() {
+    let place = r#"{"type":"record","name":"P","fields":[{"name":"lon","type":"double"},{"name":"lat","type":"double"}]}"#;
+    let schema = format!(
+        r#"{{"type":"record","name":"R","fields":[{{"name":"at","type":["null",{place}]}}]}}"#
+    );
+    let site = Site::with_feed(&format!(
+        "name = 'n'
+        source = {{ type = 'file', paths = 'data' }}
+        format = {{ type = 'avro', schema = '{schema}' }}
+        geometry = {{ x = 'at.lon', y = 'at.lat' }}"
+    ));
+    site.write("data", [0]);
+    site.run("check feed.toml").expect(0);
+}
