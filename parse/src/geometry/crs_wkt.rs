@@ -98,6 +98,12 @@ impl<'a> CrsWkt<'a> {
             if number == 0.0 || number == 1.0 {
                 continue;
             }
+            // Esri writes the latitude of a Lambert projection with one parallel twice.
+            if self.text[name.clone()].eq_ignore_ascii_case("Standard_Parallel_1")
+                && self.parameter("Latitude_Of_Origin") == Some(number)
+            {
+                continue;
+            }
             let mut changed = self.text.to_owned();
             changed.replace_range(value.clone(), &(number * 0.99).to_string());
             if projection(&changed).as_ref() == Some(&original) {
@@ -105,6 +111,35 @@ impl<'a> CrsWkt<'a> {
             }
         }
         None
+    }
+
+    /// Simplified WKT2 leaves out a parameter's unit where it is the system's, but PROJ then takes metres or degrees.
+    pub fn has_doubtful_units(&self) -> bool {
+        let is_within = |node: &Node, keyword: &str| {
+            node.parent
+                .is_some_and(|parent| self.nodes[parent].keyword == keyword)
+        };
+        let is_unit = |keyword: &str| keyword.to_ascii_uppercase().ends_with("UNIT");
+        let lacks_unit = |node: &Node| {
+            is_within(node, "CONVERSION") && !self.values(node).into_iter().skip(2).any(is_unit)
+        };
+        let is_other_unit = |node: &Node| {
+            let is_usual = |factor: f64| factor == 1.0 || (factor.to_degrees() - 1.0).abs() < 1e-6;
+            is_unit(&node.keyword)
+                && !is_within(node, "PARAMETER")
+                && !self.number(node).is_some_and(is_usual)
+        };
+        self.parameters().any(lacks_unit) && self.nodes.iter().any(is_other_unit)
+    }
+
+    fn parameter(&self, name: &str) -> Option<f64> {
+        let mut parameters = self.parameters();
+        self.number(parameters.find(|node| self.values(node)[0].eq_ignore_ascii_case(name))?)
+    }
+
+    /// The value that follows a node's name.
+    fn number(&self, node: &Node) -> Option<f64> {
+        self.values(node).get(1)?.parse().ok()
     }
 
     /// Those of its projection.

@@ -210,7 +210,7 @@ impl Locate {
         }
     }
 
-    /// Each row's reference. An empty field means the default.
+    /// Each row's reference. An empty field means the default, and so do the SRIDs that mean none.
     fn references(
         &self,
         columns: &[ArrayRef],
@@ -220,13 +220,15 @@ impl Locate {
         let column = at(columns, path);
         let texts = column.as_string_opt::<i32>();
         let numbers = texts.is_none().then(|| doubles(column));
+        let parse = |text: &str| match text.trim() {
+            "" | "0" | "-1" => Ok(self.reference),
+            text => Reference::parse(text),
+        };
         let reference = |row: usize| {
             let parsed = match (texts, &numbers) {
-                (Some(texts), _) if column.is_valid(row) && !texts.value(row).trim().is_empty() => {
-                    Reference::parse(texts.value(row))
-                }
+                (Some(texts), _) if column.is_valid(row) => parse(texts.value(row)),
                 (_, Some(numbers)) if column.is_valid(row) => {
-                    Reference::parse(&numbers.value(row).to_string())
+                    parse(&numbers.value(row).to_string())
                 }
                 _ => Ok(self.reference),
             };
@@ -250,19 +252,18 @@ impl Locate {
         for (row, value) in values.iter().enumerate() {
             if let Some(value) = value {
                 let own = Some(wkb::reference(value)).filter(|&own| own != Reference::UNSET);
-                let placing = self
-                    .placer
-                    .from(own.unwrap_or(references.map_or(self.reference, |all| all[row])));
+                let source = own.unwrap_or(references.map_or(self.reference, |all| all[row]));
+                let result = self.placer.target.unwrap_or(source);
                 let placed = if let Some((mut position, _)) = wkb::as_point(value) {
-                    placing
+                    self.placer
+                        .from(source)
                         .place(&mut position)
-                        .map(|()| wkb::push_point(position, placing.result, &mut bytes))
+                        .map(|()| wkb::push_point(position, result, &mut bytes))
                         .map_err(|(_, fault)| fault)
                 } else {
-                    let (shape, _) = wkb::read(value);
-                    placing
-                        .place_shape(shape)
-                        .map(|shape| wkb::write(&shape, Some(placing.result), &mut bytes))
+                    self.placer
+                        .place_shape(source, value)
+                        .map(|shape| wkb::write(&shape, Some(result), &mut bytes))
                 };
                 if let Err(fault) = placed {
                     faults.push((row, fault.in_field(&self.shapes[shape].1)));

@@ -6,11 +6,16 @@ use super::transform::Route;
 use super::{Position, Reference, Shape, antimeridian, wkb};
 use crate::reject::{Cause, Fault};
 
+/// In the result's unit. An edge that jumps from one side of a world map to the other is longer, other than at a pole.
+const JUMP_MIN: f64 = 5e6;
+
 pub(super) struct Placer {
     pub target: Option<Reference>,
     is_target_in_degrees: Option<bool>,
     skips_shift: bool,
     routes: HashMap<Reference, Result<Route, String>>,
+    /// For the shapes that are cut on their way from one system to another.
+    to_wgs84: Option<Box<Placer>>,
 }
 
 /// How the positions of one reference are placed.
@@ -29,6 +34,7 @@ impl Placer {
             is_target_in_degrees: target.map(Reference::is_in_degrees),
             skips_shift,
             routes: HashMap::new(),
+            to_wgs84: None,
         }
     }
 
@@ -50,6 +56,36 @@ impl Placer {
             route,
         }
     }
+
+    /// Places a value from a geometry column, and cuts it where it would leave the map at longitude 180.
+    pub fn place_shape(&mut self, source: Reference, value: &[u8]) -> Result<Shape, Fault> {
+        let placing = self.from(source);
+        let placed = placing.place_shape(wkb::read(value).0)?;
+        let is_projected = placing.route.is_some() && !placing.is_result_in_degrees;
+        if is_projected && source != Reference::WGS84 && has_jump(&placed) {
+            return Ok(self.place_by_wgs84(source, value).unwrap_or(placed));
+        }
+        Ok(placed)
+    }
+
+    /// Only in degrees does it show where a shape crosses 180. `None` if the result's map does not end there.
+    fn place_by_wgs84(&mut self, source: Reference, value: &[u8]) -> Option<Shape> {
+        let skips_shift = self.skips_shift;
+        let to_wgs84 = self
+            .to_wgs84
+            .get_or_insert_with(|| Box::new(Self::new(Some(Reference::WGS84), skips_shift)));
+        let in_degrees = to_wgs84.from(source).place_shape(wkb::read(value).0).ok()?;
+        let placing = self.from(Reference::WGS84);
+        if !placing.projects_with_edge_at_180(&in_degrees) {
+            return None;
+        }
+        placing.place_shape(in_degrees).ok()
+    }
+}
+
+fn has_jump(shape: &Shape) -> bool {
+    let mut edges = shape.positions.windows(2);
+    edges.any(|edge| (edge[1][0] - edge[0][0]).abs() > JUMP_MIN) || shape.parts.iter().any(has_jump)
 }
 
 impl Placing<'_> {
@@ -92,8 +128,8 @@ impl Placing<'_> {
         Ok(())
     }
 
-    /// Places every position, and cuts the lines and polygons that would leave the map at longitude 180.
-    pub fn place_shape(&self, mut shape: Shape) -> Result<Shape, Fault> {
+    /// Places every position. It cuts at longitude 180 where the result is in degrees, or the source goes past it.
+    fn place_shape(&self, mut shape: Shape) -> Result<Shape, Fault> {
         let is_past_180 = self.is_in_degrees && shape.any(&|position| position[0] > 180.0);
         if self.is_result_in_degrees && (is_past_180 || self.route.is_some()) {
             return antimeridian::place_and_cut(&shape, self);

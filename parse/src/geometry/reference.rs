@@ -64,16 +64,19 @@ impl Reference {
     /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
     pub fn parse(text: &str) -> Result<Self, String> {
         let unknown = |what| format!("{} is {what}", excerpt(text.as_bytes()));
-        let text = text.trim();
+        let text = text.trim_start_matches('\u{FEFF}').trim();
         if text.ends_with(']') {
             return Self::from_wkt(text).map_err(unknown);
         }
         let (label, code) = text.rsplit_once([':', '/']).unwrap_or(("EPSG", text));
         match code.strip_suffix(".0").unwrap_or(code).parse() {
-            Ok(wkid) if label.split([':', '/']).any(is_wkid_authority) => {
-                Self::from_wkid(wkid).ok_or_else(|| unknown("no WKID of EPSG's or Esri's"))
+            Ok(wkid) if label.split([':', '/']).any(is_wkid_authority) => Self::from_wkid(wkid)
+                .ok_or_else(|| {
+                    unknown("no WKID of a geographic or projected system of EPSG's or Esri's")
+                }),
+            _ if code.eq_ignore_ascii_case("CRS84") || text.eq_ignore_ascii_case("CRS:84") => {
+                Ok(Self::WGS84)
             }
-            _ if code.eq_ignore_ascii_case("CRS84") => Ok(Self::WGS84),
             _ => Err(unknown(
                 "no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT",
             )),
@@ -178,6 +181,11 @@ impl Reference {
         let unsupported = |why: &str| format!("{self:.60} is not supported: {why:.200}");
         let wkt = CrsWkt::screen(&custom.wkt).map_err(unsupported)?;
         let crs = wkt.read(database).map_err(|why| unsupported(&why))?;
+        if wkt.has_doubtful_units() {
+            return Err(unsupported(
+                "its parameters state no unit, and it is not in metres and degrees; use its code, or WKT2 in full",
+            ));
+        }
         if let Some(name) = wkt.ignored_parameter(database) {
             let name = excerpt(name.as_bytes());
             return Err(unsupported(&format!(

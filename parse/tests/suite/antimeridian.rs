@@ -470,3 +470,29 @@ fn tangled_rings_come_out_in_range_or_are_rejects() {
     }
     assert!(geometries > 3000, "{geometries}");
 }
+
+#[test]
+fn a_shape_from_any_system_is_cut_at_the_edge_of_web_mercator() {
+    for (srid, outline) in [
+        // Fiji's datum shift moves this one's edge 17 m past 180.
+        (4720, boxed(179.0, -17.0, 180.0, -16.0)),
+        (
+            3460,
+            boxed(1_900_000.0, 3_900_000.0, 2_200_000.0, 4_000_000.0),
+        ),
+    ] {
+        let text = format!("SRID={srid};POLYGON ({outline})");
+        let shape = placed("transform_to = 3857", &text).unwrap();
+        assert_eq!(shape.parts.len(), 2, "{srid}");
+        assert!(area(&shape) < 4e10, "{srid}: {}", area(&shape));
+    }
+}
+
+#[test]
+fn parts_that_were_split_at_180_join_where_a_datum_shift_moves_them() {
+    let west = boxed(170.0, 65.0, 180.0, 68.0);
+    let east = boxed(-180.0, 65.0, -175.0, 68.0);
+    let shape = in_wgs_84(4284, &format!("MULTIPOLYGON (({west}), ({east}))"));
+    assert_eq!(shape.parts.len(), 2);
+    assert!((area(&shape) - 45.0).abs() < 0.01);
+}

@@ -109,3 +109,39 @@ fn coordinates_that_are_no_place_in_their_projection_are_rejects() {
         assert!(reason.contains("lies outside"), "{code}: {reason}");
     }
 }
+
+#[test]
+fn esri_s_lambert_may_state_its_one_parallel_twice() {
+    let wkt = format!(
+        r#"PROJCS["Site",{WGS84},PROJECTION["Lambert_Conformal_Conic"],PARAMETER["False_Easting",0],PARAMETER["False_Northing",0],PARAMETER["Central_Meridian",9.5],PARAMETER["Standard_Parallel_1",45],PARAMETER["Scale_Factor",0.9996],PARAMETER["Latitude_Of_Origin",45],UNIT["Meter",1]]"#
+    );
+    assert_near(
+        in_wgs84(&wkt, "100000,100000", false),
+        [10.788_864, 45.892_927],
+    );
+}
+
+#[test]
+fn a_parameter_with_no_unit_is_taken_only_in_metres_and_degrees() {
+    let simplified = |unit: &str| {
+        format!(
+            r#"PROJCRS["own",BASEGEOGCRS["WGS 84",DATUM["World Geodetic System 1984",ELLIPSOID["WGS 84",6378137,298.257223563]],UNIT["degree",0.0174532925199433]],CONVERSION["c",METHOD["Transverse Mercator"],PARAMETER["Longitude of natural origin",9],PARAMETER["Scale factor at natural origin",1],PARAMETER["False easting",500000]],CS[Cartesian,2],AXIS["x",east],AXIS["y",north],{unit}]"#
+        )
+    };
+    let in_metres = simplified(r#"UNIT["metre",1]"#);
+    assert_near(in_wgs84(&in_metres, "500000,0", false), [9.0, 0.0]);
+    let in_feet = simplified(r#"UNIT["foot",0.3048]"#);
+    let reason = in_wgs84(&in_feet, "500000,0", false).unwrap_err();
+    assert!(reason.contains("state no unit"), "{reason}");
+}
+
+#[test]
+fn wgs84_has_many_spellings() {
+    let with_mark = format!("\u{FEFF}{WGS84}\r\n");
+    for text in ["CRS:84", "OGC:CRS84", "epsg:4326", "4326.0", &with_mark] {
+        assert_eq!(Reference::parse(text), Ok(Reference::WGS84), "{text}");
+    }
+    for none in ["", "0", "-1"] {
+        assert_near(in_wgs84(none, "5,52", false), [5.0, 52.0]);
+    }
+}

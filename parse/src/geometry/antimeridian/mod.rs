@@ -77,7 +77,13 @@ fn polygons(sources: &[Shape], placing: &Placing) -> Result<Vec<Shape>, Fault> {
         }
         polygons.push(rings);
     }
-    polygon::cut(polygons).map_err(|why| {
+    let has_vertex_at = |x: f64| {
+        sources
+            .iter()
+            .any(|source| source.any(&|position| position[0] == x))
+    };
+    let is_split = placing.is_in_degrees && has_vertex_at(180.0) && has_vertex_at(-180.0);
+    polygon::cut(polygons, is_split).map_err(|why| {
         let reason = format!("the polygon cannot be cut at longitude 180, as it {why}");
         Fault::new(Cause::Geometry, reason)
     })

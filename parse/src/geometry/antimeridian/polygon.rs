@@ -54,8 +54,8 @@ impl Ring {
     }
 }
 
-/// Each polygon is its outer ring, and then its holes.
-pub(super) fn cut(mut polygons: Vec<Vec<Ring>>) -> Result<Vec<Shape>, Misfit> {
+/// Each polygon is its outer ring, and then its holes. `is_split` says that their source was cut at 180 already.
+pub(super) fn cut(mut polygons: Vec<Vec<Ring>>, is_split: bool) -> Result<Vec<Shape>, Misfit> {
     if let Some(seam) = seam(&polygons) {
         let rings = polygons.iter_mut().flatten();
         for vertex in rings.flat_map(|ring| &mut ring.path.vertices) {
@@ -64,6 +64,10 @@ pub(super) fn cut(mut polygons: Vec<Vec<Ring>>) -> Result<Vec<Shape>, Misfit> {
             }
         }
         return cut_as_one(&polygons, Some(seam));
+    }
+    // A datum shift has moved the old cut, so the parts must join there.
+    if is_split && polygons.iter().flatten().any(|ring| ring.uncut().is_none()) {
+        return cut_as_one(&polygons, None);
     }
     let mut shapes = Vec::new();
     for polygon in &polygons {
