@@ -20,6 +20,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+# pyproj reads this as it is imported.
+os.environ["PROJ_NETWORK"] = "OFF"
+
 import pyproj
 from pyproj import CRS, Geod, Transformer
 from pyproj.database import query_crs_info
@@ -36,6 +39,8 @@ WKT_STRIDE = 10
 
 AGREES = "agrees"
 UNEXPLAINED = "UNEXPLAINED"
+# Adams' square, whose scale PROJ 9.6 has changed to match Esri's. pyproj has the PROJ before it.
+CHANGED_IN_PROJ = {"ESRI:54098"}
 
 FEED = """
 [format]
@@ -87,7 +92,7 @@ def random_point(crs: CRS, chance: random.Random) -> Point:
     width = area.east - area.west + (360 if area.east < area.west else 0)
     longitude = area.west + width * chance.uniform(0.1, 0.9)
     latitude = area.south + (area.north - area.south) * chance.uniform(0.1, 0.9)
-    longitude -= math.degrees(base.prime_meridian.longitude * base.prime_meridian.unit_conversion_factor)
+    longitude -= math.degrees(base.prime_meridian.longitude * float(base.prime_meridian.unit_conversion_factor))
     unit = math.degrees(base.axis_info[0].unit_conversion_factor)
     x, y = Transformer.from_crs(base, crs, always_xy=True).transform(longitude / unit, latitude / unit, errcheck=True)
     return x, y
@@ -147,6 +152,8 @@ def judge(case: Case, result: Point | str) -> str:
         return "refused: " + result.rsplit(": ", 1)[-1].lstrip("-0123456789.,e ")
     if metres_between(case.expected, result) <= TOLERANCE_METRES:
         return AGREES
+    if case.code in CHANGED_IN_PROJ:
+        return "explained: its formula has changed in PROJ"
     if is_published_result(case, result):
         if case.reference != case.code:
             return "explained: takes a shift of the code that the WKT stands for"
@@ -180,7 +187,6 @@ def main() -> None:
         # Neither side may find a grid. pyproj has none in its own folder.
         os.environ["PROJ_USER_WRITABLE_DIRECTORY"] = folder
         os.environ["PROJ_DATA"] = folder
-        pyproj.network.set_network_enabled(False)
         cases = [case for code in codes if (case := make_case(code, arguments.seed))]
         shifted = [case for case in cases if not case.is_ballpark]
         ballparks = [case for case in cases if case.is_ballpark]
