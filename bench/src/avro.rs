@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_avro::reader::ReaderBuilder;
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
 use geosluice::fleet::{Dialect, Fleet, Report};
-use geosluice_parse::avro::{Schema, write_bytes, write_long};
+use geosluice_parse::avro::{Schema, Writers, write_bytes, write_long};
 use geosluice_parse::{Decoder, FormatType, Settings, Slab};
 
 use crate::Result;
@@ -73,7 +73,7 @@ pub fn measure(contender: Contender, records: usize) -> Result<serde_json::Value
     Ok(result)
 }
 
-/// The copy into the slab and the lookup of each message's schema are part of the cost.
+/// The copy into the slab and the lookup of each message's schema are part of the cost, as they are in a feed.
 fn geosluice(
     decoder: &mut Decoder,
     schemas: &HashMap<u32, Arc<Schema>>,
@@ -81,18 +81,25 @@ fn geosluice(
     each: &mut dyn FnMut(&RecordBatch),
 ) -> Result {
     let mut slab = Slab::with_capacity(SLAB_BYTES);
-    let mut writers = Vec::new();
+    let mut writers = Writers::default();
+    let mut last_id = None;
     let mut start = 0;
     for &end in &messages.ends {
         let message = &messages.bytes[start..end];
         start = end;
         slab.push(message);
         let id = u32::from_be_bytes(message[1..PREFIX_BYTES].try_into()?);
-        writers.push(Ok((Arc::clone(&schemas[&id]), PREFIX_BYTES)));
+        if last_id == Some(id) {
+            writers.repeat_last();
+        } else {
+            writers.push(Ok((Arc::clone(&schemas[&id]), PREFIX_BYTES)));
+            last_id = Some(id);
+        }
         if slab.byte_len() >= SLAB_BYTES || end == messages.bytes.len() {
             decoder.decode_with(&mut slab, &writers, |decoded| parse::take(&decoded, each))?;
             slab.clear();
-            writers.clear();
+            writers = Writers::default();
+            last_id = None;
         }
     }
     Ok(())

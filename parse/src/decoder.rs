@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 
-use crate::avro::Writer;
+use crate::avro::Writers;
 use crate::column::Column;
 use crate::decoded::{Decoded, Source};
 
@@ -99,14 +99,14 @@ impl Decoder {
         slab: &mut Slab,
         emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.decode_with(slab, &[], emit)
+        self.decode_with(slab, &Writers::default(), emit)
     }
 
     /// The same, with each Avro message's own schema.
     pub fn decode_with<E>(
         &mut self,
         slab: &mut Slab,
-        writers: &[Writer],
+        writers: &Writers,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
         /// Messages in other encodings are read once their text is this long.
@@ -132,7 +132,7 @@ impl Decoder {
                 self.transcode(slab.message(next), &mut text);
                 next += 1;
             }
-            result = self.read(&mut text, &source, &[], &mut at, &mut emit);
+            result = self.read(&mut text, &source, &Writers::default(), &mut at, &mut emit);
         }
         self.text = text;
         result
@@ -163,7 +163,7 @@ impl Decoder {
         &mut self,
         text: &mut Slab,
         source: &Source,
-        writers: &[Writer],
+        writers: &Writers,
         at: &mut Cursor,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {

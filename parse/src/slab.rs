@@ -23,7 +23,10 @@ impl Slab {
 
     #[inline]
     pub fn push(&mut self, message: &[u8]) {
-        self.push_with(|bytes| bytes.extend_from_slice(message));
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(message);
+        // Reading the copy's last byte would wait for the copy.
+        self.end_message(start, message.last().copied());
     }
 
     /// Adds the message that `write` appends.
@@ -31,16 +34,18 @@ impl Slab {
     pub(crate) fn push_with<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let start = self.bytes.len();
         let result = write(&mut self.bytes);
+        self.end_message(start, self.bytes[start..].last().copied());
+        result
+    }
+
+    #[inline(always)]
+    fn end_message(&mut self, start: usize, last_byte: Option<u8>) {
         let end = u32::try_from(self.bytes.len()).expect("a slab holds under 4 GiB");
         self.messages.push(start as u32..end);
         // A line end after every message lets one scan cross from each to the next.
-        if self.bytes[start..]
-            .last()
-            .is_some_and(|&last| last != b'\n')
-        {
+        if last_byte.is_some_and(|last| last != b'\n') {
             self.bytes.push(b'\n');
         }
-        result
     }
 
     pub fn message(&self, index: usize) -> &[u8] {

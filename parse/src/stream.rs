@@ -1,5 +1,6 @@
 //! One text message of any length, such as a file, decoded as its bytes come.
 
+use crate::avro::Writers;
 use crate::decoded::{Decoded, Source};
 use crate::decoder::Decoder;
 use crate::format::Cursor;
@@ -58,7 +59,7 @@ impl Stream {
         let result = decoder.read(
             &mut text,
             &Source::Part(&self.pending, charset),
-            &[],
+            &Writers::default(),
             &mut self.at,
             emit,
         );

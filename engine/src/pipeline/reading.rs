@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writer};
+use geosluice_parse::avro::{Schema, Writers};
 use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
 
 use crate::config::Feed;
@@ -60,12 +60,12 @@ impl Reading {
     }
 
     /// Each message's own schema, if it has one. Only with that is a message of no bytes a record, and not a blank.
-    fn writers(&mut self, slab: &Slab, envelopes: &Envelopes) -> Result<Vec<Writer>> {
+    fn writers(&mut self, slab: &Slab, envelopes: &Envelopes) -> Result<Writers> {
         if let Some(schema) = &self.container {
-            return Ok(vec![Ok((Arc::clone(schema), 0)); slab.len()]);
+            return Ok(Writers::all_alike(Ok((Arc::clone(schema), 0)), slab.len()));
         }
         let Some((registry, subjects)) = &mut self.registry else {
-            return Ok(Vec::new());
+            return Ok(Writers::default());
         };
         let messages = (0..slab.len()).map(|index| (slab.message(index), envelopes.get(index)));
         registry.writers(subjects, messages)

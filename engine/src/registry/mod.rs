@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writer};
+use geosluice_parse::avro::{Schema, Writers};
 use geosluice_parse::{Cause, Fault, Field};
 use serde_json::{Value, json};
 
@@ -99,19 +99,26 @@ impl Registry {
         &mut self,
         subjects: &Subjects,
         messages: impl Iterator<Item = (&'a [u8], Envelope<'a>)>,
-    ) -> Result<Vec<Writer>> {
+    ) -> Result<Writers> {
         // Failures are kept for these messages alone.
         let mut answers = HashMap::new();
-        let mut writers = Vec::new();
+        let mut writers = Writers::default();
+        let mut last = None;
         for (bytes, envelope) in messages {
             let Some((id, prefix)) = subjects.framing(bytes, envelope) else {
                 writers.push(Err(Fault::new(
                     Cause::Framing,
                     "the message names no schema of the registry; check format.type",
                 )));
+                last = None;
                 continue;
             };
             let topic = subjects.topic(envelope);
+            if last == Some((id, prefix, topic)) {
+                writers.repeat_last();
+                continue;
+            }
+            last = Some((id, prefix, topic));
             let answer = match answers.entry((id, topic)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.schema(id, subjects.of(topic))?),

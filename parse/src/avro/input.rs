@@ -86,10 +86,34 @@ impl<'a> Input<'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    pub fn long(&mut self) -> Result<i64, Halt> {
+        self.bytes.long().ok_or(Halt::Malformed)
+    }
+
+    #[inline(always)]
+    pub fn int(&mut self) -> Result<i32, Halt> {
+        i32::try_from(self.long()?).map_err(|_| Halt::Malformed)
+    }
+
+    #[inline(always)]
+    pub fn array<const LEN: usize>(&mut self) -> Result<[u8; LEN], Halt> {
+        self.bytes.array().ok_or(Halt::Malformed)
+    }
+
+    /// A flag that is neither 0 nor 1 shows that the schema is the wrong one.
+    #[inline(always)]
+    pub fn boolean(&mut self) -> Result<bool, Halt> {
+        match self.array()? {
+            [flag @ (0 | 1)] => Ok(flag == 1),
+            _ => Err(Halt::Malformed),
+        }
+    }
+
     /// The branch of a union, or the symbol of an enum.
     #[inline(always)]
     pub fn choice<'s, T>(&mut self, among: &'s [T]) -> Result<&'s T, Halt> {
-        let index = self.bytes.long().ok_or(Halt::Malformed)?;
+        let index = self.long()?;
         among.get(index as usize).ok_or(Halt::Malformed)
     }
 
@@ -130,10 +154,8 @@ impl<'a> Input<'a> {
                 let branch = *self.choice(branches)?;
                 return self.skip(schema, branch, depth);
             }
-            // A flag that is neither 0 nor 1 shows that the schema is the wrong one.
-            Node::Boolean if self.bytes(Some(1))?[0] > 1 => return Err(Halt::Malformed),
-            Node::Boolean => {}
-            Node::Int(_) | Node::Long(_) => _ = self.bytes.long().ok_or(Halt::Malformed)?,
+            Node::Boolean => _ = self.boolean()?,
+            Node::Int(_) | Node::Long(_) => _ = self.long()?,
             Node::Float => _ = self.bytes(Some(4))?,
             Node::Double => _ = self.bytes(Some(8))?,
             Node::Bytes(_) | Node::String => _ = self.bytes(None)?,

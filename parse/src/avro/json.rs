@@ -77,8 +77,9 @@ impl JsonWriter<'_, '_> {
     }
 
     fn scalar(&mut self, scalar: Scalar) -> Result<(), Halt> {
-        let value = scalar.read(self.input, &mut self.buffer)?;
-        value.write_json(self.out);
+        scalar.read(self.input, &mut self.buffer, |value| {
+            value.write_json(self.out)
+        })?;
         if scalar == Scalar::Date && self.style == JsonStyle::Default {
             self.out.pop();
             self.out.extend_from_slice(b"T00:00:00\"");

@@ -7,8 +7,7 @@ mod json;
 mod scalar;
 mod schema;
 mod write;
-
-use std::sync::Arc;
+mod writers;
 
 pub use self::container::{CONTAINER_MAGIC, Header};
 pub use self::input::Bytes;
@@ -18,7 +17,4 @@ pub(crate) use self::scalar::Scalar;
 pub(crate) use self::schema::short_name;
 pub use self::schema::{Logical, Member, Node, Schema};
 pub use self::write::{write_block, write_bytes, write_long};
-use crate::reject::Fault;
-
-/// The schema that a message was written with and the length of its prefix, or why it has none.
-pub type Writer = Result<(Arc<Schema>, usize), Fault>;
+pub use self::writers::{Writer, Writers};

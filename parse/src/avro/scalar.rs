@@ -10,6 +10,7 @@ const DECIMAL_BYTES_MAX: usize = 420;
 
 /// How a value is encoded, and what it means. A size is that of a `fixed`.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(u8)]
 pub(crate) enum Scalar {
     Boolean,
     Int,
@@ -70,48 +71,40 @@ impl Scalar {
         }
     }
 
-    /// `buffer` takes the text of a value that has none in the message.
+    /// Shows `take` the next value. `buffer` takes the text of one that has none in the message.
+    ///
+    /// A value that was returned would be copied just after it was written, which stalls the processor.
     #[inline(always)]
-    pub fn read<'v, 'a: 'v>(
+    pub fn read(
         &self,
-        input: &mut Input<'a>,
-        buffer: &'v mut Vec<u8>,
-    ) -> Result<Value<'v>, Halt> {
-        let bytes = &mut input.bytes;
-        let int = |long: i64| i32::try_from(long).ok();
-        let value = match *self {
-            Self::Boolean => match bytes.array() {
-                Some([flag @ (0 | 1)]) => Some(Value::Boolean(flag == 1)),
-                _ => None,
-            },
-            Self::Int => bytes
-                .long()
-                .and_then(int)
-                .map(i64::from)
-                .map(Value::Integer),
-            Self::Long => bytes.long().map(Value::Integer),
-            Self::Float => bytes.array().map(f32::from_le_bytes).map(Value::Float),
-            Self::Double => bytes.array().map(f64::from_le_bytes).map(Value::Double),
-            Self::String => Some(Value::Text(input.string()?)),
-            Self::Bytes { size } => Some(Value::Bytes(input.bytes(size)?)),
-            Self::Date => bytes.long().and_then(int).map(Value::Date),
+        input: &mut Input,
+        buffer: &mut Vec<u8>,
+        take: impl FnOnce(&Value),
+    ) -> Result<(), Halt> {
+        match *self {
+            Self::Boolean => take(&Value::Boolean(input.boolean()?)),
+            Self::Int => take(&Value::Integer(input.int()?.into())),
+            Self::Long => take(&Value::Integer(input.long()?)),
+            Self::Float => take(&Value::Float(f32::from_le_bytes(input.array()?))),
+            Self::Double => take(&Value::Double(f64::from_le_bytes(input.array()?))),
+            Self::String => take(&Value::Text(input.string()?)),
+            Self::Bytes { size } => take(&Value::Bytes(input.bytes(size)?)),
+            Self::Date => take(&Value::Date(input.int()?)),
             Self::Timestamp {
                 nanos_per_unit,
                 is_local,
-            } => bytes.long().map(|count| {
-                Value::Time(Time {
-                    count,
-                    nanos_per_unit,
-                    is_local,
-                })
-            }),
-            Self::Decimal { size, scale } => decimal(input.bytes(size)?, scale, buffer),
-            Self::Uuid => bytes.array().map(|bytes| uuid(bytes, buffer)),
-            Self::Unsigned => bytes
-                .array()
-                .map(|bytes| Value::Integer(u32::from_le_bytes(bytes).into())),
-        };
-        value.ok_or(Halt::Malformed)
+            } => take(&Value::Time(Time {
+                count: input.long()?,
+                nanos_per_unit,
+                is_local,
+            })),
+            Self::Decimal { size, scale } => {
+                take(&decimal(input.bytes(size)?, scale, buffer).ok_or(Halt::Malformed)?);
+            }
+            Self::Uuid => take(&uuid(input.array()?, buffer)),
+            Self::Unsigned => take(&Value::Integer(u32::from_le_bytes(input.array()?).into())),
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The loop of the binary formats, in which each message is one record.
 
 use super::{Cursor, Progress};
-use crate::avro::Writer;
+use crate::avro::{Writer, Writers};
 use crate::reject::{Extent, Fault};
 use crate::row::{Row, RowBuilder};
 use crate::settings::{Limits, Settings};
@@ -44,11 +44,10 @@ impl Typed {
         }
     }
 
-    /// `writers` has one for each message, or none.
     pub fn read(
         &mut self,
         slab: &Slab,
-        writers: &[Writer],
+        writers: &Writers,
         at: &mut Cursor,
         table: &mut Table,
     ) -> Progress {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writer};
+use geosluice_parse::avro::{Schema, Writer, Writers};
 use geosluice_parse::{Decoder, Settings, Slab, Type, UnknownFields, ddl};
 
 use crate::support::*;
@@ -382,8 +382,11 @@ fn each_message_from_the_registry_has_its_own_schema_and_plain_bytes_no_length()
     let mut settings = settings("format.type = 'avro_from_registry'", "value:string");
     settings.limits.record_bytes = 100;
     let writer = |text: &str| -> Writer { Ok((Arc::new(Schema::parse(text, &[]).unwrap()), 1)) };
-    let bytes = writer("bytes");
-    let writers = [bytes.clone(), writer("string"), bytes.clone(), bytes];
+    let mut writers = Writers::default();
+    for schema in ["bytes", "string", "bytes"] {
+        writers.push(writer(schema));
+    }
+    writers.repeat_last();
     let mut slab = Slab::default();
     for message in [&b"-\x02a"[..], b"-\x02a", b"-", &[b'x'; 101]] {
         slab.push(message);

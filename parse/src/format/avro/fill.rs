@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Plan;
 use super::plan::{Action, Planner, Source, Step, no_branch};
 use super::target::Scope;
 use crate::avro::{Halt, Input, Node, Schema};
@@ -29,9 +30,9 @@ pub(super) struct Filler<'f, 'a> {
 
 impl Filler<'_, '_> {
     #[inline]
-    pub fn record(&mut self, actions: &[Action], row: &mut Row) -> Result<(), Halt> {
-        self.members(actions, row)?;
-        if !self.is_blank {
+    pub fn record(&mut self, plan: &Plan, row: &mut Row) -> Result<(), Halt> {
+        self.members(&plan.actions, row)?;
+        if !self.is_blank && !plan.fills_all {
             self.builder.close_record(row)?;
         }
         Ok(())
@@ -110,9 +111,13 @@ impl Filler<'_, '_> {
         let Step::Scalar(scalar) = step else {
             return self.other_value(step, column);
         };
-        let value = scalar.read(&mut self.input, self.buffer)?;
-        self.builder.push(column, &value);
-        Ok(())
+        let builder = &mut *self.builder;
+        scalar.read(
+            &mut self.input,
+            self.buffer,
+            #[inline(always)]
+            |value| builder.push(column, value),
+        )
     }
 
     #[inline(never)]

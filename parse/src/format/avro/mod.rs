@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::fill::Filler;
-use self::plan::{Action, Planner};
+use self::plan::{Action, Planner, fills_all};
 use self::target::Scope;
 use super::typed::{Content, RecordReader};
 use crate::avro::{Halt, Input, Node, Schema, Writer, write_bytes};
@@ -26,6 +26,8 @@ const STEPS_KEPT_MAX: usize = 1 << 18;
 struct Plan {
     schema: Arc<Schema>,
     actions: Vec<Action>,
+    /// No record needs a default.
+    fills_all: bool,
     /// Confluent's serializers write a schema of plain `bytes` with no length before them.
     lacks_length: bool,
 }
@@ -98,6 +100,7 @@ impl Avro {
         let is_bytes = matches!(schema.nodes[schema.root], Node::Bytes(_));
         self.plans.push(Plan {
             schema,
+            fills_all: fills_all(&actions, self.scope.targets.len()),
             actions,
             lacks_length: self.is_from_registry && is_bytes,
         });
@@ -163,7 +166,7 @@ impl RecordReader for Avro {
             is_blank: false,
         };
         let budget = filler.input.budget;
-        if let Err(halt) = filler.record(&plan.actions, row) {
+        if let Err(halt) = filler.record(plan, row) {
             return Err(self.fault(halt));
         }
         let left = filler.input.bytes.0.len();

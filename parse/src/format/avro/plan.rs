@@ -32,7 +32,8 @@ impl Source {
     }
 }
 
-/// Puts one value into one column.
+/// Puts one value into one column. A tag of its own is quicker to tell than one that is packed into a field.
+#[repr(u8)]
 pub(super) enum Step {
     Null,
     Scalar(Scalar),
@@ -54,6 +55,7 @@ pub(super) enum Step {
 }
 
 /// Deals with one member of a record, given all the columns that it could go to.
+#[repr(u8)]
 pub(super) enum Action {
     Fill {
         step: Step,
@@ -252,4 +254,15 @@ impl<'a> Planner<'a> {
 pub(super) fn no_branch(schema: &Schema, source: Source) -> String {
     let label = &schema.labels[source.node];
     format!("the field has no member for the Avro branch `{label:.200}`; add one, or an alias")
+}
+
+/// Whether every record that is read by these actions has a member for each of the fields.
+pub(super) fn fills_all(actions: &[Action], fields: usize) -> bool {
+    let mut is_filled = vec![false; fields];
+    for action in actions {
+        if let Action::Fill { found, .. } = action {
+            is_filled[found.field] = true;
+        }
+    }
+    !is_filled.contains(&false)
 }
