@@ -155,13 +155,17 @@ impl RowBuilder {
     /// Appends a value that has a type of its own.
     #[inline(always)]
     pub fn push(&mut self, column: &mut Column, value: &Value) {
-        if !column.push(value) {
+        if !column.push_alike(value) {
             self.convert(column, value);
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn convert(&mut self, column: &mut Column, value: &Value) {
+        if column.push(value) {
+            return;
+        }
         if column.is_nested() {
             let mut text = Vec::new();
             value.write_text(&mut text);

@@ -37,6 +37,7 @@ impl Builder for Booleans {
         Ok(())
     }
 
+    #[inline(always)]
     fn push(&mut self, value: &Value) -> bool {
         let Value::Boolean(value) = *value else {
             return false;

@@ -12,9 +12,10 @@ mod number;
 mod sentinels;
 mod string;
 mod time;
+mod values;
 
 use arrow_array::ArrayRef;
-use arrow_array::types::{Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
+use arrow_array::types::Int16Type;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 
 pub(crate) use self::constant::Constant;
@@ -22,6 +23,7 @@ use self::decimal::Decimals;
 use self::nest::Nest;
 use self::number::Numbers;
 use self::sentinels::Sentinels;
+use self::values::Values;
 use crate::definition::{Field, Type};
 use crate::kernel::Kernel;
 use crate::names::Closeness;
@@ -75,7 +77,7 @@ fn take<T>(values: &mut Vec<T>) -> Vec<T> {
 }
 
 enum Store {
-    Values(Box<dyn Builder>),
+    Values(Values),
     Nested(Nest),
 }
 
@@ -90,20 +92,20 @@ impl Store {
         let numbers = number_reader(field, key, settings)?;
         let times = || TimeReader::new(field, key, settings);
         Ok(Self::Values(match field.kind {
-            Type::String => Box::<string::Strings>::default(),
-            Type::Boolean => Box::<boolean::Booleans>::default(),
-            Type::Short => Box::new(Numbers::<Int16Type>::new(numbers, sentinels, kernel)),
-            Type::Integer => Box::new(Numbers::<Int32Type>::new(numbers, sentinels, kernel)),
-            Type::Long => Box::new(Numbers::<Int64Type>::new(numbers, sentinels, kernel)),
-            Type::Float => Box::new(Numbers::<Float32Type>::new(numbers, sentinels, kernel)),
-            Type::Double => Box::new(Numbers::<Float64Type>::new(numbers, sentinels, kernel)),
+            Type::String => Values::Strings(Default::default()),
+            Type::Boolean => Values::Booleans(Default::default()),
+            Type::Short => Values::other(Numbers::<Int16Type>::new(numbers, sentinels, kernel)),
+            Type::Integer => Values::Integers(Numbers::new(numbers, sentinels, kernel)),
+            Type::Long => Values::Longs(Numbers::new(numbers, sentinels, kernel)),
+            Type::Float => Values::Floats(Numbers::new(numbers, sentinels, kernel)),
+            Type::Double => Values::Doubles(Numbers::new(numbers, sentinels, kernel)),
             Type::Decimal(precision, scale) => {
-                Box::new(Decimals::new(numbers, sentinels, precision, scale))
+                Values::other(Decimals::new(numbers, sentinels, precision, scale))
             }
-            Type::Timestamp => Box::new(time::Timestamps::new(times()?, kernel)),
-            Type::Date => Box::new(time::Dates::new(times()?)),
-            Type::Geometry => Box::new(bytes::geometries(field, settings)),
-            Type::Binary => Box::new(bytes::binaries(settings)),
+            Type::Timestamp => Values::Timestamps(time::Timestamps::new(times()?, kernel)),
+            Type::Date => Values::other(time::Dates::new(times()?)),
+            Type::Geometry => Values::other(bytes::geometries(field, settings)),
+            Type::Binary => Values::other(bytes::binaries(settings)),
             Type::Struct(_) | Type::List(_) | Type::Map(_) => {
                 if !settings.format.kind().has_members() {
                     return Err(SettingError::new(
@@ -199,9 +201,10 @@ impl Column {
 
     /// Appends `cells`. A row whose value does not fit becomes null and is added to `faults`.
     pub fn extend(&mut self, text: &[u8], cells: &mut [Cell], faults: &mut Vec<(usize, Fault)>) {
-        let Store::Values(builder) = &mut self.store else {
+        let Store::Values(values) = &mut self.store else {
             unreachable!("a nested column has no cells of its own")
         };
+        let builder = values.builder();
         let first = self.rows;
         self.rows += cells.len();
         if self.sentinels.has_words() {
@@ -257,17 +260,29 @@ impl Column {
         self.pending = cells;
     }
 
-    /// Appends a typed value, if it fits as it is.
+    /// The quick form of `push`, which takes only a value of the column's own kind that cannot be a sentinel.
     #[inline(always)]
+    pub fn push_alike(&mut self, value: &Value) -> bool {
+        if let Store::Values(values) = &mut self.store
+            && !self.sentinels.may_have(value)
+            && values.push_alike(value)
+        {
+            self.rows += 1;
+            return true;
+        }
+        false
+    }
+
+    /// Appends a typed value, if it fits as it is.
     pub fn push(&mut self, value: &Value) -> bool {
-        let Store::Values(builder) = &mut self.store else {
+        let Store::Values(values) = &mut self.store else {
             return false;
         };
         if self.sentinels.has(value) {
             self.push_null();
             return true;
         }
-        let fits = builder.push(value);
+        let fits = values.builder().push(value);
         self.rows += usize::from(fits);
         fits
     }
@@ -275,10 +290,10 @@ impl Column {
     /// Appends a value that `push` declined. It is read as its text would be, so all formats have one set of rules.
     /// After a fault, a null is in its place.
     pub fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
-        let (Value::Bytes(bytes), Store::Values(builder)) = (value, &mut self.store) else {
+        let (Value::Bytes(bytes), Store::Values(values)) = (value, &mut self.store) else {
             return self.push_as_text(value);
         };
-        let converted = builder.push_bytes(bytes);
+        let converted = values.builder().push_bytes(bytes);
         if converted.is_ok() {
             self.rows += 1;
         } else {
@@ -310,8 +325,8 @@ impl Column {
         self.null_rows.push(self.rows as u32);
         self.rows += 1;
         match &mut self.store {
-            Store::Values(builder) => {
-                builder.resize(self.rows);
+            Store::Values(values) => {
+                values.builder().resize(self.rows);
                 0
             }
             Store::Nested(nest) => nest.push_null(),
@@ -361,7 +376,7 @@ impl Column {
         self.rows = len;
         forget_from(len, &mut self.null_rows);
         match &mut self.store {
-            Store::Values(builder) => builder.resize(len),
+            Store::Values(values) => values.builder().resize(len),
             Store::Nested(nest) => nest.truncate(len),
         }
     }
@@ -369,7 +384,7 @@ impl Column {
     pub fn finish(&mut self) -> ArrayRef {
         let nulls = nulls(std::mem::take(&mut self.rows), &mut self.null_rows);
         match &mut self.store {
-            Store::Values(builder) => builder.finish(nulls),
+            Store::Values(values) => values.builder().finish(nulls),
             Store::Nested(nest) => nest.finish(nulls),
         }
     }

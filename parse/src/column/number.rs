@@ -21,7 +21,7 @@ pub trait FromValue: Number + PartialEq {
 macro_rules! floats {
     ($($type:ty),*) => {$(
         impl FromValue for $type {
-            #[inline]
+            #[inline(always)]
             fn from_value(value: &Value) -> Option<Self> {
                 let number = match *value {
                     Value::Double(number) => number as Self,
@@ -39,7 +39,7 @@ floats!(f32, f64);
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl FromValue for $type {
-            #[inline]
+            #[inline(always)]
             fn from_value(value: &Value) -> Option<Self> {
                 match *value {
                     Value::Integer(number) => number.try_into().ok(),
@@ -96,6 +96,7 @@ impl<T: ArrowPrimitiveType<Native: FromValue>> Builder for Numbers<T> {
         Ok(())
     }
 
+    #[inline(always)]
     fn push(&mut self, value: &Value) -> bool {
         let Some(number) = FromValue::from_value(value) else {
             return false;

@@ -109,13 +109,15 @@ impl Sentinels {
     }
 
     /// Other numbers are found by `without_sentinels`, once they have the column's type.
-    #[inline]
-    pub fn has(&self, value: &Value) -> bool {
-        self.is_any && self.compare(value)
+    #[inline(always)]
+    pub fn may_have(&self, value: &Value) -> bool {
+        !matches!(value, Value::Integer(_) | Value::Double(_)) && self.is_any
     }
 
-    #[inline(never)]
-    fn compare(&self, value: &Value) -> bool {
+    pub fn has(&self, value: &Value) -> bool {
+        if !self.may_have(value) {
+            return false;
+        }
         let has_time = |count: i64, micros: Option<i64>| {
             self.counts.contains(&count) || micros.is_some_and(|at| self.instants.contains(&at))
         };

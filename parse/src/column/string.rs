@@ -66,6 +66,7 @@ impl Builder for Strings {
         unreachable!("only null cells are declined")
     }
 
+    #[inline(always)]
     fn push(&mut self, value: &Value) -> bool {
         let Value::Text(text) = *value else {
             return false;

@@ -28,7 +28,7 @@ impl Timestamps {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn instant(&mut self, value: &Value) -> Option<i64> {
         let local = match *value {
             Value::Time(time) => {
@@ -101,6 +101,7 @@ impl Builder for Timestamps {
         Ok(())
     }
 
+    #[inline(always)]
     fn push(&mut self, value: &Value) -> bool {
         let Some(instant) = self.instant(value) else {
             return false;
