@@ -123,6 +123,8 @@ pub fn assert_alike_alone_and_repeated(
     messages.extend([cut, message]);
     let mut outcomes = decode(settings, &messages)?;
     assert_eq!(Some(outcomes.remove(12)), decode_one(settings, cut));
+    // A run of binary messages is read in another way if it has no reject.
+    outcomes.extend(decode(settings, &[message; 3])?);
     for outcome in outcomes {
         assert_eq!(outcome, alone);
     }

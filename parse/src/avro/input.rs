@@ -3,26 +3,65 @@
 use super::{Node, Schema};
 use crate::settings::Limits;
 
+/// In a varint, a byte's top bit says that another byte follows.
+const TOP_BITS: u64 = 0x8080_8080_8080_8080;
+
+/// The value and length of a varint that ends within these bytes, with no branch on its length.
+#[inline(always)]
+fn varint_in_word(bytes: [u8; 8]) -> (u64, usize) {
+    let word = u64::from_le_bytes(bytes);
+    let ends = !word & TOP_BITS;
+    let sevens = word & (ends ^ (ends - 1)) & !TOP_BITS;
+    // The gaps between the groups of seven bits are closed pair by pair.
+    let fourteens = (sevens & 0x007F_007F_007F_007F) | (sevens & 0x7F00_7F00_7F00_7F00) >> 1;
+    let halves = (fourteens & 0x0000_3FFF_0000_3FFF) | (fourteens & 0x3FFF_0000_3FFF_0000) >> 2;
+    let value = (halves & 0x0FFF_FFFF) | (halves >> 32) << 28;
+    (value, ends.trailing_zeros() as usize / 8 + 1)
+}
+
+fn varint_by_bytes(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7F) << (7 * index);
+        if byte < 0x80 {
+            // The tenth byte has room for one bit.
+            return Some((value, index + 1)).filter(|_| index < 9 || byte < 2);
+        }
+    }
+    None
+}
+
+/// Most strings are short. Two loads that overlap cover one of 4 to 16 bytes, where `std` branches on each byte.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    if bytes.len() > 16 {
+        return bytes.is_ascii();
+    }
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return (u64::from_le_bytes(first) | u64::from_le_bytes(last)) & TOP_BITS == 0;
+    }
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return u64::from(u32::from_le_bytes(first) | u32::from_le_bytes(last)) & TOP_BITS == 0;
+    }
+    bytes.is_ascii()
+}
+
 /// What is left of a message.
 pub struct Bytes<'a>(pub &'a [u8]);
 
 impl<'a> Bytes<'a> {
     #[inline(always)]
     pub(crate) fn varint(&mut self) -> Option<u64> {
-        let first = *self.0.split_off_first()?;
-        if first < 0x80 {
-            return Some(first.into());
+        if let [first @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Some((*first).into());
         }
-        let mut value = u64::from(first & 0x7F);
-        for (index, &byte) in self.0.iter().take(9).enumerate() {
-            value |= u64::from(byte & 0x7F) << (7 + 7 * index);
-            if byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                // The tenth byte has room for one bit.
-                return Some(value).filter(|_| index < 8 || byte < 2);
-            }
-        }
-        None
+        let (value, len) = match self.0.first_chunk() {
+            Some(&word) if u64::from_le_bytes(word) & TOP_BITS != TOP_BITS => varint_in_word(word),
+            _ => varint_by_bytes(self.0)?,
+        };
+        self.0 = &self.0[len..];
+        Some(value)
     }
 
     #[inline(always)]
@@ -139,7 +178,7 @@ impl<'a> Input<'a> {
     #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], Halt> {
         let bytes = self.bytes(None)?;
-        if !bytes.is_ascii() && simdutf8::basic::from_utf8(bytes).is_err() {
+        if !is_ascii(bytes) && simdutf8::basic::from_utf8(bytes).is_err() {
             return Err(Halt::NotUtf8);
         }
         Ok(bytes)

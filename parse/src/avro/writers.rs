@@ -35,6 +35,11 @@ impl Writers {
     }
 
     #[inline]
+    pub(crate) fn are_same(&self, message: usize, other: usize) -> bool {
+        self.run_of_message.get(message) == self.run_of_message.get(other)
+    }
+
+    #[inline]
     pub(crate) fn get(&self, message: usize) -> Option<&Writer> {
         let run = *self.run_of_message.get(message)?;
         Some(&self.runs[run as usize])

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Plan;
 use super::plan::{Action, Planner, Source, Step, no_branch};
 use super::target::Scope;
 use crate::avro::{Halt, Input, Node, Schema};
@@ -30,9 +29,9 @@ pub(super) struct Filler<'f, 'a> {
 
 impl Filler<'_, '_> {
     #[inline]
-    pub fn record(&mut self, plan: &Plan, row: &mut Row) -> Result<(), Halt> {
-        self.members(&plan.actions, row)?;
-        if !self.is_blank && !plan.fills_all {
+    pub fn record(&mut self, actions: &[Action], row: &mut Row) -> Result<(), Halt> {
+        self.members(actions, row)?;
+        if !self.is_blank {
             self.builder.close_record(row)?;
         }
         Ok(())
@@ -53,7 +52,7 @@ impl Filler<'_, '_> {
     }
 
     #[inline(never)]
-    fn other_member(&mut self, action: &Action, row: &mut Row) -> Result<(), Halt> {
+    pub fn other_member(&mut self, action: &Action, row: &mut Row) -> Result<(), Halt> {
         self.input.spend(1)?;
         match action {
             // Another member has taken its field.
@@ -162,7 +161,7 @@ impl Filler<'_, '_> {
 
     /// `value`, where it is not worth a copy of its code.
     #[inline(never)]
-    fn inner_value(&mut self, step: &Step, column: &mut Column) -> Result<(), Halt> {
+    pub fn inner_value(&mut self, step: &Step, column: &mut Column) -> Result<(), Halt> {
         self.value(step, column)
     }
 

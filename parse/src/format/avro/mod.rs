@@ -6,13 +6,15 @@
 mod fill;
 mod members;
 mod plan;
+mod run;
 mod target;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::fill::Filler;
-use self::plan::{Action, Planner, fills_all};
+use self::plan::{Action, Planner};
+use self::run::is_uniform;
 use self::target::Scope;
 use super::typed::{Content, RecordReader};
 use crate::avro::{Halt, Input, Node, Schema, Writer, write_bytes};
@@ -26,8 +28,7 @@ const STEPS_KEPT_MAX: usize = 1 << 18;
 struct Plan {
     schema: Arc<Schema>,
     actions: Vec<Action>,
-    /// No record needs a default.
-    fills_all: bool,
+    is_uniform: bool,
     /// Confluent's serializers write a schema of plain `bytes` with no length before them.
     lacks_length: bool,
 }
@@ -80,6 +81,19 @@ impl Avro {
         })
     }
 
+    /// Makes the writer's plan the last one, and returns the length of its prefix.
+    #[inline]
+    fn choose_plan(&mut self, writer: Option<&Writer>) -> Result<usize, Fault> {
+        let writer = writer.unwrap_or(&self.own_writer);
+        let (schema, prefix) = writer.as_ref().map_err(Fault::clone)?;
+        let prefix = *prefix;
+        let last = self.plans.get(self.last_plan);
+        if !last.is_some_and(|plan| Arc::ptr_eq(&plan.schema, schema)) {
+            self.switch_plan(Arc::clone(schema));
+        }
+        Ok(prefix)
+    }
+
     #[inline(never)]
     fn switch_plan(&mut self, schema: Arc<Schema>) {
         let address = Arc::as_ptr(&schema).addr();
@@ -100,7 +114,7 @@ impl Avro {
         let is_bytes = matches!(schema.nodes[schema.root], Node::Bytes(_));
         self.plans.push(Plan {
             schema,
-            fills_all: fills_all(&actions, self.scope.targets.len()),
+            is_uniform: is_uniform(&actions),
             actions,
             lacks_length: self.is_from_registry && is_bytes,
         });
@@ -144,13 +158,8 @@ impl RecordReader for Avro {
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<Content, Fault> {
-        let writer = writer.unwrap_or(&self.own_writer);
-        let (schema, prefix) = writer.as_ref().map_err(Fault::clone)?;
-        let mut bytes = message.get(*prefix..).unwrap_or_default();
-        let last = self.plans.get(self.last_plan);
-        if !last.is_some_and(|plan| Arc::ptr_eq(&plan.schema, schema)) {
-            self.switch_plan(Arc::clone(schema));
-        }
+        let prefix = self.choose_plan(writer)?;
+        let mut bytes = message.get(prefix..).unwrap_or_default();
         let plan = &self.plans[self.last_plan];
         let mut with_length = Vec::new();
         if plan.lacks_length {
@@ -166,7 +175,7 @@ impl RecordReader for Avro {
             is_blank: false,
         };
         let budget = filler.input.budget;
-        if let Err(halt) = filler.record(plan, row) {
+        if let Err(halt) = filler.record(&plan.actions, row) {
             return Err(self.fault(halt));
         }
         let left = filler.input.bytes.0.len();
@@ -178,5 +187,35 @@ impl RecordReader for Avro {
         }
         let grown_bytes = budget - filler.input.budget;
         Ok(Content::Record { grown_bytes })
+    }
+
+    fn read_run(
+        &mut self,
+        messages: &mut [&[u8]],
+        writer: Option<&Writer>,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> Option<usize> {
+        let prefix = self.choose_plan(writer).ok()?;
+        let plan = &self.plans[self.last_plan];
+        if !plan.is_uniform || plan.lacks_length {
+            return None;
+        }
+        for message in messages.iter_mut() {
+            *message = message.get(prefix..)?;
+        }
+        let mut filler = Filler {
+            schema: &plan.schema,
+            input: Input::new(&[], &self.limits),
+            builder,
+            buffer: &mut self.buffer,
+            is_blank: false,
+        };
+        let budget = filler.input.budget;
+        filler.run(&plan.actions, messages, row).ok()?;
+        if messages.iter().any(|rest| !rest.is_empty()) {
+            return None;
+        }
+        Some(budget - filler.input.budget)
     }
 }

@@ -255,14 +255,3 @@ pub(super) fn no_branch(schema: &Schema, source: Source) -> String {
     let label = &schema.labels[source.node];
     format!("the field has no member for the Avro branch `{label:.200}`; add one, or an alias")
 }
-
-/// Whether every record that is read by these actions has a member for each of the fields.
-pub(super) fn fills_all(actions: &[Action], fields: usize) -> bool {
-    let mut is_filled = vec![false; fields];
-    for action in actions {
-        if let Action::Fill { found, .. } = action {
-            is_filled[found.field] = true;
-        }
-    }
-    !is_filled.contains(&false)
-}
