@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writer, Writers, write_bytes, write_long};
+use geosluice_parse::avro::{Schema, Writer, Writers};
 use geosluice_parse::{Decoder, Settings, Slab, Type, UnknownFields, ddl};
 
 use crate::support::*;
@@ -11,7 +11,7 @@ const POINT: &str = r#"{"type":"record","name":"geo.Point","fields":[{"name":"x"
 const STOP: &str = r#"{"type":"record","name":"Stop","fields":[{"name":"at","type":"string"}]}"#;
 
 /// A record of `name: type` pairs.
-fn record(members: &[(&str, &str)]) -> String {
+pub fn record(members: &[(&str, &str)]) -> String {
     let member = |(name, kind): &(&str, &str)| format!(r#"{{"name":"{name}","type":{kind}}}"#);
     let members: Vec<_> = members.iter().map(member).collect();
     let members = members.join(",");
@@ -19,7 +19,7 @@ fn record(members: &[(&str, &str)]) -> String {
 }
 
 /// `reader` is DDL or a schema.
-fn feed(format: &str, writer: &str, reader: &str) -> Settings {
+pub fn feed(format: &str, writer: &str, reader: &str) -> Settings {
     let toml = format!("[format]\ntype = 'avro'\nschema = '{writer}'\n{format}");
     let mut settings = settings(&toml, "");
     settings.definition.fields = if reader.starts_with('{') {
@@ -32,7 +32,7 @@ fn feed(format: &str, writer: &str, reader: &str) -> Settings {
 
 /// The one row, or the reason of the one reject.
 #[track_caller]
-fn read_one(settings: &Settings, message: &[u8]) -> Result<String, String> {
+pub fn read_one(settings: &Settings, message: &[u8]) -> Result<String, String> {
     let mut outcome = decode(settings, &[message]);
     assert_eq!(outcome.rows.len() + outcome.rejects.len(), 1);
     outcome.rows.pop().ok_or_else(|| outcome.reasons())
@@ -40,12 +40,12 @@ fn read_one(settings: &Settings, message: &[u8]) -> Result<String, String> {
 
 /// Reads a record whose one member `v` has the writer's type.
 #[track_caller]
-fn resolve(writer: &str, reader: &str, message: &[u8]) -> Result<String, String> {
+pub fn resolve(writer: &str, reader: &str, message: &[u8]) -> Result<String, String> {
     read_one(&feed("", &record(&[("v", writer)]), reader), message)
 }
 
 #[track_caller]
-fn assert_refused(result: Result<String, String>, words: &str) {
+pub fn assert_refused(result: Result<String, String>, words: &str) {
     let reason = result.unwrap_err();
     assert!(reason.contains(words), "{reason}");
 }
@@ -375,130 +375,6 @@ fn a_rejected_record_leaves_nothing_in_any_column() {
     assert_eq!(outcome.rows, ["[{a},null]|EPSG:4326 Point(1 2)|7"; 2]);
     assert_eq!(outcome.rejects[0].fault.field.as_deref(), Some("n"));
     assert_eq!(outcome.rejects[1].raw, &misfit[..5]);
-}
-
-/// A record of `MIXED`. One in `odds` of its values is a misfit, and as many records have a wrong length.
-fn mixed_message(chance: &mut fastrand::Rng, odds: u32) -> Vec<u8> {
-    let mut out = Vec::new();
-    let words = ["", "n/a", "idle", "Zürich", "a name of some length"];
-    write_bytes(words[chance.usize(..words.len())].as_bytes(), &mut out);
-    write_long(chance.i64(..) >> chance.u32(..64), &mut out);
-    write_long(chance.i64(0..4_000_000_000_000), &mut out);
-    if chance.bool() {
-        out.push(2);
-        out.extend(f64::from(chance.i8(-2..3)).to_le_bytes());
-    } else {
-        out.push(0);
-    }
-    let is_misfit = chance.u32(..odds) == 0;
-    write_long(
-        if is_misfit {
-            1 << 20
-        } else {
-            chance.i64(0..360)
-        },
-        &mut out,
-    );
-    out.push(chance.u8(..2));
-    out.push(2 * chance.u8(..2));
-    for _ in 0..chance.u8(..3) {
-        out.extend([2, chance.u8(..100)]);
-    }
-    out.push(0);
-    write_bytes(chance.u8(..).to_string().as_bytes(), &mut out);
-    match chance.u32(..2 * odds) {
-        0 => out.truncate(chance.usize(..out.len())),
-        1 => out.push(0),
-        _ => {}
-    }
-    out
-}
-
-const MIXED: [(&str, &str); 9] = [
-    ("name", r#""string""#),
-    ("COUNT", r#""long""#),
-    ("at", r#"{"type":"long","logicalType":"timestamp-millis"}"#),
-    ("speed", r#"["null","double"]"#),
-    ("course", r#""int""#),
-    ("on", r#""boolean""#),
-    ("mode", r#"{"type":"enum","name":"M","symbols":["A","B"]}"#),
-    ("stops", r#"{"type":"array","items":"int"}"#),
-    ("count", r#""string""#),
-];
-
-#[test]
-fn records_are_read_together_as_each_is_alone() {
-    let readers = [
-        "name STRING, count BIGINT, at TIMESTAMP, speed DOUBLE, course SMALLINT, on BOOLEAN, mode STRING, stops ARRAY<INT>",
-        "speed STRING, absent STRUCT<a: INT DEFAULT 1>, course SMALLINT, late INT DEFAULT 7, at BIGINT",
-    ];
-    let mut chance = fastrand::Rng::with_seed(13);
-    for reader in readers {
-        let settings = feed("null_values = ['n/a', -1]", &record(&MIXED), reader);
-        for odds in [10, 200, 1 << 30] {
-            let messages: Vec<_> = (0..300).map(|_| mixed_message(&mut chance, odds)).collect();
-            let mut rows = Vec::new();
-            let mut rejects = Vec::new();
-            for message in &messages {
-                let alone = decode(&settings, &[message]);
-                rows.extend(alone.rows);
-                rejects.extend(alone.rejects.into_iter().map(|it| (it.raw, it.fault)));
-            }
-            assert!(rows.len() > 200);
-            assert_eq!(rejects.is_empty(), odds > 200);
-            let together = decode(&settings, &messages);
-            assert_eq!(together.rows, rows);
-            let found = together.rejects.into_iter().map(|it| (it.raw, it.fault));
-            assert_eq!(found.collect::<Vec<_>>(), rejects);
-        }
-    }
-}
-
-#[test]
-fn records_that_are_each_within_the_limit_are_read_together() {
-    let writer = record(&[("v", r#"{"type":"array","items":"null"}"#)]);
-    let mut settings = feed("", &writer, "v ARRAY<INT>");
-    settings.limits.record_bytes = 10;
-    let outcome = decode(&settings, &[b"\x06\0"; 100]);
-    assert_eq!(outcome.rows, ["[null,null,null]"; 100]);
-}
-
-#[test]
-fn a_long_of_any_length_is_read_wherever_it_stands() {
-    let settings = feed(
-        "",
-        &record(&[("v", r#""long""#), ("rest", r#""string""#)]),
-        "v BIGINT",
-    );
-    for shift in 0..64 {
-        for value in [
-            i64::MAX >> shift,
-            i64::MIN >> shift,
-            0x5A5A_5A5A_5A5A_5A5A >> shift,
-        ] {
-            for rest in ["", "ääääää"] {
-                let mut message = Vec::new();
-                write_long(value, &mut message);
-                write_bytes(rest.as_bytes(), &mut message);
-                assert_eq!(read_one(&settings, &message), Ok(value.to_string()));
-            }
-        }
-    }
-    let too_long = b"\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x02\0";
-    assert_refused(read_one(&settings, too_long), "no Avro record");
-}
-
-#[test]
-fn a_stray_byte_is_found_anywhere_in_a_string() {
-    for len in 1..20 {
-        for place in 0..len {
-            let mut text = vec![b'a'; len];
-            text[place] = 0xE4;
-            let mut message = Vec::new();
-            write_bytes(&text, &mut message);
-            assert_refused(resolve(r#""string""#, "v STRING", &message), "not UTF-8");
-        }
-    }
 }
 
 #[test]

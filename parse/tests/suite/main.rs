@@ -1,6 +1,7 @@
 mod allocation;
 mod antimeridian;
 mod avro;
+mod avro_shortcuts;
 mod binary;
 mod delimited;
 mod esri;
