@@ -2,6 +2,7 @@
 
 mod antimeridian;
 mod area;
+mod bounds;
 mod codes;
 mod crs_wkt;
 mod esri;

@@ -4,6 +4,7 @@
 //! Such a point is found by projecting it there and back. Points in a box where that was seen to work are spared.
 
 use super::area::{Area, EARTH_RADIUS_METRES, Location, lattice};
+use super::bounds::Bounds;
 use super::proj::{CrsKind, Object, Pipeline, Search};
 
 const EQUATOR_METRES: f64 = std::f64::consts::TAU * EARTH_RADIUS_METRES;
@@ -30,12 +31,6 @@ struct Axes {
     is_y_first: bool,
     /// Angles are measured along the equator.
     metres_per_unit: f64,
-}
-
-#[derive(Clone, Copy)]
-struct Bounds {
-    min: [f64; 2],
-    max: [f64; 2],
 }
 
 impl Projection {
@@ -76,11 +71,9 @@ impl Projection {
 
     /// The box around an area, if all of it makes the round trip.
     fn trusted_bounds(&self, area: &Area) -> Option<Bounds> {
-        let mut bounds = Bounds::EMPTY;
-        for location in area.samples() {
-            bounds.extend(self.project(location)?);
-        }
-        if !bounds.samples().all(|point| self.point_returns(point)) {
+        let points: Option<Vec<_>> = area.samples().map(|at| self.project(at)).collect();
+        let bounds = Bounds::around(points?.into_iter());
+        if !samples_of(bounds).all(|point| self.point_returns(point)) {
             return None;
         }
         Some(bounds)
@@ -217,24 +210,8 @@ impl Axes {
     }
 }
 
-impl Bounds {
-    const EMPTY: Self = Self {
-        min: [f64::MAX; 2],
-        max: [f64::MIN; 2],
-    };
-
-    fn extend(&mut self, point: [f64; 2]) {
-        self.min = [0, 1].map(|axis| self.min[axis].min(point[axis]));
-        self.max = [0, 1].map(|axis| self.max[axis].max(point[axis]));
-    }
-
-    fn contains(self, point: [f64; 2]) -> bool {
-        (0..2).all(|axis| (self.min[axis]..=self.max[axis]).contains(&point[axis]))
-    }
-
-    fn samples(self) -> impl Iterator<Item = [f64; 2]> {
-        lattice().map(move |shares| {
-            [0, 1].map(|axis| self.min[axis] + shares[axis] * (self.max[axis] - self.min[axis]))
-        })
-    }
+fn samples_of(bounds: Bounds) -> impl Iterator<Item = [f64; 2]> {
+    let Bounds { min, max } = bounds;
+    lattice()
+        .map(move |shares| [0, 1].map(|axis| min[axis] + shares[axis] * (max[axis] - min[axis])))
 }

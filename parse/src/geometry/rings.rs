@@ -3,7 +3,8 @@
 //! Many senders ignore the direction that a ring should run in, so only its place counts: a ring within an outer ring
 //! is a hole, and a ring within a hole or within nothing is an outer ring. This is the even-odd rule.
 
-use super::point_tree::{Bounds, PointTree};
+use super::bounds::Bounds;
+use super::point_tree::PointTree;
 use super::shape::signed_area;
 use super::{Kind, Position, Shape};
 use crate::value::Misfit;

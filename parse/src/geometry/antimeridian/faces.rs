@@ -2,7 +2,8 @@
 //!
 //! As many edges must leave each place as arrive there, and each must have the polygon on its left.
 
-use crate::geometry::point_tree::{Bounds, PointTree};
+use crate::geometry::bounds::Bounds;
+use crate::geometry::point_tree::PointTree;
 use crate::geometry::shape::signed_area;
 use crate::geometry::{Kind, Position, Shape};
 
