@@ -182,7 +182,10 @@ impl<'a> Metric<'a> {
                 .for_each(|field| *field = Some(value));
             Some(())
         })?;
-        let (Wire::Sized(name), Wire::Varint(kind @ 0..7)) = (fields[1]?, fields[2]?) else {
+        let Wire::Sized(name) = fields[1]? else {
+            return None;
+        };
+        let Wire::Varint(kind @ 0..7) = fields[2]? else {
             return None;
         };
         let value = match fields[3 + kind as usize] {

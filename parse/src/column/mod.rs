@@ -290,7 +290,10 @@ impl Column {
     /// Appends a value that `push` declined. It is read as its text would be, so all formats have one set of rules.
     /// After a fault, a null is in its place.
     pub fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
-        let (Value::Bytes(bytes), Store::Values(values)) = (value, &mut self.store) else {
+        let Value::Bytes(bytes) = value else {
+            return self.push_as_text(value);
+        };
+        let Store::Values(values) = &mut self.store else {
             return self.push_as_text(value);
         };
         let converted = values.builder().push_bytes(bytes);

@@ -107,7 +107,10 @@ fn is_same_horizontal(own: &Object, known: &Object, axes: Axes) -> bool {
 
 /// EPSG renames datums, and moves a country's codes from a continental datum to that country's realization of it.
 fn has_same_datum(own: &Object, known: &Object) -> bool {
-    let (Some(own_datum), Some(known_datum)) = (own.datum(), known.datum()) else {
+    let Some(own_datum) = own.datum() else {
+        return false;
+    };
+    let Some(known_datum) = known.datum() else {
         return false;
     };
     if own_datum.is_equivalent(&known_datum) {
@@ -181,7 +184,10 @@ fn centre_in_wgs84(database: &Context, crs: &Object, known: &Object) -> Vec<Loca
         let projection = Projection::new(crs)?;
         Some(projection.reorder(projection.project(area.centre())?))
     };
-    let (Some(centre), Some(wgs84)) = (centre(), codes::definition(database, WGS84)) else {
+    let Some(centre) = centre() else {
+        return Vec::new();
+    };
+    let Some(wgs84) = codes::definition(database, WGS84) else {
         return Vec::new();
     };
     let shift = |operation: &Object| {
