@@ -1,6 +1,6 @@
 use geosluice_parse::infer::{Inferred, Sample, Sampled, infer, propose};
 
-use crate::support::settings;
+use crate::support::{sample_of, settings};
 
 fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
     let sampled = |text: &&str| Sampled {
@@ -148,15 +148,8 @@ fn names_propose_the_geometry_and_the_tags() {
 
 #[test]
 fn a_column_that_a_few_values_keep_from_its_type_is_named() {
-    let bytes = format!("id,v\n{}9,(5)\n", "1,2.5\n".repeat(9)).into();
-    let sample = Sample {
-        messages: vec![Sampled {
-            bytes,
-            is_first: true,
-            is_cut: false,
-        }],
-        ..Sample::default()
-    };
+    let text = format!("id,v\n{}9,(5)\n", "1,2.5\n".repeat(9));
+    let sample = sample_of(text);
     let notes = geosluice_parse::infer::infer(&settings("", ""), &sample)
         .unwrap()
         .unwrap()

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use geosluice_parse::infer::{self, Sample, Sampled};
+use geosluice_parse::infer;
 use geosluice_parse::{Settings, UnknownFields, ddl, twin};
 
 use crate::support::*;
@@ -178,14 +178,7 @@ fn a_collection_s_reference_holds_for_its_features_alone() {
 #[test]
 fn inference_keeps_json_s_own_types() {
     let text = r#"{"zip":"1234","n":1,"x":1,"at":"2020-01-01T00:00:00Z","o":{"l":[true]},"g":{"type":"Point","coordinates":[1,2]},"any":1} {"x":1.5,"any":{}}"#;
-    let sample = Sample {
-        messages: vec![Sampled {
-            bytes: text.into(),
-            is_first: true,
-            is_cut: false,
-        }],
-        ..Sample::default()
-    };
+    let sample = sample_of(text);
     let fields = infer::infer(&settings("format.type = 'json'", ""), &sample)
         .unwrap()
         .unwrap()

@@ -3,6 +3,7 @@ use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use geosluice_parse::geometry::{Shape, wkb};
+use geosluice_parse::infer::{Sample, Sampled};
 use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
 
 /// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
@@ -124,6 +125,18 @@ pub fn show_shape(shape: &Shape) -> String {
         .chain(shape.parts.iter().map(show_shape))
         .collect();
     format!("{}({})", shape.kind.name(), items.join(","))
+}
+
+/// A sample of one whole file.
+pub fn sample_of(bytes: impl Into<Vec<u8>>) -> Sample {
+    Sample {
+        messages: vec![Sampled {
+            bytes: bytes.into(),
+            is_first: true,
+            is_cut: false,
+        }],
+        ..Sample::default()
+    }
 }
 
 pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {

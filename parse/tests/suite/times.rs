@@ -1,10 +1,10 @@
 //! Times finer than a microsecond, counts since 1970, and the forms of .NET and Go.
 
 use fastrand::Rng;
-use geosluice_parse::infer::{Sample, Sampled, infer};
+use geosluice_parse::infer::infer;
 use geosluice_parse::{Type, twin};
 
-use crate::support::{decode, read, refusal, settings};
+use crate::support::{decode, read, refusal, sample_of, settings};
 
 #[track_caller]
 fn assert_reads(format: &str, kind: &str, cases: &[(&str, &str)]) {
@@ -217,14 +217,7 @@ fn a_count_of_nanoseconds_is_an_instant() {
 #[test]
 fn inference_takes_the_new_forms_for_times_but_never_a_number() {
     let kind_of = |format: &str, text: String| {
-        let sample = Sample {
-            messages: vec![Sampled {
-                bytes: text.into_bytes(),
-                is_first: true,
-                is_cut: false,
-            }],
-            ..Sample::default()
-        };
+        let sample = sample_of(text);
         let inferred = infer(&settings(format, ""), &sample).unwrap().unwrap();
         assert_eq!(inferred.format.truncate_nanos, None);
         inferred.definition.fields[0].kind.clone()

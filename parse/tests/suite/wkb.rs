@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fastrand::Rng;
 use geosluice_parse::geometry::{Kind, Shape};
-use geosluice_parse::infer::{self, Sample, Sampled};
+use geosluice_parse::infer;
 use geosluice_parse::{Settings, Type, twin};
 
-use crate::support::{decode, read, settings, show_shape, stream};
+use crate::support::{decode, read, sample_of, settings, show_shape, stream};
 
 /// `SRID=4258;POINT (8.5 47.25)`
 const POINT: &str = "0101000020A210000000000000000021400000000000A04740";
@@ -252,14 +252,7 @@ fn an_srid_is_the_geometry_s_own_reference() {
 }
 
 fn inferred_types(format: &str, text: &str) -> Vec<Type> {
-    let sample = Sample {
-        messages: vec![Sampled {
-            bytes: text.into(),
-            is_first: true,
-            is_cut: false,
-        }],
-        ..Sample::default()
-    };
+    let sample = sample_of(text);
     let inferred = infer::infer(&settings(format, ""), &sample).unwrap();
     let fields = inferred.unwrap().definition.fields;
     fields.into_iter().map(|field| field.kind).collect()
