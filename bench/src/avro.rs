@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_avro::reader::ReaderBuilder;
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
-use geosluice::fleet::{Dialect, Fleet, Report};
+use geosluice::commands::demo::fleet::{Dialect, Fleet, Report};
 use geosluice_parse::avro::{Schema, Writers, write_bytes, write_long};
 use geosluice_parse::{Decoder, FormatType, Settings, Slab};
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::time::Duration;
 
-use geosluice::kafka::native::Inbox;
-use geosluice::position::Partition;
+use geosluice::connectors::kafka::client::native::Inbox;
+use geosluice::runtime::position::Partition;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 

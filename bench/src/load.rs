@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::time::{Duration, Instant, SystemTime};
 
-use geosluice::fleet::{Dialect, Fleet};
+use geosluice::commands::demo::fleet::{Dialect, Fleet};
 use hdrhistogram::Histogram;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -61,7 +61,7 @@ pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
     // Writing numbers as text would take much of a core.
     let lines: Vec<_> = (0..50_000)
         .map(|_| {
-            Dialect::Plain.line(&geosluice::fleet::Report {
+            Dialect::Plain.line(&geosluice::commands::demo::fleet::Report {
                 seq: u64::MAX,
                 ..fleet.next_report()
             })

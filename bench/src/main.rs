@@ -10,7 +10,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Parser;
-use geosluice::fleet::{Dialect, Fleet};
+use geosluice::commands::demo::fleet::{Dialect, Fleet};
 use serde_json::json;
 
 #[global_allocator]

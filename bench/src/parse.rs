@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, TimeUnit};
-use geosluice::fleet::Dialect;
+use geosluice::commands::demo::fleet::Dialect;
 use geosluice_parse::{Decoded, Decoder, Slab};
 use serde_json::json;
 

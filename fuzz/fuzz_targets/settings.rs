@@ -9,7 +9,7 @@
 mod foreign;
 
 #[allow(dead_code)]
-#[path = "../../engine/src/sink/postgis/conninfo.rs"]
+#[path = "../../engine/src/connectors/postgis/conninfo.rs"]
 mod conninfo;
 
 use conninfo::Conninfo;

@@ -36,7 +36,7 @@ def main() -> None:
     polygons = topology["objects"]["land"]["geometries"][0]["arcs"]
     rings = [steps([point for number in ring for point in arc(number)]) for polygon in polygons for ring in polygon]
     text = json.dumps(rings, separators=(",", ":"))
-    (Path(__file__).parent / "../../engine/src/http/page/land.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    (Path(__file__).parent / "../../engine/src/observe/http/page/land.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 main()

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use super::Finish;
 use crate::config::document::read_text;
 use crate::error::{Doing, Error, Result};
-use crate::{durable, geoevent, log};
+use crate::import::geoevent;
+use crate::observe::log;
+use crate::support::durable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,14 +11,15 @@ use toml::{Table, Value};
 use super::Finish;
 use crate::config::definition::{definition_keys, to_table};
 use crate::config::{Bound, Document, Feed, Overrides, SourceType, secret};
+use crate::connectors::file::input::{self, Input};
+use crate::connectors::kafka::source::{Topics, bounds, sample};
+use crate::connectors::mqtt;
 use crate::error::{Doing, Error, Result};
-use crate::kafka::patiently;
-use crate::log;
+use crate::observe::log;
 use crate::pipeline::inference;
-use crate::source::files::{self, Input};
-use crate::source::kafka::{Topics, bounds, sample};
-use crate::source::{Parcel, mqtt};
-use crate::stop::Stop;
+use crate::runtime::parcel::Parcel;
+use crate::support::retry::retry_briefly;
+use crate::support::stop::Stop;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -88,11 +89,11 @@ impl Args {
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut feed = Feed::without_saved_definition(args.document()?, overrides)?;
     if args.file.is_none() {
-        crate::kafka::prepare_logins(std::slice::from_ref(&feed))?;
+        crate::connectors::kafka::client::prepare_logins(std::slice::from_ref(&feed))?;
     }
     inference::adopt_subject(&mut feed)?;
     let sample = match &args.file {
-        Some(path) => files::sample(&mut [Input::new(path)?], &feed)?,
+        Some(path) => input::sample(&mut [Input::new(path)?], &feed)?,
         None => sample_source(&feed, PATIENCE)?.0,
     };
     if feed.format.kind.is_none() && !feed.has_definition() {
@@ -139,11 +140,11 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<Parcel>)> {
     let parcel = match feed.source.kind {
         SourceType::File => {
-            let mut inputs = files::paths(feed)?
+            let mut inputs = input::paths(feed)?
                 .iter()
                 .map(|path| Input::new(path))
                 .collect::<Result<Vec<_>>>()?;
-            return Ok((files::sample(&mut inputs, feed)?, None));
+            return Ok((input::sample(&mut inputs, feed)?, None));
         }
         SourceType::Mqtt => mqtt::peek(feed, patience)?,
         SourceType::Kafka => {
@@ -153,7 +154,7 @@ pub fn sample_source(feed: &Feed, patience: Duration) -> Result<(Sample, Option<
                 ..
             } = Topics::look_up(feed)?;
             let start = feed.source.start.as_ref().unwrap_or(&Bound::Earliest);
-            patiently(|| {
+            retry_briefly(|| {
                 sample::sample(
                     &cluster,
                     &bounds::offsets(&cluster, start, Bound::EARLIEST, &partitions)?,

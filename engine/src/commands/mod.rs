@@ -1,9 +1,7 @@
 //! The command line.
 
 mod check;
-mod check_members;
-mod check_transform;
-mod demo;
+pub mod demo;
 mod import;
 mod infer;
 mod parse;
@@ -20,7 +18,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Feed, Overrides};
 use crate::error::{Doing, Result};
-use crate::log;
+use crate::observe::log;
 use crate::pipeline::inference;
 
 const EXAMPLES: &str = "\
@@ -91,7 +89,7 @@ fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Feed>> {
         .map(|path| Feed::load(Some(path), overrides))
         .collect::<Result<Vec<_>>>()?;
     feeds.iter().try_for_each(Feed::require_name)?;
-    crate::kafka::prepare_logins(&feeds)?;
+    crate::connectors::kafka::client::prepare_logins(&feeds)?;
     feeds.iter_mut().try_for_each(inference::adopt_subject)?;
     Ok(feeds)
 }

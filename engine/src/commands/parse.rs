@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use super::Finish;
 use crate::config::{Feed, OutputFormat, Overrides, Sink};
+use crate::connectors::file::input::{self, Input};
+use crate::connectors::file::rejects::RejectFile;
 use crate::error::Result;
-use crate::log;
-use crate::metrics::Metrics;
+use crate::observe::log;
+use crate::observe::metrics::Metrics;
 use crate::pipeline::{self, Delivery, deliver_file, inference};
-use crate::rejects::{Keeper, Nowhere, RejectFile};
+use crate::rejects::{Keeper, Nowhere};
 use crate::sink::Checkpoint;
-use crate::source::files::{self, Input};
-use crate::stop::Stop;
+use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +47,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         .collect::<Result<Vec<_>>>()?;
     if !feed.has_definition() {
         inference::infer(&feed, &Default::default())?;
-        let Some(inferred) = inference::infer(&feed, &files::sample(&mut inputs, &feed)?)? else {
+        let Some(inferred) = inference::infer(&feed, &input::sample(&mut inputs, &feed)?)? else {
             return Ok(Finish::Clean);
         };
         feed.adopt(inferred.definition, &inferred.format);

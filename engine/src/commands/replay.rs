@@ -8,14 +8,14 @@ use super::Finish;
 use crate::config::Overrides;
 use crate::error::{Doing, Error, Result};
 
-use crate::kafka::{ClientSettings, Cluster, read_topic};
-use crate::log;
-use crate::metrics::Metrics;
+use crate::connectors::file::input::Input;
+use crate::connectors::kafka::client::{ClientSettings, Cluster, read_topic};
+use crate::observe::log;
+use crate::observe::metrics::Metrics;
 use crate::pipeline::{Replay, Skips};
 use crate::rejects::{Record, VERSION};
-use crate::source::files::Input;
 
-use crate::stop::Stop;
+use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use super::{Finish, seek, status_line};
 use crate::config::{Bound, Feed, Overrides, Size, SourceType};
-use crate::cores::Cores;
+use crate::connectors::kafka::client::ClientSettings;
 use crate::error::{Error, Result};
-use crate::kafka::ClientSettings;
-use crate::metrics::Metrics;
+use crate::observe::metrics::Metrics;
+use crate::observe::{http, log};
 use crate::pipeline::{self, FileFeed, KafkaFeed, inference};
-use crate::stop::Stop;
-use crate::{http, log};
+use crate::support::cores::Cores;
+use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::Finish;
 use crate::config::{Bound, Feed, Overrides, SourceType};
+use crate::connectors::kafka::source::{Plan, Topics, bounds};
 use crate::error::{Error, Result};
-use crate::kafka::{patiently, through_failover};
-use crate::log;
+use crate::observe::log;
 use crate::pipeline::{self, FileFeed, safeguards};
-use crate::position::{Offsets, Position, Positions};
+use crate::runtime::position::{Offsets, Position, Positions};
 use crate::sink::stored_positions;
-use crate::source::kafka::{Plan, Topics, bounds};
-use crate::stop::Stop;
+use crate::support::retry::{retry_briefly, retry_through_failover};
+use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub fn seek(feed: &Feed, to: &Bound) -> Result<()> {
     match feed.source.kind {
         SourceType::Kafka => seek_in_kafka(feed, to),
         SourceType::File => seek_in_files(feed, to),
-        SourceType::Mqtt if *to == Bound::Latest => crate::source::mqtt::accept_loss(feed),
+        SourceType::Mqtt if *to == Bound::Latest => crate::connectors::mqtt::accept_loss(feed),
         SourceType::Mqtt => Err(Error::Config(
             "the mqtt source has no position to move; `seek --to latest` accepts a lost session"
                 .into(),
@@ -62,14 +62,14 @@ fn seek_in_files(feed: &Feed, to: &Bound) -> Result<()> {
 
 fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
     let topics = Topics::look_up(feed)?;
-    let targets = through_failover(|| targets(&topics, to))?;
+    let targets = retry_through_failover(|| targets(&topics, to))?;
     // A feed that has no definition yet has written nothing.
     let destination = feed
         .has_definition()
         .then(|| pipeline::destination(feed, &Stop::default()))
         .transpose()?;
     let holdings = match &destination {
-        Some(destination) => patiently(|| destination.holdings())?,
+        Some(destination) => retry_briefly(|| destination.holdings())?,
         None => None,
     };
     let mut stored = stored_positions(holdings.as_ref());
@@ -99,7 +99,7 @@ fn seek_in_kafka(feed: &Feed, to: &Bound) -> Result<()> {
     }
 
     // The group goes first, as it refuses while the feed runs.
-    through_failover(|| plan.topics.cluster.commit(&positions))?;
+    retry_through_failover(|| plan.topics.cluster.commit(&positions))?;
     if let Some(destination) = destination.as_ref().filter(|_| holdings.is_some()) {
         destination.open()?.seek(&positions)?;
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::config::Feed;
-use crate::log;
-use crate::metrics::Metrics;
-use crate::stop::Stop;
+use crate::observe::log;
+use crate::observe::metrics::Metrics;
+use crate::support::stop::Stop;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 20;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::values;
-use crate::position::{Offsets, Partition};
+use crate::runtime::position::{Offsets, Partition};
 
 /// One end of the range that a feed reads.
 #[derive(Debug, Clone, PartialEq, Deserialize)]

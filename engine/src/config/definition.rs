@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::{Document, Feed};
-use crate::durable;
 use crate::error::{Doing, Result};
+use crate::support::durable;
 
 /// Version 2 adds numbers in `null_values`, and aliases within a struct.
 const VERSION: u32 = 2;

@@ -157,7 +157,10 @@ impl Feed {
         if self.state_dir != self.document.resolve(".") {
             words.push(format!("--state-dir={}", self.state_dir.display()));
         }
-        let words: Vec<_> = words.iter().map(|word| crate::shell_word(word)).collect();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| crate::support::text::shell_word(word))
+            .collect();
         format!("geosluice seek {} --to", words.join(" "))
     }
 

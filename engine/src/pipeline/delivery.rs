@@ -8,15 +8,15 @@ use geosluice_parse::{Cause, Decoded, Reject};
 
 use super::{Projection, Reading};
 use crate::config::Feed;
-use crate::envelope::Envelopes;
 use crate::error::{Error, Result};
-use crate::log::Throttle;
-use crate::metrics::{Metrics, Tally};
-use crate::passes::Pass;
-use crate::position::Partition;
+use crate::observe::log::Throttle;
+use crate::observe::metrics::{Metrics, Tally};
 use crate::rejects::{Keeper, Record, Recorder};
+use crate::runtime::envelope::Envelopes;
+use crate::runtime::parcel::Parcel;
+use crate::runtime::passes::Pass;
+use crate::runtime::position::Partition;
 use crate::sink::{Batch, Checkpoint, Sink};
-use crate::source::Parcel;
 
 pub struct Delivery {
     pub reading: Reading,

@@ -7,17 +7,19 @@ use std::time::Instant;
 use super::files::{deliver_file, last_record};
 use super::{Delivery, Reading, inference, retrying};
 use crate::config::Feed;
+use crate::connectors::file::input::{self, Input};
+use crate::connectors::file::positions::{Found, Progress, Snapshot};
+use crate::connectors::state::State;
 use crate::error::{Doing, Error, Result};
-use crate::kafka::patiently;
-use crate::metrics::{Metrics, Trouble};
-use crate::passes::Passes;
-use crate::position::{Position, Positions};
+use crate::observe::log;
+use crate::observe::metrics::{Metrics, Trouble};
+use crate::rejects;
+use crate::runtime::passes::Passes;
+use crate::runtime::position::{Position, Positions};
 use crate::sink::{Checkpoint, Destination, Holdings, Keeper, Update};
-use crate::source::file_positions::{Found, Progress, Snapshot};
-use crate::source::files::{self, Input};
-use crate::state::State;
-use crate::stop::Stop;
-use crate::{durable, log, rejects};
+use crate::support::durable;
+use crate::support::retry::retry_briefly;
+use crate::support::stop::Stop;
 
 pub struct FileFeed {
     feed: Feed,
@@ -28,12 +30,12 @@ pub struct FileFeed {
 impl FileFeed {
     /// Returns `None` if its files hold no record to infer a definition from.
     pub fn prepare(mut feed: Feed, metrics: &Arc<Metrics>, stop: &Stop) -> Result<Option<Self>> {
-        let mut inputs = files::paths(&feed)?
+        let mut inputs = input::paths(&feed)?
             .iter()
             .map(|path| Input::new(path))
             .collect::<Result<Vec<_>>>()?;
         if !feed.has_definition() {
-            let sample = files::sample(&mut inputs, &feed)?;
+            let sample = input::sample(&mut inputs, &feed)?;
             if !inference::infer_and_save(&mut feed, &sample)? {
                 return Ok(None);
             }
@@ -59,7 +61,7 @@ impl FileFeed {
         let metrics = Arc::clone(&self.delivery.outlet.metrics);
         let holdings = self.holdings()?;
         metrics.health.set_ready(true);
-        for path in files::paths(&self.feed)? {
+        for path in input::paths(&self.feed)? {
             metrics.health.note(Trouble::Stalled(0), false);
             let file = Snapshot::take(&self.feed, &path)?;
             metrics.health.restart(Trouble::Stalled(0));
@@ -79,7 +81,7 @@ impl FileFeed {
     pub fn seek(&mut self, to_end: bool) -> Result<()> {
         let before = self.holdings()?.own;
         let mut positions = Positions::new();
-        for path in files::paths(&self.feed)? {
+        for path in input::paths(&self.feed)? {
             let file = Snapshot::take(&self.feed, &path)?;
             let position = Position {
                 next: if to_end {
@@ -100,7 +102,7 @@ impl FileFeed {
     }
 
     fn holdings(&self) -> Result<Holdings> {
-        match patiently(|| self.destination.holdings())? {
+        match retry_briefly(|| self.destination.holdings())? {
             Some(holdings) => Ok(holdings),
             None => Ok(Holdings {
                 own: State::read(&State::path(&self.feed))?.file_positions(),
@@ -265,7 +267,7 @@ impl FileFeed {
 
     fn advice(&self, file: &Snapshot) -> String {
         let path = std::path::absolute(&file.path).unwrap_or_default();
-        let only = crate::shell_word(&format!(
+        let only = crate::support::text::shell_word(&format!(
             "source.paths={}",
             toml::Value::from(&*path.to_string_lossy())
         ));

@@ -8,10 +8,11 @@ use geosluice_parse::Stream;
 
 use super::Delivery;
 use crate::config::Feed;
-use crate::envelope::Envelopes;
+use crate::connectors::file::binary_file::BinaryFile;
+use crate::connectors::file::input::Input;
 use crate::error::{Doing, Error, Result};
-use crate::source::files::Input;
-use crate::source::{BinaryFile, Parcel};
+use crate::runtime::envelope::Envelopes;
+use crate::runtime::parcel::Parcel;
 
 const PIECE_BYTES: usize = 256 << 10;
 

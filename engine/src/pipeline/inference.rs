@@ -10,14 +10,15 @@ use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
 
 use super::safeguards;
 use crate::config::{Feed, SinkType};
+use crate::connectors::kafka::source::{Plan, Topics, sample};
+use crate::decode::registry::{Id, Registry, Subjects};
 use crate::error::{Doing, Result};
-use crate::kafka::patiently;
-use crate::position::{Offsets, Positions};
-use crate::registry::{Id, Registry, Subjects};
-use crate::source::Parcel;
-use crate::source::kafka::{Plan, Topics, sample};
-use crate::stop::Stop;
-use crate::{durable, log};
+use crate::observe::log;
+use crate::runtime::parcel::Parcel;
+use crate::runtime::position::{Offsets, Positions};
+use crate::support::durable;
+use crate::support::retry::retry_briefly;
+use crate::support::stop::Stop;
 
 /// With the registry's schemas, if the definition is to come from them. Only here is each message's topic known.
 pub fn sample_of(feed: &Feed, parcel: &Parcel) -> Result<Sample> {
@@ -65,7 +66,7 @@ fn schemas_of(
     let mut schemas = Vec::new();
     for (id, subject) in &ids {
         if seen.insert((id, subject)) {
-            schemas.extend(patiently(|| registry.schema(*id, subject.clone()))?);
+            schemas.extend(retry_briefly(|| registry.schema(*id, subject.clone()))?);
         }
     }
     let has_bytes = |message: &Sampled| !message.bytes.is_empty();
@@ -108,7 +109,7 @@ pub fn adopt_subject(feed: &mut Feed) -> Result<()> {
         let registry = Registry::for_source(feed)?;
         let root = feed.format.root_path();
         feed.definition.fields =
-            patiently(|| registry.fields(feed, "format.subject", &subject, &root))?;
+            retry_briefly(|| registry.fields(feed, "format.subject", &subject, &root))?;
     }
     Ok(())
 }
@@ -179,7 +180,7 @@ pub fn infer_from_kafka(feed: &mut Feed, stop: &Stop) -> Result<bool> {
         .into_iter()
         .chain(std::iter::repeat(Duration::from_secs(3600)))
     {
-        let parcel = patiently(|| sample::sample(cluster, &from, patience, stop))?;
+        let parcel = retry_briefly(|| sample::sample(cluster, &from, patience, stop))?;
         if !stop.is_requested() && infer_and_save(feed, &sample_of(feed, &parcel)?)? {
             return Ok(true);
         } else if stop.is_requested() || plan.ends.is_some() {

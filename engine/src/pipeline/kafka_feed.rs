@@ -11,15 +11,16 @@ use super::shared::Shared;
 use super::survey::Survey;
 use super::{Delivery, retrying, safeguards};
 use crate::config::{Bound, Feed, SinkType};
-use crate::cores::{self, Cores};
+use crate::connectors::kafka::source::{self, Badge, Memory, Plan, Topics};
 use crate::error::{Error, Result};
-use crate::kafka::{patiently, through_failover};
-use crate::ledger::Policy;
-use crate::metrics::Metrics;
+use crate::observe::log;
+use crate::observe::metrics::Metrics;
+use crate::rejects;
+use crate::runtime::ledger::Policy;
 use crate::sink::{Destination, Keeper, stored_positions};
-use crate::source::kafka::{self, Badge, Memory, Plan, Topics};
-use crate::stop::Stop;
-use crate::{log, rejects};
+use crate::support::cores::{self, Cores};
+use crate::support::retry::{retry_briefly, retry_through_failover};
+use crate::support::stop::Stop;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -51,7 +52,7 @@ impl KafkaFeed {
         let destination = super::destination(&feed, stop)?;
         let topics = Topics::look_up(&feed)?;
         rejects::open(&feed)?;
-        let badge = Badge::new(&patiently(|| destination.identity())?, &topics.names);
+        let badge = Badge::new(&retry_briefly(|| destination.identity())?, &topics.names);
         let memory = safeguards::load_memory(&feed, &topics)?;
         let plan = make_plan(&feed, &*destination, &badge, topics, memory)?;
         if matches!(feed.source.end, Some(Bound::Time(millis)) if millis > jiff::Timestamp::now().as_millisecond())
@@ -156,7 +157,7 @@ impl KafkaFeed {
             lanes.push(Lane {
                 number,
                 delivery,
-                consumer: kafka::consumer(
+                consumer: source::consumer(
                     settings,
                     &feed.name,
                     badge,
@@ -246,7 +247,7 @@ fn make_plan(
     memory: Arc<Memory>,
 ) -> Result<Plan> {
     refuse_rival(feed, badge, &topics)?;
-    let holdings = patiently(|| destination.holdings())?;
+    let holdings = retry_briefly(|| destination.holdings())?;
     let stored = stored_positions(holdings.as_ref());
     let plan = Plan::new(feed, topics, memory, &stored)?;
     safeguards::check_start(feed, &plan, holdings.as_ref())?;
@@ -264,10 +265,12 @@ fn make_plan(
 
 /// The rival may be this very feed, killed before its sink was changed, so its session gets the time to end.
 fn refuse_rival(feed: &Feed, badge: &Badge, topics: &Topics) -> Result<()> {
-    let absence = patiently(|| match through_failover(|| badge.find_rival(topics)) {
-        Ok(Some(rival)) => Err(Error::Transient(rival)),
-        answer => Ok(answer.map(drop)),
-    });
+    let absence = retry_briefly(
+        || match retry_through_failover(|| badge.find_rival(topics)) {
+            Ok(Some(rival)) => Err(Error::Transient(rival)),
+            answer => Ok(answer.map(drop)),
+        },
+    );
     absence.map_err(|rival| {
         let advice = "Give this feed its own name and source.group_id, or stop the other; \
                       one that was killed counts until its session ends";

@@ -10,10 +10,10 @@ use geosluice_parse::{
 
 use super::Reading;
 use crate::config::Feed;
-use crate::envelope::Envelopes;
+use crate::decode::registry::{Registry, Subjects};
 use crate::error::{Doing, Result};
-use crate::kafka::patiently;
-use crate::registry::{Registry, Subjects};
+use crate::runtime::envelope::Envelopes;
+use crate::support::retry::retry_briefly;
 
 pub struct Keys {
     reading: Reading,
@@ -50,7 +50,7 @@ impl Keys {
                 let subject = subjects.of(Some(topic)).unwrap_or_default();
                 let registry = Registry::for_source(feed)?;
                 let root = format.root_path();
-                patiently(|| registry.fields(feed, "key.subject", &subject, &root))?
+                retry_briefly(|| registry.fields(feed, "key.subject", &subject, &root))?
             }
             None => {
                 return Err(document.error(

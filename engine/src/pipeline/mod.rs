@@ -32,10 +32,10 @@ pub use self::reading::Reading;
 pub use self::replay::{Replay, Skips};
 use crate::config::Feed;
 use crate::error::{Error, Result};
-use crate::log;
-use crate::metrics::{Metrics, Trouble};
+use crate::observe::log;
+use crate::observe::metrics::{Metrics, Trouble};
 use crate::sink::{self, Destination};
-use crate::stop::Stop;
+use crate::support::stop::Stop;
 
 /// The columns that the feed's sink gets.
 pub fn output_schema(feed: &Feed) -> Result<SchemaRef> {

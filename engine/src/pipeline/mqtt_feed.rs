@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use super::{Delivery, inference, retrying};
 use crate::config::{Feed, SinkType};
+use crate::connectors::mqtt::{self, Inbox, Settings};
 use crate::error::{Error, Result};
-use crate::metrics::{Metrics, Trouble};
+use crate::observe::log;
+use crate::observe::metrics::{Metrics, Trouble};
+use crate::rejects;
+use crate::runtime::parcel::Parcel;
 use crate::sink::Checkpoint;
-use crate::source::Parcel;
-use crate::source::mqtt::{self, Inbox, Settings};
-use crate::stop::Stop;
-use crate::{log, rejects};
+use crate::support::stop::Stop;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A broker sends only so much before it is acknowledged, so a pause this short ends a batch.

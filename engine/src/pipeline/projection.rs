@@ -13,9 +13,9 @@ use geosluice_parse::{Decoded, Origin, civil};
 
 use super::keys::{Keys, as_column};
 use crate::config::Feed;
-use crate::envelope::{Envelope, Envelopes};
 use crate::error::Result;
-use crate::select::Selection;
+use crate::runtime::envelope::{Envelope, Envelopes};
+use crate::steps::select::list::Selection;
 
 /// In Spark's order.
 const COLUMNS: [&str; 7] = [

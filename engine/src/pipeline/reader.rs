@@ -13,16 +13,16 @@ use rdkafka::consumer::Consumer;
 use super::Delivery;
 use super::shared::{Shared, Standing};
 use super::worker::{Order, Reply, Worker};
-use crate::cores;
+use crate::connectors::kafka::client::{Client, GroupEvent};
 use crate::error::{Error, Result};
-use crate::kafka::{Client, GroupEvent};
-use crate::ledger::{Action, Epoch, Ledger};
+use crate::runtime::ledger::{Action, Epoch, Ledger};
+use crate::support::cores;
 
-use crate::metrics::Trouble;
-use crate::position::{Move, Partition, Position, Positions};
+use crate::connectors::kafka::source::Member;
+use crate::observe::metrics::Trouble;
+use crate::runtime::parcel::Parcel;
+use crate::runtime::position::{Move, Partition, Position, Positions};
 use crate::sink::{Checkpoint, Update};
-use crate::source::Parcel;
-use crate::source::kafka::Member;
 
 const PARCELS: usize = 4;
 const CHANNEL_LEN: usize = PARCELS + 8;

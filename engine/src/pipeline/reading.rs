@@ -6,9 +6,9 @@ use geosluice_parse::avro::{Schema, Writers};
 use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
 
 use crate::config::Feed;
-use crate::envelope::Envelopes;
+use crate::decode::registry::{Registry, Subjects};
 use crate::error::Result;
-use crate::registry::{Registry, Subjects};
+use crate::runtime::envelope::Envelopes;
 
 pub struct Reading {
     pub decoder: Decoder,

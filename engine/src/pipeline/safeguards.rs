@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::config::{Feed, SinkType};
+use crate::connectors::kafka::source::{Located, Memory, Plan, Topics};
 use crate::error::{Error, Result};
-use crate::kafka::through_failover;
-use crate::position::{Partition, Position, Positions};
+use crate::runtime::position::{Partition, Position, Positions};
 use crate::sink::{self, Holdings};
-use crate::source::kafka::{Located, Memory, Plan, Topics};
+use crate::support::retry::retry_through_failover;
 
 pub fn load_memory(feed: &Feed, topics: &Topics) -> Result<Arc<Memory>> {
     Memory::load(feed, topics, sink::address(feed)?).map(Arc::new)
@@ -40,7 +40,7 @@ pub fn check_start(feed: &Feed, plan: &Plan, holdings: Option<&Holdings>) -> Res
 }
 
 pub fn locate_all(plan: &Plan, stored: &Positions) -> Result<Vec<Located>> {
-    through_failover(|| plan.locate(&plan.topics.partitions, stored))
+    retry_through_failover(|| plan.locate(&plan.topics.partitions, stored))
 }
 
 fn has_topic(positions: &Positions, topic: &str) -> bool {

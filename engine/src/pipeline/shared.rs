@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 
-use crate::ledger::Policy;
-use crate::log::Throttle;
-use crate::metrics::Metrics;
-use crate::position::Partition;
-use crate::source::kafka::{Badge, Plan};
-use crate::stop::Stop;
+use crate::connectors::kafka::source::{Badge, Plan};
+use crate::observe::log::Throttle;
+use crate::observe::metrics::Metrics;
+use crate::runtime::ledger::Policy;
+use crate::runtime::position::Partition;
+use crate::support::stop::Stop;
 
 pub struct Shared {
     pub name: String,

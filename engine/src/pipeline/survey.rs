@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::shared::Shared;
 use crate::error::{Error, Result};
-use crate::metrics::{Progress, Trouble};
-use crate::position::Partition;
+use crate::observe::metrics::{Progress, Trouble};
+use crate::runtime::position::Partition;
 use crate::sink::Destination;
 
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -10,10 +10,10 @@ use crossbeam_channel::{Receiver, Sender};
 use super::Delivery;
 use super::shared::Shared;
 use crate::error::{Error, Result};
-use crate::ledger::{Epoch, Start};
-use crate::position::{Offsets, Partition, Position, Positions};
+use crate::runtime::ledger::{Epoch, Start};
+use crate::runtime::parcel::Parcel;
+use crate::runtime::position::{Offsets, Partition, Position, Positions};
 use crate::sink::Checkpoint;
-use crate::source::Parcel;
 
 /// Messages are delivered on the word of a check of the topics' ids that is at most this old. A commit needs a check
 /// that is newer than its messages, so this bounds only what an at-least-once sink can get of a recreated topic.

@@ -1,18 +1,17 @@
 //! Keeps the records that did not become events.
 
-mod file;
 mod record;
 mod recorder;
-mod topic;
 
 use std::path::PathBuf;
 
-pub use self::file::RejectFile;
 pub use self::record::{Contents, Record, VERSION};
 pub use self::recorder::{Recorder, SharedTexts};
 use crate::config::{Feed, Rejects};
+use crate::connectors::file::rejects::RejectFile;
+use crate::connectors::kafka::client::ClientSettings;
+use crate::connectors::kafka::rejects::RejectTopic;
 use crate::error::Result;
-use crate::kafka::ClientSettings;
 
 /// One lane's way to the feed's rejects.
 pub trait Keeper: Send {
@@ -63,7 +62,7 @@ pub fn open(feed: &Feed) -> Result<Box<dyn Keeper>> {
             topic: Some(topic),
             stop: false,
             ..
-        } if !feed.source.topics.contains(topic) => Box::new(topic::RejectTopic::open(
+        } if !feed.source.topics.contains(topic) => Box::new(RejectTopic::open(
             topic,
             ClientSettings::for_rejects(feed)?,
             &feed.name,

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use serde::{Deserialize, Serialize};
 
-use crate::envelope::Envelopes;
-use crate::passes::Pass;
-use crate::position::Partition;
+use crate::runtime::envelope::Envelopes;
+use crate::runtime::passes::Pass;
+use crate::runtime::position::Partition;
 
 pub const VERSION: u32 = 2;
 
@@ -134,7 +134,7 @@ impl Record {
         let place = (
             topic, partition, offset, file, record, timestamp, raw, raw_base64,
         );
-        crate::hex(
+        crate::support::text::hex(
             &openssl::sha::sha256(&serde_json::to_vec(&place).expect("these are JSON"))[..16],
         )
     }
@@ -145,7 +145,7 @@ impl Record {
         format!("{}/{pass}", self.identity())
     }
 
-    pub(super) fn without_bytes(&self) -> Self {
+    pub fn without_bytes(&self) -> Self {
         Self {
             raw: Some(String::new()),
             raw_base64: None,

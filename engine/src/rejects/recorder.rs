@@ -9,7 +9,7 @@ use std::sync::Arc;
 use geosluice_parse::{Extent, Reject};
 
 use super::record::{Header, Record, VERSION, text_or_base64};
-use crate::envelope::{Envelope, Envelopes};
+use crate::runtime::envelope::{Envelope, Envelopes};
 
 /// Anything this short is always repeated, as a reject's own fields take as much.
 const SHORT_BYTES: usize = 128;

@@ -1,12 +1,5 @@
 //! Where events go. Every sink has the shape that exactly-once delivery needs.
 
-mod columns;
-mod geoparquet;
-mod kafka;
-mod null;
-mod postgis;
-mod stdout;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +10,11 @@ use geosluice_parse::{Decoded, Fault};
 use rdkafka::consumer::ConsumerGroupMetadata;
 
 use crate::config::{Feed, OutputFormat, SinkType};
-use crate::envelope::{Envelope, Envelopes};
+use crate::connectors::{geoparquet, kafka, null, postgis, stdout};
 use crate::error::Result;
-use crate::position::{Partition, Position, Positions};
-use crate::stop::Stop;
+use crate::runtime::envelope::{Envelope, Envelopes};
+use crate::runtime::position::{Partition, Position, Positions};
+use crate::support::stop::Stop;
 
 /// The positions that a commit moves, together with everything written since the last one.
 #[derive(Default)]
@@ -193,7 +187,7 @@ pub fn destination(feed: &Feed, schema: &SchemaRef, stop: &Stop) -> Result<Arc<d
             feed.sink.kind,
             format.notation(feed.sink.guard_formulas != Some(false)),
         ) {
-            (SinkType::Kafka, _) => Arc::new(kafka::Kafka::new(feed, schema)?),
+            (SinkType::Kafka, _) => Arc::new(kafka::sink::Kafka::new(feed, schema)?),
             (SinkType::Geoparquet, _) => Arc::new(geoparquet::Folder::new(feed, schema)?),
             (SinkType::Postgis, _) => Arc::new(postgis::Database::new(feed, schema)?),
             (SinkType::Stdout, Some(notation)) => {

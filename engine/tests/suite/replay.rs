@@ -1,6 +1,6 @@
 //! Each rejected record reaches an exactly-once sink once, however it gets there.
 
-use geosluice::passes::{Pass, Passes, Verdict};
+use geosluice::runtime::passes::{Pass, Passes, Verdict};
 
 use crate::support::*;
 

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use geosluice::config::{Feed, Overrides};
-use geosluice::kafka::ClientSettings;
+use geosluice::connectors::kafka::client::ClientSettings;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;

@@ -45,7 +45,9 @@ impl Released {
         let state: serde_json::Value = serde_json::from_str(&site.read(&state_file)).unwrap();
         let (old_key, old_id) = state["topics"].as_object().unwrap().iter().next().unwrap();
         let (old_cluster, _) = old_key.split_once('/').unwrap();
-        let cluster = geosluice::kafka::Cluster::connect(&source_settings(&topic)).unwrap();
+        let cluster =
+            geosluice::connectors::kafka::client::Cluster::connect(&source_settings(&topic))
+                .unwrap();
         let id = cluster
             .topic_ids(std::slice::from_ref(&topic.name))
             .unwrap()
@@ -90,10 +92,10 @@ impl Released {
     }
 }
 
-fn source_settings(topic: &Topic) -> geosluice::kafka::ClientSettings {
+fn source_settings(topic: &Topic) -> geosluice::connectors::kafka::client::ClientSettings {
     let document = geosluice::config::Document::parse(topic.feed(""), None).unwrap();
     let feed = geosluice::config::Feed::new(document, &Default::default()).unwrap();
-    geosluice::kafka::ClientSettings::for_source(&feed).unwrap()
+    geosluice::connectors::kafka::client::ClientSettings::for_source(&feed).unwrap()
 }
 
 #[test]

@@ -262,7 +262,7 @@ fn in_unit(micros: i64, nanos_per_unit: i64) -> Option<i64> {
 /// From groups of 8, 4, 4, 4 and 12 hexadecimal digits.
 fn uuid(text: &str) -> Option<[u8; 16]> {
     let value = u128::from_str_radix(&text.replace('-', ""), 16).ok()?;
-    if !crate::uuid(value).eq_ignore_ascii_case(text) {
+    if !crate::support::text::uuid(value).eq_ignore_ascii_case(text) {
         return None;
     }
     Some(value.to_be_bytes())

@@ -12,8 +12,8 @@ use std::collections::HashSet;
 use super::local_journal::{self, LocalJournal};
 use crate::config::Feed;
 use crate::error::Result;
-use crate::passes::Verdict;
 use crate::rejects::Record;
+use crate::runtime::passes::Verdict;
 use crate::sink::Sink;
 
 pub struct Journal {

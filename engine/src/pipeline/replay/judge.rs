@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use crate::config::{Feed, SourceType};
+use crate::connectors::file::positions;
+use crate::connectors::kafka::client::{ClientSettings, Cluster};
+use crate::connectors::state::State;
 use crate::error::Result;
-use crate::kafka::{ClientSettings, Cluster, through_failover};
-use crate::log;
-use crate::passes::Verdict;
-use crate::position::{Partition, Positions};
+use crate::observe::log;
 use crate::rejects::Record;
+use crate::runtime::passes::Verdict;
+use crate::runtime::position::{Partition, Positions};
 use crate::sink::Keeper;
-use crate::source::file_positions;
-use crate::state::State;
+use crate::support::retry::retry_through_failover;
 
 pub struct Judge {
     feed: Feed,
@@ -46,7 +47,7 @@ impl Judge {
         if record.topic.is_some() {
             self.ask_group(&partition)?;
         }
-        let Some(position) = file_positions::follow_moves(&self.positions, &partition) else {
+        let Some(position) = positions::follow_moves(&self.positions, &partition) else {
             return Ok(Verdict::Unknown);
         };
         let topic_id = record.topic.as_ref().and(record.source_id.as_ref());
@@ -82,7 +83,7 @@ impl Judge {
 
 fn group_positions(feed: &Feed, topic: String) -> Result<Positions> {
     let cluster = Cluster::connect(&ClientSettings::for_source(feed)?)?;
-    through_failover(|| {
+    retry_through_failover(|| {
         let count = cluster.partition_count(&topic)?.unwrap_or(0) as i32;
         let partitions: Vec<_> = (0..count)
             .map(|index| Partition::new(&*topic, index))

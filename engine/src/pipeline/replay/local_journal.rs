@@ -8,8 +8,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use crate::config::Feed;
-use crate::durable;
 use crate::error::{Doing, Error, Result};
+use crate::support::durable;
 
 const HEADING: &str = "geosluice replayed 2\n";
 const VERSION_1_HEADING: &str = "geosluice replayed 1\n";

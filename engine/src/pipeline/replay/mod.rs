@@ -15,15 +15,16 @@ use self::journal::Journal;
 use self::judge::Judge;
 use super::{Delivery, Reading};
 use crate::config::Feed;
+use crate::connectors::file::binary_file::BinaryFile;
 use crate::error::{Doing, Result};
-use crate::log;
-use crate::metrics::Metrics;
-use crate::passes::Verdict;
-use crate::position::{Partition, VERSION_1_REPLAY_MARK};
+use crate::observe::log;
+use crate::observe::metrics::Metrics;
 use crate::rejects::{self, Contents, Keeper, Record, SharedTexts};
+use crate::runtime::parcel::Parcel;
+use crate::runtime::passes::Verdict;
+use crate::runtime::position::{Partition, VERSION_1_REPLAY_MARK};
 use crate::sink::Checkpoint;
-use crate::source::{BinaryFile, Parcel};
-use crate::stop::Stop;
+use crate::support::stop::Stop;
 
 const COMMIT_EVERY: usize = 20_000;
 

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use fastrand::Rng;
-use geosluice::ledger::{Action, Epoch, Ledger, Policy, Start};
-use geosluice::position::{Move, Offsets, Partition};
+use geosluice::runtime::ledger::{Action, Epoch, Ledger, Policy, Start};
+use geosluice::runtime::position::{Move, Offsets, Partition};
 use geosluice::sink::Keeper;
 
 use super::world::{LOG_END, World};

@@ -119,7 +119,7 @@ impl Simulation {
             .iter()
             .map(|(partition, _)| partition.clone())
             .collect();
-        let is_due = |partition: &geosluice::position::Partition| {
+        let is_due = |partition: &geosluice::runtime::position::Partition| {
             members[partition.index as usize % members.len()] == lane.member
         };
         if lane.is_asked || lane.is_stopping && !lane.is_evicted {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use geosluice::position::{Move, Offsets, Partition};
+use geosluice::runtime::position::{Move, Offsets, Partition};
 use geosluice::sink::Keeper;
 
 pub const LOG_END: i64 = 24;

@@ -1,0 +1,100 @@
+//! The part of `geosluice check` that names the coordinate operations in use.
+
+use geosluice_parse::geometry::{
+    Elsewhere, Operation, Transformation, grid_folders, transformations_in_use,
+};
+
+use crate::error::{Error, Result};
+use crate::observe::log;
+
+/// An old datum of a large country has dozens.
+const OPERATIONS_SHOWN_MAX: usize = 8;
+
+/// Call it after the sample is decoded, since records can bring references of their own.
+pub fn report() -> Result<()> {
+    for transformation in transformations_in_use().map_err(Error::Config)? {
+        log::info(in_use(&transformation));
+        if !transformation.better_operations.is_empty() {
+            log::info(with_more_grids(&transformation));
+        }
+    }
+    Ok(())
+}
+
+fn in_use(transformation: &Transformation) -> String {
+    let Transformation { from, to, .. } = transformation;
+    let title = format!("ok: the transformation from {from:.60} to {to:.60}");
+    let ballpark =
+        "a ballpark transformation with no datum shift, which can be off by hundreds of metres";
+    if transformation.operations.is_empty() {
+        return format!("{title} is {ballpark}");
+    }
+    let mut text = format!("{title} uses{}", list(&transformation.operations));
+    match transformation.elsewhere {
+        Elsewhere::NearestOperation => {}
+        Elsewhere::Ballpark => text += &format!("\n  far from these areas, {ballpark}"),
+        Elsewhere::Reject => {
+            text += "\n  far from these areas, a point that they would move by over 10 m is a reject unless geometry.skip_datum_shift is set";
+        }
+    }
+    text
+}
+
+fn with_more_grids(transformation: &Transformation) -> String {
+    let folders: Vec<_> = grid_folders()
+        .iter()
+        .map(|folder| folder.display().to_string())
+        .collect();
+    let mut text = format!(
+        "note: a grid file in {} would allow{}",
+        folders.join(" or "),
+        list(&transformation.better_operations)
+    );
+    if !cfg!(feature = "geotiff") {
+        text += "\n  to read a .tif file, build with `--features geotiff`";
+    }
+    text
+}
+
+/// Each on a line of its own.
+fn list(operations: &[Operation]) -> String {
+    let mut text = String::new();
+    for operation in operations.iter().take(OPERATIONS_SHOWN_MAX) {
+        text += &format!("\n  {}", describe(operation));
+    }
+    if operations.len() > OPERATIONS_SHOWN_MAX {
+        text += &format!("\n  and {} more", operations.len() - OPERATIONS_SHOWN_MAX);
+    }
+    text
+}
+
+fn describe(operation: &Operation) -> String {
+    let accuracy = match operation.accuracy_metres {
+        Some(0.0) => "exact".to_owned(),
+        Some(metres) => format!("accurate to {} m", (metres * 1000.0).round() / 1000.0),
+        None => "of unknown accuracy".to_owned(),
+    };
+    let mut text = format!("{}: {accuracy}", operation.name);
+    for grid in &operation.grids {
+        text += &format!(
+            ", with the grid {}",
+            grid.path.as_ref().unwrap_or(&grid.name)
+        );
+    }
+    if !operation.area_name.is_empty() {
+        text += &format!(
+            ", for {}",
+            shorten(operation.area_name.trim_end_matches('.'))
+        );
+    }
+    text
+}
+
+/// An area's name can list every county.
+fn shorten(name: &str) -> String {
+    const CHARACTERS_MAX: usize = 70;
+    match name.char_indices().nth(CHARACTERS_MAX) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}

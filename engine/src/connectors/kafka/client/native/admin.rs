@@ -1,0 +1,229 @@
+//! Admin requests, sent through a consumer so that they need no further connection.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::ptr::{self, NonNull};
+use std::time::Duration;
+
+use rdkafka::bindings::*;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::error::RDKafkaErrorCode;
+
+use super::{Queue, checked, handle, text};
+use crate::runtime::position::TopicIds;
+
+pub fn controller_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> i32 {
+    // SAFETY: the client is live.
+    unsafe { rd_kafka_controllerid(handle(consumer), 0) }
+}
+
+/// Sends a request with `ask`, and shows its answer to `read`.
+fn administer<C: ConsumerContext, T>(
+    consumer: &BaseConsumer<C>,
+    kind: rd_kafka_admin_op_t,
+    timeout: Duration,
+    ask: impl FnOnce(*mut rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
+    read: impl FnOnce(*mut rd_kafka_event_t) -> T,
+) -> Result<T, RDKafkaErrorCode> {
+    let client = handle(consumer);
+    let millis = timeout.as_millis() as i32;
+    // SAFETY: the request copies its options, and the answer is read before its event is destroyed.
+    unsafe {
+        let queue = Queue::own(rd_kafka_queue_new(client));
+        let options = rd_kafka_AdminOptions_new(client, kind);
+        rd_kafka_AdminOptions_set_request_timeout(options, millis, ptr::null_mut(), 0);
+        ask(options, queue.0.as_ptr());
+        rd_kafka_AdminOptions_destroy(options);
+        let event = NonNull::new(rd_kafka_queue_poll(queue.0.as_ptr(), millis + 1000));
+        let event = event.ok_or(RDKafkaErrorCode::OperationTimedOut)?.as_ptr();
+        let answer = checked(rd_kafka_event_error(event)).map(|()| read(event));
+        rd_kafka_event_destroy(event);
+        answer
+    }
+}
+
+/// The ids of those of `topics` that exist, as `broker` knows them. Brokers before Kafka 2.8 have none.
+pub fn topic_ids<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    broker: i32,
+    topics: &[String],
+    timeout: Duration,
+) -> Result<TopicIds, RDKafkaErrorCode> {
+    let names: Vec<_> = topics
+        .iter()
+        .filter_map(|topic| CString::new(&**topic).ok())
+        .collect();
+    let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    // SAFETY: the request copies the collection, which copies the names.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+        let collection =
+            rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+        rd_kafka_DescribeTopics(handle(consumer), collection, options, queue);
+        rd_kafka_TopicCollection_destroy(collection);
+    };
+    // SAFETY: the event owns `count` descriptions.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let result = rd_kafka_event_DescribeTopics_result(event);
+        let described = rd_kafka_DescribeTopics_result_topics(result, &mut count);
+        let mut ids = TopicIds::new();
+        for topic in (0..count).map(|index| *described.add(index)) {
+            let id = rd_kafka_TopicDescription_topic_id(topic);
+            if rd_kafka_TopicDescription_error(topic).is_null()
+                && rd_kafka_Uuid_least_significant_bits(id) != 0
+            {
+                let name = text(rd_kafka_TopicDescription_name(topic));
+                ids.insert(name.into(), text(rd_kafka_Uuid_base64str(id)).into_owned());
+            }
+        }
+        ids
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS;
+    administer(consumer, kind, timeout, ask, read)
+}
+
+/// Those of the topic's settings that the broker tells.
+pub fn topic_settings<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    broker: i32,
+    topic: &str,
+    timeout: Duration,
+) -> Result<HashMap<String, String>, RDKafkaErrorCode> {
+    let name = topic_name(topic)?;
+    // SAFETY: the request copies the resource, which copies the name.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+        let kind = rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
+        let mut resource = rd_kafka_ConfigResource_new(kind, name.as_ptr());
+        rd_kafka_DescribeConfigs(handle(consumer), &mut resource, 1, options, queue);
+        rd_kafka_ConfigResource_destroy(resource);
+    };
+    // SAFETY: the event owns the resources and their entries, as many as each call counts.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let mut settings = HashMap::new();
+        let result = rd_kafka_event_DescribeConfigs_result(event);
+        let resources = rd_kafka_DescribeConfigs_result_resources(result, &mut count);
+        if count == 0 {
+            return settings;
+        }
+        let entries = rd_kafka_ConfigResource_configs(*resources, &mut count);
+        for entry in (0..count).map(|index| *entries.add(index)) {
+            let value = rd_kafka_ConfigEntry_value(entry);
+            if !value.is_null() {
+                let name = text(rd_kafka_ConfigEntry_name(entry));
+                settings.insert(name.into_owned(), text(value).into_owned());
+            }
+        }
+        settings
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS;
+    match administer(consumer, kind, timeout, ask, read) {
+        Err(code) if code != RDKafkaErrorCode::OperationTimedOut => Ok(HashMap::new()),
+        answer => answer,
+    }
+}
+
+/// It gets one partition, and the cluster's usual number of replicas.
+pub fn create_compacted_topic<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topic: &str,
+    timeout: Duration,
+) -> Result<(), RDKafkaErrorCode> {
+    let name = topic_name(topic)?;
+    // SAFETY: these arguments are valid, so the new topic is not null. The request copies it.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        let mut new = rd_kafka_NewTopic_new(name.as_ptr(), 1, -1, ptr::null_mut(), 0);
+        rd_kafka_NewTopic_set_config(new, c"cleanup.policy".as_ptr(), c"compact".as_ptr());
+        rd_kafka_CreateTopics(handle(consumer), &mut new, 1, options, queue);
+        rd_kafka_NewTopic_destroy(new);
+    };
+    // SAFETY: the event owns `count` results.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let results = rd_kafka_CreateTopics_result_topics(
+            rd_kafka_event_CreateTopics_result(event),
+            &mut count,
+        );
+        (0..count).try_for_each(|index| checked(rd_kafka_topic_result_error(*results.add(index))))
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
+    administer(consumer, kind, timeout, ask, read)?
+}
+
+pub struct GroupMember {
+    pub client_id: String,
+    pub host: String,
+    /// Those of which it holds a partition.
+    pub topics: Vec<String>,
+}
+
+/// After a timeout the request is still under way, so the caller must drop the client.
+pub fn group_members<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    group: &str,
+    timeout: Duration,
+) -> Result<Vec<GroupMember>, RDKafkaErrorCode> {
+    let name = CString::new(group).map_err(|_| RDKafkaErrorCode::InvalidGroupId)?;
+    // librdkafka aborts the process if it finds the coordinator after a request for it has timed out.
+    const LONGEST_TIMEOUT_MILLIS: i32 = 3_600_000;
+    // SAFETY: the request copies the name.
+    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        rd_kafka_AdminOptions_set_request_timeout(
+            options,
+            LONGEST_TIMEOUT_MILLIS,
+            ptr::null_mut(),
+            0,
+        );
+        rd_kafka_DescribeConsumerGroups(handle(consumer), &mut name.as_ptr(), 1, options, queue);
+    };
+    // SAFETY: the event owns `count` groups, and each of those its members.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let mut members = Vec::new();
+        let result = rd_kafka_event_DescribeConsumerGroups_result(event);
+        let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
+        for group in (0..count).map(|index| *groups.add(index)) {
+            // The code of no error at all is that of success.
+            checked(rd_kafka_error_code(
+                rd_kafka_ConsumerGroupDescription_error(group),
+            ))?;
+            for index in 0..rd_kafka_ConsumerGroupDescription_member_count(group) {
+                members.push(read_member(rd_kafka_ConsumerGroupDescription_member(
+                    group, index,
+                )));
+            }
+        }
+        Ok(members)
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
+    administer(consumer, kind, timeout, ask, read)?
+}
+
+/// # Safety
+/// `member` must be live.
+unsafe fn read_member(member: *const rd_kafka_MemberDescription_t) -> GroupMember {
+    // SAFETY: the member owns its texts and its list of partitions, which holds `cnt` elements.
+    unsafe {
+        let assigned =
+            rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+        let mut topics = Vec::new();
+        if let Some(list) = assigned.as_ref() {
+            for index in 0..list.cnt as usize {
+                topics.push(text((*list.elems.add(index)).topic).into_owned());
+            }
+        }
+        topics.dedup();
+        GroupMember {
+            client_id: text(rd_kafka_MemberDescription_client_id(member)).into_owned(),
+            host: text(rd_kafka_MemberDescription_host(member)).into_owned(),
+            topics,
+        }
+    }
+}
+
+fn topic_name(topic: &str) -> Result<CString, RDKafkaErrorCode> {
+    let name = CString::new(topic).ok().filter(|name| !name.is_empty());
+    name.ok_or(RDKafkaErrorCode::InvalidTopic)
+}

@@ -1,0 +1,66 @@
+//! The ways in which Kafka can lose records or positions.
+
+use crate::runtime::position::Partition;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Loss {
+    Recreated,
+    /// Retention has deleted the offsets from `next` up to `earliest`.
+    Deleted {
+        next: i64,
+        earliest: i64,
+    },
+    /// A new leader lacked the offsets from `cut` on.
+    Truncated {
+        next: i64,
+        cut: i64,
+    },
+    /// The log is shorter than the position, and no leader epoch says why.
+    PastEnd {
+        next: i64,
+        end: i64,
+    },
+    /// The group has no position, though it had one.
+    Forgotten,
+}
+
+impl Loss {
+    /// Whether the feed can only go on at the start of the log.
+    pub fn rewinds(self) -> bool {
+        matches!(
+            self,
+            Self::Recreated | Self::Deleted { .. } | Self::PastEnd { .. }
+        )
+    }
+
+    pub fn describe(self, partition: &Partition, group: &str) -> String {
+        let topic = &partition.topic;
+        match self {
+            Self::Recreated => {
+                format!(
+                    "the topic `{topic}` was deleted and made anew, and what the old one held unread is lost"
+                )
+            }
+            Self::Deleted { next, earliest } => {
+                format!(
+                    "{partition}: offsets {next} to {} were deleted before they were read",
+                    earliest - 1
+                )
+            }
+            Self::Truncated { next, cut } => format!(
+                "{partition}: the log was truncated at offset {cut}, as by an unclean leader election, while the feed \
+                 stood at {next}; offsets {cut} to {} no longer hold the records that it read there",
+                next - 1
+            ),
+            Self::PastEnd { next, end } => {
+                format!(
+                    "{partition}: the feed stands at offset {next}, but the partition ends at {end}"
+                )
+            }
+            Self::Forgotten => format!(
+                "the offsets of the group `{group}` have expired or were deleted, so only the \
+                 positions that this node last saw are known, and what was delivered after those will come again"
+            ),
+        }
+    }
+}

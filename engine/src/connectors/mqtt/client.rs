@@ -1,0 +1,236 @@
+//! The thread that connects to a broker, and connects again, until the feed ends.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rumqttc::{ConnAck, Connect, ConnectReturnCode, Packet};
+
+use super::connection::{Connection, KEEP_ALIVE_SECONDS, subscribe_packet};
+use super::inbox::{Inbox, Phase};
+use super::record::{Record, Status};
+use super::session::{Session, report_loss};
+use super::settings::{Broker, Settings};
+use super::socket::{ANSWER_TIMEOUT, Socket};
+use crate::config::Feed;
+use crate::error::{Doing, Error, Result};
+use crate::observe::log::{self, Throttle};
+
+/// A feed that finds no broker for this long after its start is probably set up wrongly.
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(12);
+const PAUSE_MIN: Duration = Duration::from_millis(100);
+const PAUSE_MAX: Duration = Duration::from_secs(5);
+
+/// Starts the client of the feed's own session. End it with [`Inbox::close`].
+pub fn start(feed: &Feed, settings: Settings) -> Result<Arc<Inbox>> {
+    let settings = Arc::new(settings);
+    if let Some(former_id) = former_id(feed, &settings)? {
+        let loss = format!(
+            "the change of source.group_id makes the client id `{}`, which leaves the messages in \
+             the session of `{former_id}` unread",
+            settings.client_id
+        );
+        let remedy = format!(
+            "To keep them, set source.client_id = \"{former_id}\" on this node. To drop them, run"
+        );
+        report_loss(&settings, &loss, &remedy)?;
+        end_session(feed, &settings, former_id)?;
+    }
+    let session = Session::load(feed, &settings)?;
+    spawn(settings, session)
+}
+
+pub fn start_temporary(settings: Settings) -> Result<Arc<Inbox>> {
+    let settings = Arc::new(settings.into_temporary());
+    let session = Session::temporary(&settings);
+    spawn(settings, session)
+}
+
+/// Lets the next run go on with whatever session the broker has, or with a new one.
+pub fn accept_loss(feed: &Feed) -> Result<()> {
+    let settings = Settings::new(feed)?;
+    if let Some(former_id) = former_id(feed, &settings)? {
+        end_session(feed, &settings, former_id)?;
+    }
+    let path = Record::path(feed, &settings.client_id);
+    let mut record = Record::read(&path)?;
+    if record.status != Status::New {
+        record.status = Status::New;
+        record.write(&path).or_config(format_args!(
+            "cannot write {} (see --state-dir)",
+            path.display()
+        ))?;
+    }
+    log::info(format_args!(
+        "{}: the next run goes on with what the broker holds for the client `{}`",
+        feed.name, settings.client_id
+    ));
+    Ok(())
+}
+
+/// The default client id that the feed last ran with, if it now has the other one.
+fn former_id<'a>(feed: &Feed, settings: &'a Settings) -> Result<Option<&'a str>> {
+    let Some(id) = &settings.other_default_id else {
+        return Ok(None);
+    };
+    let record = Record::read(&Record::path(feed, id))?;
+    if record.has_default_id && !record.filters.is_empty() {
+        return Ok(Some(id));
+    }
+    Ok(None)
+}
+
+/// A session that is left behind would go on taking its share of a group's messages.
+fn end_session(feed: &Feed, settings: &Settings, client_id: &str) -> Result<()> {
+    let socket = first_to_answer(settings, |broker| {
+        let mut socket = Socket::connect(broker).or_retry(broker)?;
+        let request = connect_packet(settings, client_id, true);
+        let answer = handshake(&mut socket, broker, &request)?;
+        check_accepted(&answer, broker)?;
+        Ok(socket)
+    })?;
+    socket.disconnect();
+    let path = Record::path(feed, client_id);
+    std::fs::remove_file(&path).or_config(format_args!("cannot remove {}", path.display()))
+}
+
+fn spawn(settings: Arc<Settings>, session: Session) -> Result<Arc<Inbox>> {
+    let inbox = Arc::new(Inbox::new()?);
+    let mut client = Client {
+        settings,
+        session,
+        inbox: Arc::clone(&inbox),
+        has_connected: false,
+    };
+    crate::support::cores::spawn("mqtt".into(), None, move || {
+        let outcome = client.run();
+        client.inbox.end(outcome);
+    });
+    Ok(inbox)
+}
+
+struct Client {
+    settings: Arc<Settings>,
+    session: Session,
+    inbox: Arc<Inbox>,
+    has_connected: bool,
+}
+
+impl Client {
+    fn run(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let warnings = Throttle::default();
+        let mut pause = PAUSE_MIN;
+        while self.inbox.progress().phase == Phase::Running {
+            let began = Instant::now();
+            let reason = match self.connect_and_run() {
+                Err(Error::Transient(reason)) => reason,
+                outcome => return outcome,
+            };
+            let has_never_answered =
+                !self.has_connected && started.elapsed() > FIRST_CONNECT_TIMEOUT;
+            if self.settings.is_temporary || has_never_answered {
+                return Err(Error::Failed(reason));
+            }
+            let name = &self.settings.feed_name;
+            if self.inbox.progress().phase != Phase::Running {
+                log::warn(format_args!("{name}: {reason}"));
+                break;
+            }
+            warnings.warn((), format_args!("{name}: {reason}; trying again"));
+            self.inbox.set_disconnected();
+            if began.elapsed() > PAUSE_MAX {
+                pause = PAUSE_MIN;
+            }
+            std::thread::sleep(pause);
+            pause = (2 * pause).min(PAUSE_MAX);
+        }
+        Ok(())
+    }
+
+    fn connect_and_run(&mut self) -> Result<()> {
+        let settings = Arc::clone(&self.settings);
+        let (socket, broker) =
+            first_to_answer(&settings, |broker| Ok((self.connect(broker)?, broker)))?;
+        self.has_connected = true;
+        if let Err(loss) = self.session.check_loss() {
+            subscribe_and_leave(socket, &settings);
+            return Err(loss);
+        }
+        if !self.inbox.try_set_connected() {
+            socket.disconnect();
+            return Ok(());
+        }
+        Connection::new(socket, broker, &settings, &mut self.session, &self.inbox).run()
+    }
+
+    fn connect(&mut self, broker: &Broker) -> Result<Socket> {
+        let settings = &self.settings;
+        let mut socket = Socket::connect(broker).or_retry(broker)?;
+        let request = connect_packet(settings, &settings.client_id, settings.is_temporary);
+        self.session.begin_connect();
+        let answer = handshake(&mut socket, broker, &request)?;
+        if let Err(refusal) = check_accepted(&answer, broker) {
+            self.session.handle_refusal();
+            return Err(refusal);
+        }
+        self.session.handle_connack(answer.session_present);
+        Ok(socket)
+    }
+}
+
+/// Tries the brokers in order. If all fail, the error is that of the first.
+fn first_to_answer<'a, T>(
+    settings: &'a Settings,
+    connect: impl FnMut(&'a Broker) -> Result<T>,
+) -> Result<T> {
+    let mut attempts = settings.brokers.iter().map(connect);
+    let first = attempts.next().expect("there is a broker");
+    first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))
+}
+
+fn connect_packet(settings: &Settings, client_id: &str, clean_session: bool) -> Packet {
+    Packet::Connect(Connect {
+        keep_alive: KEEP_ALIVE_SECONDS,
+        clean_session,
+        login: settings.login.clone(),
+        ..Connect::new(client_id)
+    })
+}
+
+fn handshake(socket: &mut Socket, broker: &Broker, request: &Packet) -> Result<ConnAck> {
+    socket.send(request);
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
+    match socket.receive_by(deadline).or_retry(broker)? {
+        Packet::ConnAck(answer) => Ok(answer),
+        _ => Err(Error::Transient(format!(
+            "{broker} does not answer as an MQTT broker"
+        ))),
+    }
+}
+
+fn check_accepted(answer: &ConnAck, broker: &Broker) -> Result<()> {
+    match answer.code {
+        ConnectReturnCode::Success => Ok(()),
+        ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
+            Err(Error::Failed(format!(
+                "{broker} refuses the login; check the username and the password"
+            )))
+        }
+        code => Err(Error::Transient(format!(
+            "{broker} refuses the connection: {code:?}"
+        ))),
+    }
+}
+
+/// Makes the new session collect messages while the feed stands still for the loss of the old one.
+fn subscribe_and_leave(mut socket: Socket, settings: &Settings) {
+    socket.send(&subscribe_packet(&settings.filters));
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
+    // If this fails, the run that goes on subscribes.
+    while let Ok(packet) = socket.receive_by(deadline) {
+        if matches!(packet, Packet::SubAck(_)) {
+            break;
+        }
+    }
+    socket.disconnect();
+}

@@ -1,0 +1,185 @@
+//! The table `geosluice_positions`, which stands beside the tables that the feeds fill.
+//!
+//! Each row names its table twice: `target` by name, and `table_oid` by identity. They differ once the table has been
+//! dropped and made again. Restoring a dump gives every table a new oid, which `positions_oid` shows, and then the
+//! name alone counts.
+
+use postgres::error::SqlState;
+use postgres::types::ToSql;
+use postgres::{GenericClient, Transaction};
+
+use super::connect::quoted;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::runtime::position::{Partition, Position, Positions, VERSION_1_REPLAY_MARK};
+use crate::sink::{Holdings, Update};
+
+const VERSION: i32 = 2;
+const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
+    topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
+const ADDED_COLUMNS: [&str; 4] = [
+    "table_oid oid",
+    "positions_oid oid",
+    "leader_epoch integer",
+    "passes text",
+];
+
+/// One feed's rows for one table.
+pub struct PositionsTable<'a> {
+    pub table: &'a Table,
+    pub feed: &'a str,
+}
+
+pub fn exists(client: &mut impl GenericClient, table: &str) -> Result<bool> {
+    Ok(client
+        .query_one("SELECT to_regclass($1) IS NOT NULL", &[&table])?
+        .get(0))
+}
+
+/// Runs a statement that the feed's role may lack the right to.
+pub fn change_schema(transaction: &mut Transaction, statement: &str) -> Result<()> {
+    match transaction.batch_execute(statement) {
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            Err(Error::Config(format!(
+                "{}. Have an owner run this, and let the feed's role read and write that table: {statement}",
+                Error::from(error)
+            )))
+        }
+        other => Ok(other?),
+    }
+}
+
+impl PositionsTable<'_> {
+    fn sql_name(&self) -> String {
+        format!("{}.geosluice_positions", quoted(&self.table.schema))
+    }
+
+    /// Makes or upgrades it. Call this before the feed's table is made, so that a dropped one shows as such.
+    pub fn prepare(&self, transaction: &mut Transaction) -> Result<()> {
+        let name = self.sql_name();
+        if !exists(transaction, &name)? {
+            transaction.batch_execute(&format!("CREATE TABLE {name} ({FIRST_COLUMNS})"))?;
+        }
+        let is_current =
+            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'table_oid'";
+        if transaction.query_opt(is_current, &[&name])?.is_none() {
+            let upgrade = format!("ALTER TABLE {name} ADD {}", ADDED_COLUMNS.join(", ADD "));
+            change_schema(transaction, &upgrade)?;
+        }
+        let identify = format!(
+            "UPDATE {name} SET table_oid = coalesce(to_regclass($2)::oid, 0), positions_oid = tableoid \
+             WHERE target = $1 AND positions_oid IS DISTINCT FROM tableoid"
+        );
+        transaction.execute(&identify, &[&self.table.name, &self.table.sql_name()])?;
+        Ok(())
+    }
+
+    pub fn read(&self, client: &mut impl GenericClient) -> Result<Holdings> {
+        let mut holdings = Holdings::default();
+        if !exists(client, &self.sql_name())? {
+            return Ok(holdings);
+        }
+        // Through JSON, the columns that version 1 lacks are null.
+        let query = format!(
+            "SELECT feed, topic, partition, next, topic_id, version, (added ->> 'leader_epoch')::int AS leader_epoch, \
+               coalesce(added ->> 'passes', '') AS passes, \
+               to_regclass($2) IS NOT NULL AND ((added ->> 'positions_oid')::oid IS DISTINCT FROM p.tableoid \
+                 OR (added ->> 'table_oid')::oid = to_regclass($2)::oid) AS is_current \
+             FROM {} AS p, to_jsonb(p) AS added WHERE target = $1",
+            self.sql_name()
+        );
+        for row in client.query(&query, &[&self.table.name, &self.table.sql_name()])? {
+            if row.get::<_, i32>("version") > VERSION {
+                return Err(Error::Config(
+                    "a later release wrote the positions in geosluice_positions".into(),
+                ));
+            }
+            let feed: String = row.get("feed");
+            let is_current: bool = row.get("is_current");
+            let partition = Partition::new(row.get::<_, &str>("topic"), row.get("partition"));
+            let position = Position {
+                next: row.get("next"),
+                topic_id: row.get("topic_id"),
+                leader_epoch: row.get("leader_epoch"),
+                passes: row.get::<_, String>("passes").into(),
+            };
+            if feed == self.feed {
+                holdings.is_replaced |= !is_current && *partition.topic != *VERSION_1_REPLAY_MARK;
+                holdings.own.insert(partition, position);
+            } else if is_current {
+                holdings
+                    .others
+                    .entry(feed)
+                    .or_default()
+                    .insert(partition, position);
+            }
+        }
+        Ok(holdings)
+    }
+
+    /// Fails unless each position is where the writer left it, in the table that it was for.
+    pub fn update(&self, transaction: &mut Transaction, updates: &[Update]) -> Result<()> {
+        let statement = format!(
+            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[]) \
+               AS u(topic, partition, old, next, topic_id, leader_epoch, passes)), \
+             moved AS (UPDATE {0} AS p \
+               SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, passes = u.passes, version = {VERSION} \
+               FROM updates AS u WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, u.topic, u.partition, u.old) \
+               AND (p.positions_oid IS DISTINCT FROM p.tableoid OR p.table_oid = to_regclass($3)::oid) RETURNING 1), \
+             added AS (INSERT INTO {0} \
+               (target, feed, table_oid, positions_oid, version, topic, partition, next, topic_id, leader_epoch, passes) \
+               SELECT $1, $2, to_regclass($3), to_regclass($11), {VERSION}, topic, partition, next, topic_id, leader_epoch, passes \
+               FROM updates WHERE old IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
+             SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
+            self.sql_name()
+        );
+        let parameters: [&(dyn ToSql + Sync); _] = [
+            &self.table.name,
+            &self.feed,
+            &self.table.sql_name(),
+            &column(updates, |update| &*update.partition.topic),
+            &column(updates, |update| update.partition.index),
+            &column(updates, |update| update.from),
+            &column(updates, |update| update.to.next),
+            &column(updates, |update| &update.to.topic_id),
+            &column(updates, |update| update.to.leader_epoch),
+            &column(updates, |update| update.to.passes.to_string()),
+            &self.sql_name(),
+        ];
+        let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
+        if count as usize != updates.len() {
+            return Err(Error::fenced());
+        }
+        Ok(())
+    }
+
+    /// Sets these positions, and forgets those that were for a table which has gone.
+    pub fn overwrite(&self, transaction: &mut Transaction, positions: &Positions) -> Result<()> {
+        let updates: Vec<_> = positions
+            .iter()
+            .map(|(at, position)| Update::new(at, None, position.clone()))
+            .collect();
+        let delete = format!(
+            "DELETE FROM {} WHERE target = $1 AND feed = $2 \
+             AND (table_oid <> to_regclass($3)::oid OR (topic, partition) IN (SELECT * FROM unnest($4::text[], $5::int[])))",
+            self.sql_name()
+        );
+        let topics = column(&updates, |update| &*update.partition.topic);
+        let indexes = column(&updates, |update| update.partition.index);
+        transaction.execute(
+            &delete,
+            &[
+                &self.table.name,
+                &self.feed,
+                &self.table.sql_name(),
+                &topics,
+                &indexes,
+            ],
+        )?;
+        self.update(transaction, &updates)
+    }
+}
+
+fn column<'a, T>(updates: &'a [Update], value: impl Fn(&'a Update) -> T) -> Vec<T> {
+    updates.iter().map(value).collect()
+}

@@ -1,0 +1,3 @@
+//! Turns messages into events.
+
+pub mod registry;

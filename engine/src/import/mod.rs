@@ -1,0 +1,3 @@
+//! Turns other products' settings into feed files.
+
+pub mod geoevent;

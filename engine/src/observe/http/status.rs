@@ -1,0 +1,108 @@
+//! One feed as `/status` and the page show it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use geosluice_parse::{Tag, schema};
+use serde_json::{Value, json};
+
+use super::tracks::Tracks;
+use crate::observe::metrics::{Metrics, Times};
+
+const HISTORY_SECONDS: usize = 300;
+
+pub struct Watched {
+    pub name: String,
+    pub metrics: Arc<Metrics>,
+    pub tracks: Mutex<Tracks>,
+    history: Mutex<History>,
+}
+
+struct History {
+    points: VecDeque<Value>,
+    at: Instant,
+    latency: Times,
+}
+
+impl Watched {
+    pub fn new(name: &str, metrics: &Arc<Metrics>) -> Self {
+        metrics.showcase.turn_on();
+        let history = History {
+            points: VecDeque::new(),
+            at: Instant::now(),
+            latency: metrics.latency.get(),
+        };
+        Self {
+            name: name.to_owned(),
+            metrics: Arc::clone(metrics),
+            tracks: Mutex::default(),
+            history: Mutex::new(history),
+        }
+    }
+
+    /// Call this once a second.
+    pub fn sample(&self) {
+        let mut tracks = self.tracks.lock().unwrap();
+        self.metrics
+            .showcase
+            .take_batches()
+            .for_each(|events| tracks.update(&events));
+        tracks.forget_oldest();
+        let mut history = self.history.lock().unwrap();
+        let all = self.metrics.latency.get();
+        let mut recent = all.clone();
+        recent
+            .micros
+            .subtract(&history.latency.micros)
+            .expect("counts only grow");
+        let rate = (recent.micros.len() as f64 / history.at.elapsed().as_secs_f64()).round();
+        if history.points.len() == HISTORY_SECONDS {
+            history.points.pop_front();
+        }
+        history.points.push_back(
+            json!({ "rate": rate, "lag": self.metrics.lag(), "p99_ms": recent.millis_at(0.99) }),
+        );
+        (history.at, history.latency) = (Instant::now(), all);
+    }
+
+    /// `has_data` adds the definition and the rejects.
+    pub fn status(&self, has_data: bool) -> Value {
+        let metrics = &self.metrics;
+        let latency = self.metrics.latency.get();
+        let mut status = json!({
+            "name": self.name,
+            "ready": metrics.health.is_ready(),
+            "trouble": metrics.health.trouble(super::UNREADY_AFTER),
+            "events": metrics.events.get(),
+            "uncommitted": metrics.uncommitted_events(),
+            "bytes": metrics.bytes.get(),
+            "rejects": metrics.rejected(),
+            "skipped": metrics.blank_records.get() + metrics.header_records.get(),
+            "lag": metrics.lag(),
+            "latency_ms": { "p50": latency.millis_at(0.5), "p99": latency.millis_at(0.99) },
+            "history": self.history.lock().unwrap().points,
+        });
+        if has_data {
+            status["definition"] = metrics
+                .schema
+                .get()
+                .map_or(Vec::new(), |columns| definition(columns))
+                .into();
+            status["latest_rejects"] = metrics.showcase.rejects().into();
+        }
+        status
+    }
+}
+
+fn definition(columns: &arrow_schema::Schema) -> Vec<Value> {
+    let tags = Tag::ALL.map(|tag| (schema::tagged(columns, tag), tag.name()));
+    let field = |(at, field): (usize, &arrow_schema::FieldRef)| {
+        let tag = tags
+            .iter()
+            .find(|(column, _)| *column == Some(at))
+            .map(|(_, name)| name);
+        json!({ "name": field.name(), "type": schema::kind(field).to_string(), "tag": tag })
+    };
+    columns.fields().iter().enumerate().map(field).collect()
+}

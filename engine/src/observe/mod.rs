@@ -1,0 +1,5 @@
+//! What an operator sees of a feed: the log, metrics, health and the status page.
+
+pub mod http;
+pub mod log;
+pub mod metrics;

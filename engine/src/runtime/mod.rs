@@ -1,0 +1,7 @@
+//! Runs a feed.
+
+pub mod envelope;
+pub mod ledger;
+pub mod parcel;
+pub mod passes;
+pub mod position;

@@ -1,0 +1,3 @@
+//! The `select` step.
+
+pub mod list;

@@ -1,0 +1,8 @@
+//! Plumbing that knows nothing of feeds: threads, deadlines, retries, durable files and text.
+
+pub mod cores;
+pub mod deadline;
+pub mod durable;
+pub mod retry;
+pub mod stop;
+pub mod text;
