@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
 
+use crate::column::table::{Context, Origin, Skipped};
 use crate::reject::{Extent, Fault, Reject};
 use crate::slab::Slab;
-use crate::table::{Context, Origin, Skipped};
 use crate::transcode::{Charset, Locator};
 
 /// One batch of a slab's records.

@@ -9,17 +9,16 @@ use arrow_schema::{Field, Schema, SchemaRef};
 
 use crate::avro::Writers;
 use crate::column::Column;
+use crate::column::table::{Origin, Skipped, Table};
 use crate::decoded::{Decoded, Source};
-
 use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::Locate;
 use crate::kernel::Kernel;
+use crate::metadata;
 use crate::needs::{Need, needs};
 use crate::reject::{Extent, Fault};
-use crate::schema;
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
-use crate::table::{Origin, Skipped, Table};
 use crate::transcode::Charset;
 use crate::value::time::TimeReader;
 
@@ -42,7 +41,7 @@ impl Decoder {
 
     pub fn with_kernel(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         settings.limits.check()?;
-        settings.definition.check(&settings.limits)?;
+        settings.check_definition()?;
         let settings = &settings.with_own_geometry();
         // A fault in these is one whether or not a field needs them yet.
         TimeReader::new(&crate::Field::new("", crate::Type::Timestamp), "", settings)?;
@@ -61,7 +60,7 @@ impl Decoder {
             .map(column)
             .collect::<Result<Vec<_>, _>>()?;
         let typed = |(field, column): (&crate::Field, &mut Column)| {
-            schema::with_tag(
+            metadata::with_tag(
                 Field::new(&field.name, column.finish().data_type().clone(), true),
                 field.tag,
             )

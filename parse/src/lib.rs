@@ -1,46 +1,69 @@
-//! Bytes and a definition in, Arrow batches and rejects out. No I/O, threads, clock or Kafka.
+//! Decodes delimited text, JSON, Avro and Kura payloads into typed, located Arrow batches.
+//!
+//! The caller puts messages into a [`Slab`] and hands it to a [`Decoder`], which gives back batches of
+//! events and the records that it rejected. The crate has no threads, clock or Kafka client, and does
+//! no I/O but PROJ's reading of grids.
+//!
+//! Imports go one way. A module may import only those that come before it in this table, and
+//! `tests/suite/imports.rs` checks that.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `slab` | Holds many messages in one buffer |
+//! | `reject` | Says why a record did not become an event |
+//! | `definition` | The names, types and tags of the fields |
+//! | `settings` | The parts of a feed file that concern decoding |
+//! | `metadata` | Marks Arrow fields with tags and spatial references |
+//! | `transcode` | Converts other encodings to UTF-8 |
+//! | `kernel` | The SIMD routines |
+//! | `value` | Reads one number or time from its text |
+//! | `geometry` | Reads, checks and transforms shapes |
+//! | `schema` | Finds tags and geometries in an Arrow schema |
+//! | `column` | Builds Arrow arrays from values |
+//! | `avro` | Avro's schemas and binary encoding |
+//! | `format` | Finds each format's records and fields, and fills the columns |
+//! | `needs` | Lists the fields that the geometry and the tags depend on |
+//! | `decoded` | One batch of results |
+//! | `decoder` | Decodes a slab of whole messages |
+//! | `stream` | Decodes one long message piece by piece |
+//! | `infer` | Proposes settings from a sample |
+//! | `twin` | Slow reference parsers for tests and fuzzers |
 
 pub mod avro;
 mod column;
-pub mod ddl;
 mod decoded;
 mod decoder;
 mod definition;
-mod embedded;
 mod format;
 pub mod geometry;
 pub mod infer;
-
 mod kernel;
-pub mod kura;
-mod names;
+mod metadata;
 mod needs;
 mod reject;
-mod row;
-mod scan;
 pub mod schema;
 mod settings;
 mod slab;
 mod stream;
-mod table;
 mod transcode;
 #[cfg(feature = "twin")]
 pub mod twin;
 mod value;
 
+pub use column::table::{Origin, Skipped};
 pub use decoded::Decoded;
 pub use decoder::Decoder;
-pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, UnknownFields};
+pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, UnknownFields, ddl};
+pub use format::delimited::unescape;
+pub use format::kura;
 pub use kernel::Kernel;
 pub use needs::Need;
 pub use reject::{Cause, Extent, Fault, Reject};
-pub use scan::unescape;
 pub use settings::{
     AxisOrder, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,
 };
 pub use slab::Slab;
 pub use stream::Stream;
-pub use table::{Origin, Skipped};
 pub use transcode::reassemble;
 pub use value::civil;
 pub use value::standard::standard_time;

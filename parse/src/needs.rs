@@ -1,7 +1,7 @@
 //! The fields without which an event has no geometry, track or time.
 
 use crate::definition::{Field, Tag, Type};
-use crate::kura;
+use crate::format::kura;
 use crate::settings::{FormatType, Settings};
 
 /// A field that records must have a member for.

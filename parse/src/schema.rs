@@ -1,41 +1,12 @@
-//! How tags and geometry are marked on Arrow fields, so that they survive selection and renaming.
-
-use std::collections::HashMap;
+//! Answers questions about the Arrow schema of decoded events: which column has a tag, which holds
+//! the geometry and in what spatial reference, and what a column's type is called in a definition.
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 
-use crate::definition::{Tag, Type};
+use crate::definition::{self, Tag, Type};
 use crate::geometry::Reference;
-
-const TAG: &str = "geosluice.tag";
-const POINT_AXES: &str = "geosluice.point_axes";
-const REFERENCE: &str = "geosluice.reference";
-
-fn with(field: Field, key: &str, value: String) -> Field {
-    let mut metadata: HashMap<_, _> = field
-        .metadata()
-        .iter()
-        .map(|(k, v)| (k.clone(), v.clone()))
-        .collect();
-    metadata.insert(key.to_owned(), value);
-    field.with_metadata(metadata)
-}
-
-pub(crate) fn with_tag(field: Field, tag: Option<Tag>) -> Field {
-    match tag {
-        Some(tag) => with(field, TAG, tag.name().to_owned()),
-        None => field,
-    }
-}
-
-/// A column of extended WKB. `reference` is the feed's; each value carries its own.
-pub fn geometry_field(name: &str, reference: Reference) -> Field {
-    with(
-        Field::new(name, DataType::Binary, true),
-        REFERENCE,
-        reference.id().to_string(),
-    )
-}
+pub use crate::geometry::geometry_field;
+use crate::metadata::{POINT_AXES, REFERENCE, TAG};
 
 /// The spatial reference of a geometry column, or `None` for any other column.
 pub fn reference(field: &Field) -> Option<Reference> {
@@ -66,10 +37,6 @@ pub fn primary_geometry(schema: &Schema) -> Option<usize> {
     })
 }
 
-pub(crate) fn with_points(field: Field, axes: usize) -> Field {
-    with(field, POINT_AXES, axes.to_string())
-}
-
 /// The most axes that a value has, if the column holds built points.
 pub fn point_axes(field: &Field) -> Option<usize> {
     field.metadata().get(POINT_AXES)?.parse().ok()
@@ -77,7 +44,7 @@ pub fn point_axes(field: &Field) -> Option<usize> {
 
 /// The column's type as a definition names it.
 pub fn kind(field: &Field) -> Type {
-    let member = |member: &FieldRef| crate::Field::new(member.name(), kind(member));
+    let member = |member: &FieldRef| definition::Field::new(member.name(), kind(member));
     match field.data_type() {
         DataType::Boolean => Type::Boolean,
         DataType::Int16 => Type::Short,

@@ -1,5 +1,7 @@
 //! The parts of a feed file that decide how bytes become events.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::definition::{Definition, Field, NullValue, Tag, Type};
@@ -37,6 +39,54 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Checks the number of fields, and their names and tags.
+    pub(crate) fn check_definition(&self) -> Result<(), SettingError> {
+        let fields = &self.definition.fields;
+        if fields.is_empty() {
+            return Err(SettingError::new(
+                "definition.fields",
+                "name at least one field",
+            ));
+        }
+        if fields.len() > self.limits.fields {
+            let message = format!(
+                "{} fields are more than limits.fields ({})",
+                fields.len(),
+                self.limits.fields
+            );
+            return Err(SettingError::new("definition.fields", message));
+        }
+
+        let mut names = HashSet::new();
+        let mut tags = HashSet::new();
+        for (index, field) in fields.iter().enumerate() {
+            let error = |message: String| {
+                Err(SettingError::new(
+                    format!("definition.fields.{index}"),
+                    message,
+                ))
+            };
+            if field.name.trim().is_empty() {
+                return error("a field needs a name".to_owned());
+            }
+            if !names.insert(&field.name) {
+                return error(format!("two fields are named `{}`; rename one", field.name));
+            }
+            let Some(tag) = field.tag else { continue };
+            if !tags.insert(tag) {
+                return error(format!("only one field may have the tag {}", tag.name()));
+            }
+            if !tag.suits(&field.kind) {
+                return error(format!(
+                    "a {} cannot have the tag {}",
+                    field.kind,
+                    tag.name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// With the field for the shape, where the format has one and the definition does not say where it goes.
     pub(crate) fn with_own_geometry(&self) -> Self {
         let mut settings = self.clone();

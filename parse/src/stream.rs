@@ -4,7 +4,6 @@ use crate::avro::Writers;
 use crate::decoded::{Decoded, Source};
 use crate::decoder::Decoder;
 use crate::format::Cursor;
-
 use crate::transcode::{Charset, Locator};
 
 /// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.

@@ -2,8 +2,9 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use crate::format::BYTE_ORDER_MARK;
 use crate::settings::{Format, SettingError};
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// Stands for bytes that could not be decoded. It is never valid UTF-8, so only its record is rejected.
 const UNDECODABLE: u8 = 0xFF;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
-use crate::ddl::TYPE_DEPTH_MAX;
+use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, ReaderType, Type};
 use crate::settings::Limits;
 

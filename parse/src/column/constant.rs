@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
+use crate::definition::names::FieldNames;
 use crate::definition::{Field, Type};
-use crate::names::FieldNames;
 
 /// One that does not suit its column rejects each record that needs it, as such a member would.
 #[derive(Debug)]

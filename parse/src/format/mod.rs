@@ -3,17 +3,15 @@
 mod avro;
 pub(crate) mod delimited;
 pub(crate) mod json;
-mod kura;
+pub mod kura;
 mod typed;
 mod whole;
 
 use self::typed::Typed;
+use crate::column::table::{Origin, Table};
 use crate::kernel::Kernel;
 use crate::settings::{FormatType, SettingError, Settings};
 use crate::slab::Slab;
-use crate::table::{Origin, Table};
-
-pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// How far a slab has been read.
 #[derive(Debug, Clone, Copy, Default)]

@@ -2,11 +2,11 @@
 
 use super::{Cursor, Progress};
 use crate::avro::{Writer, Writers};
+use crate::column::row::{Row, RowBuilder};
+use crate::column::table::Table;
 use crate::reject::{Extent, Fault};
-use crate::row::{Row, RowBuilder};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
-use crate::table::Table;
 
 /// A longer run is little quicker, and more is read twice when one of its records is a reject.
 const RUN_MESSAGES_MAX: usize = 64;

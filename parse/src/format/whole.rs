@@ -1,11 +1,12 @@
 //! The `text` and `binary` formats: a whole message is one value.
 
-use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
+use super::{Cursor, Progress, Reader};
+use crate::column::table::Table;
 use crate::definition::Type;
 use crate::reject::{Extent, Fault};
 use crate::settings::{FormatType, SettingError, Settings};
 use crate::slab::{Cell, Slab};
-use crate::table::Table;
+use crate::transcode::BYTE_ORDER_MARK;
 
 pub(super) struct Whole {
     is_text: bool,

@@ -11,11 +11,11 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
 use super::place::Placer;
-use super::{Reference, wkb};
+use super::{Reference, geometry_field, wkb};
 use crate::definition::{Tag, Type};
 use crate::kernel;
+use crate::metadata;
 use crate::reject::{Cause, Fault};
-use crate::schema;
 use crate::settings::{SettingError, Settings};
 
 type Faults = Vec<(usize, Fault)>;
@@ -162,8 +162,8 @@ impl Locate {
             } else {
                 field.tag.filter(|&tag| tag != Tag::Geometry)
             };
-            fields[column] = schema::with_tag(
-                schema::geometry_field(&field.name, target.unwrap_or(reference)),
+            fields[column] = metadata::with_tag(
+                geometry_field(&field.name, target.unwrap_or(reference)),
                 tag,
             );
             shapes.push((column, field.name.clone()));
@@ -175,9 +175,9 @@ impl Locate {
                     "the point is named `geometry`, and so is a field; rename the field",
                 ));
             }
-            let point = schema::geometry_field("geometry", target.unwrap_or(reference));
-            fields.push(schema::with_tag(
-                schema::with_points(point, axes.len()),
+            let point = geometry_field("geometry", target.unwrap_or(reference));
+            fields.push(metadata::with_tag(
+                metadata::with_points(point, axes.len()),
                 Some(Tag::Geometry),
             ));
         }

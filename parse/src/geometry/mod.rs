@@ -6,6 +6,7 @@ mod bounds;
 mod codes;
 mod crs_wkt;
 mod esri;
+mod field;
 mod grid_folders;
 mod identify;
 mod json;
@@ -27,6 +28,7 @@ mod wkb_input;
 mod wkt;
 
 pub(crate) use esri::FEATURE_SET;
+pub use field::geometry_field;
 pub use grid_folders::grid_folders;
 pub(crate) use locate::Locate;
 pub use operation::Operation;

@@ -7,8 +7,8 @@ use super::{Inferred, SAMPLE_RECORDS, Sample, Texts};
 use crate::definition::fold;
 use crate::format::delimited::layout::distinct_names;
 use crate::format::delimited::record::Record;
+use crate::format::delimited::{Dialect, End};
 use crate::reject::Fault;
-use crate::scan::{Dialect, End};
 use crate::settings::{Format, SettingError, Settings};
 use crate::transcode::Charset;
 

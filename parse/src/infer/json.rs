@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::kinds::{Judge, is_enough};
 use super::{SAMPLE_RECORDS, Sample, times};
-use crate::ddl::TYPE_DEPTH_MAX;
+use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Definition, Field, Tag, Type};
 use crate::format::json::scanner::{Halt, Scanner, Step};
 use crate::settings::{Format, FormatType, SettingError, Settings};

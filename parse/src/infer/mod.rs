@@ -8,8 +8,8 @@ mod times;
 
 pub use self::propose::propose;
 use crate::definition::{Definition, Field, Type, UnknownFields};
-use crate::format::BYTE_ORDER_MARK;
 use crate::settings::{Format, FormatType, SettingError, Settings};
+use crate::transcode::BYTE_ORDER_MARK;
 use crate::transcode::Charset;
 use crate::{avro, ddl, kura};
 

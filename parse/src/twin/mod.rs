@@ -14,7 +14,7 @@ use arrow_schema::DataType;
 
 pub use self::geometry::assert_geometry_agreement;
 pub use self::json::assert_json_agreement;
-use crate::scan::Dialect;
+use crate::format::delimited::Dialect;
 use crate::value::time::TimeReader;
 use crate::{Decoded, Decoder, Field, Format, Kernel, NullValue, Settings, Slab, Stream, Type};
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+use super::embedded::inflate;
 use crate::definition::Field;
-use crate::embedded::inflate;
 use crate::settings::{SettingError, Settings};
 
 static FACTS: LazyLock<String> =

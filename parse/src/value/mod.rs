@@ -2,6 +2,7 @@
 
 pub mod civil;
 mod cursor;
+mod embedded;
 mod epoch;
 pub(crate) mod fixed;
 pub(crate) mod locale;

@@ -6,6 +6,7 @@ mod binary;
 mod delimited;
 mod esri;
 mod geometry;
+mod imports;
 mod inference;
 mod java;
 mod json;

@@ -6,9 +6,9 @@ use super::plan::{Action, Planner, Source, Step, no_branch};
 use super::target::Scope;
 use crate::avro::{Halt, Input, Node, Schema};
 use crate::column::Column;
+use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::ReaderType;
 use crate::reject::{Cause, Fault};
-use crate::row::{Row, RowBuilder, TooManyValues};
 use crate::value::typed::Value;
 
 impl From<TooManyValues> for Halt {

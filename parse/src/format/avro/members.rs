@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::plan::{Action, Planner, Source, no_branch};
 use super::target::{Scope, Target};
 use crate::avro::{Halt, Node};
-use crate::names::{Closeness, Match};
+use crate::definition::names::{Closeness, Match};
 use crate::reject::{Cause, Fault};
 
 /// The name under which a message that is no record is a member.

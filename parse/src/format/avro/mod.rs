@@ -18,8 +18,8 @@ use self::run::is_uniform;
 use self::target::Scope;
 use super::typed::{Content, RecordReader};
 use crate::avro::{Halt, Input, Node, Schema, Writer, write_bytes};
+use crate::column::row::{CELLS_MAX, Row, RowBuilder};
 use crate::reject::{Cause, Fault};
-use crate::row::{CELLS_MAX, Row, RowBuilder};
 use crate::settings::{FormatType, Limits, SettingError, Settings};
 
 /// When the plans have more steps than this together, they are dropped and made again as they are needed.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::target::{Scope, Target};
 use crate::avro::{Halt, JsonStyle, Node, Scalar, Schema, short_name};
+use crate::definition::names::Match;
 use crate::definition::{ReaderType, Type};
-use crate::names::Match;
 use crate::reject::Fault;
 
 /// Unions of records that hold unions of records multiply, so a short schema could make a plan of any size.

@@ -4,7 +4,7 @@ use super::fill::Filler;
 use super::plan::{Action, Step};
 use crate::avro::{Bytes, Halt, Input, Scalar};
 use crate::column::Column;
-use crate::row::Row;
+use crate::column::row::Row;
 
 /// Whether every record that is read by these actions fills the same fields.
 pub(super) fn is_uniform(actions: &[Action]) -> bool {

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use crate::avro::{Node, Schema, short_name};
+use crate::definition::names::{Closeness, FieldNames, Match};
 use crate::definition::{Field, ReaderType, Type};
-use crate::names::{Closeness, FieldNames, Match};
 
 const UNNAMED_TYPES: [&str; 9] = [
     "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map",

@@ -1,9 +1,9 @@
 //! Turns the accepted records' bounds into cells, a column at a time.
 
 use super::Delimited;
-use crate::scan::Dialect;
+use super::dialect::Dialect;
+use crate::column::table::Table;
 use crate::slab::{Cell, Slab};
-use crate::table::Table;
 use crate::value::trim;
 
 impl Delimited {

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::dialect::Dialect;
 use super::record::Record;
+use crate::column::table::Context;
 use crate::definition::{Definition, UnknownFields, fold};
 use crate::reject::{Cause, Fault};
-use crate::scan::Dialect;
-use crate::table::Context;
 use crate::value::trim;
 
 pub(super) struct Layout {

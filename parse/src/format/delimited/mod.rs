@@ -1,21 +1,27 @@
 //! Delimited text in two stages: index a window's separators, then convert it a column at a time.
 
+mod dialect;
 mod gather;
 pub(crate) mod layout;
 mod preamble;
 pub(crate) mod record;
+mod split;
 
 use std::sync::Arc;
 
+pub(crate) use self::dialect::Dialect;
+pub use self::dialect::unescape;
 use self::layout::{Layout, Names};
 use self::record::Record;
-use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
+pub(crate) use self::split::End;
+use self::split::Split;
+use super::{Cursor, Progress, Reader};
+use crate::column::table::{Origin, Table};
 use crate::kernel::{Index, Kernel};
 use crate::reject::{Cause, Extent, Fault};
-use crate::scan::{Dialect, End, Split};
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::{Cell, Slab};
-use crate::table::{Origin, Table};
+use crate::transcode::BYTE_ORDER_MARK;
 
 /// Small enough that the text and its index stay in the first-level cache.
 const WINDOW_BYTES: usize = 16 << 10;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::Delimited;
 use super::layout::Layout;
 use super::record::Record;
-use crate::format::{BYTE_ORDER_MARK, Cursor};
+use super::split::{End, Split};
+use crate::column::table::{Skipped, Table};
+use crate::format::Cursor;
 use crate::reject::{Cause, Extent, Fault};
-use crate::scan::{End, Split};
 use crate::slab::Slab;
-use crate::table::{Skipped, Table};
+use crate::transcode::BYTE_ORDER_MARK;
 
 /// The decision needs bytes that have not come yet.
 struct Wait;

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::dialect::Dialect;
 use crate::reject::{Cause, Fault};
-use crate::scan::Dialect;
 use crate::value::trim;
 
 pub(crate) struct Record<'a> {

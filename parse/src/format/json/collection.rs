@@ -4,12 +4,12 @@
 
 use super::scanner::{Halt, Scanner, Step};
 use super::{Frame, Json};
+use crate::column::row::RowBuilder;
+use crate::column::table::Table;
 use crate::format::Cursor;
 use crate::geometry::{FEATURE_SET, Quantization, Reference};
 use crate::reject::{Cause, Fault};
-use crate::row::RowBuilder;
 use crate::slab::Cell;
-use crate::table::Table;
 
 /// What a collection or a feature says about its geometries, as the JSON text of each member.
 #[derive(Clone, Copy, Default, PartialEq)]

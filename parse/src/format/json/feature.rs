@@ -3,9 +3,9 @@
 use super::collection::{self, Inherited, Members};
 use super::fill::Object;
 use super::scanner::{Halt, Scanner, Step};
+use crate::column::row::{Row, RowBuilder};
 use crate::geometry::Reference;
 use crate::reject::{Cause, Fault};
-use crate::row::{Row, RowBuilder};
 use crate::settings::Settings;
 use crate::slab::Cell;
 

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::names::Names;
 use super::scanner::{Halt, Quoted, Scanner, Step};
 use crate::column::Column;
+use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::{Field, Type};
 use crate::reject::{Cause, Fault, excerpt};
-use crate::row::{Row, RowBuilder, TooManyValues};
 use crate::slab::Cell;
 
 impl From<TooManyValues> for Halt {

@@ -12,13 +12,14 @@ use std::sync::Arc;
 use self::feature::{Features, Found};
 use self::fill::Object;
 use self::scanner::{Halt, Scanner, Step};
-use super::{BYTE_ORDER_MARK, Cursor, Progress, Reader};
+use super::{Cursor, Progress, Reader};
+use crate::column::row::{Row, RowBuilder};
+use crate::column::table::{Context, Table};
 use crate::definition::{Tag, Type};
 use crate::reject::{Cause, Fault, excerpt};
-use crate::row::{Row, RowBuilder};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
-use crate::table::{Context, Table};
+use crate::transcode::BYTE_ORDER_MARK;
 
 /// Cells are converted while their text is still in the cache.
 const WINDOW_BYTES: usize = 32 << 10;

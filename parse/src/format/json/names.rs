@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::scanner::{Scanner, Step};
 use crate::definition::Field;
-use crate::names::{FieldNames, Match};
+use crate::definition::names::{FieldNames, Match};
 
 /// Bounds what a stream of ever new names leaves behind.
 const REMEMBERED_BYTES_MAX: usize = 4 << 20;

@@ -2,10 +2,10 @@
 
 use super::scanner::{Halt, Scanner};
 use super::{Frame, Json};
+use crate::column::row::CELLS_MAX;
+use crate::column::table::Table;
 use crate::format::Cursor;
 use crate::reject::{Cause, Extent, Fault, excerpt};
-use crate::row::CELLS_MAX;
-use crate::table::Table;
 
 impl Json {
     /// Why the scanner halted. `text` is all of the message that has come.

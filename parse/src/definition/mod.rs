@@ -1,11 +1,12 @@
 //! The names, types and tags of a feed's fields.
 
+pub mod ddl;
+pub(crate) mod names;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
-use crate::settings::{Limits, SettingError};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -225,44 +226,5 @@ impl Definition {
     /// The field that `name` or `a.b` means, and its place on each level.
     pub(crate) fn find(&self, name: &str) -> Option<(Vec<usize>, &Field)> {
         find(&self.fields, name)
-    }
-
-    pub(crate) fn check(&self, limits: &Limits) -> Result<(), SettingError> {
-        if self.fields.is_empty() {
-            return Err(SettingError::new(
-                "definition.fields",
-                "name at least one field",
-            ));
-        }
-        if self.fields.len() > limits.fields {
-            let message = format!(
-                "{} fields are more than limits.fields ({})",
-                self.fields.len(),
-                limits.fields
-            );
-            return Err(SettingError::new("definition.fields", message));
-        }
-        let mut names = HashSet::new();
-        let mut tags = HashSet::new();
-        for (index, field) in self.fields.iter().enumerate() {
-            let problem = match field.tag {
-                _ if field.name.trim().is_empty() => "a field needs a name".to_owned(),
-                _ if !names.insert(&field.name) => {
-                    format!("two fields are named `{}`; rename one", field.name)
-                }
-                Some(tag) if !tags.insert(tag) => {
-                    format!("only one field may have the tag {}", tag.name())
-                }
-                Some(tag) if !tag.suits(&field.kind) => {
-                    format!("a {} cannot have the tag {}", field.kind, tag.name())
-                }
-                _ => continue,
-            };
-            return Err(SettingError::new(
-                format!("definition.fields.{index}"),
-                problem,
-            ));
-        }
-        Ok(())
     }
 }

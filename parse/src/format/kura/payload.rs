@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use crate::avro::Bytes;
-use crate::definition::Field;
-
+use crate::definition::{Field, Tag, ddl};
 use crate::reject::{Cause, Fault};
 use crate::settings::Limits;
 use crate::value::typed::Value;
@@ -229,8 +228,8 @@ pub(crate) fn fields() -> Vec<Field> {
         .map(|name| format!("{name} double"))
         .join(", ");
     let rest = "position_timestamp timestamp, satellites integer, status integer, metrics map<string, string>, body binary";
-    let mut fields = crate::ddl::fields(&format!("timestamp timestamp, {numbers}, {rest}"))
-        .expect("this is DDL");
-    fields[0].tag = Some(crate::Tag::TimeStart);
+    let mut fields =
+        ddl::fields(&format!("timestamp timestamp, {numbers}, {rest}")).expect("this is DDL");
+    fields[0].tag = Some(Tag::TimeStart);
     fields
 }

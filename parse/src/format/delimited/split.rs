@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr2, memmem};
 
-use super::Dialect;
+use super::dialect::Dialect;
 
 /// How a record came to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,13 +1,13 @@
 //! Kura: the members of a payload, and its metrics as a map, a struct or flattened fields.
 
-use super::typed::{Content, RecordReader};
+use super::payload::{Metric, Payload, inflate};
 use crate::avro::Writer;
 use crate::column::Column;
+use crate::column::row::{CELLS_MAX, Row, RowBuilder, TooManyValues};
 use crate::definition::Type;
-use crate::kura::{self, Metric, Payload};
-use crate::names::FieldNames;
+use crate::definition::names::FieldNames;
+use crate::format::typed::{Content, RecordReader};
 use crate::reject::{Cause, Fault};
-use crate::row::{CELLS_MAX, Row, RowBuilder, TooManyValues};
 use crate::settings::{Limits, Settings};
 use crate::value::typed::{Time, Value};
 
@@ -23,7 +23,7 @@ enum Metrics {
     Unknown,
 }
 
-pub(super) struct Kura {
+pub(crate) struct Kura {
     names: FieldNames,
     metrics: Metrics,
     limits: Limits,
@@ -186,7 +186,7 @@ impl RecordReader for Kura {
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<Content, Fault> {
-        let bytes = kura::inflate(message, &self.limits)?;
+        let bytes = inflate(message, &self.limits)?;
         let payload = Payload::read(&bytes, &self.limits)?;
         self.fill(&payload, builder, row).map_err(|TooManyValues| {
             Fault::new(

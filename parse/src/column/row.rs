@@ -6,13 +6,13 @@
 //! A value that does not fit does not end the record: its fault is noted and a null takes its place, so that the
 //! reader can go on to the record's end.
 
+use crate::column::table::{Origin, Table};
 use crate::column::{Column, Constant};
 use crate::definition::UnknownFields;
-use crate::names::{Closeness, Match};
+use crate::definition::names::{Closeness, Match};
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::Settings;
 use crate::slab::{Cell, Slab};
-use crate::table::{Origin, Table};
 use crate::value::typed::Value;
 
 /// Each `{}` in a list of wide structs makes many cells of two bytes.
