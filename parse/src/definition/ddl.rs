@@ -1,16 +1,23 @@
-//! Types and field lists as Spark's DDL writes them.
+//! Reads and writes types and lists of fields in Spark's DDL, such as
+//! `id BIGINT, tags ARRAY<STRING>`.
+//!
+//! A [`Type`] is written in the same notation, so what it displays can be read back.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::Value;
 
-use crate::definition::{Field, Type};
+pub use super::words::Words;
+use super::words::is_word_character;
+use super::{Field, Type};
 
-/// Arrow's and Parquet's writers recurse, and so do most readers.
+/// How deeply types may nest. Arrow's and Parquet's writers recurse for each level, as do most
+/// readers.
 pub(crate) const TYPE_DEPTH_MAX: usize = 32;
 
-/// Ours first, then Spark's other names.
-const NAMES: [(&str, Type); 24] = [
+/// The names that this program writes for the types without parameters.
+const TYPE_NAMES: [(&str, Type); 11] = [
     ("string", Type::String),
     ("boolean", Type::Boolean),
     ("short", Type::Short),
@@ -22,6 +29,10 @@ const NAMES: [(&str, Type); 24] = [
     ("date", Type::Date),
     ("geometry", Type::Geometry),
     ("binary", Type::Binary),
+];
+
+/// Other names that Spark has, which are read but never written.
+const TYPE_SYNONYMS: [(&str, Type); 13] = [
     ("varchar", Type::String),
     ("char", Type::String),
     ("variant", Type::String),
@@ -37,264 +48,24 @@ const NAMES: [(&str, Type); 24] = [
     ("void", Type::String),
 ];
 
-/// Steps through DDL or a select list.
-pub struct Words<'a>(pub &'a str);
-
-impl Words<'_> {
-    pub fn eat(&mut self, mark: char) -> bool {
-        self.0
-            .trim_start()
-            .strip_prefix(mark)
-            .map(|rest| self.0 = rest)
-            .is_some()
-    }
-
-    pub fn expected(&self, what: &str) -> String {
-        match self.0.trim() {
-            "" => format!("expected {what} at the end"),
-            rest => format!("expected {what} at `{rest:.30}`"),
-        }
-    }
-
-    pub fn expect(&mut self, mark: char) -> Result<(), String> {
-        if !self.eat(mark) {
-            return Err(self.expected(&format!("`{mark}`")));
-        }
-        Ok(())
-    }
-
-    pub fn finish(&self) -> Result<(), String> {
-        if !self.0.trim().is_empty() {
-            return Err(self.expected("a comma"));
-        }
-        Ok(())
-    }
-
-    fn bare(&self) -> (&str, usize) {
-        let text = self.0.trim_start();
-        let len = text
-            .find(|c: char| !c.is_alphanumeric() && c != '_')
-            .unwrap_or(text.len());
-        (&text[..len], self.0.len() - text.len() + len)
-    }
-
-    pub fn keyword(&mut self, word: &str) -> bool {
-        let (found, len) = self.bare();
-        let is_found = found.eq_ignore_ascii_case(word);
-        self.0 = &self.0[if is_found { len } else { 0 }..];
-        is_found
-    }
-
-    /// Within quotes, two stand for one.
-    fn quoted(&mut self, quote: char) -> Result<String, String> {
-        self.expect(quote)?;
-        let mut text = String::new();
-        loop {
-            let (part, rest) = self
-                .0
-                .split_once(quote)
-                .ok_or_else(|| format!("a {quote} is never closed"))?;
-            text += part;
-            self.0 = rest.strip_prefix(quote).unwrap_or(rest);
-            if !rest.starts_with(quote) {
-                return Ok(text);
-            }
-            text.push(quote);
-        }
-    }
-
-    /// Quoted text, in which a backslash or a second quote escapes, or else one word. `None` is NULL.
-    fn literal(&mut self) -> Result<Option<String>, String> {
-        let mut characters = self.0.trim_start().chars();
-        let mut text = String::new();
-        let Some(quote @ ('\'' | '"')) = characters.next() else {
-            let rest = self.0.trim_start();
-            let word;
-            (word, self.0) = rest.split_at(rest.find([',', '>', ' ', '\n']).unwrap_or(rest.len()));
-            return Ok((!word.eq_ignore_ascii_case("null")).then(|| word.to_owned()));
-        };
-        while let Some(character) = characters.next() {
-            if character == quote && !characters.as_str().starts_with(quote) {
-                self.0 = characters.as_str();
-                return Ok(Some(text));
-            }
-            text.extend(if character == quote || character == '\\' {
-                characters.next()
-            } else {
-                Some(character)
-            });
-        }
-        Err(format!("a {quote} is never closed"))
-    }
-
-    pub fn name(&mut self) -> Result<String, String> {
-        if self.0.trim_start().starts_with('`') {
-            return self.quoted('`');
-        }
-        let (name, len) = self.bare();
-        let name = (!name.is_empty())
-            .then(|| name.to_owned())
-            .ok_or_else(|| self.expected("a name, or one in `backticks`"));
-        self.0 = &self.0[len..];
-        name
-    }
-
-    fn fields(&mut self, depth: usize) -> Result<Vec<Field>, String> {
-        let mut fields = Vec::new();
-        let mut names = std::collections::HashSet::new();
-        while fields.is_empty() || self.eat(',') {
-            let name = self.name()?;
-            self.eat(':');
-            let mut field = Field::new(&name, self.kind(depth)?);
-            _ = self.keyword("collate") && self.name().is_ok();
-            _ = self.keyword("not") && self.keyword("null");
-            field.default = self
-                .keyword("default")
-                .then(|| self.literal())
-                .transpose()?
-                .flatten();
-            if self.keyword("aliases") {
-                field.aliases = Some(self.aliases()?);
-            }
-            self.keyword("comment")
-                .then(|| self.literal())
-                .transpose()?;
-            fields.push(
-                names
-                    .insert(name)
-                    .then_some(field)
-                    .ok_or_else(|| self.expected("a name that is not taken"))?,
-            );
-        }
-        Ok(fields)
-    }
-
-    /// `(a, b)`. Spark has no such clause, but a saved definition must keep the aliases of nested members.
-    fn aliases(&mut self) -> Result<Vec<String>, String> {
-        self.expect('(')?;
-        let mut aliases = vec![self.name()?];
-        while self.eat(',') {
-            aliases.push(self.name()?);
-        }
-        self.expect(')')?;
-        Ok(aliases)
-    }
-
-    fn sizes(&mut self) -> Result<Vec<u32>, String> {
-        let mut sizes = Vec::new();
-        while self.eat(if sizes.is_empty() { '(' } else { ',' }) {
-            sizes.push(
-                self.name()?
-                    .parse()
-                    .map_err(|_| self.expected("a number"))?,
-            );
-        }
-        if sizes.is_empty() {
-            Ok(sizes)
-        } else {
-            self.expect(')').map(|()| sizes)
-        }
-    }
-
-    fn kind(&mut self, depth: usize) -> Result<Type, String> {
-        let name = self
-            .name()
-            .map_err(|_| self.expected("a type"))?
-            .to_lowercase();
-        let sizes = self.sizes()?;
-        if ["decimal", "dec", "numeric"].contains(&&*name) {
-            let precision = sizes.first().copied().unwrap_or(10);
-            let scale = sizes.get(1).copied().unwrap_or(0);
-            return Type::decimal(precision.into(), scale.into())
-                .ok_or("a decimal has 1 to 38 digits, its scale among them".into());
-        } else if !["struct", "array", "list", "map"].contains(&&*name) {
-            let names = NAMES[..11]
-                .iter()
-                .map(|(name, _)| *name)
-                .collect::<Vec<_>>()
-                .join(", ");
-            let unknown = format!(
-                "unknown type `{name}`; use one of {names}, decimal(p,s), struct<a: T>, array<T>, map<string, T>"
-            );
-            return NAMES
-                .into_iter()
-                .find(|(known, _)| *known == name)
-                .map(|(_, kind)| kind)
-                .ok_or(unknown);
-        } else if depth == TYPE_DEPTH_MAX {
-            return Err(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
-        }
-        self.expect('<')?;
-        let kind = match &*name {
-            "struct" => Type::Struct(self.fields(depth + 1)?),
-            "map" if self.kind(depth + 1)? != Type::String => {
-                return Err("a map's keys are strings".into());
-            }
-            "map" => Type::Map(Box::new(
-                self.expect(',').and_then(|()| self.kind(depth + 1))?,
-            )),
-            _ => Type::List(Box::new(self.kind(depth + 1)?)),
-        };
-        self.expect('>').map(|()| kind)
-    }
-}
-
-/// The DDL of a type as Spark's `json()` writes it.
-fn from_json(kind: &Value) -> Option<String> {
-    let member = |field: &Value| {
-        Some(format!(
-            "`{}`: {}",
-            field["name"].as_str()?.replace('`', "``"),
-            from_json(&field["type"])?
-        ))
-    };
-    Some(match kind["type"].as_str() {
-        Some("struct") => {
-            format!(
-                "struct<{}>",
-                kind["fields"]
-                    .as_array()?
-                    .iter()
-                    .map(member)
-                    .collect::<Option<Vec<_>>>()?
-                    .join(",")
-            )
-        }
-        Some("array") => format!("array<{}>", from_json(&kind["elementType"])?),
-        Some("map") => format!(
-            "map<{},{}>",
-            from_json(&kind["keyType"])?,
-            from_json(&kind["valueType"])?
-        ),
-        _ => kind.as_str()?.to_owned(),
-    })
-}
-
-/// `a INT, b STRING`, or the same as one `STRUCT<...>` or as JSON.
+/// Reads a list of fields: `a INT, b STRING`, the same as one `STRUCT<...>`, or Spark's JSON form
+/// of a schema.
 pub fn fields(text: &str) -> Result<Vec<Field>, String> {
     let text = text.trim_start_matches('\u{FEFF}');
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
-        return fields(
-            &from_json(&json)
-                .ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?,
-        );
+        let ddl = json_to_ddl(&json)
+            .ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?;
+        return fields(&ddl);
     }
     match Type::try_from(text.to_owned()) {
         Ok(Type::Struct(fields)) => Ok(fields),
         Ok(Type::List(item)) if matches!(*item, Type::Struct(_)) => fields(&item.to_string()),
         _ => {
             let mut words = Words(text);
-            words
-                .fields(0)
-                .and_then(|fields| words.finish().map(|()| fields))
+            let fields = read_fields(&mut words, 0)?;
+            words.finish()?;
+            Ok(fields)
         }
-    }
-}
-
-impl Type {
-    pub(crate) fn decimal(precision: u64, scale: u64) -> Option<Self> {
-        ((1..=38).contains(&precision) && scale <= precision)
-            .then_some(Self::Decimal(precision as u8, scale as u8))
     }
 }
 
@@ -303,7 +74,148 @@ impl TryFrom<String> for Type {
 
     fn try_from(text: String) -> Result<Self, String> {
         let mut words = Words(&text);
-        words.kind(0).and_then(|kind| words.finish().map(|()| kind))
+        let kind = read_type(&mut words, 0)?;
+        words.finish()?;
+        Ok(kind)
+    }
+}
+
+/// Reads one or more fields with commas between them. `depth` is the number of types around them.
+fn read_fields(words: &mut Words, depth: usize) -> Result<Vec<Field>, String> {
+    let mut fields = Vec::new();
+    let mut names = HashSet::new();
+    loop {
+        let field = read_field(words, depth)?;
+        if !names.insert(field.name.clone()) {
+            return Err(words.expected("a name that is not taken"));
+        }
+        fields.push(field);
+        if !words.eat(',') {
+            return Ok(fields);
+        }
+    }
+}
+
+/// Reads a name, a type and the clauses after them. `COLLATE`, `NOT NULL` and `COMMENT` have no
+/// effect.
+fn read_field(words: &mut Words, depth: usize) -> Result<Field, String> {
+    let name = words.name()?;
+    words.eat(':');
+    let mut field = Field::new(name, read_type(words, depth)?);
+    if words.keyword("collate") {
+        let _collation = words.name();
+    }
+    if words.keyword("not") {
+        words.keyword("null");
+    }
+    if words.keyword("default") {
+        field.default = words.literal()?;
+    }
+    if words.keyword("aliases") {
+        field.aliases = Some(read_aliases(words)?);
+    }
+    if words.keyword("comment") {
+        words.literal()?;
+    }
+    Ok(field)
+}
+
+/// Reads `(a, b)`. Spark has no such clause, but a saved definition must keep the aliases of nested
+/// members.
+fn read_aliases(words: &mut Words) -> Result<Vec<String>, String> {
+    words.expect('(')?;
+    let mut aliases = vec![words.name()?];
+    while words.eat(',') {
+        aliases.push(words.name()?);
+    }
+    words.expect(')')?;
+    Ok(aliases)
+}
+
+fn read_type(words: &mut Words, depth: usize) -> Result<Type, String> {
+    let name = words.name().map_err(|_| words.expected("a type"))?;
+    let name = name.to_lowercase();
+    let parameters = read_parameters(words)?;
+    match name.as_str() {
+        "decimal" | "dec" | "numeric" => {
+            let precision = parameters.first().copied().unwrap_or(10);
+            let scale = parameters.get(1).copied().unwrap_or(0);
+            Type::decimal(precision.into(), scale.into())
+                .ok_or("a decimal has 1 to 38 digits, its scale among them".into())
+        }
+        "struct" | "array" | "list" | "map" => read_nested_type(words, &name, depth),
+        _ => simple_type(&name),
+    }
+}
+
+/// Reads the numbers after a type's name, as in `decimal(10, 2)`, if there are any.
+fn read_parameters(words: &mut Words) -> Result<Vec<u32>, String> {
+    let mut parameters = Vec::new();
+    if !words.eat('(') {
+        return Ok(parameters);
+    }
+    loop {
+        let digits = words.name()?;
+        parameters.push(digits.parse().map_err(|_| words.expected("a number"))?);
+        if !words.eat(',') {
+            words.expect(')')?;
+            return Ok(parameters);
+        }
+    }
+}
+
+/// Reads the `<...>` that follows the `name` of a struct, a list or a map.
+fn read_nested_type(words: &mut Words, name: &str, depth: usize) -> Result<Type, String> {
+    if depth == TYPE_DEPTH_MAX {
+        return Err(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
+    }
+    words.expect('<')?;
+    let kind = match name {
+        "struct" => Type::Struct(read_fields(words, depth + 1)?),
+        "map" => {
+            if read_type(words, depth + 1)? != Type::String {
+                return Err("a map's keys are strings".into());
+            }
+            words.expect(',')?;
+            Type::Map(Box::new(read_type(words, depth + 1)?))
+        }
+        _ => Type::List(Box::new(read_type(words, depth + 1)?)),
+    };
+    words.expect('>')?;
+    Ok(kind)
+}
+
+fn simple_type(name: &str) -> Result<Type, String> {
+    for (known, kind) in TYPE_NAMES.into_iter().chain(TYPE_SYNONYMS) {
+        if known == name {
+            return Ok(kind);
+        }
+    }
+    let names = TYPE_NAMES.map(|(name, _)| name).join(", ");
+    Err(format!(
+        "unknown type `{name}`; use one of {names}, decimal(p,s), struct<a: T>, array<T>, map<string, T>"
+    ))
+}
+
+/// Converts a type from the form that Spark's `json()` writes. Returns `None` for any other JSON.
+fn json_to_ddl(json: &Value) -> Option<String> {
+    match json["type"].as_str() {
+        Some("struct") => {
+            let mut members = Vec::new();
+            for field in json["fields"].as_array()? {
+                let name = field["name"].as_str()?.replace('`', "``");
+                let kind = json_to_ddl(&field["type"])?;
+                members.push(format!("`{name}`: {kind}"));
+            }
+            Some(format!("struct<{}>", members.join(",")))
+        }
+        Some("array") => Some(format!("array<{}>", json_to_ddl(&json["elementType"])?)),
+        Some("map") => {
+            let key = json_to_ddl(&json["keyType"])?;
+            let value = json_to_ddl(&json["valueType"])?;
+            Some(format!("map<{key},{value}>"))
+        }
+        _ => json.as_str().map(str::to_owned),
     }
 }
 
@@ -313,17 +225,17 @@ impl From<Type> for String {
     }
 }
 
+/// Puts the name in backticks if it needs them.
 fn quoted_name(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    if is_bare {
+    if !name.is_empty() && name.chars().all(is_word_character) {
         name.to_owned()
     } else {
         format!("`{}`", name.replace('`', "``"))
     }
 }
 
-/// A member of a struct.
-fn member(field: &Field) -> String {
+/// Writes a member of a struct, with its default and aliases.
+fn member_to_ddl(field: &Field) -> String {
     let mut text = format!("{}: {}", quoted_name(&field.name), field.kind);
     if let Some(default) = &field.default {
         let escaped = default.replace('\\', "\\\\").replace('\'', "''");
@@ -341,19 +253,16 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Decimal(precision, scale) => write!(f, "decimal({precision},{scale})"),
-            Self::Struct(fields) => write!(
-                f,
-                "struct<{}>",
-                fields.iter().map(member).collect::<Vec<_>>().join(", ")
-            ),
+            Self::Struct(fields) => {
+                let members: Vec<_> = fields.iter().map(member_to_ddl).collect();
+                write!(f, "struct<{}>", members.join(", "))
+            }
             Self::List(item) => write!(f, "array<{item}>"),
             Self::Map(value) => write!(f, "map<string, {value}>"),
-            _ => f.write_str(
-                NAMES
-                    .iter()
-                    .find(|(_, kind)| kind == self)
-                    .map_or("", |(name, _)| name),
-            ),
+            simple => {
+                let entry = TYPE_NAMES.iter().find(|(_, kind)| kind == simple);
+                f.write_str(entry.map_or("", |(name, _)| name))
+            }
         }
     }
 }

@@ -1,7 +1,11 @@
-//! The names, types and tags of a feed's fields.
+//! The definition of a feed: the name, type and tag of each field that its events have.
+//!
+//! It is the `[definition]` table of the feed file. A *field* is a column of the output. A *member*
+//! is a named value in a JSON, Avro or Kura record, which fills the field of the same name.
 
 pub mod ddl;
 pub(crate) mod names;
+mod words;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -31,26 +35,31 @@ pub struct Field {
     #[serde(rename = "type")]
     pub kind: Type,
     pub tag: Option<Tag>,
+    /// The pattern of a time. It overrides `format.date_format`.
     pub date_format: Option<String>,
     pub locale: Option<String>,
     pub null_values: Option<Vec<NullValue>>,
-    /// For a JSON or Avro record that lacks the member. A struct, list or map is written as JSON.
+    /// The value for a JSON or Avro record that lacks the member. A struct, list or map is written
+    /// as JSON.
     #[serde(default, deserialize_with = "as_text")]
     pub default: Option<String>,
-    /// Other names of the member.
+    /// Other names under which a member may fill this field.
     pub aliases: Option<Vec<String>>,
-    /// For a list or a map, it is that of the values.
+    /// Set if the field comes from an Avro schema. For a list or a map, it describes the items or
+    /// values.
     #[serde(skip)]
     pub reader_type: Option<ReaderType>,
 }
 
-/// What the Avro schema that declares a field says beyond the field's type, and schema resolution needs.
+/// What Avro's schema resolution needs to know about a field of the reader's schema, beyond its
+/// [`Type`].
 #[derive(Debug, Clone, PartialEq)]
 pub enum ReaderType {
-    /// With its name and aliases, in no namespace.
+    /// A record, with its name and aliases, all without their namespaces.
     Record(Vec<String>),
+    /// A union that is read as a struct with one member for each branch.
     Union,
-    /// One that has a default for the symbols that it lacks.
+    /// An enum with a default, which replaces any symbol that is not in `symbols`.
     Enum {
         symbols: Arc<HashSet<String>>,
         default: String,
@@ -63,7 +72,7 @@ pub enum ReaderType {
     Decimal,
 }
 
-/// One of `null_values`.
+/// An entry of `null_values`: a word or number that stands for null in the input.
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(untagged, expecting = "expected a word such as \"N/A\", or a number")]
 pub enum NullValue {
@@ -89,15 +98,12 @@ impl From<&str> for NullValue {
     }
 }
 
+/// Reads a default of any type as text: a string as it is, and any other value as JSON.
 fn as_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    serde_json::Value::deserialize(deserializer).map(|value| default_text(&value))
-}
-
-fn default_text(value: &serde_json::Value) -> Option<String> {
-    (!value.is_null()).then(|| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
+    Ok(match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Null => None,
+        serde_json::Value::String(text) => Some(text),
+        other => Some(other.to_string()),
     })
 }
 
@@ -131,15 +137,23 @@ pub enum Type {
     Date,
     Geometry,
     Binary,
-    /// With its precision and scale.
+    /// A decimal with its precision and scale.
     Decimal(u8, u8),
     Struct(Vec<Field>),
     List(Box<Type>),
-    /// From strings.
+    /// A map from strings to values of this type.
     Map(Box<Type>),
 }
 
 impl Type {
+    /// Returns `None` if Arrow's 128-bit decimal cannot have this precision and scale.
+    pub(crate) fn decimal(precision: u64, scale: u64) -> Option<Self> {
+        if !(1..=38).contains(&precision) || scale > precision {
+            return None;
+        }
+        Some(Self::Decimal(precision as u8, scale as u8))
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(
             self,
@@ -157,6 +171,7 @@ impl Type {
     }
 }
 
+/// The role of a field in an event. At most one field has each tag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tag {
@@ -183,6 +198,7 @@ impl Tag {
         }
     }
 
+    /// Whether a field of this type may have the tag.
     pub fn suits(self, kind: &Type) -> bool {
         match self {
             Self::TrackId => true,
@@ -207,23 +223,28 @@ fn position(fields: &[Field], name: &str) -> Option<usize> {
 }
 
 fn find<'a>(fields: &'a [Field], name: &str) -> Option<(Vec<usize>, &'a Field)> {
-    if let Some(at) = position(fields, name) {
-        return Some((vec![at], &fields[at]));
+    // A field's own name may contain a dot, so the whole name is tried first.
+    if let Some(index) = position(fields, name) {
+        return Some((vec![index], &fields[index]));
     }
     let (outer, rest) = name.split_once('.')?;
-    let at = position(fields, outer)?;
-    let Type::Struct(members) = &fields[at].kind else {
+    let index = position(fields, outer)?;
+    let Type::Struct(members) = &fields[index].kind else {
         return None;
     };
-    find(members, rest).map(|(path, field)| ([vec![at], path].concat(), field))
+    let (mut path, field) = find(members, rest)?;
+    path.insert(0, index);
+    Some((path, field))
 }
 
 impl Definition {
+    /// The index of the field with this name. An exact match wins over one in another case.
     pub fn position(&self, name: &str) -> Option<usize> {
         position(&self.fields, name)
     }
 
-    /// The field that `name` or `a.b` means, and its place on each level.
+    /// Finds a field by its name or by a dotted path such as `position.lon`. Also returns the index
+    /// of the field at each level of nesting.
     pub(crate) fn find(&self, name: &str) -> Option<(Vec<usize>, &Field)> {
         find(&self.fields, name)
     }
