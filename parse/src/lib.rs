@@ -1,8 +1,8 @@
 //! Decodes delimited text, JSON, Avro and Kura payloads into typed, located Arrow batches.
 //!
-//! The caller puts messages into a [`Slab`] and hands it to a [`Decoder`], which gives back batches of
-//! events and the records that it rejected. The crate has no threads, clock or Kafka client, and does
-//! no I/O but PROJ's reading of grids.
+//! The caller puts messages into a [`Slab`] and hands it to a [`Decoder`], which gives back batches
+//! of events and the records that it rejected. The crate has no threads, clock or Kafka client, and
+//! does no I/O but PROJ's reading of grids.
 //!
 //! Imports go one way. A module may import only those that come before it in this table, and
 //! `tests/suite/imports.rs` checks that.

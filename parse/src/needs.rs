@@ -1,4 +1,8 @@
-//! The fields without which an event has no geometry, track or time.
+//! Lists the fields that the geometry and the tags depend on.
+//!
+//! In JSON, Avro and Kura, a field that no member fills is null. A misspelt name would therefore
+//! give events with no geometry, track or time, and no error. The decoder uses this list to report
+//! the fields that no record has filled.
 
 use crate::definition::{Field, Tag, Type};
 use crate::format::kura;
@@ -7,20 +11,44 @@ use crate::settings::{FormatType, Settings};
 /// A field that records must have a member for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Need {
-    /// As the feed file names it, such as `position.lon`.
+    /// The name that the feed file uses, such as `position.lon`.
     pub field: String,
     /// The key or tag that needs it.
     pub by: String,
-    /// Its place on each level of the definition.
+    /// The field's index at each level of nesting.
     pub(crate) path: Vec<usize>,
 }
 
-/// None for a format without members, and none that has a default.
+/// A place in the settings that refers to a field by its name.
+struct Mention<'a> {
+    name: &'a str,
+    by: String,
+}
+
+/// Returns each needed field once. A field with a default is never missing, so it is left out.
 pub(crate) fn needs(settings: &Settings) -> Vec<Need> {
     let kind = settings.format.kind();
     if !kind.has_members() {
         return Vec::new();
     }
+    let mut needs: Vec<Need> = Vec::new();
+    for Mention { name, by } in mentions(settings) {
+        let Some((path, field)) = settings.definition.find(name) else {
+            continue;
+        };
+        let is_listed = needs.iter().any(|need| need.path == path);
+        if !is_listed && field.default.is_none() && !is_optional_in(kind, field) {
+            needs.push(Need {
+                field: name.to_owned(),
+                by,
+                path,
+            });
+        }
+    }
+    needs
+}
+
+fn mentions(settings: &Settings) -> Vec<Mention<'_>> {
     let geometry = &settings.geometry;
     let fields = &settings.definition.fields;
     let keys = [
@@ -30,37 +58,38 @@ pub(crate) fn needs(settings: &Settings) -> Vec<Need> {
         ("geometry.field", &geometry.field),
         ("geometry.spatial_reference", &geometry.spatial_reference),
     ];
-    let mut wanted: Vec<_> = keys
-        .into_iter()
-        .filter_map(|(key, name)| Some((name.as_ref()?, key.to_owned())))
-        .collect();
-    for field in fields {
-        if let Some(tag) = field.tag {
-            wanted.push((&field.name, format!("the tag {}", tag.name())));
+    let mut mentions = Vec::new();
+    for (key, name) in keys {
+        if let Some(name) = name {
+            mentions.push(Mention {
+                name,
+                by: key.to_owned(),
+            });
         }
     }
+    for field in fields {
+        if let Some(tag) = field.tag {
+            mentions.push(Mention {
+                name: &field.name,
+                by: format!("the tag {}", tag.name()),
+            });
+        }
+    }
+
+    // If nothing says where the geometry is, the first field of that type holds it.
     let is_located = geometry.x.is_some()
         || geometry.field.is_some()
         || fields.iter().any(|field| field.tag == Some(Tag::Geometry));
     if !is_located && let Some(field) = fields.iter().find(|field| field.kind == Type::Geometry) {
-        wanted.push((&field.name, "the geometry".to_owned()));
+        mentions.push(Mention {
+            name: &field.name,
+            by: "the geometry".to_owned(),
+        });
     }
-
-    let mut needs: Vec<Need> = Vec::new();
-    for (name, by) in wanted {
-        let Some((path, field)) = settings.definition.find(name) else {
-            continue;
-        };
-        let is_known = needs.iter().any(|need| need.path == path);
-        if !is_known && field.default.is_none() && !is_optional_in(kind, field) {
-            let field = name.clone();
-            needs.push(Need { field, by, path });
-        }
-    }
-    needs
+    mentions
 }
 
-/// Whether the format itself names the field, so that its absence is no misspelling.
+/// Whether the format itself defines the field, so that its absence cannot be a misspelling.
 fn is_optional_in(kind: FormatType, field: &Field) -> bool {
     let is_shape = field.name == "geometry" || field.tag == Some(Tag::Geometry);
     match kind {

@@ -1,4 +1,7 @@
-//! Why a record did not become an event.
+//! Describes a record that did not become an event.
+//!
+//! Bad input is never an error of the decoder. It gives a [`Fault`], which says what is wrong, and
+//! the decoder hands that back in a [`Reject`] together with the record's original bytes.
 
 use std::sync::Arc;
 
@@ -30,24 +33,27 @@ impl Cause {
     ];
 
     pub fn name(self) -> &'static str {
-        [
-            "framing",
-            "field_count",
-            "header",
-            "encoding",
-            "value",
-            "geometry",
-            "limit",
-            "schema",
-            "sink",
-        ][self as usize]
+        match self {
+            Self::Framing => "framing",
+            Self::FieldCount => "field_count",
+            Self::Header => "header",
+            Self::Encoding => "encoding",
+            Self::Value => "value",
+            Self::Geometry => "geometry",
+            Self::Limit => "limit",
+            Self::Schema => "schema",
+            Self::Sink => "sink",
+        }
     }
 }
 
+/// What is wrong with a record.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fault {
     pub cause: Cause,
+    /// The field that has the fault, if it is in one field.
     pub field: Option<String>,
+    /// A message for the user, with a remedy where there is one.
     pub reason: String,
 }
 
@@ -67,6 +73,7 @@ impl Fault {
         }
     }
 
+    /// Says that `what` exceeds the setting `limits.<key>`.
     pub(crate) fn past_limit(what: &str, key: &str, limit: usize) -> Self {
         Self::new(
             Cause::Limit,
@@ -76,10 +83,10 @@ impl Fault {
 
     pub(crate) fn unknown_field(name: &str) -> Self {
         let name: String = name.chars().take(200).collect();
-        let mend = "add it there, or set definition.unknown_fields = \"ignore\"";
+        let advice = "add it there, or set definition.unknown_fields = \"ignore\"";
         Self::new(
             Cause::Schema,
-            format!("the definition has no field `{name}`; {mend}"),
+            format!("the definition has no field `{name}`; {advice}"),
         )
         .in_field(&name)
     }
@@ -102,14 +109,14 @@ pub struct Reject {
     pub fault: Fault,
     /// The bytes as they arrived.
     pub raw: Vec<u8>,
-    /// What must stand before `raw` to read it again, such as the header row.
+    /// The text that must come before `raw` to read it again, such as the header row.
     pub header: Arc<[u8]>,
-    /// What must stand after it, such as the brackets that `header` opened.
+    /// The text that must come after it, such as the brackets that `header` opened.
     pub trailer: Vec<u8>,
     pub extent: Extent,
 }
 
-/// How much of the message a reject's bytes are.
+/// Which part of the message a reject's bytes are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Extent {
     #[default]
@@ -119,12 +126,16 @@ pub enum Extent {
     Truncated,
 }
 
-/// A value as a reason shows it: quoted, and cut if long.
+/// Quotes a value for use in a reason, and cuts it if it is long.
 pub(crate) fn excerpt(value: &[u8]) -> String {
-    const SHOWN: usize = 60;
-    let ellipsis = if value.len() > SHOWN { "…" } else { "" };
+    const SHOWN_BYTES_MAX: usize = 60;
+    let ellipsis = if value.len() > SHOWN_BYTES_MAX {
+        "…"
+    } else {
+        ""
+    };
     format!(
         "{:?}{ellipsis}",
-        String::from_utf8_lossy(&value[..value.len().min(SHOWN)])
+        String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES_MAX)])
     )
 }

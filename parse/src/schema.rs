@@ -18,6 +18,7 @@ pub fn reference(field: &Field) -> Option<Reference> {
         .map(Reference::from_id)
 }
 
+/// The index of the column with this tag.
 pub fn tagged(schema: &Schema, tag: Tag) -> Option<usize> {
     schema.fields().iter().position(|field| {
         field
@@ -27,7 +28,7 @@ pub fn tagged(schema: &Schema, tag: Tag) -> Option<usize> {
     })
 }
 
-/// The column that locates the event.
+/// The index of the column that locates the event: the tagged one, or else the first geometry.
 pub fn primary_geometry(schema: &Schema) -> Option<usize> {
     tagged(schema, Tag::Geometry).or_else(|| {
         schema
@@ -37,7 +38,8 @@ pub fn primary_geometry(schema: &Schema) -> Option<usize> {
     })
 }
 
-/// The most axes that a value has, if the column holds built points.
+/// The largest number of axes that a value has, if the column holds points built from coordinate
+/// fields.
 pub fn point_axes(field: &Field) -> Option<usize> {
     field.metadata().get(POINT_AXES)?.parse().ok()
 }

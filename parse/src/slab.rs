@@ -1,4 +1,9 @@
-//! Many messages in one reusable buffer, so that vector code runs over all of them at once.
+//! A slab holds many messages in one reusable buffer, so that SIMD code can run over all of them at
+//! once.
+//!
+//! Every message that is not empty ends in a line feed or is followed by one, which lets a scan for
+//! separators cross from one message to the next. Positions are 32 bits wide, so a slab holds under
+//! 4 GiB. Readers do not copy values out of the slab, but describe each with a [`Cell`].
 
 use std::ops::Range;
 
@@ -25,7 +30,8 @@ impl Slab {
     pub fn push(&mut self, message: &[u8]) {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(message);
-        // Reading the copy's last byte would wait for the copy.
+        // The last byte is read from the source, because reading it from the copy would stall the
+        // CPU.
         self.end_message(start, message.last().copied());
     }
 
@@ -42,7 +48,6 @@ impl Slab {
     fn end_message(&mut self, start: usize, last_byte: Option<u8>) {
         let end = u32::try_from(self.bytes.len()).expect("a slab holds under 4 GiB");
         self.messages.push(start as u32..end);
-        // A line end after every message lets one scan cross from each to the next.
         if last_byte.is_some_and(|last| last != b'\n') {
             self.bytes.push(b'\n');
         }
@@ -66,11 +71,12 @@ impl Slab {
         self.messages.is_empty()
     }
 
+    /// The length of the buffer, with the line feeds that were added between messages.
     pub fn byte_len(&self) -> usize {
         self.bytes.len()
     }
 
-    /// The length of the messages alone.
+    /// The total length of the messages themselves.
     pub fn message_bytes(&self) -> usize {
         self.messages.iter().map(|range| range.len()).sum()
     }
@@ -89,12 +95,13 @@ impl Slab {
         self.unfinished = false;
     }
 
-    /// Gives back what one huge message made the buffer grow by.
+    /// Frees capacity beyond `bytes`, such as that left by one huge message.
     pub fn shrink_to(&mut self, bytes: usize) {
         self.bytes.shrink_to(bytes);
     }
 
-    /// Pads the buffer for `work`, which may also append unescaped values to it.
+    /// Runs `work` with `PADDING` after the last message. Whatever `work` appends is removed
+    /// afterwards too.
     pub(crate) fn padded<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let len = self.bytes.len();
         self.bytes.resize(len + PADDING, 0);
@@ -103,12 +110,13 @@ impl Slab {
         result
     }
 
+    /// Whether more bytes of this message are still to come.
     pub(crate) fn is_unfinished(&self, message: usize) -> bool {
         self.unfinished && message + 1 == self.len()
     }
 }
 
-/// Where one value's text stands in a slab.
+/// The position of one value's text in a slab. The SIMD kernels rely on this layout.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(C)]
 pub(crate) struct Cell {
@@ -130,10 +138,10 @@ impl Cell {
         }
     }
 
-    /// The field between the first two of `bounds`, which are separators of the width `step`.
+    /// The field between two separators, whose positions are the first two of `bounds`.
     #[inline]
-    pub fn between(bounds: &[u32], step: u32) -> Self {
-        let start = bounds[0].wrapping_add(step);
+    pub fn between(bounds: &[u32], separator_len: u32) -> Self {
+        let start = bounds[0].wrapping_add(separator_len);
         Self {
             start,
             len: bounds[1] - start,
@@ -150,14 +158,18 @@ impl Cell {
         Self::new(start, start + part.len())
     }
 
-    /// Whether a value of a format with members is a string.
+    /// Whether the value is a JSON string. A string's cell starts just after its opening quote.
     #[inline]
     pub fn is_quoted(self, text: &[u8]) -> bool {
         text[..self.start as usize].last() == Some(&b'"')
     }
 
+    /// Returns the text of the value, or `None` for [`Cell::NULL`].
     #[inline]
     pub fn get(self, text: &[u8]) -> Option<&[u8]> {
-        (self != Self::NULL).then(|| &text[self.start as usize..][..self.len as usize])
+        if self == Self::NULL {
+            return None;
+        }
+        Some(&text[self.start as usize..][..self.len as usize])
     }
 }

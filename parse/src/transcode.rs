@@ -1,4 +1,7 @@
-//! Decodes text to UTF-8 before it is split, and finds the original bytes of a record afterwards.
+//! Converts messages in other encodings to UTF-8, which is all that the format readers understand.
+//!
+//! A reject must keep the bytes that arrived, so this module also maps positions in the converted
+//! text back to the original, and rebuilds a message from a reject.
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
@@ -6,28 +9,29 @@ use crate::settings::{Format, SettingError};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
-/// Stands for bytes that could not be decoded. It is never valid UTF-8, so only its record is rejected.
+/// Stands for bytes that could not be decoded. It is never valid UTF-8, so only its record is
+/// rejected.
 const UNDECODABLE: u8 = 0xFF;
 
+/// The encoding of a feed, or of one of its messages.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Charset {
     encoding: &'static Encoding,
     /// The byte-order mark that selected it, if one did.
     pub mark: &'static [u8],
-    /// The bytes are no text, and pass as they are.
+    /// The format is binary, so nothing is converted and no byte-order mark is looked for.
     is_binary: bool,
 }
 
 impl Charset {
     pub fn new(format: &Format) -> Result<Self, SettingError> {
         let label = format.encoding.as_deref().unwrap_or("utf-8");
-        let unknown = || {
-            format!(
+        let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
+            let message = format!(
                 "unknown encoding `{label}`; use a label such as utf-8, windows-1252 or shift_jis"
-            )
+            );
+            return Err(SettingError::new("format.encoding", message));
         };
-        let encoding = Encoding::for_label_no_replacement(label.as_bytes());
-        let encoding = encoding.ok_or_else(|| SettingError::new("format.encoding", unknown()))?;
         let is_binary = format.kind.unwrap_or_default().is_binary();
         Ok(Self {
             encoding: if is_binary { UTF_8 } else { encoding },
@@ -36,7 +40,7 @@ impl Charset {
         })
     }
 
-    /// The charset of a message that starts like this.
+    /// The charset of one message. A byte-order mark at its start overrides the feed's encoding.
     #[inline]
     pub fn of(self, message: &[u8]) -> Self {
         match message {
@@ -65,16 +69,14 @@ impl Charset {
         self.encoding == UTF_8
     }
 
-    /// Appends `source` as UTF-8. Unless it `is_last`, a character that it cuts is left out.
+    /// Appends `source` to `text` as UTF-8. Unless `is_last` is set, an incomplete character at the
+    /// end is left out.
     pub fn decode(self, source: &[u8], is_last: bool, text: &mut Vec<u8>) {
-        match self.is_utf8() {
-            true => text.extend_from_slice(source),
-            false => decode(
-                &mut self.encoding.new_decoder_without_bom_handling(),
-                source,
-                is_last,
-                text,
-            ),
+        if self.is_utf8() {
+            text.extend_from_slice(source);
+        } else {
+            let mut decoder = self.encoding.new_decoder_without_bom_handling();
+            decode(&mut decoder, source, is_last, text);
         }
     }
 }
@@ -85,37 +87,47 @@ fn decode(
     is_last: bool,
     text: &mut Vec<u8>,
 ) {
-    let mut at = text.len();
+    let mut end = text.len();
     loop {
-        // Room for a piece at a time, as each malformed sequence ends a call.
-        text.resize(text.len().max(at + source.len().min(4096) + 16), 0);
+        // Each malformed sequence ends a call, so room is made for only a piece of the source at a
+        // time.
+        text.resize(text.len().max(end + source.len().min(4096) + 16), 0);
         let (result, read, written) =
-            decoder.decode_to_utf8_without_replacement(source, &mut text[at..], is_last);
-        (source, at) = (&source[read..], at + written);
+            decoder.decode_to_utf8_without_replacement(source, &mut text[end..], is_last);
+        source = &source[read..];
+        end += written;
         match result {
-            DecoderResult::InputEmpty => return text.truncate(at),
+            DecoderResult::InputEmpty => return text.truncate(end),
             DecoderResult::OutputFull => {}
             DecoderResult::Malformed(..) => {
-                text.resize(text.len().max(at + 1), 0);
-                text[at] = UNDECODABLE;
-                at += 1;
+                text.resize(text.len().max(end + 1), 0);
+                text[end] = UNDECODABLE;
+                end += 1;
             }
         }
     }
 }
 
-/// Maps positions in one decoded message back to its source, by decoding it again. Asking in order is linear.
+/// Maps positions in a converted message back to the original, by converting it again.
+///
+/// It only moves forward, so positions must be asked for in rising order.
 pub(crate) struct Locator {
+    /// `None` for UTF-8, where positions are the same on both sides.
     decoder: Option<encoding_rs::Decoder>,
+    /// How many bytes of the original have been converted.
     read: usize,
+    /// How many bytes of UTF-8 they gave.
     pub written: usize,
     scratch: Vec<u8>,
 }
 
 impl Locator {
     pub fn new(charset: Charset) -> Self {
-        let decoder =
-            (!charset.is_utf8()).then(|| charset.encoding.new_decoder_without_bom_handling());
+        let decoder = if charset.is_utf8() {
+            None
+        } else {
+            Some(charset.encoding.new_decoder_without_bom_handling())
+        };
         Self {
             decoder,
             read: 0,
@@ -124,6 +136,7 @@ impl Locator {
         }
     }
 
+    /// Returns the position in `source` that corresponds to `position` in its UTF-8 form.
     pub fn locate(&mut self, source: &[u8], position: usize) -> usize {
         let Some(decoder) = &mut self.decoder else {
             return position.min(source.len());
@@ -148,7 +161,10 @@ impl Locator {
     }
 }
 
-/// A message that holds one rejected record, between the UTF-8 `header` and `trailer` that it stood in.
+/// Builds a message from which a rejected record can be decoded again.
+///
+/// `raw` is in its original encoding, while `header` and `trailer` are UTF-8. If they must be
+/// joined, the whole message becomes UTF-8, with a byte-order mark that says so.
 pub fn reassemble(
     format: &Format,
     header: &[u8],
@@ -163,11 +179,48 @@ pub fn reassemble(
     let mut record = Vec::new();
     match str::from_utf8(header) {
         Ok(_) => message.extend_from_slice(header),
-        // It was never decoded, as the encoding was wrong.
+        // The header was kept as it arrived, because the encoding was set wrongly at the time.
         Err(_) => charset.decode(header, true, &mut message),
     }
     charset.of(raw).decode(raw, true, &mut record);
     message.extend_from_slice(record.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&record));
     message.extend_from_slice(trailer);
     Ok(message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn charset(label: &str) -> Charset {
+        let format = Format {
+            encoding: Some(label.to_owned()),
+            ..Format::default()
+        };
+        Charset::new(&format).unwrap()
+    }
+
+    #[test]
+    fn a_position_in_the_converted_text_maps_back_to_the_original() {
+        let source = b"\xE9\x80,x";
+        let charset = charset("windows-1252");
+        let mut text = Vec::new();
+        charset.decode(source, true, &mut text);
+        assert_eq!(text, "é€,x".as_bytes());
+
+        let mut locator = Locator::new(charset);
+        assert_eq!(locator.locate(source, "é".len()), 1);
+        assert_eq!(locator.locate(source, "é€,".len()), 3);
+    }
+
+    #[test]
+    fn an_incomplete_character_is_undecodable_only_at_the_very_end() {
+        let decode = |is_last| {
+            let mut text = Vec::new();
+            charset("utf-16le").decode(b"a\0b", is_last, &mut text);
+            text
+        };
+        assert_eq!(decode(false), b"a");
+        assert_eq!(decode(true), [b'a', UNDECODABLE]);
+    }
 }
