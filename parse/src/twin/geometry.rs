@@ -1,4 +1,7 @@
-//! What must hold for any bytes in a geometry field.
+//! Checks what must hold for any bytes in a geometry field.
+//!
+//! WKB must give the same result whether it comes raw, as hex or as Base64. A geometry that is
+//! accepted must have its coordinates in range, and must read back as itself from both WKB and WKT.
 
 use std::cell::RefCell;
 
@@ -10,7 +13,7 @@ use crate::geometry::{Kind, Shape, wkb};
 use crate::{Decoder, Field, FormatType, Settings, Slab, Type};
 
 #[derive(Debug, PartialEq)]
-enum Outcome {
+enum DecodedGeometry {
     Value(Vec<u8>),
     Null,
     Reject,
@@ -27,24 +30,27 @@ fn decoder(transform_to: Option<&str>, nesting: usize) -> Decoder {
 }
 
 thread_local! {
-    /// They are kept, as finding a transformation takes far longer than using it.
+    /// The decoders are reused, because finding a transformation takes far longer than using it.
     static DECODERS: RefCell<[Decoder; 3]> =
         RefCell::new([None, Some("4326"), Some("3857")].map(|target| decoder(target, 32)));
-    /// It reads what the others wrote. WKT counts one level more than other notations.
+    /// The decoder that reads what the others wrote. It allows one more level of nesting, which WKT
+    /// needs.
     static READ_BACK: RefCell<Decoder> = RefCell::new(decoder(None, 33));
 }
 
-fn decode(decoder: &mut Decoder, message: &[u8]) -> Outcome {
+fn decode(decoder: &mut Decoder, message: &[u8]) -> DecodedGeometry {
     let mut slab = Slab::default();
     slab.push(message);
     let mut outcomes = Vec::new();
     let Ok(()) = decoder.decode::<std::convert::Infallible>(&mut slab, |decoded| {
-        let values = decoded.events.column(0).as_binary::<i32>().iter();
-        outcomes.extend(
-            values.map(|value| value.map_or(Outcome::Null, |value| Outcome::Value(value.into()))),
-        );
-        outcomes.extend(decoded.rejects().map(|_| Outcome::Reject));
-        outcomes.extend((0..decoded.skipped.blank).map(|_| Outcome::Null));
+        for value in decoded.events.column(0).as_binary::<i32>() {
+            outcomes.push(match value {
+                Some(wkb) => DecodedGeometry::Value(wkb.into()),
+                None => DecodedGeometry::Null,
+            });
+        }
+        outcomes.extend(decoded.rejects().map(|_| DecodedGeometry::Reject));
+        outcomes.extend((0..decoded.skipped.blank).map(|_| DecodedGeometry::Null));
         Ok(())
     });
     assert_eq!(outcomes.len(), 1);
@@ -59,14 +65,15 @@ pub fn assert_geometry_agreement(message: &[u8]) -> bool {
     DECODERS.with_borrow_mut(|decoders| {
         for decoder in decoders {
             let outcome = decode(decoder, message);
-            if matches!(message, [0 | 1, ..]) {
+            let may_be_wkb = matches!(message, [0 | 1, ..]);
+            if may_be_wkb {
                 let hex: String = message.iter().map(|byte| format!("{byte:02x}")).collect();
                 assert_eq!(decode(decoder, hex.as_bytes()), outcome);
                 let base64 = BASE64_STANDARD.encode(message);
                 assert_eq!(decode(decoder, base64.as_bytes()), outcome);
             }
-            if let Outcome::Value(value) = &outcome {
-                assert_sound(value);
+            if let DecodedGeometry::Value(value) = &outcome {
+                assert_reads_back(value);
                 is_geometry = true;
             }
         }
@@ -74,7 +81,7 @@ pub fn assert_geometry_agreement(message: &[u8]) -> bool {
     is_geometry
 }
 
-fn assert_sound(value: &[u8]) {
+fn assert_reads_back(value: &[u8]) {
     let (shape, reference) = wkb::read(value);
     if reference.is_in_degrees() {
         assert_in_range(&shape);
@@ -85,7 +92,7 @@ fn assert_sound(value: &[u8]) {
     };
     let wkt = format!("SRID={srid};{}", tagged_wkt(&shape));
     READ_BACK.with_borrow_mut(|decoder| {
-        let expected = Outcome::Value(value.into());
+        let expected = DecodedGeometry::Value(value.into());
         assert_eq!(decode(decoder, value), expected, "{wkt}");
         assert_eq!(decode(decoder, wkt.as_bytes()), expected, "{wkt}");
     });
@@ -95,7 +102,9 @@ fn assert_in_range(shape: &Shape) {
     for [x, y, _] in &shape.positions {
         assert!(x.abs() <= 180.0 && y.abs() <= 90.0, "{x} {y}");
     }
-    shape.parts.iter().for_each(assert_in_range);
+    for part in &shape.parts {
+        assert_in_range(part);
+    }
 }
 
 fn tagged_wkt(shape: &Shape) -> String {
