@@ -1,26 +1,35 @@
-//! The one door into the library: a slab in, batches of events and rejects out.
+//! The entry point of the crate: a [`Decoder`] takes a slab of messages, and gives back batches of
+//! events and rejects.
+//!
+//! It converts the messages to UTF-8 if they need it, lets the format's reader fill a table, builds
+//! the geometry, and hands the table over as a batch whenever it is full and at the end of the
+//! slab.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
 
 use crate::avro::Writers;
 use crate::column::Column;
-use crate::column::table::{Origin, Skipped, Table};
+use crate::column::table::{NO_CONTEXT, Origin, Skipped, Table};
 use crate::decoded::{Decoded, Source};
+use crate::definition::{Field, Type};
 use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::Locate;
 use crate::kernel::Kernel;
 use crate::metadata;
 use crate::needs::{Need, needs};
-use crate::reject::{Extent, Fault};
+use crate::reject::Extent;
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
 use crate::transcode::Charset;
 use crate::value::time::TimeReader;
+
+/// Messages that need transcoding are read in groups, each as soon as its text is this long.
+const TRANSCODED_GROUP_BYTES: usize = 1 << 20;
 
 pub struct Decoder {
     schema: SchemaRef,
@@ -30,7 +39,7 @@ pub struct Decoder {
     pub(crate) charset: Charset,
     limits: Limits,
     needs: Vec<Need>,
-    /// The slab as UTF-8, where it did not arrive so.
+    /// A reusable buffer for messages that have been converted to UTF-8.
     pub(crate) text: Slab,
 }
 
@@ -39,33 +48,25 @@ impl Decoder {
         Self::with_kernel(settings, Kernel::detect())
     }
 
+    /// As `new`, with a choice of SIMD instructions. Every kernel gives the same results.
     pub fn with_kernel(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         settings.limits.check()?;
         settings.check_definition()?;
-        let settings = &settings.with_own_geometry();
-        // A fault in these is one whether or not a field needs them yet.
-        TimeReader::new(&crate::Field::new("", crate::Type::Timestamp), "", settings)?;
-        let definition = &settings.definition.fields;
-        let column = |(index, field)| {
-            Column::new(
-                field,
-                &format!("definition.fields.{index}"),
-                settings,
-                kernel,
-            )
-        };
-        let mut columns = definition
-            .iter()
-            .enumerate()
-            .map(column)
-            .collect::<Result<Vec<_>, _>>()?;
-        let typed = |(field, column): (&crate::Field, &mut Column)| {
-            metadata::with_tag(
-                Field::new(&field.name, column.finish().data_type().clone(), true),
-                field.tag,
-            )
-        };
-        let mut fields = definition.iter().zip(&mut columns).map(typed).collect();
+        let settings = &settings.with_implicit_geometry();
+        // Wrong settings for times are reported even if no field is a time.
+        TimeReader::new(&Field::new("", Type::Timestamp), "", settings)?;
+
+        let mut columns = Vec::new();
+        let mut fields = Vec::new();
+        for (index, field) in settings.definition.fields.iter().enumerate() {
+            let key = format!("definition.fields.{index}");
+            let mut column = Column::new(field, &key, settings, kernel)?;
+            // An empty array shows which Arrow type the column builds.
+            let data_type = column.finish().data_type().clone();
+            let arrow_field = ArrowField::new(&field.name, data_type, true);
+            fields.push(metadata::with_tag(arrow_field, field.tag));
+            columns.push(column);
+        }
         let locate = Locate::new(settings, &mut fields)?;
         Ok(Self {
             schema: Arc::new(Schema::new(fields)),
@@ -83,16 +84,17 @@ impl Decoder {
         &self.schema
     }
 
-    /// The fields that the geometry or a tag needs, and for which no record so far has had a member, not even a null.
+    /// The fields that the geometry or a tag needs, and for which no record so far has had a
+    /// member, not even a null.
     pub fn unmet_needs(&self) -> Vec<&Need> {
         let is_unmet = |need: &&Need| {
-            let column = self.table.columns[need.path[0]].member(&need.path[1..]);
+            let column = self.table.columns[need.path[0]].descendant(&need.path[1..]);
             column.claimed_by.is_none()
         };
         self.needs.iter().filter(is_unmet).collect()
     }
 
-    /// Decodes whole messages, and shows `emit` each batch. The slab is as it was afterwards.
+    /// Decodes whole messages, and calls `emit` with each batch. The slab is unchanged afterwards.
     pub fn decode<E>(
         &mut self,
         slab: &mut Slab,
@@ -101,90 +103,117 @@ impl Decoder {
         self.decode_with(slab, &Writers::default(), emit)
     }
 
-    /// The same, with each Avro message's own schema.
+    /// As `decode`, with the schema that each Avro message was written with.
     pub fn decode_with<E>(
         &mut self,
         slab: &mut Slab,
         writers: &Writers,
+        emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.can_read_in_place(slab) {
+            self.read(slab, &Source::Text, writers, &mut Cursor::default(), emit)
+        } else {
+            self.transcode_and_read(slab, emit)
+        }
+    }
+
+    /// Whether no message needs to be converted to UTF-8, or to be taken out for its length.
+    fn can_read_in_place(&self, slab: &Slab) -> bool {
+        // The reader of Avro and Kura checks the length of each message itself.
+        if matches!(self.reader, AnyReader::Typed(_)) {
+            return true;
+        }
+        let is_utf8 = |index| self.charset.of(slab.message(index)).is_utf8();
+        slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_utf8)
+    }
+
+    fn transcode_and_read<E>(
+        &mut self,
+        slab: &Slab,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        /// Messages in other encodings are read once their text is this long.
-        const TEXT_BYTES: usize = 1 << 20;
-        let is_plain = |index| self.charset.of(slab.message(index)).is_utf8();
-        if matches!(self.reader, AnyReader::Typed(_))
-            || slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_plain)
-        {
-            return self.read(slab, &Source::Text, writers, &mut Cursor::default(), emit);
-        }
         let source = Source::Messages(slab, self.charset);
         let mut text = std::mem::take(&mut self.text);
-        let mut next = 0;
+        let mut next_message = 0;
         let mut result = Ok(());
-        while next < slab.len() && result.is_ok() {
-            let mut at = Cursor {
-                message: next,
+        while next_message < slab.len() && result.is_ok() {
+            let mut cursor = Cursor {
+                message: next_message,
                 ..Cursor::default()
             };
+            // Empty messages replace those of earlier groups, so that each message keeps its index.
             text.clear();
-            (0..next).for_each(|_| text.push(b""));
-            while next < slab.len() && text.byte_len() < TEXT_BYTES {
-                self.transcode(slab.message(next), &mut text);
-                next += 1;
+            for _ in 0..next_message {
+                text.push(b"");
             }
-            result = self.read(&mut text, &source, &Writers::default(), &mut at, &mut emit);
+            while next_message < slab.len() && text.byte_len() < TRANSCODED_GROUP_BYTES {
+                self.transcode(slab.message(next_message), &mut text);
+                next_message += 1;
+            }
+            result = self.read(
+                &mut text,
+                &source,
+                &Writers::default(),
+                &mut cursor,
+                &mut emit,
+            );
         }
         self.text = text;
         result
     }
 
-    /// Adds the message to `text` as UTF-8. One that is too long is refused, and an empty one holds its place.
+    /// Adds the message to `text` as UTF-8. One that is too long is rejected, and an empty one
+    /// takes its place.
     fn transcode(&mut self, message: &[u8], text: &mut Slab) {
-        let limit = self.limits.message_bytes;
-        if message.len() <= limit {
+        if message.len() <= self.limits.message_bytes {
             let charset = self.charset.of(message);
             text.push_with(|text| charset.decode(message, true, text));
             return;
         }
         let origin = Origin {
             message: text.len() as u32,
-            context: u32::MAX,
+            context: NO_CONTEXT,
             record: 1,
             start: 0,
             end: 0,
         };
-        let fault = Fault::past_limit("the message's length", "message_bytes", limit);
-        self.table.refusals.push((origin, fault, Extent::Message));
-        self.table.stand_ins += 1;
+        self.table
+            .reject(origin, self.limits.message_too_long(), Extent::Message);
+        self.table.placeholder_messages += 1;
         text.push(b"");
     }
 
+    /// Reads `text` from the cursor on, and calls `emit` with each batch. `source` has the original
+    /// bytes.
     pub(crate) fn read<E>(
         &mut self,
         text: &mut Slab,
         source: &Source,
         writers: &Writers,
-        at: &mut Cursor,
+        cursor: &mut Cursor,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
         text.padded(|text| {
             loop {
                 let progress = match &mut self.reader {
-                    AnyReader::Cells(reader) => reader.read(text, at, &mut self.table),
-                    AnyReader::Typed(reader) => reader.read(text, writers, at, &mut self.table),
+                    AnyReader::Cells(reader) => reader.read(text, cursor, &mut self.table),
+                    AnyReader::Typed(reader) => reader.read(text, writers, cursor, &mut self.table),
                 };
-                if progress == Progress::Done || self.table.is_full() {
-                    let result = emit(self.finish(text, source, progress));
-                    self.table.clear();
-                    if progress == Progress::Done || result.is_err() {
-                        (self.table.skipped, self.table.stand_ins) = Default::default();
-                        return result;
-                    }
+                if progress == Progress::More && !self.table.is_full() {
+                    continue;
+                }
+                let result = emit(self.finish_batch(text, source, progress));
+                self.table.clear();
+                if progress == Progress::Done || result.is_err() {
+                    self.table.reset_skipped();
+                    return result;
                 }
             }
         })
     }
 
-    fn finish<'a>(
+    /// Turns the table into a batch. Rows with a fault become rejects.
+    fn finish_batch<'a>(
         &'a mut self,
         text: &'a Slab,
         source: &'a Source,
@@ -195,18 +224,16 @@ impl Decoder {
         self.locate.apply(&mut arrays, &mut table.faults);
         let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays)
             .expect("columns follow the schema");
+        // Skipped records are reported once, with the slab's last batch.
+        let skipped = match progress {
+            Progress::Done => table.skipped_without_placeholders(),
+            Progress::More => Skipped::default(),
+        };
         let mut decoded = Decoded {
             events,
             origins: Cow::Borrowed(&table.origins),
-            skipped: if progress == Progress::Done {
-                Skipped {
-                    blank: table.skipped.blank.saturating_sub(table.stand_ins),
-                    ..table.skipped
-                }
-            } else {
-                Skipped::default()
-            },
-            refusals: std::mem::take(&mut table.refusals),
+            skipped,
+            refusals: std::mem::take(&mut table.rejects),
             contexts: &table.contexts,
             text,
             source,

@@ -1,10 +1,15 @@
-//! The parts of a feed file that decide how bytes become events.
+//! The parts of a feed file that decide how bytes become events: `[format]`, `[definition]`,
+//! `[geometry]` and `[limits]`.
+//!
+//! These structs hold what the user wrote. [`crate::Decoder::new`] checks it, and reports a
+//! [`SettingError`] that names the key.
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::definition::{Definition, Field, NullValue, Tag, Type};
+use crate::reject::Fault;
 
 /// A setting that cannot work. `key` is its dotted path in the feed file.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,11 +35,13 @@ pub struct Settings {
     pub definition: Definition,
     pub geometry: GeometrySettings,
     pub limits: Limits,
-    /// The present in Unix seconds, which places two-digit years.
+    /// The current time in Unix seconds, which decides the century of a two-digit year.
     pub now: i64,
-    /// An empty binary message is a value, as a route must pass it on.
+    /// Makes an event of an empty binary message, which is otherwise skipped. A feed that only
+    /// forwards messages needs that.
     pub keeps_empty: bool,
-    /// A record that holds none of the fields is an event, as inference must see every record.
+    /// Makes an event of a record that holds none of the fields, which is otherwise rejected.
+    /// Inference needs that to see every record.
     pub takes_any_record: bool,
 }
 
@@ -87,16 +94,17 @@ impl Settings {
         Ok(())
     }
 
-    /// With the field for the shape, where the format has one and the definition does not say where it goes.
-    pub(crate) fn with_own_geometry(&self) -> Self {
+    /// Returns the settings with a field `geometry` added, if the format brings its own geometry
+    /// and the user has not said where it goes.
+    pub(crate) fn with_implicit_geometry(&self) -> Self {
         let mut settings = self.clone();
         let kind = self.format.kind();
         let fields = &mut settings.definition.fields;
-        let is_placed = self.geometry.x.is_some()
-            || fields
-                .iter()
-                .any(|field| field.name == "geometry" || field.tag == Some(Tag::Geometry));
-        if (kind.has_features() || kind == FormatType::Kura) && !is_placed {
+        let format_has_geometry = kind.has_features() || kind == FormatType::Kura;
+        let has_geometry_field = fields
+            .iter()
+            .any(|field| field.name == "geometry" || field.tag == Some(Tag::Geometry));
+        if format_has_geometry && !has_geometry_field && self.geometry.x.is_none() {
             fields.push(Field {
                 tag: Some(Tag::Geometry),
                 ..Field::new("geometry", Type::Geometry)
@@ -126,6 +134,7 @@ impl FormatType {
         self == Self::Json || self.has_features()
     }
 
+    /// Whether records are features, each with a geometry and properties.
     pub fn has_features(self) -> bool {
         matches!(self, Self::Geojson | Self::Esrijson)
     }
@@ -134,7 +143,7 @@ impl FormatType {
         matches!(self, Self::Avro | Self::AvroFromRegistry)
     }
 
-    /// Each message is one record, whose values have types of their own.
+    /// Whether each message is one record of typed values, which need no parsing from text.
     pub fn is_typed(self) -> bool {
         self.is_avro() || self == Self::Kura
     }
@@ -143,12 +152,14 @@ impl FormatType {
         self == Self::Binary || self.is_typed()
     }
 
+    /// Whether the values of a record have names and may nest.
     pub(crate) fn has_members(self) -> bool {
         self.is_json() || self.is_typed()
     }
 }
 
-/// Keys are optional so that inference can tell what the user has left open.
+/// The `[format]` table. Every key is optional, so that inference can tell what the user has left
+/// open.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Format {
@@ -166,13 +177,18 @@ pub struct Format {
     pub date_format: Option<String>,
     pub time_zone: Option<String>,
     pub truncate_nanos: Option<bool>,
-    /// With no pattern, a time that is all digits is milliseconds, whatever its length.
+    /// Reads a time that is all digits as milliseconds, whatever its length, unless there is a
+    /// pattern.
     pub epoch_millis: Option<bool>,
+    /// The dotted path of the member that holds the records.
     pub root: Option<String>,
+    /// Lets the nested member `a.b` fill the field `a_b`.
     pub flatten: Option<bool>,
-    /// Avro's JSON, or else Spark's DDL.
+    /// An Avro schema for Avro, and Spark's DDL for other formats.
     pub schema: Option<String>,
+    /// How many bytes to skip at the start of each Avro message.
     pub strip_bytes: Option<usize>,
+    /// The subject in the schema registry.
     pub subject: Option<String>,
 }
 
@@ -193,6 +209,7 @@ impl Format {
     }
 }
 
+/// The `[geometry]` table.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeometrySettings {
@@ -216,6 +233,7 @@ pub enum AxisOrder {
     Yx,
 }
 
+/// Reads a spatial reference, which the feed file may give as a number or as text.
 fn code_or_text<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
@@ -234,6 +252,7 @@ fn code_or_text<'de, D: serde::Deserializer<'de>>(
     }))
 }
 
+/// The `[limits]` table, which bounds the memory and stack that one message can take.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -255,7 +274,8 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// Positions in a slab are 32 bits wide, and readers recurse once per level of nesting.
+    /// Checks that each limit is in its range. There are maximums because positions in a slab are
+    /// 32 bits wide, and readers recurse once for each level of nesting.
     pub fn check(&self) -> Result<(), SettingError> {
         let ranges = [
             ("record_bytes", self.record_bytes, 128 << 20),
@@ -263,15 +283,26 @@ impl Limits {
             ("fields", self.fields, 1_000_000),
             ("nesting", self.nesting, 1_000),
         ];
-        match ranges
-            .iter()
-            .find(|(_, value, most)| !(1..=*most).contains(value))
-        {
-            Some((key, _, most)) => Err(SettingError::new(
-                format!("limits.{key}"),
-                format!("must be 1 to {most}"),
-            )),
-            None => Ok(()),
+        for (key, value, max) in ranges {
+            if !(1..=max).contains(&value) {
+                return Err(SettingError::new(
+                    format!("limits.{key}"),
+                    format!("must be 1 to {max}"),
+                ));
+            }
         }
+        Ok(())
+    }
+
+    pub(crate) fn record_too_long(&self) -> Fault {
+        Fault::past_limit("the record's length", "record_bytes", self.record_bytes)
+    }
+
+    pub(crate) fn message_too_long(&self) -> Fault {
+        Fault::past_limit("the message's length", "message_bytes", self.message_bytes)
+    }
+
+    pub(crate) fn nested_too_deeply(&self) -> Fault {
+        Fault::past_limit("the depth of nesting", "nesting", self.nesting)
     }
 }

@@ -1,4 +1,5 @@
-//! The header of an Avro file.
+//! Reads the header of an Avro object container file: the magic bytes, a map of metadata and a sync
+//! marker.
 
 use super::{Bytes, Schema};
 
@@ -7,36 +8,50 @@ pub const CONTAINER_MAGIC: &[u8] = b"Obj\x01";
 pub struct Header {
     pub schema: Schema,
     pub codec: String,
-    /// Closes each block.
+    /// The sync marker, which follows each block of records.
     pub marker: [u8; 16],
+    /// The length of the header in bytes.
     pub len: usize,
+}
+
+/// The entries of a header's metadata that are needed to read the file.
+struct Metadata<'a> {
+    schema: &'a [u8],
+    codec: &'a [u8],
 }
 
 impl Header {
     pub fn read(file: &[u8]) -> Result<Self, String> {
-        let mut schema = &[][..];
-        let mut codec = &b"null"[..];
-        let mut read = || {
-            let mut bytes = Bytes(file.strip_prefix(CONTAINER_MAGIC)?);
-            while let count @ 1.. = bytes.block()? {
-                for _ in 0..count {
-                    match (bytes.sized()?, bytes.sized()?) {
-                        (b"avro.schema", value) => schema = value,
-                        (b"avro.codec", value) => codec = value,
-                        _ => {}
-                    }
-                }
-            }
-            Some((bytes.array()?, file.len() - bytes.0.len()))
-        };
-        let (marker, len) = read().ok_or("the Avro file's header is cut short")?;
-        let schema = Schema::parse(&String::from_utf8_lossy(schema), &[])
+        const CUT_SHORT: &str = "the Avro file's header is cut short";
+        let mut bytes = Bytes(file.strip_prefix(CONTAINER_MAGIC).ok_or(CUT_SHORT)?);
+        let metadata = read_metadata(&mut bytes).ok_or(CUT_SHORT)?;
+        let marker = bytes.array().ok_or(CUT_SHORT)?;
+        let schema = Schema::parse(&String::from_utf8_lossy(metadata.schema), &[])
             .map_err(|why| format!("the Avro file's schema: {why}"))?;
         Ok(Self {
             schema,
-            codec: String::from_utf8_lossy(codec).into_owned(),
+            codec: String::from_utf8_lossy(metadata.codec).into_owned(),
             marker,
-            len,
+            len: file.len() - bytes.0.len(),
         })
     }
+}
+
+fn read_metadata<'a>(bytes: &mut Bytes<'a>) -> Option<Metadata<'a>> {
+    let mut metadata = Metadata {
+        schema: b"",
+        codec: b"null",
+    };
+    while let count @ 1.. = bytes.block_count()? {
+        for _ in 0..count {
+            let key = bytes.sized()?;
+            let value = bytes.sized()?;
+            match key {
+                b"avro.schema" => metadata.schema = value,
+                b"avro.codec" => metadata.codec = value,
+                _ => {}
+            }
+        }
+    }
+    Some(metadata)
 }

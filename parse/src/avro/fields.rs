@@ -1,4 +1,8 @@
-//! The definition that a schema stands for.
+//! Derives the fields of a definition from an Avro schema.
+//!
+//! A record becomes a struct. A union of null and one type becomes that type, and a union of
+//! several types becomes a struct with one member for each. What no column can hold, such as a
+//! record inside itself, becomes JSON text.
 
 use std::sync::Arc;
 
@@ -7,12 +11,15 @@ use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, ReaderType, Type};
 use crate::settings::Limits;
 
-/// Named types that each use the one before twice would otherwise make any number.
+/// A short schema can describe any number of columns, if each named type uses the one before it
+/// twice.
 const COLUMNS_MAX: usize = 100_000;
 
-struct Walk<'a> {
+struct TypeMapper<'a> {
     schema: &'a Schema,
-    open: Vec<usize>,
+    /// The nodes around the one that is being mapped.
+    ancestors: Vec<usize>,
+    /// How many nodes have been mapped.
     columns: usize,
 }
 
@@ -26,16 +33,19 @@ impl Schema {
                 _ => &[],
             };
             let member = members.iter().find(|member| member.name == *name);
-            node = member
-                .ok_or_else(|| format!("the schema has no member `{name}`; check format.root"))?
-                .node;
+            let Some(member) = member else {
+                return Err(format!(
+                    "the schema has no member `{name}`; check format.root"
+                ));
+            };
+            node = member.node;
         }
-        let mut walk = Walk {
+        let mut mapper = TypeMapper {
             schema: self,
-            open: Vec::new(),
+            ancestors: Vec::new(),
             columns: 0,
         };
-        Ok(match walk.kind(node) {
+        Ok(match mapper.type_of(node) {
             Type::Struct(fields) if self.record(node).is_some() => fields,
             kind => vec![Field {
                 reader_type: self.reader_type(node),
@@ -49,25 +59,28 @@ impl Schema {
         match &self.nodes[node] {
             Node::Record(_) => Some(node),
             Node::Union(branches) if !self.is_mixed(branches) => {
-                self.record(self.filled(branches).next()?)
+                self.record(self.non_null_branches(branches).next()?)
             }
             _ => None,
         }
     }
 
-    /// That of the values, where the node is an array or a map.
+    /// What schema resolution needs to know of this type, or of its items if it is an array or a
+    /// map.
     fn reader_type(&self, node: usize) -> Option<ReaderType> {
         Some(match &self.nodes[node] {
             Node::Array(inner) | Node::Map(inner) => return self.reader_type(*inner),
             Node::Union(branches) if self.is_mixed(branches) => ReaderType::Union,
-            Node::Union(branches) => return self.reader_type(self.filled(branches).next()?),
+            Node::Union(branches) => {
+                return self.reader_type(self.non_null_branches(branches).next()?);
+            }
             Node::Record(_) => {
                 let names = self.names_of(node).into_iter();
                 ReaderType::Record(names.map(|name| short_name(name).to_owned()).collect())
             }
             Node::Enum(_) => ReaderType::Enum {
-                default: self.details[&node].default.clone()?,
-                symbols: Arc::clone(&self.details[&node].symbols),
+                default: self.named_types[&node].default.clone()?,
+                symbols: Arc::clone(&self.named_types[&node].symbols),
             },
             Node::Int(Logical::Date) => ReaderType::Date,
             &Node::Long(Logical::Timestamp {
@@ -84,13 +97,15 @@ impl Schema {
         })
     }
 
-    /// A default as a definition writes it.
+    /// A member's default as a definition writes it. Encoding and decoding it applies its logical
+    /// type.
     fn default_of(&self, member: &Member) -> Option<String> {
         let mut bytes = Vec::new();
         let mut json = Vec::new();
         self.write_default(member.node, member.default.as_ref()?, &mut bytes)?;
         let limits = Limits::default();
-        Input::new(&bytes, &limits)
+        let mut input = Input::new(&bytes, &limits);
+        input
             .json(
                 self,
                 member.node,
@@ -99,7 +114,8 @@ impl Schema {
                 &mut json,
             )
             .ok()?;
-        // All but a string stays as it is, so that each number keeps all its digits.
+        // Only a string is parsed. The rest stays as text, so that each number keeps all its
+        // digits.
         match &json[..] {
             b"null" => None,
             [b'"', ..] => serde_json::from_slice(&json).ok(),
@@ -108,17 +124,14 @@ impl Schema {
     }
 }
 
-impl Walk<'_> {
-    /// What no column can hold, such as a record within itself, is JSON text.
-    fn kind(&mut self, node: usize) -> Type {
+impl TypeMapper<'_> {
+    fn type_of(&mut self, node: usize) -> Type {
         self.columns += 1;
-        if self.open.contains(&node)
-            || self.open.len() == TYPE_DEPTH_MAX
-            || self.columns > COLUMNS_MAX
-        {
+        let is_recursive = self.ancestors.contains(&node);
+        if is_recursive || self.ancestors.len() == TYPE_DEPTH_MAX || self.columns > COLUMNS_MAX {
             return Type::String;
         }
-        self.open.push(node);
+        self.ancestors.push(node);
         let schema = self.schema;
         let kind = match &schema.nodes[node] {
             Node::Boolean => Type::Boolean,
@@ -140,45 +153,55 @@ impl Walk<'_> {
                 ),
                 _ => Type::Binary,
             },
-            Node::Array(item) => Type::List(Box::new(self.kind(*item))),
-            Node::Map(value) => Type::Map(Box::new(self.kind(*value))),
-            Node::Union(branches) => self.union(branches),
+            Node::Array(item) => Type::List(Box::new(self.type_of(*item))),
+            Node::Map(value) => Type::Map(Box::new(self.type_of(*value))),
+            Node::Union(branches) => self.type_of_union(branches),
             Node::Record(members) if !members.is_empty() => {
                 let field = |member: &Member| Field {
                     default: schema.default_of(member),
                     aliases: member.aliases.clone(),
                     reader_type: schema.reader_type(member.node),
-                    ..Field::new(&member.name, self.kind(member.node))
+                    ..Field::new(&member.name, self.type_of(member.node))
                 };
                 Type::Struct(members.iter().map(field).collect())
             }
             _ => Type::String,
         };
-        self.open.pop();
+        self.ancestors.pop();
         kind
     }
 
-    fn union(&mut self, branches: &[usize]) -> Type {
+    fn type_of_union(&mut self, branches: &[usize]) -> Type {
         let schema = self.schema;
-        let field = |branch: usize| {
-            let named = schema.details.get(&branch);
-            let aliases = named.iter().flat_map(|named| &named.aliases);
-            // The full name tells two branches apart whose short names are the same.
-            let mut aliases: Vec<_> = aliases
-                .flat_map(|alias| [alias.clone(), short_name(alias).to_owned()])
-                .collect();
-            aliases.dedup();
-            Field {
-                aliases: Some(aliases).filter(|aliases| !aliases.is_empty()),
+        let mut fields = Vec::new();
+        for branch in schema.non_null_branches(branches) {
+            fields.push(Field {
+                aliases: branch_aliases(schema, branch),
                 reader_type: schema.reader_type(branch),
-                ..Field::new(&schema.labels[branch], self.kind(branch))
-            }
-        };
-        let mut fields: Vec<_> = schema.filled(branches).map(field).collect();
+                ..Field::new(&schema.labels[branch], self.type_of(branch))
+            });
+        }
         if schema.is_mixed(branches) {
             return Type::Struct(fields);
         }
+        // There is one type left, or numbers of one kind, which the widest of them can all hold.
         fields.sort_by_key(|field| matches!(field.kind, Type::Long | Type::Double));
         fields.pop().map_or(Type::String, |widest| widest.kind)
+    }
+}
+
+/// The aliases of a named type, each with and without its namespace. The full name tells two
+/// branches apart whose short names are the same.
+fn branch_aliases(schema: &Schema, branch: usize) -> Option<Vec<String>> {
+    let mut aliases = Vec::new();
+    for alias in &schema.named_types.get(&branch)?.aliases {
+        aliases.push(alias.clone());
+        aliases.push(short_name(alias).to_owned());
+    }
+    aliases.dedup();
+    if aliases.is_empty() {
+        None
+    } else {
+        Some(aliases)
     }
 }

@@ -1,4 +1,7 @@
-//! Avro's schemas and its binary encoding. `format::avro` reads its records into columns.
+//! Avro's schemas and its binary encoding, as the Avro specification defines them.
+//!
+//! This module knows nothing of columns or batches; `format::avro` uses it to read records into
+//! those.
 
 mod container;
 mod fields;
@@ -6,12 +9,13 @@ mod input;
 mod json;
 mod scalar;
 mod schema;
+mod schema_parser;
 mod write;
 mod writers;
 
 pub use self::container::{CONTAINER_MAGIC, Header};
 pub use self::input::Bytes;
-pub(crate) use self::input::{Halt, Input};
+pub(crate) use self::input::{DecodeError, Input};
 pub(crate) use self::json::JsonStyle;
 pub(crate) use self::scalar::Scalar;
 pub(crate) use self::schema::short_name;

@@ -1,14 +1,15 @@
-//! Reads the values that hold no others.
+//! Reads Avro's scalar values, which are those that hold no others, and applies their logical
+//! types.
 
 use std::io::Write;
 
-use super::{Halt, Input, Logical, Node};
+use super::{DecodeError, Input, Logical, Node};
 use crate::value::typed::{Time, Value};
 
-/// A decimal of 1,000 digits has fewer.
+/// The longest decimal that is read. It is enough for the highest precision, of 1,000 digits.
 const DECIMAL_BYTES_MAX: usize = 420;
 
-/// How a value is encoded, and what it means. A size is that of a `fixed`.
+/// How a value is encoded, and what it means. `size` is that of a `fixed`, or `None` for `bytes`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub(crate) enum Scalar {
@@ -31,12 +32,12 @@ pub(crate) enum Scalar {
         scale: u16,
     },
     Uuid,
-    /// A part of a duration.
+    /// One of the three 32-bit numbers in a duration.
     Unsigned,
 }
 
 impl Scalar {
-    /// `None` for null, an enum, and what holds other values.
+    /// Returns `None` for null, an enum, and the types that hold other values.
     pub fn of(node: &Node) -> Option<Self> {
         Some(match *node {
             Node::Boolean => Self::Boolean,
@@ -71,16 +72,18 @@ impl Scalar {
         }
     }
 
-    /// Shows `take` the next value. `buffer` takes the text of one that has none in the message.
+    /// Reads the next value and passes it to `take`. The text of a UUID or a long decimal goes into
+    /// `buffer`.
     ///
-    /// A value that was returned would be copied just after it was written, which stalls the processor.
+    /// The value is not returned, because it would then be copied just after it was written, which
+    /// stalls the CPU.
     #[inline(always)]
     pub fn read(
         &self,
         input: &mut Input,
         buffer: &mut Vec<u8>,
         take: impl FnOnce(&Value),
-    ) -> Result<(), Halt> {
+    ) -> Result<(), DecodeError> {
         match *self {
             Self::Boolean => take(&Value::Boolean(input.boolean()?)),
             Self::Int => take(&Value::Integer(input.int()?.into())),
@@ -99,7 +102,7 @@ impl Scalar {
                 is_local,
             })),
             Self::Decimal { size, scale } => {
-                take(&decimal(input.bytes(size)?, scale, buffer).ok_or(Halt::Malformed)?);
+                take(&decimal(input.bytes(size)?, scale, buffer).ok_or(DecodeError::Malformed)?);
             }
             Self::Uuid => take(&uuid(input.array()?, buffer)),
             Self::Unsigned => take(&Value::Integer(u32::from_le_bytes(input.array()?).into())),
@@ -111,13 +114,14 @@ impl Scalar {
 fn uuid(bytes: [u8; 16], buffer: &mut Vec<u8>) -> Value<'_> {
     buffer.clear();
     write!(buffer, "{:032x}", u128::from_be_bytes(bytes)).expect("a vector takes any bytes");
-    for at in [20, 16, 12, 8] {
-        buffer.insert(at, b'-');
+    for position in [20, 16, 12, 8] {
+        buffer.insert(position, b'-');
     }
     Value::Text(buffer)
 }
 
-/// From two's complement, with the high byte first.
+/// Reads a decimal from big-endian two's complement. One that is too long for an `i128` becomes
+/// text.
 fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Value<'v>> {
     let is_negative = *bytes.first()? >= 0x80;
     if bytes.len() <= 16 {
@@ -130,6 +134,7 @@ fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Valu
         return None;
     }
     let scale = usize::from(scale);
+    // The magnitude of a negative number is its bits inverted, plus one.
     let mut digits = vec![0; scale + 1];
     for &byte in bytes {
         multiply_and_add(&mut digits, 256, if is_negative { !byte } else { byte });
@@ -146,7 +151,7 @@ fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Valu
     Some(Value::Digits(buffer))
 }
 
-/// `digits` are decimal, with the lowest first.
+/// Computes `digits * factor + addend` in place. The digits are decimal, with the lowest first.
 fn multiply_and_add(digits: &mut Vec<u8>, factor: u32, addend: u8) {
     let mut carry = u32::from(addend);
     for digit in digits.iter_mut() {
@@ -157,5 +162,30 @@ fn multiply_and_add(digits: &mut Vec<u8>, factor: u32, addend: u8) {
     while carry > 0 {
         digits.push((carry % 10) as u8);
         carry /= 10;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decimal_of_over_16_bytes_becomes_its_digits() {
+        let mut buffer = Vec::new();
+        let short = decimal(&[0xFF, 0x00], 2, &mut buffer);
+        assert_eq!(
+            short,
+            Some(Value::Decimal {
+                unscaled: -256,
+                scale: 2
+            })
+        );
+
+        let mut minus_256 = [0xFF; 17];
+        minus_256[16] = 0x00;
+        assert_eq!(
+            decimal(&minus_256, 4, &mut buffer),
+            Some(Value::Digits(b"-0.0256"))
+        );
     }
 }

@@ -1,14 +1,19 @@
-//! The schemas that a slab's messages were written with.
+//! The writer's schema of each message in a slab.
+//!
+//! Avro cannot be read without the schema that it was written with. The caller finds that in a
+//! schema registry or in a file's header, and passes it along with the slab.
 
 use std::sync::Arc;
 
 use super::Schema;
 use crate::reject::Fault;
 
-/// The schema that a message was written with and the length of its prefix, or why it has none.
+/// The schema that a message was written with and the number of bytes before its record, such as a
+/// registry's schema id. An error says why the message has no schema.
 pub type Writer = Result<(Arc<Schema>, usize), Fault>;
 
-/// One for each message, or none at all. Messages in a row mostly have the same, which is then kept once.
+/// One [`Writer`] for each message, or none at all if the feed's own schema applies. Consecutive
+/// messages mostly have the same writer, which is then stored once for the whole run.
 #[derive(Default)]
 pub struct Writers {
     runs: Vec<Writer>,
@@ -34,6 +39,7 @@ impl Writers {
         self.run_of_message.push(self.runs.len() as u32 - 1);
     }
 
+    /// Whether two messages are in the same run.
     #[inline]
     pub(crate) fn are_same(&self, message: usize, other: usize) -> bool {
         self.run_of_message.get(message) == self.run_of_message.get(other)

@@ -1,11 +1,14 @@
+//! The builder of decimal columns. It has no fast path, so it declines every cell and reads them
+//! one by one.
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Decimal128Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use super::sentinels::{Sentinels, without_sentinels};
-use super::{Builder, grow, misread, take};
+use super::builder::{Builder, append_placeholders, invalid_value, take_and_reserve};
+use super::sentinels::{Sentinels, nulls_with_sentinels};
 use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::Misfit;
@@ -13,7 +16,7 @@ use crate::value::localized::NumberReader;
 use crate::value::number::{TOO_LARGE, scaled};
 use crate::value::typed::Value;
 
-pub struct Decimals {
+pub struct DecimalBuilder {
     values: Vec<i128>,
     sentinels: Vec<i128>,
     reader: NumberReader,
@@ -21,7 +24,7 @@ pub struct Decimals {
     scale: u8,
 }
 
-impl Decimals {
+impl DecimalBuilder {
     pub(super) fn new(
         reader: NumberReader,
         sentinels: &Sentinels,
@@ -39,33 +42,36 @@ impl Decimals {
         decimals
     }
 
+    /// Returns a function that reads a number as an unscaled value of this precision and scale.
     fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, Misfit> + use<> {
         let limit = 10u128.pow(self.precision.into());
         let scale = self.scale.into();
         move |text| {
-            Some(scaled(text, scale)?)
-                .filter(|value| value.unsigned_abs() < limit)
-                .ok_or(TOO_LARGE)
+            let unscaled = scaled(text, scale)?;
+            if unscaled.unsigned_abs() >= limit {
+                return Err(TOO_LARGE);
+            }
+            Ok(unscaled)
         }
     }
 }
 
-impl Builder for Decimals {
+impl Builder for DecimalBuilder {
     fn extend(&mut self, _: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        grow(&mut self.values, cells.len());
+        append_placeholders(&mut self.values, cells.len());
         declined.extend(0..cells.len() as u32);
     }
 
-    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+    fn parse_declined(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
         self.values[row] = self
             .reader
             .read(text, self.parser())
-            .map_err(|misfit| misread(text, misfit))?;
+            .map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
-    fn mend_bare(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.parser()(text).map_err(|misfit| misread(text, misfit))?;
+    fn parse_declined_unquoted(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+        self.values[row] = self.parser()(text).map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
@@ -86,8 +92,11 @@ impl Builder for Decimals {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        let nulls = without_sentinels(&self.values, &self.sentinels, nulls);
+        let nulls = nulls_with_sentinels(&self.values, &self.sentinels, nulls);
         let kind = DataType::Decimal128(self.precision, self.scale as i8);
-        Arc::new(Decimal128Array::new(take(&mut self.values).into(), nulls).with_data_type(kind))
+        Arc::new(
+            Decimal128Array::new(take_and_reserve(&mut self.values).into(), nulls)
+                .with_data_type(kind),
+        )
     }
 }

@@ -1,89 +1,57 @@
-//! Turns values into Arrow arrays.
+//! Builds the Arrow array of each field.
 //!
-//! Text formats hand over cells, which are converted many at a time. Binary formats push typed values, one at a
-//! time. A column is fed in only one of these ways.
+//! A [`Column`] wraps the builder of its field's type, and adds what all types share: nulls, the
+//! user's `null_values`, defaults and rollback. It is fed in one of two ways, and never in both:
+//!
+//! - Text formats hand over [`Cell`]s, which are converted many at a time.
+//! - Avro and Kura push typed [`Value`]s, one at a time.
+//!
+//! [`table`] holds the columns of one batch, and [`row`] fills them a record at a time.
 
+mod any_builder;
+mod binary;
 mod boolean;
-mod bytes;
-mod constant;
+mod builder;
 mod decimal;
-mod nest;
+mod default;
+mod nested;
 mod number;
 pub(crate) mod row;
 mod sentinels;
 mod string;
 pub(crate) mod table;
 mod time;
-mod values;
 
 use arrow_array::ArrayRef;
 use arrow_array::types::Int16Type;
-use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 
-pub(crate) use self::constant::Constant;
-use self::decimal::Decimals;
-use self::nest::Nest;
-use self::number::Numbers;
+use self::any_builder::AnyBuilder;
+use self::builder::{NullRows, invalid_value};
+use self::decimal::DecimalBuilder;
+use self::default::DefaultValue;
+use self::nested::NestedBuilder;
+use self::number::NumberBuilder;
 use self::sentinels::Sentinels;
-use self::values::Values;
+use self::time::{DateBuilder, TimestampBuilder};
 use crate::definition::names::Closeness;
 use crate::definition::{Field, Type};
 use crate::kernel::Kernel;
-use crate::reject::{Cause, Fault, excerpt};
+use crate::reject::Fault;
 use crate::settings::{SettingError, Settings};
 use crate::slab::{Cell, PADDING};
 use crate::value::locale::Locale;
 use crate::value::localized::NumberReader;
 use crate::value::time::TimeReader;
+use crate::value::trim;
 use crate::value::typed::Value;
-use crate::value::{Misfit, trim};
 
-/// The values of one type.
-trait Builder: Send {
-    /// Appends one value for each cell, and lists the cells whose value is only a placeholder.
-    fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>);
-    /// Reads a declined cell's trimmed, non-empty text into `row`.
-    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault>;
-    /// The same for a JSON number, to which no locale applies.
-    fn mend_bare(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.mend(row, text)
-    }
-
-    /// Appends a typed value, if it fits as it is.
-    fn push(&mut self, value: &Value) -> bool;
-    /// After a fault, nothing is appended.
-    fn push_bytes(&mut self, _: &[u8]) -> Result<(), Fault> {
-        Err(Fault::new(
-            Cause::Value,
-            "the value is bytes; give the field the type binary",
-        ))
-    }
-
-    /// Takes values back, or adds placeholders.
-    fn resize(&mut self, len: usize);
-    fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef;
+/// Where a column keeps its values.
+enum Storage {
+    Flat(AnyBuilder),
+    Nested(NestedBuilder),
 }
 
-fn misread(text: &[u8], misfit: Misfit) -> Fault {
-    let misfit = if text.contains(&0) {
-        "holds NUL bytes, as UTF-16 does; set format.encoding"
-    } else {
-        misfit
-    };
-    Fault::new(Cause::Value, format!("{} {misfit}", excerpt(text)))
-}
-
-/// Hands the values over, and leaves room for as many again.
-fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    std::mem::replace(values, Vec::with_capacity(values.len() + values.len() / 8))
-}
-
-enum Store {
-    Values(Values),
-    Nested(Nest),
-}
-
-impl Store {
+impl Storage {
     fn new(
         field: &Field,
         key: &str,
@@ -93,21 +61,23 @@ impl Store {
     ) -> Result<Self, SettingError> {
         let numbers = number_reader(field, key, settings)?;
         let times = || TimeReader::new(field, key, settings);
-        Ok(Self::Values(match field.kind {
-            Type::String => Values::Strings(Default::default()),
-            Type::Boolean => Values::Booleans(Default::default()),
-            Type::Short => Values::other(Numbers::<Int16Type>::new(numbers, sentinels, kernel)),
-            Type::Integer => Values::Integers(Numbers::new(numbers, sentinels, kernel)),
-            Type::Long => Values::Longs(Numbers::new(numbers, sentinels, kernel)),
-            Type::Float => Values::Floats(Numbers::new(numbers, sentinels, kernel)),
-            Type::Double => Values::Doubles(Numbers::new(numbers, sentinels, kernel)),
-            Type::Decimal(precision, scale) => {
-                Values::other(Decimals::new(numbers, sentinels, precision, scale))
+        let builder = match field.kind {
+            Type::String => AnyBuilder::String(Default::default()),
+            Type::Boolean => AnyBuilder::Boolean(Default::default()),
+            Type::Short => {
+                AnyBuilder::other(NumberBuilder::<Int16Type>::new(numbers, sentinels, kernel))
             }
-            Type::Timestamp => Values::Timestamps(time::Timestamps::new(times()?, kernel)),
-            Type::Date => Values::other(time::Dates::new(times()?)),
-            Type::Geometry => Values::other(bytes::geometries(field, settings)),
-            Type::Binary => Values::other(bytes::binaries(settings)),
+            Type::Integer => AnyBuilder::Integer(NumberBuilder::new(numbers, sentinels, kernel)),
+            Type::Long => AnyBuilder::Long(NumberBuilder::new(numbers, sentinels, kernel)),
+            Type::Float => AnyBuilder::Float(NumberBuilder::new(numbers, sentinels, kernel)),
+            Type::Double => AnyBuilder::Double(NumberBuilder::new(numbers, sentinels, kernel)),
+            Type::Decimal(precision, scale) => {
+                AnyBuilder::other(DecimalBuilder::new(numbers, sentinels, precision, scale))
+            }
+            Type::Timestamp => AnyBuilder::Timestamp(TimestampBuilder::new(times()?, kernel)),
+            Type::Date => AnyBuilder::other(DateBuilder::new(times()?)),
+            Type::Geometry => AnyBuilder::other(binary::geometry_builder(field, settings)),
+            Type::Binary => AnyBuilder::other(binary::binary_builder(settings)),
             Type::Struct(_) | Type::List(_) | Type::Map(_) => {
                 if !settings.format.kind().has_members() {
                     return Err(SettingError::new(
@@ -115,9 +85,10 @@ impl Store {
                         "structs, lists and maps are for JSON and Avro",
                     ));
                 }
-                return Nest::new(field, key, settings, kernel).map(Self::Nested);
+                return NestedBuilder::new(field, key, settings, kernel).map(Self::Nested);
             }
-        }))
+        };
+        Ok(Self::Flat(builder))
     }
 }
 
@@ -130,7 +101,24 @@ fn number_reader(
     Ok(reader.among_json(settings.format.kind().has_members()))
 }
 
-/// What a value must be, as a reason says it.
+/// The field's own `null_values`, or else those of the format.
+fn sentinels(field: &Field, key: &str, settings: &Settings) -> Result<Sentinels, SettingError> {
+    let of_format = settings.format.null_values.as_deref();
+    let values = field
+        .null_values
+        .as_deref()
+        .or(of_format)
+        .unwrap_or_default();
+    Ok(match &field.kind {
+        kind if kind.is_number() => {
+            Sentinels::of_numbers(values, number_reader(field, key, settings)?)
+        }
+        Type::Timestamp | Type::Date => Sentinels::of_times(values),
+        _ => Sentinels::of_words(values),
+    })
+}
+
+/// What a value of this type must be, in the words of a fault's reason.
 fn expectation(kind: &Type) -> &'static str {
     match kind {
         Type::Struct(_) | Type::Map(_) => "an object",
@@ -140,121 +128,126 @@ fn expectation(kind: &Type) -> &'static str {
 }
 
 pub(crate) struct Column {
-    /// With those of the structs around it.
+    /// The name that faults give. For a member of a struct, it is a dotted path.
     pub name: String,
-    pub expectation: &'static str,
-    pub default: Option<Constant>,
-    /// How well the name of the last member that filled it fitted. It is `None` until a record has had that member.
+    /// How closely the name of the last member that filled this column matched. It is `None` until
+    /// a record has had such a member.
     pub claimed_by: Option<Closeness>,
-    /// Whether its values come as cells.
-    pub takes_cells: bool,
-    /// Cells that the row builder has gathered for `flush`. A string's follows its quote.
+    /// Cells that have been gathered a record at a time, and that `flush` will convert.
     pub pending: Vec<Cell>,
-    store: Store,
-    has_members: bool,
+    expectation: &'static str,
+    default: Option<DefaultValue>,
+    /// Whether values come as cells, and not as typed values or through child columns.
+    takes_cells: bool,
+    /// Whether a quote before a cell tells a string from other values, as in JSON.
+    strings_are_quoted: bool,
     is_binary: bool,
+    storage: Storage,
     sentinels: Sentinels,
-    /// How many values the store has.
+    /// How many values `storage` holds.
     rows: usize,
-    null_rows: Vec<u32>,
+    null_rows: NullRows,
+    /// A reusable list of the cells that the builder's fast path declined.
     declined: Vec<u32>,
-    /// The text of a typed value that is being converted.
+    /// A reusable buffer for the text of a typed value that is being converted.
     text: Vec<u8>,
 }
 
 impl Column {
-    /// `key` is the field's place in the feed file.
+    /// `key` is the field's path in the feed file, for errors.
     pub fn new(
         field: &Field,
         key: &str,
         settings: &Settings,
         kernel: Kernel,
     ) -> Result<Self, SettingError> {
-        let format = &settings.format;
-        let null_values = field
-            .null_values
-            .as_deref()
-            .or(format.null_values.as_deref());
-        let null_values = null_values.unwrap_or_default();
-        let sentinels = if field.kind.is_number() {
-            Sentinels::of_numbers(null_values, number_reader(field, key, settings)?)
-        } else if matches!(field.kind, Type::Timestamp | Type::Date) {
-            Sentinels::of_times(null_values)
-        } else {
-            Sentinels::of_words(null_values)
-        };
+        let format = settings.format.kind();
+        let sentinels = sentinels(field, key, settings)?;
         Ok(Self {
             name: field.name.clone(),
-            expectation: expectation(&field.kind),
-            default: Constant::default_of(field),
             claimed_by: None,
-            takes_cells: !format.kind().is_typed() && !field.kind.is_nested(),
             pending: Vec::new(),
-            store: Store::new(field, key, settings, kernel, &sentinels)?,
-            has_members: format.kind().has_members(),
+            expectation: expectation(&field.kind),
+            default: DefaultValue::of_field(field),
+            takes_cells: !format.is_typed() && !field.kind.is_nested(),
+            strings_are_quoted: format.has_members(),
             is_binary: field.kind == Type::Binary,
+            storage: Storage::new(field, key, settings, kernel, &sentinels)?,
             sentinels,
             rows: 0,
-            null_rows: Vec::new(),
+            null_rows: NullRows::default(),
             declined: Vec::new(),
             text: Vec::new(),
         })
     }
 
-    /// Appends `cells`. A row whose value does not fit becomes null and is added to `faults`.
+    /// Converts and appends `cells`. A row whose value is invalid becomes null and is added to
+    /// `faults`.
     pub fn extend(&mut self, text: &[u8], cells: &mut [Cell], faults: &mut Vec<(usize, Fault)>) {
-        let Store::Values(values) = &mut self.store else {
+        if self.sentinels.has_words() {
+            self.replace_null_words(text, cells);
+        }
+        if self.is_binary && self.strings_are_quoted {
+            self.reject_unquoted(text, cells, faults);
+        }
+        let Storage::Flat(builder) = &mut self.storage else {
             unreachable!("a nested column has no cells of its own")
         };
-        let builder = values.builder();
-        let first = self.rows;
+        let builder = builder.as_dyn();
+        let first_row = self.rows;
         self.rows += cells.len();
-        if self.sentinels.has_words() {
-            for cell in cells.iter_mut() {
-                if cell
-                    .get(text)
-                    .is_some_and(|value| self.sentinels.has_word(value))
-                {
-                    *cell = Cell::NULL;
-                }
-            }
-        }
-        if self.is_binary && self.has_members {
-            // A number's digits, and `true`, could pass for Base64.
-            for (row, cell) in (first..).zip(cells.iter_mut()) {
-                if let Some(value) = cell.get(text).filter(|_| !cell.is_quoted(text)) {
-                    faults.push((
-                        row,
-                        misread(value, "is no string of Base64").in_field(&self.name),
-                    ));
-                    *cell = Cell::NULL;
-                }
-            }
-        }
         builder.extend(text, cells, &mut self.declined);
-        for at in self.declined.drain(..) {
-            let row = first + at as usize;
-            let cell = cells[at as usize];
-            if let Some(value) = cell.get(text).map(trim).filter(|value| !value.is_empty()) {
-                let is_bare = self.has_members && !cell.is_quoted(text);
-                let mended = if is_bare {
-                    builder.mend_bare(row, value)
+
+        for index in self.declined.drain(..) {
+            let row = first_row + index as usize;
+            let cell = cells[index as usize];
+            if let Some(value) = cell.get(text).map(trim)
+                && !value.is_empty()
+            {
+                let is_unquoted = self.strings_are_quoted && !cell.is_quoted(text);
+                let parsed = if is_unquoted {
+                    builder.parse_declined_unquoted(row, value)
                 } else {
-                    builder.mend(row, value)
+                    builder.parse_declined(row, value)
                 };
-                let Err(fault) = mended else { continue };
-                if !self.sentinels.has_number(value, is_bare) {
+                let Err(fault) = parsed else { continue };
+                if !self.sentinels.matches_number(value, is_unquoted) {
                     faults.push((row, fault.in_field(&self.name)));
                 }
             }
-            self.null_rows.push(row as u32);
+            self.null_rows.push(row);
         }
     }
 
-    /// Converts the pending cells, also those of the columns within it.
-    pub fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {
-        if let Store::Nested(nest) = &mut self.store {
-            return nest.flush(text, faults);
+    #[inline]
+    fn replace_null_words(&self, text: &[u8], cells: &mut [Cell]) {
+        for cell in cells {
+            if let Some(value) = cell.get(text)
+                && self.sentinels.matches_word(value)
+            {
+                *cell = Cell::NULL;
+            }
+        }
+    }
+
+    /// Only a string can be Base64, though `true` or the digits of a number would decode as such.
+    fn reject_unquoted(&self, text: &[u8], cells: &mut [Cell], faults: &mut Vec<(usize, Fault)>) {
+        for (row, cell) in (self.rows..).zip(cells) {
+            if let Some(value) = cell.get(text)
+                && !cell.is_quoted(text)
+            {
+                let fault = invalid_value(value, "is no string of Base64");
+                faults.push((row, fault.in_field(&self.name)));
+                *cell = Cell::NULL;
+            }
+        }
+    }
+
+    /// Converts the pending cells of this column or of its children.
+    fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {
+        if let Storage::Nested(nested) = &mut self.storage {
+            nested.flush(text, faults);
+            return;
         }
         let mut cells = std::mem::take(&mut self.pending);
         self.extend(text, &mut cells, faults);
@@ -262,12 +255,13 @@ impl Column {
         self.pending = cells;
     }
 
-    /// The quick form of `push`, which takes only a value of the column's own kind that cannot be a sentinel.
+    /// The fast path of `push`. It takes only a value of the column's own type that cannot be a
+    /// sentinel.
     #[inline(always)]
-    pub fn push_alike(&mut self, value: &Value) -> bool {
-        if let Store::Values(values) = &mut self.store
-            && !self.sentinels.may_have(value)
-            && values.push_alike(value)
+    fn push_same_type(&mut self, value: &Value) -> bool {
+        if let Storage::Flat(builder) = &mut self.storage
+            && !self.sentinels.may_match(value)
+            && builder.push_same_type(value)
         {
             self.rows += 1;
             return true;
@@ -275,41 +269,42 @@ impl Column {
         false
     }
 
-    /// Appends a typed value, if it fits as it is.
-    pub fn push(&mut self, value: &Value) -> bool {
-        let Store::Values(values) = &mut self.store else {
+    /// Appends a typed value if that needs no conversion through text, and returns whether it did.
+    fn push(&mut self, value: &Value) -> bool {
+        let Storage::Flat(builder) = &mut self.storage else {
             return false;
         };
-        if self.sentinels.has(value) {
+        if self.sentinels.matches(value) {
             self.push_null();
             return true;
         }
-        let fits = values.builder().push(value);
-        self.rows += usize::from(fits);
-        fits
+        let is_pushed = builder.as_dyn().push(value);
+        self.rows += usize::from(is_pushed);
+        is_pushed
     }
 
-    /// Appends a value that `push` declined. It is read as its text would be, so all formats have one set of rules.
-    /// After a fault, a null is in its place.
-    pub fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
+    /// Appends a value that `push` did not take. On an error, a null is appended in its place.
+    fn push_converted(&mut self, value: &Value) -> Result<(), Fault> {
         let Value::Bytes(bytes) = value else {
             return self.push_as_text(value);
         };
-        let Store::Values(values) = &mut self.store else {
+        let Storage::Flat(builder) = &mut self.storage else {
             return self.push_as_text(value);
         };
-        let converted = values.builder().push_bytes(bytes);
-        if converted.is_ok() {
-            self.rows += 1;
-        } else {
+        if let Err(fault) = builder.as_dyn().push_bytes(bytes) {
             self.push_null();
+            return Err(fault.in_field(&self.name));
         }
-        converted.map_err(|fault| fault.in_field(&self.name))
+        self.rows += 1;
+        Ok(())
     }
 
+    /// Writes the value as JSON would have it and reads that, so that all formats convert by the
+    /// same rules.
     fn push_as_text(&mut self, value: &Value) -> Result<(), Fault> {
         let mut text = std::mem::take(&mut self.text);
         text.clear();
+        // `Cell::is_quoted` looks at the byte before the cell.
         text.push(if value.is_bare() { b' ' } else { b'"' });
         value.write_text(&mut text);
         let cell = Cell::new(1, text.len());
@@ -317,104 +312,89 @@ impl Column {
         let mut faults = Vec::new();
         self.extend(&text, &mut [cell], &mut faults);
         self.text = text;
-        faults.pop().map_or(Ok(()), |(_, fault)| Err(fault))
+        match faults.pop() {
+            Some((_, fault)) => Err(fault),
+            None => Ok(()),
+        }
     }
 
-    /// Returns how many cells that took within it.
+    /// Appends a null, and returns how many values that added to the columns nested in this one.
     #[inline]
-    pub fn push_null(&mut self) -> usize {
+    fn push_null(&mut self) -> usize {
         if self.takes_cells {
             self.pending.push(Cell::NULL);
             return 0;
         }
-        self.null_rows.push(self.rows as u32);
+        self.null_rows.push(self.rows);
         self.rows += 1;
-        match &mut self.store {
-            Store::Values(values) => {
-                values.builder().resize(self.rows);
+        match &mut self.storage {
+            Storage::Flat(builder) => {
+                builder.as_dyn().resize(self.rows);
                 0
             }
-            Store::Nested(nest) => nest.push_null(),
+            Storage::Nested(nested) => nested.push_null(),
         }
     }
 
-    pub fn is_nested(&self) -> bool {
-        matches!(self.store, Store::Nested(_))
+    fn is_nested(&self) -> bool {
+        matches!(self.storage, Storage::Nested(_))
     }
 
-    /// A struct's members, a list's items, or a map's keys and values.
+    /// The columns of a struct's members, of a list's items, or of a map's keys and values.
     #[inline]
-    pub fn inner(&mut self) -> &mut [Column] {
-        match &mut self.store {
-            Store::Nested(nest) => &mut nest.columns,
-            Store::Values(_) => &mut [],
+    pub fn children(&mut self) -> &mut [Column] {
+        match &mut self.storage {
+            Storage::Nested(nested) => &mut nested.children,
+            Storage::Flat(_) => &mut [],
         }
     }
 
-    /// The column within this one that has these places on each level.
-    pub fn member(&self, path: &[usize]) -> &Column {
-        match (&self.store, path) {
-            (Store::Nested(nest), [place, rest @ ..]) => nest.columns[*place].member(rest),
+    /// Follows `path`, which has the index of a child for each level of nesting.
+    pub fn descendant(&self, path: &[usize]) -> &Column {
+        match (&self.storage, path) {
+            (Storage::Nested(nested), [child, rest @ ..]) => {
+                nested.children[*child].descendant(rest)
+            }
             _ => self,
         }
     }
 
-    /// Ends a struct, list or map whose inner values have been pushed.
-    pub fn close_nested(&mut self) {
-        if let Store::Nested(nest) = &mut self.store {
-            nest.close_row();
+    /// Ends a struct, list or map whose contents have been pushed to the children.
+    pub fn end_nested(&mut self) {
+        if let Storage::Nested(nested) = &mut self.storage {
+            nested.end_row();
             self.rows += 1;
         }
     }
 
-    /// How many values it holds, pending ones too.
+    /// How many values it holds, including pending ones.
     #[inline]
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.rows + self.pending.len()
     }
 
-    /// Takes back all values but the first `len`, and whatever an unfinished one has put within it.
-    pub fn truncate(&mut self, len: usize) {
+    /// Keeps only the first `len` values. What an unfinished value has pushed to the children is
+    /// removed too.
+    fn truncate(&mut self, len: usize) {
         if self.takes_cells {
-            return self.pending.truncate(len - self.rows);
+            self.pending.truncate(len - self.rows);
+            return;
         }
         self.rows = len;
-        forget_from(len, &mut self.null_rows);
-        match &mut self.store {
-            Store::Values(values) => values.builder().resize(len),
-            Store::Nested(nest) => nest.truncate(len),
+        self.null_rows.truncate(len);
+        match &mut self.storage {
+            Storage::Flat(builder) => builder.as_dyn().resize(len),
+            Storage::Nested(nested) => nested.truncate(len),
         }
     }
 
+    /// Returns the values as an array, and leaves the column empty.
     pub fn finish(&mut self) -> ArrayRef {
-        let nulls = nulls(std::mem::take(&mut self.rows), &mut self.null_rows);
-        match &mut self.store {
-            Store::Values(values) => values.builder().finish(nulls),
-            Store::Nested(nest) => nest.finish(nulls),
+        let nulls = self.null_rows.finish(self.rows);
+        self.rows = 0;
+        match &mut self.storage {
+            Storage::Flat(builder) => builder.as_dyn().finish(nulls),
+            Storage::Nested(nested) => nested.finish(nulls),
         }
     }
-}
-
-/// Drops `row` and those after it from a rising list.
-fn forget_from(row: usize, rows: &mut Vec<u32>) {
-    while rows.pop_if(|last| *last as usize >= row).is_some() {}
-}
-
-/// Empties `null_rows` into a validity bitmap.
-pub(crate) fn nulls(rows: usize, null_rows: &mut Vec<u32>) -> Option<NullBuffer> {
-    (!null_rows.is_empty()).then(|| {
-        let mut valid = BooleanBufferBuilder::new(rows);
-        valid.append_n(rows, true);
-        null_rows
-            .drain(..)
-            .for_each(|row| valid.set_bit(row as usize, false));
-        NullBuffer::new(valid.finish())
-    })
-}
-
-/// Grows `values` by `count` placeholders and returns them.
-fn grow<T: Default + Clone>(values: &mut Vec<T>, count: usize) -> &mut [T] {
-    let first = values.len();
-    values.resize(first + count, T::default());
-    &mut values[first..]
 }

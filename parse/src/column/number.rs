@@ -1,23 +1,28 @@
+//! The builder of integer and floating-point columns.
+//!
+//! Its fast path is the SIMD kernel, which reads plain numbers of up to 16 characters. Longer ones,
+//! exponents and most of what locales allow are declined, and read one by one.
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::NullBuffer;
 
-use super::sentinels::{Sentinels, without_sentinels};
-use super::{Builder, grow, misread, take};
-use crate::kernel::Kernel;
+use super::builder::{Builder, append_placeholders, invalid_value, take_and_reserve};
+use super::sentinels::{Sentinels, nulls_with_sentinels};
+use crate::kernel::{Conversion, Kernel, NumberMarks};
 use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::localized::NumberReader;
 use crate::value::number::Number;
 use crate::value::typed::Value;
 
-/// A number type, and the typed values that it takes without a look at their digits.
+/// A number type that some typed values convert to directly, without going through text.
 pub trait FromValue: Number + PartialEq {
     fn from_value(value: &Value) -> Option<Self>;
 }
 
-/// As with text, a float or double is the nearest one.
+/// A value is rounded to the nearest float or double, as its text would be.
 macro_rules! floats {
     ($($type:ty),*) => {$(
         impl FromValue for $type {
@@ -29,7 +34,7 @@ macro_rules! floats {
                     Value::Integer(number) => number as Self,
                     _ => return None,
                 };
-                Some(number).filter(|number| number.is_finite())
+                if number.is_finite() { Some(number) } else { None }
             }
         }
     )*};
@@ -43,7 +48,8 @@ macro_rules! integers {
             fn from_value(value: &Value) -> Option<Self> {
                 match *value {
                     Value::Integer(number) => number.try_into().ok(),
-                    // Past 2^53, a double's shortest digits are those of another integer.
+                    // These must not go through text: past 2^53, the shortest digits of a double
+                    // spell another integer.
                     Value::Double(number) if number.fract() == 0.0 => (number as i128).try_into().ok(),
                     Value::Float(number) if number.fract() == 0.0 => (number as i128).try_into().ok(),
                     _ => None,
@@ -54,14 +60,14 @@ macro_rules! integers {
 }
 integers!(i16, i32, i64);
 
-pub struct Numbers<T: ArrowPrimitiveType> {
+pub struct NumberBuilder<T: ArrowPrimitiveType> {
     values: Vec<T::Native>,
     sentinels: Vec<T::Native>,
     reader: NumberReader,
     kernel: Kernel,
 }
 
-impl<T: ArrowPrimitiveType<Native: FromValue>> Numbers<T> {
+impl<T: ArrowPrimitiveType<Native: FromValue>> NumberBuilder<T> {
     pub(super) fn new(reader: NumberReader, sentinels: &Sentinels, kernel: Kernel) -> Self {
         Self {
             values: Vec::new(),
@@ -72,27 +78,31 @@ impl<T: ArrowPrimitiveType<Native: FromValue>> Numbers<T> {
     }
 }
 
-impl<T: ArrowPrimitiveType<Native: FromValue>> Builder for Numbers<T> {
+impl<T: ArrowPrimitiveType<Native: FromValue>> Builder for NumberBuilder<T> {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        let values = grow(&mut self.values, cells.len());
-        self.kernel.numbers(
-            (text, cells),
-            self.reader.marks(),
-            (values, declined),
-            (Number::from_short, Number::lanes),
-        );
+        let values = append_placeholders(&mut self.values, cells.len());
+        let (decimal, group) = self.reader.marks();
+        let conversion = Conversion {
+            text,
+            cells,
+            values,
+            declined,
+        };
+        let marks = NumberMarks { decimal, group };
+        self.kernel
+            .read_numbers(conversion, marks, Number::from_short, Number::lanes);
     }
 
-    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+    fn parse_declined(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
         self.values[row] = self
             .reader
             .read(text, Number::parse)
-            .map_err(|misfit| misread(text, misfit))?;
+            .map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
-    fn mend_bare(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = Number::parse(text).map_err(|misfit| misread(text, misfit))?;
+    fn parse_declined_unquoted(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+        self.values[row] = Number::parse(text).map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
@@ -110,9 +120,9 @@ impl<T: ArrowPrimitiveType<Native: FromValue>> Builder for Numbers<T> {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        let nulls = without_sentinels(&self.values, &self.sentinels, nulls);
+        let nulls = nulls_with_sentinels(&self.values, &self.sentinels, nulls);
         Arc::new(PrimitiveArray::<T>::new(
-            take(&mut self.values).into(),
+            take_and_reserve(&mut self.values).into(),
             nulls,
         ))
     }

@@ -1,13 +1,15 @@
 //! Builds a table a record at a time, for every format whose records have named members.
 //!
-//! A reader claims a column for each member and pushes the value into it. The record then ends in `commit`, or in
-//! `roll_back`, which leaves every column as it was. Between records, each column has one value for each origin.
+//! For each member, a reader claims the column of the matching field and pushes the value into it.
+//! The record then ends in `commit`, or in `roll_back`, which leaves every column as it was.
+//! Between records, each column has one value for each of the table's origins.
 //!
-//! A value that does not fit does not end the record: its fault is noted and a null takes its place, so that the
-//! reader can go on to the record's end.
+//! An invalid value does not end the record. Its fault is noted and a null takes its place, so that
+//! the reader can go on to find where the record ends.
 
-use crate::column::table::{Origin, Table};
-use crate::column::{Column, Constant};
+use super::Column;
+use super::default::DefaultValue;
+use super::table::{Origin, Table};
 use crate::definition::UnknownFields;
 use crate::definition::names::{Closeness, Match};
 use crate::reject::{Cause, Fault, excerpt};
@@ -15,17 +17,21 @@ use crate::settings::Settings;
 use crate::slab::{Cell, Slab};
 use crate::value::typed::Value;
 
-/// Each `{}` in a list of wide structs makes many cells of two bytes.
-pub(crate) const CELLS_MAX: usize = 1 << 23;
+/// The most nested values that one record may have. Its length does not bound them: in a list of
+/// wide structs, the two bytes `{}` add a null to the column of every member.
+pub(crate) const RECORD_VALUES_MAX: usize = 1 << 23;
 
-/// The record has over `CELLS_MAX` values.
+/// An estimate of the memory that one nested value takes.
+const BYTES_PER_VALUE: usize = 8;
+
+/// The record has over `RECORD_VALUES_MAX` values.
 pub(crate) struct TooManyValues;
 
 /// The columns of one record or struct, as its members fill them.
 pub(crate) struct Row<'a> {
     pub columns: &'a mut [Column],
-    /// How many values each column had before.
-    pub number: usize,
+    /// The row's index, which is how many values each column had before it.
+    pub index: usize,
 }
 
 impl<'a> Row<'a> {
@@ -33,7 +39,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn of_table(table: &'a mut Table) -> Self {
         Self {
-            number: table.origins.len(),
+            index: table.origins.len(),
             columns: &mut table.columns,
         }
     }
@@ -42,29 +48,32 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn of_struct(column: &'a mut Column) -> Self {
         Self {
-            number: column.len(),
-            columns: column.inner(),
+            index: column.len(),
+            columns: column.children(),
         }
     }
 
     #[inline]
     pub fn is_filled(&self, field: usize) -> bool {
-        self.columns[field].len() != self.number
+        self.columns[field].len() != self.index
     }
 }
 
 pub(crate) struct RowBuilder {
     rejects_unknown: bool,
-    /// A record that holds none of the fields is an event all the same.
+    /// Whether a record that holds none of the fields is still an event.
     takes_any_record: bool,
-    /// The text of cells that do not stand in the slab. It follows the slab when they are converted.
+    /// The text of values that are not in the slab as they are, such as unescaped strings and
+    /// defaults. `flush` appends it to the slab, so that their cells are like any other.
     scratch: Vec<u8>,
+    /// The position in the slab at which `scratch` will start.
     scratch_start: usize,
+    /// How much of `scratch` belongs to committed records.
     scratch_committed: usize,
     /// The first thing wrong with this record.
     fault: Option<Fault>,
     /// How many values this record has put within structs, lists and maps.
-    cells: usize,
+    nested_values: usize,
 }
 
 impl RowBuilder {
@@ -76,16 +85,16 @@ impl RowBuilder {
             scratch_start: 0,
             scratch_committed: 0,
             fault: None,
-            cells: 0,
+            nested_values: 0,
         }
     }
 
-    /// Starts a run of records whose cells stand in `slab`.
-    pub fn open(&mut self, slab: &Slab) {
+    /// Starts a window: a run of records in `slab` whose cells are converted together.
+    pub fn start_window(&mut self, slab: &Slab) {
         self.scratch_start = slab.bytes.len();
     }
 
-    /// Converts the cells of that run.
+    /// Ends the window, and converts its cells.
     pub fn flush(&mut self, slab: &mut Slab, table: &mut Table) {
         slab.bytes.append(&mut self.scratch);
         for column in &mut table.columns {
@@ -95,13 +104,14 @@ impl RowBuilder {
         self.scratch_committed = 0;
     }
 
-    /// A cell for a string that does not stand in the slab as it is.
-    pub fn keep(&mut self, parts: &[&[u8]]) -> Cell {
-        self.keep_after(b'"', parts)
+    /// Joins `parts` into a string in the scratch buffer, and returns its cell.
+    pub fn scratch_cell(&mut self, parts: &[&[u8]]) -> Cell {
+        self.scratch_cell_after(b'"', parts)
     }
 
-    fn keep_after(&mut self, lead: u8, parts: &[&[u8]]) -> Cell {
-        self.scratch.push(lead);
+    /// `byte_before` is what `Cell::is_quoted` will see.
+    fn scratch_cell_after(&mut self, byte_before: u8, parts: &[&[u8]]) -> Cell {
+        self.scratch.push(byte_before);
         let start = self.scratch_start + self.scratch.len();
         for part in parts {
             self.scratch.extend_from_slice(part);
@@ -109,53 +119,58 @@ impl RowBuilder {
         Cell::new(start, self.scratch_start + self.scratch.len())
     }
 
+    /// Marks the record as faulty. Only its first fault is kept.
     #[cold]
-    pub fn note(&mut self, fault: impl FnOnce() -> Fault) {
+    pub fn note_fault(&mut self, fault: impl FnOnce() -> Fault) {
         self.fault.get_or_insert_with(fault);
     }
 
-    /// Whether the member `name` is to fill the field that it matches. If not, the reader passes over its value.
+    /// Returns whether the member `name` may fill the field that it matches. If not, the reader
+    /// must skip its value.
     #[inline]
     pub fn claim(&mut self, row: &mut Row, found: Match, name: &str) -> bool {
         let column = &mut row.columns[found.field];
-        if column.len() == row.number {
+        if column.len() == row.index {
             column.claimed_by = Some(found.closeness);
             return true;
         }
-        self.claim_again(column, row.number, found.closeness, name)
+        self.claim_again(column, row.index, found.closeness, name)
     }
 
+    /// Decides between two members of one record that match the same field. The closer match wins,
+    /// and an equally close one is a fault.
     #[cold]
     fn claim_again(
         &mut self,
         column: &mut Column,
-        number: usize,
+        index: usize,
         closeness: Closeness,
         name: &str,
     ) -> bool {
         if Some(closeness) == column.claimed_by || self.rejects_unknown {
-            self.note(|| stands_twice(name).in_field(&column.name));
+            self.note_fault(|| duplicate_member(name).in_field(&column.name));
         }
         if Some(closeness) <= column.claimed_by {
             return false;
         }
-        column.truncate(number);
+        column.truncate(index);
         column.claimed_by = Some(closeness);
         true
     }
 
-    /// Notes a member that has a value and no field.
+    /// Reports a member that has a value but no field. That is a fault if unknown fields are
+    /// rejected.
     #[inline]
-    pub fn pass_over(&mut self, name: &str) {
+    pub fn note_unknown_member(&mut self, name: &str) {
         if self.rejects_unknown {
-            self.note(|| Fault::unknown_field(name));
+            self.note_fault(|| Fault::unknown_field(name));
         }
     }
 
-    /// Appends a value that has a type of its own.
+    /// Appends a typed value, and converts it if it is not of the column's type.
     #[inline(always)]
     pub fn push(&mut self, column: &mut Column, value: &Value) {
-        if !column.push_alike(value) {
+        if !column.push_same_type(value) {
             self.convert(column, value);
         }
     }
@@ -169,63 +184,64 @@ impl RowBuilder {
         if column.is_nested() {
             let mut text = Vec::new();
             value.write_text(&mut text);
-            self.push_misfit(column, &excerpt(&text));
+            self.push_wrong_type(column, &excerpt(&text));
         } else if let Err(fault) = column.push_converted(value) {
-            self.note(|| fault);
+            self.note_fault(|| fault);
         }
     }
 
     #[inline]
     pub fn push_null(&mut self, column: &mut Column) {
-        self.cells += column.push_null();
+        self.nested_values += column.push_null();
     }
 
-    /// Puts a null in the place of `what`, which a column of this type cannot hold.
+    /// Notes that the column cannot hold the value that `what` describes, and appends a null
+    /// instead.
     #[cold]
-    pub fn push_misfit(&mut self, column: &mut Column, what: &str) {
+    pub fn push_wrong_type(&mut self, column: &mut Column, what: &str) {
         let reason = format!("{what} is not {}", column.expectation);
-        self.note(|| Fault::new(Cause::Value, reason).in_field(&column.name));
+        self.note_fault(|| Fault::new(Cause::Value, reason).in_field(&column.name));
         self.push_null(column);
     }
 
     /// Counts an item of a list, or an entry of a map.
     #[inline]
     pub fn count_item(&mut self) -> Result<(), TooManyValues> {
-        self.cells += 1;
+        self.nested_values += 1;
         self.check_size()
     }
 
     #[inline]
     fn check_size(&self) -> Result<(), TooManyValues> {
-        if self.cells > CELLS_MAX {
+        if self.nested_values > RECORD_VALUES_MAX {
             return Err(TooManyValues);
         }
         Ok(())
     }
 
     /// Ends a struct whose members have been pushed.
-    pub fn close_struct(&mut self, column: &mut Column) -> Result<(), TooManyValues> {
+    pub fn end_struct(&mut self, column: &mut Column) -> Result<(), TooManyValues> {
         let mut row = Row::of_struct(column);
-        self.cells += row.columns.len();
-        self.fill_in(&mut row)?;
-        column.close_nested();
+        self.nested_values += row.columns.len();
+        self.fill_defaults(&mut row)?;
+        column.end_nested();
         self.check_size()
     }
 
     /// Ends a map whose entries have been pushed.
-    pub fn close_map<Key: AsRef<[u8]> + Ord>(&mut self, column: &mut Column, mut keys: Vec<Key>) {
+    pub fn end_map<Key: AsRef<[u8]> + Ord>(&mut self, column: &mut Column, mut keys: Vec<Key>) {
         keys.sort_unstable();
         if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
             let key = String::from_utf8_lossy(pair[0].as_ref());
-            self.note(|| stands_twice(&key).in_field(&column.name));
+            self.note_fault(|| duplicate_member(&key).in_field(&column.name));
         }
-        column.close_nested();
+        column.end_nested();
     }
 
-    /// Ends the members of a record.
+    /// Ends a record whose members have been pushed.
     #[inline]
-    pub fn close_record(&mut self, row: &mut Row) -> Result<(), TooManyValues> {
-        let missing = self.fill_in(row)?;
+    pub fn end_record(&mut self, row: &mut Row) -> Result<(), TooManyValues> {
+        let missing = self.fill_defaults(row)?;
         if missing == row.columns.len() && !self.takes_any_record {
             self.note_no_field();
         }
@@ -237,7 +253,7 @@ impl RowBuilder {
         let reason =
             "the record holds none of the fields; if they stand deeper in it, set format.root";
         match &mut self.fault {
-            // Under `unknown_fields = "reject"`, the member to be named is likely the root.
+            // Under `unknown_fields = "reject"`, the unknown member is probably the missing root.
             Some(fault) if fault.cause == Cause::Schema && fault.field.is_some() => {
                 fault.reason = format!("{reason}, or else {}", fault.reason);
             }
@@ -248,10 +264,10 @@ impl RowBuilder {
 
     /// Gives each field that no member filled its default, and returns how many those were.
     #[inline]
-    pub fn fill_in(&mut self, row: &mut Row) -> Result<usize, TooManyValues> {
+    pub fn fill_defaults(&mut self, row: &mut Row) -> Result<usize, TooManyValues> {
         let mut missing = 0;
         for column in row.columns.iter_mut() {
-            if column.len() == row.number {
+            if column.len() == row.index {
                 missing += 1;
                 self.push_default(column)?;
             }
@@ -261,56 +277,58 @@ impl RowBuilder {
 
     #[inline(never)]
     fn push_default(&mut self, column: &mut Column) -> Result<(), TooManyValues> {
+        // The default is taken out for a moment, because pushing borrows the whole column.
         let Some(default) = column.default.take() else {
             self.push_null(column);
             return self.check_size();
         };
-        let pushed = self.push_constant(column, &default);
+        let pushed = self.push_default_value(column, &default);
         column.default = Some(default);
         pushed
     }
 
-    fn push_constant(
+    fn push_default_value(
         &mut self,
         column: &mut Column,
-        constant: &Constant,
+        default: &DefaultValue,
     ) -> Result<(), TooManyValues> {
-        match constant {
-            Constant::Null => self.push_null(column),
-            Constant::Text(text) => self.push_text(column, text.as_bytes(), false),
-            Constant::Bare(text) => self.push_text(column, text.as_bytes(), true),
-            Constant::Struct(members) => {
-                for (inner, member) in column.inner().iter_mut().zip(members) {
+        match default {
+            DefaultValue::Null => self.push_null(column),
+            DefaultValue::Text(text) => self.push_text(column, text.as_bytes(), false),
+            DefaultValue::Unquoted(text) => self.push_text(column, text.as_bytes(), true),
+            DefaultValue::Struct(members) => {
+                for (child, member) in column.children().iter_mut().zip(members) {
                     if let Some(member) = member {
-                        self.push_constant(inner, member)?;
+                        self.push_default_value(child, member)?;
                     }
                 }
-                self.close_struct(column)?;
+                self.end_struct(column)?;
             }
-            Constant::List(items) => {
+            DefaultValue::List(items) => {
                 for item in items {
-                    self.push_constant(&mut column.inner()[0], item)?;
+                    self.push_default_value(&mut column.children()[0], item)?;
                 }
-                column.close_nested();
+                column.end_nested();
             }
-            Constant::Map(entries) => {
+            DefaultValue::Map(entries) => {
                 for (key, value) in entries {
-                    self.push_text(&mut column.inner()[0], key.as_bytes(), false);
-                    self.push_constant(&mut column.inner()[1], value)?;
+                    self.push_text(&mut column.children()[0], key.as_bytes(), false);
+                    self.push_default_value(&mut column.children()[1], value)?;
                 }
-                column.close_nested();
+                column.end_nested();
             }
         }
         self.count_item()
     }
 
-    fn push_text(&mut self, column: &mut Column, text: &[u8], is_bare: bool) {
-        self.cells += text.len() / 8;
+    fn push_text(&mut self, column: &mut Column, text: &[u8], is_unquoted: bool) {
+        // A long default counts as several values, since each use copies it.
+        self.nested_values += text.len() / BYTES_PER_VALUE;
         if column.takes_cells {
-            let lead = if is_bare { b' ' } else { b'"' };
-            let cell = self.keep_after(lead, &[text]);
+            let byte_before = if is_unquoted { b' ' } else { b'"' };
+            let cell = self.scratch_cell_after(byte_before, &[text]);
             column.pending.push(cell);
-        } else if is_bare {
+        } else if is_unquoted {
             self.push(column, &Value::Digits(text));
         } else {
             self.push(column, &Value::Text(text));
@@ -326,23 +344,24 @@ impl RowBuilder {
     #[inline]
     pub fn commit(&mut self, table: &mut Table, origin: Origin) {
         table.origins.push(origin);
-        table.extra_bytes += 8 * self.cells + self.scratch.len() - self.scratch_committed;
+        table.extra_bytes +=
+            BYTES_PER_VALUE * self.nested_values + self.scratch.len() - self.scratch_committed;
         self.scratch_committed = self.scratch.len();
-        self.cells = 0;
+        self.nested_values = 0;
     }
 
-    /// Takes all of the record's values back, and returns its first fault.
+    /// Removes all of the record's values, and returns its first fault.
     pub fn roll_back(&mut self, table: &mut Table) -> Option<Fault> {
         for column in &mut table.columns {
             column.truncate(table.origins.len());
         }
         self.scratch.truncate(self.scratch_committed);
-        self.cells = 0;
+        self.nested_values = 0;
         self.fault.take()
     }
 }
 
-fn stands_twice(name: &str) -> Fault {
+fn duplicate_member(name: &str) -> Fault {
     Fault::new(
         Cause::Schema,
         format!("the member `{name:.200}` stands twice in its object"),

@@ -1,4 +1,8 @@
-//! A field's `null_values`: the words and numbers that stand for no value.
+//! A field's `null_values`: the words and numbers that stand for null in the input, such as `N/A`
+//! or -999.
+//!
+//! Words are compared with a value's text before it is converted. Numbers are compared by value, so
+//! that -999 also matches `-999.0`; that happens after conversion, in [`nulls_with_sentinels`].
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
@@ -12,17 +16,20 @@ use crate::value::{Misfit, trim};
 #[derive(Default)]
 pub(super) struct Sentinels {
     words: Vec<Vec<u8>>,
-    /// Those that are numbers, in their plain form. Only a number field has any.
+    /// The sentinels that are numbers, as text with no locale. Only a number field has any.
     numbers: Vec<Vec<u8>>,
+    /// The same numbers, parsed.
     doubles: Vec<f64>,
-    /// Those that are whole numbers or times, for times that come as a count.
-    counts: Vec<i64>,
+    /// The sentinels that are whole numbers, to compare with times that come as a count.
+    epoch_counts: Vec<i64>,
+    /// The sentinels that are times, in microseconds, to compare with typed times.
     instants: Vec<i64>,
     reader: NumberReader,
-    is_any: bool,
-    is_of_times: bool,
+    has_any: bool,
+    is_time_field: bool,
 }
 
+/// Returns the text if it is a number in no locale.
 fn plain_form(text: &[u8]) -> Result<Vec<u8>, Misfit> {
     f64::parse(text).map(|_| text.to_vec())
 }
@@ -31,50 +38,55 @@ impl Sentinels {
     pub fn of_words(values: &[NullValue]) -> Self {
         let words: Vec<_> = values.iter().map(NullValue::word).collect();
         Self {
-            counts: words.iter().flat_map(|word| word.parse()).collect(),
+            epoch_counts: words.iter().flat_map(|word| word.parse()).collect(),
             instants: words.iter().flat_map(|word| standard_time(word)).collect(),
             words: words.into_iter().map(String::into_bytes).collect(),
-            is_any: !values.is_empty(),
+            has_any: !values.is_empty(),
             ..Self::default()
         }
     }
 
     pub fn of_times(values: &[NullValue]) -> Self {
         Self {
-            is_of_times: true,
+            is_time_field: true,
             ..Self::of_words(values)
         }
     }
 
-    /// A word is read in the field's locale if it can be. A number in the feed file is in no locale.
+    /// A sentinel that the feed file gives as a string is read in the field's locale if it can be.
+    /// One that it gives as a number is in no locale.
     pub fn of_numbers(values: &[NullValue], mut reader: NumberReader) -> Self {
         let mut words = Vec::new();
         let mut numbers = Vec::new();
         for value in values {
             let word = value.word().into_bytes();
             let plain = plain_form(&word);
-            if plain.is_ok() && !matches!(value, NullValue::Word(_)) {
-                numbers.extend(plain);
-            } else {
-                let number = reader.read(&word, plain_form).or(plain);
-                // The German `1.000` is not the JSON number 1.000.
-                if number.as_ref().is_ok_and(|number| *number == word) || number.is_err() {
-                    words.push(word);
-                }
-                numbers.extend(number);
+            let is_string = matches!(value, NullValue::Word(_));
+            if !is_string && let Ok(number) = plain {
+                numbers.push(number);
+                continue;
             }
+            let Ok(number) = reader.read(&word, plain_form).or(plain) else {
+                words.push(word);
+                continue;
+            };
+            // A localized number must not match as a word: the German `1.000` is not JSON's 1.000.
+            if number == word {
+                words.push(word);
+            }
+            numbers.push(number);
         }
         Self {
             doubles: numbers.iter().flat_map(|text| f64::parse(text)).collect(),
             words,
             numbers,
             reader,
-            is_any: !values.is_empty(),
+            has_any: !values.is_empty(),
             ..Self::default()
         }
     }
 
-    /// The numbers that a column's type can hold.
+    /// The sentinels that are numbers of a column's type, which `parse` reads.
     pub fn numbers<T>(&self, parse: impl Fn(&[u8]) -> Result<T, Misfit>) -> Vec<T> {
         self.numbers.iter().flat_map(|text| parse(text)).collect()
     }
@@ -85,22 +97,27 @@ impl Sentinels {
     }
 
     #[inline]
-    pub fn has_word(&self, text: &[u8]) -> bool {
+    pub fn matches_word(&self, text: &[u8]) -> bool {
         let text = trim(text);
-        self.words.iter().any(|word| word == text) || self.is_of_times && self.has_count(text)
+        self.words.iter().any(|word| word == text)
+            || (self.is_time_field && self.matches_epoch_count(text))
     }
 
     /// An epoch count may be written with a fraction, as `0.0`.
-    fn has_count(&self, text: &[u8]) -> bool {
-        !self.counts.is_empty()
-            && text.ends_with(b"0")
-            && scaled(text, 0)
-                .is_ok_and(|count| self.counts.iter().any(|&known| count == known.into()))
+    fn matches_epoch_count(&self, text: &[u8]) -> bool {
+        if self.epoch_counts.is_empty() || !text.ends_with(b"0") {
+            return false;
+        }
+        let Ok(count) = scaled(text, 0) else {
+            return false;
+        };
+        self.epoch_counts.iter().any(|&known| count == known.into())
     }
 
-    /// For a text that did not fit its column, as 99999.0 does not fit a short.
-    pub fn has_number(&mut self, text: &[u8], is_bare: bool) -> bool {
-        let number = if is_bare {
+    /// Whether a text that could not be converted is a sentinel all the same, as 99999.0 may be in
+    /// a column of shorts.
+    pub fn matches_number(&mut self, text: &[u8], is_unquoted: bool) -> bool {
+        let number = if is_unquoted {
             f64::parse(text)
         } else {
             self.reader.read(text, f64::parse)
@@ -108,35 +125,38 @@ impl Sentinels {
         number.is_ok_and(|number| self.doubles.contains(&number))
     }
 
-    /// Other numbers are found by `without_sentinels`, once they have the column's type.
+    /// Whether `matches` must look at this value. Integers and doubles are left to
+    /// `nulls_with_sentinels`.
     #[inline(always)]
-    pub fn may_have(&self, value: &Value) -> bool {
-        !matches!(value, Value::Integer(_) | Value::Double(_)) && self.is_any
+    pub fn may_match(&self, value: &Value) -> bool {
+        !matches!(value, Value::Integer(_) | Value::Double(_)) && self.has_any
     }
 
-    pub fn has(&self, value: &Value) -> bool {
-        if !self.may_have(value) {
+    pub fn matches(&self, value: &Value) -> bool {
+        if !self.may_match(value) {
             return false;
         }
-        let has_time = |count: i64, micros: Option<i64>| {
-            self.counts.contains(&count) || micros.is_some_and(|at| self.instants.contains(&at))
+        let matches_time = |count: i64, micros: Option<i64>| {
+            self.epoch_counts.contains(&count)
+                || micros.is_some_and(|micros| self.instants.contains(&micros))
         };
         match *value {
-            Value::Text(text) => self.has_word(text),
+            Value::Text(text) => self.matches_word(text),
             Value::Bytes(bytes) => self.words.iter().any(|word| word == bytes),
-            Value::Boolean(true) => self.has_word(b"true"),
-            Value::Boolean(false) => self.has_word(b"false"),
-            // As a double, the float -999.9 is -999.900024.
+            Value::Boolean(true) => self.matches_word(b"true"),
+            Value::Boolean(false) => self.matches_word(b"false"),
+            // They are compared as floats, because the float -999.9 widens to the double
+            // -999.900024.
             Value::Float(float) => self.doubles.iter().any(|&number| number as f32 == float),
-            Value::Date(days) => has_time(days.into(), midnight(days)),
-            Value::Time(time) => has_time(time.count, time.micros().map(|(micros, _)| micros)),
+            Value::Date(days) => matches_time(days.into(), midnight(days)),
+            Value::Time(time) => matches_time(time.count, time.micros().map(|(micros, _)| micros)),
             _ => false,
         }
     }
 }
 
-/// The validity of `values`, with each sentinel among them null too.
-pub(super) fn without_sentinels<T: PartialEq>(
+/// Returns `nulls` with every row added whose value is a sentinel.
+pub(super) fn nulls_with_sentinels<T: PartialEq>(
     values: &[T],
     sentinels: &[T],
     nulls: Option<NullBuffer>,

@@ -1,9 +1,11 @@
+//! The builder of string columns. The readers have already checked that the text is valid UTF-8.
+
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::NullBuffer;
 
-use super::{Builder, grow, take};
+use super::builder::{Builder, append_placeholders, take_and_reserve};
 use crate::kernel;
 use crate::reject::Fault;
 use crate::slab::Cell;
@@ -12,12 +14,12 @@ use crate::value::typed::Value;
 /// Values up to this long are copied as one block, which is faster than copying their exact length.
 const BLOCK: usize = 32;
 
-pub struct Strings {
+pub struct StringBuilder {
     offsets: Vec<i32>,
     bytes: Vec<u8>,
 }
 
-impl Default for Strings {
+impl Default for StringBuilder {
     fn default() -> Self {
         Self {
             offsets: vec![0],
@@ -26,43 +28,41 @@ impl Default for Strings {
     }
 }
 
-impl Builder for Strings {
+impl Builder for StringBuilder {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        let mut at = self.bytes.len();
-        let total: u32 = cells
-            .iter()
-            .map(|cell| {
-                if cell.len == Cell::NULL.len {
-                    0
-                } else {
-                    cell.len
-                }
-            })
-            .sum();
-        self.bytes.resize(at + total as usize + BLOCK, 0);
-        let bytes = &mut self.bytes[..];
-        for (row, (&cell, offset)) in cells
-            .iter()
-            .zip(grow(&mut self.offsets, cells.len()))
-            .enumerate()
-        {
-            let from = &text[cell.start as usize..];
-            let len = cell.len as usize;
-            if let Some(block) = from.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
-                bytes[at..at + BLOCK].copy_from_slice(block);
-                at += len;
-            } else if cell == Cell::NULL {
-                declined.push(row as u32);
+        let len_of = |cell: &Cell| {
+            if cell.len == Cell::NULL.len {
+                0
             } else {
-                bytes[at..at + len].copy_from_slice(&from[..len]);
-                at += len;
+                cell.len
             }
-            *offset = at as i32;
+        };
+        let total_len: u32 = cells.iter().map(len_of).sum();
+        let mut end = self.bytes.len();
+        self.bytes.resize(end + total_len as usize + BLOCK, 0);
+        let bytes = &mut self.bytes[..];
+        let offsets = append_placeholders(&mut self.offsets, cells.len());
+        for (index, (&cell, offset)) in cells.iter().zip(offsets).enumerate() {
+            let source = &text[cell.start as usize..];
+            let len = cell.len as usize;
+            if let Some(block) = source.first_chunk::<BLOCK>()
+                && len <= BLOCK
+            {
+                // The next value overwrites whatever this copies past the end of the cell.
+                bytes[end..end + BLOCK].copy_from_slice(block);
+                end += len;
+            } else if cell == Cell::NULL {
+                declined.push(index as u32);
+            } else {
+                bytes[end..end + len].copy_from_slice(&source[..len]);
+                end += len;
+            }
+            *offset = end as i32;
         }
-        self.bytes.truncate(at);
+        self.bytes.truncate(end);
     }
 
-    fn mend(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {
+    fn parse_declined(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {
         unreachable!("only null cells are declined")
     }
 
@@ -88,8 +88,12 @@ impl Builder for Strings {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        let offsets = kernel::offsets(take(&mut self.offsets));
+        let offsets = kernel::offsets(take_and_reserve(&mut self.offsets));
         self.offsets.push(0);
-        Arc::new(kernel::strings(offsets, take(&mut self.bytes), nulls))
+        Arc::new(kernel::strings(
+            offsets,
+            take_and_reserve(&mut self.bytes),
+            nulls,
+        ))
     }
 }

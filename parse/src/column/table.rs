@@ -1,25 +1,41 @@
-//! The batch being built: what the format readers fill and the decoder empties.
+//! The batch that is being built. The format readers fill it, and the decoder empties it.
+//!
+//! Each record that is read ends up in one of three places: as a row with an [`Origin`], among the
+//! rejects, or in the [`Skipped`] counts. A row may still become a reject later, if it has an entry
+//! in `faults`.
 
 use std::sync::Arc;
 
-use crate::column::Column;
+use super::Column;
 use crate::reject::{Extent, Fault};
 
-/// Where a record stands in its slab.
+/// A batch is full when it reaches any of these, which bounds its memory however long a message is.
+const BATCH_RECORDS_MAX: usize = 8192;
+const BATCH_CELLS_MAX: usize = 1 << 19;
+const BATCH_EXTRA_BYTES_MAX: usize = 16 << 20;
+
+/// The context of an origin whose record can be read with no text around it.
+pub(crate) const NO_CONTEXT: u32 = u32::MAX;
+
+/// Where a record is in its slab.
 #[derive(Debug, Clone, Copy)]
 pub struct Origin {
+    /// The index of its message.
     pub message: u32,
+    /// An index into the contexts of its batch, or `NO_CONTEXT`.
     pub(crate) context: u32,
     /// The record's number in its message, from 1.
     pub record: u64,
+    /// The record's bytes are `start..end` of the slab.
     pub(crate) start: u32,
     pub(crate) end: u32,
 }
 
-/// The text around a record that gives it its meaning.
+/// The text around a record that is needed to read it again: the header row of delimited text, or
+/// the JSON that encloses it.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Context {
-    /// Every reject under it shares it.
+    /// It is shared with every reject of this context, since a header may be long.
     pub header: Arc<[u8]>,
     pub trailer: Vec<u8>,
 }
@@ -37,63 +53,80 @@ pub(crate) struct Table {
     pub columns: Vec<Column>,
     /// One for each row.
     pub origins: Vec<Origin>,
-    /// Rows with a value that does not fit.
+    /// The index of each row with a value that could not be converted, and why.
     pub faults: Vec<(usize, Fault)>,
     /// Records that never became rows.
-    pub refusals: Vec<(Origin, Fault, Extent)>,
+    pub rejects: Vec<(Origin, Fault, Extent)>,
     pub contexts: Vec<Arc<Context>>,
     pub skipped: Skipped,
-    /// Empty messages that hold the place of refused ones, and are not to count as blank.
-    pub stand_ins: u64,
-    /// What contexts and nested values take.
+    /// How many empty messages took the place of rejected ones. Readers count them as blank, but
+    /// they are not.
+    pub placeholder_messages: u64,
+    /// An estimate of the memory that the number of cells does not show, such as contexts and
+    /// nested values.
     pub extra_bytes: usize,
 }
 
 impl Table {
     pub fn new(columns: Vec<Column>) -> Self {
-        let (origins, faults, refusals, contexts) = Default::default();
         Self {
             columns,
-            origins,
-            faults,
-            refusals,
-            contexts,
+            origins: Vec::new(),
+            faults: Vec::new(),
+            rejects: Vec::new(),
+            contexts: Vec::new(),
             skipped: Skipped::default(),
-            stand_ins: 0,
+            placeholder_messages: 0,
             extra_bytes: 0,
         }
     }
 
-    /// Bounds a batch's memory, however many records a message holds.
     pub fn is_full(&self) -> bool {
-        const RECORDS_MAX: usize = 8192;
-        const CELLS_MAX: usize = 1 << 19;
-        let records = self.origins.len() + self.refusals.len();
-        records >= RECORDS_MAX
-            || records * self.columns.len() >= CELLS_MAX
-            || self.extra_bytes > 16 << 20
+        let records = self.origins.len() + self.rejects.len();
+        records >= BATCH_RECORDS_MAX
+            || records * self.columns.len() >= BATCH_CELLS_MAX
+            || self.extra_bytes > BATCH_EXTRA_BYTES_MAX
     }
 
-    /// The number by which origins refer to `context`.
-    pub fn context(&mut self, context: &Arc<Context>) -> u32 {
-        if !self
+    /// Adds `context` unless it is the latest one, and returns the index by which origins refer to
+    /// it.
+    pub fn context_index(&mut self, context: &Arc<Context>) -> u32 {
+        let is_latest = self
             .contexts
             .last()
-            .is_some_and(|last| Arc::ptr_eq(last, context))
-        {
+            .is_some_and(|last| Arc::ptr_eq(last, context));
+        if !is_latest {
             self.extra_bytes += context.header.len();
             self.contexts.push(Arc::clone(context));
         }
         self.contexts.len() as u32 - 1
     }
 
-    pub fn refuse(&mut self, origin: Origin, fault: Fault) {
-        self.refusals.push((origin, fault, Extent::Record));
+    pub fn reject(&mut self, origin: Origin, fault: Fault, extent: Extent) {
+        self.rejects.push((origin, fault, extent));
     }
 
+    pub fn reject_record(&mut self, origin: Origin, fault: Fault) {
+        self.reject(origin, fault, Extent::Record);
+    }
+
+    pub fn skipped_without_placeholders(&self) -> Skipped {
+        Skipped {
+            blank: self.skipped.blank.saturating_sub(self.placeholder_messages),
+            ..self.skipped
+        }
+    }
+
+    /// Prepares for the next batch, once the columns, faults and rejects have been taken.
     pub fn clear(&mut self) {
         self.origins.clear();
         self.contexts.clear();
         self.extra_bytes = 0;
+    }
+
+    /// Prepares for the next slab. The counts of skipped records run over all batches of one slab.
+    pub fn reset_skipped(&mut self) {
+        self.skipped = Skipped::default();
+        self.placeholder_messages = 0;
     }
 }

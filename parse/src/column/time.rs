@@ -1,10 +1,17 @@
+//! The builders of timestamp columns, in microseconds since 1970 in UTC, and of date columns, in
+//! days.
+//!
+//! Timestamps have two fast paths: one for counts since the epoch, and one for text of a fixed
+//! width, whose layout is taken from the first value of each run of cells. Dates are read one by
+//! one.
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Date32Array, TimestampMicrosecondArray};
 use arrow_buffer::NullBuffer;
 
-use super::{Builder, grow, misread, take};
-use crate::kernel::Kernel;
+use super::builder::{Builder, append_placeholders, invalid_value, take_and_reserve};
+use crate::kernel::{Conversion, Kernel, NumberMarks};
 use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::civil::{self, SECOND};
@@ -13,13 +20,16 @@ use crate::value::number::Number;
 use crate::value::time::TimeReader;
 use crate::value::typed::{Value, midnight};
 
-pub struct Timestamps {
+/// Finding the layout of a time costs about as much as reading this many values without it.
+const CELLS_WORTH_A_LAYOUT: usize = 8;
+
+pub struct TimestampBuilder {
     values: Vec<i64>,
     reader: TimeReader,
     kernel: Kernel,
 }
 
-impl Timestamps {
+impl TimestampBuilder {
     pub fn new(reader: TimeReader, kernel: Kernel) -> Self {
         Self {
             values: Vec::new(),
@@ -28,6 +38,8 @@ impl Timestamps {
         }
     }
 
+    /// Converts a typed time or date. Returns `None` for any other value, and for one that is
+    /// invalid.
     #[inline(always)]
     fn instant(&mut self, value: &Value) -> Option<i64> {
         let local = match *value {
@@ -47,57 +59,69 @@ impl Timestamps {
         self.reader
             .zone
             .instant(local)
-            .filter(|at| civil::RANGE.contains(at))
+            .filter(|micros| civil::RANGE.contains(micros))
     }
 }
 
-impl Builder for Timestamps {
-    fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        // Finding the layout costs about as much as reading this many values without it.
-        const WORTH_A_LAYOUT: usize = 8;
-        let values = grow(&mut self.values, cells.len());
-        if let Some(unit) = self.reader.epoch_unit() {
-            let instant = |short| {
-                i64::from_short(short)?
-                    .checked_mul(unit)
-                    .filter(|at| civil::RANGE.contains(at))
-            };
-            return self.kernel.numbers(
-                (text, cells),
-                (b'.', None),
-                (values, declined),
-                (instant, |_| None),
-            );
-        }
-        let sample = cells
-            .iter()
-            .find_map(|cell| cell.get(text).filter(|value| !value.is_empty()));
-        let sample = sample.filter(|_| cells.len() >= WORTH_A_LAYOUT);
-        let Some(fixed) = sample.and_then(|sample| self.reader.fixed(sample)) else {
-            return declined.extend(0..cells.len() as u32);
+#[inline]
+fn read_epoch_counts(kernel: Kernel, micros_per_unit: i64, conversion: Conversion<i64>) {
+    let to_instant = |count| {
+        i64::from_short(count)?
+            .checked_mul(micros_per_unit)
+            .filter(|micros| civil::RANGE.contains(micros))
+    };
+    let marks = NumberMarks {
+        decimal: b'.',
+        group: None,
+    };
+    kernel.read_numbers(conversion, marks, to_instant, |_| None);
+}
+
+#[inline]
+fn read_fixed_width(kernel: Kernel, reader: &mut TimeReader, conversion: Conversion<i64>) {
+    if conversion.cells.len() < CELLS_WORTH_A_LAYOUT {
+        return conversion.decline_all();
+    }
+    let sample = conversion
+        .cells
+        .iter()
+        .filter_map(|cell| cell.get(conversion.text))
+        .find(|value| !value.is_empty());
+    let Some(layout) = sample.and_then(|sample| reader.fixed(sample)) else {
+        return conversion.decline_all();
+    };
+    let mut clock = WallClock::new();
+    let zone = &mut reader.zone;
+    kernel.read_fixed_width(conversion, &layout.template, |digit_pairs| {
+        let local = clock.read(digit_pairs)?;
+        let instant = match layout.offset {
+            Some(seconds_east) => Some(local - i64::from(seconds_east) * SECOND),
+            None => zone.instant(local),
         };
-        let mut clock = WallClock::new();
-        let zone = &mut self.reader.zone;
-        self.kernel.templates(
-            (text, cells),
-            &fixed.template,
-            (values, declined),
-            |pairs| {
-                let local = clock.read(pairs)?;
-                let instant = fixed.offset.map_or_else(
-                    || zone.instant(local),
-                    |east| Some(local - i64::from(east) * SECOND),
-                );
-                instant.filter(|at| civil::RANGE.contains(at))
-            },
-        );
+        instant.filter(|micros| civil::RANGE.contains(micros))
+    });
+}
+
+impl Builder for TimestampBuilder {
+    fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
+        let values = append_placeholders(&mut self.values, cells.len());
+        let conversion = Conversion {
+            text,
+            cells,
+            values,
+            declined,
+        };
+        match self.reader.epoch_unit() {
+            Some(micros_per_unit) => read_epoch_counts(self.kernel, micros_per_unit, conversion),
+            None => read_fixed_width(self.kernel, &mut self.reader, conversion),
+        }
     }
 
-    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+    fn parse_declined(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
         self.values[row] = self
             .reader
             .timestamp(text)
-            .map_err(|misfit| misread(text, misfit))?;
+            .map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
@@ -116,18 +140,18 @@ impl Builder for Timestamps {
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         Arc::new(
-            TimestampMicrosecondArray::new(take(&mut self.values).into(), nulls)
+            TimestampMicrosecondArray::new(take_and_reserve(&mut self.values).into(), nulls)
                 .with_timezone("UTC"),
         )
     }
 }
 
-pub struct Dates {
+pub struct DateBuilder {
     values: Vec<i32>,
     reader: TimeReader,
 }
 
-impl Dates {
+impl DateBuilder {
     pub fn new(reader: TimeReader) -> Self {
         Self {
             values: Vec::new(),
@@ -136,17 +160,17 @@ impl Dates {
     }
 }
 
-impl Builder for Dates {
+impl Builder for DateBuilder {
     fn extend(&mut self, _: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        grow(&mut self.values, cells.len());
+        append_placeholders(&mut self.values, cells.len());
         declined.extend(0..cells.len() as u32);
     }
 
-    fn mend(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
+    fn parse_declined(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
         self.values[row] = self
             .reader
             .date(text)
-            .map_err(|misfit| misread(text, misfit))?;
+            .map_err(|misfit| invalid_value(text, misfit))?;
         Ok(())
     }
 
@@ -165,6 +189,9 @@ impl Builder for Dates {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        Arc::new(Date32Array::new(take(&mut self.values).into(), nulls))
+        Arc::new(Date32Array::new(
+            take_and_reserve(&mut self.values).into(),
+            nulls,
+        ))
     }
 }

@@ -1,4 +1,9 @@
-//! Finds the records and fields of each format, and hands their cells to the columns.
+//! The readers of the formats. Each finds the records and fields in a slab, and fills the columns
+//! of a table.
+//!
+//! A reader does a bounded amount of work in each call and leaves a [`Cursor`] where it stopped, so
+//! that the decoder can take a full batch away in between. Delimited text, JSON and whole messages
+//! are read as cells of text. Avro and Kura have typed values, and share the loop in [`typed`].
 
 mod avro;
 pub(crate) mod delimited;
@@ -7,7 +12,7 @@ pub mod kura;
 mod typed;
 mod whole;
 
-use self::typed::Typed;
+use self::typed::TypedReader;
 use crate::column::table::{Origin, Table};
 use crate::kernel::Kernel;
 use crate::settings::{FormatType, SettingError, Settings};
@@ -21,14 +26,15 @@ pub(crate) struct Cursor {
     pub position: usize,
     /// How many of the message's records have been read.
     pub record: u64,
-    /// The message's start has been dealt with, perhaps in an earlier slab.
-    pub is_open: bool,
+    /// Whether the start of the message, with any byte-order mark and header, has been read. For a
+    /// stream, that may have been in an earlier slab.
+    pub is_started: bool,
 }
 
 impl Cursor {
-    /// Counts a record and says where it stands.
+    /// Counts the record at `start..end` and returns its origin. It does not move `position`.
     #[inline]
-    pub fn origin(&mut self, start: usize, end: usize, context: u32) -> Origin {
+    pub fn next_record(&mut self, start: usize, end: usize, context: u32) -> Origin {
         self.record += 1;
         Origin {
             message: self.message as u32,
@@ -51,41 +57,46 @@ impl Cursor {
             message,
             position,
             record: 0,
-            is_open: false,
+            is_started: false,
         };
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Progress {
+    /// The reader has paused, and should be called again.
     More,
     /// The slab is used up, or the rest of it needs bytes that have not come yet.
     Done,
 }
 
+/// The reader of a format whose values are text.
 pub(crate) trait Reader: Send {
-    /// Reads some records from `at` into `table`.
-    fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress;
+    /// Reads some records from `cursor` into `table`, and moves the cursor past them.
+    fn read(&mut self, slab: &mut Slab, cursor: &mut Cursor, table: &mut Table) -> Progress;
 }
 
 pub(crate) enum AnyReader {
-    /// It finds cells of text in the slab.
     Cells(Box<dyn Reader>),
-    Typed(Box<Typed>),
+    Typed(Box<TypedReader>),
 }
 
 pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, SettingError> {
     let cells = AnyReader::Cells;
-    let typed = |reader| AnyReader::Typed(Box::new(Typed::new(reader, settings)));
+    let typed = |reader| AnyReader::Typed(Box::new(TypedReader::new(reader, settings)));
     Ok(match settings.format.kind() {
-        FormatType::Delimited => cells(Box::new(delimited::Delimited::new(settings, kernel)?)),
-        FormatType::Text | FormatType::Binary => cells(Box::new(whole::Whole::new(settings)?)),
+        FormatType::Delimited => {
+            cells(Box::new(delimited::DelimitedReader::new(settings, kernel)?))
+        }
+        FormatType::Text | FormatType::Binary => {
+            cells(Box::new(whole::WholeMessageReader::new(settings)?))
+        }
         FormatType::Json | FormatType::Geojson | FormatType::Esrijson => {
-            cells(Box::new(json::Json::new(settings)))
+            cells(Box::new(json::JsonReader::new(settings)))
         }
         FormatType::Avro | FormatType::AvroFromRegistry => {
-            typed(Box::new(avro::Avro::new(settings)?))
+            typed(Box::new(avro::AvroReader::new(settings)?))
         }
-        FormatType::Kura => typed(Box::new(kura::Kura::new(settings))),
+        FormatType::Kura => typed(Box::new(kura::KuraReader::new(settings))),
     })
 }

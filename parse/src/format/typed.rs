@@ -1,30 +1,38 @@
-//! The loop of the binary formats, in which each message is one record.
+//! The loop that Avro and Kura share, in which each message is one record of typed values.
+//!
+//! Short messages with the same schema form a *run*, which a format may read faster as a whole. If
+//! anything in a run is wrong, all of it is rolled back and read again one message at a time, so
+//! that only the faulty messages are rejected.
 
 use super::{Cursor, Progress};
 use crate::avro::{Writer, Writers};
 use crate::column::row::{Row, RowBuilder};
-use crate::column::table::Table;
+use crate::column::table::{NO_CONTEXT, Table};
 use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
 
-/// A longer run is little quicker, and more is read twice when one of its records is a reject.
+/// A longer run would be hardly faster, and more would be read twice when one of its records is a
+/// reject.
 const RUN_MESSAGES_MAX: usize = 64;
 /// Longer messages are read one at a time, so that a run cannot take a batch far past its size.
 const RUN_MESSAGE_BYTES_MAX: usize = 16 << 10;
 
 /// What a message that could be read turned out to be.
 pub(crate) enum Content {
-    /// With the bytes that its values take beyond the message's own.
     Record {
+        /// How much more memory its values take than the message did, as after decompression.
         grown_bytes: usize,
     },
+    /// An empty message or a null record, which counts as blank.
     Nothing,
 }
 
+/// What a format must provide to be read by [`TypedReader`].
 pub(crate) trait RecordReader: Send {
-    /// Pushes the message's values. `writer` is its schema, where a registry or a file gives one. An error means
-    /// that the bytes make no sense; a value that does not fit is noted with the builder.
+    /// Pushes the message's values. `writer` is its schema, where a registry or a file gives one.
+    /// An error means that the message cannot be decoded at all. An invalid value is noted with the
+    /// builder instead.
     fn read(
         &mut self,
         message: &[u8],
@@ -33,8 +41,8 @@ pub(crate) trait RecordReader: Send {
         row: &mut Row,
     ) -> Result<Content, Fault>;
 
-    /// The quick way through messages of one writer, from `row` on. It returns the `grown_bytes` of them all.
-    /// After `None` or a noted fault, they are taken back and read one at a time.
+    /// Pushes the values of a run of messages, from `row` on, and returns the sum of their
+    /// `grown_bytes`. After `None` or a noted fault, they are rolled back and read one at a time.
     fn read_run(
         &mut self,
         _messages: &mut [&[u8]],
@@ -46,13 +54,13 @@ pub(crate) trait RecordReader: Send {
     }
 }
 
-pub(crate) struct Typed {
+pub(crate) struct TypedReader {
     reader: Box<dyn RecordReader>,
     builder: RowBuilder,
     limits: Limits,
 }
 
-impl Typed {
+impl TypedReader {
     pub fn new(reader: Box<dyn RecordReader>, settings: &Settings) -> Self {
         Self {
             reader,
@@ -65,30 +73,31 @@ impl Typed {
         &mut self,
         slab: &Slab,
         writers: &Writers,
-        at: &mut Cursor,
+        cursor: &mut Cursor,
         table: &mut Table,
     ) -> Progress {
         let mut run = Vec::new();
-        let mut run_end = at.message;
-        while at.message < slab.len() {
+        // The messages before this index have been tried as a run already.
+        let mut run_end = cursor.message;
+        while cursor.message < slab.len() {
             if table.is_full() {
                 return Progress::More;
             }
-            let writer = writers.get(at.message);
-            if at.message >= run_end {
-                self.find_run(slab, writers, at.message, &mut run);
-                run_end = at.message + run.len();
+            let writer = writers.get(cursor.message);
+            if cursor.message >= run_end {
+                self.find_run(slab, writers, cursor.message, &mut run);
+                run_end = cursor.message + run.len();
                 if run.len() > 1 && self.push_run(&mut run, writer, table) {
-                    self.commit_run(slab, run_end, at, table);
+                    self.commit_run(slab, run_end, cursor, table);
                     continue;
                 }
             }
-            self.read_one(slab, writer, at, table);
+            self.read_one(slab, writer, cursor, table);
         }
         Progress::Done
     }
 
-    /// Gathers the messages from `first` on that have its writer, and a length that needs no second look.
+    /// Gathers the messages from `first` on that have its writer, and are neither empty nor long.
     fn find_run<'a>(
         &self,
         slab: &'a Slab,
@@ -106,27 +115,29 @@ impl Typed {
         run.extend(messages);
     }
 
-    /// Pushes the values of all the messages, or of none.
+    /// Pushes the values of all the messages or of none, and returns whether it did.
     fn push_run(&mut self, run: &mut [&[u8]], writer: Option<&Writer>, table: &mut Table) -> bool {
         let mut row = Row::of_table(table);
         let read = self
             .reader
             .read_run(run, writer, &mut self.builder, &mut row);
-        let Some(grown_bytes) = read.filter(|_| !self.builder.has_fault()) else {
-            self.builder.roll_back(table);
-            return false;
-        };
-        table.extra_bytes += grown_bytes;
-        true
+        if let Some(grown_bytes) = read
+            && !self.builder.has_fault()
+        {
+            table.extra_bytes += grown_bytes;
+            return true;
+        }
+        self.builder.roll_back(table);
+        false
     }
 
-    fn commit_run(&mut self, slab: &Slab, end: usize, at: &mut Cursor, table: &mut Table) {
-        while at.message < end {
-            let range = slab.range(at.message);
-            let origin = at.origin(range.start, range.end, u32::MAX);
+    fn commit_run(&mut self, slab: &Slab, end: usize, cursor: &mut Cursor, table: &mut Table) {
+        while cursor.message < end {
+            let range = slab.range(cursor.message);
+            let origin = cursor.next_record(range.start, range.end, NO_CONTEXT);
             self.builder.commit(table, origin);
             table.extra_bytes += range.len();
-            at.next_message(slab);
+            cursor.next_message(slab);
         }
     }
 
@@ -134,24 +145,27 @@ impl Typed {
         &mut self,
         slab: &Slab,
         writer: Option<&Writer>,
-        at: &mut Cursor,
+        cursor: &mut Cursor,
         table: &mut Table,
     ) {
-        let range = slab.range(at.message);
-        let origin = at.origin(range.start, range.end, u32::MAX);
+        let range = slab.range(cursor.message);
+        let origin = cursor.next_record(range.start, range.end, NO_CONTEXT);
         let message = &slab.bytes[range];
         match self.push(message, writer, table) {
             Ok(Content::Record { grown_bytes }) if !self.builder.has_fault() => {
                 self.builder.commit(table, origin);
                 table.extra_bytes += message.len() + grown_bytes;
             }
-            read => match (read, self.builder.roll_back(table)) {
-                (Err(fault), _) => table.refusals.push((origin, fault, Extent::Message)),
-                (Ok(_), Some(fault)) => table.refuse(origin, fault),
-                (Ok(_), None) => table.skipped.blank += 1,
+            Ok(_) => match self.builder.roll_back(table) {
+                Some(fault) => table.reject_record(origin, fault),
+                None => table.skipped.blank += 1,
             },
+            Err(fault) => {
+                self.builder.roll_back(table);
+                table.reject(origin, fault, Extent::Message);
+            }
         }
-        at.next_message(slab);
+        cursor.next_message(slab);
     }
 
     #[inline]
@@ -161,20 +175,11 @@ impl Typed {
         writer: Option<&Writer>,
         table: &mut Table,
     ) -> Result<Content, Fault> {
-        let limits = &self.limits;
-        if message.len() > limits.message_bytes {
-            return Err(Fault::past_limit(
-                "the message's length",
-                "message_bytes",
-                limits.message_bytes,
-            ));
+        if message.len() > self.limits.message_bytes {
+            return Err(self.limits.message_too_long());
         }
-        if message.len() > limits.record_bytes {
-            return Err(Fault::past_limit(
-                "the record's length",
-                "record_bytes",
-                limits.record_bytes,
-            ));
+        if message.len() > self.limits.record_bytes {
+            return Err(self.limits.record_too_long());
         }
         // In an Avro file, or with its schema's id in a header, a record may have no bytes at all.
         if message.is_empty() && writer.is_none_or(Result::is_err) {

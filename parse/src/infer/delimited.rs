@@ -7,7 +7,7 @@ use super::{Inferred, SAMPLE_RECORDS, Sample, Texts};
 use crate::definition::fold;
 use crate::format::delimited::layout::distinct_names;
 use crate::format::delimited::record::Record;
-use crate::format::delimited::{Dialect, End};
+use crate::format::delimited::{Dialect, RecordEnd};
 use crate::reject::Fault;
 use crate::settings::{Format, SettingError, Settings};
 use crate::transcode::Charset;
@@ -74,17 +74,19 @@ impl Grid {
                 let mut row = Row::default();
                 if number <= skipped {
                     continue;
-                } else if split.how == End::Whole && record.len() <= settings.limits.fields {
+                } else if split.ending == RecordEnd::Complete
+                    && record.len() <= settings.limits.fields
+                {
                     row.cells = record
                         .values()
                         .map(|value| String::from_utf8_lossy(&value).into_owned())
                         .collect();
                     row.is_valid_text = str::from_utf8(record.bytes()).is_ok();
                 } else if records == 0
-                    && split.how != End::OpenQuote
-                    && split.how != End::TextAfterQuote
+                    && split.ending != RecordEnd::OpenQuote
+                    && split.ending != RecordEnd::TextAfterQuote
                 {
-                    let key = if split.how == End::Whole {
+                    let key = if split.ending == RecordEnd::Complete {
                         "limits.fields"
                     } else {
                         "limits.record_bytes"
@@ -94,7 +96,7 @@ impl Grid {
                         "the first record is past this limit",
                     ));
                 }
-                if !row.is_blank() || split.how != End::Whole {
+                if !row.is_blank() || split.ending != RecordEnd::Complete {
                     records += 1;
                     *widths.entry(row.cells.len()).or_default() += 1;
                 }

@@ -6,7 +6,7 @@ use super::kinds::{Judge, is_enough};
 use super::{SAMPLE_RECORDS, Sample, times};
 use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Definition, Field, Tag, Type};
-use crate::format::json::scanner::{Halt, Scanner, Step};
+use crate::format::json::scanner::{ScanError, ScanResult, Scanner};
 use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::transcode::Charset;
 use crate::value::number::Number;
@@ -38,7 +38,7 @@ struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    fn look(&mut self, scanner: &mut Scanner, seen: &mut Seen) -> Step {
+    fn look(&mut self, scanner: &mut Scanner, seen: &mut Seen) -> ScanResult {
         let first = scanner.peek()?;
         let mut ahead = *scanner;
         match first {
@@ -67,7 +67,7 @@ impl Survey<'_> {
                     if at == seen.members.len() {
                         self.members = Some(self.members + 1)
                             .filter(|&count| count <= self.settings.limits.fields)
-                            .ok_or(Halt::TooManyValues)?;
+                            .ok_or(ScanError::TooManyValues)?;
                         seen.members.push((name, Seen::default()));
                     }
                     self.look(scanner, &mut seen.members[at].1)
@@ -172,7 +172,7 @@ impl Survey<'_> {
 fn each_record(
     settings: &Settings,
     texts: &[Vec<u8>],
-    mut each: impl FnMut(&[u8]) -> Step,
+    mut each: impl FnMut(&[u8]) -> ScanResult,
 ) -> Result<usize, SettingError> {
     let format = Format {
         kind: settings.format.kind,
@@ -204,13 +204,13 @@ fn each_record(
             records += 1;
         }
         if records == SAMPLE_RECORDS {
-            Err(Halt::RanOut)
+            Err(ScanError::RanOut)
         } else {
             Ok(())
         }
     });
     match first_fault.filter(|_| records == 0) {
-        _ if outcome == Err(Halt::TooManyValues) => Err(SettingError::new(
+        _ if outcome == Err(ScanError::TooManyValues) => Err(SettingError::new(
             "limits.fields",
             "the records have more members than this",
         )),
@@ -226,8 +226,8 @@ fn each_record(
 fn esri_types(text: &[u8]) -> HashMap<String, Type> {
     let mut scanner = Scanner {
         text,
-        at: 0,
-        depth: 128,
+        position: 0,
+        depth_left: 128,
     };
     let mut declared = serde_json::Value::Null;
     // What comes before a cut or a fault still counts.
@@ -288,8 +288,8 @@ pub(super) fn fields(
     let records = each_record(settings, &texts, |text| {
         let mut scanner = Scanner {
             text,
-            at: 0,
-            depth: settings.limits.nesting,
+            position: 0,
+            depth_left: settings.limits.nesting,
         };
         match kind.has_features() {
             true => scanner.each(b'}', |scanner| match &*scanner.name()? {

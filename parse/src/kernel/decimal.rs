@@ -1,11 +1,15 @@
-//! Reads a number of up to 16 characters from one vector.
+//! Reads numbers of up to 16 characters with AVX2, one number in each 128-bit vector.
+//!
+//! It knows two forms, each with an optional minus: digits with at most one decimal mark, and a
+//! whole number with thousands separators. It declines everything else. A *lane* here is one byte
+//! of the vector.
 
 use std::arch::x86_64::*;
 
-use super::Short;
+use super::{Conversion, NumberMarks, Short};
 use crate::slab::Cell;
 
-/// 16 bytes from index `n` keep the last `n` lanes.
+/// The 16 bytes from index `n` are a mask that keeps the last `n` lanes.
 static KEEP: [u8; 32] = {
     let mut keep = [0xFF; 32];
     let mut lane = 0;
@@ -16,25 +20,27 @@ static KEEP: [u8; 32] = {
     keep
 };
 
-/// Row `n` closes the gap that a decimal mark in lane `n` leaves. Row 16 changes nothing.
+/// Row `n` is the shuffle that removes a decimal mark in lane `n`, by moving the lanes before it up
+/// by one. Row 16 changes nothing.
 static CLOSE_GAP: [[u8; 16]; 17] = {
     let mut rows = [[0; 16]; 17];
-    let mut at = 0;
-    while at < 17 * 16 {
-        let mark = at / 16;
-        let lane = at % 16;
+    let mut index = 0;
+    while index < 17 * 16 {
+        let mark = index / 16;
+        let lane = index % 16;
         rows[mark][lane] = if mark == 16 || lane > mark {
             lane as u8
         } else {
             (lane as u8).wrapping_sub(1)
         };
-        at += 1;
+        index += 1;
     }
     rows
 };
 
-/// The lanes of the marks in `.ddd.ddd.ddd.ddd`, and the shuffle that drops them.
+/// One bit for each lane that has a thousands separator in `,ddd,ddd,ddd,ddd`.
 const GROUP_LANES: u32 = 0x1111;
+/// The shuffle that removes those lanes.
 static DROP_GROUPS: [u8; 16] = [
     0xFF, 0xFF, 0xFF, 0xFF, 1, 2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15,
 ];
@@ -46,7 +52,8 @@ pub(super) fn load(bytes: &[u8; 16]) -> __m128i {
     unsafe { _mm_loadu_si128(bytes.as_ptr().cast()) }
 }
 
-/// The value of 16 decimal digits: pairs, then fours, then eights.
+/// The value of 16 decimal digits. Neighbours are combined with the weights 10, then 100, then
+/// 10,000.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn combine(digits: __m128i) -> u64 {
@@ -57,7 +64,8 @@ fn combine(digits: __m128i) -> u64 {
     (both & 0xFFFF_FFFF) * 100_000_000 + (both >> 32)
 }
 
-/// The vector ends where the cell does, so every digit has a fixed weight.
+/// Reads one cell. The vector is loaded so that it ends where the cell does, which gives each lane
+/// a fixed weight.
 ///
 /// ```text
 /// loaded   0:00,VEH,-73.985
@@ -66,7 +74,7 @@ fn combine(digits: __m128i) -> u64 {
 /// ```
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
-pub(super) fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Option<Short> {
+pub(super) fn read_short(text: &[u8], cell: Cell, marks: NumberMarks) -> Option<Short> {
     let len = cell.len as usize;
     if !(1..=16).contains(&len) {
         return None;
@@ -77,22 +85,32 @@ pub(super) fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Opt
     let keep = load(KEEP[len..].first_chunk()?);
     let characters = _mm_and_si128(load(bytes), keep);
     let digits = _mm_and_si128(_mm_sub_epi8(characters, _mm_set1_epi8(b'0' as i8)), keep);
-    let others = _mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(0x76))) as u32;
+    // Adding 0x76 sets the top bit of every byte above 9.
+    let non_digits = _mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(0x76))) as u32;
     let find =
         |byte: u8| _mm_movemask_epi8(_mm_cmpeq_epi8(characters, _mm_set1_epi8(byte as i8))) as u32;
-    if (others ^ find(mark)) | (others & others.wrapping_sub(1)) == 0
-        && len > usize::from(others != 0)
-    {
-        let lane = (others | 1 << 16).trailing_zeros() as usize;
-        let digits = combine(_mm_shuffle_epi8(digits, load(&CLOSE_GAP[lane])));
+
+    let other_than_marks = non_digits ^ find(marks.decimal);
+    let after_the_first = non_digits & non_digits.wrapping_sub(1);
+    let has_digits = len > usize::from(non_digits != 0);
+    if other_than_marks | after_the_first == 0 && has_digits {
+        let mark_lane = (non_digits | 1 << 16).trailing_zeros() as usize;
         return Some(Short {
             negative,
-            digits,
-            scale: 15usize.saturating_sub(lane) as u8,
+            digits: combine(_mm_shuffle_epi8(digits, load(&CLOSE_GAP[mark_lane]))),
+            scale: 15usize.saturating_sub(mark_lane) as u8,
         });
     }
-    let in_place = others == GROUP_LANES & _mm_movemask_epi8(keep) as u32 && others == find(group?);
-    (in_place && !len.is_multiple_of(4) && bytes[16 - len] != b'0').then(|| Short {
+
+    let group_lanes = GROUP_LANES & _mm_movemask_epi8(keep) as u32;
+    if non_digits != group_lanes || non_digits != find(marks.group?) {
+        return None;
+    }
+    let starts_with_separator = len.is_multiple_of(4);
+    if starts_with_separator || bytes[16 - len] == b'0' {
+        return None;
+    }
+    Some(Short {
         negative,
         digits: combine(_mm_shuffle_epi8(digits, load(&DROP_GROUPS))),
         scale: 0,
@@ -102,13 +120,18 @@ pub(super) fn short(text: &[u8], cell: Cell, mark: u8, group: Option<u8>) -> Opt
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
 pub fn read<T>(
-    (text, cells): (&[u8], &[Cell]),
-    (mark, group): (u8, Option<u8>),
-    (values, declined): (&mut [T], &mut Vec<u32>),
+    conversion: Conversion<T>,
+    marks: NumberMarks,
     convert: impl Fn(Short) -> Option<T>,
 ) {
+    let Conversion {
+        text,
+        cells,
+        values,
+        declined,
+    } = conversion;
     for (row, (&cell, value)) in cells.iter().zip(values).enumerate() {
-        match short(text, cell, mark, group).and_then(&convert) {
+        match read_short(text, cell, marks).and_then(&convert) {
             Some(number) => *value = number,
             None => declined.push(row as u32),
         }

@@ -1,56 +1,67 @@
-//! The vector code. Each routine may decline an input, which then takes the portable path.
+//! The SIMD routines, and the choice among them at run time.
+//!
+//! They are only shortcuts. A routine may *decline* any input that it cannot handle exactly, and
+//! the caller then gives that input to portable code. So every [`Kernel`] yields the same results,
+//! including the portable one, which declines everything.
+//!
+//! Apart from the wrapper of PROJ, this is the only module of the crate that has `unsafe` code.
 #![allow(unsafe_code)]
 
 mod arrays;
 #[cfg(target_arch = "x86_64")]
 mod decimal;
 #[cfg(target_arch = "x86_64")]
+mod decimal_avx512;
+#[cfg(target_arch = "x86_64")]
 mod separators;
 #[cfg(target_arch = "x86_64")]
 mod stride;
 #[cfg(target_arch = "x86_64")]
 mod template;
-#[cfg(target_arch = "x86_64")]
-mod wide_decimal;
 
 pub(crate) use self::arrays::{offsets, strings};
 use crate::slab::Cell;
 
-/// The instructions that decoding may use. A value with any exists only after the CPU was asked.
+/// The instruction sets that decoding may use.
+///
+/// Only `detect` can turn one on, so holding a `Kernel` proves that the CPU has what it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Kernel {
     avx2: bool,
     avx512: bool,
 }
 
-/// The bytes that structure delimited text.
+/// The field separator, record separator and quote of delimited text, where each is a single byte.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Marks {
+pub(crate) struct StructuralBytes {
     pub field: u8,
     pub record: u8,
     pub quote: Option<u8>,
 }
 
-/// The separators of a stretch of text that begins with a record.
+/// The positions of the separators in a window of delimited text, which begins with a record.
 #[derive(Debug, Default)]
-pub(crate) struct Index {
+pub(crate) struct SeparatorIndex {
     /// The position before the first field, then that of each separator outside quotes.
     pub bounds: Vec<u32>,
-    /// Which of `bounds` end a record. It stops before the first record with irregular quoting.
+    /// The indexes in `bounds` of the record separators. They stop before the first record with
+    /// irregular quoting, such as `5" pipe`.
     pub record_ends: Vec<u32>,
     pub has_quotes: bool,
     pub has_doubled_quotes: bool,
 }
 
-impl Index {
+impl SeparatorIndex {
     pub fn clear(&mut self) {
         self.bounds.clear();
         self.record_ends.clear();
-        (self.has_quotes, self.has_doubled_quotes) = (false, false);
+        self.has_quotes = false;
+        self.has_doubled_quotes = false;
     }
 }
 
-/// A number of at most 16 characters: `digits / 10^scale`.
+/// A number that was written in at most 16 characters, and so fits one vector. It is
+/// `digits / 10^scale`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Short {
     pub negative: bool,
@@ -58,7 +69,7 @@ pub(crate) struct Short {
     pub scale: u8,
 }
 
-/// Values that a kernel can convert eight at a time, as their type's `from_short` would.
+/// The output of a type that the AVX-512 kernel can convert to eight numbers at a time.
 pub(crate) enum Lanes<'a> {
     Doubles(&'a mut [f64]),
     Longs(&'a mut [i64]),
@@ -69,11 +80,36 @@ pub(crate) enum Lanes<'a> {
 #[derive(Debug, Clone)]
 pub(crate) struct Template {
     pub len: u32,
-    /// Each byte must lie in `least..=least + span`.
+    /// Byte `n` of a value must lie in `least[n]..=least[n] + span[n]`.
     pub least: [u8; 32],
     pub span: [u8; 32],
-    /// Where each of 24 digits stands, or 0x80 for a zero. They come out as 12 pairs.
+    /// The position in the value of each of 24 digits, or 0x80 for a digit that is always zero. The
+    /// kernel combines them into 12 two-digit numbers.
     pub digits: [u8; 24],
+}
+
+/// The characters that a number may have among its digits.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct NumberMarks {
+    pub decimal: u8,
+    /// The thousands separator.
+    pub group: Option<u8>,
+}
+
+/// The input and output of a routine that converts cells. `values` has one place for each cell.
+pub(crate) struct Conversion<'a, T> {
+    pub text: &'a [u8],
+    pub cells: &'a [Cell],
+    pub values: &'a mut [T],
+    /// The routine appends the index of each cell that it did not convert.
+    pub declined: &'a mut Vec<u32>,
+}
+
+impl<T> Conversion<'_, T> {
+    #[inline]
+    pub fn decline_all(self) {
+        self.declined.extend(0..self.cells.len() as u32);
+    }
 }
 
 impl Kernel {
@@ -82,27 +118,29 @@ impl Kernel {
         avx512: false,
     };
 
+    /// The fastest kernel that this CPU can run.
+    #[cfg(target_arch = "x86_64")]
     pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
         let avx2 = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("pclmulqdq")
             && is_x86_feature_detected!("popcnt");
-        #[cfg(target_arch = "x86_64")]
         let avx512 = avx2
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vbmi2");
-        #[cfg(not(target_arch = "x86_64"))]
-        let avx2 = false;
-        #[cfg(not(target_arch = "x86_64"))]
-        let avx512 = false;
         Self { avx2, avx512 }
     }
 
-    /// All that this CPU can run.
+    /// The fastest kernel that this CPU can run.
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn detect() -> Self {
+        Self::PORTABLE
+    }
+
+    /// Every kernel that this CPU can run, for tests that compare them.
     pub fn all() -> Vec<Self> {
         let mut all = vec![
             Self::PORTABLE,
@@ -116,18 +154,20 @@ impl Kernel {
         all
     }
 
-    pub(crate) fn is_vector(self) -> bool {
+    pub(crate) fn has_simd(self) -> bool {
         self.avx2
     }
 }
 
-/// Makes the first call whose instructions the kernel has, and evaluates `$otherwise` if it has none.
+/// Returns the result of the first call whose instruction set the kernel has. If it has none of
+/// them, the macro evaluates to `$otherwise`.
 macro_rules! dispatch {
     ($kernel:expr, $($level:ident => $call:expr,)+ ; $otherwise:expr) => {{
         $(
             #[cfg(target_arch = "x86_64")]
             if $kernel.$level {
-                // SAFETY: a level is set only by `detect`, which has seen every feature that its routines enable.
+                // SAFETY: a level is set only by `detect`, which has seen every feature that its
+                // routines enable.
                 return unsafe { $call };
             }
         )+
@@ -137,68 +177,70 @@ macro_rules! dispatch {
 
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 impl Kernel {
-    /// Indexes `text[start..end]`. `text` must go on for 64 bytes after `end`.
+    /// Finds the separators in `text[start..end]`. `text` must go on for 64 bytes after `end`.
     pub(crate) fn index(
         self,
         text: &[u8],
         start: usize,
         end: usize,
-        marks: Marks,
-        index: &mut Index,
+        marks: StructuralBytes,
+        index: &mut SeparatorIndex,
     ) {
         index.clear();
         dispatch!(self,
-            avx512 => separators::wide_index(text, start, end, marks, index),
-            avx2 => separators::index(text, start, end, marks, index),
+            avx512 => separators::index_avx512(text, start..end, marks, index),
+            avx2 => separators::index_avx2(text, start..end, marks, index),
             ; ()
         )
     }
 
-    /// Fills `cells` from every `width`th of `bounds`.
+    /// Fills `cells` with one column of records that follow each other in `bounds`, `width` entries
+    /// apart.
     pub(crate) fn strided_cells(
         self,
         bounds: &[u32],
-        (width, step): (usize, u32),
+        width: usize,
+        separator_len: u32,
         cells: &mut [Cell],
     ) {
-        let mut by_fours =
-            || dispatch!(self, avx2 => stride::cells(bounds, (width, step), cells), ; 0);
-        for row in by_fours()..cells.len() {
-            cells[row] = Cell::between(&bounds[row * width..], step);
+        let mut fill_with_simd = || dispatch!(self, avx2 => stride::fill_cells(bounds, width, separator_len, cells), ; 0);
+        let filled = fill_with_simd();
+        for row in filled..cells.len() {
+            cells[row] = Cell::between(&bounds[row * width..], separator_len);
         }
     }
 
-    /// Fills `values` from the cells that are short numbers and that `convert` takes, and lists the others.
+    /// Converts the cells that are short numbers and that `convert` accepts, and declines the
+    /// others.
+    ///
+    /// `as_lanes` returns `None` for a type that cannot be converted eight at a time.
     #[inline]
-    pub(crate) fn numbers<T>(
+    pub(crate) fn read_numbers<T>(
         self,
-        (text, cells): (&[u8], &[Cell]),
-        (mark, group): (u8, Option<u8>),
-        (values, declined): (&mut [T], &mut Vec<u32>),
-        (convert, lanes): (
-            impl Fn(Short) -> Option<T>,
-            impl Fn(&mut [T]) -> Option<Lanes>,
-        ),
+        conversion: Conversion<T>,
+        marks: NumberMarks,
+        convert: impl Fn(Short) -> Option<T>,
+        as_lanes: impl Fn(&mut [T]) -> Option<Lanes>,
     ) {
         dispatch!(self,
-            avx512 => wide_decimal::read((text, cells), (mark, group), (values, declined), (convert, lanes)),
-            avx2 => decimal::read((text, cells), (mark, group), (values, declined), convert),
-            ; declined.extend(0..cells.len() as u32)
+            avx512 => decimal_avx512::read(conversion, marks, convert, as_lanes),
+            avx2 => decimal::read(conversion, marks, convert),
+            ; conversion.decline_all()
         )
     }
 
-    /// Fills `values` from the cells that fit `template` and whose digit pairs `convert` takes, and lists the others.
+    /// Converts the cells that fit `layout` and whose two-digit numbers `convert` accepts, and
+    /// declines the others.
     #[inline]
-    pub(crate) fn templates<T>(
+    pub(crate) fn read_fixed_width<T>(
         self,
-        (text, cells): (&[u8], &[Cell]),
+        conversion: Conversion<T>,
         layout: &Template,
-        (values, declined): (&mut [T], &mut Vec<u32>),
         convert: impl FnMut([u16; 12]) -> Option<T>,
     ) {
         dispatch!(self,
-            avx2 => template::read((text, cells), layout, (values, declined), convert),
-            ; declined.extend(0..cells.len() as u32)
+            avx2 => template::read(conversion, layout, convert),
+            ; conversion.decline_all()
         )
     }
 }

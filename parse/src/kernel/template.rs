@@ -1,9 +1,13 @@
-//! Checks a fixed-width value against its layout and gathers its digits, both in one step.
+//! Reads values of a fixed width, such as `2024-05-17 08:30:00`, with AVX2.
+//!
+//! Subtracting the template's lowest allowed bytes turns each digit into its value. The same
+//! difference shows whether every byte is in its range, and two shuffles then gather the digits in
+//! pairs.
 
 use std::arch::x86_64::*;
 
-use super::Template;
 use super::decimal::load;
+use super::{Conversion, Template};
 use crate::slab::Cell;
 
 #[inline]
@@ -13,21 +17,21 @@ fn load_wide(bytes: &[u8; 32]) -> __m256i {
     unsafe { _mm256_loadu_si256(bytes.as_ptr().cast()) }
 }
 
-/// A shuffle reaches only into its own half of the vector, so each half gets one that zeroes the other's digits.
+/// Makes the shuffle that picks the bytes at `positions`. An AVX2 shuffle cannot cross between the
+/// halves of a vector, so each half picks the bytes that it holds, and puts zeros for the others.
 #[target_feature(enable = "avx2")]
 fn shuffle_for(positions: &[u8]) -> __m256i {
     let half = |first: u8| {
-        let lane = |at: usize| {
-            positions
-                .get(at)
-                .and_then(|p| p.checked_sub(first))
-                .filter(|&p| p < 16)
+        let source_of = |lane: usize| match positions.get(lane) {
+            Some(position) if (first..first + 16).contains(position) => position - first,
+            _ => 0x80,
         };
-        load(&std::array::from_fn(|at| lane(at).unwrap_or(0x80)))
+        load(&std::array::from_fn(source_of))
     };
     _mm256_set_m128i(half(16), half(0))
 }
 
+/// Picks 16 digits with `shuffle`, and combines each two into a number.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn pairs(digits: __m256i, shuffle: __m256i) -> [u16; 8] {
@@ -43,33 +47,42 @@ fn pairs(digits: __m256i, shuffle: __m256i) -> [u16; 8] {
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
 pub fn read<T>(
-    (text, cells): (&[u8], &[Cell]),
+    conversion: Conversion<T>,
     layout: &Template,
-    (values, declined): (&mut [T], &mut Vec<u32>),
     mut convert: impl FnMut([u16; 12]) -> Option<T>,
 ) {
+    let Conversion {
+        text,
+        cells,
+        values,
+        declined,
+    } = conversion;
     let least = load_wide(&layout.least);
     let span = load_wide(&layout.span);
-    let first = shuffle_for(&layout.digits[..16]);
-    let second = shuffle_for(&layout.digits[16..]);
-    let mut one = |cell: Cell| {
-        let bytes = text
-            .get(cell.start as usize..)?
-            .first_chunk()
-            .filter(|_| cell.len == layout.len)?;
+    let first_shuffle = shuffle_for(&layout.digits[..16]);
+    let second_shuffle = shuffle_for(&layout.digits[16..]);
+    let mut read_cell = |cell: Cell| {
+        let bytes = text.get(cell.start as usize..)?.first_chunk()?;
+        if cell.len != layout.len {
+            return None;
+        }
         let digits = _mm256_sub_epi8(load_wide(bytes), least);
         let excess = _mm256_subs_epu8(digits, span);
         if _mm256_testz_si256(excess, excess) == 0 {
             return None;
         }
-        let first = pairs(digits, first);
-        let second = pairs(digits, second);
-        convert(std::array::from_fn(|at| {
-            if at < 8 { first[at] } else { second[at - 8] }
+        let first = pairs(digits, first_shuffle);
+        let second = pairs(digits, second_shuffle);
+        convert(std::array::from_fn(|pair| {
+            if pair < 8 {
+                first[pair]
+            } else {
+                second[pair - 8]
+            }
         }))
     };
     for (row, (&cell, value)) in cells.iter().zip(values).enumerate() {
-        match one(cell) {
+        match read_cell(cell) {
             Some(converted) => *value = converted,
             None => declined.push(row as u32),
         }

@@ -1,114 +1,129 @@
-//! Follows a plan through one record.
+//! Reads one Avro record into a row, by following its plan.
+//!
+//! The common case, a scalar member that fills a field, is inlined into one loop. Everything else
+//! is kept out of line, so that the loop stays small.
 
 use std::sync::Arc;
 
-use super::plan::{Action, Planner, Source, Step, no_branch};
-use super::target::Scope;
-use crate::avro::{Halt, Input, Node, Schema};
+use super::plan::{MemberPlan, Planner, ValuePlan, WriterType, missing_branch_reason};
+use super::target::TargetFields;
+use crate::avro::{DecodeError, Input, Node, Schema};
 use crate::column::Column;
 use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::ReaderType;
 use crate::reject::{Cause, Fault};
 use crate::value::typed::Value;
 
-impl From<TooManyValues> for Halt {
+impl From<TooManyValues> for DecodeError {
     fn from(_: TooManyValues) -> Self {
         Self::TooManyValues
     }
 }
 
-pub(super) struct Filler<'f, 'a> {
+pub(super) struct RecordFiller<'f, 'a> {
     pub schema: &'f Schema,
     pub input: Input<'a>,
     pub builder: &'f mut RowBuilder,
-    /// For the text of a value that has none in the message.
+    /// A reusable buffer for values that become text, such as UUIDs and JSON.
     pub buffer: &'f mut Vec<u8>,
-    /// The record turned out to be null.
+    /// Whether the record turned out to be null.
     pub is_blank: bool,
 }
 
-impl Filler<'_, '_> {
+impl RecordFiller<'_, '_> {
     #[inline]
-    pub fn record(&mut self, actions: &[Action], row: &mut Row) -> Result<(), Halt> {
-        self.members(actions, row)?;
+    pub fn read_record(&mut self, plans: &[MemberPlan], row: &mut Row) -> Result<(), DecodeError> {
+        self.read_members(plans, row)?;
         if !self.is_blank {
-            self.builder.close_record(row)?;
+            self.builder.end_record(row)?;
         }
         Ok(())
     }
 
-    fn members(&mut self, actions: &[Action], row: &mut Row) -> Result<(), Halt> {
-        for action in actions {
-            match action {
-                Action::Fill {
-                    step, found, name, ..
+    fn read_members(&mut self, plans: &[MemberPlan], row: &mut Row) -> Result<(), DecodeError> {
+        for plan in plans {
+            match plan {
+                MemberPlan::Fill {
+                    plan, found, name, ..
                 } if self.builder.claim(row, *found, name) => {
-                    self.value(step, &mut row.columns[found.field])?
+                    self.read_value(plan, &mut row.columns[found.field])?
                 }
-                other => self.other_member(other, row)?,
+                other => self.read_other_member(other, row)?,
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    pub fn other_member(&mut self, action: &Action, row: &mut Row) -> Result<(), Halt> {
+    pub fn read_other_member(
+        &mut self,
+        plan: &MemberPlan,
+        row: &mut Row,
+    ) -> Result<(), DecodeError> {
         self.input.spend(1)?;
-        match action {
-            // Another member has taken its field.
-            Action::Fill { source, .. } => _ = self.skip(*source)?,
-            Action::Skip(source, name) => {
-                let has_value = self.skip(*source)?;
+        match plan {
+            // This is reached only if another member has claimed the field.
+            MemberPlan::Fill { written, .. } => {
+                self.skip(*written)?;
+            }
+            MemberPlan::Skip(written, name) => {
+                let has_value = self.skip(*written)?;
                 if has_value && let Some(name) = name {
-                    self.builder.pass_over(name);
+                    self.builder.note_unknown_member(name);
                 }
             }
-            Action::Choice(branches) => {
-                let actions = self.input.choice(branches)?;
-                self.members(actions, row)?;
+            MemberPlan::Union(branches) => {
+                let plans = self.input.choice(branches)?;
+                self.read_members(plans, row)?;
             }
-            Action::Entries(source, prefix, scope) => self.entries(*source, prefix, scope, row)?,
-            Action::Refuse(source, fault) => {
-                self.skip(*source)?;
-                self.builder.note(|| Fault::clone(fault));
+            MemberPlan::MapEntries {
+                value,
+                prefix,
+                fields,
+            } => self.read_entries(*value, prefix, fields, row)?,
+            MemberPlan::Reject(written, fault) => {
+                self.skip(*written)?;
+                self.builder.note_fault(|| Fault::clone(fault));
             }
-            Action::Blank => self.is_blank = true,
-            Action::Halt(halt) => return Err(*halt),
+            MemberPlan::NullRecord => self.is_blank = true,
+            MemberPlan::Fail(error) => return Err(*error),
         }
         Ok(())
     }
 
-    fn skip(&mut self, source: Source) -> Result<bool, Halt> {
-        self.input.skip(self.schema, source.node, source.depth)
+    fn skip(&mut self, written: WriterType) -> Result<bool, DecodeError> {
+        self.input
+            .skip(self.schema, written.node, written.depth_left)
     }
 
-    /// The keys of a map are not in its schema, so each entry is planned as it comes.
-    fn entries(
+    /// Reads the entries of a map as members. Its keys are not in the schema, so each is planned as
+    /// it comes.
+    fn read_entries(
         &mut self,
-        source: Source,
+        written: WriterType,
         prefix: &str,
-        scope: &Arc<Scope>,
+        fields: &Arc<TargetFields>,
         row: &mut Row,
-    ) -> Result<(), Halt> {
-        while let count @ 1.. = self.input.block()? {
+    ) -> Result<(), DecodeError> {
+        while let count @ 1.. = self.input.block_count()? {
             for _ in 0..count {
                 let key = String::from_utf8_lossy(self.input.string()?);
                 let mut planner = Planner::new(self.schema);
-                let actions = planner.member(&format!("{prefix}{key}"), source, scope);
+                let plans = planner.plan_member(&format!("{prefix}{key}"), written, fields);
                 self.input.spend(planner.steps)?;
-                self.members(&actions, row)?;
+                self.read_members(&plans, row)?;
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn value(&mut self, mut step: &Step, column: &mut Column) -> Result<(), Halt> {
-        if let Step::Union(branches) = step {
-            step = self.input.choice(branches)?;
+    fn read_value(&mut self, mut plan: &ValuePlan, column: &mut Column) -> Result<(), DecodeError> {
+        if let ValuePlan::Union(branches) = plan {
+            plan = self.input.choice(branches)?;
         }
-        let Step::Scalar(scalar) = step else {
-            return self.other_value(step, column);
+        let ValuePlan::Scalar(scalar) = plan else {
+            return self.read_other_value(plan, column);
         };
         let builder = &mut *self.builder;
         scalar.read(
@@ -120,74 +135,99 @@ impl Filler<'_, '_> {
     }
 
     #[inline(never)]
-    fn other_value(&mut self, step: &Step, column: &mut Column) -> Result<(), Halt> {
-        match step {
-            Step::Scalar(_) | Step::Union(_) => self.inner_value(step, column)?,
-            Step::Null => self.builder.push_null(column),
-            Step::BytesAsText(size) => self.bytes_as_text(*size, column)?,
-            Step::Enum(node, reader_type) => self.symbol(*node, reader_type.as_deref(), column)?,
-            Step::Struct(actions) => {
-                self.members(actions, &mut Row::of_struct(column))?;
-                self.builder.close_struct(column)?;
+    fn read_other_value(
+        &mut self,
+        plan: &ValuePlan,
+        column: &mut Column,
+    ) -> Result<(), DecodeError> {
+        match plan {
+            ValuePlan::Scalar(_) | ValuePlan::Union(_) => {
+                self.read_value_out_of_line(plan, column)?
             }
-            Step::List(item) => self.list(item, column)?,
-            Step::Map(value) => self.map(value, column)?,
-            Step::RecordAsMap(entries) => {
-                for (key, step) in entries {
+            ValuePlan::Null => self.builder.push_null(column),
+            ValuePlan::BytesAsText(size) => self.read_bytes_as_text(*size, column)?,
+            ValuePlan::Enum(node, reader_type) => {
+                self.read_symbol(*node, reader_type.as_deref(), column)?
+            }
+            ValuePlan::Struct(plans) => {
+                self.read_members(plans, &mut Row::of_struct(column))?;
+                self.builder.end_struct(column)?;
+            }
+            ValuePlan::List(item) => self.read_list(item, column)?,
+            ValuePlan::Map(value) => self.read_map(value, column)?,
+            ValuePlan::RecordAsMap(entries) => {
+                for (key, plan) in entries {
                     self.input.spend(key.len())?;
-                    self.entry(key.as_bytes(), step, column)?;
+                    self.read_entry(key.as_bytes(), plan, column)?;
                 }
                 let keys = entries.iter().map(|(key, _)| key).collect();
-                self.builder.close_map(column, keys);
+                self.builder.end_map(column, keys);
             }
-            Step::Json(source, style) => {
-                self.input
-                    .json(self.schema, source.node, source.depth, *style, self.buffer)?;
+            ValuePlan::Json(written, style) => {
+                self.input.json(
+                    self.schema,
+                    written.node,
+                    written.depth_left,
+                    *style,
+                    self.buffer,
+                )?;
                 self.builder.push(column, &Value::Text(self.buffer));
             }
-            Step::Misfit(source) => {
-                self.skip(*source)?;
-                let what = format!("Avro's `{:.200}`", self.schema.labels[source.node]);
-                self.builder.push_misfit(column, &what);
+            ValuePlan::WrongType(written) => {
+                self.skip(*written)?;
+                let what = format!("Avro's `{:.200}`", self.schema.labels[written.node]);
+                self.builder.push_wrong_type(column, &what);
             }
-            Step::NoBranch(source) => {
-                self.skip(*source)?;
-                self.refuse(column, Cause::Schema, no_branch(self.schema, *source));
+            ValuePlan::MissingBranch(written) => {
+                self.skip(*written)?;
+                self.reject(
+                    column,
+                    Cause::Schema,
+                    missing_branch_reason(self.schema, *written),
+                );
             }
-            Step::Halt(halt) => return Err(*halt),
+            ValuePlan::Fail(error) => return Err(*error),
         }
         Ok(())
     }
 
-    /// `value`, where it is not worth a copy of its code.
+    /// `read_value` for rare callers, which are not worth an inlined copy of it.
     #[inline(never)]
-    pub fn inner_value(&mut self, step: &Step, column: &mut Column) -> Result<(), Halt> {
-        self.value(step, column)
+    pub fn read_value_out_of_line(
+        &mut self,
+        plan: &ValuePlan,
+        column: &mut Column,
+    ) -> Result<(), DecodeError> {
+        self.read_value(plan, column)
     }
 
-    fn refuse(&mut self, column: &mut Column, cause: Cause, reason: String) {
+    fn reject(&mut self, column: &mut Column, cause: Cause, reason: String) {
         self.builder
-            .note(|| Fault::new(cause, reason).in_field(&column.name));
+            .note_fault(|| Fault::new(cause, reason).in_field(&column.name));
         self.builder.push_null(column);
     }
 
-    fn bytes_as_text(&mut self, size: Option<usize>, column: &mut Column) -> Result<(), Halt> {
+    fn read_bytes_as_text(
+        &mut self,
+        size: Option<usize>,
+        column: &mut Column,
+    ) -> Result<(), DecodeError> {
         let bytes = self.input.bytes(size)?;
         if simdutf8::basic::from_utf8(bytes).is_ok() {
             self.builder.push(column, &Value::Text(bytes));
         } else {
             let reason = "the bytes are not UTF-8; give the field the type binary";
-            self.refuse(column, Cause::Value, reason.to_owned());
+            self.reject(column, Cause::Value, reason.to_owned());
         }
         Ok(())
     }
 
-    fn symbol(
+    fn read_symbol(
         &mut self,
         node: usize,
         reader_type: Option<&ReaderType>,
         column: &mut Column,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), DecodeError> {
         let Node::Enum(symbols) = &self.schema.nodes[node] else {
             unreachable!("the plan follows the schema")
         };
@@ -202,33 +242,39 @@ impl Filler<'_, '_> {
         Ok(())
     }
 
-    fn list(&mut self, item: &Step, column: &mut Column) -> Result<(), Halt> {
-        while let count @ 1.. = self.input.block()? {
+    fn read_list(&mut self, item: &ValuePlan, column: &mut Column) -> Result<(), DecodeError> {
+        while let count @ 1.. = self.input.block_count()? {
             for _ in 0..count {
                 self.builder.count_item()?;
-                self.value(item, &mut column.inner()[0])?;
+                self.read_value(item, &mut column.children()[0])?;
             }
         }
-        column.close_nested();
+        column.end_nested();
         Ok(())
     }
 
-    fn map(&mut self, value: &Step, column: &mut Column) -> Result<(), Halt> {
+    fn read_map(&mut self, value: &ValuePlan, column: &mut Column) -> Result<(), DecodeError> {
         let mut keys = Vec::new();
-        while let count @ 1.. = self.input.block()? {
+        while let count @ 1.. = self.input.block_count()? {
             for _ in 0..count {
                 let key = self.input.string()?;
-                self.entry(key, value, column)?;
+                self.read_entry(key, value, column)?;
                 keys.push(key);
             }
         }
-        self.builder.close_map(column, keys);
+        self.builder.end_map(column, keys);
         Ok(())
     }
 
-    fn entry(&mut self, key: &[u8], value: &Step, column: &mut Column) -> Result<(), Halt> {
+    fn read_entry(
+        &mut self,
+        key: &[u8],
+        value: &ValuePlan,
+        column: &mut Column,
+    ) -> Result<(), DecodeError> {
         self.builder.count_item()?;
-        self.builder.push(&mut column.inner()[0], &Value::Text(key));
-        self.inner_value(value, &mut column.inner()[1])
+        self.builder
+            .push(&mut column.children()[0], &Value::Text(key));
+        self.read_value_out_of_line(value, &mut column.children()[1])
     }
 }

@@ -1,200 +1,248 @@
-//! Which fields the members of a writer's record go to: by name, under `root`, and flattened.
+//! Plans which fields the members of a writer's record go to.
+//!
+//! It follows `format.root` to the record, and matches the members to fields by name. With
+//! `format.flatten`, the nested member `a.b` goes to the field `a_b`, and the branch `long` of a
+//! union `a` to the field `a_long`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::plan::{Action, Planner, Source, no_branch};
-use super::target::{Scope, Target};
-use crate::avro::{Halt, Node};
+use super::plan::{MemberPlan, Planner, WriterType, missing_branch_reason};
+use super::target::{Target, TargetFields};
+use crate::avro::{DecodeError, Node};
 use crate::definition::names::{Closeness, Match};
 use crate::reject::{Cause, Fault};
 
-/// The name under which a message that is no record is a member.
+/// The field that takes a message which is not a record, such as a plain string.
 const VALUE: &str = "value";
 
-fn refuse(source: Source, reason: String) -> Vec<Action> {
+fn reject(written: WriterType, reason: String) -> Vec<MemberPlan> {
     let fault = Fault::new(Cause::Schema, reason);
-    vec![Action::Refuse(source, Box::new(fault))]
+    vec![MemberPlan::Reject(written, Box::new(fault))]
 }
 
 impl Planner<'_> {
-    /// The plan of a whole message, whose record stands at `root`.
-    pub fn message(&mut self, root: &[String], scope: &Arc<Scope>, nesting: usize) -> Vec<Action> {
-        let source = Source {
+    /// The plan of a whole message, whose record is at the path `root`.
+    pub fn plan_message(
+        &mut self,
+        root: &[String],
+        fields: &Arc<TargetFields>,
+        nesting: usize,
+    ) -> Vec<MemberPlan> {
+        let written = WriterType {
             node: self.schema.root,
-            depth: nesting,
-            is_branch: false,
+            depth_left: nesting,
+            is_mixed_branch: false,
         };
-        self.descend(source, root, scope)
+        self.follow_root(written, root, fields)
     }
 
-    fn descend(&mut self, source: Source, root: &[String], scope: &Arc<Scope>) -> Vec<Action> {
-        if !self.has_room() {
-            return vec![Action::Halt(Halt::TooManyValues)];
+    fn follow_root(
+        &mut self,
+        written: WriterType,
+        root: &[String],
+        fields: &Arc<TargetFields>,
+    ) -> Vec<MemberPlan> {
+        if !self.take_step() {
+            return vec![MemberPlan::Fail(DecodeError::TooManyValues)];
         }
         let schema = self.schema;
-        if let Some(branches) = self.branches(source) {
+        if let Some(branches) = self.branches(written) {
             let null_is_a_value =
-                root.is_empty() && schema.record(source.node).is_none() && scope.takes(VALUE);
-            let choice = branches.into_iter().map(|branch| {
+                root.is_empty() && schema.record(written.node).is_none() && fields.takes(VALUE);
+            let mut branch_plans = Vec::new();
+            for branch in branches {
                 if matches!(schema.nodes[branch.node], Node::Null) && !null_is_a_value {
-                    return vec![Action::Blank];
+                    branch_plans.push(vec![MemberPlan::NullRecord]);
+                } else {
+                    branch_plans.push(self.follow_root(branch, root, fields));
                 }
-                self.descend(branch, root, scope)
-            });
-            return vec![Action::Choice(choice.collect())];
+            }
+            return vec![MemberPlan::Union(branch_plans)];
         }
         let Some((wanted, rest)) = root.split_first() else {
-            return self.record(source, scope);
+            return self.plan_record(written, fields);
         };
-        let members = match &schema.nodes[source.node] {
+        let members = match &schema.nodes[written.node] {
             Node::Record(members) => &members[..],
             _ => &[],
         };
-        let Some(place) = members.iter().position(|member| member.name == *wanted) else {
+        let Some(wanted_index) = members.iter().position(|member| member.name == *wanted) else {
             let reason = format!("the record has no member `{wanted}`; check format.root");
-            return refuse(source, reason);
+            return reject(written, reason);
         };
-        let mut actions = Vec::new();
-        for (at, member) in members.iter().enumerate() {
-            match source.inner(member.node) {
-                Some(inner) if at == place => actions.extend(self.descend(inner, rest, scope)),
-                Some(inner) => actions.push(Action::Skip(inner, None)),
-                None => actions.push(Action::Halt(Halt::TooDeep)),
+        let mut plans = Vec::new();
+        for (index, member) in members.iter().enumerate() {
+            match written.child(member.node) {
+                Some(child) if index == wanted_index => {
+                    plans.extend(self.follow_root(child, rest, fields))
+                }
+                Some(child) => plans.push(MemberPlan::Skip(child, None)),
+                None => plans.push(MemberPlan::Fail(DecodeError::TooDeep)),
             }
         }
         self.steps += members.len();
-        actions
+        plans
     }
 
-    /// What stands at the root is the record if it has members, and otherwise the one field `value`.
-    fn record(&mut self, source: Source, scope: &Arc<Scope>) -> Vec<Action> {
+    /// Plans what is at the end of the root path. Its members fill the fields, or else all of it
+    /// fills `value`.
+    fn plan_record(&mut self, written: WriterType, fields: &Arc<TargetFields>) -> Vec<MemberPlan> {
         let schema = self.schema;
-        let is_value = match &schema.nodes[source.node] {
-            Node::Record(_) => self.is_branch_of_value(source, scope),
-            Node::Map(_) => scope.takes(VALUE),
-            Node::Array(_) if !scope.takes(VALUE) => {
+        let is_value = match &schema.nodes[written.node] {
+            Node::Record(_) => self.is_branch_of_value(written, fields),
+            Node::Map(_) => fields.takes(VALUE),
+            Node::Array(_) if !fields.takes(VALUE) => {
                 let reason = "the message holds an array, but Avro gives one event a message; \
                               read it as the field `value`, or check format.root";
-                return refuse(source, reason.to_owned());
+                return reject(written, reason.to_owned());
             }
             _ => true,
         };
         if is_value {
-            self.member(VALUE, source, scope)
+            self.plan_member(VALUE, written, fields)
         } else {
-            self.members(source, "", scope)
+            self.plan_members(written, "", fields)
         }
     }
 
-    /// Whether a record belongs in `value`, as one of several kinds on a topic does.
-    fn is_branch_of_value(&self, source: Source, scope: &Scope) -> bool {
-        let has_own_fields = scope.takes_members_of(self.schema, source.node, "");
-        let value = scope.names.find(VALUE);
-        if let Some(Target::Struct(union)) = value.map(|found| &scope.targets[found.field])
-            && self.branch_in(source, union).is_some()
+    /// Whether a record goes into `value` as a whole, as it does when a topic has several kinds of
+    /// record.
+    fn is_branch_of_value(&self, written: WriterType, fields: &TargetFields) -> bool {
+        let has_own_fields = fields.takes_members_of(self.schema, written.node, "");
+        let value = fields.names.find(VALUE);
+        if let Some(Target::Struct(union)) = value.map(|found| &fields.targets[found.field])
+            && self.union_member_for(written, union).is_some()
         {
-            return source.is_branch || !has_own_fields;
+            return written.is_mixed_branch || !has_own_fields;
         }
-        source.is_branch && !has_own_fields && scope.takes(VALUE)
+        written.is_mixed_branch && !has_own_fields && fields.takes(VALUE)
     }
 
-    /// The members of a record or the entries of a map, each named with `prefix` before it.
-    pub fn members(&mut self, source: Source, prefix: &str, scope: &Arc<Scope>) -> Vec<Action> {
+    /// Plans the members of a record or the entries of a map, with `prefix` before each name.
+    pub fn plan_members(
+        &mut self,
+        written: WriterType,
+        prefix: &str,
+        fields: &Arc<TargetFields>,
+    ) -> Vec<MemberPlan> {
         let schema = self.schema;
-        let actions = match &schema.nodes[schema.layout(source.node)] {
-            Node::Map(value) => source
-                .inner(*value)
-                .map(|value| vec![Action::Entries(value, prefix.to_owned(), Arc::clone(scope))]),
+        let too_deep = || vec![MemberPlan::Fail(DecodeError::TooDeep)];
+        match &schema.nodes[schema.layout(written.node)] {
+            Node::Map(value) => {
+                let Some(value) = written.child(*value) else {
+                    return too_deep();
+                };
+                vec![MemberPlan::MapEntries {
+                    value,
+                    prefix: prefix.to_owned(),
+                    fields: Arc::clone(fields),
+                }]
+            }
             Node::Record(members) => {
-                let each = members.iter().map(|member| {
+                let mut plans = Vec::new();
+                for member in members {
+                    let Some(child) = written.child(member.node) else {
+                        return too_deep();
+                    };
                     let name = format!("{prefix}{}", member.name);
-                    Some(self.member(&name, source.inner(member.node)?, scope))
-                });
-                let lists = each.collect::<Option<Vec<_>>>();
-                lists.map(|lists| without_outranked(lists.into_iter().flatten().collect()))
+                    plans.extend(self.plan_member(&name, child, fields));
+                }
+                skip_weaker_matches(plans)
             }
             _ => unreachable!("other types have no members"),
-        };
-        actions.unwrap_or_else(|| vec![Action::Halt(Halt::TooDeep)])
-    }
-
-    pub fn member(&mut self, name: &str, source: Source, scope: &Arc<Scope>) -> Vec<Action> {
-        if !self.has_room() {
-            vec![Action::Halt(Halt::TooManyValues)]
-        } else if let Some(found) = scope.names.find(name) {
-            vec![self.fill(name, source, found, scope)]
-        } else if scope.takes(name) {
-            self.flatten(name, source, scope)
-        } else {
-            vec![Action::Skip(source, Some(name.to_owned()))]
         }
     }
 
-    /// A member that is no field, where some fields' names start with its own.
-    fn flatten(&mut self, name: &str, source: Source, scope: &Arc<Scope>) -> Vec<Action> {
+    pub fn plan_member(
+        &mut self,
+        name: &str,
+        written: WriterType,
+        fields: &Arc<TargetFields>,
+    ) -> Vec<MemberPlan> {
+        if !self.take_step() {
+            vec![MemberPlan::Fail(DecodeError::TooManyValues)]
+        } else if let Some(found) = fields.names.find(name) {
+            vec![self.plan_fill(name, written, found, fields)]
+        } else if fields.takes(name) {
+            self.plan_flattened(name, written, fields)
+        } else {
+            vec![MemberPlan::Skip(written, Some(name.to_owned()))]
+        }
+    }
+
+    /// Plans a member that is not a field itself, but whose name is the start of some fields'
+    /// names.
+    fn plan_flattened(
+        &mut self,
+        name: &str,
+        written: WriterType,
+        fields: &Arc<TargetFields>,
+    ) -> Vec<MemberPlan> {
         let schema = self.schema;
         let prefix = format!("{name}_");
-        let sources = self.branches(source).unwrap_or(vec![source]);
-        let is_union = scope.has_branches(&prefix);
-        let mut homes: Vec<_> = sources
-            .iter()
-            .map(|&branch| self.flatten_branch(&prefix, branch, is_union, scope))
-            .collect();
-        // Such fields may also be those of other members, as `speed_unit` is beside `speed`.
-        let is_wanted = is_union || homes.iter().any(Option::is_some);
-        for (home, &branch) in homes.iter_mut().zip(&sources) {
-            let is_null = matches!(schema.nodes[branch.node], Node::Null);
-            if home.is_none() && is_wanted && !is_null {
-                let fault = Fault::new(Cause::Schema, no_branch(schema, branch)).in_field(name);
-                *home = Some(vec![Action::Refuse(branch, Box::new(fault))]);
-            }
+        let branches = self.branches(written).unwrap_or(vec![written]);
+        let is_union = fields.has_branches(&prefix);
+        let mut matched = Vec::new();
+        for &branch in &branches {
+            matched.push(self.plan_flattened_branch(&prefix, branch, is_union, fields));
         }
-        let mut lists = homes.into_iter().zip(sources).map(|(home, branch)| {
-            home.unwrap_or_else(|| vec![Action::Skip(branch, Some(name.to_owned()))])
-        });
-        if matches!(schema.nodes[source.node], Node::Union(_)) {
-            vec![Action::Choice(lists.collect())]
+
+        // The prefix alone does not show that the definition wants this member: `speed_unit` may be
+        // a member of its own beside `speed`. If it does want it, a branch with no field is a
+        // fault.
+        let is_wanted = is_union || matched.iter().any(Option::is_some);
+        let mut branch_plans = Vec::new();
+        for (plans, branch) in matched.into_iter().zip(branches) {
+            let is_null = matches!(schema.nodes[branch.node], Node::Null);
+            branch_plans.push(match plans {
+                Some(plans) => plans,
+                None if is_wanted && !is_null => {
+                    let fault = Fault::new(Cause::Schema, missing_branch_reason(schema, branch));
+                    vec![MemberPlan::Reject(branch, Box::new(fault.in_field(name)))]
+                }
+                None => vec![MemberPlan::Skip(branch, Some(name.to_owned()))],
+            });
+        }
+        if matches!(schema.nodes[written.node], Node::Union(_)) {
+            vec![MemberPlan::Union(branch_plans)]
         } else {
-            lists.next().unwrap_or_default()
+            branch_plans.pop().unwrap_or_default()
         }
     }
 
-    /// `None` if no field after `prefix` is for a value of this type.
-    fn flatten_branch(
+    /// Plans one type of a flattened member. Returns `None` if no field that starts with `prefix`
+    /// takes it.
+    fn plan_flattened_branch(
         &mut self,
         prefix: &str,
-        source: Source,
+        written: WriterType,
         is_union: bool,
-        scope: &Arc<Scope>,
-    ) -> Option<Vec<Action>> {
+        fields: &Arc<TargetFields>,
+    ) -> Option<Vec<MemberPlan>> {
         let schema = self.schema;
-        let has_own_fields = scope.takes_members_of(schema, source.node, prefix);
-        let node = &schema.nodes[schema.layout(source.node)];
+        let has_own_fields = fields.takes_members_of(schema, written.node, prefix);
+        let node = &schema.nodes[schema.layout(written.node)];
         let may_be_branch = match node {
             Node::Null => return None,
-            Node::Record(_) => source.is_branch || !has_own_fields,
-            Node::Map(_) => source.is_branch || is_union,
-            _ => source.is_branch || is_union || scope.may_have_branches(prefix),
+            Node::Record(_) => written.is_mixed_branch || !has_own_fields,
+            Node::Map(_) => written.is_mixed_branch || is_union,
+            _ => written.is_mixed_branch || is_union || fields.may_have_branches(prefix),
         };
         if may_be_branch {
-            if let Some(found) = scope.branch(schema, source.node, prefix) {
-                // A member that really has this name comes first.
+            if let Some(found) = fields.branch(schema, written.node, prefix) {
+                // The match counts as loose, so that a member which really has this name wins.
                 let closeness = Closeness::Loose;
-                let name = format!("{prefix}{}", schema.labels[source.node]);
-                return Some(vec![self.fill(
-                    &name,
-                    source,
-                    Match { closeness, ..found },
-                    scope,
-                )]);
+                let name = format!("{prefix}{}", schema.labels[written.node]);
+                let found = Match { closeness, ..found };
+                return Some(vec![self.plan_fill(&name, written, found, fields)]);
             }
-            let names = schema.names_of(source.node).into_iter();
+            let names = schema.names_of(written.node).into_iter();
             let mut prefixes = names.map(|name| format!("{prefix}{name}_"));
             if matches!(node, Node::Record(_) | Node::Map(_))
-                && let Some(prefix) = prefixes.find(|prefix| scope.names.has_prefix(prefix))
+                && let Some(prefix) = prefixes.find(|prefix| fields.names.has_prefix(prefix))
             {
-                return Some(self.members(source, &prefix, scope));
+                return Some(self.plan_members(written, &prefix, fields));
             }
         }
         let has_members = match node {
@@ -205,30 +253,31 @@ impl Planner<'_> {
         if !has_members {
             return None;
         }
-        Some(self.members(source, prefix, scope))
+        Some(self.plan_members(written, prefix, fields))
     }
 }
 
-/// Passes over each member whose field another one fits better, so that its value cannot spoil the record.
-fn without_outranked(mut actions: Vec<Action>) -> Vec<Action> {
+/// Skips each member whose field another member matches more closely, so that its value cannot
+/// cause a reject.
+fn skip_weaker_matches(mut plans: Vec<MemberPlan>) -> Vec<MemberPlan> {
     let mut closest = HashMap::new();
-    for action in &actions {
-        if let Action::Fill { found, .. } = action {
+    for plan in &plans {
+        if let MemberPlan::Fill { found, .. } = plan {
             let closeness = closest.entry(found.field).or_insert(found.closeness);
             *closeness = found.closeness.max(*closeness);
         }
     }
-    for action in &mut actions {
-        if let Action::Fill {
+    for plan in &mut plans {
+        if let MemberPlan::Fill {
             found,
             name,
-            source,
+            written,
             ..
-        } = action
+        } = plan
             && found.closeness < closest[&found.field]
         {
-            *action = Action::Skip(*source, Some(std::mem::take(name)));
+            *plan = MemberPlan::Skip(*written, Some(std::mem::take(name)));
         }
     }
-    actions
+    plans
 }

@@ -1,53 +1,76 @@
-//! Follows a plan through many records at once, a member at a time. That finds each member's step only once.
+//! Reads a run of Avro records together: the first member of every record, then the second, and so
+//! on.
+//!
+//! The plan is then consulted once for each member and not once for each value, and each column is
+//! filled by a loop that knows its type.
 
-use super::fill::Filler;
-use super::plan::{Action, Step};
-use crate::avro::{Bytes, Halt, Input, Scalar};
+use super::fill::RecordFiller;
+use super::plan::{MemberPlan, ValuePlan};
+use crate::avro::{Bytes, DecodeError, Input, Scalar};
 use crate::column::Column;
 use crate::column::row::Row;
 
-/// Whether every record that is read by these actions fills the same fields.
-pub(super) fn is_uniform(actions: &[Action]) -> bool {
-    let is_fixed = |action: &Action| matches!(action, Action::Fill { .. } | Action::Skip(..));
-    actions.iter().all(is_fixed)
+/// Whether every record that is read by these plans fills the same fields.
+pub(super) fn is_uniform(plans: &[MemberPlan]) -> bool {
+    let is_fixed =
+        |plan: &MemberPlan| matches!(plan, MemberPlan::Fill { .. } | MemberPlan::Skip(..));
+    plans.iter().all(is_fixed)
 }
 
-impl<'a> Filler<'_, 'a> {
-    /// `rests` has what is left of each record, and `row` is the first one's. The actions are uniform.
+/// The scalar that a plan reads, if it is one or a union of one and null.
+fn nullable_scalar(plan: &ValuePlan) -> Option<Scalar> {
+    match plan {
+        ValuePlan::Scalar(scalar) => Some(*scalar),
+        ValuePlan::Union(branches) => match branches.as_slice() {
+            [ValuePlan::Null, ValuePlan::Scalar(scalar)]
+            | [ValuePlan::Scalar(scalar), ValuePlan::Null] => Some(*scalar),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+impl<'a> RecordFiller<'_, 'a> {
+    /// Reads `records` into the rows from `row` on, and leaves in each slice the bytes that it did
+    /// not read. The plans must be uniform.
     ///
-    /// The records share one record's limits, so an error may be none of theirs.
-    pub fn run(
+    /// The records share the limits of one record, so an error does not prove that any of them is
+    /// faulty.
+    pub fn read_run(
         &mut self,
-        actions: &[Action],
-        rests: &mut [&'a [u8]],
+        plans: &[MemberPlan],
+        records: &mut [&'a [u8]],
         row: &mut Row,
-    ) -> Result<(), Halt> {
-        for action in actions {
-            match action {
-                Action::Fill {
-                    step, found, name, ..
+    ) -> Result<(), DecodeError> {
+        for plan in plans {
+            match plan {
+                MemberPlan::Fill {
+                    plan, found, name, ..
                 } if self.builder.claim(row, *found, name) => {
-                    self.values(step, rests, &mut row.columns[found.field])?;
+                    self.read_column(plan, records, &mut row.columns[found.field])?;
                 }
-                other => self.for_each(rests, |filler| filler.other_member(other, row))?,
+                other => {
+                    self.for_each_record(records, |filler| filler.read_other_member(other, row))?
+                }
             }
         }
         if (0..row.columns.len()).all(|field| row.is_filled(field)) {
             return Ok(());
         }
-        for _ in rests {
-            self.builder.close_record(row)?;
-            row.number += 1;
+        // Some fields have no member, so every row needs their defaults.
+        for _ in records {
+            self.builder.end_record(row)?;
+            row.index += 1;
         }
         Ok(())
     }
 
-    fn for_each(
+    fn for_each_record(
         &mut self,
-        rests: &mut [&'a [u8]],
-        mut read: impl FnMut(&mut Self) -> Result<(), Halt>,
-    ) -> Result<(), Halt> {
-        for rest in rests {
+        records: &mut [&'a [u8]],
+        mut read: impl FnMut(&mut Self) -> Result<(), DecodeError>,
+    ) -> Result<(), DecodeError> {
+        for rest in records {
             self.input.bytes = Bytes(rest);
             read(self)?;
             *rest = self.input.bytes.0;
@@ -55,53 +78,52 @@ impl<'a> Filler<'_, 'a> {
         Ok(())
     }
 
-    fn values(
+    fn read_column(
         &mut self,
-        step: &Step,
-        rests: &mut [&'a [u8]],
+        plan: &ValuePlan,
+        records: &mut [&'a [u8]],
         column: &mut Column,
-    ) -> Result<(), Halt> {
-        let (scalar, union) = match step {
-            Step::Scalar(scalar) => (Some(*scalar), None),
-            Step::Union(branches) => match branches.as_slice() {
-                [Step::Null, Step::Scalar(scalar)] | [Step::Scalar(scalar), Step::Null] => {
-                    (Some(*scalar), Some(branches.as_slice()))
-                }
-                _ => (None, None),
-            },
-            _ => (None, None),
+    ) -> Result<(), DecodeError> {
+        let union = match plan {
+            ValuePlan::Union(branches) => Some(branches.as_slice()),
+            _ => None,
         };
-        // Each arm becomes a loop that knows its type.
-        match scalar {
-            Some(known @ Scalar::Boolean) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::Int) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::Long) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::Float) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::Double) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::String) => self.scalars(known, union, rests, column),
-            Some(known @ Scalar::Timestamp { .. }) => self.scalars(known, union, rests, column),
-            _ => self.for_each(rests, |filler| filler.inner_value(step, column)),
+        // The arms look the same, but each inlines a copy of the loop that is specialized for its
+        // type.
+        match nullable_scalar(plan) {
+            Some(known @ Scalar::Boolean) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::Int) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::Long) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::Float) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::Double) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::String) => self.read_scalars(known, union, records, column),
+            Some(known @ Scalar::Timestamp { .. }) => {
+                self.read_scalars(known, union, records, column)
+            }
+            _ => self.for_each_record(records, |filler| {
+                filler.read_value_out_of_line(plan, column)
+            }),
         }
     }
 
     /// `union` has the branches, if the writer's type is a union of null and `scalar`.
     #[inline(always)]
-    fn scalars(
+    fn read_scalars(
         &mut self,
         scalar: Scalar,
-        union: Option<&[Step]>,
-        rests: &mut [&'a [u8]],
+        union: Option<&[ValuePlan]>,
+        records: &mut [&'a [u8]],
         column: &mut Column,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), DecodeError> {
         let builder = &mut *self.builder;
-        for rest in rests {
-            // A scalar spends nothing, and an input of its own stays in registers.
+        for rest in records {
+            // A local input can stay in registers, and a scalar needs no budget.
             let mut input = Input {
                 bytes: Bytes(rest),
                 budget: 0,
             };
             if let Some(branches) = union
-                && let Step::Null = input.choice(branches)?
+                && let ValuePlan::Null = input.choice(branches)?
             {
                 builder.push_null(column);
             } else {

@@ -1,4 +1,13 @@
-//! Delimited text in two stages: index a window's separators, then convert it a column at a time.
+//! Reads delimited text, such as CSV, one window of the slab at a time. A window may span many
+//! messages.
+//!
+//! 1. The SIMD kernel indexes the separators in the window. The reader walks through its records,
+//!    and accepts, skips or rejects each. Records that the index does not cover go through the
+//!    scalar splitter in [`split`].
+//! 2. [`gather`] converts the accepted records, one column at a time.
+//!
+//! [`preamble`] handles what comes before a message's data, and [`layout`] matches a header to the
+//! definition.
 
 mod dialect;
 mod gather;
@@ -11,13 +20,13 @@ use std::sync::Arc;
 
 pub(crate) use self::dialect::Dialect;
 pub use self::dialect::unescape;
-use self::layout::{Layout, Names};
+use self::layout::{HeaderMatcher, Layout};
 use self::record::Record;
-pub(crate) use self::split::End;
-use self::split::Split;
+pub(crate) use self::split::RecordEnd;
+use self::split::RecordSplit;
 use super::{Cursor, Progress, Reader};
 use crate::column::table::{Origin, Table};
-use crate::kernel::{Index, Kernel};
+use crate::kernel::{Kernel, SeparatorIndex};
 use crate::reject::{Cause, Extent, Fault};
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::{Cell, Slab};
@@ -25,24 +34,30 @@ use crate::transcode::BYTE_ORDER_MARK;
 
 /// Small enough that the text and its index stay in the first-level cache.
 const WINDOW_BYTES: usize = 16 << 10;
-/// Where the index stops this early, quoting is irregular, and the exact splitter takes the next stretch.
-const EXACT_STRETCH_BYTES: usize = 4 << 10;
+/// An index that covers less than this has met irregular quoting, and indexing again at once would
+/// not pay.
+const INDEXED_BYTES_MIN: usize = 1 << 10;
+/// How much the scalar splitter then takes before the kernel is tried again.
+const SCALAR_WINDOW_BYTES: usize = 4 << 10;
 
-pub(crate) struct Delimited {
+pub(crate) struct DelimitedReader {
     dialect: Dialect,
     kernel: Kernel,
     limits: Limits,
     has_header: bool,
     skip_rows: u64,
     trim: bool,
-    names: Names,
-    /// The layout of a message with no header, that of the last header, and the one in force.
+    names: HeaderMatcher,
+    /// The layout of a message with no header.
     declared: Arc<Layout>,
+    /// The layout of the last header, which the next is likely to repeat.
     last_header: Arc<Layout>,
+    /// The layout of the current message, and of all `rows`.
     layout: Arc<Layout>,
-    index: Index,
+    index: SeparatorIndex,
     /// Each accepted record's first entry in `index.bounds`.
     rows: Vec<u32>,
+    /// A reusable buffer for the cells of one column.
     cells: Vec<Cell>,
     /// The window is valid UTF-8 up to here.
     valid_until: usize,
@@ -50,22 +65,22 @@ pub(crate) struct Delimited {
     is_discarding: bool,
 }
 
-impl Reader for Delimited {
-    fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
-        if at.message == slab.len() {
+impl Reader for DelimitedReader {
+    fn read(&mut self, slab: &mut Slab, cursor: &mut Cursor, table: &mut Table) -> Progress {
+        if cursor.message == slab.len() {
             return Progress::Done;
         }
-        self.index_window(slab, at);
-        let progress = self.walk(slab, at, table);
+        self.index_window(slab, cursor);
+        let progress = self.take_records(slab, cursor, table);
         self.convert(slab, table);
         progress
     }
 }
 
-impl Delimited {
+impl DelimitedReader {
     pub fn new(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         let dialect = Dialect::new(&settings.format)?;
-        let names = Names::new(&settings.definition);
+        let names = HeaderMatcher::new(&settings.definition);
         let declared = Arc::new(names.declared_layout(&dialect));
         Ok(Self {
             dialect,
@@ -78,7 +93,7 @@ impl Delimited {
             last_header: Arc::clone(&declared),
             layout: Arc::clone(&declared),
             declared,
-            index: Index::default(),
+            index: SeparatorIndex::default(),
             rows: Vec::new(),
             cells: Vec::new(),
             valid_until: 0,
@@ -86,209 +101,247 @@ impl Delimited {
         })
     }
 
-    fn index_window(&mut self, slab: &Slab, at: &Cursor) {
-        let text_end = match self.dialect.ends_with_newline() {
-            true => slab.range(slab.len() - 1).end + 1,
-            false => slab.range(at.message).end,
+    /// Validates the next window as UTF-8, and indexes its separators if the kernel can.
+    fn index_window(&mut self, slab: &Slab, cursor: &Cursor) {
+        let start = cursor.position;
+        // The slab puts a line feed after each message. If that ends a record, a window can span
+        // messages.
+        let text_end = if self.dialect.ends_with_newline() {
+            slab.range(slab.len() - 1).end + 1
+        } else {
+            slab.range(cursor.message).end
         };
-        let end = text_end
-            .min(at.position + WINDOW_BYTES.min(self.limits.record_bytes))
-            .max(at.position);
-        let checked = simdutf8::compat::from_utf8(&slab.bytes[at.position..end]);
-        self.valid_until = at.position + checked.map_or_else(|error| error.valid_up_to(), str::len);
+        // No record in a window that is this short can be past the limit.
+        let len_max = WINDOW_BYTES.min(self.limits.record_bytes);
+        let end = text_end.clamp(start, start + len_max);
+        self.valid_until = match simdutf8::compat::from_utf8(&slab.bytes[start..end]) {
+            Ok(_) => end,
+            Err(error) => start + error.valid_up_to(),
+        };
         self.index.clear();
-        if let Some(marks) = self.dialect.marks().filter(|_| self.kernel.is_vector()) {
+        if self.kernel.has_simd()
+            && let Some(marks) = self.dialect.structural_bytes()
+        {
             self.kernel
-                .index(&slab.bytes, at.position, end, marks, &mut self.index);
+                .index(&slab.bytes, start, end, marks, &mut self.index);
         }
     }
 
-    /// Takes the window's records, from the index where it has them and from the exact splitter elsewhere.
-    fn walk(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
+    /// Takes the window's records, from the index where it has them and from the scalar splitter
+    /// elsewhere.
+    fn take_records(
+        &mut self,
+        slab: &mut Slab,
+        cursor: &mut Cursor,
+        table: &mut Table,
+    ) -> Progress {
         let indexed_until = self
             .index
             .record_ends
             .last()
             .map(|&last| self.index.bounds[last as usize] as usize);
         let window_end = match indexed_until {
-            Some(end) if end - at.position >= EXACT_STRETCH_BYTES / 4 => end + 1,
-            _ => at.position + EXACT_STRETCH_BYTES,
+            Some(end) if end - cursor.position >= INDEXED_BYTES_MIN => end + 1,
+            _ => cursor.position + SCALAR_WINDOW_BYTES,
         };
-        let mut next_end = 0;
-        while at.message < slab.len() {
-            if at.position >= window_end || table.is_full() {
+        // The first entry of `index.record_ends` that has not been taken.
+        let mut next_indexed = 0;
+        while cursor.message < slab.len() {
+            if cursor.position >= window_end || table.is_full() {
                 return Progress::More;
             }
-            if !at.is_open && !self.open(slab, at, table) {
+            if !cursor.is_started && !self.start_message(slab, cursor, table) {
                 return Progress::Done;
             }
-            let before = at.position;
-            self.take_indexed(slab, at, table, &mut next_end);
-            if at.position >= slab.range(at.message).end {
-                if slab.is_unfinished(at.message) {
+            let before = cursor.position;
+            self.take_indexed(slab, cursor, table, &mut next_indexed);
+            if cursor.position >= slab.range(cursor.message).end {
+                if slab.is_unfinished(cursor.message) {
                     return Progress::Done;
                 }
                 self.is_discarding = false;
-                at.next_message(slab);
-            } else if at.position == before && !self.take_exact(slab, at, table) {
+                cursor.next_message(slab);
+            } else if cursor.position == before && !self.take_with_splitter(slab, cursor, table) {
                 return Progress::Done;
             }
         }
         Progress::Done
     }
 
-    /// Takes the indexed records from `at`, if the index has one that starts there, as far as messages open plainly.
+    /// Takes records from the index, if it has one that starts at the cursor. This is the hot loop.
+    ///
+    /// It goes on into following messages for as long as those have no preamble to read.
     #[inline]
     fn take_indexed(
         &mut self,
         slab: &Slab,
-        at: &mut Cursor,
+        cursor: &mut Cursor,
         table: &mut Table,
-        next_end: &mut usize,
+        next_indexed: &mut usize,
     ) {
         let ends = &self.index.record_ends[..];
         let bounds = &self.index.bounds[..];
-        while ends
-            .get(*next_end)
-            .is_some_and(|&last| (bounds[last as usize] as usize) < at.position)
+        // Skip the records that the preamble or the scalar splitter has taken.
+        while let Some(&last_bound) = ends.get(*next_indexed)
+            && (bounds[last_bound as usize] as usize) < cursor.position
         {
-            *next_end += 1;
+            *next_indexed += 1;
         }
-        let mut first = next_end
-            .checked_sub(1)
-            .map_or(0, |previous| ends[previous] as usize);
-        if *next_end == ends.len()
-            || bounds[first].wrapping_add(1) as usize != at.position
-            || self.is_discarding
-        {
+        let mut first_bound = match *next_indexed {
+            0 => 0,
+            next => ends[next - 1] as usize,
+        };
+        let starts_at_cursor = *next_indexed < ends.len()
+            && bounds[first_bound].wrapping_add(1) as usize == cursor.position;
+        if !starts_at_cursor || self.is_discarding {
             return;
         }
-        let mut message_end = slab.range(at.message).end;
-        // The line end after an unfinished message is the slab's, not the record's.
-        let mut end_limit = message_end + usize::from(!slab.is_unfinished(at.message));
+
+        let mut message_end = slab.range(cursor.message).end;
+        // A record may end at the line feed that the slab put after its message, unless more of
+        // that is to come.
+        let mut end_limit = message_end + usize::from(!slab.is_unfinished(cursor.message));
         let layout = &*self.layout;
-        let context = table.context(&self.layout.context);
-        let mut cursor = *at;
-        let mut taken = *next_end;
-        let runs_on = !self.has_header
+        let context = table.context_index(&self.layout.context);
+        let may_cross_messages = !self.has_header
             && self.skip_rows == 0
             && !slab.unfinished
             && self.dialect.ends_with_newline();
-        while let Some(&last) = ends.get(taken) {
-            let last = last as usize;
-            let end = bounds[last] as usize;
-            if cursor.position >= message_end && runs_on && cursor.message + 1 < slab.len() {
-                let next = slab.range(cursor.message + 1);
-                if next.start == cursor.position
-                    && end <= next.end
-                    && !next.is_empty()
-                    && slab.bytes[next.start] != BYTE_ORDER_MARK[0]
-                {
-                    (cursor.message, cursor.record, message_end, end_limit) =
-                        (cursor.message + 1, 0, next.end, next.end + 1);
+        // The loop works on copies, which can stay in registers.
+        let mut local = *cursor;
+        let mut taken = *next_indexed;
+        while let Some(&last_bound) = ends.get(taken) {
+            let last_bound = last_bound as usize;
+            let end = bounds[last_bound] as usize;
+            if local.position >= message_end && may_cross_messages && local.message + 1 < slab.len()
+            {
+                let next = slab.range(local.message + 1);
+                let holds_this_record =
+                    next.start == local.position && end <= next.end && !next.is_empty();
+                if holds_this_record && slab.bytes[next.start] != BYTE_ORDER_MARK[0] {
+                    local.message += 1;
+                    local.record = 0;
+                    message_end = next.end;
+                    end_limit = next.end + 1;
                 }
             }
-            if end >= end_limit || cursor.position >= message_end {
+            if end >= end_limit || local.position >= message_end {
                 break;
             }
-            let origin = cursor.origin(cursor.position, end, context);
-            let is_ordinary = last - first == layout.ordinary_width
+
+            let origin = local.next_record(local.position, end, context);
+            let may_be_blank_or_header = || {
+                let probe_start = bounds[first_bound + layout.probe_column].wrapping_add(1);
+                layout.suspect_first_bytes[usize::from(slab.bytes[probe_start as usize])]
+            };
+            // Most records pass these three cheap tests, and need no closer look.
+            let is_ordinary = last_bound - first_bound == layout.ordinary_width
                 && end <= self.valid_until
-                && !layout.may_open_a_name[usize::from(
-                    slab.bytes[bounds[first + layout.probe].wrapping_add(1) as usize],
-                )];
-            if is_ordinary || self.admit(&slab.bytes, &bounds[first..=last], origin, table) {
-                self.rows.push(first as u32);
+                && !may_be_blank_or_header();
+            if is_ordinary
+                || self.admit(
+                    &slab.bytes,
+                    &bounds[first_bound..=last_bound],
+                    origin,
+                    table,
+                )
+            {
+                self.rows.push(first_bound as u32);
                 table.origins.push(origin);
             }
-            (first, cursor.position, taken) = (last, end + 1, taken + 1);
+            first_bound = last_bound;
+            local.position = end + 1;
+            taken += 1;
         }
-        (*at, *next_end) = (cursor, taken);
+        *cursor = local;
+        *next_indexed = taken;
     }
 
-    /// Takes one record. Returns false if that needs bytes that have not come yet.
-    fn take_exact(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table) -> bool {
-        let text = &slab.bytes[..slab.range(at.message).end];
-        let is_unfinished = slab.is_unfinished(at.message);
+    /// Takes one record with the scalar splitter. Returns false if that needs bytes that have not
+    /// come yet.
+    fn take_with_splitter(&mut self, slab: &Slab, cursor: &mut Cursor, table: &mut Table) -> bool {
+        let text = &slab.bytes[..slab.range(cursor.message).end];
+        let is_unfinished = slab.is_unfinished(cursor.message);
         if self.is_discarding {
-            return self.discard(text, at, is_unfinished);
+            return self.discard(text, cursor, is_unfinished);
         }
         let first = self.index.bounds.len();
         let split = self.dialect.split(
             text,
-            at.position,
+            cursor.position,
             self.limits.record_bytes,
             &mut self.index.bounds,
         );
         let is_cut = split.ran_out && is_unfinished;
-        if is_cut && !self.is_past_limit(text, at.position) {
+        if is_cut && !self.is_past_limit(text, cursor.position) {
             return false;
         }
-        let origin = at.origin(at.position, split.end, table.context(&self.layout.context));
+        let origin = cursor.next_record(
+            cursor.position,
+            split.end,
+            table.context_index(&self.layout.context),
+        );
         if is_cut {
-            table
-                .refusals
-                .push((origin, self.too_long(), Extent::Truncated));
+            table.reject(origin, self.limits.record_too_long(), Extent::Truncated);
             self.is_discarding = true;
-            at.position = split
+            cursor.position = split
                 .end
                 .saturating_sub(self.dialect.record.len())
-                .max(at.position);
-            return self.discard(text, at, is_unfinished);
+                .max(cursor.position);
+            return self.discard(text, cursor, is_unfinished);
         }
         if let Some(fault) = self.framing_fault(split) {
-            table.refuse(origin, fault);
+            table.reject_record(origin, fault);
         } else if self.admit(text, &self.index.bounds[first..], origin, table) {
-            let has_quote = self
-                .dialect
-                .quote
-                .and_then(|quote| memchr::memchr(quote, &text[at.position..split.end]));
-            self.index.has_quotes |= has_quote.is_some();
-            self.index.has_doubled_quotes |= has_quote.is_some();
+            // The splitter allows more than the index does, so any quote needs the general way to
+            // unquote.
+            if let Some(quote) = self.dialect.quote
+                && memchr::memchr(quote, &text[cursor.position..split.end]).is_some()
+            {
+                self.index.has_quotes = true;
+                self.index.has_doubled_quotes = true;
+            }
             self.rows.push(first as u32);
             table.origins.push(origin);
         }
-        at.position = split.next;
+        cursor.position = split.next;
         true
     }
 
-    /// Whether the text from `start` is too long for a record even if it ends in part of a separator.
+    /// Whether the text from `start` is too long for a record even if it ends in part of a
+    /// separator.
     fn is_past_limit(&self, text: &[u8], start: usize) -> bool {
         text.len() - start
             > self.limits.record_bytes + self.dialect.record.len() + self.dialect.field.len()
     }
 
-    fn discard(&mut self, text: &[u8], at: &mut Cursor, is_unfinished: bool) -> bool {
-        let split = self.dialect.fail(text, at.position, End::TooLong);
+    /// Drops the rest of a rejected record. Returns false if its end has not come yet.
+    fn discard(&mut self, text: &[u8], cursor: &mut Cursor, is_unfinished: bool) -> bool {
+        let split = self
+            .dialect
+            .skip_bad_record(text, cursor.position, RecordEnd::TooLong);
         self.is_discarding = split.ran_out && is_unfinished;
         if self.is_discarding {
-            // Keep what may be the start of a separator, from a character's first byte.
+            // The last bytes are kept, since they may be the start of a separator. The cut is at
+            // the start of a UTF-8 character.
             let keep = text.len().saturating_sub(self.dialect.record.len());
             let is_first_byte = |&position: &usize| text[position] & 0xC0 != 0x80;
-            at.position = (keep.saturating_sub(3)..=keep)
+            cursor.position = (keep.saturating_sub(3)..=keep)
                 .rfind(is_first_byte)
                 .unwrap_or(keep)
-                .max(at.position);
+                .max(cursor.position);
         } else {
-            at.position = split.next;
+            cursor.position = split.next;
         }
         !self.is_discarding
     }
 
-    fn too_long(&self) -> Fault {
-        Fault::past_limit(
-            "the record's length",
-            "record_bytes",
-            self.limits.record_bytes,
-        )
-    }
-
-    fn framing_fault(&self, split: Split) -> Option<Fault> {
-        let what = match split.how {
-            End::Whole => return None,
-            End::TooLong => return Some(self.too_long()),
-            End::OpenQuote => "a quoted field is never closed",
-            End::TextAfterQuote => "text follows a closing quote",
+    fn framing_fault(&self, split: RecordSplit) -> Option<Fault> {
+        let what = match split.ending {
+            RecordEnd::Complete => return None,
+            RecordEnd::TooLong => return Some(self.limits.record_too_long()),
+            RecordEnd::OpenQuote => "a quoted field is never closed",
+            RecordEnd::TextAfterQuote => "text follows a closing quote",
         };
         Some(Fault::new(
             Cause::Framing,
@@ -296,7 +349,8 @@ impl Delimited {
         ))
     }
 
-    /// Looks closely at a record. If it is to be no row, it is counted or refused here.
+    /// Runs all checks on a record, and returns whether it becomes a row. If not, it is skipped or
+    /// rejected here.
     #[inline(never)]
     fn admit(&self, text: &[u8], bounds: &[u32], origin: Origin, table: &mut Table) -> bool {
         let record = Record {
@@ -306,10 +360,10 @@ impl Delimited {
         };
         if record.is_blank() {
             table.skipped.blank += 1;
-        } else if self.layout.is_repeated_by(&record) || self.declared.is_repeated_by(&record) {
+        } else if self.layout.is_header(&record) || self.declared.is_header(&record) {
             table.skipped.header += 1;
         } else if let Some(fault) = self.record_fault(&record, origin) {
-            table.refuse(origin, fault);
+            table.reject_record(origin, fault);
         } else {
             return true;
         }
@@ -317,9 +371,8 @@ impl Delimited {
     }
 
     fn record_fault(&self, record: &Record, origin: Origin) -> Option<Fault> {
-        if origin.end as usize > self.valid_until
-            && simdutf8::basic::from_utf8(record.bytes()).is_err()
-        {
+        let is_validated = origin.end as usize <= self.valid_until;
+        if !is_validated && simdutf8::basic::from_utf8(record.bytes()).is_err() {
             return Some(Fault::invalid_text());
         }
         if record.len() > self.limits.fields {

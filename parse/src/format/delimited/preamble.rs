@@ -1,236 +1,263 @@
-//! What may stand before a message's data: a byte-order mark, title records and a header.
+//! Reads the preamble of a message: its byte-order mark, the title records that `skip_rows` counts,
+//! and its header.
+//!
+//! A stream may end in the middle of the preamble. So the preamble is first read into a
+//! [`Preview`], and the cursor and the table change only once all of it is there.
 
 use std::sync::Arc;
 
-use super::Delimited;
+use super::DelimitedReader;
 use super::layout::Layout;
 use super::record::Record;
-use super::split::{End, Split};
-use crate::column::table::{Skipped, Table};
+use super::split::RecordEnd;
+use crate::column::table::{NO_CONTEXT, Skipped, Table};
 use crate::format::Cursor;
 use crate::reject::{Cause, Extent, Fault};
 use crate::slab::Slab;
 use crate::transcode::BYTE_ORDER_MARK;
 
 /// The decision needs bytes that have not come yet.
-struct Wait;
+struct Incomplete;
 
-/// A look at a message's first records, which changes nothing until it is accepted.
+/// How far the preamble has been read, and what it has skipped.
 struct Preview<'a> {
+    /// The slab up to the end of the message.
     text: &'a [u8],
+    /// Where the preamble starts.
     start: usize,
     is_unfinished: bool,
-    at: Cursor,
+    cursor: Cursor,
     skipped: Skipped,
 }
 
-impl Delimited {
-    /// Moves `at` to the message's first data record. Returns false if that needs bytes that have not come yet.
+impl Preview<'_> {
+    fn may_have_record_at(&self, position: usize) -> bool {
+        position < self.text.len() || self.is_unfinished
+    }
+
+    /// Moves past a title or a header, to the record at `next`.
+    fn skip_header(&mut self, next: usize) {
+        self.skipped.header += 1;
+        self.cursor.record += 1;
+        self.cursor.position = next;
+    }
+
+    /// Moves past a blank record, to the record at `next`.
+    fn skip_blank(&mut self, next: usize) {
+        self.skipped.blank += 1;
+        self.cursor.record += 1;
+        self.cursor.position = next;
+    }
+}
+
+/// A record of the preamble that has been looked at, but not yet taken.
+struct PeekedRecord {
+    /// Where the record after it starts.
+    next: usize,
+    is_blank: bool,
+}
+
+impl DelimitedReader {
+    /// Moves the cursor to the message's first data record. Returns false if that needs bytes that
+    /// have not come yet.
     #[inline]
-    pub(super) fn open(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> bool {
-        let range = slab.range(at.message);
-        let is_unfinished = slab.is_unfinished(at.message);
+    pub(super) fn start_message(
+        &mut self,
+        slab: &mut Slab,
+        cursor: &mut Cursor,
+        table: &mut Table,
+    ) -> bool {
+        let range = slab.range(cursor.message);
         let message = &slab.bytes[range.clone()];
-        if is_unfinished && BYTE_ORDER_MARK.starts_with(message) {
+        if slab.is_unfinished(cursor.message) && BYTE_ORDER_MARK.starts_with(message) {
             return false;
         }
-        let start = range.start
-            + if message.starts_with(BYTE_ORDER_MARK) {
-                BYTE_ORDER_MARK.len()
-            } else {
-                0
-            };
-        let data = Cursor {
-            position: start,
-            is_open: true,
-            ..*at
+        let mut started = Cursor {
+            position: range.start,
+            is_started: true,
+            ..*cursor
         };
-        if start == range.end {
+        if message.starts_with(BYTE_ORDER_MARK) {
+            started.position += BYTE_ORDER_MARK.len();
+        }
+        if started.position == range.end {
             table.skipped.blank += 1;
         } else if self.has_header || self.skip_rows > 0 {
-            return self
-                .open_with_preamble(slab, data, table)
-                .map(|data| *at = data)
-                .is_ok();
+            match self.read_preamble(slab, started, table) {
+                Ok(after_preamble) => started = after_preamble,
+                Err(Incomplete) => return false,
+            }
         }
-        *at = data;
+        *cursor = started;
         true
     }
 
-    fn open_with_preamble(
+    /// Skips the titles and the header, puts the message's layout in force, and returns the cursor
+    /// after them.
+    fn read_preamble(
         &mut self,
         slab: &mut Slab,
-        at: Cursor,
+        start: Cursor,
         table: &mut Table,
-    ) -> Result<Cursor, Wait> {
-        let range = slab.range(at.message);
-        let text = &slab.bytes[..range.end];
-        let is_unfinished = slab.is_unfinished(at.message);
+    ) -> Result<Cursor, Incomplete> {
+        let message_end = slab.range(start.message).end;
         let mut preview = Preview {
-            text,
-            start: at.position,
-            is_unfinished,
-            at,
+            text: &slab.bytes[..message_end],
+            start: start.position,
+            is_unfinished: slab.is_unfinished(start.message),
+            cursor: start,
             skipped: Skipped::default(),
         };
-        let whole = |extent| {
-            let mut at = at;
-            (at.origin(at.position, range.end, u32::MAX), extent)
-        };
+
         self.skip_titles(&mut preview)?;
-        let mut refusal = None;
-        let mut layout = Arc::clone(&self.declared);
-        if preview.skipped.header > 0 && !self.has_more(&preview)? {
+        if preview.skipped.header > 0 && !self.has_more_records(&preview)? {
             let reason =
                 "format.skip_rows would use up the whole message; lower it, or leave it out";
-            refusal = Some((whole(Extent::Message), Fault::new(Cause::Header, reason)));
-        } else if let Some(header) = self.header(&mut preview)? {
-            if let Some(fault) = header.fault.as_ref()
-                && !self.has_more(&preview)?
-            {
-                refusal = Some((whole(Extent::Message), fault.clone()));
-            }
-            layout = header;
+            let fault = Fault::new(Cause::Header, reason);
+            return Ok(reject_message(start, message_end, fault, table));
         }
-        if let Some(((origin, extent), fault)) = refusal {
-            table.refusals.push((origin, fault, extent));
-            return Ok(Cursor {
-                position: range.end,
-                ..at
-            });
+
+        let header = self.take_header(&mut preview)?;
+        let layout = header.unwrap_or_else(|| Arc::clone(&self.declared));
+        // A faulty header normally rejects each record below it. With none there, the fault would
+        // be lost.
+        if let Some(fault) = &layout.fault
+            && !self.has_more_records(&preview)?
+        {
+            return Ok(reject_message(start, message_end, fault.clone(), table));
         }
+
         table.skipped.blank += preview.skipped.blank;
         table.skipped.header += preview.skipped.header;
-        let data = preview.at;
+        let after_preamble = preview.cursor;
         if !Arc::ptr_eq(&layout, &self.layout) {
+            // The rows that have been accepted so far are in the old layout.
             self.convert(slab, table);
             self.layout = layout;
         }
-        Ok(data)
+        Ok(after_preamble)
     }
 
-    /// Splits the record at `position` and shows it to `look`; a broken one is shown as `None`.
-    fn peek<T>(
-        &mut self,
-        preview: &Preview,
-        position: usize,
-        look: impl FnOnce(&Self, Option<Record>, Split) -> T,
-    ) -> Result<T, Wait> {
-        let first = self.index.bounds.len();
-        let split = self.dialect.split(
-            preview.text,
-            position,
-            self.limits.record_bytes,
-            &mut self.index.bounds,
-        );
-        let is_cut = split.ran_out && preview.is_unfinished;
-        let record = Record {
-            dialect: &self.dialect,
-            text: preview.text,
-            bounds: &self.index.bounds[first..],
-        };
-        let seen = match is_cut && !self.is_past_limit(preview.text, preview.start) {
-            true => Err(Wait),
-            false => Ok(look(
-                self,
-                (split.how == End::Whole && !is_cut).then_some(record),
-                split,
-            )),
-        };
-        self.index.bounds.truncate(first);
-        seen
-    }
-
-    /// The position after the record at `position`, and whether that record is blank.
-    fn step(&mut self, preview: &Preview, position: usize) -> Result<(usize, bool), Wait> {
-        self.peek(preview, position, |_, record, split| {
-            (split.next, record.is_some_and(|record| record.is_blank()))
-        })
-    }
-
-    fn is_at_record(preview: &Preview, position: usize) -> bool {
-        position < preview.text.len() || preview.is_unfinished
-    }
-
-    fn skip_titles(&mut self, preview: &mut Preview) -> Result<(), Wait> {
-        while preview.at.record < self.skip_rows && Self::is_at_record(preview, preview.at.position)
+    fn skip_titles(&mut self, preview: &mut Preview) -> Result<(), Incomplete> {
+        while preview.cursor.record < self.skip_rows
+            && preview.may_have_record_at(preview.cursor.position)
         {
-            let (next, is_blank) = self.step(preview, preview.at.position)?;
-            if next == preview.at.position {
+            let record = self.peek(preview, preview.cursor.position, |_, _, _| {})?;
+            if record.next == preview.cursor.position {
                 break;
             }
-            *(if is_blank {
-                &mut preview.skipped.blank
+            if record.is_blank {
+                preview.skip_blank(record.next);
             } else {
-                &mut preview.skipped.header
-            }) += 1;
-            preview.at.record += 1;
-            preview.at.position = next;
+                preview.skip_header(record.next);
+            }
         }
         Ok(())
     }
 
     /// Whether any record that is not blank follows.
-    fn has_more(&mut self, preview: &Preview) -> Result<bool, Wait> {
-        let mut position = preview.at.position;
-        while Self::is_at_record(preview, position) {
-            match self.step(preview, position)? {
-                (next, true) => position = next,
-                (_, false) => return Ok(true),
+    fn has_more_records(&mut self, preview: &Preview) -> Result<bool, Incomplete> {
+        let mut position = preview.cursor.position;
+        while preview.may_have_record_at(position) {
+            let record = self.peek(preview, position, |_, _, _| {})?;
+            if !record.is_blank {
+                return Ok(true);
             }
+            position = record.next;
         }
         Ok(false)
     }
 
-    /// Takes the first record that is not blank, if it is a header.
-    fn header(&mut self, preview: &mut Preview) -> Result<Option<Arc<Layout>>, Wait> {
-        while self.has_header && Self::is_at_record(preview, preview.at.position) {
-            let text = preview.text;
-            let position = preview.at.position;
-            let (next, is_blank, layout) =
-                self.peek(preview, position, |this, record, split| {
-                    let is_blank = record.as_ref().is_some_and(Record::is_blank);
-                    (
-                        split.next,
-                        is_blank,
-                        record.and_then(|record| {
-                            this.layout_of(&record, &text[position..split.next])
-                        }),
-                    )
-                })?;
-            if !is_blank && layout.is_none() {
-                break;
-            }
-            preview.at.record += 1;
-            preview.at.position = next;
+    /// Takes the first record that is not blank if it is a header, and returns its layout.
+    fn take_header(&mut self, preview: &mut Preview) -> Result<Option<Arc<Layout>>, Incomplete> {
+        while self.has_header && preview.may_have_record_at(preview.cursor.position) {
+            let mut layout = None;
+            let record = self.peek(preview, preview.cursor.position, |reader, record, text| {
+                layout = reader.layout_of(record, text);
+            })?;
             if let Some(layout) = layout {
-                preview.skipped.header += 1;
+                preview.skip_header(record.next);
                 self.last_header = Arc::clone(&layout);
                 return Ok(Some(layout));
             }
-            preview.skipped.blank += 1;
+            if !record.is_blank {
+                break;
+            }
+            preview.skip_blank(record.next);
         }
         Ok(None)
     }
 
+    /// Splits the record at `position`. If it is well-formed, `inspect` sees it, and its text with
+    /// its separator.
+    fn peek(
+        &mut self,
+        preview: &Preview,
+        position: usize,
+        inspect: impl FnOnce(&Self, &Record, &[u8]),
+    ) -> Result<PeekedRecord, Incomplete> {
+        let text = preview.text;
+        // The end of the index serves as scratch space for the record's bounds.
+        let first_bound = self.index.bounds.len();
+        let split = self.dialect.split(
+            text,
+            position,
+            self.limits.record_bytes,
+            &mut self.index.bounds,
+        );
+        let is_cut = split.ran_out && preview.is_unfinished;
+        let mut is_blank = false;
+        if split.ending == RecordEnd::Complete && !is_cut {
+            let record = Record {
+                dialect: &self.dialect,
+                text,
+                bounds: &self.index.bounds[first_bound..],
+            };
+            is_blank = record.is_blank();
+            inspect(self, &record, &text[position..split.next]);
+        }
+        self.index.bounds.truncate(first_bound);
+        if is_cut && !self.is_past_limit(text, preview.start) {
+            return Err(Incomplete);
+        }
+        Ok(PeekedRecord {
+            next: split.next,
+            is_blank,
+        })
+    }
+
+    /// Returns `None` if the record is not a header. `header` is its text.
     fn layout_of(&self, record: &Record, header: &[u8]) -> Option<Arc<Layout>> {
+        // Most messages have the same header as the one before.
         if *self.last_header.context.header == *header {
             return Some(Arc::clone(&self.last_header));
         }
-        if !self.names.any_in(record) {
+        if !self.names.has_any_name(record) {
             return None;
         }
-        Some(Arc::new(match record.len() > self.limits.fields {
-            true => Layout {
-                fault: Some(Fault::past_limit(
-                    "the header's number of fields",
-                    "fields",
-                    self.limits.fields,
-                )),
+        if record.len() > self.limits.fields {
+            let fault = Fault::past_limit(
+                "the header's number of fields",
+                "fields",
+                self.limits.fields,
+            );
+            return Some(Arc::new(Layout {
+                fault: Some(fault),
                 ordinary_width: 0,
                 ..self.names.declared_layout(&self.dialect)
-            },
-            false => self.names.header_layout(record, header),
-        }))
+            }));
+        }
+        Some(Arc::new(self.names.header_layout(record, header)))
+    }
+}
+
+/// Rejects the message from `start` to `end` as one record, and returns a cursor at its end.
+fn reject_message(start: Cursor, end: usize, fault: Fault, table: &mut Table) -> Cursor {
+    let mut counted = start;
+    let origin = counted.next_record(start.position, end, NO_CONTEXT);
+    table.reject(origin, fault, Extent::Message);
+    Cursor {
+        position: end,
+        ..start
     }
 }

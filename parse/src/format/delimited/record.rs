@@ -1,4 +1,7 @@
-//! One split record, for the checks that only unusual records need.
+//! A view of one record that has been split into fields.
+//!
+//! Ordinary records never need it. It serves the slower checks of those that may be blank, a header
+//! or faulty.
 
 use std::borrow::Cow;
 
@@ -9,6 +12,7 @@ use crate::value::trim;
 pub(crate) struct Record<'a> {
     pub dialect: &'a Dialect,
     pub text: &'a [u8],
+    /// The bounds of its fields in `text`, as `Dialect::split` gives them.
     pub bounds: &'a [u32],
 }
 
@@ -17,13 +21,14 @@ impl<'a> Record<'a> {
         self.bounds.len() - 1
     }
 
+    /// The text of the fields `from..to`, without the carriage return of a CRLF line end.
     fn between(&self, from: usize, to: usize) -> &'a [u8] {
         let start = self.bounds[from].wrapping_add(self.dialect.field.len() as u32);
         let bytes = &self.text[start as usize..self.bounds[to] as usize];
+        if to == self.len() && self.dialect.ends_with_newline() {
+            return bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        }
         bytes
-            .strip_suffix(b"\r")
-            .filter(|_| to == self.len() && self.dialect.ends_with_newline())
-            .unwrap_or(bytes)
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -38,22 +43,26 @@ impl<'a> Record<'a> {
         (0..self.len()).map(|field| self.value(field))
     }
 
+    /// Whether every field from the index `first` on is empty or whitespace.
     pub fn is_empty_from(&self, first: usize) -> bool {
         (first..self.len()).all(|field| trim(&self.value(field)).is_empty())
     }
 
-    /// `""` alone is how writers keep an empty string from being a blank line.
+    /// Whether all fields are empty. A lone `""` is not blank, because that is how CSV writers mark
+    /// a record of one empty string.
     pub fn is_blank(&self) -> bool {
         self.is_empty_from(0) && !(self.len() == 1 && self.dialect.is_quoted(self.bytes()))
     }
 
-    /// A carriage return outside quotes, which in a header or a misfit record is a line end that was not declared.
+    /// Whether an unquoted field has a carriage return inside it, which suggests that lines end in
+    /// that alone.
     pub fn has_bare_return(&self) -> bool {
         let is_bare =
             |field: &[u8]| !self.dialect.is_quoted(field) && field.trim_ascii().contains(&b'\r');
         (0..self.len()).any(|field| is_bare(self.between(field, field + 1)))
     }
 
+    /// Checks that the record has `width` fields. It may have more if those are empty.
     pub fn count_fault(&self, width: usize) -> Option<Fault> {
         if self.len() >= width && self.is_empty_from(width) {
             return None;
@@ -62,12 +71,13 @@ impl<'a> Record<'a> {
         let reason = format!(
             "the record has {} {fields}, not {width}{}",
             self.len(),
-            self.likely_mend()
+            self.likely_fix()
         );
         Some(Fault::new(Cause::FieldCount, reason))
     }
 
-    pub fn likely_mend(&self) -> &'static str {
+    /// The advice to append to the reason why this record does not fit the definition.
+    pub fn likely_fix(&self) -> &'static str {
         let has_other_separator = self
             .bytes()
             .iter()

@@ -1,4 +1,7 @@
-//! Splits one record exactly, with memchr. It is the whole scanner on CPUs without AVX2.
+//! The scalar splitter, which finds the fields of one record of delimited text with memchr.
+//!
+//! It defines what the format means. It takes whatever the SIMD index cannot: irregular quoting,
+//! separators of several bytes, and all text on a CPU without AVX2.
 
 use memchr::{memchr, memchr2, memmem};
 
@@ -6,125 +9,184 @@ use super::dialect::Dialect;
 
 /// How a record came to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum End {
-    Whole,
+pub(crate) enum RecordEnd {
+    Complete,
+    /// A quoted field is not closed within the limit of a record's length.
     OpenQuote,
     TextAfterQuote,
     TooLong,
 }
 
+/// Where a record ends, and how.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Split {
-    pub how: End,
-    /// Where the record separator stands, or the text ends.
+pub(crate) struct RecordSplit {
+    pub ending: RecordEnd,
+    /// The position of the record separator, or the end of the text.
     pub end: usize,
     /// Where the next record starts.
     pub next: usize,
-    /// The text's end decided this, so more text could change it.
+    /// Whether the splitter reached the end of the text, so that more text could change the result.
     pub ran_out: bool,
 }
 
+/// A quoted field that is not well-formed. Its fields mean the same as those of [`RecordSplit`].
+struct BadQuoting {
+    ending: RecordEnd,
+    ran_out: bool,
+}
+
 impl Dialect {
-    /// Splits the record at `start` in a `text` that ends with its message. Appends the bounds of its fields as the
-    /// vector index has them: field `n` starts one separator's width after bound `n` and ends at bound `n + 1`.
-    pub fn split(&self, text: &[u8], start: usize, limit: usize, bounds: &mut Vec<u32>) -> Split {
-        let horizon = text.len().min(start + limit);
+    /// Splits the record at `start`, which may be `limit` bytes long. `text` must end where its
+    /// message does.
+    ///
+    /// It appends the bounds of the fields as the SIMD index does: field `n` starts one separator's
+    /// length after bound `n`, and ends at bound `n + 1`.
+    pub fn split(
+        &self,
+        text: &[u8],
+        start: usize,
+        limit: usize,
+        bounds: &mut Vec<u32>,
+    ) -> RecordSplit {
+        let search_end = text.len().min(start + limit);
         bounds.push((start as u32).wrapping_sub(self.field.len() as u32));
-        let mut field = start;
+        let mut field_start = start;
         loop {
-            let mut at = field;
-            if let Some(quote) = self.quote.filter(|quote| text.get(field) == Some(quote)) {
-                match self.after_quoted(text, field, horizon, quote) {
-                    Ok(after) => at = after,
-                    Err((how, ran_out)) => {
-                        let split = self.fail(text, field, how);
-                        return Split {
-                            ran_out: split.ran_out || ran_out,
-                            ..split
-                        };
+            let mut position = field_start;
+            if let Some(quote) = self.quote
+                && text.get(field_start) == Some(&quote)
+            {
+                match self.skip_quoted(text, field_start, search_end, quote) {
+                    Ok(after) => position = after,
+                    Err(bad) => {
+                        let mut split = self.skip_bad_record(text, field_start, bad.ending);
+                        split.ran_out |= bad.ran_out;
+                        return split;
                     }
                 }
             }
-            let (end, is_last) = self.next_separator(text, at);
+            let (end, ends_record) = self.next_separator(text, position);
             if end - start > limit {
-                return self.fail(text, at, End::TooLong);
+                return self.skip_bad_record(text, position, RecordEnd::TooLong);
             }
             bounds.push(end as u32);
-            if is_last {
-                return self.ending(text, end, End::Whole);
+            if ends_record {
+                return self.split_at(text, end, RecordEnd::Complete);
             }
-            field = end + self.field.len();
+            field_start = end + self.field.len();
         }
     }
 
-    /// Where the field that opens at `open` ends; or its fault, and whether more text could mend that.
-    fn after_quoted(
+    /// Returns the position after the quoted field that opens at `open`, and after any spaces that
+    /// follow it.
+    fn skip_quoted(
         &self,
         text: &[u8],
         open: usize,
-        horizon: usize,
+        search_end: usize,
         quote: u8,
-    ) -> Result<usize, (End, bool)> {
-        let mut at = open + 1;
+    ) -> Result<usize, BadQuoting> {
+        let mut position = open + 1;
         loop {
-            let found = text.get(at..horizon).and_then(|rest| memchr(quote, rest));
-            at += found.ok_or((End::OpenQuote, horizon == text.len()))? + 1;
-            if text.get(at) != Some(&quote) {
+            let rest = text.get(position..search_end);
+            let Some(distance) = rest.and_then(|rest| memchr(quote, rest)) else {
+                return Err(BadQuoting {
+                    ending: RecordEnd::OpenQuote,
+                    ran_out: search_end == text.len(),
+                });
+            };
+            position += distance + 1;
+            let is_doubled = text.get(position) == Some(&quote);
+            if !is_doubled {
                 break;
             }
-            at += 1;
+            position += 1;
         }
+
         let is_separator =
             |rest: &[u8]| rest.starts_with(&self.field) || rest.starts_with(&self.record);
-        while text.get(at) == Some(&b' ') && !is_separator(&text[at..]) {
-            at += 1;
+        while text.get(position) == Some(&b' ') && !is_separator(&text[position..]) {
+            position += 1;
         }
-        let rest = &text[at..];
+        let rest = &text[position..];
         let is_line_end = self.ends_with_newline() && (rest == b"\r" || rest.starts_with(b"\r\n"));
         if rest.is_empty() || is_separator(rest) || is_line_end {
-            return Ok(at);
+            return Ok(position);
         }
-        Err((
-            End::TextAfterQuote,
-            self.field.starts_with(rest) || self.record.starts_with(rest),
-        ))
+        Err(BadQuoting {
+            ending: RecordEnd::TextAfterQuote,
+            // The text may end in the middle of a separator of several bytes.
+            ran_out: self.field.starts_with(rest) || self.record.starts_with(rest),
+        })
     }
 
-    /// The next separator, and whether it ends the record.
-    fn next_separator(&self, text: &[u8], mut at: usize) -> (usize, bool) {
-        while let Some(found) = memchr2(self.field[0], self.record[0], &text[at..]) {
-            at += found;
-            let is = |separator: &[u8]| {
-                separator[0] == text[at]
-                    && separator[1..]
-                        .iter()
-                        .eq(text[at + 1..].iter().take(separator.len() - 1))
+    /// Returns the position of the next separator or of the text's end, and whether it ends the
+    /// record.
+    fn next_separator(&self, text: &[u8], mut position: usize) -> (usize, bool) {
+        while let Some(distance) = memchr2(self.field[0], self.record[0], &text[position..]) {
+            position += distance;
+            // Most separators are one byte, for which `starts_with` would be a call to `memcmp`.
+            let is_here = |separator: &[u8]| {
+                let following = text[position + 1..].iter().take(separator.len() - 1);
+                separator[0] == text[position] && separator[1..].iter().eq(following)
             };
-            if is(&self.record) {
-                return (at, true);
-            } else if is(&self.field) {
-                return (at, false);
+            if is_here(&self.record) {
+                return (position, true);
             }
-            at += 1;
+            if is_here(&self.field) {
+                return (position, false);
+            }
+            position += 1;
         }
         (text.len(), true)
     }
 
-    /// A failed record runs to the first record separator from `from`.
-    pub fn fail(&self, text: &[u8], from: usize, how: End) -> Split {
-        self.ending(
-            text,
-            memmem::find(&text[from..], &self.record).map_or(text.len(), |found| from + found),
-            how,
-        )
+    /// Ends a bad record at the first record separator from `from` on, whether or not that is
+    /// inside quotes.
+    pub fn skip_bad_record(&self, text: &[u8], from: usize, ending: RecordEnd) -> RecordSplit {
+        let end = match memmem::find(&text[from..], &self.record) {
+            Some(distance) => from + distance,
+            None => text.len(),
+        };
+        self.split_at(text, end, ending)
     }
 
-    fn ending(&self, text: &[u8], end: usize, how: End) -> Split {
-        Split {
-            how,
+    fn split_at(&self, text: &[u8], end: usize, ending: RecordEnd) -> RecordSplit {
+        RecordSplit {
+            ending,
             end,
             next: text.len().min(end + self.record.len()),
             ran_out: end == text.len(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Format;
+
+    fn split(text: &str) -> (RecordSplit, Vec<u32>) {
+        let dialect = Dialect::new(&Format::default()).unwrap();
+        let mut bounds = Vec::new();
+        let split = dialect.split(text.as_bytes(), 0, 100, &mut bounds);
+        (split, bounds)
+    }
+
+    #[test]
+    fn the_first_bound_is_one_separator_before_the_record() {
+        let (split, bounds) = split("a,\"b,\n\",c\nnext");
+        assert_eq!(bounds, [u32::MAX, 1, 7, 9]);
+        assert_eq!(split.ending, RecordEnd::Complete);
+        assert_eq!(split.next, 10);
+        assert!(!split.ran_out);
+    }
+
+    #[test]
+    fn an_open_quote_costs_only_its_line_and_may_yet_be_closed() {
+        let (split, _) = split("a,\"b\nnext");
+        assert_eq!(split.ending, RecordEnd::OpenQuote);
+        assert_eq!(split.next, 5);
+        assert!(split.ran_out);
     }
 }

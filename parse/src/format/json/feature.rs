@@ -1,106 +1,129 @@
-//! GeoJSON and Esri JSON features.
+//! Reads a GeoJSON or Esri JSON feature into a row.
+//!
+//! The members of its `properties` or `attributes` fill the fields, and its `geometry` goes to the
+//! geometry column as JSON text. An object turns out to be a collection only when its member
+//! `features` is reached.
 
-use super::collection::{self, Inherited, Members};
-use super::fill::Object;
-use super::scanner::{Halt, Scanner, Step};
+use std::ops::Range;
+
+use super::fill::ObjectReader;
+use super::inherited::{self, GeometryMembers, InheritedMembers};
+use super::scanner::{ScanError, ScanResult, Scanner};
 use crate::column::row::{Row, RowBuilder};
 use crate::geometry::Reference;
 use crate::reject::{Cause, Fault};
 use crate::settings::Settings;
 use crate::slab::Cell;
 
-pub(super) enum Found<'a> {
-    Feature,
-    /// The scanner stands at its features. With what stood before them.
-    Collection(Members<'a>),
+/// What an object turned out to be.
+pub(super) enum FoundObject<'a> {
+    /// A feature or a plain record, which has been read into the row.
+    Record,
+    /// A collection, with the members that came before its features. The scanner is at their array.
+    Collection(GeometryMembers<'a>),
 }
 
-pub(super) struct Features {
-    /// The column of the shape.
-    shape: Option<usize>,
-
-    /// From the collection that is open.
-    pub inherited: Inherited,
-    /// The label of the reference that a geometry has if nothing states one.
-    pub feed_label: String,
+pub(super) struct FeatureReader {
+    /// The index of the field that takes the geometry.
+    geometry_field: Option<usize>,
+    /// What the collection that is open says about its geometries.
+    pub inherited: InheritedMembers,
+    /// The prefix for the spatial reference that a geometry has if the input states none.
+    pub default_srid_prefix: String,
 }
 
-impl Features {
-    pub fn new(settings: &Settings, shape: Option<usize>) -> Self {
+impl FeatureReader {
+    pub fn new(settings: &Settings, geometry_field: Option<usize>) -> Self {
         let stated = settings.geometry.spatial_reference.as_deref();
         let reference = stated.and_then(|text| Reference::parse(text).ok());
         Self {
-            shape,
-
-            inherited: Inherited::default(),
-            feed_label: collection::label_of(reference.unwrap_or(Reference::WGS84)),
+            geometry_field,
+            inherited: InheritedMembers::default(),
+            default_srid_prefix: inherited::srid_prefix(reference.unwrap_or(Reference::WGS84)),
         }
     }
 
     pub fn read<'a>(
         &self,
         scanner: &mut Scanner<'a>,
-        properties: &mut Object,
+        properties: &mut ObjectReader,
         builder: &mut RowBuilder,
         row: &mut Row,
-    ) -> Step<Found<'a>> {
-        let mut shape = None;
-        let mut id = None;
-        let mut members = Members::default();
+    ) -> ScanResult<FoundObject<'a>> {
+        // These two are pushed last: a property wins over `id`, and later members may affect the
+        // geometry.
+        let mut geometry = None;
+        let mut scanner_at_id = None;
+        let mut members = GeometryMembers::default();
         let mut is_feature = false;
-        let mut has_more = scanner.open(b'}')?;
-        while has_more {
+        let mut has_next = scanner.enter(b'}')?;
+        while has_next {
             let name = scanner.string()?;
             scanner.expect(b':')?;
             let name = &scanner.text[name.range];
             let first = scanner.peek()?;
             is_feature |= matches!(name, b"properties" | b"attributes" | b"geometry");
             match name {
-                b"features" if first == b'[' => return Ok(Found::Collection(members)),
+                b"features" if first == b'[' => return Ok(FoundObject::Collection(members)),
                 b"properties" | b"attributes" if first == b'{' => {
                     properties.fill(scanner, builder, row)?
                 }
-                b"properties" | b"attributes"
-                    if !matches!(&scanner.text[scanner.value()?], b"null" | b"[]") =>
-                {
-                    return Err(Halt::Malformed);
+                b"properties" | b"attributes" => {
+                    let value = &scanner.text[scanner.value()?];
+                    if !matches!(value, b"null" | b"[]") {
+                        return Err(ScanError::Malformed);
+                    }
                 }
-                b"properties" | b"attributes" => {}
-                b"geometry" => shape = Some(scanner.value()?),
-                b"id" => id = Some(*scanner).zip(Some(scanner.value()?)),
+                b"geometry" => geometry = Some(scanner.value()?),
+                b"id" => {
+                    scanner_at_id = Some(*scanner);
+                    scanner.value()?;
+                }
                 _ => members.note(name, &scanner.text[scanner.value()?]),
             }
-            has_more = scanner.more(b'}')?;
+            has_next = scanner.has_next(b'}')?;
         }
         if !is_feature {
-            builder.note(|| {
-                Fault::new(
-                    Cause::Schema,
-                    "the object is no feature and no collection; check format.type and format.root",
-                )
-            });
+            let reason =
+                "the object is no feature and no collection; check format.type and format.root";
+            builder.note_fault(|| Fault::new(Cause::Schema, reason));
         }
-        let id_field = properties
-            .names
-            .field("id")
-            .filter(|found| !row.is_filled(found.field));
-        if let Some(((mut scanner, _), found)) = id.zip(id_field)
+
+        if let Some(mut scanner) = scanner_at_id
+            && let Some(found) = properties.members.field("id")
+            && !row.is_filled(found.field)
             && builder.claim(row, found, "id")
         {
             properties.fill_field(found.field, &mut scanner, builder, row)?;
         }
-        if let Some((range, field)) = shape.zip(self.shape) {
-            let geometry = &scanner.text[range.clone()];
-            let cell = if geometry == b"null" {
-                Some(Cell::NULL)
-            } else if members == Members::default() {
-                self.inherited.cell(geometry, builder)
-            } else {
-                self.inherited.with(&members).cell(geometry, builder)
-            };
-            let cell = cell.unwrap_or(Cell::new(range.start, range.end));
+        if let Some(range) = geometry
+            && let Some(field) = self.geometry_field
+        {
+            let cell = self.geometry_cell(scanner.text, range, &members, builder);
             row.columns[field].pending.push(cell);
         }
-        Ok(Found::Feature)
+        Ok(FoundObject::Record)
+    }
+
+    /// The cell of the geometry at `range`, with what its collection and its feature's `members`
+    /// say about it.
+    #[inline]
+    fn geometry_cell(
+        &self,
+        text: &[u8],
+        range: Range<usize>,
+        members: &GeometryMembers,
+        builder: &mut RowBuilder,
+    ) -> Cell {
+        let geometry = &text[range.clone()];
+        if geometry == b"null" {
+            return Cell::NULL;
+        }
+        let rewritten = if *members == GeometryMembers::default() {
+            self.inherited.rewrite(geometry, builder)
+        } else {
+            self.inherited.with(members).rewrite(geometry, builder)
+        };
+        rewritten.unwrap_or(Cell::new(range.start, range.end))
     }
 }

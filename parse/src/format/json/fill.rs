@@ -1,33 +1,36 @@
-//! Hands the members of one object to the row builder, as cells.
+//! Reads the members of a JSON object into the columns of a row.
+//!
+//! The readers here form a tree that mirrors the types of the definition. A plain value is not
+//! converted yet: its position is pushed to its column as a pending cell.
 
 use std::borrow::Cow;
 
-use super::names::Names;
-use super::scanner::{Halt, Quoted, Scanner, Step};
+use super::member_cache::{MemberCache, ROOT};
+use super::scanner::{Quoted, ScanError, ScanResult, Scanner};
 use crate::column::Column;
 use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::{Field, Type};
 use crate::reject::{Cause, Fault, excerpt};
 use crate::slab::Cell;
 
-impl From<TooManyValues> for Halt {
+impl From<TooManyValues> for ScanError {
     fn from(_: TooManyValues) -> Self {
         Self::TooManyValues
     }
 }
 
-/// What a column expects.
-enum Node {
+/// Reads one JSON value into a column of a certain type.
+enum ValueReader {
     Value,
-    Struct(Box<Object>),
-    List(Box<Node>),
-    Map(Box<Node>),
+    Struct(Box<ObjectReader>),
+    List(Box<ValueReader>),
+    Map(Box<ValueReader>),
 }
 
-impl Node {
+impl ValueReader {
     fn new(kind: &Type) -> Self {
         match kind {
-            Type::Struct(fields) => Self::Struct(Box::new(Object::new(fields, None, false))),
+            Type::Struct(fields) => Self::Struct(Box::new(ObjectReader::new(fields, None, false))),
             Type::List(item) => Self::List(Box::new(Self::new(item))),
             Type::Map(value) => Self::Map(Box::new(Self::new(value))),
             _ => Self::Value,
@@ -40,17 +43,20 @@ impl Node {
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         column: &mut Column,
-    ) -> Step {
+    ) -> ScanResult {
         let Self::Value = self else {
             return self.fill_nested(scanner, builder, column);
         };
-        // An object or an array in a column of values stands for its own text.
+        // An object or an array in a column that is not nested is taken as its JSON text.
         let cell = match scanner.peek()? {
             b'"' => {
                 let quoted = scanner.string()?;
                 string_cell(scanner, &quoted, builder, column)
             }
-            b'n' => scanner.value().map(|_| Cell::NULL)?,
+            b'n' => {
+                scanner.value()?;
+                Cell::NULL
+            }
             _ => {
                 let range = scanner.value()?;
                 Cell::new(range.start, range.end)
@@ -66,35 +72,35 @@ impl Node {
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         column: &mut Column,
-    ) -> Step {
+    ) -> ScanResult {
         match (self, scanner.peek()?) {
             (Self::Struct(object), b'{') => {
                 object.fill(scanner, builder, &mut Row::of_struct(column))?;
-                builder.close_struct(column)?;
+                builder.end_struct(column)?;
             }
             (Self::List(item), b'[') => {
                 scanner.each(b']', |scanner| {
                     builder.count_item()?;
-                    item.fill(scanner, builder, &mut column.inner()[0])
+                    item.fill(scanner, builder, &mut column.children()[0])
                 })?;
-                column.close_nested();
+                column.end_nested();
             }
             (Self::Map(value), b'{') => value.fill_entries(scanner, builder, column)?,
             _ => match &scanner.text[scanner.value()?] {
                 b"null" => builder.push_null(column),
-                text => builder.push_misfit(column, &excerpt(text)),
+                text => builder.push_wrong_type(column, &excerpt(text)),
             },
         }
         Ok(())
     }
 
-    /// This is the node of the map's values.
+    /// Reads an object into a map column. `self` is the reader of the map's values.
     fn fill_entries(
         &mut self,
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         column: &mut Column,
-    ) -> Step {
+    ) -> ScanResult {
         let mut keys = Vec::new();
         scanner.each(b'}', |scanner| {
             builder.count_item()?;
@@ -107,15 +113,16 @@ impl Node {
                 keys.push(Cow::from(&scanner.text[quoted.range.clone()]));
             }
             let key = string_cell(scanner, &quoted, builder, column);
-            column.inner()[0].pending.push(key);
+            column.children()[0].pending.push(key);
             scanner.expect(b':')?;
-            self.fill(scanner, builder, &mut column.inner()[1])
+            self.fill(scanner, builder, &mut column.children()[1])
         })?;
-        builder.close_map(column, keys);
+        builder.end_map(column, keys);
         Ok(())
     }
 }
 
+/// The cell of a string. One with escapes is unescaped into the scratch buffer of the builder.
 #[inline]
 fn string_cell(
     scanner: &Scanner,
@@ -129,34 +136,43 @@ fn string_cell(
     let text = scanner.text_of(quoted);
     if text.is_none() {
         let reason = "the string holds half a character";
-        builder.note(|| Fault::new(Cause::Encoding, reason).in_field(&column.name));
+        builder.note_fault(|| Fault::new(Cause::Encoding, reason).in_field(&column.name));
     }
-    builder.keep(&[text.unwrap_or_default().as_bytes()])
+    builder.scratch_cell(&[text.unwrap_or_default().as_bytes()])
 }
 
-/// The fields of a record or a struct.
-pub(super) struct Object {
-    pub names: Names,
-    nodes: Vec<Node>,
-    /// The members of an object that is no field count as this one's own.
+/// Reads a JSON object into the fields of a record or a struct.
+pub(super) struct ObjectReader {
+    pub members: MemberCache,
+    readers: Vec<ValueReader>,
+    /// Whether a nested object that is not a field has its members read as `outer_inner`.
     flattens: bool,
 }
 
-impl Object {
-    /// No member fills the field `hidden`.
+impl ObjectReader {
+    /// No member fills the field at the index `hidden`.
     pub fn new(fields: &[Field], hidden: Option<usize>, flattens: bool) -> Self {
         Self {
-            names: Names::new(fields, hidden),
-            nodes: fields.iter().map(|field| Node::new(&field.kind)).collect(),
+            members: MemberCache::new(fields, hidden),
+            readers: fields
+                .iter()
+                .map(|field| ValueReader::new(&field.kind))
+                .collect(),
             flattens,
         }
     }
 
     /// Reads the object at the scanner into the row.
     #[inline]
-    pub fn fill(&mut self, scanner: &mut Scanner, builder: &mut RowBuilder, row: &mut Row) -> Step {
-        self.names.forget_if_many();
-        self.fill_members(0, scanner, builder, row).map(drop)
+    pub fn fill(
+        &mut self,
+        scanner: &mut Scanner,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> ScanResult {
+        self.members.forget_if_many();
+        self.fill_members(ROOT, scanner, builder, row)?;
+        Ok(())
     }
 
     /// Reads the value at the scanner into a field that has been claimed for it.
@@ -167,40 +183,41 @@ impl Object {
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         row: &mut Row,
-    ) -> Step {
-        self.nodes[field].fill(scanner, builder, &mut row.columns[field])
+    ) -> ScanResult {
+        self.readers[field].fill(scanner, builder, &mut row.columns[field])
     }
 
-    /// Returns the last member that it read.
+    /// Reads the object that is the value of the member `parent`. Returns the last member that it
+    /// read, from which the name after the object is guessed.
     fn fill_members(
         &mut self,
         parent: usize,
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         row: &mut Row,
-    ) -> Step<usize> {
+    ) -> ScanResult<usize> {
         let mut last = parent;
-        let mut has_more = scanner.open(b'}')?;
-        while has_more {
-            last = self.names.next(scanner, parent, last)?;
-            let member = self.names.get(last);
+        let mut has_next = scanner.enter(b'}')?;
+        while has_next {
+            last = self.members.next(scanner, parent, last)?;
+            let member = self.members.get(last);
             match member.found {
                 Some(found) if builder.claim(row, found, &member.name) => {
                     self.fill_field(found.field, scanner, builder, row)?
                 }
-                _ if self.names.is_swamped() => return Err(Halt::TooManyValues),
+                _ if self.members.is_overfull() => return Err(ScanError::TooManyValues),
                 None if self.flattens && scanner.peek()? == b'{' => {
                     last = self.fill_members(last, scanner, builder, row)?
                 }
                 found => {
-                    // A null holds nothing that could be lost.
+                    // An unknown member that is null is no fault, since no data is lost with it.
                     if found.is_none() && scanner.peek()? != b'n' {
-                        builder.pass_over(&member.name);
+                        builder.note_unknown_member(&member.name);
                     }
                     scanner.value()?;
                 }
             }
-            has_more = scanner.more(b'}')?;
+            has_next = scanner.has_next(b'}')?;
         }
         Ok(last)
     }

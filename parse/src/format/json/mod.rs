@@ -1,68 +1,91 @@
-//! JSON: finds the records among the arrays, roots and collections around them.
+//! Reads JSON, GeoJSON and Esri JSON.
+//!
+//! A record is an object. A message may hold many: one after another, in arrays, under the path
+//! `format.root`, or as the features of a collection. This module finds them, and [`fill`] and
+//! [`feature`] read each one.
+//!
+//! The reader must be able to pause between any two records, because a batch may fill up and a
+//! stream arrives in pieces. So it does not recurse into what encloses the records, but keeps that
+//! on a stack of [`Frame`]s.
 
 mod collection;
 mod feature;
 mod fill;
-mod names;
+mod inherited;
+mod member_cache;
 mod recover;
+mod root;
 pub(crate) mod scanner;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use self::feature::{Features, Found};
-use self::fill::Object;
-use self::scanner::{Halt, Scanner, Step};
+use self::feature::{FeatureReader, FoundObject};
+use self::fill::ObjectReader;
+use self::scanner::{ScanError, ScanResult, Scanner};
 use super::{Cursor, Progress, Reader};
 use crate::column::row::{Row, RowBuilder};
 use crate::column::table::{Context, Table};
-use crate::definition::{Tag, Type};
+use crate::definition::{Field, Tag, Type};
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
 use crate::transcode::BYTE_ORDER_MARK;
 
-/// Cells are converted while their text is still in the cache.
+/// Cells are converted after this much text, while it is still in the CPU cache.
 const WINDOW_BYTES: usize = 32 << 10;
 
-/// What is open around the next record.
+/// An array or object that is open around the next record.
 #[derive(Clone, Copy, PartialEq)]
 enum Frame {
     Array,
-    /// An object on the way to the root, at the value of the member that leads there.
+    /// An object on the root path. Next comes the value of the member that the path names.
     RootValue,
-    /// The same, after that value.
+    /// An object on the root path, after that value. Next come its other members.
     RootRest,
-    /// A collection, around its features.
+    /// A collection. While its features are read, their `Array` is above it on the stack.
     Collection,
 }
 
-pub(crate) struct Json {
-    limits: Limits,
-    root: Vec<String>,
-    /// A record may itself have a member of the root's first name.
-    has_root_s_name: bool,
-    record: Object,
-    features: Option<Features>,
-    builder: RowBuilder,
-    frames: Vec<Frame>,
-    /// For each part of the root that has been entered, and for the collection that is open.
-    contexts: Vec<Arc<Context>>,
-    /// A faulty stretch too long to hold has been rejected, and its line's end is still to come.
-    is_discarding: bool,
-    /// How many bytes of this message were read in search of references.
-    looked_ahead: usize,
+/// The slab up to the end of the current message.
+#[derive(Clone, Copy)]
+struct MessageText<'a> {
+    text: &'a [u8],
+    /// Whether more bytes of the message are still to come.
+    is_unfinished: bool,
 }
 
-impl Reader for Json {
-    fn read(&mut self, slab: &mut Slab, at: &mut Cursor, table: &mut Table) -> Progress {
-        let window_end = at.position + WINDOW_BYTES;
-        self.builder.open(slab);
+pub(crate) struct JsonReader {
+    limits: Limits,
+    /// The names of the members that lead to the records.
+    root: Vec<String>,
+    /// Whether a record may itself have a member with the first name of `root`.
+    root_name_may_be_a_field: bool,
+    record: ObjectReader,
+    /// It is `None` for plain JSON.
+    features: Option<FeatureReader>,
+    builder: RowBuilder,
+    frames: Vec<Frame>,
+    /// An empty context, and then one for each frame that is not an array.
+    contexts: Vec<Arc<Context>>,
+    /// Broken text too long to hold has been rejected, and the end of its line is still to come.
+    is_discarding: bool,
+    /// How many bytes of this message have been read ahead for the late members of collections.
+    read_ahead_bytes: usize,
+}
+
+impl Reader for JsonReader {
+    fn read(&mut self, slab: &mut Slab, cursor: &mut Cursor, table: &mut Table) -> Progress {
+        let window_end = cursor.position + WINDOW_BYTES;
+        self.builder.start_window(slab);
         let progress = loop {
-            if at.message == slab.len() {
+            if cursor.message == slab.len() {
                 break Progress::Done;
-            } else if at.position >= window_end || table.is_full() {
+            }
+            if cursor.position >= window_end || table.is_full() {
                 break Progress::More;
-            } else if !self.advance(slab, at, table) {
+            }
+            if !self.advance(slab, cursor, table) {
                 break Progress::Done;
             }
         };
@@ -71,177 +94,213 @@ impl Reader for Json {
     }
 }
 
-impl Json {
+/// The field that takes a feature's geometry: the one named `geometry`, or else the one with that
+/// tag.
+fn geometry_field(fields: &[Field]) -> Option<usize> {
+    let named = fields.iter().position(|field| {
+        field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String)
+    });
+    named.or_else(|| {
+        fields
+            .iter()
+            .position(|field| field.tag == Some(Tag::Geometry))
+    })
+}
+
+/// Skips what may come between records: whitespace, commas and byte-order marks.
+#[inline]
+fn skip_separators(text: &[u8], position: usize) -> usize {
+    let mut rest = &text[position..];
+    loop {
+        match rest {
+            [b' ' | b'\t' | b'\r' | b'\n' | b',', after @ ..] => rest = after,
+            [0xEF, 0xBB, 0xBF, after @ ..] => rest = after,
+            _ => return text.len() - rest.len(),
+        }
+    }
+}
+
+impl JsonReader {
     pub fn new(settings: &Settings) -> Self {
         let format = &settings.format;
         let fields = &settings.definition.fields;
         let root = format.root_path();
-        let flattens = format.flatten == Some(true);
-        let named = fields.iter().position(|field| {
-            field.name == "geometry" && matches!(field.kind, Type::Geometry | Type::String)
-        });
-        let shape = named.or(fields
-            .iter()
-            .position(|field| field.tag == Some(Tag::Geometry)));
-        let features = format
-            .kind()
-            .has_features()
-            .then(|| Features::new(settings, shape));
+        let mut features = None;
+        // No property may fill the field that takes the feature's own geometry.
+        let mut hidden_field = None;
+        if format.kind().has_features() {
+            hidden_field = geometry_field(fields);
+            features = Some(FeatureReader::new(settings, hidden_field));
+        }
         Self {
             limits: settings.limits,
-            record: Object::new(fields, shape.filter(|_| features.is_some()), flattens),
-            frames: Vec::new(),
-            contexts: vec![Arc::default()],
-            is_discarding: false,
-            looked_ahead: 0,
-            has_root_s_name: root
+            root_name_may_be_a_field: root
                 .first()
                 .is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
             root,
+            record: ObjectReader::new(fields, hidden_field, format.flatten == Some(true)),
             features,
             builder: RowBuilder::new(settings),
+            frames: Vec::new(),
+            contexts: vec![Arc::default()],
+            is_discarding: false,
+            read_ahead_bytes: 0,
         }
     }
 
-    /// Takes one record or one step around it. Returns false if that needs bytes that have not come yet.
-    fn advance(&mut self, slab: &Slab, at: &mut Cursor, table: &mut Table) -> bool {
-        let range = slab.range(at.message);
-        let is_unfinished = slab.is_unfinished(at.message);
+    /// Takes one record, or one piece of what encloses the records. Returns false if that needs
+    /// bytes that have not come yet.
+    fn advance(&mut self, slab: &Slab, cursor: &mut Cursor, table: &mut Table) -> bool {
+        let range = slab.range(cursor.message);
+        let is_unfinished = slab.is_unfinished(cursor.message);
         let text = &slab.bytes[..range.end];
-        if !at.is_open {
-            let content = &text[range.clone()];
+        if !cursor.is_started {
+            let content = &text[range];
             if content.trim_ascii().is_empty() || content == BYTE_ORDER_MARK {
                 if is_unfinished {
                     return false;
                 }
                 table.skipped.blank += 1;
             }
-            (at.is_open, self.is_discarding, self.looked_ahead) = (true, false, 0);
-            self.close_all();
+            cursor.is_started = true;
+            self.is_discarding = false;
+            self.read_ahead_bytes = 0;
+            self.close_all_frames();
         }
         if self.is_discarding {
-            let end = memchr::memchr(b'\n', &text[at.position..]);
-            (at.position, self.is_discarding) = (
-                end.map_or(text.len(), |end| at.position + end),
-                end.is_none(),
-            );
+            self.discard_line(text, cursor);
         }
-        let mut start = at.position;
-        while let [b' ' | b'\t' | b'\r' | b'\n' | b',', rest @ ..] | [0xEF, 0xBB, 0xBF, rest @ ..] =
-            &text[start..]
-        {
-            start = text.len() - rest.len();
-        }
-        if start == text.len() && (is_unfinished || self.frames.is_empty()) {
-            if !is_unfinished {
-                at.next_message(slab);
-            } else if start - at.position > WINDOW_BYTES {
-                at.position = start;
+
+        let start = skip_separators(text, cursor.position);
+        if start == text.len() && is_unfinished {
+            // A little whitespace is kept, since `recover` looks at indentation. A lot must not
+            // pile up.
+            if start - cursor.position > WINDOW_BYTES {
+                cursor.position = start;
             }
-            return !is_unfinished;
+            return false;
         }
-        let horizon = text.len().min(start + self.limits.record_bytes);
+        if start == text.len() && self.frames.is_empty() {
+            cursor.next_message(slab);
+            return true;
+        }
+        self.step_or_recover(
+            MessageText {
+                text,
+                is_unfinished,
+            },
+            start,
+            cursor,
+            table,
+        )
+    }
+
+    fn discard_line(&mut self, text: &[u8], cursor: &mut Cursor) {
+        match memchr::memchr(b'\n', &text[cursor.position..]) {
+            Some(distance) => {
+                cursor.position += distance;
+                self.is_discarding = false;
+            }
+            None => cursor.position = text.len(),
+        }
+    }
+
+    /// Reads what is at `start`, or rejects it. Returns false if that needs bytes that have not
+    /// come yet.
+    #[inline]
+    fn step_or_recover(
+        &mut self,
+        message: MessageText,
+        start: usize,
+        cursor: &mut Cursor,
+        table: &mut Table,
+    ) -> bool {
+        // The scanner sees no more than one record may take, which enforces that limit.
+        let scan_end = message.text.len().min(start + self.limits.record_bytes);
         let mut scanner = Scanner {
-            text: &text[..horizon],
-            at: start,
-            depth: self.limits.nesting.saturating_sub(self.frames.len()),
+            text: &message.text[..scan_end],
+            position: start,
+            depth_left: self.limits.nesting.saturating_sub(self.frames.len()),
         };
-        match self.step(&mut scanner, (text, is_unfinished), at, table) {
-            Ok(()) => at.position = scanner.at,
-            Err(Halt::RanOut)
-                if is_unfinished && (horizon == text.len() || scanner.text.is_empty()) =>
-            {
-                return false;
+        let Err(error) = self.step(&mut scanner, message, cursor, table) else {
+            cursor.position = scanner.position;
+            return true;
+        };
+        // `enter_collection` empties the scanner's text to ask for more than a record's length.
+        let more_text_may_help = scan_end == message.text.len() || scanner.text.is_empty();
+        match error {
+            ScanError::RanOut if message.is_unfinished && more_text_may_help => false,
+            ScanError::Unclosed => {
+                // The cursor stays, so that the new document is read with no frames around it.
+                let fault = Fault::new(Cause::Framing, "the JSON before this is cut short");
+                self.reject(start..start, fault, cursor, table);
+                self.close_all_frames();
+                true
             }
-            Err(Halt::Unclosed) => {
-                self.refuse(
-                    (start, start),
-                    Fault::new(Cause::Framing, "the JSON before this is cut short"),
-                    at,
-                    table,
-                );
-                self.close_all();
-            }
-            Err(halt) => {
-                let fault = self.fault_of(halt, &scanner, text);
-                return self.fail(fault, text, is_unfinished, start, at, table);
+            _ => {
+                let fault = self.fault_of(error, &scanner, message.text);
+                self.recover(fault, message, start, cursor, table)
             }
         }
-        true
     }
 
-    fn close_all(&mut self) {
-        self.frames.clear();
-        self.contexts.truncate(1);
-        self.forget_collection();
-    }
-
-    fn enter(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
-        let outer = &self.contexts[self.contexts.len() - 1];
-        self.contexts.push(Arc::new(Context {
-            header: [&outer.header, header].concat().into(),
-            trailer: [trailer, &outer.trailer].concat(),
-        }));
-        self.frames.push(frame);
-    }
-
-    fn leave(&mut self) {
-        self.frames.pop();
-        self.contexts.pop();
-    }
-
-    fn refuse(&self, range: (usize, usize), fault: Fault, at: &mut Cursor, table: &mut Table) {
-        let context = table.context(&self.contexts[self.contexts.len() - 1]);
-        table.refuse(at.origin(range.0, range.1, context), fault);
-    }
-
+    /// Acts on the next token, according to the innermost frame.
     fn step(
         &mut self,
         scanner: &mut Scanner,
-        whole: (&[u8], bool),
-        at: &mut Cursor,
+        message: MessageText,
+        cursor: &mut Cursor,
         table: &mut Table,
-    ) -> Step {
-        let start = scanner.at;
+    ) -> ScanResult {
         let first = scanner.peek()?;
-        let level = self.contexts.len() - 1;
+        let open_objects = self.contexts.len() - 1;
         let frame = self.frames.last().copied();
         let depth = self.frames.len();
         match (frame, first) {
             (Some(Frame::RootRest | Frame::Collection), b'}') => {
-                scanner.at += 1;
+                scanner.position += 1;
                 self.forget_collection();
-                self.leave();
+                self.frames.pop();
+                self.contexts.pop();
             }
-            (Some(Frame::RootRest), _) if scanner.name()? == self.root[level - 1] => {
-                self.frames[depth - 1] = Frame::RootValue
+            (Some(Frame::RootRest), _) => {
+                if scanner.name()? == self.root[open_objects - 1] {
+                    self.frames[depth - 1] = Frame::RootValue;
+                } else {
+                    scanner.value()?;
+                }
             }
-            (Some(Frame::RootRest), _) => _ = scanner.value()?,
-            (Some(Frame::Collection), _) => self.after_features(scanner, at, table)?,
-            (Some(Frame::Array), b']') => (scanner.at, _) = (start + 1, self.frames.pop()),
+            (Some(Frame::Collection), _) => self.skip_late_member(scanner, cursor, table)?,
+            (Some(Frame::Array), b']') => {
+                scanner.position += 1;
+                self.frames.pop();
+            }
+            (_, b'[') if scanner.depth_left == 0 => return Err(ScanError::TooDeep),
             (_, b'[') => {
-                scanner.depth.checked_sub(1).ok_or(Halt::TooDeep)?;
-                scanner.at += 1;
+                scanner.position += 1;
                 self.frames.push(Frame::Array);
             }
-            (Some(Frame::Array), b'{') if level > 0 && self.opens_another_root(*scanner) => {
-                return Err(Halt::Unclosed);
+            (Some(Frame::Array), b'{')
+                if open_objects > 0 && self.starts_new_document(*scanner) =>
+            {
+                return Err(ScanError::Unclosed);
             }
-            (_, b'{') if level < self.root.len() => self.descend(scanner, at, table)?,
-            (_, b'{') => self.record(scanner, whole, at, table)?,
-            (None, _) => return Err(Halt::Malformed),
-            (_, b'n') => table.skipped.blank += scanner.value().map(|_| 1)?,
+            (_, b'{') if open_objects < self.root.len() => {
+                self.follow_root(scanner, cursor, table)?
+            }
+            (_, b'{') => self.read_record(scanner, message, cursor, table)?,
+            (None, _) => return Err(ScanError::Malformed),
+            (_, b'n') => {
+                scanner.value()?;
+                table.skipped.blank += 1;
+            }
             _ => {
+                let range = scanner.value()?;
                 let reason = format!(
                     "{} is no JSON object",
-                    excerpt(&scanner.text[scanner.value()?])
+                    excerpt(&scanner.text[range.clone()])
                 );
-                self.refuse(
-                    (start, scanner.at),
-                    Fault::new(Cause::Framing, reason),
-                    at,
-                    table,
-                );
+                self.reject(range, Fault::new(Cause::Framing, reason), cursor, table);
             }
         }
         if frame == Some(Frame::RootValue) {
@@ -250,92 +309,87 @@ impl Json {
         Ok(())
     }
 
-    /// Whether a line starts here with an object that leads to the root, as the line after a cut one does.
-    fn opens_another_root(&self, mut scanner: Scanner) -> bool {
-        let Some(first) = self.root.first().filter(|_| !self.has_root_s_name) else {
-            return false;
-        };
-        let leads_there = |scanner: &mut Scanner| match scanner.name()? == *first
-            && matches!(scanner.peek()?, b'{' | b'[')
-        {
-            true => Err(Halt::Unclosed),
-            false => scanner.value().map(drop),
-        };
-        scanner.text[..scanner.at].ends_with(b"\n")
-            && scanner.each(b'}', leads_there) == Err(Halt::Unclosed)
-    }
-
-    /// Enters an object up to the member that leads to the root.
-    fn descend(&mut self, scanner: &mut Scanner, at: &mut Cursor, table: &mut Table) -> Step {
-        let start = scanner.at;
-        let wanted = self.root[self.contexts.len() - 1].clone();
-        let mut has_more = scanner.open(b'}')?;
-        while has_more {
-            if scanner.name()? == wanted {
-                self.enter(
-                    Frame::RootValue,
-                    format!("{{{}:", serde_json::Value::from(wanted)).as_bytes(),
-                    b"}",
-                );
-                return Ok(());
-            }
-            has_more = scanner.value().and_then(|_| scanner.more(b'}'))?;
-        }
-        let fault = Fault::new(
-            Cause::Schema,
-            format!("the object has no member `{wanted}`; check format.root"),
-        );
-        self.refuse((start, scanner.at), fault, at, table);
-        Ok(())
-    }
-
+    /// Reads an object as a record. If it turns out to be a collection, this enters it instead.
     #[inline]
-    fn record(
+    fn read_record(
         &mut self,
         scanner: &mut Scanner,
-        whole: (&[u8], bool),
-        at: &mut Cursor,
+        message: MessageText,
+        cursor: &mut Cursor,
         table: &mut Table,
-    ) -> Step {
-        let start = scanner.at;
-        let builder = &mut self.builder;
-        let mut row = Row::of_table(table);
-        let found = match &self.features {
-            Some(features) => features.read(scanner, &mut self.record, builder, &mut row),
-            None => self
-                .record
-                .fill(scanner, builder, &mut row)
-                .map(|()| Found::Feature),
-        };
-        let found = found.and_then(|found| {
-            builder.close_record(&mut row)?;
-            Ok(found)
-        });
-        let bytes = &scanner.text[start..scanner.at];
-        let is_text = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
-        if matches!(found, Ok(Found::Feature)) && !builder.has_fault() && is_text {
-            let context = table.context(&self.contexts[self.contexts.len() - 1]);
-            builder.commit(table, at.origin(start, scanner.at, context));
+    ) -> ScanResult {
+        let start = scanner.position;
+        let found = self.fill_row(scanner, &mut Row::of_table(table));
+        let bytes = &scanner.text[start..scanner.position];
+        let is_utf8 = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
+        if matches!(found, Ok(FoundObject::Record)) && !self.builder.has_fault() && is_utf8 {
+            let context = table.context_index(self.context());
+            self.builder
+                .commit(table, cursor.next_record(start, scanner.position, context));
             return Ok(());
         }
-        let fault = builder.roll_back(table);
+
+        let noted_fault = self.builder.roll_back(table);
         match found? {
-            Found::Feature => self.refuse(
-                (start, scanner.at),
-                fault
-                    .filter(|_| is_text)
-                    .unwrap_or_else(Fault::invalid_text),
-                at,
-                table,
-            ),
-            Found::Collection(..) if self.frames.contains(&Frame::Collection) => {
-                return Err(Halt::Unclosed);
+            FoundObject::Record => {
+                let fault = match noted_fault {
+                    Some(fault) if is_utf8 => fault,
+                    _ => Fault::invalid_text(),
+                };
+                self.reject(start..scanner.position, fault, cursor, table);
+                Ok(())
             }
-            Found::Collection(members) => {
-                let (text, is_unfinished) = whole;
-                self.enter_collection(scanner, text, is_unfinished, members)?
+            // Collections do not nest, so the one that is open must have been cut short.
+            FoundObject::Collection(_) if self.frames.contains(&Frame::Collection) => {
+                Err(ScanError::Unclosed)
             }
+            FoundObject::Collection(members) => self.enter_collection(scanner, message, members),
         }
-        Ok(())
+    }
+
+    #[inline(always)]
+    fn fill_row<'a>(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        row: &mut Row,
+    ) -> ScanResult<FoundObject<'a>> {
+        let found = match &self.features {
+            Some(features) => features.read(scanner, &mut self.record, &mut self.builder, row)?,
+            None => {
+                self.record.fill(scanner, &mut self.builder, row)?;
+                FoundObject::Record
+            }
+        };
+        self.builder.end_record(row)?;
+        Ok(found)
+    }
+
+    /// The JSON that encloses the next record.
+    #[inline]
+    fn context(&self) -> &Arc<Context> {
+        &self.contexts[self.contexts.len() - 1]
+    }
+
+    /// Opens the frame of an object. A reject inside it needs `header` before it and `trailer`
+    /// after it.
+    fn push_context(&mut self, frame: Frame, header: &[u8], trailer: &[u8]) {
+        let outer = self.context();
+        let context = Context {
+            header: [&outer.header, header].concat().into(),
+            trailer: [trailer, &outer.trailer].concat(),
+        };
+        self.contexts.push(Arc::new(context));
+        self.frames.push(frame);
+    }
+
+    fn close_all_frames(&mut self) {
+        self.frames.clear();
+        self.contexts.truncate(1);
+        self.forget_collection();
+    }
+
+    fn reject(&self, range: Range<usize>, fault: Fault, cursor: &mut Cursor, table: &mut Table) {
+        let context = table.context_index(self.context());
+        table.reject_record(cursor.next_record(range.start, range.end, context), fault);
     }
 }

@@ -1,122 +1,175 @@
-//! Where reading goes on after malformed JSON.
+//! Rejects JSON that cannot be read, and decides where reading resumes.
+//!
+//! Broken JSON does not show where it ends, so lines and their indentation are the guide. The aim
+//! is to lose no good record after the broken one, and to read no part of the broken one as a
+//! record of its own.
 
-use super::scanner::{Halt, Scanner};
-use super::{Frame, Json};
-use crate::column::row::CELLS_MAX;
+use super::scanner::{ScanError, Scanner};
+use super::{Frame, JsonReader, MessageText};
+use crate::column::row::RECORD_VALUES_MAX;
 use crate::column::table::Table;
 use crate::format::Cursor;
 use crate::reject::{Cause, Extent, Fault, excerpt};
 
-impl Json {
-    /// Why the scanner halted. `text` is all of the message that has come.
+impl JsonReader {
+    /// The fault for a scanner's error. `text` ends where the message does, and may be longer than
+    /// the scanner's.
     #[cold]
-    pub(super) fn fault_of(&self, halt: Halt, scanner: &Scanner, text: &[u8]) -> Fault {
-        match halt {
-            Halt::RanOut if scanner.text.len() < text.len() => Fault::past_limit(
-                "the record's length",
-                "record_bytes",
-                self.limits.record_bytes,
-            ),
-            Halt::TooDeep => {
-                Fault::past_limit("the depth of nesting", "nesting", self.limits.nesting)
-            }
-            Halt::TooManyValues => Fault::new(
+    pub(super) fn fault_of(&self, error: ScanError, scanner: &Scanner, text: &[u8]) -> Fault {
+        match error {
+            ScanError::RanOut if scanner.text.len() < text.len() => self.limits.record_too_long(),
+            ScanError::TooDeep => self.limits.nested_too_deeply(),
+            ScanError::TooManyValues => Fault::new(
                 Cause::Limit,
-                format!("the record has too many names, or over {CELLS_MAX} values"),
+                format!("the record has too many names, or over {RECORD_VALUES_MAX} values"),
             ),
-            Halt::RanOut | Halt::Unclosed => Fault::new(Cause::Framing, "the JSON is cut short"),
-            Halt::Malformed => Fault::new(
+            ScanError::RanOut | ScanError::Unclosed => {
+                Fault::new(Cause::Framing, "the JSON is cut short")
+            }
+            ScanError::Malformed => Fault::new(
                 Cause::Framing,
                 format!(
                     "the JSON is malformed at {}; check format.type",
-                    excerpt(&text[scanner.at..])
+                    excerpt(&text[scanner.position..])
                 ),
             ),
         }
     }
 
-    /// Rejects what starts at `start` and cannot be read. Returns false if its end has not come yet.
+    /// Rejects the broken text at `start`, and moves the cursor past it. Returns false if its end
+    /// has not come yet.
     #[cold]
-    pub(super) fn fail(
+    pub(super) fn recover(
         &mut self,
         fault: Fault,
-        text: &[u8],
-        is_unfinished: bool,
+        message: MessageText,
         start: usize,
-        at: &mut Cursor,
+        cursor: &mut Cursor,
         table: &mut Table,
     ) -> bool {
-        // A record that is only past a limit has its end, so its neighbours on the line are spared.
-        let line_end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end);
-        let mut line = Scanner {
-            text: &text[..line_end],
-            at: start,
-            depth: 0,
-        };
+        let MessageText {
+            text,
+            is_unfinished,
+        } = message;
+        // A record that is only past a limit still has its closing brace, so others on its line can
+        // be saved.
         if fault.cause == Cause::Limit
-            && text.get(start) == Some(&b'{')
             && self.frames.last() != Some(&Frame::RootValue)
-            && line.brackets().is_ok()
+            && let Some(end) = end_of_object_on_line(text, start)
         {
-            self.refuse((start, line.at), fault, at, table);
-            at.position = line.at;
+            self.reject(start..end, fault, cursor, table);
+            cursor.position = end;
             return true;
         }
-        let indentation = indentation(text, start, self.frames.is_empty() && at.record == 0);
-        let end = end_of_fault(text, start, indentation.unwrap_or(0));
-        self.is_discarding = end.is_none() && is_unfinished;
-        if self.is_discarding && text.len() - start <= self.limits.record_bytes {
-            self.is_discarding = false;
+
+        let starts_message = self.frames.is_empty() && cursor.record == 0;
+        let indentation = indentation(text, start, starts_message);
+        let end = end_of_broken_record(text, start, indentation.unwrap_or(0));
+        let end_is_to_come = end.is_none() && is_unfinished;
+        let is_past_limit = text.len() - start > self.limits.record_bytes;
+        self.is_discarding = end_is_to_come && is_past_limit;
+        if end_is_to_come && !is_past_limit {
             return false;
         }
-        at.position = end.unwrap_or(text.len());
-        let len = text[start..at.position].trim_ascii_end().len();
-        self.refuse((start, start + len), fault, at, table);
-        if self.is_discarding
-            && let Some((.., extent)) = table.refusals.last_mut()
-        {
-            *extent = Extent::Truncated;
-        }
-        let is_used_up = text[at.position..].trim_ascii().is_empty() && !is_unfinished;
-        if indentation.is_none() || self.frames.last() != Some(&Frame::Array) || is_used_up {
-            self.close_all();
+
+        cursor.position = end.unwrap_or(text.len());
+        let len = text[start..cursor.position].trim_ascii_end().len();
+        let extent = if self.is_discarding {
+            Extent::Truncated
+        } else {
+            Extent::Record
+        };
+        let origin = cursor.next_record(start, start + len, table.context_index(self.context()));
+        table.reject(origin, fault, extent);
+
+        // An array with each item on its own lines goes on after a broken item. Anything else
+        // starts afresh.
+        let is_used_up = text[cursor.position..].trim_ascii().is_empty() && !is_unfinished;
+        let array_goes_on =
+            indentation.is_some() && self.frames.last() == Some(&Frame::Array) && !is_used_up;
+        if !array_goes_on {
+            self.close_all_frames();
         }
         true
     }
 }
 
-/// How far `at` stands into its line, if only spaces and commas come before it.
-/// Unless it `opens_message`, the text of a file starts in the middle of a line.
-fn indentation(text: &[u8], at: usize, opens_message: bool) -> Option<usize> {
-    let width = text[..at]
+/// The position after the object at `start`, if there is one and it closes on the same line.
+fn end_of_object_on_line(text: &[u8], start: usize) -> Option<usize> {
+    if text.get(start) != Some(&b'{') {
+        return None;
+    }
+    let line_end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |len| start + len);
+    let mut line = Scanner {
+        text: &text[..line_end],
+        position: start,
+        depth_left: 0,
+    };
+    line.skip_by_brackets().ok()?;
+    Some(line.position)
+}
+
+/// How far `position` is into its line, or `None` if anything but spaces and commas comes before it
+/// there.
+///
+/// The text of a stream may start in the middle of a line, so its start counts as that of a line
+/// only if `starts_message` is set.
+fn indentation(text: &[u8], position: usize, starts_message: bool) -> Option<usize> {
+    let width = text[..position]
         .iter()
         .rev()
         .take_while(|byte| matches!(byte, b' ' | b'\t' | b','))
         .count();
-    text[..at - width]
-        .last()
-        .map_or(opens_message, |&byte| byte == b'\n')
-        .then_some(width)
+    let starts_line = match text[..position - width].last() {
+        Some(&byte) => byte == b'\n',
+        None => starts_message,
+    };
+    if starts_line { Some(width) } else { None }
 }
 
-/// The line end that closes the faulty record at `start`, if the text shows it.
-///
-/// A record that is spread over lines has its inside indented, or starts those lines as no record starts. They must
-/// not be read as records of their own.
-fn end_of_fault(text: &[u8], start: usize, indentation: usize) -> Option<usize> {
-    let is_spread = matches!(text.get(start), Some(b'{' | b'[' | b'"'));
+/// The position of the line feed that ends the broken record at `start`, if the text shows it.
+fn end_of_broken_record(text: &[u8], start: usize, indentation: usize) -> Option<usize> {
+    let may_span_lines = matches!(text.get(start), Some(b'{' | b'[' | b'"'));
     memchr::memchr_iter(b'\n', &text[start..])
-        .map(|found| start + found)
-        .find(|&end| {
-            let depth = text[end + 1..]
-                .iter()
-                .take_while(|byte| matches!(byte, b' ' | b'\t'))
-                .count();
-            match text.get(end + 1 + depth) {
-                _ if !is_spread => true,
-                None | Some(b'\n' | b'\r') => false,
-                Some(b'"' | b'}' | b']') => depth < indentation,
-                Some(_) => depth <= indentation,
-            }
-        })
+        .map(|distance| start + distance)
+        .find(|&end| !may_span_lines || is_outside_record(&text[end + 1..], indentation))
+}
+
+/// Whether the line that `rest` starts with is clearly not part of a record that has this
+/// indentation.
+///
+/// The inner lines of a record are indented further, or else start with a name or a closing
+/// bracket.
+fn is_outside_record(rest: &[u8], record_indentation: usize) -> bool {
+    let indentation = rest
+        .iter()
+        .take_while(|byte| matches!(byte, b' ' | b'\t'))
+        .count();
+    match rest.get(indentation) {
+        None | Some(b'\n' | b'\r') => false,
+        Some(b'"' | b'}' | b']') => indentation < record_indentation,
+        Some(_) => indentation <= record_indentation,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broken_record_keeps_its_inner_lines() {
+        let broken = "{\n  \"a\": oops,\n  \"b\": [\n    {}\n  ]\n}";
+        let text = format!("{broken}\n{{\"a\": 1}}\n");
+        assert_eq!(
+            end_of_broken_record(text.as_bytes(), 0, 0),
+            Some(broken.len())
+        );
+        // Until another record starts, more of this one may follow.
+        assert_eq!(end_of_broken_record(broken.as_bytes(), 0, 0), None);
+    }
+
+    #[test]
+    fn text_that_is_not_json_ends_with_its_line() {
+        assert_eq!(end_of_broken_record(b"oops\n  {}\n", 0, 0), Some(4));
+    }
 }

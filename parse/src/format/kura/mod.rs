@@ -1,8 +1,9 @@
 //! Eclipse Kura's payload, a protobuf message that IoT gateways publish.
 
 mod payload;
+mod protobuf;
 mod reader;
 
 pub(crate) use self::payload::fields;
-pub use self::payload::{Metric, Payload, Position, inflate};
-pub(super) use self::reader::Kura;
+pub use self::payload::{GpsPosition, Metric, Payload, inflate};
+pub(super) use self::reader::KuraReader;

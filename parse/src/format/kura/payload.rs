@@ -1,14 +1,26 @@
-//! Eclipse Kura's payload: a protobuf message, gzipped or not.
+//! Decodes Kura's payload, a protobuf message that may be gzipped.
+//!
+//! The field numbers are those of `KuraPayload`, `KuraPosition` and `KuraMetric` in
+//! `kurapayload.proto`.
 
 use std::borrow::Cow;
 use std::io::Read;
 
-use crate::avro::Bytes;
+use super::protobuf::{WireValue, for_each_field};
 use crate::definition::{Field, Tag, ddl};
 use crate::reject::{Cause, Fault};
 use crate::settings::Limits;
 use crate::value::typed::Value;
 
+const GZIP_MAGIC: &[u8] = &[0x1F, 0x8B];
+
+/// The numbers of the payload's fields.
+const TIMESTAMP: u64 = 1;
+const POSITION: u64 = 2;
+const METRIC: u64 = 5000;
+const BODY: u64 = 5001;
+
+/// The names of a position's fields 1 to 6.
 const POSITION_NUMBERS: [&str; 6] = [
     "latitude",
     "longitude",
@@ -17,12 +29,13 @@ const POSITION_NUMBERS: [&str; 6] = [
     "heading",
     "speed",
 ];
+/// A metric's types, in the order of Kura's enum.
 const VALUE_TYPES: [&str; 7] = [
     "double", "float", "long", "integer", "boolean", "string", "binary",
 ];
 
 #[derive(Default)]
-pub struct Position {
+pub struct GpsPosition {
     numbers: [Option<f64>; 6],
     /// Unix milliseconds.
     pub timestamp: Option<i64>,
@@ -40,40 +53,9 @@ pub struct Metric<'a> {
 pub struct Payload<'a> {
     /// Unix milliseconds.
     pub timestamp: Option<i64>,
-    pub position: Option<Position>,
+    pub position: Option<GpsPosition>,
     pub metrics: Vec<Metric<'a>>,
     pub body: Option<&'a [u8]>,
-}
-
-#[derive(Clone, Copy)]
-enum Wire<'a> {
-    Varint(u64),
-    Double(f64),
-    Float(f32),
-    Sized(&'a [u8]),
-}
-
-fn each_field<'a>(
-    message: &'a [u8],
-    mut each: impl FnMut(u64, Wire<'a>) -> Option<()>,
-) -> Option<()> {
-    let mut bytes = Bytes(message);
-    while !bytes.0.is_empty() {
-        let tag = bytes.varint().filter(|tag| tag >> 3 > 0)?;
-        let value = match tag & 7 {
-            0 => Wire::Varint(bytes.varint()?),
-            1 => Wire::Double(f64::from_le_bytes(bytes.array()?)),
-            2 => Wire::Sized(
-                bytes
-                    .varint()
-                    .and_then(|len| bytes.0.split_off(..usize::try_from(len).ok()?))?,
-            ),
-            5 => Wire::Float(f32::from_le_bytes(bytes.array()?)),
-            _ => return None,
-        };
-        each(tag >> 3, value)?;
-    }
-    Some(())
 }
 
 fn undecodable() -> Fault {
@@ -83,73 +65,92 @@ fn undecodable() -> Fault {
     )
 }
 
-/// One payload is one record, so it may grow as far as the lower of the two limits.
+/// Decompresses the message if it is gzipped. A payload is both a message and a record, so the
+/// lower of the two limits applies.
 pub fn inflate<'a>(message: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Fault> {
-    if !message.starts_with(&[0x1F, 0x8B]) {
+    if !message.starts_with(GZIP_MAGIC) {
         return Ok(message.into());
     }
-    let (limit, key) =
-        (limits.record_bytes, "record_bytes").min((limits.message_bytes, "message_bytes"));
+    let limit = limits.record_bytes.min(limits.message_bytes);
     let mut bytes = Vec::new();
     flate2::read::MultiGzDecoder::new(message)
         .take(limit as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(|_| undecodable())?;
-    (bytes.len() <= limit)
-        .then_some(bytes.into())
-        .ok_or_else(|| Fault::past_limit("the length after gzip", key, limit))
+    if bytes.len() > limit {
+        let key = if limit == limits.message_bytes {
+            "message_bytes"
+        } else {
+            "record_bytes"
+        };
+        return Err(Fault::past_limit("the length after gzip", key, limit));
+    }
+    Ok(bytes.into())
 }
 
 impl<'a> Payload<'a> {
-    /// Fields that Kura does not define are passed over, unless there are no others.
+    /// Skips fields that Kura does not define. A message with only such fields is taken to be no
+    /// payload.
     pub fn read(message: &'a [u8], limits: &Limits) -> Result<Self, Fault> {
         let mut payload = Self::default();
-        let mut is_known = message.is_empty();
-        let read = each_field(message, |number, value| {
+        let mut has_known_field = false;
+        let read = for_each_field(message, |number, value| {
             match (number, value) {
-                (1, Wire::Varint(millis)) => payload.timestamp = Some(millis as i64),
-                (2, Wire::Sized(bytes)) => payload.position = Some(Position::read(bytes)?),
-                (5000, Wire::Sized(bytes)) if payload.metrics.len() <= limits.fields => {
+                (TIMESTAMP, WireValue::Varint(millis)) => payload.timestamp = Some(millis as i64),
+                (POSITION, WireValue::LengthDelimited(bytes)) => {
+                    payload.position = Some(GpsPosition::read(bytes)?)
+                }
+                (METRIC, WireValue::LengthDelimited(bytes))
+                    if payload.metrics.len() <= limits.fields =>
+                {
                     payload.metrics.push(Metric::read(bytes)?)
                 }
-                (5001, Wire::Sized(bytes)) => payload.body = Some(bytes),
-                (1 | 2 | 5000 | 5001, _) => return None,
+                (BODY, WireValue::LengthDelimited(bytes)) => payload.body = Some(bytes),
+                (TIMESTAMP | POSITION | METRIC | BODY, _) => return None,
                 _ => return Some(()),
             }
-            is_known = true;
+            has_known_field = true;
             Some(())
         });
-        match read.filter(|()| is_known) {
-            _ if payload.metrics.len() > limits.fields => Err(Fault::past_limit(
+        if payload.metrics.len() > limits.fields {
+            return Err(Fault::past_limit(
                 "the number of metrics",
                 "fields",
                 limits.fields,
-            )),
-            read => read.map(|()| payload).ok_or_else(undecodable),
+            ));
         }
+        let is_payload = has_known_field || message.is_empty();
+        if read.is_none() || !is_payload {
+            return Err(undecodable());
+        }
+        Ok(payload)
     }
 }
 
-impl Position {
+impl GpsPosition {
     fn read(message: &[u8]) -> Option<Self> {
         let mut position = Self::default();
-        each_field(message, |number, value| {
+        for_each_field(message, |number, value| {
             match (number, value) {
-                (1..=6, Wire::Double(value)) => position.numbers[number as usize - 1] = Some(value),
-                (7, Wire::Varint(millis)) => position.timestamp = Some(millis as i64),
-                (8, Wire::Varint(count)) => position.satellites = Some(count as i32),
-                (9, Wire::Varint(status)) => position.status = Some(status as i32),
+                (1..=6, WireValue::Double(value)) => {
+                    position.numbers[number as usize - 1] = Some(value)
+                }
+                (7, WireValue::Varint(millis)) => position.timestamp = Some(millis as i64),
+                (8, WireValue::Varint(count)) => position.satellites = Some(count as i32),
+                (9, WireValue::Varint(status)) => position.status = Some(status as i32),
                 _ if number > 9 => {}
                 _ => return None,
             }
             Some(())
         })?;
-        position.numbers[0]
-            .and(position.numbers[1])
-            .map(|_| position)
+        let [latitude, longitude, ..] = position.numbers;
+        if latitude.is_none() || longitude.is_none() {
+            return None;
+        }
+        Some(position)
     }
 
-    /// As `x,y` or `x,y,z`.
+    /// The position as the text `x,y` or `x,y,z`, which a geometry column can read.
     pub(crate) fn coordinates(&self) -> String {
         let [latitude, longitude, altitude, ..] = self.numbers;
         let axes = [longitude, latitude, altitude].into_iter().flatten();
@@ -157,7 +158,7 @@ impl Position {
         axes.join(",")
     }
 
-    /// All that it has but its time.
+    /// The name and value of each member that is present, except the timestamp.
     pub fn members(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let counts = [
             ("satellites", self.satellites.map(f64::from)),
@@ -173,18 +174,19 @@ impl Position {
 
 impl<'a> Metric<'a> {
     fn read(message: &'a [u8]) -> Option<Self> {
+        // Field 1 is the name and field 2 the type. Fields 3 to 9 hold the value, one for each
+        // type.
         let mut fields = [None; 10];
-        each_field(message, |number, value| {
-            fields
-                .get_mut(number as usize)
-                .into_iter()
-                .for_each(|field| *field = Some(value));
+        for_each_field(message, |number, value| {
+            if let Some(field) = fields.get_mut(number as usize) {
+                *field = Some(value);
+            }
             Some(())
         })?;
-        let Wire::Sized(name) = fields[1]? else {
+        let WireValue::LengthDelimited(name) = fields[1]? else {
             return None;
         };
-        let Wire::Varint(kind @ 0..7) = fields[2]? else {
+        let WireValue::Varint(kind @ 0..7) = fields[2]? else {
             return None;
         };
         let value = match fields[3 + kind as usize] {
@@ -209,20 +211,23 @@ impl<'a> Metric<'a> {
     }
 }
 
-/// `kind` is the type's place in `VALUE_TYPES`.
-fn metric_value(kind: u64, wire: Wire<'_>) -> Option<Value<'_>> {
+/// `kind` is the type's index in `VALUE_TYPES`.
+fn metric_value(kind: u64, wire: WireValue<'_>) -> Option<Value<'_>> {
     Some(match (kind, wire) {
-        (0, Wire::Double(value)) => Value::Double(value),
-        (1, Wire::Float(value)) => Value::Float(value),
-        (2, Wire::Varint(value)) => Value::Integer(value as i64),
-        (3, Wire::Varint(value)) => Value::Integer((value as i32).into()),
-        (4, Wire::Varint(value)) => Value::Boolean(value != 0),
-        (5, Wire::Sized(bytes)) => Value::Text(str::from_utf8(bytes).ok()?.as_bytes()),
-        (6, Wire::Sized(bytes)) => Value::Bytes(bytes),
+        (0, WireValue::Double(value)) => Value::Double(value),
+        (1, WireValue::Float(value)) => Value::Float(value),
+        (2, WireValue::Varint(value)) => Value::Integer(value as i64),
+        (3, WireValue::Varint(value)) => Value::Integer((value as i32).into()),
+        (4, WireValue::Varint(value)) => Value::Boolean(value != 0),
+        (5, WireValue::LengthDelimited(bytes)) => {
+            Value::Text(str::from_utf8(bytes).ok()?.as_bytes())
+        }
+        (6, WireValue::LengthDelimited(bytes)) => Value::Bytes(bytes),
         _ => return None,
     })
 }
 
+/// The fields that every payload may have, which are the definition if the user gives none.
 pub(crate) fn fields() -> Vec<Field> {
     let numbers = POSITION_NUMBERS
         .map(|name| format!("{name} double"))

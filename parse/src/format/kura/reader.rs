@@ -1,9 +1,12 @@
-//! Kura: the members of a payload, and its metrics as a map, a struct or flattened fields.
+//! Fills a row from a Kura payload.
+//!
+//! The payload's timestamp, position and body are members with fixed names. Its metrics become a
+//! map, a struct, JSON text or flattened fields, depending on what the definition has for them.
 
 use super::payload::{Metric, Payload, inflate};
 use crate::avro::Writer;
 use crate::column::Column;
-use crate::column::row::{CELLS_MAX, Row, RowBuilder, TooManyValues};
+use crate::column::row::{RECORD_VALUES_MAX, Row, RowBuilder, TooManyValues};
 use crate::definition::Type;
 use crate::definition::names::FieldNames;
 use crate::format::typed::{Content, RecordReader};
@@ -13,32 +16,34 @@ use crate::value::typed::{Time, Value};
 
 const METRICS: &str = "metrics";
 
-/// What the definition makes of the metrics.
-enum Metrics {
+/// How the definition stores the metrics.
+enum MetricsLayout {
     Map,
     Struct(FieldNames),
-    /// They are one JSON object.
+    /// As the text of one JSON object.
     Text,
+    /// In one field for each metric, such as `metrics_speed`.
     Flattened,
+    /// Not at all.
     Unknown,
 }
 
-pub(crate) struct Kura {
+pub(crate) struct KuraReader {
     names: FieldNames,
-    metrics: Metrics,
+    metrics: MetricsLayout,
     limits: Limits,
 }
 
-impl Kura {
+impl KuraReader {
     pub fn new(settings: &Settings) -> Self {
         let fields = &settings.definition.fields;
         let names = FieldNames::new(fields, None);
         let metrics = match names.find(METRICS).map(|found| &fields[found.field].kind) {
-            Some(Type::Map(_)) => Metrics::Map,
-            Some(Type::Struct(members)) => Metrics::Struct(FieldNames::new(members, None)),
-            Some(_) => Metrics::Text,
-            None if settings.format.flatten == Some(true) => Metrics::Flattened,
-            None => Metrics::Unknown,
+            Some(Type::Map(_)) => MetricsLayout::Map,
+            Some(Type::Struct(members)) => MetricsLayout::Struct(FieldNames::new(members, None)),
+            Some(_) => MetricsLayout::Text,
+            None if settings.format.flatten == Some(true) => MetricsLayout::Flattened,
+            None => MetricsLayout::Unknown,
         };
         Self {
             names,
@@ -53,28 +58,29 @@ impl Kura {
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<(), TooManyValues> {
-        let mut member = |name: &str, value: Value| {
+        let mut push_named = |name: &str, value: Value| {
             if let Some(column) = claim(&self.names, name, builder, row) {
                 builder.push(column, &value);
             }
         };
         if let Some(millis) = payload.timestamp {
-            member("timestamp", time(millis));
+            push_named("timestamp", time(millis));
         }
         if let Some(position) = &payload.position {
             if let Some(millis) = position.timestamp {
-                member("position_timestamp", time(millis));
+                push_named("position_timestamp", time(millis));
             }
             for (name, number) in position.members() {
-                member(name, Value::Double(number));
+                push_named(name, Value::Double(number));
             }
-            member("geometry", Value::Text(position.coordinates().as_bytes()));
+            push_named("geometry", Value::Text(position.coordinates().as_bytes()));
         }
         if let Some(body) = payload.body {
-            member("body", Value::Bytes(body));
+            push_named("body", Value::Bytes(body));
         }
         self.fill_metrics(&payload.metrics, builder, row)?;
-        builder.fill_in(row).map(drop)
+        builder.fill_defaults(row)?;
+        Ok(())
     }
 
     fn fill_metrics(
@@ -83,7 +89,7 @@ impl Kura {
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<(), TooManyValues> {
-        if let Metrics::Flattened = self.metrics {
+        if let MetricsLayout::Flattened = self.metrics {
             for metric in metrics {
                 let name = format!("{METRICS}_{}", metric.name);
                 push_member(metric, &name, &self.names, builder, row);
@@ -94,22 +100,25 @@ impl Kura {
             return Ok(());
         };
         match &self.metrics {
-            Metrics::Struct(names) => {
+            MetricsLayout::Struct(names) => {
                 let mut members = Row::of_struct(column);
                 for metric in metrics {
                     push_member(metric, metric.name, names, builder, &mut members);
                 }
-                builder.close_struct(column)?;
+                builder.end_struct(column)?;
             }
-            Metrics::Map => {
+            MetricsLayout::Map => {
                 for metric in metrics {
                     builder.count_item()?;
-                    builder.push(&mut column.inner()[0], &Value::Text(metric.name.as_bytes()));
-                    push_value(metric, builder, &mut column.inner()[1]);
+                    builder.push(
+                        &mut column.children()[0],
+                        &Value::Text(metric.name.as_bytes()),
+                    );
+                    push_value(metric, builder, &mut column.children()[1]);
                 }
-                builder.close_map(column, metrics.iter().map(|metric| metric.name).collect());
+                builder.end_map(column, metrics.iter().map(|metric| metric.name).collect());
             }
-            _ => builder.push(column, &Value::Text(&json(metrics))),
+            _ => builder.push(column, &Value::Text(&metrics_as_json(metrics))),
         }
         Ok(())
     }
@@ -131,7 +140,7 @@ fn claim<'r>(
     row: &'r mut Row,
 ) -> Option<&'r mut Column> {
     let Some(found) = names.find(name) else {
-        builder.pass_over(name);
+        builder.note_unknown_member(name);
         return None;
     };
     if !builder.claim(row, found, name) {
@@ -140,6 +149,7 @@ fn claim<'r>(
     Some(&mut row.columns[found.field])
 }
 
+/// Pushes a metric as the member `name`. One with no value is never reported as an unknown field.
 fn push_member(
     metric: &Metric,
     name: &str,
@@ -158,13 +168,14 @@ fn push_member(
 fn push_value(metric: &Metric, builder: &mut RowBuilder, column: &mut Column) {
     match &metric.value {
         None => builder.push_null(column),
-        // A sensor that sends the float 21.7 means 21.7, also in a double.
+        // A float goes through its shortest digits, so that 21.7 does not become 21.700000762939453
+        // in a double.
         Some(Value::Float(_)) => builder.push(column, &Value::Digits(&metric.json())),
         Some(value) => builder.push(column, value),
     }
 }
 
-fn json(metrics: &[Metric]) -> Vec<u8> {
+fn metrics_as_json(metrics: &[Metric]) -> Vec<u8> {
     let mut text = vec![b'{'];
     for metric in metrics {
         if text.len() > 1 {
@@ -178,7 +189,7 @@ fn json(metrics: &[Metric]) -> Vec<u8> {
     text
 }
 
-impl RecordReader for Kura {
+impl RecordReader for KuraReader {
     fn read(
         &mut self,
         message: &[u8],
@@ -191,7 +202,7 @@ impl RecordReader for Kura {
         self.fill(&payload, builder, row).map_err(|TooManyValues| {
             Fault::new(
                 Cause::Limit,
-                format!("the record has over {CELLS_MAX} values"),
+                format!("the record has over {RECORD_VALUES_MAX} values"),
             )
         })?;
         let grown_bytes = bytes.len().saturating_sub(message.len());

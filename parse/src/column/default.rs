@@ -1,4 +1,5 @@
-//! A field's default, laid out once as its column is.
+//! A field's default value, parsed once into the structure of its column, so that it is quick to
+//! push.
 
 use std::collections::BTreeMap;
 
@@ -7,21 +8,22 @@ use serde_json::value::RawValue;
 use crate::definition::names::FieldNames;
 use crate::definition::{Field, Type};
 
-/// One that does not suit its column rejects each record that needs it, as such a member would.
+/// A default is not checked in advance. If it does not suit its column, each record that needs it
+/// is rejected, just as if the record had held that value.
 #[derive(Debug)]
-pub(crate) enum Constant {
+pub(super) enum DefaultValue {
     Null,
     Text(String),
     /// A number or other JSON, to which no locale applies.
-    Bare(String),
-    /// A member that is left out has its own default.
-    Struct(Vec<Option<Constant>>),
-    List(Vec<Constant>),
-    Map(Vec<(String, Constant)>),
+    Unquoted(String),
+    /// One entry for each member. Where it is `None`, the member's own default applies.
+    Struct(Vec<Option<DefaultValue>>),
+    List(Vec<DefaultValue>),
+    Map(Vec<(String, DefaultValue)>),
 }
 
-impl Constant {
-    pub fn default_of(field: &Field) -> Option<Self> {
+impl DefaultValue {
+    pub fn of_field(field: &Field) -> Option<Self> {
         let text = field.default.as_ref()?;
         let kind = &field.kind;
         match serde_json::from_str(text) {
@@ -30,7 +32,7 @@ impl Constant {
         }
     }
 
-    /// It keeps to the JSON's text, so that a number has all its digits.
+    /// Works on the JSON's text and not on a parsed value, so that a number keeps all its digits.
     fn from_json(json: &RawValue, kind: &Type) -> Self {
         let text = json.get();
         if text == "null" {
@@ -45,7 +47,7 @@ impl Constant {
             Type::Map(value) => Self::from_entries(text, value),
             _ => None,
         };
-        nested.unwrap_or_else(|| Self::Bare(text.to_owned()))
+        nested.unwrap_or_else(|| Self::Unquoted(text.to_owned()))
     }
 
     fn from_object(text: &str, fields: &[Field]) -> Option<Self> {
@@ -55,6 +57,7 @@ impl Constant {
             .into_iter()
             .filter_map(|(name, json)| Some((names.find(&name)?, json)))
             .collect();
+        // Of two names for one field, the closer comes later and overwrites the other.
         matches.sort_by_key(|(found, _)| found.closeness);
         let mut members: Vec<_> = fields.iter().map(|_| None).collect();
         for (found, json) in matches {
@@ -70,7 +73,8 @@ impl Constant {
     }
 
     fn from_entries(text: &str, value: &Type) -> Option<Self> {
-        // The first reading has the order of the keys, and the second the text of the values.
+        // It is parsed twice: `Map` keeps the order of the keys, and `RawValue` the text of the
+        // values.
         let ordered: serde_json::Map<_, _> = serde_json::from_str(text).ok()?;
         let texts: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
         let entry = |key: &String| (key.clone(), Self::from_json(texts[key], value));
