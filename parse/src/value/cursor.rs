@@ -1,75 +1,106 @@
-//! Small steps through the text of a time.
+//! Reads the pieces of a time's text from left to right: digits, names and offsets.
+//!
+//! A method that finds nothing it can read leaves the cursor where it was. Only the methods for
+//! offsets may stop part of the way through.
 
-pub(super) struct Cursor<'a>(pub &'a [u8]);
+pub(super) struct TimeCursor<'a> {
+    /// The text that has not been read yet.
+    pub rest: &'a [u8],
+}
 
-impl Cursor<'_> {
+impl<'a> TimeCursor<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { rest: text }
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    /// Skips `byte` if it comes next, and says whether it did.
     pub fn eat(&mut self, byte: u8) -> bool {
         self.eat_if(|first| first == byte).is_some()
     }
 
-    pub fn eat_if(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        let (&first, rest) = self.0.split_first().filter(|(first, _)| wanted(**first))?;
-        self.0 = rest;
+    pub fn eat_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Option<u8> {
+        let (&first, rest) = self.rest.split_first()?;
+        if !is_wanted(first) {
+            return None;
+        }
+        self.rest = rest;
         Some(first)
     }
 
+    /// Like `eat`, for use with `?` where the byte is required.
     pub fn expect(&mut self, byte: u8) -> Option<()> {
         if self.eat(byte) { Some(()) } else { None }
     }
 
-    /// Skips spaces, no-break ones too, and says whether there were any.
-    pub fn spaces(&mut self) -> bool {
-        let before = self.0.len();
+    /// Skips spaces and tabs, and says whether there were any.
+    pub fn eat_spaces(&mut self) -> bool {
+        let len_before = self.rest.len();
+        // The longer patterns are the no-break, narrow no-break and thin spaces in UTF-8.
         while let [b' ' | b'\t', rest @ ..]
         | [0xC2, 0xA0, rest @ ..]
-        | [0xE2, 0x80, 0xAF | 0x89, rest @ ..] = self.0
+        | [0xE2, 0x80, 0xAF | 0x89, rest @ ..] = self.rest
         {
-            self.0 = rest;
+            self.rest = rest;
         }
-        self.0.len() < before
+        self.rest.len() < len_before
     }
 
-    /// A number of `least` to `most` ASCII digits; `most` is at most 9.
-    pub fn digits(&mut self, least: usize, most: usize) -> Option<u32> {
-        let count = self
-            .0
+    /// Like `eat_spaces`, for use with `?` where at least one is required.
+    pub fn expect_spaces(&mut self) -> Option<()> {
+        if self.eat_spaces() { Some(()) } else { None }
+    }
+
+    /// Reads a number of `len_min` to `len_max` ASCII digits. `len_max` must not be above 9.
+    pub fn digits(&mut self, len_min: usize, len_max: usize) -> Option<u32> {
+        let len = self
+            .rest
             .iter()
-            .take(most)
+            .take(len_max)
             .take_while(|byte| byte.is_ascii_digit())
             .count();
-        let (digits, rest) = self.0.split_at(count);
-        (count >= least).then(|| {
-            self.0 = rest;
-            digits
-                .iter()
-                .fold(0, |value, digit| value * 10 + u32::from(digit - b'0'))
-        })
+        let (digits, rest) = self.rest.split_at(len);
+        if len < len_min {
+            return None;
+        }
+        self.rest = rest;
+        let mut value = 0;
+        for digit in digits {
+            value = value * 10 + u32::from(digit - b'0');
+        }
+        Some(value)
     }
 
-    /// The digits after a decimal mark, as nanoseconds. What is finer sets the lowest bit, so that it is not overlooked.
+    /// Reads the digits after a decimal mark as nanoseconds.
+    ///
+    /// Anything finer sets the lowest bit, so that the caller still sees that it would lose digits.
     pub fn fraction(&mut self) -> Option<u32> {
-        let before = self.0.len();
+        let len_before = self.rest.len();
         let value = self.digits(1, 9)?;
-        let mut nanos = value * 10u32.pow(9 - (before - self.0.len()) as u32);
+        let digit_count = (len_before - self.rest.len()) as u32;
+        let mut nanos = value * 10u32.pow(9 - digit_count);
         while let Some(digit) = self.eat_if(|byte| byte.is_ascii_digit()) {
             nanos |= u32::from(digit != b'0');
         }
         Some(nanos)
     }
 
-    /// Which of `words` comes next, in any case.
-    pub fn word(&mut self, words: &[&str]) -> Option<u32> {
-        let starts = |word: &&str| {
-            self.0
+    /// Reads one of `words`, in upper or lower case, and returns its index.
+    pub fn one_of(&mut self, words: &[&str]) -> Option<u32> {
+        let comes_next = |word: &&str| {
+            self.rest
                 .get(..word.len())
-                .is_some_and(|w| w.eq_ignore_ascii_case(word.as_bytes()))
+                .is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
         };
-        let index = words.iter().position(starts)?;
-        self.0 = &self.0[words[index].len()..];
+        let index = words.iter().position(comes_next)?;
+        self.rest = &self.rest[words[index].len()..];
         Some(index as u32)
     }
 
-    /// `±hh`, `±hhmm` or `±hh:mm`, in seconds.
+    /// Reads `±hh`, `±hhmm` or `±hh:mm` as seconds east of UTC.
     pub fn offset(&mut self) -> Option<i32> {
         let sign = self.eat_if(|byte| byte == b'+' || byte == b'-')?;
         let hours = self.digits(2, 2)?;
@@ -78,7 +109,32 @@ impl Cursor<'_> {
         } else {
             self.digits(2, 2).unwrap_or(0)
         };
+        if hours >= 24 || minutes >= 60 {
+            return None;
+        }
         let seconds = (hours * 3600 + minutes * 60) as i32;
-        (hours < 24 && minutes < 60).then_some(if sign == b'-' { -seconds } else { seconds })
+        Some(if sign == b'-' { -seconds } else { seconds })
+    }
+
+    /// Reads an offset that must be the last thing in the text.
+    pub fn final_offset(&mut self) -> Option<i32> {
+        let offset = self.offset()?;
+        if !self.is_at_end() {
+            return None;
+        }
+        Some(offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_finer_than_a_nanosecond_set_the_lowest_bit() {
+        let fraction = |text: &str| TimeCursor::new(text.as_bytes()).fraction();
+        assert_eq!(fraction("5"), Some(500_000_000));
+        assert_eq!(fraction("500000000000"), Some(500_000_000));
+        assert_eq!(fraction("500000000007"), Some(500_000_001));
     }
 }

@@ -1,62 +1,88 @@
-//! Fixed-width times, which the vector kernel reads whole.
+//! Describes times of a fixed width to the vector kernel, and makes times of what it returns.
+//!
+//! The kernel checks each value against a `Template`, and gathers its digits in this order:
+//!
+//! ```text
+//! digit   0 1 2 3  4 5  6 7  8 9  10 11  12 13  14 15  16 .. 21
+//! holds   y y y y  M M  d d  H H   m  m   s  s   -  -   S ..  S
+//! ```
+//!
+//! It returns them in pairs, as numbers from 0 to 99. A digit that the layout lacks is zero.
+
+use std::ops::Range;
 
 use super::civil::{self, DAY};
+use super::standard;
 use crate::kernel::Template;
 
+/// The kernel reads a value with one load of this many bytes.
+const TEMPLATE_BYTES: usize = 32;
+/// Marks a digit that no byte of the value supplies. A vector shuffle turns it into zero.
+const NO_POSITION: u8 = 0x80;
+
+/// A way of writing times in which each digit and literal always has the same position.
 #[derive(Debug, Clone)]
-pub(crate) struct Fixed {
+pub(crate) struct FixedLayout {
     pub template: Template,
-    /// Seconds east of UTC, where the layout says.
+    /// Seconds east of UTC, if the layout ends in an offset.
     pub offset: Option<i32>,
     /// It has digits below a microsecond, which are checked to be digits and then left out.
     pub drops_nanos: bool,
 }
 
-/// One byte of a layout.
+/// What one byte of a layout holds.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Slot {
+pub(crate) enum LayoutByte {
     Literal(u8),
-    /// The next digit of `y`, `M`, `d`, `H`, `m`, `s` or, for the fraction, `S`.
+    /// The next digit of the field with this pattern letter.
     Digit(u8),
 }
 
-/// Each letter's place among the template's digits.
-const PLACES: [(u8, usize, usize); 7] = [
-    (b'y', 0, 4),
-    (b'M', 4, 6),
-    (b'd', 6, 8),
-    (b'H', 8, 10),
-    (b'm', 10, 12),
-    (b's', 12, 14),
-    (b'S', 16, 22),
-];
+/// Where the digits of a pattern letter go among those that the kernel gathers.
+fn digit_range(letter: u8) -> Option<Range<usize>> {
+    match letter {
+        b'y' => Some(0..4),
+        b'M' => Some(4..6),
+        b'd' => Some(6..8),
+        b'H' => Some(8..10),
+        b'm' => Some(10..12),
+        b's' => Some(12..14),
+        b'S' => Some(16..22),
+        _ => None,
+    }
+}
 
-impl Fixed {
-    pub fn new(slots: &[Slot], offset: Option<i32>) -> Option<Self> {
-        let len = u32::try_from(slots.len()).ok().filter(|&len| len <= 32)?;
+impl FixedLayout {
+    /// Returns `None` if the kernel cannot read the layout.
+    pub fn new(bytes: &[LayoutByte], offset: Option<i32>) -> Option<Self> {
+        if bytes.len() > TEMPLATE_BYTES {
+            return None;
+        }
+        // Past the end of the layout, any byte is accepted.
         let mut template = Template {
-            len,
-            least: [0; 32],
-            span: [0xFF; 32],
-            digits: [0x80; 24],
+            len: bytes.len() as u32,
+            least: [0; TEMPLATE_BYTES],
+            span: [0xFF; TEMPLATE_BYTES],
+            digits: [NO_POSITION; 24],
         };
         let mut drops_nanos = false;
-        for (at, &slot) in slots.iter().enumerate() {
-            (template.least[at], template.span[at]) = match slot {
-                Slot::Literal(byte) => (byte, 0),
-                Slot::Digit(letter) => {
-                    let &(_, from, to) = PLACES.iter().find(|place| place.0 == letter)?;
-                    let free = template.digits[from..to]
-                        .iter_mut()
-                        .find(|digit| **digit == 0x80);
-                    match free {
-                        Some(digit) => *digit = at as u8,
+        for (position, &byte) in bytes.iter().enumerate() {
+            match byte {
+                LayoutByte::Literal(literal) => {
+                    template.least[position] = literal;
+                    template.span[position] = 0;
+                }
+                LayoutByte::Digit(letter) => {
+                    template.least[position] = b'0';
+                    template.span[position] = 9;
+                    let digits = &mut template.digits[digit_range(letter)?];
+                    match digits.iter_mut().find(|digit| **digit == NO_POSITION) {
+                        Some(next_digit) => *next_digit = position as u8,
                         None if letter == b'S' => drops_nanos = true,
                         None => return None,
                     }
-                    (b'0', 9)
                 }
-            };
+            }
         }
         Some(Self {
             template,
@@ -65,26 +91,31 @@ impl Fixed {
         })
     }
 
-    /// The layout of ISO 8601 times that are written like `sample`.
+    /// The layout of ISO 8601 times that are written like `sample`, with the very same offset.
     pub fn iso_like(sample: &[u8]) -> Option<Self> {
         const LETTERS: &[u8] = b"yyyy-MM-ddTHH:mm:ss.";
-        let offset = super::standard::iso(sample)?.offset;
-        let offset_start = (11..sample.len())
-            .find(|&at| b"Zz+-".contains(&sample[at]))
+        const TIME_START: usize = "yyyy-MM-ddT".len();
+
+        let offset = standard::iso(sample)?.offset;
+        let offset_start = (TIME_START..sample.len())
+            .find(|&position| b"Zz+-".contains(&sample[position]))
             .unwrap_or(sample.len());
-        let slot = |(at, &byte): (usize, &u8)| {
-            if at < offset_start && byte.is_ascii_digit() {
-                Slot::Digit(*LETTERS.get(at).unwrap_or(&b'S'))
+        let mut bytes = Vec::with_capacity(sample.len());
+        for (position, &byte) in sample.iter().enumerate() {
+            if position < offset_start && byte.is_ascii_digit() {
+                let letter = *LETTERS.get(position).unwrap_or(&b'S');
+                bytes.push(LayoutByte::Digit(letter));
             } else {
-                Slot::Literal(byte)
+                bytes.push(LayoutByte::Literal(byte));
             }
-        };
-        let slots: Vec<_> = sample.iter().enumerate().map(slot).collect();
-        Self::new(&slots, offset)
+        }
+        Self::new(&bytes, offset)
     }
 }
 
-/// Turns a template's digit pairs into wall-clock microseconds. Neighbours mostly share their date, so it is kept.
+/// Turns the kernel's pairs of digits into wall-clock microseconds.
+///
+/// Neighbouring values mostly share their date, so it keeps the last date's midnight.
 pub(crate) struct WallClock {
     date: [u16; 4],
     midnight: i64,
@@ -98,15 +129,18 @@ impl WallClock {
         }
     }
 
+    /// Returns `None` if the date or the time of day does not exist.
     #[inline]
     pub fn read(&mut self, pairs: [u16; 12]) -> Option<i64> {
         let date = [pairs[0], pairs[1], pairs[2], pairs[3]];
-        let pair = |at: usize| u32::from(pairs[at]);
+        let pair = |index: usize| u32::from(pairs[index]);
         if date != self.date {
-            self.midnight = civil::days(pair(0) * 100 + pair(1), pair(2), pair(3))? * DAY;
+            let year = pair(0) * 100 + pair(1);
+            self.midnight = civil::days(year, pair(2), pair(3))? * DAY;
             self.date = date;
         }
-        let fraction = pair(8) * 10_000 + pair(9) * 100 + pair(10);
-        Some(self.midnight + civil::time_of_day(pair(4), pair(5), pair(6))? + i64::from(fraction))
+        let micros = pair(8) * 10_000 + pair(9) * 100 + pair(10);
+        let time_of_day = civil::time_of_day(pair(4), pair(5), pair(6))?;
+        Some(self.midnight + time_of_day + i64::from(micros))
     }
 }

@@ -1,36 +1,45 @@
-//! Reads timestamps and dates as a field's settings say.
+//! Reads timestamps and dates as a field's `date_format`, `locale` and `time_zone` say.
+//!
+//! The text is first parsed to a `ParsedTime`, by `standard`, `epoch` or `pattern`. A timestamp
+//! then gets its zone, while a date stays as it is written. Both must be in the years 1 to 9999.
 
 use std::sync::Arc;
 
 use super::Misfit;
 use super::civil::{self, DAY, SECOND};
-use super::epoch::{self, Unit};
-use super::fixed::Fixed;
+use super::epoch::{self, EpochUnit};
+use super::fixed::FixedLayout;
 use super::locale::Locale;
+use super::parsed_time::ParsedTime;
 use super::pattern::Pattern;
-use super::standard::{self, Reading};
+use super::standard;
 use super::zone::Zone;
 use crate::definition::Field;
 use crate::settings::{FormatType, SettingError, Settings};
 
 const UNKNOWN_FORM: Misfit =
     "is not a time that exists, in a form known without a pattern; set date_format";
-
 const DAY_FIRST: Misfit =
     "may have its day first, as this locale does; set date_format, such as \"dd/MM/yyyy HH:mm\"";
+const DOES_NOT_FIT: Misfit = "does not fit date_format in this locale, or is no time that exists";
+const TOO_FINE: Misfit =
+    "is finer than a microsecond; remove format.truncate_nanos = false to drop the last digits";
 
 #[derive(Debug, Clone)]
-enum Form {
-    Standard { is_day_first: bool },
-    Epoch(Unit),
+enum DateFormat {
+    /// No `date_format` is set, so each well-known form is tried.
+    Standard {
+        is_day_first: bool,
+    },
+    Epoch(EpochUnit),
     Pattern(Box<Pattern>),
 }
 
-impl Form {
+impl DateFormat {
     fn new(
         date_format: &str,
         locale: Option<Arc<Locale>>,
-        zone: &str,
+        zone_name: &str,
         now: i64,
     ) -> Result<Self, String> {
         if date_format.is_empty() {
@@ -38,7 +47,7 @@ impl Form {
                 is_day_first: locale.is_some_and(|locale| locale.is_day_first),
             });
         }
-        if let Some(unit) = Unit::named(date_format) {
+        if let Some(unit) = EpochUnit::named(date_format) {
             return Ok(Self::Epoch(unit));
         }
         if date_format.to_lowercase().starts_with("epoch") {
@@ -47,133 +56,143 @@ impl Form {
             );
         }
         let locale = locale.unwrap_or_else(Locale::english);
-        let pattern = Pattern::new(date_format, locale, zone, now)?;
+        let pattern = Pattern::new(date_format, locale, zone_name, now)?;
         Ok(Self::Pattern(Box::new(pattern)))
     }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct TimeReader {
-    form: Form,
+    format: DateFormat,
     pub zone: Zone,
     pub truncate_nanos: bool,
-    /// Esri writes a time as milliseconds, of any length and sign.
+    /// Every number is a count of milliseconds, whatever its length and sign, as in Esri JSON.
     counts_millis: bool,
 }
 
 impl TimeReader {
-    /// `key` is the field's place in the feed file.
+    /// `key` is the field's dotted path in the feed file, for errors.
     pub fn new(field: &Field, key: &str, settings: &Settings) -> Result<Self, SettingError> {
         let zone = Zone::of(&settings.format)?;
-        let name = Zone::name_in(&settings.format);
         let locale = Locale::of(field, key, settings)?;
-        let date_format = field
-            .date_format
-            .as_deref()
-            .or(settings.format.date_format.as_deref())
-            .map_or("", str::trim);
-        let form = Form::new(date_format, locale, name, settings.now).map_err(|why| {
-            let table = if field.date_format.is_some() {
-                key
-            } else {
-                "format"
-            };
-            SettingError::new(
-                format!("{table}.date_format"),
-                format!("`{date_format}`: {why}"),
-            )
-        })?;
+        let is_esri = settings.format.kind() == FormatType::Esrijson;
         Ok(Self {
-            form,
+            format: date_format_of(field, key, locale, settings)?,
             zone,
-            counts_millis: settings
-                .format
-                .epoch_millis
-                .unwrap_or(settings.format.kind() == FormatType::Esrijson),
+            counts_millis: settings.format.epoch_millis.unwrap_or(is_esri),
             truncate_nanos: settings.format.truncate_nanos.unwrap_or(true),
         })
     }
 
-    fn reading(&mut self, text: &[u8]) -> Result<Reading, Misfit> {
-        let reading = match &mut self.form {
-            Form::Standard { is_day_first } => {
-                let millis = || {
-                    if self.counts_millis {
-                        Unit::Millis.read(text)
-                    } else {
-                        None
-                    }
-                };
-                let known = standard::iso(text)
-                    .or_else(millis)
-                    .or_else(|| epoch::seconds_or_millis(text))
-                    .or_else(|| standard::web(text))
-                    .or_else(|| standard::go(text))
-                    .or_else(|| epoch::dotnet(text));
-                if let Some(reading) = known {
-                    return Ok(reading);
-                }
-                return match standard::month_first(text) {
-                    Some(_) if *is_day_first => Err(DAY_FIRST),
-                    reading => reading.ok_or(UNKNOWN_FORM),
-                };
+    fn parse(&mut self, text: &[u8]) -> Result<ParsedTime, Misfit> {
+        let parsed = match &mut self.format {
+            DateFormat::Standard { is_day_first } => {
+                return parse_standard(text, self.counts_millis, *is_day_first);
             }
-            Form::Epoch(unit) => unit.read(text),
-            Form::Pattern(pattern) => pattern.read(text),
+            DateFormat::Epoch(unit) => unit.read(text),
+            DateFormat::Pattern(pattern) => pattern.read(text),
         };
-        let iso = || standard::iso(text).filter(|_| text.get(10) == Some(&b'T'));
-        reading
-            .or_else(iso)
-            .ok_or("does not fit date_format in this locale, or is no time that exists")
+        if let Some(time) = parsed {
+            return Ok(time);
+        }
+        // ISO 8601 with its `T` can mean only one thing, so it is read under any `date_format`.
+        if text.get("yyyy-MM-dd".len()) != Some(&b'T') {
+            return Err(DOES_NOT_FIT);
+        }
+        standard::iso(text).ok_or(DOES_NOT_FIT)
     }
 
     /// The layout that values like `sample` have, if the vector kernel can read it.
-    pub fn fixed(&mut self, sample: &[u8]) -> Option<Fixed> {
-        let fixed = match &mut self.form {
-            Form::Standard { .. } => Fixed::iso_like(sample),
-            Form::Epoch(_) => None,
-            Form::Pattern(pattern) => pattern.fixed(sample),
+    pub fn fixed(&mut self, sample: &[u8]) -> Option<FixedLayout> {
+        let layout = match &mut self.format {
+            DateFormat::Standard { .. } => FixedLayout::iso_like(sample)?,
+            DateFormat::Epoch(_) => return None,
+            DateFormat::Pattern(pattern) => pattern.fixed_layout(sample)?,
         };
-        fixed.filter(|fixed| self.truncate_nanos || !fixed.drops_nanos)
+        if layout.drops_nanos && !self.truncate_nanos {
+            return None;
+        }
+        Some(layout)
     }
 
     /// The microseconds in one unit, if times are counts that the vector kernel can read.
     pub fn epoch_unit(&self) -> Option<i64> {
-        match self.form {
-            Form::Epoch(unit) => unit.micros(),
+        match self.format {
+            DateFormat::Epoch(unit) => unit.micros(),
             _ => None,
         }
     }
 
-    /// What is finer than a microsecond is dropped, which always gives the earlier time.
+    /// The instant in microseconds since 1970. Finer digits are dropped, which rounds down.
     pub fn timestamp(&mut self, text: &[u8]) -> Result<i64, Misfit> {
-        let reading = self.reading(text)?;
-        if reading.nanos != 0 && !self.truncate_nanos {
-            return Err(
-                "is finer than a microsecond; remove format.truncate_nanos = false to drop the last digits",
-            );
+        let time = self.parse(text)?;
+        if time.nanos != 0 && !self.truncate_nanos {
+            return Err(TOO_FINE);
         }
-        let instant = match reading.offset {
-            Some(offset) => reading.local.saturating_sub(i64::from(offset) * SECOND),
+        let instant = match time.offset {
+            Some(offset) => time.local.saturating_sub(i64::from(offset) * SECOND),
             None => self
                 .zone
-                .instant(reading.local)
+                .instant(time.local)
                 .ok_or("is a time that the clocks skip in this time_zone")?,
         };
-        in_range(instant)
+        check_range(instant)
     }
 
-    /// The date as it is written, whatever the zone.
+    /// The date as it is written, whatever the zone, in days since 1970.
     pub fn date(&mut self, text: &[u8]) -> Result<i32, Misfit> {
-        let reading = self.reading(text)?;
-        if reading.local % DAY != 0 || reading.nanos != 0 {
+        let time = self.parse(text)?;
+        if time.local % DAY != 0 || time.nanos != 0 {
             return Err("has a time of day, which a date would lose; use the type timestamp");
         }
-        Ok((in_range(reading.local)? / DAY) as i32)
+        Ok((check_range(time.local)? / DAY) as i32)
     }
 }
 
-fn in_range(micros: i64) -> Result<i64, Misfit> {
+/// The field's own `date_format`, or else the feed's.
+fn date_format_of(
+    field: &Field,
+    field_key: &str,
+    locale: Option<Arc<Locale>>,
+    settings: &Settings,
+) -> Result<DateFormat, SettingError> {
+    let own = field.date_format.as_deref();
+    let stated = own.or(settings.format.date_format.as_deref());
+    let text = stated.unwrap_or_default().trim();
+    let zone_name = Zone::name_in(&settings.format);
+    DateFormat::new(text, locale, zone_name, settings.now).map_err(|why| {
+        let table = if own.is_some() { field_key } else { "format" };
+        SettingError::new(format!("{table}.date_format"), format!("`{text}`: {why}"))
+    })
+}
+
+/// Tries each form that needs no pattern.
+fn parse_standard(
+    text: &[u8],
+    counts_millis: bool,
+    is_day_first: bool,
+) -> Result<ParsedTime, Misfit> {
+    if let Some(time) = standard::iso(text) {
+        return Ok(time);
+    }
+    if counts_millis && let Some(time) = EpochUnit::Millis.read(text) {
+        return Ok(time);
+    }
+    let unambiguous = epoch::seconds_or_millis(text)
+        .or_else(|| standard::weekday_first(text))
+        .or_else(|| standard::go(text))
+        .or_else(|| epoch::dotnet(text));
+    if let Some(time) = unambiguous {
+        return Ok(time);
+    }
+    let time = standard::month_first(text).ok_or(UNKNOWN_FORM)?;
+    if is_day_first {
+        return Err(DAY_FIRST);
+    }
+    Ok(time)
+}
+
+fn check_range(micros: i64) -> Result<i64, Misfit> {
     if !civil::RANGE.contains(&micros) {
         return Err("is outside the years 1 to 9999; check date_format");
     }

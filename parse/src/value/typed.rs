@@ -1,4 +1,7 @@
-//! A value that comes with a type of its own, as those of binary formats do.
+//! Holds a value that comes with a type of its own, as those of Avro and Kura do.
+//!
+//! A column that has another type converts the value's text. So that text is written here, and all
+//! formats share one set of rules for values.
 
 use std::io::Write;
 
@@ -32,7 +35,7 @@ pub(crate) enum Value<'a> {
 pub(crate) struct Time {
     pub count: i64,
     pub nanos_per_unit: i64,
-    /// It is a wall clock's time, in no zone.
+    /// It is a wall-clock time, to which the feed's zone has yet to be applied.
     pub is_local: bool,
 }
 
@@ -40,18 +43,23 @@ impl Time {
     /// The microseconds and the nanoseconds beyond them, if it is in the years 1 to 9999.
     #[inline]
     pub fn micros(self) -> Option<(i64, u32)> {
-        let (micros, nanos) = if self.nanos_per_unit == 1 {
-            (self.count.div_euclid(1000), self.count.rem_euclid(1000))
+        let micros;
+        let nanos;
+        if self.nanos_per_unit == 1 {
+            micros = self.count.div_euclid(1000);
+            nanos = self.count.rem_euclid(1000) as u32;
         } else {
-            (self.count.checked_mul(self.nanos_per_unit / 1000)?, 0)
-        };
-        civil::RANGE
-            .contains(&micros)
-            .then_some((micros, nanos as u32))
+            micros = self.count.checked_mul(self.nanos_per_unit / 1000)?;
+            nanos = 0;
+        }
+        if !civil::RANGE.contains(&micros) {
+            return None;
+        }
+        Some((micros, nanos))
     }
 }
 
-/// The midnight of a day in the years 1 to 9999, in microseconds.
+/// The start of a day since 1970 in microseconds, if it is in the years 1 to 9999.
 #[inline]
 pub(crate) fn midnight(days: i32) -> Option<i64> {
     i64::from(days)
@@ -71,15 +79,15 @@ impl Value<'_> {
     /// Appends the value as a string field holds it. Bytes are Base64, and times ISO 8601.
     pub fn write_text(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Boolean(value) => display(value, out),
-            Self::Integer(value) => number(value, out),
-            Self::Float(value) => number(value, out),
-            Self::Double(value) => number(value, out),
-            Self::Decimal { unscaled, scale } => decimal(unscaled, scale.into(), out),
+            Self::Boolean(value) => write_display(value, out),
+            Self::Integer(value) => write_number(value, out),
+            Self::Float(value) => write_number(value, out),
+            Self::Double(value) => write_number(value, out),
+            Self::Decimal { unscaled, scale } => write_decimal(unscaled, scale.into(), out),
             Self::Digits(text) | Self::Text(text) => out.extend_from_slice(text),
-            Self::Bytes(bytes) => display(BASE64_STANDARD.encode(bytes), out),
-            Self::Date(days) => date(days, out),
-            Self::Time(value) => time(value, out),
+            Self::Bytes(bytes) => write_display(BASE64_STANDARD.encode(bytes), out),
+            Self::Date(days) => write_date(days, out),
+            Self::Time(value) => write_time(value, out),
         }
     }
 
@@ -97,11 +105,11 @@ impl Value<'_> {
     }
 }
 
-fn display(value: impl std::fmt::Display, out: &mut Vec<u8>) {
+fn write_display(value: impl std::fmt::Display, out: &mut Vec<u8>) {
     write!(out, "{value}").expect("a vector takes any bytes");
 }
 
-fn number(value: impl lexical_core::ToLexical, out: &mut Vec<u8>) {
+fn write_number(value: impl lexical_core::ToLexical, out: &mut Vec<u8>) {
     match &*lexical_core::write(value, &mut [0; 64]) {
         b"inf" => out.extend_from_slice(b"Infinity"),
         b"-inf" => out.extend_from_slice(b"-Infinity"),
@@ -109,42 +117,45 @@ fn number(value: impl lexical_core::ToLexical, out: &mut Vec<u8>) {
     }
 }
 
-fn decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
+fn write_decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
     let sign = if unscaled < 0 { "-" } else { "" };
     let digits = unscaled.unsigned_abs();
+    // Padding leaves at least one digit before the decimal point.
     let width = scale + 1;
-    display(format_args!("{sign}{digits:0width$}"), out);
+    write_display(format_args!("{sign}{digits:0width$}"), out);
     if scale > 0 {
         out.insert(out.len() - scale, b'.');
     }
 }
 
-/// What is outside the calendar is written so that no reader takes it for a date.
-fn date(days: i32, out: &mut Vec<u8>) {
+/// A day outside the years 1 to 9999 is written so that no parser takes it for a date.
+fn write_date(days: i32, out: &mut Vec<u8>) {
     if midnight(days).is_none() {
-        return display(format_args!("{days} days after 1970"), out);
+        write_display(format_args!("{days} days after 1970"), out);
+        return;
     }
     let (year, month, day) = civil::date(days.into());
-    display(format_args!("{year:04}-{month:02}-{day:02}"), out);
+    write_display(format_args!("{year:04}-{month:02}-{day:02}"), out);
 }
 
-fn time(time: Time, out: &mut Vec<u8>) {
+fn write_time(time: Time, out: &mut Vec<u8>) {
     let Some((micros, nanos)) = time.micros() else {
         let nanos = i128::from(time.count) * i128::from(time.nanos_per_unit);
-        return display(format_args!("{nanos} ns after 1970"), out);
+        write_display(format_args!("{nanos} ns after 1970"), out);
+        return;
     };
-    date(micros.div_euclid(DAY) as i32, out);
+    write_date(micros.div_euclid(DAY) as i32, out);
     let seconds = micros.rem_euclid(DAY) / SECOND;
     let hour = seconds / 3600;
     let minute = seconds / 60 % 60;
     let second = seconds % 60;
     let fraction = micros.rem_euclid(SECOND);
-    display(
+    write_display(
         format_args!("T{hour:02}:{minute:02}:{second:02}.{fraction:06}"),
         out,
     );
     if nanos != 0 {
-        display(format_args!("{nanos:03}"), out);
+        write_display(format_args!("{nanos:03}"), out);
     }
     if !time.is_local {
         out.push(b'Z');

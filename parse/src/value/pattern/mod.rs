@@ -1,80 +1,38 @@
-//! `java.text.SimpleDateFormat` patterns, compiled once.
+//! Reads times by the patterns of `java.text.SimpleDateFormat`, such as `dd/MM/yyyy HH:mm`.
+//!
+//! A pattern is split into tokens once, and checked for common mistakes. For each text, `read`
+//! then collects the value of each field, and `resolve` makes one time of them. Nothing rolls
+//! over: a time that does not exist, or whose fields contradict each other, is refused.
 
+mod letters;
+mod mistakes;
+mod names;
+mod offset;
 mod read;
 mod resolve;
-mod traps;
+mod token;
+mod zone_names;
 
 use std::sync::Arc;
 
-pub(super) use self::read::starts_with_name;
+use self::letters::{DAY_IN_MONTH, ISO_ZONE, MILLISECOND, MONTH, RFC_822_ZONE, YEAR};
+use self::token::{Token, tokenize};
+use self::zone_names::ZoneNameReader;
 use super::civil::{self, DAY, SECOND};
-use super::fixed::{Fixed, Slot};
+use super::fixed::{FixedLayout, LayoutByte};
 use super::locale::Locale;
-use super::zone::NamedZones;
-
-const LETTERS: &str = "GyYMLwWDdFEuaHkKhmsSzZX";
-
-#[derive(Debug, Clone, PartialEq)]
-enum Token {
-    Literal(String),
-    Field { letter: u8, count: usize },
-}
-
-impl Token {
-    fn is_numeric(&self) -> bool {
-        match *self {
-            Self::Field {
-                letter: b'M' | b'L',
-                count,
-            } => count <= 2,
-            Self::Field { letter, .. } => !b"GEazZX".contains(&letter),
-            Self::Literal(_) => false,
-        }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Pattern {
     tokens: Vec<Token>,
     locale: Arc<Locale>,
-    zones: NamedZones,
+    zone_names: ZoneNameReader,
     /// The first instant that a two-digit year can mean, in microseconds.
     century_start: i64,
 }
 
-fn tokens(pattern: &str) -> Result<Vec<Token>, String> {
-    let mut tokens = Vec::new();
-    let mut is_quoted = false;
-    let mut characters = pattern.chars().peekable();
-    while let Some(character) = characters.next() {
-        if character == '\'' && characters.next_if_eq(&'\'').is_none() {
-            is_quoted = !is_quoted;
-        } else if is_quoted || !character.is_ascii_alphabetic() {
-            match tokens.last_mut() {
-                Some(Token::Literal(text)) => text.push(character),
-                _ => tokens.push(Token::Literal(character.into())),
-            }
-        } else if LETTERS.contains(character) {
-            let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&character)).count();
-            tokens.push(Token::Field {
-                letter: character as u8,
-                count,
-            });
-        } else {
-            return Err(format!(
-                "`{character}` is no pattern letter; if it is text, quote it as '{character}'"
-            ));
-        }
-    }
-    if is_quoted {
-        Err("a quote is never closed; write '' for an apostrophe".into())
-    } else {
-        Ok(tokens)
-    }
-}
-
 impl Pattern {
-    /// `now` is in Unix seconds.
+    /// `zone_name` is the feed's `time_zone`, and `now` is in Unix seconds.
     pub fn new(
         pattern: &str,
         locale: Arc<Locale>,
@@ -87,60 +45,80 @@ impl Pattern {
                     .into(),
             );
         }
-        let tokens = tokens(pattern.trim())?;
-        traps::check(&tokens)?;
-        let (year, month, day) = civil::date(now.div_euclid(86_400));
-        let first_day =
-            civil::days(year.saturating_sub(80), month, 1).unwrap_or(0) + i64::from(day) - 1;
-        let century_start = first_day * DAY + now.rem_euclid(86_400) * SECOND;
+        let tokens = tokenize(pattern.trim())?;
+        mistakes::check(&tokens)?;
         Ok(Self {
             tokens,
             locale,
-            zones: NamedZones::new(zone_name),
-            century_start,
+            zone_names: ZoneNameReader::new(zone_name),
+            century_start: century_start(now),
         })
     }
 
-    fn is_fraction(&self, index: usize) -> bool {
-        matches!(self.tokens[..index].last(), Some(Token::Literal(text)) if text.ends_with(['.', ',']))
+    fn follows_decimal_mark(&self, index: usize) -> bool {
+        match self.tokens[..index].last() {
+            Some(Token::Literal(text)) => text.ends_with(['.', ',']),
+            _ => false,
+        }
     }
 
-    /// The layout of values like `sample`, if every field has a fixed width. A closing offset must be the sample's.
-    pub fn fixed(&mut self, sample: &[u8]) -> Option<Fixed> {
-        let mut slots = Vec::new();
-        let mut seen = Vec::new();
+    /// The layout of values like `sample`, if every field has a fixed width.
+    ///
+    /// An offset at the end becomes literal text, so only values with the sample's offset match.
+    pub fn fixed_layout(&mut self, sample: &[u8]) -> Option<FixedLayout> {
+        let mut bytes = Vec::new();
+        let mut seen_letters = Vec::new();
         let mut offset = None;
         for index in 0..self.tokens.len() {
+            let is_last = index + 1 == self.tokens.len();
             match self.tokens[index] {
-                Token::Literal(ref text) if !text.contains(char::is_numeric) => {
-                    slots.extend(text.bytes().map(Slot::Literal));
+                Token::Literal(ref text) => {
+                    if text.contains(char::is_numeric) {
+                        return None;
+                    }
+                    bytes.extend(text.bytes().map(LayoutByte::Literal));
                 }
                 Token::Field {
-                    letter: b'X' | b'Z',
+                    letter: ISO_ZONE | RFC_822_ZONE,
                     ..
-                } if index + 1 == self.tokens.len() => {
-                    let suffix = sample
-                        .get(slots.len()..)
-                        .filter(|rest| matches!(rest, [b'Z'] | [b'+' | b'-', ..]))?;
-                    slots.extend(suffix.iter().copied().map(Slot::Literal));
+                } if is_last => {
+                    let offset_text = sample.get(bytes.len()..)?;
+                    if !matches!(offset_text, [b'Z'] | [b'+' | b'-', ..]) {
+                        return None;
+                    }
+                    bytes.extend(offset_text.iter().copied().map(LayoutByte::Literal));
                     offset = Some(self.read(sample)?.offset?);
                 }
-                Token::Field { letter, count } if !seen.contains(&letter) => {
-                    let has_width = match letter {
-                        b'y' => count == 4 && self.locale.year_offset == 0,
-                        b'S' => count == 3 || self.is_fraction(index),
+                Token::Field { letter, count } => {
+                    let has_fixed_width = match letter {
+                        YEAR => count == 4 && self.locale.year_offset == 0,
+                        MILLISECOND => count == 3 || self.follows_decimal_mark(index),
                         _ => count == 2,
                     };
-                    has_width
-                        .then(|| slots.extend(std::iter::repeat_n(Slot::Digit(letter), count)))?;
-                    seen.push(letter);
+                    if !has_fixed_width || seen_letters.contains(&letter) {
+                        return None;
+                    }
+                    bytes.extend(std::iter::repeat_n(LayoutByte::Digit(letter), count));
+                    seen_letters.push(letter);
                 }
-                _ => return None,
             }
         }
-        b"yMd"
+        let has_whole_date = [YEAR, MONTH, DAY_IN_MONTH]
             .iter()
-            .all(|letter| seen.contains(letter))
-            .then(|| Fixed::new(&slots, offset))?
+            .all(|letter| seen_letters.contains(letter));
+        if !has_whole_date {
+            return None;
+        }
+        FixedLayout::new(&bytes, offset)
     }
+}
+
+/// As in Java, a two-digit year lies in the century that starts 80 years before `now`.
+fn century_start(now: i64) -> i64 {
+    const SECONDS_PER_DAY: i64 = DAY / SECOND;
+    let (year, month, day) = civil::date(now.div_euclid(SECONDS_PER_DAY));
+    // The day is added afterwards, since that year may have no 29 February.
+    let first_of_month = civil::days(year.saturating_sub(80), month, 1).unwrap_or(0);
+    let first_day = first_of_month + i64::from(day) - 1;
+    first_day * DAY + now.rem_euclid(SECONDS_PER_DAY) * SECOND
 }
