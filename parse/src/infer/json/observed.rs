@@ -1,0 +1,127 @@
+//! Collects the values that each member has in the sampled records.
+//!
+//! The result is a tree that has the shape of all records laid over each other.
+
+use std::collections::HashMap;
+
+use crate::format::json::scanner::{ScanError, ScanResult, Scanner};
+use crate::infer::classifier::Classifier;
+use crate::infer::sample::SAMPLE_RECORDS;
+use crate::value::number::Number;
+
+/// How many strings, and how many numbers, are kept of one member.
+const KEPT_VALUES_MAX: usize = 10 * SAMPLE_RECORDS;
+
+/// An object is taken for a geometry only if it has one of these keys. One with only x and y is
+/// more often a position in some other sense.
+const GEOMETRY_KEYS: [&str; 7] = [
+    "\"coordinates\"",
+    "\"geometries\"",
+    "\"spatialReference\"",
+    "\"paths\"",
+    "\"rings\"",
+    "\"wkb\"",
+    "\"srid\"",
+];
+
+/// The values of one member, or of the items of one member's arrays. Nulls are left out.
+#[derive(Default)]
+pub(super) struct Observed {
+    pub strings: Vec<String>,
+    pub numbers: Vec<String>,
+    pub boolean_count: usize,
+    pub object_count: usize,
+    /// How many of the objects are geometries.
+    pub geometry_count: usize,
+    /// The members of the objects, in the order in which they first appeared.
+    pub members: Vec<ObservedMember>,
+    member_indexes: HashMap<String, usize>,
+    pub array_count: usize,
+    /// The items of all the arrays together.
+    pub items: Option<Box<Observed>>,
+}
+
+pub(super) struct ObservedMember {
+    pub name: String,
+    pub values: Observed,
+}
+
+pub(super) struct Observer<'a> {
+    classifier: &'a Classifier<'a>,
+    /// How many different members it has met, at all levels. `limits.fields` bounds this.
+    member_count: usize,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(classifier: &'a Classifier<'a>) -> Self {
+        Self {
+            classifier,
+            member_count: 0,
+        }
+    }
+
+    /// Reads the scanner's next value, and adds it to `observed`.
+    pub fn add_value(&mut self, scanner: &mut Scanner, observed: &mut Observed) -> ScanResult {
+        match scanner.peek()? {
+            b'{' => self.add_object(scanner, observed)?,
+            b'[' => {
+                observed.array_count += 1;
+                scanner.each(b']', |scanner| {
+                    self.add_value(scanner, observed.items.get_or_insert_default())
+                })?;
+            }
+            b'"' => {
+                let quoted = scanner.string()?;
+                if observed.strings.len() < KEPT_VALUES_MAX
+                    && let Some(text) = scanner.text_of(&quoted)
+                {
+                    observed.strings.push(text);
+                }
+            }
+            b't' | b'f' => {
+                scanner.value()?;
+                observed.boolean_count += 1;
+            }
+            _ => {
+                let text = &scanner.text[scanner.value()?];
+                if observed.numbers.len() < KEPT_VALUES_MAX && f64::parse(text).is_ok() {
+                    let number = String::from_utf8_lossy(text).into_owned();
+                    observed.numbers.push(number);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_object(&mut self, scanner: &mut Scanner, observed: &mut Observed) -> ScanResult {
+        let mut lookahead = *scanner;
+        let text = String::from_utf8_lossy(&scanner.text[lookahead.value()?]);
+        let has_geometry_key = GEOMETRY_KEYS.iter().any(|key| text.contains(key));
+        if has_geometry_key && self.classifier.is_geometry(&text) {
+            observed.geometry_count += 1;
+        }
+        observed.object_count += 1;
+        scanner.each(b'}', |scanner| {
+            let index = self.member_index(scanner.name()?, observed)?;
+            self.add_value(scanner, &mut observed.members[index].values)
+        })
+    }
+
+    /// Adds the member if it is new.
+    fn member_index(&mut self, name: String, object: &mut Observed) -> ScanResult<usize> {
+        if let Some(&index) = object.member_indexes.get(&name) {
+            return Ok(index);
+        }
+        if self.member_count >= self.classifier.settings.limits.fields {
+            return Err(ScanError::TooManyValues);
+        }
+        self.member_count += 1;
+        let index = object.members.len();
+        object.member_indexes.insert(name.clone(), index);
+        object.members.push(ObservedMember {
+            name,
+            values: Observed::default(),
+        });
+        Ok(index)
+    }
+}

@@ -1,0 +1,73 @@
+//! Finds the records in sampled JSON messages.
+//!
+//! A real decoder does that, so that inference sees the same records as the feed will, whether
+//! they stand in arrays, under `format.root` or in feature collections.
+
+use crate::decoder::Decoder;
+use crate::definition::{Definition, Field, Type};
+use crate::format::json::scanner::{ScanError, ScanResult};
+use crate::infer::sample::SAMPLE_RECORDS;
+use crate::settings::{Format, SettingError, Settings};
+use crate::slab::Slab;
+
+/// Calls `visit` with the text of each of the first records, and returns how many there were.
+pub(super) fn visit_records(
+    settings: &Settings,
+    texts: &[Vec<u8>],
+    mut visit: impl FnMut(&[u8]) -> ScanResult,
+) -> Result<usize, SettingError> {
+    let mut decoder = decoder_for_any_record(settings)?;
+    let mut slab = Slab::default();
+    for text in texts {
+        slab.push(&text[..text.len().min(settings.limits.message_bytes)]);
+    }
+
+    let mut record_count = 0;
+    let mut first_reject = None;
+    let outcome = decoder.decode(&mut slab, |decoded| {
+        if first_reject.is_none() {
+            first_reject = decoded.rejects().next();
+        }
+        for &origin in decoded.origins.iter().take(SAMPLE_RECORDS - record_count) {
+            visit(&decoded.raw(origin))?;
+            record_count += 1;
+        }
+        if record_count == SAMPLE_RECORDS {
+            // An error is the only way to stop the decoder early. It is ignored below.
+            return Err(ScanError::RanOut);
+        }
+        Ok(())
+    });
+
+    if outcome == Err(ScanError::TooManyValues) {
+        let message = "the records have more members than this";
+        return Err(SettingError::new("limits.fields", message));
+    }
+    if record_count == 0
+        && let Some(reject) = first_reject
+    {
+        let message = format!("no record can be read: {}", reject.fault.reason);
+        return Err(SettingError::new("format", message));
+    }
+    Ok(record_count)
+}
+
+fn decoder_for_any_record(settings: &Settings) -> Result<Decoder, SettingError> {
+    let format = Format {
+        kind: settings.format.kind,
+        root: settings.format.root.clone(),
+        ..Format::default()
+    };
+    // A string holds any value, and under this name it keeps a feature's shape from being checked.
+    let definition = Definition {
+        fields: vec![Field::new("geometry", Type::String)],
+        ..Definition::default()
+    };
+    Decoder::new(&Settings {
+        format,
+        definition,
+        limits: settings.limits,
+        takes_any_record: true,
+        ..Settings::default()
+    })
+}

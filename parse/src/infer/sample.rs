@@ -1,0 +1,91 @@
+//! Holds the messages that inference looks at, and recognises their format by their first bytes.
+
+use std::sync::Arc;
+
+use crate::avro;
+use crate::settings::{Format, FormatType};
+use crate::transcode::{BYTE_ORDER_MARK, Charset};
+
+/// How many records inference looks at.
+pub const SAMPLE_RECORDS: usize = 1000;
+
+/// One message of a sample.
+pub struct Sampled {
+    pub bytes: Vec<u8>,
+    /// It is the first of its file or partition, where a header may stand.
+    pub is_first: bool,
+    /// `bytes` is only the start of the message.
+    pub is_cut: bool,
+}
+
+#[derive(Default)]
+pub struct Sample {
+    pub messages: Vec<Sampled>,
+    /// More records of the same kind will follow, as on a topic.
+    pub is_stream: bool,
+    /// The registry's schemas that the messages were written with, oldest first.
+    pub schemas: Vec<Arc<avro::Schema>>,
+}
+
+impl Sampled {
+    /// The message in UTF-8, without a byte order mark.
+    fn text(&self, charset: Charset) -> Vec<u8> {
+        let mut text = Vec::new();
+        charset
+            .of(&self.bytes)
+            .decode(&self.bytes, !self.is_cut, &mut text);
+        if text.starts_with(BYTE_ORDER_MARK) {
+            text.drain(..BYTE_ORDER_MARK.len());
+        }
+        text
+    }
+}
+
+impl Sample {
+    /// Each message in UTF-8.
+    pub(super) fn texts(&self, charset: Charset) -> Vec<Vec<u8>> {
+        self.messages
+            .iter()
+            .map(|message| message.text(charset))
+            .collect()
+    }
+
+    /// Whether this many records say too little about those that will follow.
+    pub(super) fn is_small(&self, record_count: usize) -> bool {
+        self.is_stream && record_count < 100
+    }
+}
+
+/// The format that a sample shows by its first bytes, unless that is delimited text.
+pub fn format_of(sample: &Sample) -> Option<FormatType> {
+    let first = sample
+        .messages
+        .iter()
+        .find(|message| !message.bytes.is_empty())?;
+    if first.bytes.starts_with(avro::CONTAINER_MAGIC) {
+        return Some(FormatType::Avro);
+    }
+    let charset = Charset::new(&Format::default()).ok()?;
+    json_format_of(&first.text(charset))
+}
+
+fn json_format_of(text: &[u8]) -> Option<FormatType> {
+    let compact_start: Vec<_> = text
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .take(4096)
+        .collect();
+    if !matches!(compact_start[..], [b'{', b'"', ..] | [b'[', b'{', ..]) {
+        return None;
+    }
+    let has = |words: &str| memchr::memmem::find(&compact_start, words.as_bytes()).is_some();
+    if has(r#""type":"Feature"#) {
+        return Some(FormatType::Geojson);
+    }
+    let has_esri_feature = has(r#""attributes":{"#) && has(r#""geometry":"#);
+    if has_esri_feature || has("esriFieldType") {
+        return Some(FormatType::Esrijson);
+    }
+    Some(FormatType::Json)
+}

@@ -1,0 +1,89 @@
+//! Takes the fields from a schema, where the format or its messages have one.
+
+use std::collections::HashSet;
+
+use super::Sample;
+use crate::definition::{Field, Type};
+use crate::settings::{Format, FormatType, SettingError};
+use crate::{avro, ddl, kura};
+
+const NO_AVRO_SCHEMA: &str =
+    "Avro messages need their schema; for a registry's, set format.type = \"avro_from_registry\"";
+
+/// The fields of a format that has them without any sample.
+pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
+    if let Some(schema) = &format.schema {
+        let fields = if format.kind().is_avro() {
+            avro::Schema::parse(schema, &[])?.fields(&format.root_path())?
+        } else {
+            ddl::fields(schema)?
+        };
+        return Ok(Some(fields));
+    }
+    Ok(match format.kind() {
+        FormatType::Text => Some(vec![Field::new("value", Type::String)]),
+        FormatType::Binary => Some(vec![Field::new("value", Type::Binary)]),
+        FormatType::Kura => Some(kura::fields()),
+        _ => None,
+    })
+}
+
+/// The fields of the sample's last schema, and after them those that only earlier ones have.
+pub(super) fn avro_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>, SettingError> {
+    let schemas = fields_of_each_schema(format, sample)?;
+    // A schema that lacks `format.root` is left out, unless all of them lack it.
+    if let Some(Err(why)) = schemas.first()
+        && schemas.iter().all(Result::is_err)
+    {
+        return Err(SettingError::new("format.root", why));
+    }
+
+    let mut fields = Vec::new();
+    let mut known_names = HashSet::new();
+    for schema_fields in schemas.into_iter().rev().flatten() {
+        for mut field in schema_fields {
+            let is_new = known_names.insert(field.name.clone());
+            // An alias is the name that an earlier schema has for the same field.
+            known_names.extend(field.aliases.iter().flatten().cloned());
+            if is_new {
+                clear_reader_types(&mut field);
+                fields.push(field);
+            }
+        }
+    }
+    Ok(fields)
+}
+
+/// The schemas are the registry's, or else those in the headers of container files.
+fn fields_of_each_schema(
+    format: &Format,
+    sample: &Sample,
+) -> Result<Vec<Result<Vec<Field>, String>>, SettingError> {
+    let root = format.root_path();
+    let mut schemas = Vec::new();
+    for schema in &sample.schemas {
+        schemas.push(schema.fields(&root));
+    }
+    if schemas.is_empty() {
+        for message in &sample.messages {
+            let header = avro::Header::read(&message.bytes)
+                .map_err(|_| SettingError::new("format.schema", NO_AVRO_SCHEMA))?;
+            schemas.push(header.schema.fields(&root));
+        }
+    }
+    Ok(schemas)
+}
+
+/// A saved definition has no reader's schema, and an inferred one must read data in the same way.
+fn clear_reader_types(field: &mut Field) {
+    field.reader_type = None;
+    let mut kind = &mut field.kind;
+    while let Type::List(inner) | Type::Map(inner) = kind {
+        kind = inner;
+    }
+    if let Type::Struct(members) = kind {
+        for member in members {
+            clear_reader_types(member);
+        }
+    }
+}
