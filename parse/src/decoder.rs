@@ -18,7 +18,7 @@ use crate::column::table::{NO_CONTEXT, Origin, Skipped, Table};
 use crate::decoded::{Decoded, Source};
 use crate::definition::{Field, Type};
 use crate::format::{self, AnyReader, Cursor, Progress};
-use crate::geometry::Locate;
+use crate::geometry::GeometryColumns;
 use crate::kernel::Kernel;
 use crate::metadata;
 use crate::needs::{Need, needs};
@@ -35,7 +35,7 @@ pub struct Decoder {
     schema: SchemaRef,
     reader: AnyReader,
     table: Table,
-    locate: Locate,
+    geometry: GeometryColumns,
     pub(crate) charset: Charset,
     limits: Limits,
     needs: Vec<Need>,
@@ -67,12 +67,12 @@ impl Decoder {
             fields.push(metadata::with_tag(arrow_field, field.tag));
             columns.push(column);
         }
-        let locate = Locate::new(settings, &mut fields)?;
+        let geometry = GeometryColumns::new(settings, &mut fields)?;
         Ok(Self {
             schema: Arc::new(Schema::new(fields)),
             reader: format::reader(settings, kernel)?,
             table: Table::new(columns),
-            locate,
+            geometry,
             charset: Charset::new(&settings.format)?,
             limits: settings.limits,
             needs: needs(settings),
@@ -221,7 +221,7 @@ impl Decoder {
     ) -> Decoded<'a> {
         let table = &mut self.table;
         let mut arrays: Vec<ArrayRef> = table.columns.iter_mut().map(Column::finish).collect();
-        self.locate.apply(&mut arrays, &mut table.faults);
+        self.geometry.apply(&mut arrays, &mut table.faults);
         let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays)
             .expect("columns follow the schema");
         // Skipped records are reported once, with the slab's last batch.

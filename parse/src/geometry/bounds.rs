@@ -1,4 +1,4 @@
-//! The box around some places.
+//! Computes bounding boxes in x and y. A box includes its edges.
 
 use super::Position;
 
@@ -13,14 +13,16 @@ impl Bounds {
         Self::around(positions.iter().map(|&[x, y, _]| [x, y]))
     }
 
-    pub fn around(places: impl Iterator<Item = [f64; 2]>) -> Self {
+    pub fn around(points: impl Iterator<Item = [f64; 2]>) -> Self {
         let mut bounds = Self {
             min: [f64::INFINITY; 2],
             max: [f64::NEG_INFINITY; 2],
         };
-        for place in places {
-            bounds.min = [0, 1].map(|axis| bounds.min[axis].min(place[axis]));
-            bounds.max = [0, 1].map(|axis| bounds.max[axis].max(place[axis]));
+        for point in points {
+            for (axis, coordinate) in point.into_iter().enumerate() {
+                bounds.min[axis] = bounds.min[axis].min(coordinate);
+                bounds.max[axis] = bounds.max[axis].max(coordinate);
+            }
         }
         bounds
     }
@@ -32,11 +34,11 @@ impl Bounds {
         }
     }
 
-    pub fn contains(&self, place: [f64; 2]) -> bool {
-        (0..2).all(|axis| self.min[axis] <= place[axis] && place[axis] <= self.max[axis])
+    pub fn contains(&self, point: [f64; 2]) -> bool {
+        (0..2).all(|axis| self.min[axis] <= point[axis] && point[axis] <= self.max[axis])
     }
 
-    pub fn holds(&self, other: &Self) -> bool {
+    pub fn contains_box(&self, other: &Self) -> bool {
         self.contains(other.min) && self.contains(other.max)
     }
 }

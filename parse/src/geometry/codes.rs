@@ -1,35 +1,42 @@
-//! EPSG's and Esri's codes, which share one range of numbers: the WKIDs.
+//! Looks up EPSG's and Esri's codes in PROJ's database, and caches what is needed of each.
+//!
+//! The two authorities share one range of numbers, which Esri calls well-known IDs, or WKIDs.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, RwLock};
 
-use super::proj::{self, Context, CrsKind, Object};
+use super::proj::{self, CrsKind, ProjContext, ProjObject};
 
 const WEB_MERCATOR: u32 = 3857;
-/// Some are defined on a sphere, but all are used for WGS 84's coordinates.
+/// These all become `WEB_MERCATOR`. Some are defined on a sphere, but all are used for WGS 84.
 const OLD_WEB_MERCATORS: [u32; 4] = [102_100, 102_113, 900_913, 3785];
-/// EPSG has given these a code only lately. Tables hold them as their SRID, and many a PostGIS lacks the new one.
+/// These keep Esri's code, although EPSG has lately given them one. Existing tables have it as
+/// their SRID, and many PostGIS installations lack the new code.
 const STILL_ESRI: [u32; 3] = [102_706, 104_129, 104_613];
-/// There are fewer codes than this, so a full cache is one that input has filled with numbers that are none.
+/// Numbers that are no codes are cached only up to this size, so that input cannot fill the memory.
+/// There are fewer real codes than this.
 const CACHED_MAX: usize = 50_000;
 
 #[derive(Clone, Copy)]
-pub(super) struct Code {
-    /// The code that it is written as.
+pub(super) struct CodeInfo {
+    /// The code that replaces it in the output, like Esri's `latestWkid`. Mostly it is the same.
     pub latest: u32,
     pub is_esri: bool,
     pub is_in_degrees: bool,
 }
 
-static CACHE: LazyLock<RwLock<HashMap<u32, Option<Code>>>> = LazyLock::new(RwLock::default);
+static CACHE: LazyLock<RwLock<HashMap<u32, Option<CodeInfo>>>> = LazyLock::new(RwLock::default);
 
-impl Code {
+impl CodeInfo {
     pub fn find(wkid: u32) -> Option<Self> {
-        Self::cached(wkid).unwrap_or_else(|| Self::find_in(&proj::database(), wkid))
+        if let Some(code) = Self::cached(wkid) {
+            return code;
+        }
+        Self::find_in(&proj::database(), wkid)
     }
 
-    /// For a caller that holds the database. The code is then cached, so that it can be displayed without it.
-    pub fn find_in(database: &Context, wkid: u32) -> Option<Self> {
+    /// Like `find`, for a caller that already holds the lock on the database.
+    pub fn find_in(database: &ProjContext, wkid: u32) -> Option<Self> {
         if let Some(code) = Self::cached(wkid) {
             return code;
         }
@@ -41,11 +48,12 @@ impl Code {
         code
     }
 
+    /// It is `Some(None)` for a number that is known to be no code.
     fn cached(wkid: u32) -> Option<Option<Self>> {
         CACHE.read().unwrap().get(&wkid).copied()
     }
 
-    fn of(crs: &Object, wkid: u32) -> Self {
+    fn of(crs: &ProjObject, wkid: u32) -> Self {
         let is_esri = crs.id().is_some_and(|(authority, _)| authority == "ESRI");
         let mut latest = wkid;
         if OLD_WEB_MERCATORS.contains(&wkid) {
@@ -61,16 +69,16 @@ impl Code {
     }
 }
 
-/// Only a system that has an x and a y counts. EPSG's is taken where both have the number.
-pub(super) fn definition(database: &Context, wkid: u32) -> Option<Object<'_>> {
+/// The system with this code, if it has an x and a y. EPSG wins where both have the number.
+pub(super) fn definition(database: &ProjContext, wkid: u32) -> Option<ProjObject<'_>> {
     ["EPSG", "ESRI"]
         .into_iter()
         .filter_map(|authority| database.crs(authority, wkid))
         .find(|crs| crs.kind() != CrsKind::Other)
 }
 
-/// Esri retires a WKID once EPSG has a code for the same system.
-fn successor(crs: &Object) -> Option<u32> {
+/// EPSG's code for the same system. Esri retires a WKID once there is one.
+fn successor(crs: &ProjObject) -> Option<u32> {
     let parameters = crs.proj_string()?;
     let mut replacements = crs.replacements();
     replacements.retain(|other| other.proj_string().as_ref() == Some(&parameters));
@@ -85,7 +93,7 @@ fn successor(crs: &Object) -> Option<u32> {
 }
 
 /// Whether x and y are a longitude and a latitude in degrees.
-pub(super) fn is_in_degrees(crs: &Object) -> bool {
+pub(super) fn is_in_degrees(crs: &ProjObject) -> bool {
     let Some(horizontal) = crs.to_2d().and_then(|flat| flat.unbound()) else {
         return false;
     };

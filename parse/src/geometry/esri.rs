@@ -1,13 +1,16 @@
-//! Reads Esri JSON geometries.
+//! Reads Esri JSON geometries: points, multipoints, polylines, polygons and envelopes.
+//!
+//! Esri has one type for single and multiple parts, so the number of parts decides the kind. A
+//! polygon is a flat list of rings, which `rings` sorts into outer rings and holes.
 
 use serde_json::Value;
 
-use super::json::{each, number};
-use super::read::point;
+use super::json::{number, read_array};
 use super::{Kind, Position, Quantization, Shape, ShapeReader, rings};
 use crate::value::Misfit;
 
-/// The member in which the JSON reader hands a geometry the `hasZ`, `hasM` and `transform` of its feature set.
+/// A feature set states `hasZ`, `hasM` and `transform` once for all its geometries. The JSON
+/// format copies them into each geometry, under a member of this name.
 pub(crate) const FEATURE_SET: &str = "featureSet";
 
 pub(super) fn is_esri(value: &Value) -> bool {
@@ -24,12 +27,12 @@ pub(super) fn is_esri(value: &Value) -> bool {
 }
 
 pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit> {
-    let set = &value[FEATURE_SET];
-    let is_stated = |flag: &str| value[flag] == true || set[flag] == true;
-    let transform = [&value["transform"], &set["transform"]]
+    let feature_set = &value[FEATURE_SET];
+    let is_stated = |flag: &str| value[flag] == true || feature_set[flag] == true;
+    let transform = [&value["transform"], &feature_set["transform"]]
         .into_iter()
         .find(|transform| !transform.is_null());
-    let parser = Parser {
+    let parser = EsriParser {
         reader,
         is_third_m: is_stated("hasM") && !is_stated("hasZ"),
         quantization: transform.map(Quantization::from_json).transpose()?,
@@ -37,22 +40,21 @@ pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit>
     parser.shape(value)
 }
 
-struct Parser<'a> {
+struct EsriParser<'a> {
     reader: &'a ShapeReader,
+    /// The last of three numbers is a measure and not a height.
     is_third_m: bool,
     quantization: Option<Quantization>,
 }
 
-impl Parser<'_> {
+impl EsriParser<'_> {
     fn shape(&self, value: &Value) -> Result<Shape, Misfit> {
         if let Some(points) = value.get("points") {
-            let points = self.positions(points)?.into_iter().map(point).collect();
-            Ok(Shape::of_parts(Kind::MultiPoint, points))
+            let points = self.positions(points)?.into_iter().map(Shape::point);
+            Ok(Shape::of_parts(Kind::MultiPoint, points.collect()))
         } else if let Some(paths) = value.get("paths") {
-            Ok(Shape::of_one_or_more(
-                Kind::MultiLineString,
-                self.lines(paths)?,
-            ))
+            let lines = self.lines(paths)?;
+            Ok(Shape::of_one_or_more(Kind::MultiLineString, lines))
         } else if let Some(rings) = value.get("rings") {
             let polygons = rings::polygons(self.lines(rings)?)?;
             Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons))
@@ -69,7 +71,7 @@ impl Parser<'_> {
         if number(&value["x"])?.is_nan() {
             return Ok(Shape::empty());
         }
-        Ok(point(self.position(value, &["x", "y", "z", "m"])?))
+        Ok(Shape::point(self.position(value, &["x", "y", "z", "m"])?))
     }
 
     fn envelope(&self, value: &Value) -> Result<Shape, Misfit> {
@@ -87,21 +89,22 @@ impl Parser<'_> {
     /// The position whose numbers are the members `keys`.
     fn position(&self, value: &Value, keys: &[&str]) -> Result<Position, Misfit> {
         let numbers: Result<Vec<_>, _> = keys.iter().map(|key| number(&value[key])).collect();
-        let mut positions = [self.reader.position(&numbers?, false)?];
+        let position = self.reader.position(&numbers?, false)?;
+        let mut positions = [position];
         self.dequantize(&mut positions)?;
         Ok(positions[0])
     }
 
     fn lines(&self, lists: &Value) -> Result<Vec<Shape>, Misfit> {
-        each(lists, |list| {
+        read_array(lists, |list| {
             Ok(Shape::of_positions(Kind::LineString, self.positions(list)?))
         })
     }
 
     fn positions(&self, list: &Value) -> Result<Vec<Position>, Misfit> {
-        let mut positions = each(list, |numbers| {
-            self.reader
-                .position(&each(numbers, number)?, self.is_third_m)
+        let mut positions = read_array(list, |numbers| {
+            let numbers = read_array(numbers, number)?;
+            self.reader.position(&numbers, self.is_third_m)
         })?;
         self.dequantize(&mut positions)?;
         Ok(positions)

@@ -1,4 +1,4 @@
-//! The Arrow field of a geometry column.
+//! Makes the Arrow field that describes a geometry column.
 
 use arrow_schema::{DataType, Field};
 

@@ -1,12 +1,15 @@
-//! Where grid files are looked for.
+//! Lists the folders in which PROJ looks for the grid files of datum shifts.
 
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// PROJ's usual places, in its order. As in its own programs, `PROJ_DATA` replaces the system's folders.
+/// PROJ's usual folders, in its order. As in its own programs, `PROJ_DATA` replaces the system's.
 pub fn grid_folders() -> Vec<PathBuf> {
-    let mut folders = Vec::from_iter(user_folder());
+    let mut folders = Vec::new();
+    if let Some(folder) = user_folder() {
+        folders.push(folder);
+    }
     match variable("PROJ_DATA").or_else(|| variable("PROJ_LIB")) {
         Some(list) => {
             folders.extend(env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()));
@@ -16,7 +19,9 @@ pub fn grid_folders() -> Vec<PathBuf> {
     folders
 }
 
-/// Where `projsync` puts grids. PROJ's own answer can be /tmp/proj, in which anybody may write.
+/// The folder in which `projsync` puts grids.
+///
+/// PROJ is not asked for it, since it may answer /tmp/proj, in which anybody can write.
 fn user_folder() -> Option<PathBuf> {
     if let Some(folder) = variable("PROJ_USER_WRITABLE_DIRECTORY") {
         return Some(folder.into());
@@ -27,6 +32,7 @@ fn user_folder() -> Option<PathBuf> {
     Some(PathBuf::from(variable("HOME")?).join(".local/share/proj"))
 }
 
+/// An environment variable that is empty counts as unset.
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }

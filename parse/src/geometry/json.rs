@@ -1,17 +1,21 @@
 //! Reads a geometry that is a JSON object: GeoJSON, Esri JSON, or Debezium's `{wkb, srid}`.
+//!
+//! The object's members show which it is. Esri JSON is handed on to `esri`.
 
 use serde_json::Value;
 
-use super::read::{MALFORMED, UNKNOWN_REFERENCE, point};
+use super::read::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
 use super::{Kind, Position, Reference, Shape, ShapeReader, esri, wkb_input};
 use crate::value::Misfit;
 
+/// Returns the shape, and its reference if it states one.
 pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<(Shape, Option<Reference>), Misfit> {
     let value: Value = serde_json::from_str(text).map_err(|_| MALFORMED)?;
     // Debezium's point has x and y too, but only its WKB has the height.
     if let Some(wkb) = value["wkb"].as_str() {
-        let (shape, within) = wkb_input::read_text(wkb, reader)?;
-        return Ok((shape, wkb_input::agreed(within, own_reference(&value)?)?));
+        let (shape, reference_in_wkb) = wkb_input::read_text(wkb, reader)?;
+        let reference = wkb_input::merge_references(reference_in_wkb, own_reference(&value)?)?;
+        return Ok((shape, reference));
     }
     let shape = if esri::is_esri(&value) {
         esri::read(&value, reader)?
@@ -31,15 +35,15 @@ fn own_reference(geometry: &Value) -> Result<Option<Reference>, Misfit> {
     }
     match &geometry["srid"] {
         Value::Null => Ok(None),
-        Value::String(srid) => Reference::from_srid(srid),
-        srid => Reference::from_srid(&srid.to_string()),
+        Value::String(srid) => reference_of_srid(srid),
+        srid => reference_of_srid(&srid.to_string()),
     }
 }
 
 impl Reference {
-    /// From Esri's `spatialReference` or GeoJSON's `crs`, which may also be a bare name.
+    /// Reads Esri's `spatialReference` or GeoJSON's `crs`, which may also be a bare name.
     pub(crate) fn from_json(value: &Value) -> Result<Option<Self>, Misfit> {
-        let places = [
+        let candidates = [
             &value["latestWkid"],
             &value["wkid"],
             &value["wkt"],
@@ -47,7 +51,9 @@ impl Reference {
             &value["properties"]["name"],
             &value["properties"]["code"],
         ];
-        let stated = places.into_iter().find(|place| !place.is_null());
+        let stated = candidates
+            .into_iter()
+            .find(|candidate| !candidate.is_null());
         let parsed = match stated.unwrap_or(value) {
             Value::Null => return Ok(None),
             Value::Object(members) if members.values().all(Value::is_null) => return Ok(None),
@@ -58,12 +64,13 @@ impl Reference {
     }
 }
 
-pub(super) fn each<T>(
+/// Reads every item of a value that must be an array.
+pub(super) fn read_array<T>(
     array: &Value,
-    item: impl Fn(&Value) -> Result<T, Misfit>,
+    read_item: impl Fn(&Value) -> Result<T, Misfit>,
 ) -> Result<Vec<T>, Misfit> {
     let items = array.as_array().ok_or(MALFORMED)?;
-    items.iter().map(item).collect()
+    items.iter().map(read_item).collect()
 }
 
 /// Esri writes a missing number as null or "NaN".
@@ -80,23 +87,24 @@ fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, M
     if kind != Kind::GeometryCollection {
         return coordinates(kind, &value["coordinates"], reader);
     }
-    let depth = reader.deeper(depth)?;
-    let parts = each(&value["geometries"], |part| geojson(part, reader, depth))?;
+    let depth = reader.nest(depth)?;
+    let parts = read_array(&value["geometries"], |part| geojson(part, reader, depth))?;
     Ok(Shape::of_parts(kind, parts))
 }
 
 fn coordinates(kind: Kind, value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit> {
     if let Some(part) = kind.part() {
-        let parts = each(value, |value| coordinates(part, value, reader))?;
+        let parts = read_array(value, |value| coordinates(part, value, reader))?;
         Ok(Shape::of_parts(kind, parts))
     } else if kind == Kind::Point && value.get(0).is_some() {
-        Ok(point(position(value, reader)?))
+        Ok(Shape::point(position(value, reader)?))
     } else {
-        let positions = each(value, |value| position(value, reader))?;
+        // A point whose coordinates are `[]` also comes here, and is empty.
+        let positions = read_array(value, |value| position(value, reader))?;
         Ok(Shape::of_positions(kind, positions))
     }
 }
 
 fn position(value: &Value, reader: &ShapeReader) -> Result<Position, Misfit> {
-    reader.position(&each(value, number)?, false)
+    reader.position(&read_array(value, number)?, false)
 }

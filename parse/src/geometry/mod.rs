@@ -1,41 +1,50 @@
-//! Shapes, their spatial references, and the extended WKB in which columns hold them.
+//! Reads geometries, checks them against their spatial reference, and transforms them.
+//!
+//! A geometry passes through two stages. While records are decoded, `read` turns each value, in
+//! whichever notation it has, into the extended WKB that columns hold (`wkb`). When a batch is
+//! complete, `columns` builds points from x and y, and has `reproject` check and transform every
+//! value. That takes a `route` between two references, which PROJ computes (`proj`), and may need
+//! a cut at the `antimeridian`.
+//!
+//! Throughout, x is the longitude or the easting, whatever order a reference's definition has.
 
 mod antimeridian;
 mod area;
 mod bounds;
 mod codes;
+mod columns;
 mod crs_wkt;
 mod esri;
 mod field;
+mod globe;
 mod grid_folders;
 mod identify;
 mod json;
-mod leg;
-mod locate;
 mod operation;
-mod place;
 mod point_tree;
 mod proj;
 mod projection;
 mod quantization;
 mod read;
 mod reference;
+mod reproject;
 mod rings;
+mod route;
 mod shape;
-mod transform;
+mod transformer;
 pub mod wkb;
 mod wkb_input;
 mod wkt;
 
+pub(crate) use columns::GeometryColumns;
 pub(crate) use esri::FEATURE_SET;
 pub use field::geometry_field;
+pub use globe::Globe;
 pub use grid_folders::grid_folders;
-pub(crate) use locate::Locate;
 pub use operation::Operation;
-pub use place::Globe;
 pub use proj::Grid;
 pub(crate) use quantization::Quantization;
 pub(crate) use read::ShapeReader;
 pub use reference::Reference;
+pub use route::{Elsewhere, Transformation, transformations_in_use};
 pub use shape::{Kind, Position, Shape};
-pub use transform::{Elsewhere, Transformation, transformations_in_use};

@@ -1,9 +1,10 @@
-//! One way from a reference system to another, and the choice among several.
+//! Describes a coordinate operation, which is one way from a reference system to another, and
+//! decides which of two is better.
 
 use super::area::{Area, Location};
-use super::proj::{Grid, Object};
+use super::proj::{Grid, ProjObject};
 
-/// PROJ keeps these where another is as accurate and has a smaller area.
+/// PROJ prefers these even to an operation that is as accurate and has a smaller area.
 const PREFERRED: [&str; 6] = [
     "NAD83 to NAD83(HARN) (47)",
     "NAD83 to NAD83(HARN) (48)",
@@ -28,7 +29,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub(super) fn new(object: &Object) -> Self {
+    pub(super) fn new(object: &ProjObject) -> Self {
         let name = object.name();
         let (area, area_name) = object.area_of_use().unwrap_or((Area::WORLD, String::new()));
         Self {
@@ -53,10 +54,12 @@ impl Operation {
         self.area.contains(location)
     }
 
-    /// Whether it is taken before an `earlier` one of PROJ's list, where both apply. This is the rule of `proj_trans`,
-    /// which cannot be asked itself, since it turns to any operation at all for a point that none covers.
+    /// Whether it is better than one that is `earlier` in PROJ's list, where both cover a point.
+    ///
+    /// This is the rule of `proj_trans`. That function cannot choose for us, since it falls back to
+    /// any operation at all for a point that none covers.
     pub(super) fn beats(&self, earlier: &Self) -> bool {
-        // The box of an offshore area takes in the coast.
+        // The box around an offshore area also holds land, for which the operation is not meant.
         if self.is_offshore {
             return false;
         }
@@ -64,9 +67,10 @@ impl Operation {
             return self.accuracy_metres.is_some()
                 && self.accuracy_metres < earlier.accuracy_metres;
         }
+        if earlier.is_preferred || (earlier.has_named_area() && !self.has_named_area()) {
+            return false;
+        }
         self.area_size < earlier.area_size
-            && !earlier.is_preferred
-            && (self.has_named_area() || !earlier.has_named_area())
     }
 
     fn has_named_area(&self) -> bool {

@@ -1,24 +1,24 @@
-//! A k-d tree, which finds the points within a box.
+//! Finds the points within a box quickly, with a k-d tree that is built once.
 
 use super::bounds::Bounds;
 
-struct Node {
-    place: [f64; 2],
-    /// Its number among the places that the tree was made of.
+struct TreeNode {
+    point: [f64; 2],
+    /// Its index among the points that the tree was made of.
     index: usize,
-    /// Along which it divides the nodes before it from those after it.
+    /// The axis along which it divides the nodes before it from those after it.
     axis: usize,
 }
 
-/// The middle node is the root, and each half is a tree again.
-pub(super) struct PointTree(Vec<Node>);
+/// The tree needs no pointers: the middle node is the root, and each half is a tree again.
+pub(super) struct PointTree(Vec<TreeNode>);
 
 impl PointTree {
-    pub fn new(places: impl Iterator<Item = [f64; 2]>) -> Self {
+    pub fn new(points: impl Iterator<Item = [f64; 2]>) -> Self {
         let mut nodes = Vec::new();
-        for (index, place) in places.enumerate() {
-            nodes.push(Node {
-                place,
+        for (index, point) in points.enumerate() {
+            nodes.push(TreeNode {
+                point,
                 index,
                 axis: 0,
             });
@@ -27,7 +27,7 @@ impl PointTree {
         Self(nodes)
     }
 
-    /// The numbers of the places within `bounds`.
+    /// The indexes of the points within `bounds`.
     pub fn within(&self, bounds: &Bounds) -> Vec<usize> {
         let mut found = Vec::new();
         search(&self.0, bounds, &mut found);
@@ -35,33 +35,35 @@ impl PointTree {
     }
 }
 
-fn build(nodes: &mut [Node]) {
+fn build(nodes: &mut [TreeNode]) {
     if nodes.len() < 2 {
         return;
     }
-    // Across the longer side, since taking turns would waste every other level on points in a row.
-    let Bounds { min, max } = Bounds::around(nodes.iter().map(|node| node.place));
-    let axis = usize::from(max[1] - min[1] > max[0] - min[0]);
+    // The longer side is divided. Alternating the axes would waste half the levels on points that
+    // lie in a row.
+    let Bounds { min, max } = Bounds::around(nodes.iter().map(|node| node.point));
+    let is_tall = max[1] - min[1] > max[0] - min[0];
+    let axis = if is_tall { 1 } else { 0 };
     let (before, root, after) = nodes.select_nth_unstable_by(nodes.len() / 2, |a, b| {
-        a.place[axis].total_cmp(&b.place[axis])
+        a.point[axis].total_cmp(&b.point[axis])
     });
     root.axis = axis;
     build(before);
     build(after);
 }
 
-fn search(nodes: &[Node], bounds: &Bounds, found: &mut Vec<usize>) {
+fn search(nodes: &[TreeNode], bounds: &Bounds, found: &mut Vec<usize>) {
     let middle = nodes.len() / 2;
     let Some(root) = nodes.get(middle) else {
         return;
     };
-    if bounds.contains(root.place) {
+    if bounds.contains(root.point) {
         found.push(root.index);
     }
-    if bounds.min[root.axis] <= root.place[root.axis] {
+    if bounds.min[root.axis] <= root.point[root.axis] {
         search(&nodes[..middle], bounds, found);
     }
-    if root.place[root.axis] <= bounds.max[root.axis] {
+    if root.point[root.axis] <= bounds.max[root.axis] {
         search(&nodes[middle + 1..], bounds, found);
     }
 }

@@ -1,41 +1,48 @@
-//! How the coordinates of one reference system lie on the globe.
+//! Converts between one reference system's coordinates and locations on the globe, and finds out
+//! whether coordinates are valid.
 //!
-//! Far from where it is meant to be used, a projection's formulas often give numbers that mean nothing, and no error.
-//! Such a point is found by projecting it there and back. Points in a box where that was seen to work are spared.
+//! Far from where it is meant to be used, a projection's formulas often give numbers that mean
+//! nothing, and no error. Such a point is recognised by a round trip to the globe and back. That is
+//! slow, so it is left out for points in a box that was sampled beforehand: the trusted box.
+//!
+//! Points have x first here, unless a comment says otherwise.
 
-use super::area::{Area, EARTH_RADIUS_METRES, Location, lattice};
+use super::area::{Area, EARTH_RADIUS_METRES, Location, unit_square_samples};
 use super::bounds::Bounds;
-use super::proj::{CrsKind, Object, Pipeline, Search};
+use super::proj::{CrsKind, OperationSearch, Pipeline, ProjObject};
 
 const EQUATOR_METRES: f64 = std::f64::consts::TAU * EARTH_RADIUS_METRES;
-/// Some inverse formulas are approximations.
+/// How far a round trip may miss its start, since some inverse formulas are approximations.
 const ROUND_TRIP_METRES_MAX: f64 = 10.0;
-/// Above every false easting, and below what stands for infinity, as at a pole in Mercator.
+/// It is above every false easting, and below what stands for infinity, as at a pole in Mercator.
 const COORDINATE_METRES_MAX: f64 = 1e8;
-/// The projections whose maps repeat to the east and west. Web maps use that for shapes that cross 180.
+/// The projections whose maps repeat to the east and west. Web maps use that for shapes that cross
+/// longitude 180.
 const CYLINDRICAL: [&str; 6] = ["webmerc", "merc", "eqc", "cea", "mill", "gall"];
 
-/// A geographic system counts as one too, with no formulas.
+/// A geographic system counts as a projection too, with no formulas.
 #[derive(Clone)]
 pub(super) struct Projection {
-    axes: Axes,
-    /// From the system to the geographic one that it is based on.
+    axes: AxisConvention,
+    /// It converts to the geographic system that this one is based on, if this is not geographic.
     to_base: Option<Pipeline>,
-    base_axes: Axes,
+    base_axes: AxisConvention,
+    /// In degrees east of Greenwich.
     prime_meridian: f64,
-    trusted: Option<Bounds>,
+    trusted_box: Option<Bounds>,
 }
 
+/// The order and the unit of a system's axes.
 #[derive(Clone, Copy)]
-struct Axes {
+struct AxisConvention {
     is_y_first: bool,
     /// Angles are measured along the equator.
     metres_per_unit: f64,
 }
 
 impl Projection {
-    /// `crs` has two dimensions.
-    pub fn new(crs: &Object) -> Option<Self> {
+    /// `crs` must have two dimensions. Returns `None` if PROJ cannot run its projection.
+    pub fn new(crs: &ProjObject) -> Option<Self> {
         let crs = crs.unbound()?;
         let mut base = crs.unbound()?;
         let mut is_derived = false;
@@ -48,32 +55,37 @@ impl Projection {
         }
         let mut to_base = None;
         if is_derived {
-            let conversions = crs.operations_to(&base, Search::InstalledGrids);
+            let conversions = crs.operations_to(&base, OperationSearch::InstalledGrids);
             to_base = Some(Pipeline::new(conversions.first()?)?);
         }
         let mut projection = Self {
-            axes: Axes::of(&crs)?,
+            axes: AxisConvention::of(&crs)?,
             to_base,
-            base_axes: Axes::of(&base)?,
+            base_axes: AxisConvention::of(&base)?,
             prime_meridian: base.prime_meridian()?,
-            trusted: None,
+            trusted_box: None,
         };
-        if !projection.to_base.as_ref().is_none_or(Pipeline::can_run) {
+        if let Some(pipeline) = &projection.to_base
+            && !pipeline.can_run()
+        {
             return None;
         }
         if !is_derived {
-            projection.trusted = projection.trusted_bounds(&Area::WORLD);
+            projection.trusted_box = projection.find_trusted_box(&Area::WORLD);
         } else if let Some((area, _)) = crs.area_of_use() {
-            projection.trusted = projection.trusted_bounds(&area);
+            projection.trusted_box = projection.find_trusted_box(&area);
         }
         Some(projection)
     }
 
     /// The box around an area, if all of it makes the round trip.
-    fn trusted_bounds(&self, area: &Area) -> Option<Bounds> {
-        let points: Option<Vec<_>> = area.samples().map(|at| self.project(at)).collect();
-        let bounds = Bounds::around(points?.into_iter());
-        if !samples_of(bounds).all(|point| self.point_returns(point)) {
+    fn find_trusted_box(&self, area: &Area) -> Option<Bounds> {
+        let mut points = Vec::new();
+        for location in area.samples() {
+            points.push(self.project(location)?);
+        }
+        let bounds = Bounds::around(points.into_iter());
+        if !samples_of(bounds).all(|point| self.survives_round_trip(point)) {
             return None;
         }
         Some(bounds)
@@ -84,12 +96,13 @@ impl Projection {
         self.axes.reorder(point)
     }
 
-    /// The distance of two points that are close.
+    /// The distance on the map between two points that are close.
     pub fn metres_between(&self, a: [f64; 2], b: [f64; 2]) -> f64 {
         (a[0] - b[0]).hypot(a[1] - b[1]) * self.axes.metres_per_unit
     }
 
-    /// The same on the globe, for points in the order of the system's definition. It holds across longitude 180.
+    /// The distance on the globe, which is also right across longitude 180. The points have the
+    /// axis order of the system's definition.
     pub fn ground_metres(&self, a: [f64; 2], b: [f64; 2]) -> f64 {
         match (self.locate(self.reorder(a)), self.locate(self.reorder(b))) {
             (Some(a), Some(b)) => a.metres_to(b),
@@ -97,6 +110,7 @@ impl Projection {
         }
     }
 
+    /// The inverse of `project`.
     pub fn locate(&self, point: [f64; 2]) -> Option<Location> {
         let mut angles = self.reorder(point);
         if let Some(pipeline) = &self.to_base {
@@ -140,40 +154,43 @@ impl Projection {
             .all(|value| value.abs() * self.axes.metres_per_unit <= limit)
     }
 
-    pub fn trusts(&self, point: [f64; 2]) -> bool {
-        self.trusted.is_some_and(|bounds| bounds.contains(point))
+    pub fn is_trusted(&self, point: [f64; 2]) -> bool {
+        self.trusted_box
+            .is_some_and(|bounds| bounds.contains(point))
     }
 
     /// Whether the coordinates are those of a place on the globe.
-    pub fn has_point(&self, point: [f64; 2]) -> bool {
-        self.trusts(point) || self.point_returns(point)
+    pub fn is_valid_point(&self, point: [f64; 2]) -> bool {
+        self.is_trusted(point) || self.survives_round_trip(point)
     }
 
-    fn point_returns(&self, point: [f64; 2]) -> bool {
-        let Some(mut back) = self
-            .locate(point)
-            .and_then(|location| self.project(location))
-        else {
+    fn survives_round_trip(&self, point: [f64; 2]) -> bool {
+        let Some(location) = self.locate(point) else {
             return false;
         };
+        let Some(mut back) = self.project(location) else {
+            return false;
+        };
+        // A point on the next copy of a repeating map comes back on the first copy.
         let metres_across = (back[0] - point[0]).abs() * self.axes.metres_per_unit;
-        if metres_across > ROUND_TRIP_METRES_MAX
+        let is_on_next_copy = metres_across > ROUND_TRIP_METRES_MAX
             && metres_across < EQUATOR_METRES * 1.01
-            && self.is_cylindrical()
-        {
+            && self.is_cylindrical();
+        if is_on_next_copy {
             back[0] = point[0];
         }
         self.metres_between(point, back) <= ROUND_TRIP_METRES_MAX
     }
 
     fn is_cylindrical(&self) -> bool {
-        let is_step =
-            |pipeline: &Pipeline| pipeline.steps().any(|step| CYLINDRICAL.contains(&step));
-        self.to_base.as_ref().is_some_and(is_step)
+        let Some(pipeline) = &self.to_base else {
+            return false;
+        };
+        pipeline.steps().any(|step| CYLINDRICAL.contains(&step))
     }
 
-    /// Whether the place has coordinates in this system.
-    pub fn has_location(&self, location: Location) -> bool {
+    /// Whether the location has coordinates in this system.
+    pub fn can_project(&self, location: Location) -> bool {
         let Some(back) = self.project(location).and_then(|point| self.locate(point)) else {
             return false;
         };
@@ -181,8 +198,8 @@ impl Projection {
     }
 }
 
-impl Axes {
-    fn of(crs: &Object) -> Option<Self> {
+impl AxisConvention {
+    fn of(crs: &ProjObject) -> Option<Self> {
         let first = crs.axis(0)?;
         let metres_per_unit = match crs.kind() {
             CrsKind::Geographic => first.unit * EARTH_RADIUS_METRES,
@@ -212,6 +229,9 @@ impl Axes {
 
 fn samples_of(bounds: Bounds) -> impl Iterator<Item = [f64; 2]> {
     let Bounds { min, max } = bounds;
-    lattice()
-        .map(move |shares| [0, 1].map(|axis| min[axis] + shares[axis] * (max[axis] - min[axis])))
+    unit_square_samples().map(move |[across, up]| {
+        let x = min[0] + across * (max[0] - min[0]);
+        let y = min[1] + up * (max[1] - min[1]);
+        [x, y]
+    })
 }

@@ -1,4 +1,7 @@
-//! The `transform` of Esri JSON, under which positions are whole steps on a grid.
+//! Undoes the quantization of Esri JSON.
+//!
+//! A geometry with a `transform` writes its positions as whole steps on a grid. The transform gives
+//! the grid's origin and the size of a step.
 
 use serde_json::{Value, json};
 
@@ -12,11 +15,12 @@ const FAULTY: Misfit = "is quantized by a transform that cannot be read; it need
 pub(crate) struct Quantization {
     /// The size of a step along x, y and z. That of y is negative where rows count from the top.
     scale: [f64; 3],
+    /// The coordinates of the grid's origin.
     translate: [f64; 3],
 }
 
-/// The numbers for x, y and z, of which z may be left out. A fourth is for measures, which no output holds.
-fn axes(list: &Value) -> Result<[f64; 3], Misfit> {
+/// Reads the numbers for x, y and z, of which z may be left out. A fourth, for measures, is ignored.
+fn read_xyz(list: &Value) -> Result<[f64; 3], Misfit> {
     let number = |axis: usize| list[axis].as_f64().ok_or(FAULTY);
     let z = if list[2].is_null() { 0.0 } else { number(2)? };
     Ok([number(0)?, number(1)?, z])
@@ -24,8 +28,8 @@ fn axes(list: &Value) -> Result<[f64; 3], Misfit> {
 
 impl Quantization {
     pub fn from_json(transform: &Value) -> Result<Self, Misfit> {
-        let mut scale = axes(&transform["scale"])?;
-        let mut translate = axes(&transform["translate"])?;
+        let mut scale = read_xyz(&transform["scale"])?;
+        let mut translate = read_xyz(&transform["translate"])?;
         if scale[0] == 0.0 || scale[1] == 0.0 {
             return Err(FAULTY);
         }
@@ -49,11 +53,14 @@ impl Quantization {
 
     /// Turns a path, a ring or a multipoint's points into coordinates.
     ///
-    /// Each x and y counts from the position before it, and the first from the origin. Each z counts from the origin.
+    /// Each x and y counts from the position before it, and the first from the origin. Each z
+    /// counts from the origin.
     pub(super) fn apply(&self, positions: &mut [Position]) -> Result<(), Misfit> {
         let mut steps = [0.0; 3];
         for position in positions {
-            steps = [steps[0] + position[0], steps[1] + position[1], position[2]];
+            steps[0] += position[0];
+            steps[1] += position[1];
+            steps[2] = position[2];
             *position =
                 std::array::from_fn(|axis| self.translate[axis] + steps[axis] * self.scale[axis]);
             if position.iter().any(|number| number.is_infinite()) {

@@ -1,26 +1,31 @@
-//! One field's value as a geometry, in whichever notation it is.
+//! Reads one field's value as a geometry, in whichever notation it has.
+//!
+//! The start of the value tells the notations apart: WKB as bytes, hex or Base64, JSON, WKT, or a
+//! bare `x,y[,z]`. Each has a parser of its own, and the rules that they share are here. A
+//! geometry that is read without an error is one that every sink can store.
 
-use super::{Kind, Position, Reference, Shape, json, wkb, wkb_input, wkt};
+use super::{Position, Reference, Shape, json, wkb, wkb_input, wkt};
 use crate::value::number::Number;
 use crate::value::{Misfit, trim};
 
 pub(super) const MALFORMED: Misfit = "is not a geometry as x,y[,z], WKT, WKB, GeoJSON or Esri JSON; if it means none, add it to null_values";
 pub(super) const UNKNOWN_REFERENCE: Misfit = "has an unknown spatial reference";
 
-/// A type that WKT and WKB have, and no output.
-pub(super) struct Unsupported {
-    /// As in WKB.
+/// A geometry type that WKT and WKB have, but that no output can hold.
+pub(super) struct UnsupportedType {
+    /// Its number in WKB.
     pub code: u32,
     pub name: &'static str,
-    pub misfit: Misfit,
+    pub reason: Misfit,
 }
 
+/// `$function` is the PostGIS function that converts the type.
 macro_rules! unsupported {
     ($code:literal, $name:literal, $function:literal) => {
-        Unsupported {
+        UnsupportedType {
             code: $code,
             name: $name,
-            misfit: concat!(
+            reason: concat!(
                 "has a ",
                 $name,
                 ", which no output holds; have the sender convert it, as PostGIS's ",
@@ -31,7 +36,7 @@ macro_rules! unsupported {
     };
 }
 
-pub(super) const UNSUPPORTED: [Unsupported; 8] = [
+pub(super) const UNSUPPORTED_TYPES: [UnsupportedType; 8] = [
     unsupported!(8, "CircularString", "ST_CurveToLine"),
     unsupported!(9, "CompoundCurve", "ST_CurveToLine"),
     unsupported!(10, "CurvePolygon", "ST_CurveToLine"),
@@ -44,78 +49,89 @@ pub(super) const UNSUPPORTED: [Unsupported; 8] = [
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ShapeReader {
+    /// A bare pair of numbers is `y,x`. The other notations have an order of their own.
     pub is_y_first: bool,
+    /// Measures (M values) are dropped instead of refused.
     pub drops_m: bool,
+    /// How deep collections may nest.
     pub nesting: usize,
 }
 
 impl ShapeReader {
-    /// Appends the geometry as WKB, unless it is empty. Without a reference of its own it has `Reference::UNSET`.
+    /// Appends the geometry to `out` as extended WKB, or returns false if it is empty.
     ///
-    /// `value` is text or binary WKB. It must come untrimmed, as the last byte of a number may look like a space.
+    /// A geometry that states no reference gets `Reference::UNSET`. `value` must come untrimmed,
+    /// since the last byte of binary WKB may look like a space.
     pub fn read(&self, value: &[u8], out: &mut Vec<u8>) -> Result<bool, Misfit> {
         if wkb_input::is_binary(value) {
-            let (shape, own) = wkb_input::read(value, self)?;
-            return append(&shape, own, out);
+            let (shape, own_reference) = wkb_input::read(value, self)?;
+            return append_unless_empty(&shape, own_reference, out);
         }
         let text = str::from_utf8(trim(value)).map_err(|_| MALFORMED)?;
         if text.is_empty() {
             return Ok(false);
         }
-        let (label, text) = split_label(text)?;
-        let (shape, own) = if text.starts_with('{') {
+        let (prefix_reference, text) = split_srid_prefix(text)?;
+        let (shape, own_reference) = if text.starts_with('{') {
             json::read(text, self)?
         } else if wkb_input::is_text(text) {
             wkb_input::read_text(text, self)?
         } else if text.starts_with(|first: char| first.is_ascii_alphabetic()) {
             (wkt::read(text, self)?, None)
         } else {
-            let position = self.coordinates(text).ok_or(MALFORMED)?;
-            wkb::push_point(position, label.unwrap_or(Reference::UNSET), out);
+            let position = self.bare_coordinates(text).ok_or(MALFORMED)?;
+            wkb::push_point(position, prefix_reference.unwrap_or(Reference::UNSET), out);
             return Ok(true);
         };
-        append(&shape, own.or(label), out)
+        append_unless_empty(&shape, own_reference.or(prefix_reference), out)
     }
 
-    /// Whether the text can hardly be anything but a geometry. A pair of numbers can.
+    /// Whether the text can hardly be anything but a geometry. A pair of numbers never counts.
     pub fn recognises(&self, text: &str) -> bool {
         let mut wkb = Vec::new();
         if wkb_input::is_text(text) {
             return self.read(text.as_bytes(), &mut wkb) == Ok(true) && is_plausible(&wkb);
         }
-        text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '{')
-            && text.ends_with([')', '}', 'Y'])
-            && self.read(text.as_bytes(), &mut wkb).is_ok()
+        let starts_like_one =
+            text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '{');
+        // The `Y` is that of `EMPTY`.
+        let ends_like_one = text.ends_with([')', '}', 'Y']);
+        starts_like_one && ends_like_one && self.read(text.as_bytes(), &mut wkb).is_ok()
     }
 
-    fn coordinates(&self, text: &str) -> Option<Position> {
+    /// Reads two or three numbers with commas between them, perhaps in brackets.
+    fn bare_coordinates(&self, text: &str) -> Option<Position> {
         let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
         let text = inside('[', ']')
             .or_else(|| inside('(', ')'))
             .unwrap_or(text);
-        let mut numbers = text
-            .split(',')
-            .map(|number| f64::parse(trim(number.as_bytes())).ok());
-        let a = numbers.next()??;
-        let b = numbers.next()??;
-        let z = numbers.next().unwrap_or(Some(f64::NAN))?;
+        let parse = |number: &str| f64::parse(trim(number.as_bytes())).ok();
+        let mut numbers = text.split(',');
+        let first = parse(numbers.next()?)?;
+        let second = parse(numbers.next()?)?;
+        let z = match numbers.next() {
+            Some(third) => parse(third)?,
+            None => f64::NAN,
+        };
         if numbers.next().is_some() {
             return None;
         }
-        Some(if self.is_y_first {
-            [b, a, z]
+        if self.is_y_first {
+            Some([second, first, z])
         } else {
-            [a, b, z]
-        })
+            Some([first, second, z])
+        }
     }
 
-    /// A position from its numbers. With `is_third_m`, a third of three is a measure.
+    /// Makes a position of two to four numbers.
+    ///
+    /// With `is_third_m`, the last of three numbers is a measure and not a height.
     pub(super) fn position(&self, numbers: &[f64], is_third_m: bool) -> Result<Position, Misfit> {
-        let (position, m) = match *numbers {
-            [x, y] => ([x, y, f64::NAN], f64::NAN),
-            [x, y, m] if is_third_m => ([x, y, f64::NAN], m),
-            [x, y, z] => ([x, y, z], f64::NAN),
-            [x, y, z, m] => ([x, y, z], m),
+        let [x, y, z, m] = match *numbers {
+            [x, y] => [x, y, f64::NAN, f64::NAN],
+            [x, y, m] if is_third_m => [x, y, f64::NAN, m],
+            [x, y, z] => [x, y, z, f64::NAN],
+            [x, y, z, m] => [x, y, z, m],
             _ => return Err(MALFORMED),
         };
         if !m.is_nan() && !self.drops_m {
@@ -123,14 +139,14 @@ impl ShapeReader {
                 "has M values, which no output holds; set geometry.drop_m = true to go without them",
             );
         }
-        let [x, y, z] = position;
         if !x.is_finite() || !y.is_finite() || z.is_infinite() {
             return Err("has a coordinate that is missing, NaN or infinite");
         }
-        Ok(position)
+        Ok([x, y, z])
     }
 
-    pub(super) fn deeper(&self, depth: usize) -> Result<usize, Misfit> {
+    /// Returns the next depth, unless that is past the limit.
+    pub(super) fn nest(&self, depth: usize) -> Result<usize, Misfit> {
         if depth >= self.nesting {
             return Err("is nested past limits.nesting");
         }
@@ -138,32 +154,28 @@ impl ShapeReader {
     }
 }
 
-pub(super) fn point(position: Position) -> Shape {
-    Shape::of_positions(Kind::Point, vec![position])
-}
-
-impl Reference {
-    /// From an SRID, where 0 means none, as -1 did before PostGIS 2.
-    pub(super) fn from_srid(srid: &str) -> Result<Option<Self>, Misfit> {
-        if matches!(srid.trim(), "0" | "-1") {
-            return Ok(None);
-        }
-        Self::parse(srid).map(Some).map_err(|_| UNKNOWN_REFERENCE)
+/// Parses an SRID. 0 means that there is no reference, as -1 did before PostGIS 2.
+pub(super) fn reference_of_srid(srid: &str) -> Result<Option<Reference>, Misfit> {
+    if matches!(srid.trim(), "0" | "-1") {
+        return Ok(None);
     }
+    let reference = Reference::parse(srid).map_err(|_| UNKNOWN_REFERENCE)?;
+    Ok(Some(reference))
 }
 
-/// The reference of a label such as `SRID=4326;`, and the text after it.
-fn split_label(text: &str) -> Result<(Option<Reference>, &str), Misfit> {
+/// The reference of a prefix such as `SRID=4326;`, and the text after it.
+fn split_srid_prefix(text: &str) -> Result<(Option<Reference>, &str), Misfit> {
     if let Some((key, rest)) = text.split_at_checked("SRID=".len())
         && key.eq_ignore_ascii_case("SRID=")
         && let Some((srid, geometry)) = rest.split_once(';')
     {
-        return Ok((Reference::from_srid(srid)?, geometry.trim_start()));
+        return Ok((reference_of_srid(srid)?, geometry.trim_start()));
     }
     Ok((None, text))
 }
 
-/// An id of the right length may start as WKB does. Read as doubles, its other digits are absurdly large or small.
+/// Tells WKB from an id in hex that happens to start as WKB does. Read as doubles, the digits of
+/// such an id are absurdly large or small.
 fn is_plausible(value: &[u8]) -> bool {
     let is_coordinate = |number: f64| number == 0.0 || (1e-20..1e9).contains(&number.abs());
     let (shape, _) = wkb::read(value);
@@ -172,7 +184,11 @@ fn is_plausible(value: &[u8]) -> bool {
         .is_some_and(|[x, y, _]| is_coordinate(x) && is_coordinate(y))
 }
 
-fn append(shape: &Shape, reference: Option<Reference>, out: &mut Vec<u8>) -> Result<bool, Misfit> {
+fn append_unless_empty(
+    shape: &Shape,
+    reference: Option<Reference>,
+    out: &mut Vec<u8>,
+) -> Result<bool, Misfit> {
     if shape.first_position().is_none() {
         return Ok(false);
     }

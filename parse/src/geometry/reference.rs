@@ -1,4 +1,7 @@
-//! Spatial references: EPSG's and Esri's codes, and those that only a WKT describes.
+//! Identifies a spatial reference by one number, and parses the ways in which users name one.
+//!
+//! The number is EPSG's or Esri's code (a WKID) if the reference has one. A reference that only a
+//! WKT describes is called custom, and gets a number that holds in this process alone.
 //!
 //! WGS 84 is known without PROJ. Any other reference is looked up once, and then comes from a cache.
 
@@ -8,37 +11,37 @@ use std::sync::{Arc, LazyLock, RwLock};
 
 use serde_json::Value;
 
-use super::codes::{self, Code};
+use super::codes::{self, CodeInfo};
 use super::crs_wkt::{CrsWkt, is_wkid_authority};
 use super::identify::identify;
-use super::proj::{self, Context, Object};
+use super::proj::{self, ProjContext, ProjObject};
 use crate::reject::excerpt;
 
-const TEXTS_MAX: usize = 1000;
-const TEXT_BYTES_MAX: usize = 32 << 10;
-const TEXT_BRACKETS_MAX: usize = 500;
+const WKTS_MAX: usize = 1000;
+const WKT_BYTES_MAX: usize = 32 << 10;
+const WKT_BRACKETS_MAX: usize = 500;
 const PAST_LIMIT: &str =
     "past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets";
-const FIRST_CUSTOM: u32 = 1 << 30;
+const FIRST_CUSTOM_ID: u32 = 1 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reference(u32);
 
 /// Every WKT that this process has met.
 #[derive(Default)]
-struct Texts {
+struct KnownWkts {
     references: HashMap<Arc<str>, Reference>,
-    /// Those with no code, which are known by their place here.
-    customs: Vec<Custom>,
+    /// Those that have no code. The id of each is `FIRST_CUSTOM_ID` plus its index here.
+    customs: Vec<CustomReference>,
 }
 
 #[derive(Clone)]
-struct Custom {
+struct CustomReference {
     wkt: Arc<str>,
     is_in_degrees: bool,
 }
 
-static TEXTS: LazyLock<RwLock<Texts>> = LazyLock::new(RwLock::default);
+static KNOWN_WKTS: LazyLock<RwLock<KnownWkts>> = LazyLock::new(RwLock::default);
 
 impl Reference {
     pub const WGS84: Self = Self(4326);
@@ -49,68 +52,70 @@ impl Reference {
         Self(id)
     }
 
-    /// It means nothing to another process, unless it is also the `wkid`.
+    /// The id means nothing to another process, unless it is also the `wkid`.
     pub fn id(self) -> u32 {
         self.0
     }
 
+    /// EPSG's or Esri's code, unless it is a custom reference.
     pub fn wkid(self) -> Option<u32> {
-        if self.0 >= FIRST_CUSTOM {
+        if self.0 >= FIRST_CUSTOM_ID {
             return None;
         }
         Some(self.0)
     }
 
-    /// A WKID, `EPSG:n`, `ESRI:n`, one of OGC's names, or WKT.
+    /// Parses a WKID, `EPSG:n`, `ESRI:n`, one of OGC's URNs and URLs, or WKT.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let unknown = |what| format!("{} is {what}", excerpt(text.as_bytes()));
-        let text = text.trim_start_matches('\u{FEFF}').trim();
-        if text.ends_with(']') {
-            return Self::from_wkt(text).map_err(unknown);
+        let trimmed = text.trim_start_matches('\u{FEFF}').trim();
+        let parsed = if trimmed.ends_with(']') {
+            Self::from_wkt(trimmed)
+        } else {
+            Self::from_name(trimmed)
+        };
+        parsed.map_err(|what| format!("{} is {what}", excerpt(text.as_bytes())))
+    }
+
+    fn from_name(name: &str) -> Result<Self, &'static str> {
+        let (prefix, code) = name.rsplit_once([':', '/']).unwrap_or(("EPSG", name));
+        // A code that has passed through a floating-point column ends in `.0`.
+        let digits = code.strip_suffix(".0").unwrap_or(code);
+        if let Ok(wkid) = digits.parse()
+            && prefix.split([':', '/']).any(is_wkid_authority)
+        {
+            return Self::from_wkid(wkid)
+                .ok_or("no WKID of a geographic or projected system of EPSG's or Esri's");
         }
-        let (label, code) = text.rsplit_once([':', '/']).unwrap_or(("EPSG", text));
-        match code.strip_suffix(".0").unwrap_or(code).parse() {
-            Ok(wkid) if label.split([':', '/']).any(is_wkid_authority) => Self::from_wkid(wkid)
-                .ok_or_else(|| {
-                    unknown("no WKID of a geographic or projected system of EPSG's or Esri's")
-                }),
-            _ if code.eq_ignore_ascii_case("CRS84") || text.eq_ignore_ascii_case("CRS:84") => {
-                Ok(Self::WGS84)
-            }
-            _ => Err(unknown(
-                "no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT",
-            )),
+        if code.eq_ignore_ascii_case("CRS84") || name.eq_ignore_ascii_case("CRS:84") {
+            return Ok(Self::WGS84);
         }
+        Err("no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT")
     }
 
     fn from_wkid(wkid: u32) -> Option<Self> {
         if wkid == Self::WGS84.0 {
             return Some(Self::WGS84);
         }
-        Code::find(wkid).map(|code| Self(code.latest))
+        CodeInfo::find(wkid).map(|code| Self(code.latest))
     }
 
-    /// A WKT that PROJ cannot read, or may not, still serves as a label. Only a transformation needs its meaning.
+    /// A WKT that PROJ cannot read, or must not be given, is accepted too. It still serves as a
+    /// label, and only a transformation needs its meaning.
     fn from_wkt(text: &str) -> Result<Self, &'static str> {
-        if let Some(reference) = TEXTS.read().unwrap().find(text)? {
+        if let Some(reference) = KNOWN_WKTS.read().unwrap().find(text)? {
             return Ok(reference);
         }
-        if text.matches(['[', '(']).count() > TEXT_BRACKETS_MAX {
+        if text.matches(['[', '(']).count() > WKT_BRACKETS_MAX {
             return Err(PAST_LIMIT);
         }
-        let keyword = text
-            .split('[')
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .to_ascii_uppercase();
-        if !(keyword.ends_with("CS") || keyword.ends_with("CRS")) || !text.contains('"') {
+        if !looks_like_crs_wkt(text) {
             return Err("no WKT of a spatial reference");
         }
 
-        // Only the holder of the database adds a text. Another thread may have added this one meanwhile.
+        // A WKT is added only under the lock on the database. Another thread may have added this
+        // one while we waited for it.
         let database = proj::database();
-        if let Some(reference) = TEXTS.read().unwrap().find(text)? {
+        if let Some(reference) = KNOWN_WKTS.read().unwrap().find(text)? {
             return Ok(reference);
         }
         let mut wkid = None;
@@ -121,12 +126,17 @@ impl Reference {
             wkid = identify(&database, &wkt, &crs);
             is_in_degrees = codes::is_in_degrees(&crs);
         }
-        Ok(TEXTS.write().unwrap().add(text, wkid, is_in_degrees))
+        Ok(KNOWN_WKTS.write().unwrap().add(text, wkid, is_in_degrees))
     }
 
-    fn custom(self) -> Option<Custom> {
-        let index = self.0.checked_sub(FIRST_CUSTOM)?;
-        TEXTS.read().unwrap().customs.get(index as usize).cloned()
+    fn custom(self) -> Option<CustomReference> {
+        let index = self.0.checked_sub(FIRST_CUSTOM_ID)?;
+        KNOWN_WKTS
+            .read()
+            .unwrap()
+            .customs
+            .get(index as usize)
+            .cloned()
     }
 
     /// Whether x and y are a longitude and a latitude.
@@ -135,11 +145,12 @@ impl Reference {
             return true;
         }
         match self.wkid() {
-            Some(wkid) => Code::find(wkid).is_some_and(|code| code.is_in_degrees),
+            Some(wkid) => CodeInfo::find(wkid).is_some_and(|code| code.is_in_degrees),
             None => self.custom().is_some_and(|custom| custom.is_in_degrees),
         }
     }
 
+    /// Its definition in PROJ's JSON, without the descriptive members.
     pub fn projjson(self) -> Result<String, String> {
         if self == Self::WGS84 {
             return Ok(include_str!("../../data/wgs84.json").trim_end().to_owned());
@@ -147,16 +158,16 @@ impl Reference {
         self.projjson_from(&proj::database())
     }
 
-    fn projjson_from(self, database: &Context) -> Result<String, String> {
-        let Ok(Value::Object(mut members)) =
-            serde_json::from_str(&self.definition(database)?.projjson())
-        else {
+    fn projjson_from(self, database: &ProjContext) -> Result<String, String> {
+        let json = self.definition(database)?.projjson();
+        let Ok(Value::Object(mut members)) = serde_json::from_str(&json) else {
             return Err(format!("{self:.60} cannot be written as PROJJSON"));
         };
-        for prose in ["scope", "area", "bbox", "usages", "remarks"] {
-            members.shift_remove(prose);
+        for descriptive in ["scope", "area", "bbox", "usages", "remarks"] {
+            members.shift_remove(descriptive);
         }
-        // Readers trust a code more than the parameters, and any code that this WKT states is not its own.
+        // A custom reference does not match any code that its WKT states, and readers would trust
+        // that code more than the parameters.
         if self.wkid().is_none() {
             members.shift_remove("id");
             members.shift_remove("ids");
@@ -165,16 +176,17 @@ impl Reference {
     }
 
     /// The part of its definition that x and y are in.
-    pub(super) fn horizontal(self, database: &Context) -> Result<Object<'_>, String> {
+    pub(super) fn horizontal(self, database: &ProjContext) -> Result<ProjObject<'_>, String> {
         let crs = self.definition(database)?;
         crs.to_2d()
             .ok_or_else(|| format!("{self:.60} has no x and y"))
     }
 
-    fn definition(self, database: &Context) -> Result<Object<'_>, String> {
+    fn definition(self, database: &ProjContext) -> Result<ProjObject<'_>, String> {
         let Some(custom) = self.custom() else {
-            // Displaying the code must not wait for the database, which the caller holds.
-            Code::find_in(database, self.0);
+            // This caches the code. Otherwise displaying it in an error would wait for the lock on
+            // the database, which the caller holds.
+            CodeInfo::find_in(database, self.0);
             return codes::definition(database, self.0)
                 .ok_or_else(|| format!("{} is no WKID", self.0));
         };
@@ -196,24 +208,32 @@ impl Reference {
     }
 }
 
-impl Texts {
-    /// None for a new text for which there is room.
+/// Whether it starts with a keyword such as `PROJCS` or `GEOGCRS`, and has a quoted name.
+fn looks_like_crs_wkt(text: &str) -> bool {
+    let before_bracket = text.split('[').next().unwrap_or_default();
+    let keyword = before_bracket.trim().to_ascii_uppercase();
+    let is_crs_keyword = keyword.ends_with("CS") || keyword.ends_with("CRS");
+    is_crs_keyword && text.contains('"')
+}
+
+impl KnownWkts {
+    /// Returns `None` for a new WKT, or an error if there is no room for it.
     fn find(&self, text: &str) -> Result<Option<Reference>, &'static str> {
-        if text.len() > TEXT_BYTES_MAX {
+        if text.len() > WKT_BYTES_MAX {
             return Err(PAST_LIMIT);
         }
         match self.references.get(text) {
-            None if self.references.len() >= TEXTS_MAX => Err(PAST_LIMIT),
+            None if self.references.len() >= WKTS_MAX => Err(PAST_LIMIT),
             found => Ok(found.copied()),
         }
     }
 
     fn add(&mut self, text: &str, wkid: Option<u32>, is_in_degrees: bool) -> Reference {
         let wkt: Arc<str> = text.into();
-        let reference = Reference(wkid.unwrap_or(FIRST_CUSTOM + self.customs.len() as u32));
+        let reference = Reference(wkid.unwrap_or(FIRST_CUSTOM_ID + self.customs.len() as u32));
         self.references.insert(Arc::clone(&wkt), reference);
         if wkid.is_none() {
-            self.customs.push(Custom { wkt, is_in_degrees });
+            self.customs.push(CustomReference { wkt, is_in_degrees });
         }
         reference
     }
@@ -224,7 +244,7 @@ impl fmt::Display for Reference {
         if let Some(custom) = self.custom() {
             return f.pad(&custom.wkt);
         }
-        if *self != Self::WGS84 && Code::find(self.0).is_some_and(|code| code.is_esri) {
+        if *self != Self::WGS84 && CodeInfo::find(self.0).is_some_and(|code| code.is_esri) {
             return write!(f, "ESRI:{}", self.0);
         }
         write!(f, "EPSG:{}", self.0)

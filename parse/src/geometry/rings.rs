@@ -1,7 +1,8 @@
-//! Sorts a flat list of rings into polygons.
+//! Sorts a flat list of rings into polygons, each with its outer ring and its holes.
 //!
-//! Many senders ignore the direction that a ring should run in, so only its place counts: a ring within an outer ring
-//! is a hole, and a ring within a hole or within nothing is an outer ring. This is the even-odd rule.
+//! Many senders ignore the direction that a ring should run in, so only where it lies counts. A
+//! ring within an outer ring is a hole, and a ring within a hole or within nothing is an outer
+//! ring. This is the even-odd rule.
 
 use super::bounds::Bounds;
 use super::point_tree::PointTree;
@@ -9,11 +10,14 @@ use super::shape::signed_area;
 use super::{Kind, Position, Shape};
 use crate::value::Misfit;
 
-/// Rings that nest thousands deep take quadratic time.
+/// Limits the work, since rings that nest thousands deep take quadratic time.
 const STEPS_MAX: usize = 200_000_000;
+/// What it costs to find and sort a candidate, in steps that each test a point against an edge.
+const STEPS_PER_CANDIDATE: usize = 16;
 
 pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
-    let outer_rings = outer_rings(&rings)?;
+    let outer_rings = find_outer_rings(&rings)?;
+    // Each polygon stands at the index of its outer ring. Those at the holes' indexes stay empty.
     let mut polygons = vec![Shape::of_parts(Kind::Polygon, Vec::new()); rings.len()];
     for (index, ring) in rings.into_iter().enumerate() {
         match outer_rings[index] {
@@ -25,55 +29,62 @@ pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
     Ok(polygons)
 }
 
-/// For each ring that is a hole, the ring that it is a hole of.
-fn outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, Misfit> {
+/// For each ring, the index of its outer ring if it is a hole.
+fn find_outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, Misfit> {
     let mut outer_rings = vec![None; rings.len()];
     if rings.len() < 2 {
         return Ok(outer_rings);
     }
     let mut largest_first: Vec<_> = (0..rings.len())
-        .filter_map(|index| Probe::new(index, &rings[index].positions))
+        .filter_map(|index| RingSummary::new(index, &rings[index].positions))
         .collect();
     largest_first.sort_by(|a, b| b.area.total_cmp(&a.area));
-    let tree = PointTree::new(largest_first.iter().map(|probe| probe.place));
+    let tree = PointTree::new(largest_first.iter().map(|summary| summary.point));
 
     let mut steps = 0;
-    for around in &largest_first {
-        let found = tree.within(&around.bounds).into_iter();
+    for enclosing in &largest_first {
+        let found = tree.within(&enclosing.bounds).into_iter();
         let mut candidates: Vec<_> = found.map(|index| &largest_first[index]).collect();
-        spend(&mut steps, 16 * candidates.len())?;
-        candidates.retain(|inner| inner.area < around.area && around.bounds.holds(&inner.bounds));
-        // All larger rings have had their turn, so what this one is has been settled.
-        let is_hole = outer_rings[around.ring].is_some();
-        for inner in within(&rings[around.ring].positions, candidates, &mut steps)? {
-            outer_rings[inner] = if is_hole { None } else { Some(around.ring) };
+        count_steps(&mut steps, STEPS_PER_CANDIDATE * candidates.len())?;
+        candidates.retain(|inner| {
+            inner.area < enclosing.area && enclosing.bounds.contains_box(&inner.bounds)
+        });
+        // All larger rings have had their turn, so it is settled whether this one is a hole.
+        let is_hole = outer_rings[enclosing.ring].is_some();
+        for inner in rings_within(&rings[enclosing.ring].positions, candidates, &mut steps)? {
+            outer_rings[inner] = if is_hole { None } else { Some(enclosing.ring) };
         }
     }
     Ok(outer_rings)
 }
 
-/// The rings of the probes that lie within `ring`.
-fn within(
+/// The indexes of the candidates that lie within `ring`.
+///
+/// A point is inside if a ray from it towards greater x crosses an odd number of edges.
+fn rings_within(
     ring: &[Position],
-    mut probes: Vec<&Probe>,
+    mut candidates: Vec<&RingSummary>,
     steps: &mut usize,
 ) -> Result<Vec<usize>, Misfit> {
-    probes.sort_by(|a, b| a.place[1].total_cmp(&b.place[1]));
-    let mut is_inside = vec![false; probes.len()];
+    // Sorted by y, the points whose rays can cross an edge are next to each other.
+    candidates.sort_by(|a, b| a.point[1].total_cmp(&b.point[1]));
+    let count_below = |y: f64| candidates.partition_point(|candidate| candidate.point[1] < y);
+    let mut is_inside = vec![false; candidates.len()];
     for edge in ring.windows(2) {
-        let below = |y: f64| probes.partition_point(|probe| probe.place[1] < y);
-        let beside = below(edge[0][1].min(edge[1][1]))..below(edge[0][1].max(edge[1][1]));
-        spend(steps, beside.len())?;
-        for index in beside {
-            let [x, y] = probes[index].place;
+        let bottom = edge[0][1].min(edge[1][1]);
+        let top = edge[0][1].max(edge[1][1]);
+        let beside_edge = count_below(bottom)..count_below(top);
+        count_steps(steps, beside_edge.len())?;
+        for index in beside_edge {
+            let [x, y] = candidates[index].point;
             is_inside[index] ^= x < x_at(edge, y);
         }
     }
-    let inside = (0..probes.len()).filter(|&index| is_inside[index]);
-    Ok(inside.map(|index| probes[index].ring).collect())
+    let inside = (0..candidates.len()).filter(|&index| is_inside[index]);
+    Ok(inside.map(|index| candidates[index].ring).collect())
 }
 
-fn spend(steps: &mut usize, more: usize) -> Result<(), Misfit> {
+fn count_steps(steps: &mut usize, more: usize) -> Result<(), Misfit> {
     *steps += more;
     if *steps > STEPS_MAX {
         return Err("has too many rings within each other to sort them into polygons");
@@ -81,35 +92,40 @@ fn spend(steps: &mut usize, more: usize) -> Result<(), Misfit> {
     Ok(())
 }
 
+/// Where an edge, which must not be horizontal, has this y.
 fn x_at(edge: &[Position], y: f64) -> f64 {
     let [x0, y0, _] = edge[0];
     let [x1, y1, _] = edge[1];
     x0 + (y - y0) / (y1 - y0) * (x1 - x0)
 }
 
-/// A place that stands for a ring. It is well inside, since rings may touch each other anywhere on their edges.
-struct Probe {
+/// What is needed of a ring to find out whether it lies within another.
+struct RingSummary {
+    /// Its index in the list of rings.
     ring: usize,
-    place: [f64; 2],
+    /// A point well inside it. A vertex would not do, since rings may touch each other.
+    point: [f64; 2],
     bounds: Bounds,
     area: f64,
 }
 
-impl Probe {
+impl RingSummary {
     fn new(ring: usize, positions: &[Position]) -> Option<Self> {
         let &[x, y, _] = positions.first()?;
         let bounds = Bounds::of(positions);
         Some(Self {
             ring,
-            place: interior_place(positions, &bounds).unwrap_or([x, y]),
+            point: interior_point(positions, &bounds).unwrap_or([x, y]),
             bounds,
             area: signed_area(positions).abs(),
         })
     }
 }
 
-/// The middle of the ring's widest stretch on a level that has no vertex. A ring with no area may have none.
-fn interior_place(ring: &[Position], bounds: &Bounds) -> Option<[f64; 2]> {
+/// The middle of the ring's widest stretch along a horizontal line that meets no vertex.
+///
+/// A ring with no area may have no such point.
+fn interior_point(ring: &[Position], bounds: &Bounds) -> Option<[f64; 2]> {
     let middle = bounds.min[1].midpoint(bounds.max[1]);
     let levels = || ring.iter().map(|position| position[1]);
     let below = levels().filter(|&y| y <= middle).reduce(f64::max)?;
@@ -125,4 +141,28 @@ fn interior_place(ring: &[Position], bounds: &Bounds) -> Option<[f64; 2]> {
         .chunks_exact(2)
         .max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
     Some([widest[0].midpoint(widest[1]), y])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn square(radius: f64) -> Shape {
+        let corners = [
+            [1.0, 1.0],
+            [-1.0, 1.0],
+            [-1.0, -1.0],
+            [1.0, -1.0],
+            [1.0, 1.0],
+        ];
+        let positions = corners.map(|[x, y]| [x * radius, y * radius, f64::NAN]);
+        Shape::of_positions(Kind::LineString, positions.to_vec())
+    }
+
+    #[test]
+    fn a_ring_within_a_hole_is_an_outer_ring_again() {
+        let island_lake_and_land = [square(1.0), square(2.0), square(3.0)];
+        let outer_rings = find_outer_rings(&island_lake_and_land);
+        assert_eq!(outer_rings, Ok(vec![None, Some(2), None]));
+    }
 }

@@ -1,11 +1,14 @@
-//! A geometry of any kind.
+//! Holds a geometry of any of OGC's seven simple kinds as a tree of parts and positions.
+//!
+//! The parsers build this tree, and anything that changes a geometry works on it. Columns hold
+//! geometries as WKB instead.
 
 use crate::value::Misfit;
 
 /// x, y and z. A position with no height has a NaN there.
 pub type Position = [f64; 3];
 
-/// Numbered as in WKB.
+/// The type of a geometry, numbered as in WKB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Point = 1,
@@ -28,17 +31,17 @@ impl Kind {
         Self::GeometryCollection,
     ];
 
-    /// As GeoJSON spells it.
+    /// Its name as GeoJSON spells it.
     pub fn name(self) -> &'static str {
-        [
-            "Point",
-            "LineString",
-            "Polygon",
-            "MultiPoint",
-            "MultiLineString",
-            "MultiPolygon",
-            "GeometryCollection",
-        ][self as usize - 1]
+        match self {
+            Self::Point => "Point",
+            Self::LineString => "LineString",
+            Self::Polygon => "Polygon",
+            Self::MultiPoint => "MultiPoint",
+            Self::MultiLineString => "MultiLineString",
+            Self::MultiPolygon => "MultiPolygon",
+            Self::GeometryCollection => "GeometryCollection",
+        }
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
@@ -47,7 +50,9 @@ impl Kind {
             .find(|kind| kind.name().eq_ignore_ascii_case(name))
     }
 
-    /// What it is made of, unless that is positions or may be anything. A polygon's rings are lines.
+    /// The kind of its parts. A polygon's rings count as lines.
+    ///
+    /// It is `None` for a point or a line, which has no parts, and for a collection, which has any.
     pub fn part(self) -> Option<Self> {
         match self {
             Self::MultiPoint => Some(Self::Point),
@@ -83,7 +88,11 @@ impl Shape {
         }
     }
 
-    /// The one part itself, or else all of them as a `multi`.
+    pub(super) fn point(position: Position) -> Self {
+        Self::of_positions(Kind::Point, vec![position])
+    }
+
+    /// The part itself if there is only one, and otherwise all parts in a shape of the kind `multi`.
     pub(super) fn of_one_or_more(multi: Kind, mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {
             parts.remove(0)
@@ -103,56 +112,83 @@ impl Shape {
             .or_else(|| self.parts.iter().find_map(Self::first_position))
     }
 
-    pub(super) fn any(&self, test: &impl Fn(&Position) -> bool) -> bool {
-        self.positions.iter().any(test) || self.parts.iter().any(|part| part.any(test))
+    pub(super) fn any_position(&self, test: &impl Fn(&Position) -> bool) -> bool {
+        self.positions.iter().any(test) || self.parts.iter().any(|part| part.any_position(test))
     }
 
     pub fn has_z(&self) -> bool {
         self.first_position().is_some_and(|[.., z]| !z.is_nan())
     }
 
+    /// Calls `visit` with every position, until it fails.
     pub fn try_each<E>(
         &mut self,
         visit: &mut impl FnMut(&mut Position) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.positions.iter_mut().try_for_each(&mut *visit)?;
-        self.parts
-            .iter_mut()
-            .try_for_each(|part| part.try_each(visit))
+        for position in &mut self.positions {
+            visit(position)?;
+        }
+        for part in &mut self.parts {
+            part.try_each(visit)?;
+        }
+        Ok(())
     }
 
-    /// Turns outer rings one way and holes the other.
+    /// Makes the outer ring of each polygon run one way, and its holes the other way.
     pub fn wind(&mut self, outer_clockwise: bool) {
-        for (index, part) in self.parts.iter_mut().enumerate() {
-            if self.kind != Kind::Polygon {
+        if self.kind != Kind::Polygon {
+            for part in &mut self.parts {
                 part.wind(outer_clockwise);
-            } else if (signed_area(&part.positions) < 0.0) != ((index == 0) == outer_clockwise) {
-                part.positions.reverse();
+            }
+            return;
+        }
+        for (index, ring) in self.parts.iter_mut().enumerate() {
+            let is_outer = index == 0;
+            let should_be_clockwise = is_outer == outer_clockwise;
+            let is_clockwise = signed_area(&ring.positions) < 0.0;
+            if is_clockwise != should_be_clockwise {
+                ring.positions.reverse();
             }
         }
     }
 
-    /// Holds it to what every sink can store.
+    /// Checks that every sink can store it. `has_z` says whether all positions need a height.
     pub(super) fn check(&self, has_z: bool) -> Result<(), Misfit> {
-        let is_open = |ring: &Self| !matches!(ring.positions[..], [first, _, _, .., last] if first[..2] == last[..2]);
-        if self.positions.iter().any(|[.., z]| z.is_nan() == has_z) {
-            Err("has positions with and without a height")
-        } else if self.kind == Kind::LineString && self.positions.len() < 2 {
-            Err("has a line of under two positions")
-        } else if self.first_position().is_none() {
-            Err("has an empty part")
-        } else if self.kind == Kind::Polygon && self.parts.iter().any(is_open) {
-            Err("has a ring that is not closed, or has under four positions")
-        } else {
-            self.parts.iter().try_for_each(|part| part.check(has_z))
+        let differs_in_height = |position: &Position| position[2].is_nan() == has_z;
+        if self.positions.iter().any(differs_in_height) {
+            return Err("has positions with and without a height");
+        }
+        if self.kind == Kind::LineString && self.positions.len() < 2 {
+            return Err("has a line of under two positions");
+        }
+        if self.first_position().is_none() {
+            return Err("has an empty part");
+        }
+        if self.kind == Kind::Polygon && !self.parts.iter().all(Self::is_closed_ring) {
+            return Err("has a ring that is not closed, or has under four positions");
+        }
+        for part in &self.parts {
+            part.check(has_z)?;
+        }
+        Ok(())
+    }
+
+    fn is_closed_ring(&self) -> bool {
+        match self.positions[..] {
+            [first, _, _, .., last] => first[..2] == last[..2],
+            _ => false,
         }
     }
 }
 
-/// Twice the area, negative if the ring runs clockwise.
+/// Twice the area of a ring, by the shoelace formula. It is negative if the ring runs clockwise.
 pub(super) fn signed_area(ring: &[Position]) -> f64 {
-    let [x, y, _] = ring.first().copied().unwrap_or_default();
-    ring.windows(2)
-        .map(|edge| (edge[0][0] - x) * (edge[1][1] - y) - (edge[1][0] - x) * (edge[0][1] - y))
-        .sum()
+    // Measuring from the first vertex keeps the products small, and so precise.
+    let [origin_x, origin_y, _] = ring.first().copied().unwrap_or_default();
+    let cross_product = |edge: &[Position]| {
+        let [x0, y0, _] = edge[0];
+        let [x1, y1, _] = edge[1];
+        (x0 - origin_x) * (y1 - origin_y) - (x1 - origin_x) * (y0 - origin_y)
+    };
+    ring.windows(2).map(cross_product).sum()
 }

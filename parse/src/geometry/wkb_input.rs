@@ -1,18 +1,20 @@
-//! Reads the WKB that senders write: OGC's, ISO's or PostGIS's extended form, as bytes, hex or Base64.
+//! Reads the WKB that senders write: OGC's, ISO's or PostGIS's extended form, as bytes, hex or
+//! Base64.
 //!
-//! Nothing in it is trusted, unlike in the values of a column, which `wkb` reads.
+//! Nothing in it is trusted, unlike in the values of a column, which `wkb` reads. Each count is
+//! checked against the bytes that remain before anything is allocated for it.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::read::{UNSUPPORTED, point};
+use super::read::{UNSUPPORTED_TYPES, reference_of_srid};
 use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
 use super::{Kind, Position, Reference, Shape, ShapeReader};
 use crate::value::Misfit;
 
 const CUT_SHORT: Misfit = "is WKB that is cut short, or has a false count";
 const HEX_PREFIXES: [&str; 3] = ["\\x", "0x", "0X"];
-/// A byte order, a type and a count.
+/// The smallest geometry has a byte order, a type and a count.
 const PART_BYTES_MIN: usize = 9;
 
 /// WKB starts with its byte order, 0 or 1, as no text does.
@@ -33,8 +35,9 @@ fn is_base64(text: &str) -> bool {
 
 fn is_hex(text: &str) -> bool {
     let has_byte_order = text.starts_with("00") || text.starts_with("01");
-    HEX_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
-        || has_byte_order && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    let has_prefix = HEX_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
+    // Any letter passes here, so that a wrong digit is reported as bad hex.
+    has_prefix || (has_byte_order && text.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
 pub(super) fn read_text(
@@ -54,18 +57,23 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
     let unprefixed = HEX_PREFIXES
         .iter()
         .find_map(|prefix| text.strip_prefix(prefix));
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let pairs = unprefixed.unwrap_or(text).as_bytes().chunks(2);
-    pairs
-        .map(|pair| Some((16 * digit(pair.first()?)? + digit(pair.get(1)?)?) as u8))
-        .collect()
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let mut bytes = Vec::new();
+    for pair in unprefixed.unwrap_or(text).as_bytes().chunks(2) {
+        let &[high, low] = pair else {
+            return None;
+        };
+        bytes.push((16 * digit(high)? + digit(low)?) as u8);
+    }
+    Some(bytes)
 }
 
+/// Returns the shape, and its reference if it states one.
 pub(super) fn read(
     bytes: &[u8],
     reader: &ShapeReader,
 ) -> Result<(Shape, Option<Reference>), Misfit> {
-    let mut parser = Parser {
+    let mut parser = WkbParser {
         rest: bytes,
         reader,
         reference: None,
@@ -78,8 +86,8 @@ pub(super) fn read(
     Ok((shape, parser.reference))
 }
 
-/// The reference of a geometry that may state it in two places.
-pub(super) fn agreed(
+/// The reference of a geometry that may state it in two places, which must then agree.
+pub(super) fn merge_references(
     first: Option<Reference>,
     second: Option<Reference>,
 ) -> Result<Option<Reference>, Misfit> {
@@ -89,28 +97,30 @@ pub(super) fn agreed(
     Ok(first.or(second))
 }
 
-/// What stands before a geometry. Each part of one has its own.
+/// The byte order and the type that start a geometry, and each of its parts but a ring.
 #[derive(Clone, Copy)]
-struct Header {
+struct WkbHeader {
     is_big_endian: bool,
     kind: Kind,
     has_z: bool,
     has_m: bool,
 }
 
-impl Header {
-    fn axes(self) -> usize {
+impl WkbHeader {
+    fn axis_count(self) -> usize {
         2 + usize::from(self.has_z) + usize::from(self.has_m)
     }
 }
 
-struct Parser<'a> {
+struct WkbParser<'a> {
+    /// The bytes that have not been read yet.
     rest: &'a [u8],
     reader: &'a ShapeReader,
+    /// The reference that the headers so far have stated.
     reference: Option<Reference>,
 }
 
-impl Parser<'_> {
+impl WkbParser<'_> {
     /// The next bytes, in little-endian order.
     fn take<const LEN: usize>(&mut self, is_big_endian: bool) -> Result<[u8; LEN], Misfit> {
         let (taken, rest) = self.rest.split_first_chunk().ok_or(CUT_SHORT)?;
@@ -122,30 +132,31 @@ impl Parser<'_> {
         Ok(bytes)
     }
 
-    fn header(&mut self) -> Result<Header, Misfit> {
+    fn header(&mut self) -> Result<WkbHeader, Misfit> {
         let is_big_endian = match self.take(false)? {
             [0] => true,
             [1] => false,
             _ => return Err("is not WKB, whose byte order is 0 or 1"),
         };
-        let tag = u32::from_le_bytes(self.take(is_big_endian)?);
+        let type_code = u32::from_le_bytes(self.take(is_big_endian)?);
         // PostGIS marks the axes with flags. ISO adds 1000 for z, 2000 for m and 3000 for both.
-        let code = tag & !(HAS_Z | HAS_M | HAS_REFERENCE);
-        let header = Header {
+        let code = type_code & !(HAS_Z | HAS_M | HAS_REFERENCE);
+        let header = WkbHeader {
             is_big_endian,
             kind: kind_of(code)?,
-            has_z: tag & HAS_Z != 0 || matches!(code / 1000, 1 | 3),
-            has_m: tag & HAS_M != 0 || matches!(code / 1000, 2 | 3),
+            has_z: type_code & HAS_Z != 0 || matches!(code / 1000, 1 | 3),
+            has_m: type_code & HAS_M != 0 || matches!(code / 1000, 2 | 3),
         };
-        if tag & HAS_REFERENCE != 0 {
+        if type_code & HAS_REFERENCE != 0 {
             let srid = i32::from_le_bytes(self.take(is_big_endian)?);
-            self.reference = agreed(self.reference, Reference::from_srid(&srid.to_string())?)?;
+            let stated = reference_of_srid(&srid.to_string())?;
+            self.reference = merge_references(self.reference, stated)?;
         }
         Ok(header)
     }
 
-    /// A count of items that the remaining bytes have room for.
-    fn count(&mut self, header: Header, item_bytes_min: usize) -> Result<usize, Misfit> {
+    /// Reads a count, and checks that the remaining bytes have room for so many items.
+    fn count(&mut self, header: WkbHeader, item_bytes_min: usize) -> Result<usize, Misfit> {
         let count = u32::from_le_bytes(self.take(header.is_big_endian)?) as usize;
         if count > self.rest.len() / item_bytes_min {
             return Err(CUT_SHORT);
@@ -153,7 +164,7 @@ impl Parser<'_> {
         Ok(count)
     }
 
-    fn body(&mut self, header: Header, depth: usize) -> Result<Shape, Misfit> {
+    fn body(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, Misfit> {
         match header.kind {
             Kind::Point => self.point(header),
             Kind::LineString => self.line(header),
@@ -162,12 +173,12 @@ impl Parser<'_> {
                 let rings: Result<_, _> = (0..count).map(|_| self.line(header)).collect();
                 Ok(Shape::of_parts(Kind::Polygon, rings?))
             }
-            Kind::GeometryCollection => self.parts(header, self.reader.deeper(depth)?),
+            Kind::GeometryCollection => self.parts(header, self.reader.nest(depth)?),
             _ => self.parts(header, depth),
         }
     }
 
-    fn parts(&mut self, header: Header, depth: usize) -> Result<Shape, Misfit> {
+    fn parts(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, Misfit> {
         let mut parts = Vec::new();
         for _ in 0..self.count(header, PART_BYTES_MIN)? {
             let part = self.header()?;
@@ -179,17 +190,17 @@ impl Parser<'_> {
         Ok(Shape::of_parts(header.kind, parts))
     }
 
-    fn point(&mut self, header: Header) -> Result<Shape, Misfit> {
+    fn point(&mut self, header: WkbHeader) -> Result<Shape, Misfit> {
         let numbers = self.numbers(header)?;
         // A point has no count, so this is how an empty one is written.
         if numbers[0].is_nan() && numbers[1].is_nan() {
             return Ok(Shape::empty());
         }
-        Ok(point(self.position(header, numbers)?))
+        Ok(Shape::point(self.position(header, numbers)?))
     }
 
-    fn line(&mut self, header: Header) -> Result<Shape, Misfit> {
-        let count = self.count(header, header.axes() * size_of::<f64>())?;
+    fn line(&mut self, header: WkbHeader) -> Result<Shape, Misfit> {
+        let count = self.count(header, header.axis_count() * size_of::<f64>())?;
         let mut positions = Vec::with_capacity(count);
         for _ in 0..count {
             let numbers = self.numbers(header)?;
@@ -198,17 +209,17 @@ impl Parser<'_> {
         Ok(Shape::of_positions(Kind::LineString, positions))
     }
 
-    fn numbers(&mut self, header: Header) -> Result<[f64; 4], Misfit> {
+    fn numbers(&mut self, header: WkbHeader) -> Result<[f64; 4], Misfit> {
         let mut numbers = [f64::NAN; 4];
-        for number in &mut numbers[..header.axes()] {
+        for number in &mut numbers[..header.axis_count()] {
             *number = f64::from_le_bytes(self.take(header.is_big_endian)?);
         }
         Ok(numbers)
     }
 
-    fn position(&self, header: Header, numbers: [f64; 4]) -> Result<Position, Misfit> {
+    fn position(&self, header: WkbHeader, numbers: [f64; 4]) -> Result<Position, Misfit> {
         self.reader
-            .position(&numbers[..header.axes()], header.has_m)
+            .position(&numbers[..header.axis_count()], header.has_m)
     }
 }
 
@@ -218,8 +229,8 @@ fn kind_of(code: u32) -> Result<Kind, Misfit> {
         return Err(UNKNOWN);
     }
     let code = code % 1000;
-    if let Some(unsupported) = UNSUPPORTED.iter().find(|kind| kind.code == code) {
-        return Err(unsupported.misfit);
+    if let Some(unsupported) = UNSUPPORTED_TYPES.iter().find(|kind| kind.code == code) {
+        return Err(unsupported.reason);
     }
     let kind = Kind::ALL.into_iter().find(|&kind| kind as u32 == code);
     kind.ok_or(UNKNOWN)

@@ -1,66 +1,85 @@
-//! Reads well-known text.
+//! Reads a geometry in OGC's well-known text, such as `LINESTRING Z (1 2 3, 4 5 6)`.
+//!
+//! Words may be in any case, and spaces may stand between any two tokens. The WKT of a spatial
+//! reference is another language, which `crs_wkt` reads.
 
-use super::read::{MALFORMED, UNSUPPORTED, point};
+use super::read::{MALFORMED, UNSUPPORTED_TYPES};
 use super::{Kind, Position, Shape, ShapeReader};
 use crate::value::Misfit;
 use crate::value::number::Number;
 
-struct Parser<'a> {
-    rest: &'a str,
-    reader: &'a ShapeReader,
-    /// What the last tag said of the third and fourth numbers.
-    has_z: bool,
-    has_m: bool,
-}
-
 pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<Shape, Misfit> {
-    let mut parser = Parser {
+    let mut parser = WktParser {
         rest: text,
         reader,
         has_z: false,
         has_m: false,
     };
-    let shape = parser.tagged(0)?;
-    parser
-        .rest
-        .trim()
-        .is_empty()
-        .then_some(shape)
-        .ok_or(MALFORMED)
+    let shape = parser.geometry(0)?;
+    if !parser.rest.trim().is_empty() {
+        return Err(MALFORMED);
+    }
+    Ok(shape)
 }
 
-impl<'a> Parser<'a> {
-    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+struct WktParser<'a> {
+    /// The text that has not been read yet.
+    rest: &'a str,
+    reader: &'a ShapeReader,
+    /// Whether the last type name was followed by `Z`, and whether by `M`.
+    has_z: bool,
+    has_m: bool,
+}
+
+impl<'a> WktParser<'a> {
+    /// Skips `token` if it comes next, and says whether it did.
+    fn eat(&mut self, token: &str) -> bool {
+        if let Some((start, rest)) = self.rest.trim_start().split_at_checked(token.len())
+            && start.eq_ignore_ascii_case(token)
+        {
+            self.rest = rest;
+            return true;
+        }
+        false
+    }
+
+    /// Takes the characters that could be a number. The text is empty if none comes next.
+    fn take_number_text(&mut self) -> &'a str {
+        let ends_number = |next: char| !next.is_ascii_alphanumeric() && !"+-.".contains(next);
         let text = self.rest.trim_start();
-        let taken;
-        (taken, self.rest) = text.split_at(
-            text.find(|character| !wanted(character))
-                .unwrap_or(text.len()),
-        );
-        taken
+        let len = text.find(ends_number).unwrap_or(text.len());
+        let (number, rest) = text.split_at(len);
+        self.rest = rest;
+        number
     }
 
-    fn eat(&mut self, word: &str) -> bool {
-        let found = self.rest.trim_start().split_at_checked(word.len());
-        found
-            .filter(|(start, _)| start.eq_ignore_ascii_case(word))
-            .map(|(_, rest)| self.rest = rest)
-            .is_some()
-    }
-
-    fn tagged(&mut self, depth: usize) -> Result<Shape, Misfit> {
-        let depth = self.reader.deeper(depth)?;
-        let Some(kind) = Kind::ALL.into_iter().find(|kind| self.eat(kind.name())) else {
-            let unsupported = UNSUPPORTED.iter().find(|kind| self.eat(kind.name));
-            let is_wkt = self.rest.contains('(');
-            return Err(match unsupported {
-                Some(kind) if is_wkt => kind.misfit,
-                _ => MALFORMED,
-            });
-        };
+    /// Reads a type name and its body. `depth` is the number of collections around it.
+    fn geometry(&mut self, depth: usize) -> Result<Shape, Misfit> {
+        let depth = self.reader.nest(depth)?;
+        let kind = self.type_name()?;
         self.has_z = self.eat("Z");
         self.has_m = self.eat("M");
         self.body(kind, depth)
+    }
+
+    fn type_name(&mut self) -> Result<Kind, Misfit> {
+        for kind in Kind::ALL {
+            if self.eat(kind.name()) {
+                return Ok(kind);
+            }
+        }
+        for unsupported in &UNSUPPORTED_TYPES {
+            if self.eat(unsupported.name) {
+                // With no bracket it is just a word, such as `Tin` or `Triangle`.
+                let is_wkt = self.rest.contains('(');
+                return Err(if is_wkt {
+                    unsupported.reason
+                } else {
+                    MALFORMED
+                });
+            }
+        }
+        Err(MALFORMED)
     }
 
     fn body(&mut self, kind: Kind, depth: usize) -> Result<Shape, Misfit> {
@@ -68,55 +87,68 @@ impl<'a> Parser<'a> {
             return Ok(Shape::of_parts(kind, Vec::new()));
         }
         let parts = match kind.part() {
-            None if kind == Kind::GeometryCollection => self.list(|parser| parser.tagged(depth))?,
-            None => {
-                let positions = self.list(Self::position)?;
-                let is_whole = kind != Kind::Point || positions.len() == 1;
-                return is_whole
-                    .then(|| Shape::of_positions(kind, positions))
-                    .ok_or(MALFORMED);
-            }
-            Some(Kind::Point) => {
-                self.list(|parser| match parser.rest.trim_start().starts_with('(') {
-                    true => parser.body(Kind::Point, depth),
-                    false => parser.position().map(point),
-                })?
-            }
+            Some(Kind::Point) => self.list(|parser| parser.point_of_multipoint(depth))?,
             Some(part) => self.list(|parser| parser.body(part, depth))?,
+            None if kind == Kind::GeometryCollection => {
+                self.list(|parser| parser.geometry(depth))?
+            }
+            None => return self.point_or_line(kind),
         };
         Ok(Shape::of_parts(kind, parts))
     }
 
+    fn point_or_line(&mut self, kind: Kind) -> Result<Shape, Misfit> {
+        let positions = self.list(Self::position)?;
+        if kind == Kind::Point && positions.len() != 1 {
+            return Err(MALFORMED);
+        }
+        Ok(Shape::of_positions(kind, positions))
+    }
+
+    /// Both `MULTIPOINT ((1 2), (3 4))` and `MULTIPOINT (1 2, 3 4)` are in use.
+    fn point_of_multipoint(&mut self, depth: usize) -> Result<Shape, Misfit> {
+        if self.rest.trim_start().starts_with('(') {
+            return self.body(Kind::Point, depth);
+        }
+        Ok(Shape::point(self.position()?))
+    }
+
+    /// Reads one or more items in brackets, with commas between them.
     fn list<T>(
         &mut self,
-        mut item: impl FnMut(&mut Self) -> Result<T, Misfit>,
+        mut read_item: impl FnMut(&mut Self) -> Result<T, Misfit>,
     ) -> Result<Vec<T>, Misfit> {
-        let mut items = Vec::new();
-        while self.eat(if items.is_empty() { "(" } else { "," }) {
-            items.push(item(self)?);
+        if !self.eat("(") {
+            return Err(MALFORMED);
         }
-        (!items.is_empty() && self.eat(")"))
-            .then_some(items)
-            .ok_or(MALFORMED)
+        let mut items = Vec::new();
+        loop {
+            items.push(read_item(self)?);
+            if !self.eat(",") {
+                break;
+            }
+        }
+        if !self.eat(")") {
+            return Err(MALFORMED);
+        }
+        Ok(items)
     }
 
     fn position(&mut self) -> Result<Position, Misfit> {
         let mut numbers = [0.0; 4];
         let mut count = 0;
         loop {
-            let number = self.take_while(|character| {
-                character.is_ascii_alphanumeric() || "+-.".contains(character)
-            });
-            if number.is_empty() {
+            let text = self.take_number_text();
+            if text.is_empty() {
                 break;
             }
-            *numbers.get_mut(count).ok_or(MALFORMED)? =
-                f64::parse(number.as_bytes()).map_err(|_| MALFORMED)?;
+            let number = numbers.get_mut(count).ok_or(MALFORMED)?;
+            *number = f64::parse(text.as_bytes()).map_err(|_| MALFORMED)?;
             count += 1;
         }
-        if (self.has_z || self.has_m)
-            && count != 2 + usize::from(self.has_z) + usize::from(self.has_m)
-        {
+        // With neither letter, the count itself says which axes there are.
+        let stated_count = 2 + usize::from(self.has_z) + usize::from(self.has_m);
+        if (self.has_z || self.has_m) && count != stated_count {
             return Err(MALFORMED);
         }
         self.reader.position(&numbers[..count], self.has_m)

@@ -1,20 +1,22 @@
 //! Keeps shapes in degrees within -180 to 180, and cuts those that cross the antimeridian.
 //!
-//! `follow` turns each line or ring into a `Path`, which knows how often it has gone round the globe at each vertex.
-//! A path falls into lines where it crosses. `polygon` closes the pieces of rings along the edges of the map, and
-//! `faces` links them into rings again.
+//! `unwrap` turns each line or ring into an `UnwrappedPath`, which knows at each vertex how often
+//! it has gone round the globe. `path` splits that into lines where it crosses. For a polygon,
+//! `polygon` closes the pieces of its rings along the edges of the map, and `faces` links the edges
+//! into rings again.
 
 mod faces;
-mod follow;
 mod path;
 mod polygon;
+mod unwrap;
 
 use self::polygon::Ring;
-use super::place::Placing;
+use super::reproject::Reprojection;
 use super::{Kind, Shape};
 use crate::reject::{Cause, Fault};
 
-/// Longitudes this close are the same meridian. It is about a centimetre, to which senders round a map's edge.
+/// Longitudes this close, in degrees, are the same meridian. It is about a centimetre, which is
+/// what senders round the edge of a map to.
 const TOLERANCE: f64 = 1e-7;
 
 /// The same meridian within -180 to 180, for a longitude of up to one turn beyond.
@@ -29,61 +31,64 @@ pub(super) fn wrap(longitude: f64) -> f64 {
     }
 }
 
-/// Places a shape, whose result must be in degrees. What does not cross keeps its kind and the order of its vertices.
-pub(super) fn place_and_cut(shape: &Shape, placing: &Placing) -> Result<Shape, Fault> {
-    match shape.kind {
+/// Reprojects a shape to an output that is in degrees, and cuts it at the antimeridian.
+///
+/// A shape that does not cross keeps its kind and the order of its vertices.
+pub(super) fn reproject_and_cut(
+    shape: &Shape,
+    reprojection: &Reprojection,
+) -> Result<Shape, Fault> {
+    let parts = match shape.kind {
         Kind::Point => {
-            let position = follow::placed(shape.positions[0], placing)?;
-            Ok(Shape::of_positions(Kind::Point, vec![position]))
+            let position = unwrap::reprojected(shape.positions[0], reprojection)?;
+            return Ok(Shape::point(position));
         }
         Kind::LineString => {
-            let lines = lines(std::slice::from_ref(shape), placing)?;
-            Ok(Shape::of_one_or_more(Kind::MultiLineString, lines))
+            let lines = cut_lines(std::slice::from_ref(shape), reprojection)?;
+            return Ok(Shape::of_one_or_more(Kind::MultiLineString, lines));
         }
         Kind::Polygon => {
-            let polygons = polygons(std::slice::from_ref(shape), placing)?;
-            Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons))
+            let polygons = cut_polygons(std::slice::from_ref(shape), reprojection)?;
+            return Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons));
         }
-        Kind::MultiLineString => Ok(Shape::of_parts(shape.kind, lines(&shape.parts, placing)?)),
-        Kind::MultiPolygon => Ok(Shape::of_parts(
-            shape.kind,
-            polygons(&shape.parts, placing)?,
-        )),
-        Kind::MultiPoint | Kind::GeometryCollection => {
-            let parts = shape.parts.iter().map(|part| place_and_cut(part, placing));
-            Ok(Shape::of_parts(
-                shape.kind,
-                parts.collect::<Result<_, _>>()?,
-            ))
-        }
-    }
+        Kind::MultiLineString => cut_lines(&shape.parts, reprojection)?,
+        Kind::MultiPolygon => cut_polygons(&shape.parts, reprojection)?,
+        Kind::MultiPoint | Kind::GeometryCollection => shape
+            .parts
+            .iter()
+            .map(|part| reproject_and_cut(part, reprojection))
+            .collect::<Result<_, _>>()?,
+    };
+    Ok(Shape::of_parts(shape.kind, parts))
 }
 
-fn lines(sources: &[Shape], placing: &Placing) -> Result<Vec<Shape>, Fault> {
+fn cut_lines(sources: &[Shape], reprojection: &Reprojection) -> Result<Vec<Shape>, Fault> {
     let mut lines = Vec::new();
     for source in sources {
-        lines.extend(follow::line(&source.positions, placing)?.lines());
+        let path = unwrap::line(&source.positions, reprojection)?;
+        lines.extend(path.split_into_lines());
     }
     Ok(lines)
 }
 
-fn polygons(sources: &[Shape], placing: &Placing) -> Result<Vec<Shape>, Fault> {
+fn cut_polygons(sources: &[Shape], reprojection: &Reprojection) -> Result<Vec<Shape>, Fault> {
     let mut polygons = Vec::new();
     for source in sources {
         let mut rings = Vec::new();
         for ring in &source.parts {
-            let path = follow::ring(&ring.positions, placing)?;
+            let path = unwrap::ring(&ring.positions, reprojection)?;
             rings.push(Ring::new(path, &ring.positions));
         }
         polygons.push(rings);
     }
-    let has_vertex_at = |x: f64| {
+    let has_vertex_at = |longitude: f64| {
         sources
             .iter()
-            .any(|source| source.any(&|position| position[0] == x))
+            .any(|source| source.any_position(&|position| position[0] == longitude))
     };
-    let is_split = placing.is_in_degrees && has_vertex_at(180.0) && has_vertex_at(-180.0);
-    polygon::cut(polygons, is_split).map_err(|why| {
+    let was_already_cut =
+        reprojection.is_source_in_degrees && has_vertex_at(180.0) && has_vertex_at(-180.0);
+    polygon::cut(polygons, was_already_cut).map_err(|why| {
         let reason = format!("the polygon cannot be cut at longitude 180, as it {why}");
         Fault::new(Cause::Geometry, reason)
     })

@@ -1,11 +1,12 @@
 //! Cuts polygons at the antimeridian.
 //!
-//! Every ring is turned to have the polygon on its left, and falls into pieces on the map. These are open only at the
-//! map's edges, and there the boundary must lead from where one piece arrives to where another leaves.
+//! Every ring is directed so that it has the polygon on its left, and is split into pieces that
+//! each lie on the map. The pieces are open only at the map's edges. There, new edges are added
+//! from where one piece arrives to where another leaves. `faces` then links all edges into rings.
 
 use super::TOLERANCE;
 use super::faces::{self, Edge, MARGIN};
-use super::path::{Path, Vertex, pieces, runs_along_antimeridian};
+use super::path::{UnwrappedPath, Vertex, pieces, runs_along_antimeridian};
 use crate::geometry::shape::signed_area;
 use crate::geometry::{Kind, Position, Shape, rings};
 use crate::value::Misfit;
@@ -13,16 +14,18 @@ use crate::value::Misfit;
 const OVERLAPS: Misfit = "overlaps itself there";
 
 pub(super) struct Ring {
-    path: Path,
+    path: UnwrappedPath,
     is_clockwise: bool,
 }
 
 impl Ring {
-    pub fn new(path: Path, source: &[Position]) -> Self {
+    /// `source` holds the ring's positions before they were reprojected.
+    pub fn new(path: UnwrappedPath, source: &[Position]) -> Self {
         // In degrees a ring round a pole has no inside, but in its polar projection it has.
         let area = if path.turns() == 0 {
             let unwrapped = |vertex: &Vertex| [vertex.longitude(), vertex.position[1], 0.0];
-            signed_area(&Vec::from_iter(path.vertices.iter().map(unwrapped)))
+            let positions: Vec<_> = path.vertices.iter().map(unwrapped).collect();
+            signed_area(&positions)
         } else {
             signed_area(source)
         };
@@ -34,7 +37,7 @@ impl Ring {
 
     /// The ring as it is, if it does not cross.
     fn uncut(&self) -> Option<Shape> {
-        let mut lines = self.path.lines();
+        let mut lines = self.path.split_into_lines();
         // One that only goes to a pole and back may have lost a vertex.
         let is_ring = self.path.turns() == 0 && self.path.vertices.len() >= 4;
         if lines.len() > 1 || !is_ring {
@@ -54,9 +57,14 @@ impl Ring {
     }
 }
 
-/// Each polygon is its outer ring, and then its holes. `is_split` says that their source was cut at 180 already.
-pub(super) fn cut(mut polygons: Vec<Vec<Ring>>, is_split: bool) -> Result<Vec<Shape>, Misfit> {
-    if let Some(seam) = seam(&polygons) {
+/// Each polygon is given as its outer ring and then its holes.
+///
+/// `was_already_cut` says that the sender has cut them at longitude 180 of the source.
+pub(super) fn cut(
+    mut polygons: Vec<Vec<Ring>>,
+    was_already_cut: bool,
+) -> Result<Vec<Shape>, Misfit> {
+    if let Some(seam) = find_seam(&polygons) {
         let rings = polygons.iter_mut().flatten();
         for vertex in rings.flat_map(|ring| &mut ring.path.vertices) {
             if (vertex.position[0] - seam).abs() < TOLERANCE {
@@ -66,12 +74,13 @@ pub(super) fn cut(mut polygons: Vec<Vec<Ring>>, is_split: bool) -> Result<Vec<Sh
         return cut_as_one(&polygons, Some(seam));
     }
     // A datum shift has moved the old cut, so the parts must join there.
-    if is_split && polygons.iter().flatten().any(|ring| ring.uncut().is_none()) {
+    if was_already_cut && polygons.iter().flatten().any(|ring| ring.uncut().is_none()) {
         return cut_as_one(&polygons, None);
     }
     let mut shapes = Vec::new();
     for polygon in &polygons {
-        match polygon.iter().map(Ring::uncut).collect() {
+        let uncut_rings: Option<Vec<_>> = polygon.iter().map(Ring::uncut).collect();
+        match uncut_rings {
             Some(rings) => shapes.push(Shape::of_parts(Kind::Polygon, rings)),
             None => shapes.extend(cut_as_one(std::slice::from_ref(polygon), None)?),
         }
@@ -79,8 +88,10 @@ pub(super) fn cut(mut polygons: Vec<Vec<Ring>>, is_split: bool) -> Result<Vec<Sh
     Ok(shapes)
 }
 
-/// The meridian at which the two ends of a world-wide shape meet, such as 0 and 360. It is no boundary on our map.
-fn seam(polygons: &[Vec<Ring>]) -> Option<f64> {
+/// The meridian at which the two ends of a world-wide shape meet, such as 0 and 360.
+///
+/// On a map from -180 to 180 it lies inside the shape, so the edges along it must go.
+fn find_seam(polygons: &[Vec<Ring>]) -> Option<f64> {
     let vertices = || polygons.iter().flat_map(|rings| &rings[0].path.vertices);
     let west = vertices().min_by(|a, b| a.longitude().total_cmp(&b.longitude()))?;
     let east = vertices().max_by(|a, b| a.longitude().total_cmp(&b.longitude()))?;
@@ -92,26 +103,33 @@ fn seam(polygons: &[Vec<Ring>]) -> Option<f64> {
     }
 }
 
+/// Cuts polygons together, so that those which meet at an old cut or at the seam are joined.
 fn cut_as_one(polygons: &[Vec<Ring>], seam: Option<f64>) -> Result<Vec<Shape>, Misfit> {
     let mut edges = Vec::new();
     for rings in polygons {
         for (index, ring) in rings.iter().enumerate() {
             let start = edges.len();
             add_ring(ring, &mut edges)?;
+            // With the polygon on its left, a hole runs clockwise and an outer ring the other way.
             let is_hole = index > 0;
             if ring.is_clockwise != is_hole {
-                edges[start..].iter_mut().for_each(|edge| edge.reverse());
+                for edge in &mut edges[start..] {
+                    edge.reverse();
+                }
             }
         }
     }
     for meridian in [-180.0, 180.0] {
         snap_along(meridian, &mut edges);
     }
-    if polygons.iter().flatten().count() > 1 {
+    let ring_count = polygons.iter().flatten().count();
+    if ring_count > 1 {
         edges = faces::split_at_touches(&edges);
     }
-    for meridian in [-180.0, 180.0].into_iter().chain(seam) {
-        close_along(meridian, &mut edges)?;
+    close_along(-180.0, &mut edges)?;
+    close_along(180.0, &mut edges)?;
+    if let Some(seam) = seam {
+        close_along(seam, &mut edges)?;
     }
     let mut shapes = rings::polygons(faces::rings(edges))?;
     if shapes.is_empty() {
@@ -127,7 +145,9 @@ fn add_ring(ring: &Ring, edges: &mut Vec<Edge>) -> Result<(), Misfit> {
     for (from, to) in ring.path.edges() {
         if runs_along_antimeridian(from, to) {
             // On either side of the map, its ends may be vertices of the result.
-            edges.extend([from.sheet - 1, from.sheet].map(|sheet| [from.on(sheet), to.on(sheet)]));
+            for sheet in [from.sheet - 1, from.sheet] {
+                edges.push([from.position_on(sheet), to.position_on(sheet)]);
+            }
         }
         edges.extend(pieces(from, to).map(|piece| [piece.from, piece.to]));
     }
@@ -142,7 +162,8 @@ fn add_ring(ring: &Ring, edges: &mut Vec<Edge>) -> Result<(), Misfit> {
     Ok(())
 }
 
-/// Joins ends on a meridian that only rounding has parted, as their rings would seem to overlap between them.
+/// Joins the ends of edges on a meridian that only rounding has parted. Their rings would
+/// otherwise seem to overlap between them.
 fn snap_along(meridian: f64, edges: &mut [Edge]) {
     let mut ends: Vec<_> = edges.iter_mut().flatten().collect();
     ends.retain(|end| end[0] == meridian);
@@ -156,26 +177,38 @@ fn snap_along(meridian: f64, edges: &mut [Edge]) {
     }
 }
 
+/// The end of an edge on the meridian that is being closed.
+struct MeridianStop {
+    position: Position,
+    /// It is 1 if the edge arrives at the meridian, -1 if it leaves, and 0 if it runs along it.
+    arrivals: i32,
+}
+
 /// Replaces the edges on a meridian by those that lead from each arrival there to a departure.
 fn close_along(meridian: f64, edges: &mut Vec<Edge>) -> Result<(), Misfit> {
-    let is_on_it = |position: &Position| position[0] == meridian;
-    // Each with the number of edges that arrive there, less those that leave.
-    let mut stops: Vec<(Position, i32)> = Vec::new();
+    let is_on_meridian = |position: &Position| position[0] == meridian;
+    let mut stops = Vec::new();
     for &[from, to] in edges.iter() {
-        let arrivals = i32::from(is_on_it(&to)) - i32::from(is_on_it(&from));
-        let ends = [from, to].into_iter().filter(is_on_it);
-        stops.extend(ends.map(|end| (end, arrivals)));
+        let arrivals = i32::from(is_on_meridian(&to)) - i32::from(is_on_meridian(&from));
+        for position in [from, to] {
+            if is_on_meridian(&position) {
+                stops.push(MeridianStop { position, arrivals });
+            }
+        }
     }
-    edges.retain(|edge| !edge.iter().all(is_on_it));
-    stops.sort_by(|a, b| a.0[1].total_cmp(&b.0[1]));
+    edges.retain(|edge| !edge.iter().all(is_on_meridian));
+    stops.sort_by(|a, b| a.position[1].total_cmp(&b.position[1]));
 
-    let mut northward = 0;
+    // Each arrival in the south that has not left again must go on northward, and the reverse.
+    let mut northward_edges = 0;
     for pair in stops.windows(2) {
-        let (south, arrivals) = pair[0];
-        let (north, _) = pair[1];
-        northward += arrivals;
-        match northward {
-            _ if south[1] == north[1] => {}
+        let south = pair[0].position;
+        let north = pair[1].position;
+        northward_edges += pair[0].arrivals;
+        if south[1] == north[1] {
+            continue;
+        }
+        match northward_edges {
             0 => {}
             1 => edges.push([south, north]),
             -1 => edges.push([north, south]),

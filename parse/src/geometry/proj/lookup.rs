@@ -1,14 +1,14 @@
-//! Makes reference systems from a code, a name or a WKT.
+//! Has PROJ make a reference system (a CRS) from a code, a name or a WKT.
 
 use std::ffi::CString;
 use std::ptr;
 
 use proj_sys as sys;
 
-use super::{Context, Object, copy_string};
+use super::{ProjContext, ProjObject, copy_string};
 
-impl Context {
-    pub fn crs(&self, authority: &str, code: u32) -> Option<Object<'_>> {
+impl ProjContext {
+    pub fn crs(&self, authority: &str, code: u32) -> Option<ProjObject<'_>> {
         let authority = CString::new(authority).ok()?;
         let code = CString::new(code.to_string()).ok()?;
         // SAFETY: the context and the strings are live, and the result is ours.
@@ -25,16 +25,16 @@ impl Context {
     }
 
     /// The systems that have this name or alias.
-    pub fn crs_named(&self, name: &str) -> Vec<Object<'_>> {
+    pub fn crs_named(&self, name: &str) -> Vec<ProjObject<'_>> {
         self.search_names(name, false)
     }
 
-    /// The systems whose name or alias holds this one, but for punctuation.
-    pub fn crs_named_like(&self, name: &str) -> Vec<Object<'_>> {
+    /// The systems whose name or alias contains this one, ignoring punctuation.
+    pub fn crs_named_like(&self, name: &str) -> Vec<ProjObject<'_>> {
         self.search_names(name, true)
     }
 
-    fn search_names(&self, name: &str, is_approximate: bool) -> Vec<Object<'_>> {
+    fn search_names(&self, name: &str, is_approximate: bool) -> Vec<ProjObject<'_>> {
         const MATCHES_MAX: usize = 20;
         let Ok(name) = CString::new(name) else {
             return Vec::new();
@@ -55,7 +55,7 @@ impl Context {
     }
 
     /// PROJ opens the files that a WKT names, so screen it first.
-    pub fn read_wkt(&self, wkt: &str) -> Result<Object<'_>, String> {
+    pub fn read_wkt(&self, wkt: &str) -> Result<ProjObject<'_>, String> {
         let wkt = CString::new(wkt).map_err(|error| error.to_string())?;
         let mut errors = ptr::null_mut();
         // SAFETY: the context and the text are live, and the result is ours.

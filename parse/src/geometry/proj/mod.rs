@@ -1,8 +1,9 @@
-//! A safe wrapper of the PROJ library.
+//! Wraps the PROJ library in safe types.
 //!
-//! PROJ wants a context, and the objects made in it, to be used by one thread at a time. An [`Object`] therefore
-//! borrows the one context of [`database`], and a [`Pipeline`] owns a context of its own. Every context reads the
-//! embedded database, logs nothing and has the network turned off.
+//! PROJ wants a context, and the objects made in it, to be used by one thread at a time. A
+//! [`ProjObject`] therefore borrows the one context of [`database`], and a [`Pipeline`] owns a
+//! context of its own. Every context reads the embedded database, logs nothing and has the network
+//! turned off.
 #![allow(unsafe_code)]
 
 mod lookup;
@@ -18,26 +19,26 @@ use std::sync::{LazyLock, Mutex, MutexGuard, Once};
 
 use proj_sys as sys;
 
-pub(super) use self::object::{CrsKind, Object};
+pub(super) use self::object::{CrsKind, ProjObject};
 pub use self::operation::Grid;
-pub(super) use self::operation::Search;
-pub(super) use self::pipeline::{Failure, Pipeline};
+pub(super) use self::operation::OperationSearch;
+pub(super) use self::pipeline::{Pipeline, PipelineError};
 
 /// PROJ's name for the database that it carries. With no name, it prefers any proj.db that it finds.
 const EMBEDDED_DATABASE: &CStr = c"__embedded_proj_db__";
 
-pub(super) struct Context(NonNull<sys::PJ_CONTEXT>);
+pub(super) struct ProjContext(NonNull<sys::PJ_CONTEXT>);
 
 // SAFETY: a context is tied to no thread. It is not `Sync`, so it and its objects are used by one at a time.
-unsafe impl Send for Context {}
+unsafe impl Send for ProjContext {}
 
-/// The context for look-ups, whose caches all threads share. PROJ does no work before the first call.
-pub(super) fn database() -> MutexGuard<'static, Context> {
-    static CONTEXT: LazyLock<Mutex<Context>> = LazyLock::new(|| Mutex::new(Context::new()));
+/// Locks the context for look-ups, whose caches all threads share. The first call sets PROJ up.
+pub(super) fn database() -> MutexGuard<'static, ProjContext> {
+    static CONTEXT: LazyLock<Mutex<ProjContext>> = LazyLock::new(|| Mutex::new(ProjContext::new()));
     CONTEXT.lock().unwrap()
 }
 
-impl Context {
+impl ProjContext {
     fn new() -> Self {
         static CONFIGURED: Once = Once::new();
         CONFIGURED.call_once(configure_default_context);
@@ -51,14 +52,14 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for ProjContext {
     fn drop(&mut self) {
         // SAFETY: the context is ours, and its objects are gone, since they borrow it.
         unsafe { sys::proj_context_destroy(self.raw()) };
     }
 }
 
-/// Every context starts as a copy of the default one, also those that PROJ makes for itself.
+/// Every context starts as a copy of the default one, including those that PROJ makes for itself.
 fn configure_default_context() {
     extern "C" fn discard(_data: *mut c_void, _level: c_int, _message: *const c_char) {}
 
@@ -75,17 +76,18 @@ fn configure_default_context() {
     unsafe { sys::proj_context_set_enable_network(default, 0) };
     set_default_search_paths(super::grid_folders::grid_folders());
 
-    // Only a list of our own keeps PROJ from adding the databases of this variable. An empty database is slower than none.
-    let mut additions = [ptr::null(); 2];
+    // PROJ attaches the databases that PROJ_AUX_DB names, unless it is given a list of others. An
+    // empty one in memory serves for that. It slows look-ups, so it is added only when needed.
+    let mut auxiliary_databases = [ptr::null(); 2];
     if std::env::var_os("PROJ_AUX_DB").is_some() {
-        additions[0] = c":memory:".as_ptr();
+        auxiliary_databases[0] = c":memory:".as_ptr();
     }
     // SAFETY: as above. The strings are static, and the list ends in null.
     let opened = unsafe {
         sys::proj_context_set_database_path(
             default,
             EMBEDDED_DATABASE.as_ptr(),
-            additions.as_ptr(),
+            auxiliary_databases.as_ptr(),
             ptr::null(),
         )
     };
@@ -103,7 +105,7 @@ fn set_default_search_paths(folders: Vec<PathBuf>) {
     unsafe { sys::proj_context_set_search_paths(ptr::null_mut(), count, pointers.as_ptr()) };
 }
 
-/// Copies a string of PROJ's. Null is the empty one.
+/// Copies a string of PROJ's. A null pointer gives the empty string.
 ///
 /// # Safety
 /// `text` is null, or a C string that lives through the call.

@@ -1,16 +1,17 @@
-//! PROJ's objects: reference systems and their parts.
+//! Owns one of PROJ's objects, and reads the properties of reference systems and their parts.
 //!
-//! Each function of PROJ's that is called here checks the type of its object, and answers null for a wrong one. The
-//! strings that it returns belong to the object.
+//! PROJ has one C type for systems, datums, ellipsoids and operations. Each of its functions that is
+//! called here checks what the object is, and returns null for a wrong one, which becomes `None`.
+//! The strings that it returns belong to the object.
 
 use std::ptr::{self, NonNull};
 
 use proj_sys as sys;
 
-use super::{Context, copy_string};
+use super::{ProjContext, copy_string};
 
-pub struct Object<'c> {
-    pub(super) context: &'c Context,
+pub struct ProjObject<'c> {
+    pub(super) context: &'c ProjContext,
     raw: NonNull<sys::PJ>,
 }
 
@@ -29,22 +30,27 @@ pub enum CrsKind {
 pub struct Axis {
     pub name: String,
     pub direction: String,
-    /// In metres or radians.
+    /// The size of its unit, in metres or radians.
     pub unit: f64,
 }
 
+/// A function of PROJ's that returns a part of an object, or a variant of it, as a new object.
 type Getter = unsafe extern "C" fn(*mut sys::PJ_CONTEXT, *const sys::PJ) -> *mut sys::PJ;
 
-impl Context {
+impl ProjContext {
+    /// Takes ownership of an object that PROJ has returned.
+    ///
     /// # Safety
     /// `raw` is null, or an object of this context that has no other owner.
-    pub(super) unsafe fn adopt(&self, raw: *mut sys::PJ) -> Option<Object<'_>> {
-        NonNull::new(raw).map(|raw| Object { context: self, raw })
+    pub(super) unsafe fn adopt(&self, raw: *mut sys::PJ) -> Option<ProjObject<'_>> {
+        NonNull::new(raw).map(|raw| ProjObject { context: self, raw })
     }
 
+    /// Takes the objects out of a list that PROJ has returned, and frees it.
+    ///
     /// # Safety
     /// `list` is null, or a list that has no other owner.
-    pub(super) unsafe fn adopt_list(&self, list: *mut sys::PJ_OBJ_LIST) -> Vec<Object<'_>> {
+    pub(super) unsafe fn adopt_list(&self, list: *mut sys::PJ_OBJ_LIST) -> Vec<ProjObject<'_>> {
         if list.is_null() {
             return Vec::new();
         }
@@ -59,7 +65,7 @@ impl Context {
     }
 }
 
-impl Object<'_> {
+impl ProjObject<'_> {
     pub(super) fn raw(&self) -> *mut sys::PJ {
         self.raw.as_ptr()
     }
@@ -103,6 +109,7 @@ impl Object<'_> {
         unsafe { sys::proj_is_deprecated(self.raw()) != 0 }
     }
 
+    /// The systems that replace a deprecated one.
     pub fn replacements(&self) -> Vec<Self> {
         // SAFETY: the object and its context are live, and the list is ours.
         unsafe {
@@ -121,6 +128,7 @@ impl Object<'_> {
         }
     }
 
+    /// Its definition in the form `+proj=utm +zone=32`.
     pub fn proj_string(&self) -> Option<String> {
         let version = sys::PJ_PROJ_STRING_TYPE_PJ_PROJ_5;
         let context = self.context.raw();
@@ -139,7 +147,7 @@ impl Object<'_> {
         Some(text)
     }
 
-    /// Empty if it has none.
+    /// Its definition in PROJ's JSON, or an empty string if it has none.
     pub fn projjson(&self) -> String {
         // SAFETY: the object, which owns the string until the next such call, is live.
         unsafe {
@@ -182,7 +190,7 @@ impl Object<'_> {
         self.get(sys::proj_clone)
     }
 
-    /// The system with its axes in the order of GIS software.
+    /// The system with its axes in the order of GIS software: longitude or easting first.
     pub fn in_gis_order(&self) -> Option<Self> {
         self.get(sys::proj_normalize_for_visualization)
     }
@@ -214,7 +222,7 @@ impl Object<'_> {
         Some([major, minor])
     }
 
-    /// In degrees east of Greenwich.
+    /// The longitude of its prime meridian, in degrees east of Greenwich.
     pub fn prime_meridian(&self) -> Option<f64> {
         let meridian = self.get(sys::proj_get_prime_meridian)?;
         let mut longitude = 0.0;
@@ -266,7 +274,7 @@ impl Object<'_> {
     }
 }
 
-impl Drop for Object<'_> {
+impl Drop for ProjObject<'_> {
     fn drop(&mut self) {
         // SAFETY: the object is ours, and its context is still live.
         unsafe { sys::proj_destroy(self.raw()) };

@@ -1,4 +1,4 @@
-//! PROJ's search for the operations between two reference systems, and what it knows of each.
+//! Asks PROJ for the operations between two reference systems, and reads what it knows of each.
 
 use std::ptr;
 
@@ -10,12 +10,12 @@ use proj_sys::{
     PROJ_SPATIAL_CRITERION_PROJ_SPATIAL_CRITERION_PARTIAL_INTERSECTION as PARTIAL_INTERSECTION,
 };
 
-use super::{Object, copy_string};
+use super::{ProjObject, copy_string};
 use crate::geometry::area::Area;
 
 /// Which operations a search returns.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Search {
+pub enum OperationSearch {
     /// Those that need no grid, or installed ones.
     InstalledGrids,
     /// Also those whose grids could be installed.
@@ -28,18 +28,18 @@ pub enum Search {
 #[derive(Debug, Clone)]
 pub struct Grid {
     pub name: String,
-    /// Where it is installed.
+    /// It is `None` if the grid is not installed.
     pub path: Option<String>,
 }
 
-impl Object<'_> {
+impl ProjObject<'_> {
     /// The operations for any part of the area that both systems cover, in PROJ's order of preference.
-    pub fn operations_to(&self, target: &Self, search: Search) -> Vec<Self> {
+    pub fn operations_to(&self, target: &Self, search: OperationSearch) -> Vec<Self> {
         let context = self.context.raw();
         let grids = match search {
-            Search::InstalledGrids => DISCARD_IF_MISSING_GRID,
-            Search::PublishedGrids => KNOWN_GRIDS_AVAILABLE,
-            Search::Everything => GRIDS_IGNORED,
+            OperationSearch::InstalledGrids => DISCARD_IF_MISSING_GRID,
+            OperationSearch::PublishedGrids => KNOWN_GRIDS_AVAILABLE,
+            OperationSearch::Everything => GRIDS_IGNORED,
         };
         // SAFETY: both objects and the context are live. The options are not null, and are freed after their last use.
         // The list is ours.
@@ -54,7 +54,7 @@ impl Object<'_> {
                 PARTIAL_INTERSECTION,
             );
             sys::proj_operation_factory_context_set_grid_availability_use(context, options, grids);
-            if search == Search::Everything {
+            if search == OperationSearch::Everything {
                 sys::proj_operation_factory_context_set_discard_superseded(context, options, 0);
                 sys::proj_operation_factory_context_set_crs_extent_use(context, options, ANY_AREA);
             }
@@ -71,7 +71,7 @@ impl Object<'_> {
         unsafe { sys::proj_coordoperation_has_ballpark_transformation(context, self.raw()) != 0 }
     }
 
-    /// In metres.
+    /// Its published accuracy in metres, if it has one.
     pub fn accuracy(&self) -> Option<f64> {
         // SAFETY: the object is live.
         if unsafe { sys::proj_get_type(self.raw()) } == sys::PJ_TYPE_PJ_TYPE_CONVERSION {
@@ -115,10 +115,11 @@ impl Object<'_> {
         let context = self.context.raw();
         // SAFETY: the object and its context are live.
         let count = unsafe { sys::proj_coordoperation_get_grid_used_count(context, self.raw()) };
-        let grid = |index| {
+        let mut grids = Vec::new();
+        for index in 0..count {
             let mut name = ptr::null();
             let mut path = ptr::null();
-            // SAFETY: the object, which owns the strings, is live. The index is in range, and an output may be null.
+            // SAFETY: the object is live, the index is in range, and an output may be null.
             unsafe {
                 sys::proj_coordoperation_get_grid_used(
                     context,
@@ -132,17 +133,17 @@ impl Object<'_> {
                     ptr::null_mut(),
                     ptr::null_mut(),
                 );
-                let path = copy_string(path);
-                Grid {
-                    name: copy_string(name),
-                    path: if path.is_empty() { None } else { Some(path) },
-                }
             }
-        };
-        // `null` is built in, and shifts nothing.
-        (0..count)
-            .map(grid)
-            .filter(|grid| grid.name.trim_start_matches('@') != "null")
-            .collect()
+            // SAFETY: the object, which owns the string, is live.
+            let name = unsafe { copy_string(name) };
+            // SAFETY: as above.
+            let path = unsafe { copy_string(path) };
+            // The grid `null` is built in, and shifts nothing.
+            if name.trim_start_matches('@') != "null" {
+                let path = if path.is_empty() { None } else { Some(path) };
+                grids.push(Grid { name, path });
+            }
+        }
+        grids
     }
 }

@@ -1,4 +1,7 @@
-//! The arithmetic of one operation, which needs no lock.
+//! Runs one coordinate operation on points.
+//!
+//! Each pipeline has a PROJ context of its own, so running it needs no lock. Points go in and come
+//! out in the axis order and the units of the systems' definitions.
 
 use std::cell::OnceCell;
 use std::ffi::CString;
@@ -7,33 +10,34 @@ use std::sync::Arc;
 
 use proj_sys as sys;
 
-use super::{Context, Object};
+use super::{ProjContext, ProjObject};
 
-/// It is set up at its first use, so the many that a feed never needs cost little and hold no file open.
+/// An operation that is set up at its first use. So the many that a feed never needs cost little,
+/// and hold no file open.
 pub struct Pipeline {
     definition: Arc<CString>,
-    instance: OnceCell<Option<Instance>>,
+    instance: OnceCell<Option<PipelineInstance>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Failure {
+pub enum PipelineError {
     /// The point lies outside a projection's domain or a grid.
     Outside,
     /// The operation cannot run, as when its grid file has been removed.
     Broken,
 }
 
-struct Instance {
+struct PipelineInstance {
     raw: NonNull<sys::PJ>,
     /// Fields are dropped after `drop` has run, so it outlives `raw`.
-    _context: Context,
+    _context: ProjContext,
 }
 
 // SAFETY: the object moves with its context, which nothing else uses, and it is not `Sync`.
-unsafe impl Send for Instance {}
+unsafe impl Send for PipelineInstance {}
 
 impl Pipeline {
-    pub fn new(operation: &Object) -> Option<Self> {
+    pub fn new(operation: &ProjObject) -> Option<Self> {
         Some(Self {
             definition: Arc::new(CString::new(operation.proj_string()?).ok()?),
             instance: OnceCell::new(),
@@ -52,20 +56,20 @@ impl Pipeline {
         self.instance().is_some()
     }
 
-    pub fn forward(&self, point: [f64; 2]) -> Result<[f64; 2], Failure> {
+    pub fn forward(&self, point: [f64; 2]) -> Result<[f64; 2], PipelineError> {
         self.run(sys::PJ_DIRECTION_PJ_FWD, point)
     }
 
-    pub fn inverse(&self, point: [f64; 2]) -> Result<[f64; 2], Failure> {
+    pub fn inverse(&self, point: [f64; 2]) -> Result<[f64; 2], PipelineError> {
         self.run(sys::PJ_DIRECTION_PJ_INV, point)
     }
 
-    fn instance(&self) -> Option<&Instance> {
+    fn instance(&self) -> Option<&PipelineInstance> {
         let create = || {
-            let context = Context::new();
+            let context = ProjContext::new();
             // SAFETY: the context and the text are live.
             let raw = unsafe { sys::proj_create(context.raw(), self.definition.as_ptr()) };
-            Some(Instance {
+            Some(PipelineInstance {
                 raw: NonNull::new(raw)?,
                 _context: context,
             })
@@ -73,9 +77,13 @@ impl Pipeline {
         self.instance.get_or_init(create).as_ref()
     }
 
-    fn run(&self, direction: sys::PJ_DIRECTION, point: [f64; 2]) -> Result<[f64; 2], Failure> {
-        let raw = self.instance().ok_or(Failure::Broken)?.raw.as_ptr();
-        // An infinite time is none, with which a shift that drifts is taken at its own epoch.
+    fn run(
+        &self,
+        direction: sys::PJ_DIRECTION,
+        point: [f64; 2],
+    ) -> Result<[f64; 2], PipelineError> {
+        let raw = self.instance().ok_or(PipelineError::Broken)?.raw.as_ptr();
+        // To PROJ, an infinite time means none. A time-dependent shift then uses its own epoch.
         let coordinate = sys::PJ_COORD {
             v: [point[0], point[1], 0.0, f64::INFINITY],
         };
@@ -87,9 +95,9 @@ impl Pipeline {
         // SAFETY: as above.
         let error = unsafe { sys::proj_errno_reset(raw) };
         if error as u32 == sys::PROJ_ERR_INVALID_OP_FILE_NOT_FOUND_OR_INVALID {
-            return Err(Failure::Broken);
+            return Err(PipelineError::Broken);
         }
-        Err(Failure::Outside)
+        Err(PipelineError::Outside)
     }
 }
 
@@ -103,7 +111,7 @@ impl Clone for Pipeline {
     }
 }
 
-impl Drop for Instance {
+impl Drop for PipelineInstance {
     fn drop(&mut self) {
         // SAFETY: the object is ours, and its context is still live.
         unsafe { sys::proj_destroy(self.raw.as_ptr()) };

@@ -1,17 +1,23 @@
-//! Moves a point between two reference systems, by the operation that suits its place.
+//! Transforms a point between two reference systems, by the operation that suits its location.
+//!
+//! Between two datums there are often many published shifts, each for its own area. A point takes
+//! the best one that covers it. A point that none covers takes the nearest, if that is reasonable.
+//! A ballpark transformation, which ignores the difference between the datums, is used only if the
+//! feed allows it.
 
 use std::sync::Arc;
 
 use super::Reference;
 use super::area::Location;
 use super::operation::Operation;
-use super::proj::{Context, Failure, Object, Pipeline, Search};
+use super::proj::{OperationSearch, Pipeline, PipelineError, ProjContext, ProjObject};
 use super::projection::Projection;
 use crate::value::Misfit;
 
-/// How far from its area a shift is used, in a datum for parts of which none is published.
-const REACH_DEGREES: f64 = 2.0;
-/// A shift this small says that the datums nearly coincide, so it holds anywhere. NAD83 needs that in Puerto Rico.
+/// How far outside its area a shift is still used, where the only other choice is a ballpark.
+const BEYOND_AREA_DEGREES_MAX: f64 = 2.0;
+/// A shift this small says that the datums nearly coincide, so it holds anywhere. NAD83 needs that
+/// in Puerto Rico.
 const SLIGHT_SHIFT_METRES: f64 = 10.0;
 
 const OUTSIDE: Misfit = "lies outside what its spatial reference, or geometry.transform_to, covers";
@@ -21,50 +27,54 @@ const BROKEN_GRID: Misfit =
     "needs a grid file that cannot be read; `geosluice check` names the files";
 
 #[derive(Clone)]
-pub(super) struct Leg {
+pub(super) struct Transformer {
     pub from: Reference,
     pub to: Reference,
     source: Projection,
     target: Projection,
-    /// In PROJ's order. Within one datum, there is one, which only converts.
-    shifts: Vec<Shift>,
-    /// PROJ offers it only where no shift without a grid covers the whole area of the systems.
+    /// They are in PROJ's order of preference. Within one datum there is one, which only converts
+    /// between the two projections.
+    shifts: Vec<DatumShift>,
+    /// PROJ offers a ballpark only if no shift without a grid covers the whole area of the systems.
     ballpark: Option<Pipeline>,
     allows_ballpark: bool,
 }
 
+/// An operation that can run, with the pipeline that runs it.
 #[derive(Clone)]
-struct Shift {
+struct DatumShift {
     operation: Arc<Operation>,
     pipeline: Pipeline,
 }
 
-impl Leg {
+impl Transformer {
     pub fn new(
-        database: &Context,
+        database: &ProjContext,
         from: Reference,
         to: Reference,
         allows_ballpark: bool,
     ) -> Result<Self, String> {
         let source = from.horizontal(database)?;
         let target = to.horizontal(database)?;
-        let mut leg = Self {
+        let mut transformer = Self {
             from,
             to,
-            source: projection(&source, from)?,
-            target: projection(&target, to)?,
+            source: projection_of(&source, from)?,
+            target: projection_of(&target, to)?,
             shifts: Vec::new(),
             ballpark: None,
             allows_ballpark,
         };
-        for object in source.operations_to(&target, Search::InstalledGrids) {
+        for object in source.operations_to(&target, OperationSearch::InstalledGrids) {
             if object.is_ballpark() {
-                leg.ballpark = leg.ballpark.or_else(|| Pipeline::new(&object));
-            } else {
-                leg.shifts.extend(Shift::new(&object)?);
+                if transformer.ballpark.is_none() {
+                    transformer.ballpark = Pipeline::new(&object);
+                }
+            } else if let Some(shift) = DatumShift::new(&object)? {
+                transformer.shifts.push(shift);
             }
         }
-        Ok(leg)
+        Ok(transformer)
     }
 
     pub fn has_shift(&self) -> bool {
@@ -85,77 +95,86 @@ impl Leg {
     }
 
     /// The operations that would be more accurate somewhere, if their grids were installed.
-    pub fn better_operations(&self, database: &Context) -> Result<Vec<Operation>, String> {
+    pub fn better_operations(&self, database: &ProjContext) -> Result<Vec<Operation>, String> {
         let source = self.from.horizontal(database)?;
         let target = self.to.horizontal(database)?;
-        let is_better = |operation: &Operation| {
-            let Some(best) = self.best_at(operation.area.centre(), &[]) else {
-                return true;
-            };
-            let present = self.shifts[best].operation.accuracy_metres;
-            operation.accuracy_metres.unwrap_or(f64::MAX) < present.unwrap_or(f64::MAX)
-        };
-        Ok(source
-            .operations_to(&target, Search::PublishedGrids)
-            .iter()
-            .filter(|object| !object.is_ballpark())
-            .map(Operation::new)
-            .filter(|operation| !operation.missing_grids().is_empty() && is_better(operation))
-            .collect())
+        let mut better = Vec::new();
+        for object in source.operations_to(&target, OperationSearch::PublishedGrids) {
+            if object.is_ballpark() {
+                continue;
+            }
+            let operation = Operation::new(&object);
+            if !operation.missing_grids().is_empty() && self.is_less_accurate_than(&operation) {
+                better.push(operation);
+            }
+        }
+        Ok(better)
     }
 
+    /// Compares them at the centre of the operation's area. An unknown accuracy is the worst.
+    fn is_less_accurate_than(&self, operation: &Operation) -> bool {
+        let Some(best) = self.best_shift_at(operation.area.centre(), &[]) else {
+            return true;
+        };
+        let error_metres = |operation: &Operation| operation.accuracy_metres.unwrap_or(f64::MAX);
+        error_metres(operation) < error_metres(&self.shifts[best].operation)
+    }
+
+    /// Both the point and the result have x first.
     pub fn apply(&self, point: [f64; 2]) -> Result<[f64; 2], Misfit> {
-        if !self.source.has_point(point) {
+        if !self.source.is_valid_point(point) {
             return Err(OUTSIDE);
         }
-        let moved = self.target.reorder(self.shift(point)?);
-        if !self.target.trusts(moved) && !self.target.has_location(self.locate(point)?) {
+        let result = self.target.reorder(self.shift(point)?);
+        if !self.target.is_trusted(result) && !self.target.can_project(self.locate(point)?) {
             return Err(OUTSIDE);
         }
-        Ok(moved)
+        Ok(result)
     }
 
     fn locate(&self, point: [f64; 2]) -> Result<Location, Misfit> {
         self.source.locate(point).ok_or(OUTSIDE)
     }
 
+    /// The result has the axis order of the target's definition.
     fn shift(&self, point: [f64; 2]) -> Result<[f64; 2], Misfit> {
         let input = self.source.reorder(point);
         if let [only] = &self.shifts[..]
             && !self.has_ballpark()
         {
-            return only.pipeline.forward(input).map_err(explain);
+            return only.pipeline.forward(input).map_err(reason_for);
         }
         let location = self.locate(point)?;
-        // A grid does not always fill the box of its area.
+        // A grid does not always fill the box of its area, and the next best shift is then tried.
         let mut failed = Vec::new();
-        while let Some(best) = self.best_at(location, &failed) {
+        while let Some(best) = self.best_shift_at(location, &failed) {
             let shift = &self.shifts[best];
             match shift.pipeline.forward(input) {
-                Err(Failure::Outside) if shift.has_grid() => failed.push(best),
-                outcome => return outcome.map_err(explain),
+                Err(PipelineError::Outside) if shift.has_grid() => failed.push(best),
+                outcome => return outcome.map_err(reason_for),
             }
         }
         self.shift_uncovered(input, location)
     }
 
-    fn best_at(&self, location: Location, failed: &[usize]) -> Option<usize> {
+    /// The index of the best shift that covers the location, other than the `failed` ones.
+    fn best_shift_at(&self, location: Location, failed: &[usize]) -> Option<usize> {
         let mut best: Option<usize> = None;
         for (index, shift) in self.shifts.iter().enumerate() {
-            if shift.operation.covers(location)
-                && !failed.contains(&index)
-                && best.is_none_or(|best| shift.operation.beats(&self.shifts[best].operation))
-            {
+            if !shift.operation.covers(location) || failed.contains(&index) {
+                continue;
+            }
+            if best.is_none_or(|best| shift.operation.beats(&self.shifts[best].operation)) {
                 best = Some(index);
             }
         }
         best
     }
 
-    /// For a place that no shift covers.
+    /// Transforms a point that lies outside the area of every shift.
     fn shift_uncovered(&self, input: [f64; 2], location: Location) -> Result<[f64; 2], Misfit> {
-        let run = |pipeline: &Pipeline| pipeline.forward(input).map_err(explain);
-        let distance = |shift: &Shift| shift.operation.area.distance(location);
+        let run = |pipeline: &Pipeline| pipeline.forward(input).map_err(reason_for);
+        let distance = |shift: &DatumShift| shift.operation.area.distance(location);
         let nearest = self
             .shifts
             .iter()
@@ -167,7 +186,7 @@ impl Leg {
         let unshifted = run(ballpark)?;
         if let Some(nearest) = nearest {
             let shifted = run(&nearest.pipeline)?;
-            if distance(nearest) <= REACH_DEGREES
+            if distance(nearest) <= BEYOND_AREA_DEGREES_MAX
                 || self.target.ground_metres(shifted, unshifted) <= SLIGHT_SHIFT_METRES
             {
                 return Ok(shifted);
@@ -180,9 +199,9 @@ impl Leg {
     }
 }
 
-impl Shift {
-    /// None for an operation that PROJ knows of, but cannot run.
-    fn new(object: &Object) -> Result<Option<Self>, String> {
+impl DatumShift {
+    /// Returns `None` for an operation that PROJ knows of, but cannot run.
+    fn new(object: &ProjObject) -> Result<Option<Self>, String> {
         let operation = Arc::new(Operation::new(object));
         let Some(pipeline) = Pipeline::new(object) else {
             return Ok(None);
@@ -225,14 +244,14 @@ fn unreadable_grids(operation: &Operation) -> String {
     format!("the grid {files} cannot be read; replace or remove it")
 }
 
-fn projection(crs: &Object, reference: Reference) -> Result<Projection, String> {
+fn projection_of(crs: &ProjObject, reference: Reference) -> Result<Projection, String> {
     Projection::new(crs)
         .ok_or_else(|| format!("the projection of {reference:.60} is not supported"))
 }
 
-fn explain(failure: Failure) -> Misfit {
-    match failure {
-        Failure::Outside => OUTSIDE,
-        Failure::Broken => BROKEN_GRID,
+fn reason_for(error: PipelineError) -> Misfit {
+    match error {
+        PipelineError::Outside => OUTSIDE,
+        PipelineError::Broken => BROKEN_GRID,
     }
 }
