@@ -71,7 +71,8 @@ impl Area {
             && self.east_of_west_edge(location) <= self.width()
     }
 
-    /// How far outside it a location lies, in degrees of longitude or of latitude, whichever is more.
+    /// How far outside it a location lies, in degrees of longitude or of latitude, whichever is
+    /// more.
     pub fn distance(&self, location: Location) -> f64 {
         let east = self.east_of_west_edge(location);
         let across = (east - self.width()).min(360.0 - east);

@@ -159,7 +159,7 @@ impl Projection {
             .is_some_and(|bounds| bounds.contains(point))
     }
 
-    /// Whether the coordinates are those of a place on the globe.
+    /// Whether the coordinates are those of a location on the globe.
     pub fn is_valid_point(&self, point: [f64; 2]) -> bool {
         self.is_trusted(point) || self.survives_round_trip(point)
     }

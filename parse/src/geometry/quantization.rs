@@ -19,7 +19,8 @@ pub(crate) struct Quantization {
     translate: [f64; 3],
 }
 
-/// Reads the numbers for x, y and z, of which z may be left out. A fourth, for measures, is ignored.
+/// Reads the numbers for x, y and z, of which z may be left out. A fourth, for measures, is
+/// ignored.
 fn read_xyz(list: &Value) -> Result<[f64; 3], Misfit> {
     let number = |axis: usize| list[axis].as_f64().ok_or(FAULTY);
     let z = if list[2].is_null() { 0.0 } else { number(2)? };

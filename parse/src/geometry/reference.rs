@@ -3,7 +3,8 @@
 //! The number is EPSG's or Esri's code (a WKID) if the reference has one. A reference that only a
 //! WKT describes is called custom, and gets a number that holds in this process alone.
 //!
-//! WGS 84 is known without PROJ. Any other reference is looked up once, and then comes from a cache.
+//! WGS 84 is known without PROJ. Any other reference is looked up once, and then comes from a
+//! cache.
 
 use std::collections::HashMap;
 use std::fmt;

@@ -92,7 +92,8 @@ impl Shape {
         Self::of_positions(Kind::Point, vec![position])
     }
 
-    /// The part itself if there is only one, and otherwise all parts in a shape of the kind `multi`.
+    /// The part itself if there is only one, and otherwise all parts in a shape of the kind
+    /// `multi`.
     pub(super) fn of_one_or_more(multi: Kind, mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {
             parts.remove(0)

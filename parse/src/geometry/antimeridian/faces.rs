@@ -54,7 +54,8 @@ pub(super) fn rings(edges: Vec<Edge>) -> Vec<Shape> {
     rings
 }
 
-/// Splits each edge where a vertex touches it, as a hole's may, so that rings meet only in vertices.
+/// Splits each edge where a vertex touches it, as a hole's may, so that rings meet only in
+/// vertices.
 ///
 /// Cutting can turn such a hole into a gap between two pieces, which linking sees only at a vertex.
 pub(super) fn split_at_touches(edges: &[Edge]) -> Vec<Edge> {

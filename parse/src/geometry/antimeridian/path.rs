@@ -1,4 +1,5 @@
-//! Represents a line that may go round the globe any number of times, and splits it at each crossing.
+//! Represents a line that may go round the globe any number of times, and splits it at each
+//! crossing.
 //!
 //! Think of copies of the map laid side by side, which are called sheets here. Sheet `n` reaches
 //! from longitude `360 n - 180` to `360 n + 180`, and an edge is a straight line across them.
@@ -22,7 +23,8 @@ pub(super) struct Vertex {
 impl Vertex {
     /// The position on the sheet where it is nearest to `longitude`.
     pub fn near(mut position: Position, longitude: f64) -> Self {
-        // A vertex that misses the antimeridian by a rounding error would leave a sliver on the other side.
+        // A vertex that misses the antimeridian by a rounding error would leave a sliver on the
+        // other side.
         if position[0].abs() > 180.0 - TOLERANCE {
             position[0] = -180.0;
         }

@@ -24,12 +24,14 @@ pub use self::operation::Grid;
 pub(super) use self::operation::OperationSearch;
 pub(super) use self::pipeline::{Pipeline, PipelineError};
 
-/// PROJ's name for the database that it carries. With no name, it prefers any proj.db that it finds.
+/// PROJ's name for the database that it carries. With no name, it prefers any proj.db that it
+/// finds.
 const EMBEDDED_DATABASE: &CStr = c"__embedded_proj_db__";
 
 pub(super) struct ProjContext(NonNull<sys::PJ_CONTEXT>);
 
-// SAFETY: a context is tied to no thread. It is not `Sync`, so it and its objects are used by one at a time.
+// SAFETY: a context is tied to no thread. It is not `Sync`, so it and its objects are used by one
+// at a time.
 unsafe impl Send for ProjContext {}
 
 /// Locks the context for look-ups, whose caches all threads share. The first call sets PROJ up.
@@ -64,7 +66,8 @@ fn configure_default_context() {
     extern "C" fn discard(_data: *mut c_void, _level: c_int, _message: *const c_char) {}
 
     let default = ptr::null_mut();
-    // SAFETY: null names the default context, which nothing else uses yet. `discard` reads no argument.
+    // SAFETY: null names the default context, which nothing else uses yet. `discard` reads no
+    // argument.
     unsafe {
         sys::proj_log_func(default, ptr::null_mut(), Some(discard));
         sys::proj_log_level(default, sys::PJ_LOG_LEVEL_PJ_LOG_NONE);

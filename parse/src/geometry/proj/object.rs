@@ -1,8 +1,8 @@
 //! Owns one of PROJ's objects, and reads the properties of reference systems and their parts.
 //!
-//! PROJ has one C type for systems, datums, ellipsoids and operations. Each of its functions that is
-//! called here checks what the object is, and returns null for a wrong one, which becomes `None`.
-//! The strings that it returns belong to the object.
+//! PROJ has one C type for systems, datums, ellipsoids and operations. Each of its functions that
+//! is called here checks what the object is, and returns null for a wrong one, which becomes
+//! `None`. The strings that it returns belong to the object.
 
 use std::ptr::{self, NonNull};
 
@@ -71,7 +71,8 @@ impl ProjObject<'_> {
     }
 
     fn get(&self, getter: Getter) -> Option<Self> {
-        // SAFETY: the object and its context are live. Each getter of this file returns a new object.
+        // SAFETY: the object and its context are live. Each getter of this file returns a new
+        // object.
         unsafe { self.context.adopt(getter(self.context.raw(), self.raw())) }
     }
 
@@ -170,7 +171,8 @@ impl ProjObject<'_> {
 
     /// One of the systems of a compound one.
     pub fn component(&self, index: u8) -> Option<Self> {
-        // SAFETY: the object and its context are live, PROJ checks the index, and the result is ours.
+        // SAFETY: the object and its context are live, PROJ checks the index, and the result is
+        // ours.
         unsafe {
             let part = sys::proj_crs_get_sub_crs(self.context.raw(), self.raw(), index.into());
             self.context.adopt(part)
@@ -248,7 +250,8 @@ impl ProjObject<'_> {
         let mut name = ptr::null();
         let mut direction = ptr::null();
         let mut unit = 0.0;
-        // SAFETY: `system`, which owns the strings, is live. PROJ checks the index, and an output may be null.
+        // SAFETY: `system`, which owns the strings, is live. PROJ checks the index, and an output
+        // may be null.
         unsafe {
             let found = sys::proj_cs_get_axis_info(
                 self.context.raw(),

@@ -33,7 +33,8 @@ pub struct Grid {
 }
 
 impl ProjObject<'_> {
-    /// The operations for any part of the area that both systems cover, in PROJ's order of preference.
+    /// The operations for any part of the area that both systems cover, in PROJ's order of
+    /// preference.
     pub fn operations_to(&self, target: &Self, search: OperationSearch) -> Vec<Self> {
         let context = self.context.raw();
         let grids = match search {
@@ -41,8 +42,8 @@ impl ProjObject<'_> {
             OperationSearch::PublishedGrids => KNOWN_GRIDS_AVAILABLE,
             OperationSearch::Everything => GRIDS_IGNORED,
         };
-        // SAFETY: both objects and the context are live. The options are not null, and are freed after their last use.
-        // The list is ours.
+        // SAFETY: both objects and the context are live. The options are not null, and are freed
+        // after their last use. The list is ours.
         unsafe {
             let options = sys::proj_create_operation_factory_context(context, ptr::null());
             if options.is_null() {

@@ -87,7 +87,8 @@ impl Pipeline {
         let coordinate = sys::PJ_COORD {
             v: [point[0], point[1], 0.0, f64::INFINITY],
         };
-        // SAFETY: the object is live, and only this thread uses it. Every member of the union is plain numbers.
+        // SAFETY: the object is live, and only this thread uses it. Every member of the union is
+        // plain numbers.
         let [x, y, ..] = unsafe { sys::proj_trans(raw, direction, coordinate).v };
         if x.is_finite() && y.is_finite() {
             return Ok([x, y]);

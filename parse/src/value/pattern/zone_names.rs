@@ -1,4 +1,5 @@
-//! Reads the names of time zones, such as `CET` or `Pacific Daylight Time`, and finds their offsets.
+//! Reads the names of time zones, such as `CET` or `Pacific Daylight Time`, and finds their
+//! offsets.
 //!
 //! Many zones share a name. As in Java, the feed's own zone is tried first, and then the others in
 //! the order of the locale's table. `sets` is that table, and must be the same in every call.
