@@ -41,7 +41,7 @@ impl Builder for BooleanBuilder {
     }
 
     fn parse_declined(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.0[row] = boolean(text).map_err(|misfit| invalid_value(text, misfit))?;
+        self.0[row] = boolean(text).map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 

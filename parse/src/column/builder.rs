@@ -11,7 +11,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 
 use crate::reject::{Cause, Fault, excerpt};
 use crate::slab::Cell;
-use crate::value::Misfit;
+use crate::value::ValueError;
 use crate::value::typed::Value;
 
 pub(super) trait Builder: Send {
@@ -46,13 +46,13 @@ pub(super) trait Builder: Send {
 }
 
 /// The fault for a `text` that is not a value of its column's type.
-pub(super) fn invalid_value(text: &[u8], misfit: Misfit) -> Fault {
-    let misfit = if text.contains(&0) {
+pub(super) fn invalid_value(text: &[u8], reason: ValueError) -> Fault {
+    let reason = if text.contains(&0) {
         "holds NUL bytes, as UTF-16 does; set format.encoding"
     } else {
-        misfit
+        reason
     };
-    Fault::new(Cause::Value, format!("{} {misfit}", excerpt(text)))
+    Fault::new(Cause::Value, format!("{} {reason}", excerpt(text)))
 }
 
 /// Appends `count` placeholders to `values` and returns them.

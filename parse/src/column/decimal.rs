@@ -11,7 +11,7 @@ use super::builder::{Builder, append_placeholders, invalid_value, take_and_reser
 use super::sentinels::{Sentinels, nulls_with_sentinels};
 use crate::reject::Fault;
 use crate::slab::Cell;
-use crate::value::Misfit;
+use crate::value::ValueError;
 use crate::value::localized::NumberReader;
 use crate::value::number::{TOO_LARGE, scaled};
 use crate::value::typed::Value;
@@ -43,7 +43,7 @@ impl DecimalBuilder {
     }
 
     /// Returns a function that reads a number as an unscaled value of this precision and scale.
-    fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, Misfit> + use<> {
+    fn parser(&self) -> impl Fn(&[u8]) -> Result<i128, ValueError> + use<> {
         let limit = 10u128.pow(self.precision.into());
         let scale = self.scale.into();
         move |text| {
@@ -66,12 +66,12 @@ impl Builder for DecimalBuilder {
         self.values[row] = self
             .reader
             .read(text, self.parser())
-            .map_err(|misfit| invalid_value(text, misfit))?;
+            .map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 
     fn parse_declined_unquoted(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = self.parser()(text).map_err(|misfit| invalid_value(text, misfit))?;
+        self.values[row] = self.parser()(text).map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 

@@ -97,12 +97,12 @@ impl<T: ArrowPrimitiveType<Native: FromValue>> Builder for NumberBuilder<T> {
         self.values[row] = self
             .reader
             .read(text, Number::parse)
-            .map_err(|misfit| invalid_value(text, misfit))?;
+            .map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 
     fn parse_declined_unquoted(&mut self, row: usize, text: &[u8]) -> Result<(), Fault> {
-        self.values[row] = Number::parse(text).map_err(|misfit| invalid_value(text, misfit))?;
+        self.values[row] = Number::parse(text).map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use crate::value::localized::NumberReader;
 use crate::value::number::{Number, scaled};
 use crate::value::standard::standard_time;
 use crate::value::typed::{Value, midnight};
-use crate::value::{Misfit, trim};
+use crate::value::{ValueError, trim};
 
 #[derive(Default)]
 pub(super) struct Sentinels {
@@ -30,7 +30,7 @@ pub(super) struct Sentinels {
 }
 
 /// Returns the text if it is a number in no locale.
-fn plain_form(text: &[u8]) -> Result<Vec<u8>, Misfit> {
+fn plain_form(text: &[u8]) -> Result<Vec<u8>, ValueError> {
     f64::parse(text).map(|_| text.to_vec())
 }
 
@@ -87,7 +87,7 @@ impl Sentinels {
     }
 
     /// The sentinels that are numbers of a column's type, which `parse` reads.
-    pub fn numbers<T>(&self, parse: impl Fn(&[u8]) -> Result<T, Misfit>) -> Vec<T> {
+    pub fn numbers<T>(&self, parse: impl Fn(&[u8]) -> Result<T, ValueError>) -> Vec<T> {
         self.numbers.iter().flat_map(|text| parse(text)).collect()
     }
 

@@ -121,7 +121,7 @@ impl Builder for TimestampBuilder {
         self.values[row] = self
             .reader
             .timestamp(text)
-            .map_err(|misfit| invalid_value(text, misfit))?;
+            .map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 
@@ -170,7 +170,7 @@ impl Builder for DateBuilder {
         self.values[row] = self
             .reader
             .date(text)
-            .map_err(|misfit| invalid_value(text, misfit))?;
+            .map_err(|reason| invalid_value(text, reason))?;
         Ok(())
     }
 

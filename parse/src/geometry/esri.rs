@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::json::{number, read_array};
 use super::{Kind, Position, Quantization, Shape, ShapeReader, rings};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 /// A feature set states `hasZ`, `hasM` and `transform` once for all its geometries. The JSON
 /// format copies them into each geometry, under a member of this name.
@@ -26,7 +26,7 @@ pub(super) fn is_esri(value: &Value) -> bool {
     keys.iter().any(|key| value.get(key).is_some())
 }
 
-pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit> {
+pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, ValueError> {
     let feature_set = &value[FEATURE_SET];
     let is_stated = |flag: &str| value[flag] == true || feature_set[flag] == true;
     let transform = [&value["transform"], &feature_set["transform"]]
@@ -48,7 +48,7 @@ struct EsriParser<'a> {
 }
 
 impl EsriParser<'_> {
-    fn shape(&self, value: &Value) -> Result<Shape, Misfit> {
+    fn shape(&self, value: &Value) -> Result<Shape, ValueError> {
         if let Some(points) = value.get("points") {
             let points = self.positions(points)?.into_iter().map(Shape::point);
             Ok(Shape::of_parts(Kind::MultiPoint, points.collect()))
@@ -67,14 +67,14 @@ impl EsriParser<'_> {
         }
     }
 
-    fn point(&self, value: &Value) -> Result<Shape, Misfit> {
+    fn point(&self, value: &Value) -> Result<Shape, ValueError> {
         if number(&value["x"])?.is_nan() {
             return Ok(Shape::empty());
         }
         Ok(Shape::point(self.position(value, &["x", "y", "z", "m"])?))
     }
 
-    fn envelope(&self, value: &Value) -> Result<Shape, Misfit> {
+    fn envelope(&self, value: &Value) -> Result<Shape, ValueError> {
         if number(&value["xmin"])?.is_nan() {
             return Ok(Shape::empty());
         }
@@ -87,7 +87,7 @@ impl EsriParser<'_> {
     }
 
     /// The position whose numbers are the members `keys`.
-    fn position(&self, value: &Value, keys: &[&str]) -> Result<Position, Misfit> {
+    fn position(&self, value: &Value, keys: &[&str]) -> Result<Position, ValueError> {
         let numbers: Result<Vec<_>, _> = keys.iter().map(|key| number(&value[key])).collect();
         let position = self.reader.position(&numbers?, false)?;
         let mut positions = [position];
@@ -95,13 +95,13 @@ impl EsriParser<'_> {
         Ok(positions[0])
     }
 
-    fn lines(&self, lists: &Value) -> Result<Vec<Shape>, Misfit> {
+    fn lines(&self, lists: &Value) -> Result<Vec<Shape>, ValueError> {
         read_array(lists, |list| {
             Ok(Shape::of_positions(Kind::LineString, self.positions(list)?))
         })
     }
 
-    fn positions(&self, list: &Value) -> Result<Vec<Position>, Misfit> {
+    fn positions(&self, list: &Value) -> Result<Vec<Position>, ValueError> {
         let mut positions = read_array(list, |numbers| {
             let numbers = read_array(numbers, number)?;
             self.reader.position(&numbers, self.is_third_m)
@@ -110,7 +110,7 @@ impl EsriParser<'_> {
         Ok(positions)
     }
 
-    fn dequantize(&self, positions: &mut [Position]) -> Result<(), Misfit> {
+    fn dequantize(&self, positions: &mut [Position]) -> Result<(), ValueError> {
         match &self.quantization {
             Some(quantization) => quantization.apply(positions),
             None => Ok(()),

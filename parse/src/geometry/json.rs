@@ -6,10 +6,13 @@ use serde_json::Value;
 
 use super::read::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
 use super::{Kind, Position, Reference, Shape, ShapeReader, esri, wkb_input};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 /// Returns the shape, and its reference if it states one.
-pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<(Shape, Option<Reference>), Misfit> {
+pub(super) fn read(
+    text: &str,
+    reader: &ShapeReader,
+) -> Result<(Shape, Option<Reference>), ValueError> {
     let value: Value = serde_json::from_str(text).map_err(|_| MALFORMED)?;
     // Debezium's point has x and y too, but only its WKB has the height.
     if let Some(wkb) = value["wkb"].as_str() {
@@ -27,7 +30,7 @@ pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<(Shape, Option<Re
     Ok((shape, own_reference(&value)?))
 }
 
-fn own_reference(geometry: &Value) -> Result<Option<Reference>, Misfit> {
+fn own_reference(geometry: &Value) -> Result<Option<Reference>, ValueError> {
     for key in ["spatialReference", "crs"] {
         if let Some(reference) = Reference::from_json(&geometry[key])? {
             return Ok(Some(reference));
@@ -42,7 +45,7 @@ fn own_reference(geometry: &Value) -> Result<Option<Reference>, Misfit> {
 
 impl Reference {
     /// Reads Esri's `spatialReference` or GeoJSON's `crs`, which may also be a bare name.
-    pub(crate) fn from_json(value: &Value) -> Result<Option<Self>, Misfit> {
+    pub(crate) fn from_json(value: &Value) -> Result<Option<Self>, ValueError> {
         let candidates = [
             &value["latestWkid"],
             &value["wkid"],
@@ -67,21 +70,21 @@ impl Reference {
 /// Reads every item of a value that must be an array.
 pub(super) fn read_array<T>(
     array: &Value,
-    read_item: impl Fn(&Value) -> Result<T, Misfit>,
-) -> Result<Vec<T>, Misfit> {
+    read_item: impl Fn(&Value) -> Result<T, ValueError>,
+) -> Result<Vec<T>, ValueError> {
     let items = array.as_array().ok_or(MALFORMED)?;
     items.iter().map(read_item).collect()
 }
 
 /// Esri writes a missing number as null or "NaN".
-pub(super) fn number(value: &Value) -> Result<f64, Misfit> {
+pub(super) fn number(value: &Value) -> Result<f64, ValueError> {
     if value.is_null() || value == "NaN" {
         return Ok(f64::NAN);
     }
     value.as_f64().ok_or(MALFORMED)
 }
 
-fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, Misfit> {
+fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, ValueError> {
     let kind = value["type"].as_str().and_then(Kind::named);
     let kind = kind.ok_or(MALFORMED)?;
     if kind != Kind::GeometryCollection {
@@ -92,7 +95,7 @@ fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, M
     Ok(Shape::of_parts(kind, parts))
 }
 
-fn coordinates(kind: Kind, value: &Value, reader: &ShapeReader) -> Result<Shape, Misfit> {
+fn coordinates(kind: Kind, value: &Value, reader: &ShapeReader) -> Result<Shape, ValueError> {
     if let Some(part) = kind.part() {
         let parts = read_array(value, |value| coordinates(part, value, reader))?;
         Ok(Shape::of_parts(kind, parts))
@@ -105,6 +108,6 @@ fn coordinates(kind: Kind, value: &Value, reader: &ShapeReader) -> Result<Shape,
     }
 }
 
-fn position(value: &Value, reader: &ShapeReader) -> Result<Position, Misfit> {
+fn position(value: &Value, reader: &ShapeReader) -> Result<Position, ValueError> {
     reader.position(&read_array(value, number)?, false)
 }

@@ -6,9 +6,9 @@
 use serde_json::{Value, json};
 
 use super::Position;
-use crate::value::Misfit;
+use crate::value::ValueError;
 
-const FAULTY: Misfit = "is quantized by a transform that cannot be read; it needs scale and translate, and \
+const FAULTY: ValueError = "is quantized by a transform that cannot be read; it needs scale and translate, and \
                         upperLeft or lowerLeft as its originPosition";
 
 #[derive(Clone, Copy)]
@@ -21,14 +21,14 @@ pub(crate) struct Quantization {
 
 /// Reads the numbers for x, y and z, of which z may be left out. A fourth, for measures, is
 /// ignored.
-fn read_xyz(list: &Value) -> Result<[f64; 3], Misfit> {
+fn read_xyz(list: &Value) -> Result<[f64; 3], ValueError> {
     let number = |axis: usize| list[axis].as_f64().ok_or(FAULTY);
     let z = if list[2].is_null() { 0.0 } else { number(2)? };
     Ok([number(0)?, number(1)?, z])
 }
 
 impl Quantization {
-    pub fn from_json(transform: &Value) -> Result<Self, Misfit> {
+    pub fn from_json(transform: &Value) -> Result<Self, ValueError> {
         let mut scale = read_xyz(&transform["scale"])?;
         let mut translate = read_xyz(&transform["translate"])?;
         if scale[0] == 0.0 || scale[1] == 0.0 {
@@ -56,7 +56,7 @@ impl Quantization {
     ///
     /// Each x and y counts from the position before it, and the first from the origin. Each z
     /// counts from the origin.
-    pub(super) fn apply(&self, positions: &mut [Position]) -> Result<(), Misfit> {
+    pub(super) fn apply(&self, positions: &mut [Position]) -> Result<(), ValueError> {
         let mut steps = [0.0; 3];
         for position in positions {
             steps[0] += position[0];

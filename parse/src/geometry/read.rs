@@ -6,17 +6,17 @@
 
 use super::{Position, Reference, Shape, json, wkb, wkb_input, wkt};
 use crate::value::number::Number;
-use crate::value::{Misfit, trim};
+use crate::value::{ValueError, trim};
 
-pub(super) const MALFORMED: Misfit = "is not a geometry as x,y[,z], WKT, WKB, GeoJSON or Esri JSON; if it means none, add it to null_values";
-pub(super) const UNKNOWN_REFERENCE: Misfit = "has an unknown spatial reference";
+pub(super) const MALFORMED: ValueError = "is not a geometry as x,y[,z], WKT, WKB, GeoJSON or Esri JSON; if it means none, add it to null_values";
+pub(super) const UNKNOWN_REFERENCE: ValueError = "has an unknown spatial reference";
 
 /// A geometry type that WKT and WKB have, but that no output can hold.
 pub(super) struct UnsupportedType {
     /// Its number in WKB.
     pub code: u32,
     pub name: &'static str,
-    pub reason: Misfit,
+    pub reason: ValueError,
 }
 
 /// `$function` is the PostGIS function that converts the type.
@@ -62,7 +62,7 @@ impl ShapeReader {
     ///
     /// A geometry that states no reference gets `Reference::UNSET`. `value` must come untrimmed,
     /// since the last byte of binary WKB may look like a space.
-    pub fn read(&self, value: &[u8], out: &mut Vec<u8>) -> Result<bool, Misfit> {
+    pub fn read(&self, value: &[u8], out: &mut Vec<u8>) -> Result<bool, ValueError> {
         if wkb_input::is_binary(value) {
             let (shape, own_reference) = wkb_input::read(value, self)?;
             return append_unless_empty(&shape, own_reference, out);
@@ -126,7 +126,11 @@ impl ShapeReader {
     /// Makes a position of two to four numbers.
     ///
     /// With `is_third_m`, the last of three numbers is a measure and not a height.
-    pub(super) fn position(&self, numbers: &[f64], is_third_m: bool) -> Result<Position, Misfit> {
+    pub(super) fn position(
+        &self,
+        numbers: &[f64],
+        is_third_m: bool,
+    ) -> Result<Position, ValueError> {
         let [x, y, z, m] = match *numbers {
             [x, y] => [x, y, f64::NAN, f64::NAN],
             [x, y, m] if is_third_m => [x, y, f64::NAN, m],
@@ -146,7 +150,7 @@ impl ShapeReader {
     }
 
     /// Returns the next depth, unless that is past the limit.
-    pub(super) fn nest(&self, depth: usize) -> Result<usize, Misfit> {
+    pub(super) fn nest(&self, depth: usize) -> Result<usize, ValueError> {
         if depth >= self.nesting {
             return Err("is nested past limits.nesting");
         }
@@ -155,7 +159,7 @@ impl ShapeReader {
 }
 
 /// Parses an SRID. 0 means that there is no reference, as -1 did before PostGIS 2.
-pub(super) fn reference_of_srid(srid: &str) -> Result<Option<Reference>, Misfit> {
+pub(super) fn reference_of_srid(srid: &str) -> Result<Option<Reference>, ValueError> {
     if matches!(srid.trim(), "0" | "-1") {
         return Ok(None);
     }
@@ -164,7 +168,7 @@ pub(super) fn reference_of_srid(srid: &str) -> Result<Option<Reference>, Misfit>
 }
 
 /// The reference of a prefix such as `SRID=4326;`, and the text after it.
-fn split_srid_prefix(text: &str) -> Result<(Option<Reference>, &str), Misfit> {
+fn split_srid_prefix(text: &str) -> Result<(Option<Reference>, &str), ValueError> {
     if let Some((key, rest)) = text.split_at_checked("SRID=".len())
         && key.eq_ignore_ascii_case("SRID=")
         && let Some((srid, geometry)) = rest.split_once(';')
@@ -188,7 +192,7 @@ fn append_unless_empty(
     shape: &Shape,
     reference: Option<Reference>,
     out: &mut Vec<u8>,
-) -> Result<bool, Misfit> {
+) -> Result<bool, ValueError> {
     if shape.first_position().is_none() {
         return Ok(false);
     }

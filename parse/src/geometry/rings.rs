@@ -8,14 +8,14 @@ use super::bounds::Bounds;
 use super::point_tree::PointTree;
 use super::shape::signed_area;
 use super::{Kind, Position, Shape};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 /// Limits the work, since rings that nest thousands deep take quadratic time.
 const STEPS_MAX: usize = 200_000_000;
 /// What it costs to find and sort a candidate, in steps that each test a point against an edge.
 const STEPS_PER_CANDIDATE: usize = 16;
 
-pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
+pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, ValueError> {
     let outer_rings = find_outer_rings(&rings)?;
     // Each polygon stands at the index of its outer ring. Those at the holes' indexes stay empty.
     let mut polygons = vec![Shape::of_parts(Kind::Polygon, Vec::new()); rings.len()];
@@ -30,7 +30,7 @@ pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, Misfit> {
 }
 
 /// For each ring, the index of its outer ring if it is a hole.
-fn find_outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, Misfit> {
+fn find_outer_rings(rings: &[Shape]) -> Result<Vec<Option<usize>>, ValueError> {
     let mut outer_rings = vec![None; rings.len()];
     if rings.len() < 2 {
         return Ok(outer_rings);
@@ -65,7 +65,7 @@ fn rings_within(
     ring: &[Position],
     mut candidates: Vec<&RingSummary>,
     steps: &mut usize,
-) -> Result<Vec<usize>, Misfit> {
+) -> Result<Vec<usize>, ValueError> {
     // Sorted by y, the points whose rays can cross an edge are next to each other.
     candidates.sort_by(|a, b| a.point[1].total_cmp(&b.point[1]));
     let count_below = |y: f64| candidates.partition_point(|candidate| candidate.point[1] < y);
@@ -84,7 +84,7 @@ fn rings_within(
     Ok(inside.map(|index| candidates[index].ring).collect())
 }
 
-fn count_steps(steps: &mut usize, more: usize) -> Result<(), Misfit> {
+fn count_steps(steps: &mut usize, more: usize) -> Result<(), ValueError> {
     *steps += more;
     if *steps > STEPS_MAX {
         return Err("has too many rings within each other to sort them into polygons");

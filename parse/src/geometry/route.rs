@@ -11,7 +11,7 @@ use super::operation::Operation;
 use super::proj::{self, ProjContext};
 use super::transformer::Transformer;
 use super::{Position, Reference};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 const SKIP_ADVICE: &str =
     "set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
@@ -84,7 +84,7 @@ impl Route {
     }
 
     /// Transforms x and y. The height stays as it is.
-    pub fn apply(&self, position: &mut Position) -> Result<(), Misfit> {
+    pub fn apply(&self, position: &mut Position) -> Result<(), ValueError> {
         let mut point = [position[0], position[1]];
         for transformer in &self.transformers {
             point = transformer.apply(point)?;

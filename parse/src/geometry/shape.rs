@@ -3,7 +3,7 @@
 //! The parsers build this tree, and anything that changes a geometry works on it. Columns hold
 //! geometries as WKB instead.
 
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 /// x, y and z. A position with no height has a NaN there.
 pub type Position = [f64; 3];
@@ -154,7 +154,7 @@ impl Shape {
     }
 
     /// Checks that every sink can store it. `has_z` says whether all positions need a height.
-    pub(super) fn check(&self, has_z: bool) -> Result<(), Misfit> {
+    pub(super) fn check(&self, has_z: bool) -> Result<(), ValueError> {
         let differs_in_height = |position: &Position| position[2].is_nan() == has_z;
         if self.positions.iter().any(differs_in_height) {
             return Err("has positions with and without a height");

@@ -12,7 +12,7 @@ use super::area::Location;
 use super::operation::Operation;
 use super::proj::{OperationSearch, Pipeline, PipelineError, ProjContext, ProjObject};
 use super::projection::Projection;
-use crate::value::Misfit;
+use crate::value::ValueError;
 
 /// How far outside its area a shift is still used, where the only other choice is a ballpark.
 const BEYOND_AREA_DEGREES_MAX: f64 = 2.0;
@@ -20,10 +20,11 @@ const BEYOND_AREA_DEGREES_MAX: f64 = 2.0;
 /// in Puerto Rico.
 const SLIGHT_SHIFT_METRES: f64 = 10.0;
 
-const OUTSIDE: Misfit = "lies outside what its spatial reference, or geometry.transform_to, covers";
-const NO_SHIFT_HERE: Misfit = "lies outside the area of every published datum shift; \
+const OUTSIDE: ValueError =
+    "lies outside what its spatial reference, or geometry.transform_to, covers";
+const NO_SHIFT_HERE: ValueError = "lies outside the area of every published datum shift; \
     set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
-const BROKEN_GRID: Misfit =
+const BROKEN_GRID: ValueError =
     "needs a grid file that cannot be read; `geosluice check` names the files";
 
 #[derive(Clone)]
@@ -121,7 +122,7 @@ impl Transformer {
     }
 
     /// Both the point and the result have x first.
-    pub fn apply(&self, point: [f64; 2]) -> Result<[f64; 2], Misfit> {
+    pub fn apply(&self, point: [f64; 2]) -> Result<[f64; 2], ValueError> {
         if !self.source.is_valid_point(point) {
             return Err(OUTSIDE);
         }
@@ -132,12 +133,12 @@ impl Transformer {
         Ok(result)
     }
 
-    fn locate(&self, point: [f64; 2]) -> Result<Location, Misfit> {
+    fn locate(&self, point: [f64; 2]) -> Result<Location, ValueError> {
         self.source.locate(point).ok_or(OUTSIDE)
     }
 
     /// The result has the axis order of the target's definition.
-    fn shift(&self, point: [f64; 2]) -> Result<[f64; 2], Misfit> {
+    fn shift(&self, point: [f64; 2]) -> Result<[f64; 2], ValueError> {
         let input = self.source.reorder(point);
         if let [only] = &self.shifts[..]
             && !self.has_ballpark()
@@ -172,7 +173,7 @@ impl Transformer {
     }
 
     /// Transforms a point that lies outside the area of every shift.
-    fn shift_uncovered(&self, input: [f64; 2], location: Location) -> Result<[f64; 2], Misfit> {
+    fn shift_uncovered(&self, input: [f64; 2], location: Location) -> Result<[f64; 2], ValueError> {
         let run = |pipeline: &Pipeline| pipeline.forward(input).map_err(reason_for);
         let distance = |shift: &DatumShift| shift.operation.area.distance(location);
         let nearest = self
@@ -249,7 +250,7 @@ fn projection_of(crs: &ProjObject, reference: Reference) -> Result<Projection, S
         .ok_or_else(|| format!("the projection of {reference:.60} is not supported"))
 }
 
-fn reason_for(error: PipelineError) -> Misfit {
+fn reason_for(error: PipelineError) -> ValueError {
     match error {
         PipelineError::Outside => OUTSIDE,
         PipelineError::Broken => BROKEN_GRID,

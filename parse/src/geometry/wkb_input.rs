@@ -10,9 +10,9 @@ use base64::prelude::BASE64_STANDARD;
 use super::read::{UNSUPPORTED_TYPES, reference_of_srid};
 use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
 use super::{Kind, Position, Reference, Shape, ShapeReader};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
-const CUT_SHORT: Misfit = "is WKB that is cut short, or has a false count";
+const CUT_SHORT: ValueError = "is WKB that is cut short, or has a false count";
 const HEX_PREFIXES: [&str; 3] = ["\\x", "0x", "0X"];
 /// The smallest geometry has a byte order, a type and a count.
 const PART_BYTES_MIN: usize = 9;
@@ -43,7 +43,7 @@ fn is_hex(text: &str) -> bool {
 pub(super) fn read_text(
     text: &str,
     reader: &ShapeReader,
-) -> Result<(Shape, Option<Reference>), Misfit> {
+) -> Result<(Shape, Option<Reference>), ValueError> {
     let bytes = if is_hex(text) {
         from_hex(text).ok_or("is not WKB in hex, with two digits for each byte")?
     } else {
@@ -72,7 +72,7 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
 pub(super) fn read(
     bytes: &[u8],
     reader: &ShapeReader,
-) -> Result<(Shape, Option<Reference>), Misfit> {
+) -> Result<(Shape, Option<Reference>), ValueError> {
     let mut parser = WkbParser {
         rest: bytes,
         reader,
@@ -90,7 +90,7 @@ pub(super) fn read(
 pub(super) fn merge_references(
     first: Option<Reference>,
     second: Option<Reference>,
-) -> Result<Option<Reference>, Misfit> {
+) -> Result<Option<Reference>, ValueError> {
     if first.is_some() && second.is_some() && first != second {
         return Err("states two different spatial references");
     }
@@ -122,7 +122,7 @@ struct WkbParser<'a> {
 
 impl WkbParser<'_> {
     /// The next bytes, in little-endian order.
-    fn take<const LEN: usize>(&mut self, is_big_endian: bool) -> Result<[u8; LEN], Misfit> {
+    fn take<const LEN: usize>(&mut self, is_big_endian: bool) -> Result<[u8; LEN], ValueError> {
         let (taken, rest) = self.rest.split_first_chunk().ok_or(CUT_SHORT)?;
         self.rest = rest;
         let mut bytes = *taken;
@@ -132,7 +132,7 @@ impl WkbParser<'_> {
         Ok(bytes)
     }
 
-    fn header(&mut self) -> Result<WkbHeader, Misfit> {
+    fn header(&mut self) -> Result<WkbHeader, ValueError> {
         let is_big_endian = match self.take(false)? {
             [0] => true,
             [1] => false,
@@ -156,7 +156,7 @@ impl WkbParser<'_> {
     }
 
     /// Reads a count, and checks that the remaining bytes have room for so many items.
-    fn count(&mut self, header: WkbHeader, item_bytes_min: usize) -> Result<usize, Misfit> {
+    fn count(&mut self, header: WkbHeader, item_bytes_min: usize) -> Result<usize, ValueError> {
         let count = u32::from_le_bytes(self.take(header.is_big_endian)?) as usize;
         if count > self.rest.len() / item_bytes_min {
             return Err(CUT_SHORT);
@@ -164,7 +164,7 @@ impl WkbParser<'_> {
         Ok(count)
     }
 
-    fn body(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, Misfit> {
+    fn body(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, ValueError> {
         match header.kind {
             Kind::Point => self.point(header),
             Kind::LineString => self.line(header),
@@ -178,7 +178,7 @@ impl WkbParser<'_> {
         }
     }
 
-    fn parts(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, Misfit> {
+    fn parts(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, ValueError> {
         let mut parts = Vec::new();
         for _ in 0..self.count(header, PART_BYTES_MIN)? {
             let part = self.header()?;
@@ -190,7 +190,7 @@ impl WkbParser<'_> {
         Ok(Shape::of_parts(header.kind, parts))
     }
 
-    fn point(&mut self, header: WkbHeader) -> Result<Shape, Misfit> {
+    fn point(&mut self, header: WkbHeader) -> Result<Shape, ValueError> {
         let numbers = self.numbers(header)?;
         // A point has no count, so this is how an empty one is written.
         if numbers[0].is_nan() && numbers[1].is_nan() {
@@ -199,7 +199,7 @@ impl WkbParser<'_> {
         Ok(Shape::point(self.position(header, numbers)?))
     }
 
-    fn line(&mut self, header: WkbHeader) -> Result<Shape, Misfit> {
+    fn line(&mut self, header: WkbHeader) -> Result<Shape, ValueError> {
         let count = self.count(header, header.axis_count() * size_of::<f64>())?;
         let mut positions = Vec::with_capacity(count);
         for _ in 0..count {
@@ -209,7 +209,7 @@ impl WkbParser<'_> {
         Ok(Shape::of_positions(Kind::LineString, positions))
     }
 
-    fn numbers(&mut self, header: WkbHeader) -> Result<[f64; 4], Misfit> {
+    fn numbers(&mut self, header: WkbHeader) -> Result<[f64; 4], ValueError> {
         let mut numbers = [f64::NAN; 4];
         for number in &mut numbers[..header.axis_count()] {
             *number = f64::from_le_bytes(self.take(header.is_big_endian)?);
@@ -217,14 +217,14 @@ impl WkbParser<'_> {
         Ok(numbers)
     }
 
-    fn position(&self, header: WkbHeader, numbers: [f64; 4]) -> Result<Position, Misfit> {
+    fn position(&self, header: WkbHeader, numbers: [f64; 4]) -> Result<Position, ValueError> {
         self.reader
             .position(&numbers[..header.axis_count()], header.has_m)
     }
 }
 
-fn kind_of(code: u32) -> Result<Kind, Misfit> {
-    const UNKNOWN: Misfit = "is WKB of an unknown type";
+fn kind_of(code: u32) -> Result<Kind, ValueError> {
+    const UNKNOWN: ValueError = "is WKB of an unknown type";
     if code >= 4000 {
         return Err(UNKNOWN);
     }

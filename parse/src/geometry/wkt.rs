@@ -5,10 +5,10 @@
 
 use super::read::{MALFORMED, UNSUPPORTED_TYPES};
 use super::{Kind, Position, Shape, ShapeReader};
-use crate::value::Misfit;
+use crate::value::ValueError;
 use crate::value::number::Number;
 
-pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<Shape, Misfit> {
+pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<Shape, ValueError> {
     let mut parser = WktParser {
         rest: text,
         reader,
@@ -54,7 +54,7 @@ impl<'a> WktParser<'a> {
     }
 
     /// Reads a type name and its body. `depth` is the number of collections around it.
-    fn geometry(&mut self, depth: usize) -> Result<Shape, Misfit> {
+    fn geometry(&mut self, depth: usize) -> Result<Shape, ValueError> {
         let depth = self.reader.nest(depth)?;
         let kind = self.type_name()?;
         self.has_z = self.eat("Z");
@@ -62,7 +62,7 @@ impl<'a> WktParser<'a> {
         self.body(kind, depth)
     }
 
-    fn type_name(&mut self) -> Result<Kind, Misfit> {
+    fn type_name(&mut self) -> Result<Kind, ValueError> {
         for kind in Kind::ALL {
             if self.eat(kind.name()) {
                 return Ok(kind);
@@ -82,7 +82,7 @@ impl<'a> WktParser<'a> {
         Err(MALFORMED)
     }
 
-    fn body(&mut self, kind: Kind, depth: usize) -> Result<Shape, Misfit> {
+    fn body(&mut self, kind: Kind, depth: usize) -> Result<Shape, ValueError> {
         if self.eat("EMPTY") {
             return Ok(Shape::of_parts(kind, Vec::new()));
         }
@@ -97,7 +97,7 @@ impl<'a> WktParser<'a> {
         Ok(Shape::of_parts(kind, parts))
     }
 
-    fn point_or_line(&mut self, kind: Kind) -> Result<Shape, Misfit> {
+    fn point_or_line(&mut self, kind: Kind) -> Result<Shape, ValueError> {
         let positions = self.list(Self::position)?;
         if kind == Kind::Point && positions.len() != 1 {
             return Err(MALFORMED);
@@ -106,7 +106,7 @@ impl<'a> WktParser<'a> {
     }
 
     /// Both `MULTIPOINT ((1 2), (3 4))` and `MULTIPOINT (1 2, 3 4)` are in use.
-    fn point_of_multipoint(&mut self, depth: usize) -> Result<Shape, Misfit> {
+    fn point_of_multipoint(&mut self, depth: usize) -> Result<Shape, ValueError> {
         if self.rest.trim_start().starts_with('(') {
             return self.body(Kind::Point, depth);
         }
@@ -116,8 +116,8 @@ impl<'a> WktParser<'a> {
     /// Reads one or more items in brackets, with commas between them.
     fn list<T>(
         &mut self,
-        mut read_item: impl FnMut(&mut Self) -> Result<T, Misfit>,
-    ) -> Result<Vec<T>, Misfit> {
+        mut read_item: impl FnMut(&mut Self) -> Result<T, ValueError>,
+    ) -> Result<Vec<T>, ValueError> {
         if !self.eat("(") {
             return Err(MALFORMED);
         }
@@ -134,7 +134,7 @@ impl<'a> WktParser<'a> {
         Ok(items)
     }
 
-    fn position(&mut self) -> Result<Position, Misfit> {
+    fn position(&mut self) -> Result<Position, ValueError> {
         let mut numbers = [0.0; 4];
         let mut count = 0;
         loop {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::share::is_nearly_all;
 use crate::definition::Type;
-use crate::value::Misfit;
+use crate::value::ValueError;
 use crate::value::locale::Locale;
 use crate::value::localized::NumberReader;
 use crate::value::number::Number;
@@ -129,7 +129,7 @@ enum NumberClass {
 }
 
 impl NumberClass {
-    fn of(plain: &[u8]) -> Result<Self, Misfit> {
+    fn of(plain: &[u8]) -> Result<Self, ValueError> {
         f64::parse(plain)?;
         let digits = match plain {
             [b'-' | b'+', digits @ ..] => digits,

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use super::Misfit;
+use super::ValueError;
 use super::locale::{Locale, NumberForm};
 use super::number::NOT_A_NUMBER;
 
-const NOT_IN_LOCALE: Misfit =
+const NOT_IN_LOCALE: ValueError =
     "is not a number in this locale; check locale, or add it to null_values if it means none";
-const NEEDS_LOCALE: Misfit = "is not a number as written with no locale; set format.locale";
-const AMBIGUOUS: Misfit =
+const NEEDS_LOCALE: ValueError = "is not a number as written with no locale; set format.locale";
+const AMBIGUOUS: ValueError =
     "has two readings, as versions of Java differ on this locale; set a locale that has one";
 
 #[derive(Debug, Clone, Default)]
@@ -75,8 +75,8 @@ impl NumberReader {
     pub fn read<T>(
         &mut self,
         text: &[u8],
-        parse: impl Fn(&[u8]) -> Result<T, Misfit>,
-    ) -> Result<T, Misfit> {
+        parse: impl Fn(&[u8]) -> Result<T, ValueError>,
+    ) -> Result<T, ValueError> {
         let Some(locale) = &self.locale else {
             return match parse(text) {
                 Err(NOT_A_NUMBER) if text.contains(&b',') => Err(NEEDS_LOCALE),

@@ -21,9 +21,9 @@ pub(crate) mod zone;
 
 /// Why a text is not a value of its type. It completes a sentence that starts with the text, as
 /// in `"abc" is not a number`.
-pub(crate) type Misfit = &'static str;
+pub(crate) type ValueError = &'static str;
 
-const NOT_A_BOOLEAN: Misfit = "is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means none, add it to null_values";
+const NOT_A_BOOLEAN: ValueError = "is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means none, add it to null_values";
 
 /// The text without the whitespace around it, which includes Unicode's no-break spaces.
 pub(crate) fn trim(text: &[u8]) -> &[u8] {
@@ -39,7 +39,7 @@ pub(crate) fn trim(text: &[u8]) -> &[u8] {
     text
 }
 
-pub(crate) fn boolean(text: &[u8]) -> Result<bool, Misfit> {
+pub(crate) fn boolean(text: &[u8]) -> Result<bool, ValueError> {
     let is_one_of = |words: [&str; 6]| {
         words
             .iter()

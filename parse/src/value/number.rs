@@ -3,12 +3,13 @@
 //! A float is rounded once, to the nearest value of its type. Whole numbers and decimals are never
 //! rounded: a text that they cannot hold exactly is refused.
 
-use super::Misfit;
+use super::ValueError;
 use crate::kernel::{Lanes, Short};
 
-pub(crate) const NOT_A_NUMBER: Misfit = "is not a number; if it means none, add it to null_values";
-pub(crate) const TOO_LARGE: Misfit = "is too large for the field's type";
-pub(crate) const NOT_WHOLE: Misfit =
+pub(crate) const NOT_A_NUMBER: ValueError =
+    "is not a number; if it means none, add it to null_values";
+pub(crate) const TOO_LARGE: ValueError = "is too large for the field's type";
+pub(crate) const NOT_WHOLE: ValueError =
     "has a fraction that the field's type would lose; use the type double";
 
 /// An exponent is capped at this, which is out of range for every type and cannot overflow.
@@ -19,7 +20,7 @@ pub(crate) trait Number: Copy + Default {
     /// Converts the digits that a vector kernel has read. `None` leaves the text to `parse`.
     fn from_short(short: Short) -> Option<Self>;
 
-    fn parse(text: &[u8]) -> Result<Self, Misfit>;
+    fn parse(text: &[u8]) -> Result<Self, ValueError>;
 
     /// The values as a kernel's output, if a kernel can write this type directly.
     fn lanes(_: &mut [Self]) -> Option<Lanes<'_>> {
@@ -37,7 +38,9 @@ fn power_of_ten(scale: u8) -> f64 {
     POWERS_OF_TEN[usize::from(scale & 15)]
 }
 
-fn parse_float<T: lexical_core::FromLexical + Into<f64> + Copy>(text: &[u8]) -> Result<T, Misfit> {
+fn parse_float<T: lexical_core::FromLexical + Into<f64> + Copy>(
+    text: &[u8],
+) -> Result<T, ValueError> {
     // lexical-core would accept `NaN` and `inf`.
     if text.last().is_some_and(u8::is_ascii_alphabetic) {
         return Err(NOT_A_NUMBER);
@@ -63,7 +66,7 @@ impl Number for f64 {
         Some(f64::from_bits(magnitude.to_bits() | sign_bit))
     }
 
-    fn parse(text: &[u8]) -> Result<Self, Misfit> {
+    fn parse(text: &[u8]) -> Result<Self, ValueError> {
         parse_float(text)
     }
 }
@@ -80,7 +83,7 @@ impl Number for f32 {
         Some(f32::from_bits(magnitude.to_bits() | sign_bit))
     }
 
-    fn parse(text: &[u8]) -> Result<Self, Misfit> {
+    fn parse(text: &[u8]) -> Result<Self, ValueError> {
         parse_float(text)
     }
 }
@@ -106,7 +109,7 @@ macro_rules! impl_whole_number {
                 Self::try_from(value).ok()
             }
 
-            fn parse(text: &[u8]) -> Result<Self, Misfit> {
+            fn parse(text: &[u8]) -> Result<Self, ValueError> {
                 if let Ok(value) = lexical_core::parse(text)
                     && text.last().is_some_and(u8::is_ascii_digit)
                 {
@@ -124,7 +127,7 @@ impl_whole_number!(i32, Lanes::Integers);
 impl_whole_number!(i64, Lanes::Longs);
 
 /// The number times `10^scale`, which must be whole.
-pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, Misfit> {
+pub(crate) fn scaled(text: &[u8], scale: i64) -> Result<i128, ValueError> {
     let floor = scaled_floor(text, scale)?;
     if !floor.is_exact {
         return Err(NOT_WHOLE);
@@ -140,7 +143,7 @@ pub(super) struct Floor {
 }
 
 /// The number times `10^scale`, rounded towards negative infinity.
-pub(super) fn scaled_floor(text: &[u8], scale: i64) -> Result<Floor, Misfit> {
+pub(super) fn scaled_floor(text: &[u8], scale: i64) -> Result<Floor, ValueError> {
     let (is_negative, text) = split_sign(text);
     let (mantissa, exponent) = split_exponent(text).ok_or(NOT_A_NUMBER)?;
     let point = memchr::memchr(b'.', mantissa).unwrap_or(mantissa.len());

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::Misfit;
+use super::ValueError;
 use super::civil::{self, DAY, SECOND};
 use super::epoch::{self, EpochUnit};
 use super::fixed::FixedLayout;
@@ -17,12 +17,13 @@ use super::zone::Zone;
 use crate::definition::Field;
 use crate::settings::{FormatType, SettingError, Settings};
 
-const UNKNOWN_FORM: Misfit =
+const UNKNOWN_FORM: ValueError =
     "is not a time that exists, in a form known without a pattern; set date_format";
-const DAY_FIRST: Misfit =
+const DAY_FIRST: ValueError =
     "may have its day first, as this locale does; set date_format, such as \"dd/MM/yyyy HH:mm\"";
-const DOES_NOT_FIT: Misfit = "does not fit date_format in this locale, or is no time that exists";
-const TOO_FINE: Misfit =
+const DOES_NOT_FIT: ValueError =
+    "does not fit date_format in this locale, or is no time that exists";
+const TOO_FINE: ValueError =
     "is finer than a microsecond; remove format.truncate_nanos = false to drop the last digits";
 
 #[derive(Debug, Clone)]
@@ -84,7 +85,7 @@ impl TimeReader {
         })
     }
 
-    fn parse(&mut self, text: &[u8]) -> Result<ParsedTime, Misfit> {
+    fn parse(&mut self, text: &[u8]) -> Result<ParsedTime, ValueError> {
         let parsed = match &mut self.format {
             DateFormat::Standard { is_day_first } => {
                 return parse_standard(text, self.counts_millis, *is_day_first);
@@ -124,7 +125,7 @@ impl TimeReader {
     }
 
     /// The instant in microseconds since 1970. Finer digits are dropped, which rounds down.
-    pub fn timestamp(&mut self, text: &[u8]) -> Result<i64, Misfit> {
+    pub fn timestamp(&mut self, text: &[u8]) -> Result<i64, ValueError> {
         let time = self.parse(text)?;
         if time.nanos != 0 && !self.truncate_nanos {
             return Err(TOO_FINE);
@@ -140,7 +141,7 @@ impl TimeReader {
     }
 
     /// The date as it is written, whatever the zone, in days since 1970.
-    pub fn date(&mut self, text: &[u8]) -> Result<i32, Misfit> {
+    pub fn date(&mut self, text: &[u8]) -> Result<i32, ValueError> {
         let time = self.parse(text)?;
         if time.local % DAY != 0 || time.nanos != 0 {
             return Err("has a time of day, which a date would lose; use the type timestamp");
@@ -171,7 +172,7 @@ fn parse_standard(
     text: &[u8],
     counts_millis: bool,
     is_day_first: bool,
-) -> Result<ParsedTime, Misfit> {
+) -> Result<ParsedTime, ValueError> {
     if let Some(time) = standard::iso(text) {
         return Ok(time);
     }
@@ -192,7 +193,7 @@ fn parse_standard(
     Ok(time)
 }
 
-fn check_range(micros: i64) -> Result<i64, Misfit> {
+fn check_range(micros: i64) -> Result<i64, ValueError> {
     if !civil::RANGE.contains(&micros) {
         return Err("is outside the years 1 to 9999; check date_format");
     }

@@ -9,9 +9,9 @@ use super::faces::{self, Edge, MARGIN};
 use super::path::{UnwrappedPath, Vertex, pieces, runs_along_antimeridian};
 use crate::geometry::shape::signed_area;
 use crate::geometry::{Kind, Position, Shape, rings};
-use crate::value::Misfit;
+use crate::value::ValueError;
 
-const OVERLAPS: Misfit = "overlaps itself there";
+const OVERLAPS: ValueError = "overlaps itself there";
 
 pub(super) struct Ring {
     path: UnwrappedPath,
@@ -63,7 +63,7 @@ impl Ring {
 pub(super) fn cut(
     mut polygons: Vec<Vec<Ring>>,
     was_already_cut: bool,
-) -> Result<Vec<Shape>, Misfit> {
+) -> Result<Vec<Shape>, ValueError> {
     if let Some(seam) = find_seam(&polygons) {
         let rings = polygons.iter_mut().flatten();
         for vertex in rings.flat_map(|ring| &mut ring.path.vertices) {
@@ -104,7 +104,7 @@ fn find_seam(polygons: &[Vec<Ring>]) -> Option<f64> {
 }
 
 /// Cuts polygons together, so that those which meet at an old cut or at the seam are joined.
-fn cut_as_one(polygons: &[Vec<Ring>], seam: Option<f64>) -> Result<Vec<Shape>, Misfit> {
+fn cut_as_one(polygons: &[Vec<Ring>], seam: Option<f64>) -> Result<Vec<Shape>, ValueError> {
     let mut edges = Vec::new();
     for rings in polygons {
         for (index, ring) in rings.iter().enumerate() {
@@ -141,7 +141,7 @@ fn cut_as_one(polygons: &[Vec<Ring>], seam: Option<f64>) -> Result<Vec<Shape>, M
     Ok(shapes)
 }
 
-fn add_ring(ring: &Ring, edges: &mut Vec<Edge>) -> Result<(), Misfit> {
+fn add_ring(ring: &Ring, edges: &mut Vec<Edge>) -> Result<(), ValueError> {
     for (from, to) in ring.path.edges() {
         if runs_along_antimeridian(from, to) {
             // On either side of the map, its ends may be vertices of the result.
@@ -185,7 +185,7 @@ struct MeridianStop {
 }
 
 /// Replaces the edges on a meridian by those that lead from each arrival there to a departure.
-fn close_along(meridian: f64, edges: &mut Vec<Edge>) -> Result<(), Misfit> {
+fn close_along(meridian: f64, edges: &mut Vec<Edge>) -> Result<(), ValueError> {
     let is_on_meridian = |position: &Position| position[0] == meridian;
     let mut stops = Vec::new();
     for &[from, to] in edges.iter() {
