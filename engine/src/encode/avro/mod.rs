@@ -1,7 +1,10 @@
-//! Events as Avro records.
+//! Writes events as Avro records.
 //!
-//! No value changes on its way out. A column whose type can never fit the schema's is refused when the plan is made, and
-//! a value that does not fit is a reject. In a union, each value takes the closest branch that holds it.
+//! The `planner` matches the columns to the schema once, and the resulting `plan` writes each row.
+//!
+//! No value changes on its way out. A column whose type can never fit the schema's is refused when
+//! the plan is made, and a single value that does not fit is a reject. In a union, each value takes
+//! the closest branch that can hold it.
 
 mod number;
 mod plan;
@@ -12,36 +15,40 @@ mod schema;
 use geosluice_parse::avro::{Bytes, Node, Schema};
 use geosluice_parse::{Cause, Fault, Zone};
 
-use self::plan::Plan;
-use self::planner::Planner;
+use self::plan::WritePlan;
+use self::planner::WritePlanner;
 pub use self::schema::schema_for;
 use super::Column;
 
 pub struct Encoder {
-    plan: Plan,
-    /// The schema is `bytes` and nothing else.
-    is_bytes: bool,
+    plan: WritePlan,
+    /// Whether the whole schema is just `bytes`.
+    is_bytes_schema: bool,
 }
 
 impl Encoder {
-    /// Matches fields to columns by name, and says what does not fit. Local timestamps show the clock of `zone`.
+    /// Matches the schema's fields to columns by name. The error says what does not fit.
+    ///
+    /// `zone` is the time zone in which the schema's local timestamps are written.
     pub fn new(schema: &Schema, column: &Column, zone: &Zone) -> Result<Self, String> {
-        let fit = Planner::new(schema, zone).fit(schema.root, column)?;
+        let candidate = WritePlanner::new(schema, zone).plan(schema.root, column)?;
         Ok(Self {
-            plan: fit.plan,
-            is_bytes: matches!(schema.nodes[schema.root], Node::Bytes(_)),
+            plan: candidate.plan,
+            is_bytes_schema: matches!(schema.nodes[schema.root], Node::Bytes(_)),
         })
     }
 
-    /// After a fault, `out` ends in part of the row.
+    /// Appends one row. After a fault, `out` ends in an incomplete row, which the caller must
+    /// remove.
     pub fn write(&self, column: &Column, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
-        self.plan.write(column, row, out).map_err(|misfit| {
-            let reason = format!("{} the sink's Avro schema", misfit.reason);
-            Fault::new(Cause::Sink, reason).in_field(misfit.field)
+        self.plan.write(column, row, out).map_err(|error| {
+            let reason = format!("{} the sink's Avro schema", error.reason);
+            Fault::new(Cause::Sink, reason).in_field(error.field)
         })
     }
 
-    /// As Confluent's serializers write it: where the schema is `bytes`, the end of the message stands for their length.
+    /// Appends one row as Confluent's serializers do. They differ from plain Avro in one case: if
+    /// the whole schema is `bytes`, they leave out the length before the bytes.
     pub fn write_for_registry(
         &self,
         column: &Column,
@@ -50,7 +57,7 @@ impl Encoder {
     ) -> Result<(), Fault> {
         let start = out.len();
         self.write(column, row, out)?;
-        if self.is_bytes {
+        if self.is_bytes_schema {
             let len = Bytes(&out[start..]).long().expect("bytes have a length");
             out.drain(start..out.len() - len as usize);
         }

@@ -1,7 +1,8 @@
-//! A number as another type of number, where that is still the same number.
+//! Converts between types of number, but only where the result is still the same number.
 //!
-//! A float or a double stands for its exact value, and also for its shortest decimal form, which is what the user wrote
-//! and what the text formats show. So the double 0.1 is the float 0.1, but 47.123456789 and 16777217 are no floats.
+//! A float or a double counts as equal to its exact value, and also to its shortest decimal form,
+//! which is what the user wrote and what the text formats show. So the double 0.1 converts to the
+//! float 0.1, but 47.123456789 and 16777217 convert to no float.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -9,16 +10,17 @@ use std::str::FromStr;
 use crate::encode::{Values, scalar};
 
 #[derive(Clone, Copy)]
-pub(super) enum Number {
+pub(super) enum ExactNumber {
     Whole(i64),
     Float(f32),
     Double(f64),
-    /// With its scale.
+    /// The unscaled value, and the number of digits after the point.
     Decimal(i128, u8),
 }
 
-impl Number {
-    pub fn at(values: &Values, row: usize) -> Option<Self> {
+impl ExactNumber {
+    /// `None` if the column does not hold numbers.
+    pub fn from_row(values: &Values, row: usize) -> Option<Self> {
         Some(match *values {
             Values::Short(values) => Self::Whole(values[row].into()),
             Values::Integer(values) => Self::Whole(values[row].into()),
@@ -30,7 +32,8 @@ impl Number {
         })
     }
 
-    /// `None` if it has a fraction. A double that is too large saturates, and so fits no Avro integer.
+    /// `None` if it has a fraction. A double that is too large saturates, and so fits no Avro
+    /// integer.
     pub fn whole(self) -> Option<i128> {
         match self {
             Self::Whole(value) => Some(value.into()),
@@ -39,7 +42,10 @@ impl Number {
             Self::Float(_) | Self::Double(_) => None,
             Self::Decimal(value, scale) => {
                 let unit = 10i128.checked_pow(scale.into())?;
-                (value % unit == 0).then_some(value / unit)
+                if value % unit != 0 {
+                    return None;
+                }
+                Some(value / unit)
             }
         }
     }
@@ -50,10 +56,11 @@ impl Number {
             Self::Double(value) => {
                 let float = value as f32;
                 let is_same = f64::from(float) == value || widen(float) == Some(value);
-                is_same.then_some(float)
+                if is_same { Some(float) } else { None }
             }
             _ => match self.whole() {
-                Some(whole) => (whole as f32 as i128 == whole).then_some(whole as f32),
+                Some(whole) if whole as f32 as i128 == whole => Some(whole as f32),
+                Some(_) => None,
                 None => self.with_same_digits(),
             },
         }
@@ -64,7 +71,8 @@ impl Number {
             Self::Float(value) => widen(value),
             Self::Double(value) => Some(value),
             _ => match self.whole() {
-                Some(whole) => (whole as f64 as i128 == whole).then_some(whole as f64),
+                Some(whole) if whole as f64 as i128 == whole => Some(whole as f64),
+                Some(_) => None,
                 None => self.with_same_digits(),
             },
         }
@@ -84,11 +92,15 @@ impl Number {
         }
     }
 
-    /// The float or double whose shortest form is this number, which has a fraction.
+    /// The float or double whose shortest decimal form is this number. The number must have a
+    /// fraction, since trailing zeros are ignored.
     fn with_same_digits<T: FromStr + Display>(self) -> Option<T> {
         let text = self.text();
         let nearest: T = text.parse().ok()?;
-        (nearest.to_string() == text.trim_end_matches('0')).then_some(nearest)
+        if nearest.to_string() != text.trim_end_matches('0') {
+            return None;
+        }
+        Some(nearest)
     }
 }
 
@@ -97,7 +109,8 @@ fn widen(value: f32) -> Option<f64> {
     lexical_core::parse(lexical_core::write(value, &mut [0; 64])).ok()
 }
 
-/// A decimal such as `-12.50` times `10^scale`, in as few bytes of big-endian two's complement as hold it.
+/// Encodes text such as `-12.50` as an Avro decimal: the number times `10^scale`, in as few bytes
+/// of big-endian two's complement as hold it. `None` if it is no decimal, or has too many digits.
 pub(super) fn unscaled(text: &str, precision: usize, scale: usize) -> Option<Vec<u8>> {
     let magnitude = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = magnitude.split_once('.').unwrap_or((magnitude, ""));
@@ -120,7 +133,8 @@ pub(super) fn unscaled(text: &str, precision: usize, scale: usize) -> Option<Vec
     Some(bytes)
 }
 
-/// On little-endian two's complement, which grows by a byte when it must.
+/// Sets `bytes` to `bytes * 10 + addend`. They are a little-endian number in two's complement,
+/// which grows by a byte when it must.
 fn times_ten_plus(bytes: &mut Vec<u8>, addend: i32) {
     let (top, lower) = bytes.split_last_mut().expect("a number has a byte");
     let mut carry = addend;
@@ -133,5 +147,33 @@ fn times_ten_plus(bytes: &mut Vec<u8>, addend: i32) {
     *top = carry as u8;
     if i8::try_from(carry).is_err() {
         bytes.push((carry >> 8) as u8);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_converts_only_if_it_stays_the_same() {
+        assert_eq!(ExactNumber::Double(0.1).float(), Some(0.1));
+        assert_eq!(ExactNumber::Float(0.1).double(), Some(0.1));
+        assert_eq!(ExactNumber::Double(47.123456789).float(), None);
+        assert_eq!(ExactNumber::Whole(16_777_217).float(), None);
+        assert_eq!(ExactNumber::Decimal(1200, 2).whole(), Some(12));
+        assert_eq!(ExactNumber::Decimal(1250, 2).whole(), None);
+    }
+
+    #[test]
+    fn a_decimal_takes_as_few_bytes_as_keep_its_sign() {
+        assert_eq!(unscaled("1.27", 5, 2), Some(vec![0x7F]));
+        assert_eq!(unscaled("1.28", 5, 2), Some(vec![0x00, 0x80]));
+        assert_eq!(unscaled("-1.28", 5, 2), Some(vec![0x80]));
+    }
+
+    #[test]
+    fn a_decimal_with_too_many_digits_is_refused() {
+        assert_eq!(unscaled("1.234", 5, 2), None);
+        assert_eq!(unscaled("1234", 5, 2), None);
     }
 }

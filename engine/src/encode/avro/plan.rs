@@ -1,62 +1,76 @@
-//! How one column is written as one type of a schema, and the writing of a row by that.
+//! A plan says how one column is written as one type of an Avro schema, and writes rows
+//! accordingly.
+//!
+//! It is a tree that follows the schema. It refers to a struct's members by index, so it must be
+//! used only with columns of the type that it was made for.
 
 use std::ops::Range;
 
 use geosluice_parse::avro::{write_bytes, write_long};
 
-use super::number::Number;
-use super::scalar::Scalar;
+use super::number::ExactNumber;
+use super::scalar::ScalarType;
 use crate::encode::{Column, Values};
 
-const NULL: &str = "a null has no place in";
-const CHANGE: &str = "the value would change, or has no place, in";
-const LEFT_OUT: &str = "no one record holds this value and the others in a union of";
-const SEVERAL: &str = "several members have a value, but only one can be written to a union of";
+// The reasons for a `Mismatch`. The encoder completes each with "the sink's Avro schema".
+const NULL_NOT_ALLOWED: &str = "a null has no place in";
+const VALUE_DOES_NOT_FIT: &str = "the value would change, or has no place, in";
+const NO_RECORD_HOLDS_ALL: &str = "no one record holds this value and the others in a union of";
+const SEVERAL_VARIANTS_SET: &str =
+    "several members have a value, but only one can be written to a union of";
 
-pub(super) enum Plan {
-    Scalar(Scalar),
-    /// One for each of the record's fields.
-    Record(Vec<Source>),
-    Array(Box<Plan>),
-    Map(Box<Plan>),
-    /// The members that hold the months, the days and the milliseconds.
+pub(super) enum WritePlan {
+    Scalar(ScalarType),
+    /// The source of each of the record's fields, in the schema's order.
+    Record(Vec<FieldSource>),
+    Array(Box<WritePlan>),
+    Map(Box<WritePlan>),
+    /// The indexes of the struct's members that hold the months, the days and the milliseconds.
     Duration(Vec<usize>),
-    /// The branches that the column may take, closest first.
     Union {
+        /// The index of the union's `null` branch, if it has one.
         null: Option<usize>,
+        /// The branches that the column's values may take, closest first.
         branches: Vec<Branch>,
     },
-    /// A struct with a member for each branch, as a union is read. Each member has the branches that it may take.
+    /// A union that is written from a struct with a member for each branch, of which each row sets
+    /// at most one. The decoder reads a union of several types into such a struct.
     Variants {
+        /// The index of the union's `null` branch, if it has one.
         null: Option<usize>,
+        /// For each member, the branches that it may take, closest first.
         members: Vec<Vec<Branch>>,
     },
 }
 
 /// Where a record's field comes from.
-pub(super) enum Source {
-    Member(usize, Plan),
-    /// In Avro's encoding.
+pub(super) enum FieldSource {
+    /// The struct's member at this index.
+    Member(usize, WritePlan),
+    /// The field's default value, already encoded.
     Default(Vec<u8>),
 }
 
+/// One branch of a union, and how to write a column as that branch.
 pub(super) struct Branch {
     pub index: usize,
-    pub plan: Plan,
-    /// The struct's members that another record of the union holds and this one lacks. It takes only rows without them.
-    pub lacking: Vec<usize>,
+    pub plan: WritePlan,
+    /// The struct's members that this branch does not write, although another record of the union
+    /// does. The branch takes only rows in which they are all null, so that no value is lost.
+    pub omitted_members: Vec<usize>,
 }
 
-/// Why a value was not written. It allocates nothing, as a union may try several branches for each value.
-pub(super) struct Misfit<'a> {
+/// Why a value was not written. It allocates nothing, as a union may try several branches for each
+/// value.
+pub(super) struct Mismatch<'a> {
     pub field: &'a str,
-    /// It goes before "the sink's Avro schema".
+    /// The start of a sentence that ends in "the sink's Avro schema".
     pub reason: &'static str,
 }
 
-type Written<'a> = Result<(), Misfit<'a>>;
+type WriteResult<'a> = Result<(), Mismatch<'a>>;
 
-impl<'a> Misfit<'a> {
+impl<'a> Mismatch<'a> {
     fn new(column: &Column<'a>, reason: &'static str) -> Self {
         Self {
             field: column.name,
@@ -65,79 +79,87 @@ impl<'a> Misfit<'a> {
     }
 }
 
-impl Plan {
-    /// The struct's members that it writes, if it is a record.
-    pub fn members(&self) -> Option<Vec<usize>> {
+impl WritePlan {
+    /// The indexes of the struct's members that this plan writes. `None` if it is not a record.
+    pub fn written_members(&self) -> Option<Vec<usize>> {
         let Self::Record(sources) = self else {
             return None;
         };
-        let member = |source: &Source| match source {
-            Source::Member(at, _) => Some(*at),
-            Source::Default(_) => None,
+        let member = |source: &FieldSource| match source {
+            FieldSource::Member(index, _) => Some(*index),
+            FieldSource::Default(_) => None,
         };
         Some(sources.iter().filter_map(member).collect())
     }
 
-    pub fn write<'a>(&self, column: &Column<'a>, row: usize, out: &mut Vec<u8>) -> Written<'a> {
+    pub fn write<'a>(&self, column: &Column<'a>, row: usize, out: &mut Vec<u8>) -> WriteResult<'a> {
         if column.is_null(row) {
-            return self.write_null(out).ok_or(Misfit::new(column, NULL));
+            return self
+                .write_null(out)
+                .ok_or(Mismatch::new(column, NULL_NOT_ALLOWED));
         }
-        // Items and variants have no names that the user chose.
-        let in_column = |inner: Misfit| Misfit::new(column, inner.reason);
+        // Items and variants have no names that the user chose, so their errors name this column.
+        let blame_column = |inner: Mismatch| Mismatch::new(column, inner.reason);
         match (self, &column.values) {
             (Self::Scalar(scalar), _) => scalar
                 .write(column, row, out)
-                .ok_or(Misfit::new(column, CHANGE)),
+                .ok_or(Mismatch::new(column, VALUE_DOES_NOT_FIT)),
             (Self::Union { branches, .. }, _) => write_union(branches, column, row, out),
             (Self::Record(sources), Values::Struct(members)) => {
                 write_record(sources, members, row, out)
             }
             (Self::Array(plan), Values::List(offsets, items)) => {
                 write_items(offsets.of(row), out, |item, out| {
-                    plan.write(items, item, out).map_err(in_column)
+                    plan.write(items, item, out).map_err(blame_column)
                 })
             }
             (Self::Map(plan), Values::Map(offsets, keys, values)) => {
                 write_items(offsets.of(row), out, |entry, out| {
                     write_bytes(keys.value(entry).as_bytes(), out);
-                    plan.write(values, entry, out).map_err(in_column)
+                    plan.write(values, entry, out).map_err(blame_column)
                 })
             }
             (Self::Duration(order), Values::Struct(members)) => {
-                write_duration(order, members, row, out).ok_or(Misfit::new(column, CHANGE))
+                write_duration(order, members, row, out)
+                    .ok_or(Mismatch::new(column, VALUE_DOES_NOT_FIT))
             }
             (Self::Variants { members, .. }, Values::Struct(columns)) => {
-                let mut filled = (0..columns.len()).filter(|&at| !columns[at].is_null(row));
-                match (filled.next(), filled.next()) {
-                    (None, _) => self.write_null(out).ok_or(Misfit::new(column, NULL)),
-                    (Some(at), None) => {
-                        write_union(&members[at], &columns[at], row, out).map_err(in_column)
-                    }
-                    _ => Err(Misfit::new(column, SEVERAL)),
+                let mut non_null = (0..columns.len()).filter(|&index| !columns[index].is_null(row));
+                let Some(index) = non_null.next() else {
+                    return self
+                        .write_null(out)
+                        .ok_or(Mismatch::new(column, NULL_NOT_ALLOWED));
+                };
+                if non_null.next().is_some() {
+                    return Err(Mismatch::new(column, SEVERAL_VARIANTS_SET));
                 }
+                write_union(&members[index], &columns[index], row, out).map_err(blame_column)
             }
             _ => unreachable!("the plan was made for this column"),
         }
     }
 
+    /// `None` if the type does not allow a null.
     fn write_null(&self, out: &mut Vec<u8>) -> Option<()> {
         match self {
             Self::Union { null, .. } | Self::Variants { null, .. } => {
                 write_long((*null)? as i64, out);
                 Some(())
             }
-            Self::Scalar(Scalar::Null) => Some(()),
+            Self::Scalar(ScalarType::Null) => Some(()),
             _ => None,
         }
     }
 }
 
 impl Branch {
-    fn write<'a>(&self, column: &Column<'a>, row: usize, out: &mut Vec<u8>) -> Written<'a> {
-        if let Values::Struct(members) = &column.values
-            && let Some(&at) = self.lacking.iter().find(|&&at| !members[at].is_null(row))
-        {
-            return Err(Misfit::new(&members[at], LEFT_OUT));
+    fn write<'a>(&self, column: &Column<'a>, row: usize, out: &mut Vec<u8>) -> WriteResult<'a> {
+        if let Values::Struct(members) = &column.values {
+            for &index in &self.omitted_members {
+                if !members[index].is_null(row) {
+                    return Err(Mismatch::new(&members[index], NO_RECORD_HOLDS_ALL));
+                }
+            }
         }
         write_long(self.index as i64, out);
         self.plan.write(column, row, out)
@@ -150,40 +172,40 @@ fn write_union<'a>(
     column: &Column<'a>,
     row: usize,
     out: &mut Vec<u8>,
-) -> Written<'a> {
+) -> WriteResult<'a> {
     let start = out.len();
-    let mut first_misfit = None;
+    let mut first_mismatch = None;
     for branch in branches {
-        let Err(misfit) = branch.write(column, row, out) else {
+        let Err(mismatch) = branch.write(column, row, out) else {
             return Ok(());
         };
-        first_misfit.get_or_insert(misfit);
+        first_mismatch.get_or_insert(mismatch);
         out.truncate(start);
     }
-    Err(first_misfit.unwrap_or(Misfit::new(column, CHANGE)))
+    Err(first_mismatch.unwrap_or(Mismatch::new(column, VALUE_DOES_NOT_FIT)))
 }
 
 fn write_record<'a>(
-    sources: &[Source],
+    sources: &[FieldSource],
     members: &[Column<'a>],
     row: usize,
     out: &mut Vec<u8>,
-) -> Written<'a> {
+) -> WriteResult<'a> {
     for source in sources {
         match source {
-            Source::Member(at, plan) => plan.write(&members[*at], row, out)?,
-            Source::Default(bytes) => out.extend_from_slice(bytes),
+            FieldSource::Member(index, plan) => plan.write(&members[*index], row, out)?,
+            FieldSource::Default(bytes) => out.extend_from_slice(bytes),
         }
     }
     Ok(())
 }
 
-/// The items of an array or a map, as one block.
+/// Writes the items of an array or a map as one block, followed by the empty block that ends them.
 fn write_items<'a>(
     rows: Range<usize>,
     out: &mut Vec<u8>,
-    write: impl Fn(usize, &mut Vec<u8>) -> Written<'a>,
-) -> Written<'a> {
+    write: impl Fn(usize, &mut Vec<u8>) -> WriteResult<'a>,
+) -> WriteResult<'a> {
     if !rows.is_empty() {
         write_long(rows.len() as i64, out);
     }
@@ -200,11 +222,11 @@ fn write_duration(
     row: usize,
     out: &mut Vec<u8>,
 ) -> Option<()> {
-    for &at in order {
-        if members[at].is_null(row) {
+    for &index in order {
+        if members[index].is_null(row) {
             return None;
         }
-        let count = Number::at(&members[at].values, row)?.whole()?;
+        let count = ExactNumber::from_row(&members[index].values, row)?.whole()?;
         out.extend(u32::try_from(count).ok()?.to_le_bytes());
     }
     Some(())

@@ -1,18 +1,22 @@
-//! Which of Avro's single values a column can be written as, how close each comes, and the writing of them.
+//! The Avro types that hold a single value, as targets for a column.
+//!
+//! [`ScalarType::distance`] ranks them for a column when the plan is made, and
+//! [`ScalarType::write`] writes one value as the chosen type.
 
 use geosluice_parse::Zone;
 use geosluice_parse::avro::{Logical, Node, write_bytes, write_long};
-use geosluice_parse::geometry::wkb;
+use geosluice_parse::geometry::{Reference, wkb};
 
-use super::number::{Number, unscaled};
+use super::number::{ExactNumber, unscaled};
 use crate::encode::{Column, Values, json};
 
-/// A decimal with more digits is read as a string, and may be written from one.
+/// The most digits of a decimal column. A longer Avro decimal is read into a string column, so it
+/// may also be written from one.
 const COLUMN_PRECISION_MAX: usize = 38;
 /// Enough for the 1,000 digits that a schema may ask for.
 const DECIMAL_BYTES_MAX: usize = 1024;
 
-pub(super) enum Scalar {
+pub(super) enum ScalarType {
     Null,
     Boolean,
     Int,
@@ -22,13 +26,13 @@ pub(super) enum Scalar {
     Decimal {
         precision: usize,
         scale: usize,
-        /// That of its `fixed`, if it is not `bytes`.
+        /// The size of the `fixed` that holds it, or `None` if it is held in `bytes`.
         size: Option<usize>,
     },
     Date,
     Timestamp {
         nanos_per_unit: i64,
-        /// A local timestamp shows the clock of this zone.
+        /// For a local timestamp, the time zone whose wall clock is written.
         zone: Option<Zone>,
     },
     String,
@@ -40,8 +44,9 @@ pub(super) enum Scalar {
     EmptyRecord,
 }
 
-impl Scalar {
-    pub fn of(node: &Node, zone: &Zone) -> Option<Self> {
+impl ScalarType {
+    /// `None` for a type that is nested, or that no column of single values can be written as.
+    pub fn from_node(node: &Node, zone: &Zone) -> Option<Self> {
         let decimal = |precision: u64, scale: u64, size| Self::Decimal {
             precision: precision as usize,
             scale: scale as usize,
@@ -57,7 +62,7 @@ impl Scalar {
                 is_local,
             }) => Self::Timestamp {
                 nanos_per_unit,
-                zone: is_local.then(|| zone.clone()),
+                zone: if is_local { Some(zone.clone()) } else { None },
             },
             Node::Long(_) => Self::Long,
             Node::Float => Self::Float,
@@ -86,7 +91,8 @@ impl Scalar {
         )
     }
 
-    /// How far this is from the column's own type, where 0 is that type. `None` if no value of the column fits.
+    /// Ranks this type as a target for a column. 0 is the column's own type, and a union tries
+    /// lower numbers first. `None` if no value of the column can be written as this type.
     pub fn distance(&self, values: &Values) -> Option<usize> {
         const AS_TEXT: usize = 8;
         Some(match (values, self) {
@@ -125,7 +131,11 @@ impl Scalar {
                     nanos_per_unit,
                     zone,
                 },
-            ) => usize::from(*nanos_per_unit != 1000) + 2 * usize::from(zone.is_some()),
+            ) => {
+                let has_other_unit = *nanos_per_unit != 1000;
+                let is_local = zone.is_some();
+                usize::from(has_other_unit) + 2 * usize::from(is_local)
+            }
 
             // A symbol is as close as a string, so the schema's order decides between them.
             (Values::String(_), Self::String | Self::Enum(_)) => 0,
@@ -148,13 +158,19 @@ impl Scalar {
         })
     }
 
-    /// Appends a value that is not null. `None` if it would change.
+    /// Appends a value that is not null. `None` if this type cannot hold the value unchanged.
     pub fn write(&self, column: &Column, row: usize, out: &mut Vec<u8>) -> Option<()> {
-        let number = || Number::at(&column.values, row);
+        let number = || ExactNumber::from_row(&column.values, row);
         match (self, &column.values) {
             (Self::Boolean, Values::Boolean(values)) => out.push(values.value(row).into()),
-            (Self::Int, _) => write_long(i32::try_from(number()?.whole()?).ok()?.into(), out),
-            (Self::Long, _) => write_long(i64::try_from(number()?.whole()?).ok()?, out),
+            (Self::Int, _) => {
+                let int = i32::try_from(number()?.whole()?).ok()?;
+                write_long(int.into(), out);
+            }
+            (Self::Long, _) => {
+                let long = i64::try_from(number()?.whole()?).ok()?;
+                write_long(long, out);
+            }
             (Self::Float, _) => out.extend(number()?.float()?.to_le_bytes()),
             (Self::Double, _) => out.extend(number()?.double()?.to_le_bytes()),
             (
@@ -191,22 +207,14 @@ impl Scalar {
                 write_long(index as i64, out);
             }
             (Self::EmptyRecord, Values::String(values)) if values.value(row) == "{}" => {}
-            (Self::Uuid, Values::String(values)) => out.extend(uuid(values.value(row))?),
-            (Self::Uuid, _) => write_fixed(raw(column, row)?, 16, out)?,
-            (Self::Fixed(size), _) => write_fixed(raw(column, row)?, *size, out)?,
-            (Self::Bytes, Values::Geometry(values, usual)) => {
-                // As in WKT, a geometry names its reference only if that is not its column's.
-                let (shape, reference) = wkb::read(values.value(row));
-                let mut bytes = Vec::new();
-                wkb::write(
-                    &shape,
-                    Some(reference).filter(|own| own != usual),
-                    &mut bytes,
-                );
-                write_bytes(&bytes, out);
+            (Self::Uuid, Values::String(values)) => out.extend(parse_uuid(values.value(row))?),
+            (Self::Uuid, _) => write_fixed(raw_bytes(column, row)?, 16, out)?,
+            (Self::Fixed(size), _) => write_fixed(raw_bytes(column, row)?, *size, out)?,
+            (Self::Bytes, Values::Geometry(values, column_reference)) => {
+                write_wkb(values.value(row), *column_reference, out);
             }
             (Self::Bytes, _) | (Self::String, Values::String(_)) => {
-                write_bytes(raw(column, row)?, out);
+                write_bytes(raw_bytes(column, row)?, out);
             }
             // Avro promotes bytes to a string as they are, and not as Base64.
             (Self::String, Values::Binary(values)) => {
@@ -223,7 +231,20 @@ impl Scalar {
     }
 }
 
-fn raw<'a>(column: &Column<'a>, row: usize) -> Option<&'a [u8]> {
+/// As in WKT, a geometry names its reference only if that is not its column's.
+fn write_wkb(value: &[u8], column_reference: Reference, out: &mut Vec<u8>) {
+    let (shape, reference) = wkb::read(value);
+    let named_reference = if reference == column_reference {
+        None
+    } else {
+        Some(reference)
+    };
+    let mut bytes = Vec::new();
+    wkb::write(&shape, named_reference, &mut bytes);
+    write_bytes(&bytes, out);
+}
+
+fn raw_bytes<'a>(column: &Column<'a>, row: usize) -> Option<&'a [u8]> {
     match column.values {
         Values::Binary(values) => Some(values.value(row)),
         Values::String(values) => Some(values.value(row).as_bytes()),
@@ -244,12 +265,14 @@ fn write_decimal(unscaled: &[u8], size: Option<usize>, out: &mut Vec<u8>) -> Opt
         write_bytes(unscaled, out);
         return Some(());
     };
-    let sign = if unscaled[0] >= 0x80 { 0xFF } else { 0 };
-    out.extend(std::iter::repeat_n(sign, size.checked_sub(unscaled.len())?));
+    let padding_len = size.checked_sub(unscaled.len())?;
+    let sign_extension = if unscaled[0] >= 0x80 { 0xFF } else { 0 };
+    out.extend(std::iter::repeat_n(sign_extension, padding_len));
     out.extend_from_slice(unscaled);
     Some(())
 }
 
+/// Converts a timestamp to another unit. `None` if that would round it or overflow.
 fn in_unit(micros: i64, nanos_per_unit: i64) -> Option<i64> {
     let nanos = i128::from(micros) * 1000;
     let unit = i128::from(nanos_per_unit);
@@ -259,8 +282,8 @@ fn in_unit(micros: i64, nanos_per_unit: i64) -> Option<i64> {
     (nanos / unit).try_into().ok()
 }
 
-/// From groups of 8, 4, 4, 4 and 12 hexadecimal digits.
-fn uuid(text: &str) -> Option<[u8; 16]> {
+/// Parses a UUID, but only one in the usual groups of 8, 4, 4, 4 and 12 hexadecimal digits.
+fn parse_uuid(text: &str) -> Option<[u8; 16]> {
     let value = u128::from_str_radix(&text.replace('-', ""), 16).ok()?;
     if !crate::support::text::uuid(value).eq_ignore_ascii_case(text) {
         return None;
