@@ -1,4 +1,6 @@
-//! A column with its type settled once, so that writing a row needs no downcast.
+//! A typed view of an Arrow column.
+//!
+//! The array is downcast once for each batch, so that writing a row is a `match` and an index.
 
 use std::ops::Range;
 
@@ -10,6 +12,10 @@ use arrow_schema::{DataType, Field, Fields};
 use geosluice_parse::geometry::Reference;
 use geosluice_parse::schema;
 
+use super::json;
+
+/// The values of a column, by type. The slot of a null holds an arbitrary value, so ask
+/// [`Column::is_null`] first.
 pub enum Values<'a> {
     String(&'a StringArray),
     Boolean(&'a BooleanBuffer),
@@ -18,22 +24,27 @@ pub enum Values<'a> {
     Long(&'a [i64]),
     Float(&'a [f32]),
     Double(&'a [f64]),
+    /// Microseconds since the Unix epoch.
     Timestamp(&'a [i64]),
+    /// Days since the Unix epoch.
     Date(&'a [i32]),
-    /// With the column's own reference.
+    /// Extended WKB, and the spatial reference that the column declares. A value may have another.
     Geometry(&'a BinaryArray, Reference),
     Binary(&'a BinaryArray),
-    /// With its scale.
+    /// The unscaled values, and the number of digits after the point.
     Decimal(&'a [i128], u8),
     Struct(Vec<Column<'a>>),
-    List(Offsets<'a>, Box<Column<'a>>),
-    Map(Offsets<'a>, &'a StringArray, Box<Column<'a>>),
+    /// Where each row's items lie, and the items of all rows.
+    List(ItemOffsets<'a>, Box<Column<'a>>),
+    /// Where each row's entries lie, and the keys and the values of all rows.
+    Map(ItemOffsets<'a>, &'a StringArray, Box<Column<'a>>),
 }
 
+/// Arrow's offsets of a list or a map, which say where each row starts in the inner column.
 #[derive(Clone, Copy)]
-pub struct Offsets<'a>(&'a [i32]);
+pub struct ItemOffsets<'a>(&'a [i32]);
 
-impl Offsets<'_> {
+impl ItemOffsets<'_> {
     /// The rows of the inner column that belong to `row`.
     pub fn of(self, row: usize) -> Range<usize> {
         self.0[row] as usize..self.0[row + 1] as usize
@@ -42,31 +53,31 @@ impl Offsets<'_> {
 
 pub struct Column<'a> {
     pub name: &'a str,
-    /// `,"name":`, and a block of padding.
-    pub(super) member: Vec<u8>,
-    /// It holds strings, and none needs an escape in JSON.
-    pub(super) is_plain: bool,
+    /// The text `,"name":`, padded so that a short key can be copied as one block.
+    pub(super) json_key: Vec<u8>,
+    /// Whether this is a string column in which no value needs an escape in JSON.
+    pub(super) is_escape_free: bool,
     pub values: Values<'a>,
     nulls: Option<&'a NullBuffer>,
 }
 
 impl<'a> Column<'a> {
     pub fn all(events: &'a RecordBatch) -> Vec<Self> {
-        Self::each(events.schema_ref().fields(), events.columns())
+        Self::from_arrays(events.schema_ref().fields(), events.columns())
     }
 
-    /// All of them as one struct.
+    /// The whole batch as one struct column, whose members are the batch's columns.
     pub fn record(events: &'a RecordBatch) -> Self {
         Self {
             name: "value",
-            member: Vec::new(),
-            is_plain: false,
+            json_key: Vec::new(),
+            is_escape_free: false,
             values: Values::Struct(Self::all(events)),
             nulls: None,
         }
     }
 
-    fn each(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Vec<Self> {
+    fn from_arrays(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Vec<Self> {
         fields
             .iter()
             .zip(arrays)
@@ -96,12 +107,12 @@ impl<'a> Column<'a> {
                 *scale as u8,
             ),
             DataType::Struct(fields) => {
-                Values::Struct(Self::each(fields, array.as_struct().columns()))
+                Values::Struct(Self::from_arrays(fields, array.as_struct().columns()))
             }
             DataType::List(item) => {
                 let list = array.as_list::<i32>();
                 Values::List(
-                    Offsets(list.value_offsets()),
+                    ItemOffsets(list.value_offsets()),
                     Box::new(Self::new(item, list.values())),
                 )
             }
@@ -109,22 +120,21 @@ impl<'a> Column<'a> {
                 let map = array.as_map();
                 let values = Self::new(&map.entries().fields()[1], map.values());
                 Values::Map(
-                    Offsets(map.value_offsets()),
+                    ItemOffsets(map.value_offsets()),
                     map.keys().as_string(),
                     Box::new(values),
                 )
             }
             other => unreachable!("no decoder makes a column of {other}"),
         };
-        let mut member = vec![b','];
-        super::json::string(field.name(), &mut member);
-        member.push(b':');
-        member.extend([0; super::json::BLOCK]);
-        let is_plain = matches!(values, Values::String(strings) if super::json::is_plain(strings.value_data()));
+        let is_escape_free = match &values {
+            Values::String(strings) => json::is_escape_free(strings.value_data()),
+            _ => false,
+        };
         Self {
             name: field.name(),
-            member,
-            is_plain,
+            json_key: json::padded_key(field.name()),
+            is_escape_free,
             values,
             nulls: array.nulls(),
         }

@@ -1,4 +1,7 @@
-//! Events as comma-separated values.
+//! Writes events as comma-separated values.
+//!
+//! With `guards_formulas`, text that a spreadsheet would run as a formula gets a leading
+//! apostrophe.
 
 use super::{Column, Values, json};
 
@@ -8,48 +11,84 @@ pub fn header(
     out: &mut Vec<u8>,
 ) {
     for (index, name) in names.enumerate() {
-        out.extend((index > 0).then_some(b','));
+        if index > 0 {
+            out.push(b',');
+        }
         let start = out.len();
         out.extend_from_slice(name.as_ref());
-        protect(start, guards_formulas, out);
+        escape_field(start, guards_formulas, out);
     }
 }
 
 /// A null is an empty field, and an empty string is `""`.
 pub fn row(columns: &[Column], row: usize, guards_formulas: bool, out: &mut Vec<u8>) {
     for (index, column) in columns.iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        if !column.is_null(row) {
-            let start = out.len();
-            json::text(column, row, out);
-            protect(
-                start,
-                guards_formulas && matches!(column.values, Values::String(_) | Values::Binary(_)),
-                out,
-            );
+        if index > 0 {
+            out.push(b',');
         }
+        if column.is_null(row) {
+            continue;
+        }
+        let start = out.len();
+        json::text(column, row, out);
+        // A negative number starts like a formula, but must stay a number.
+        let is_text = matches!(column.values, Values::String(_) | Values::Binary(_));
+        escape_field(start, guards_formulas && is_text, out);
     }
 }
 
-/// Quotes the field at `start` if it needs that. An apostrophe keeps a spreadsheet from running it as a formula.
-fn protect(start: usize, guards_formulas: bool, out: &mut Vec<u8>) {
-    let opens_formula = |text: &[u8]| {
-        text.trim_ascii_start()
-            .first()
-            .is_some_and(|first| b"=+-@".contains(first))
-    };
-    if guards_formulas
-        && (opens_formula(&out[start..]) || matches!(out.get(start), Some(b'\t' | b'\r')))
-    {
+/// Guards and quotes the field that runs from `start` to the end of `out`, if it needs either.
+fn escape_field(start: usize, guards_formulas: bool, out: &mut Vec<u8>) {
+    if guards_formulas && looks_like_formula(&out[start..]) {
         out.insert(start, b'\'');
     }
-    if out.len() == start || out[start..].iter().any(|byte| b",\"\n\r;\t".contains(byte)) {
-        let text = out.split_off(start);
+    if needs_quotes(&out[start..]) {
+        let field = out.split_off(start);
         out.push(b'"');
-        out.extend(
-            text.into_iter()
-                .flat_map(|byte| std::iter::repeat_n(byte, 1 + usize::from(byte == b'"'))),
+        for byte in field {
+            if byte == b'"' {
+                out.push(b'"');
+            }
+            out.push(byte);
+        }
+        out.push(b'"');
+    }
+}
+
+#[inline]
+fn looks_like_formula(field: &[u8]) -> bool {
+    let first_visible = field.trim_ascii_start().first();
+    matches!(first_visible, Some(b'=' | b'+' | b'-' | b'@'))
+        || matches!(field.first(), Some(b'\t' | b'\r'))
+}
+
+/// Semicolons and tabs count too, since a spreadsheet may split at them.
+#[inline]
+fn needs_quotes(field: &[u8]) -> bool {
+    field.is_empty() || field.iter().any(|byte| b",\"\n\r;\t".contains(byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(fields: &[&str], guards_formulas: bool) -> String {
+        let mut out = Vec::new();
+        header(fields.iter(), guards_formulas, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn only_fields_that_need_quotes_get_them() {
+        assert_eq!(
+            line(&["a", "", "b;c", "5\" pipe"], false),
+            r#"a,"","b;c","5"" pipe""#
         );
-        out.push(b'"');
+    }
+
+    #[test]
+    fn formulas_are_guarded_on_request() {
+        assert_eq!(line(&["=1", " @x", "a-b"], true), "'=1,' @x,a-b");
+        assert_eq!(line(&["=1"], false), "=1");
     }
 }

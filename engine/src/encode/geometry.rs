@@ -1,4 +1,6 @@
-//! A geometry column's values as GeoJSON, Esri JSON and WKT.
+//! Writes the values of a geometry column, which are extended WKB, as GeoJSON, Esri JSON or WKT.
+//!
+//! A position without a height has NaN as its z, which is never written.
 
 use geosluice_parse::geometry::{Kind, Position, Reference, Shape, wkb};
 
@@ -26,7 +28,7 @@ fn coordinates(shape: &Shape, out: &mut Vec<u8>) {
     }
 }
 
-/// All but the closing brace.
+/// Writes a GeoJSON geometry without its closing brace, so that the caller can add members.
 fn open_geojson(shape: &Shape, out: &mut Vec<u8>) {
     out.extend_from_slice(br#"{"type":""#);
     out.extend_from_slice(shape.kind.name().as_bytes());
@@ -42,14 +44,16 @@ fn open_geojson(shape: &Shape, out: &mut Vec<u8>) {
     }
 }
 
-/// GeoJSON as it was read, with GeoJSON 2008's named `crs` where it is not in WGS 84.
+/// Writes a geometry inside plain JSON: GeoJSON whose rings run as they were read. One that is not
+/// in WGS 84 gets a named `crs` member, as in the 2008 version of GeoJSON.
 #[inline]
 pub fn json(value: &[u8], out: &mut Vec<u8>) {
     if let Some((point, _)) = wkb::as_point(value) {
         out.extend_from_slice(br#"{"type":"Point","coordinates":"#);
         position(&point, out);
     } else {
-        open_geojson(&wkb::read(value).0, out);
+        let (shape, _) = wkb::read(value);
+        open_geojson(&shape, out);
     }
     let reference = wkb::reference(value);
     if reference != Reference::WGS84 {
@@ -60,7 +64,7 @@ pub fn json(value: &[u8], out: &mut Vec<u8>) {
     out.push(b'}');
 }
 
-/// GeoJSON with its rings turned as RFC 7946 asks.
+/// Writes the geometry of a GeoJSON feature, with outer rings counterclockwise as RFC 7946 asks.
 pub fn geojson(value: &[u8], out: &mut Vec<u8>) {
     if wkb::as_point(value).is_some() {
         return json(value, out);
@@ -71,44 +75,23 @@ pub fn geojson(value: &[u8], out: &mut Vec<u8>) {
     out.push(b'}');
 }
 
+/// Writes an Esri JSON geometry, whose outer rings run clockwise.
 pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
     let (mut shape, reference) = wkb::read(value);
     shape.wind(true);
-    let (key, parts): (_, Vec<_>) = match shape.kind {
-        Kind::Point => ("", Vec::new()),
-        Kind::MultiPoint => ("points", shape.parts.iter().collect()),
-        Kind::LineString => ("paths", vec![&shape]),
-        Kind::MultiLineString => ("paths", shape.parts.iter().collect()),
-        Kind::Polygon => ("rings", shape.parts.iter().collect()),
-        Kind::MultiPolygon => (
-            "rings",
-            shape
-                .parts
-                .iter()
-                .flat_map(|polygon| &polygon.parts)
-                .collect(),
-        ),
+    match shape.kind {
+        Kind::Point => open_esri_point(&shape.positions[0], out),
+        Kind::MultiPoint => open_esri_parts(&shape, "points", &shape.parts, out),
+        Kind::LineString => open_esri_parts(&shape, "paths", [&shape], out),
+        Kind::MultiLineString => open_esri_parts(&shape, "paths", &shape.parts, out),
+        Kind::Polygon => open_esri_parts(&shape, "rings", &shape.parts, out),
+        Kind::MultiPolygon => {
+            let rings = shape.parts.iter().flat_map(|polygon| &polygon.parts);
+            open_esri_parts(&shape, "rings", rings, out);
+        }
         Kind::GeometryCollection => {
             return Err("Esri JSON has no geometry collections; use another format");
         }
-    };
-    if shape.kind == Kind::Point {
-        let axes = [r#"{"x":"#, r#","y":"#, r#","z":"#]
-            .into_iter()
-            .zip(shape.positions[0]);
-        for (lead, number) in axes.filter(|(_, number)| !number.is_nan()) {
-            out.extend_from_slice(lead.as_bytes());
-            scalar::number(number, out);
-        }
-    } else {
-        out.extend_from_slice(
-            format!(
-                "{{{}\"{key}\":",
-                if shape.has_z() { r#""hasZ":true,"# } else { "" }
-            )
-            .as_bytes(),
-        );
-        joined(b"[]", parts, out, coordinates);
     }
     out.extend_from_slice(br#","spatialReference":{"#);
     if let Some(wkid) = reference.wkid() {
@@ -122,30 +105,57 @@ pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// A value in another reference than its column's says so, as PostGIS writes it.
-pub fn wkt(value: &[u8], usual: Reference, out: &mut Vec<u8>) {
+/// Writes `{"x":1.0,"y":2.0`, and leaves the object open.
+fn open_esri_point(position: &Position, out: &mut Vec<u8>) {
+    let prefixes = [r#"{"x":"#, r#","y":"#, r#","z":"#];
+    for (prefix, &coordinate) in prefixes.iter().zip(position) {
+        if !coordinate.is_nan() {
+            out.extend_from_slice(prefix.as_bytes());
+            scalar::number(coordinate, out);
+        }
+    }
+}
+
+/// Writes `{"key":[...]` with the coordinates of each part, and leaves the object open.
+fn open_esri_parts<'a>(
+    shape: &Shape,
+    key: &str,
+    parts: impl IntoIterator<Item = &'a Shape>,
+    out: &mut Vec<u8>,
+) {
+    out.push(b'{');
+    if shape.has_z() {
+        out.extend_from_slice(br#""hasZ":true,"#);
+    }
+    out.push(b'"');
+    out.extend_from_slice(key.as_bytes());
+    out.extend_from_slice(br#"":"#);
+    joined(b"[]", parts, out, coordinates);
+}
+
+/// Writes WKT. A value that is not in its column's reference starts with `SRID=...;`, as in
+/// PostGIS.
+pub fn wkt(value: &[u8], column_reference: Reference, out: &mut Vec<u8>) {
     let (shape, reference) = wkb::read(value);
-    if reference != usual {
-        let name = reference
-            .wkid()
-            .map_or_else(|| reference.to_string(), |wkid| wkid.to_string());
+    if reference != column_reference {
+        let name = match reference.wkid() {
+            Some(wkid) => wkid.to_string(),
+            None => reference.to_string(),
+        };
         out.extend_from_slice(format!("SRID={name};").as_bytes());
     }
     tagged_wkt(&shape, out);
 }
 
+/// Writes the type's name and the coordinates, as in `POINT Z (1.0 2.0 3.0)`.
 fn tagged_wkt(shape: &Shape, out: &mut Vec<u8>) {
-    out.extend(
-        shape
-            .kind
-            .name()
-            .bytes()
-            .map(|letter| letter.to_ascii_uppercase()),
-    );
+    let name = shape.kind.name();
+    out.extend(name.bytes().map(|letter| letter.to_ascii_uppercase()));
     out.extend_from_slice(if shape.has_z() { b" Z " } else { b" " });
     bare_wkt(shape, out);
 }
 
+/// Writes only the coordinates, in their parentheses.
 fn bare_wkt(shape: &Shape, out: &mut Vec<u8>) {
     match shape.kind {
         Kind::Point | Kind::LineString => joined(b"()", &shape.positions, out, |position, out| {
@@ -153,6 +163,7 @@ fn bare_wkt(shape: &Shape, out: &mut Vec<u8>) {
                 scalar::number(*number, out);
                 out.push(b' ');
             }
+            // No space follows the last coordinate.
             out.pop();
         }),
         Kind::GeometryCollection => joined(b"()", &shape.parts, out, tagged_wkt),

@@ -1,26 +1,42 @@
-//! Values as JSON.
+//! Writes column values as JSON, and as bare text for the formats that have no types.
+//!
+//! This is the hot loop of most sinks. The `inline` attributes keep the common types inside the
+//! loop over the columns, and the rare ones out of it.
 
 use super::{Column, Values, geometry, scalar};
 
-pub(super) const BLOCK: usize = 16;
+/// Copying a block of a fixed size takes no call to `memcpy`, unlike copying a varying length.
+const BLOCK_BYTES: usize = 16;
 
-/// Appends the first `len` bytes, as one block where they are few and more follow.
+/// Appends the first `len` of `bytes`. It is fastest if `len` is small and more bytes follow.
 #[inline(always)]
-fn padded(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
-    match bytes.first_chunk::<BLOCK>().filter(|_| len <= BLOCK) {
-        Some(block) => scalar::put(block, len, out),
-        None => out.extend_from_slice(&bytes[..len]),
+fn append_prefix(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
+    match bytes.first_chunk::<BLOCK_BYTES>() {
+        Some(block) if len <= BLOCK_BYTES => scalar::append_truncated(block, len, out),
+        _ => out.extend_from_slice(&bytes[..len]),
     }
 }
 
-/// Whether text can stand between quotes as it is. It does not stop early, which lets it be vector code.
-pub(super) fn is_plain(text: &[u8]) -> bool {
-    !text.iter().fold(false, |any, &byte| {
-        any | (byte < 0x20) | (byte == b'"') | (byte == b'\\')
-    })
+/// The text `,"name":`, followed by a block of padding for `append_prefix`.
+pub(super) fn padded_key(name: &str) -> Vec<u8> {
+    let mut key = vec![b','];
+    string(name, &mut key);
+    key.push(b':');
+    key.extend([0; BLOCK_BYTES]);
+    key
 }
 
-/// Writes the items between brackets, with commas between them.
+/// Whether `text` can stand between JSON's quotes as it is.
+///
+/// It has no early exit, so that the compiler can vectorise the loop.
+pub(super) fn is_escape_free(text: &[u8]) -> bool {
+    let needs_escape = text.iter().fold(false, |found, &byte| {
+        found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+    });
+    !needs_escape
+}
+
+/// Writes `items` with commas between them, inside a pair of brackets such as `b"[]"`.
 #[inline]
 pub fn joined<T>(
     [open, close]: &[u8; 2],
@@ -38,14 +54,15 @@ pub fn joined<T>(
     out.push(*close);
 }
 
-/// One row of some columns as an object, with each value written by `write`.
+/// Writes an object with a member for each column. `write` appends the member's value.
 #[inline]
 pub fn object_with(columns: &[Column], out: &mut Vec<u8>, write: impl Fn(&Column, &mut Vec<u8>)) {
     let start = out.len();
     for column in columns {
-        padded(&column.member, column.member.len() - BLOCK, out);
+        append_prefix(&column.json_key, column.json_key.len() - BLOCK_BYTES, out);
         write(column, out);
     }
+    // Every key starts with a comma, which spares the loop a branch. The first becomes the brace.
     match out.get_mut(start) {
         Some(first_comma) => *first_comma = b'{',
         None => out.push(b'{'),
@@ -57,26 +74,30 @@ pub fn object(columns: &[Column], row: usize, out: &mut Vec<u8>) {
     object_with(columns, out, |column, out| value(column, row, out));
 }
 
+/// Writes `text` as a JSON string, with its quotes and escapes.
 #[inline(never)]
 pub fn string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a vector takes any bytes");
 }
 
+/// Writes the value of one row, or `null`.
 #[inline(always)]
 pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         _ if column.is_null(row) => out.extend_from_slice(b"null"),
-        Values::String(values) if column.is_plain => {
+        Values::String(values) if column.is_escape_free => {
             let start = values.value_offsets()[row] as usize;
             let end = values.value_offsets()[row + 1] as usize;
             out.push(b'"');
-            padded(&values.value_data()[start..], end - start, out);
+            append_prefix(&values.value_data()[start..], end - start, out);
             out.push(b'"');
         }
         Values::String(values) => string(values.value(row), out),
         Values::Boolean(values) => {
             let is_true = usize::from(values.value(row));
-            scalar::put([b"false   ", b"true    "][is_true], 5 - is_true, out);
+            // A lookup, since a branch on the value would often be mispredicted.
+            let padded_text = [b"false   ", b"true    "][is_true];
+            scalar::append_truncated(padded_text, "false".len() - is_true, out);
         }
         Values::Short(values) => scalar::whole(values[row].into(), out),
         Values::Integer(values) => scalar::whole(values[row].into(), out),
@@ -99,8 +120,8 @@ pub fn value(column: &Column, row: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// `value`, where it is not worth a copy of its code.
-pub fn any(column: &Column, row: usize, out: &mut Vec<u8>) {
+/// The same as [`value`], but not forced inline, for callers outside the hottest loop.
+pub fn value_out_of_line(column: &Column, row: usize, out: &mut Vec<u8>) {
     value(column, row, out);
 }
 
@@ -109,18 +130,19 @@ fn nested(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
         Values::Struct(members) => object(members, row, out),
         Values::List(offsets, items) => joined(b"[]", offsets.of(row), out, |item, out| {
-            any(items, item, out)
+            value_out_of_line(items, item, out)
         }),
         Values::Map(offsets, keys, values) => joined(b"{}", offsets.of(row), out, |entry, out| {
             string(keys.value(entry), out);
             out.push(b':');
-            any(values, entry, out);
+            value_out_of_line(values, entry, out);
         }),
         _ => unreachable!("`value` writes all others"),
     }
 }
 
-/// A value that is not null as bare text: a geometry as WKT, bytes as Base64, and what is nested as JSON.
+/// Writes a value that is not null as bare text, with no quotes: a geometry as WKT, bytes as
+/// Base64, and a struct, list or map as JSON.
 #[inline]
 pub fn text(column: &Column, row: usize, out: &mut Vec<u8>) {
     match &column.values {
@@ -129,6 +151,6 @@ pub fn text(column: &Column, row: usize, out: &mut Vec<u8>) {
         Values::Date(values) => scalar::date(values[row].into(), out),
         Values::Binary(values) => scalar::base64(values.value(row), out),
         Values::Geometry(values, reference) => geometry::wkt(values.value(row), *reference, out),
-        _ => any(column, row, out),
+        _ => value_out_of_line(column, row, out),
     }
 }

@@ -1,4 +1,7 @@
-//! Events as bytes.
+//! Encodes batches of events for the sinks, one row at a time.
+//!
+//! [`Rows`] writes the text formats: JSON, GeoJSON, Esri JSON and CSV. [`avro`] writes Avro. Every
+//! encoder appends to a buffer that the caller owns and reuses.
 
 pub mod avro;
 mod column;
@@ -25,25 +28,28 @@ pub enum Notation {
 pub struct Rows<'a> {
     notation: Notation,
     columns: Vec<Column<'a>>,
-    /// A feature's geometry, which is not among its columns.
-    shape: Option<Column<'a>>,
+    /// GeoJSON and Esri JSON write the primary geometry apart from the other columns, so for them
+    /// it is here and not in `columns`.
+    feature_geometry: Option<Column<'a>>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(notation: Notation, events: &'a RecordBatch) -> Self {
         let mut columns = Column::all(events);
         let is_feature = matches!(notation, Notation::GeoJson | Notation::EsriJson);
-        let shape = schema::primary_geometry(events.schema_ref())
-            .filter(|_| is_feature)
-            .map(|at| columns.remove(at));
+        let feature_geometry = match schema::primary_geometry(events.schema_ref()) {
+            Some(index) if is_feature => Some(columns.remove(index)),
+            _ => None,
+        };
         Self {
             notation,
             columns,
-            shape,
+            feature_geometry,
         }
     }
 
-    /// After a fault, `out` ends in part of the row.
+    /// Appends one row. After a fault, `out` ends in an incomplete row, which the caller must
+    /// remove.
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
         match self.notation {
@@ -60,7 +66,7 @@ impl<'a> Rows<'a> {
                     Values::Timestamp(values) if !column.is_null(row) => {
                         scalar::epoch_millis(values[row], out)
                     }
-                    _ => json::any(column, row, out),
+                    _ => json::value_out_of_line(column, row, out),
                 });
                 self.close_feature(row, out)?;
             }
@@ -68,19 +74,20 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
+    /// Writes a feature's last member, its geometry, and the closing brace.
     fn close_feature(&self, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
         out.extend_from_slice(br#","geometry":"#);
-        match self.shape.as_ref().filter(|shape| !shape.is_null(row)) {
-            Some(Column {
-                values: Values::Geometry(values, _),
-                name,
-                ..
-            }) => match self.notation {
+        if let Some(column) = &self.feature_geometry
+            && !column.is_null(row)
+            && let Values::Geometry(values, _) = column.values
+        {
+            match self.notation {
                 Notation::GeoJson => geometry::geojson(values.value(row), out),
                 _ => geometry::esri(values.value(row), out)
-                    .map_err(|why| Fault::new(Cause::Sink, why).in_field(name))?,
-            },
-            _ => out.extend_from_slice(b"null"),
+                    .map_err(|why| Fault::new(Cause::Sink, why).in_field(column.name))?,
+            }
+        } else {
+            out.extend_from_slice(b"null");
         }
         out.push(b'}');
         Ok(())
