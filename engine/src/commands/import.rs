@@ -1,4 +1,6 @@
-//! `geosluice import`
+//! `geosluice import` writes definition and feed files from a GeoEvent configuration export.
+//!
+//! It never overwrites a file with different content, and checks that before it writes any.
 
 use std::path::PathBuf;
 
@@ -20,24 +22,25 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Finish> {
     let imported = geoevent::import(&read_text(&args.export)?).or_config(args.export.display())?;
-    let files: Vec<_> = imported
-        .files
-        .iter()
-        .map(|(name, text)| (args.out.join(name), text.as_bytes()))
-        .collect();
-    if let Some((path, _)) = files
-        .iter()
-        .find(|(path, text)| std::fs::read(path).is_ok_and(|there| there != *text))
-    {
-        return Err(Error::Config(format!(
-            "{} exists and differs; move it, or choose a folder with --out",
-            path.display()
-        )));
+    for (name, text) in &imported.files {
+        let path = args.out.join(name);
+        if let Ok(existing) = std::fs::read(&path)
+            && existing != text.as_bytes()
+        {
+            return Err(Error::Config(format!(
+                "{} exists and differs; move it, or choose a folder with --out",
+                path.display()
+            )));
+        }
     }
-    for (path, text) in files {
-        durable::replace(&path, text).or_config(format_args!("cannot write {}", path.display()))?;
+    for (name, text) in &imported.files {
+        let path = args.out.join(name);
+        durable::replace(&path, text.as_bytes())
+            .or_config(format_args!("cannot write {}", path.display()))?;
         log::info(format_args!("wrote {}", path.display()));
     }
-    imported.notes.iter().for_each(log::warn);
+    for note in &imported.notes {
+        log::warn(note);
+    }
     Ok(Finish::Clean)
 }

@@ -1,34 +1,30 @@
-//! GeoEvent's definitions.
+//! Reads a `geoEventDefinition` element, GeoEvent's list of an event's fields, as a definition.
 
 use geosluice_parse::{Definition, Field, Tag, Type};
 use roxmltree::Node;
 
 use super::{label, listed};
 
-pub struct Known {
+/// A definition from the export. An input refers to one by its name or by its GUID.
+pub struct ImportedDefinition {
     pub name: String,
     pub guid: String,
+    /// The name of the file that is written for it.
     pub file: String,
     pub definition: Definition,
 }
 
+/// Adds to `notes` whatever it cannot carry over.
 pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
     let mut note = |text: String| notes.push(format!("the definition `{}`: {text}", label(node)));
     let mut fields: Vec<Field> = Vec::new();
-    for member in members(node) {
-        let mut field = Field::new(name(member), kind(member, false, &mut note));
-        for written in listed(member, "fieldDefinitionTag", "name")
-            .filter_map(|tag| tag.text())
-            .map(str::trim)
-        {
-            let tag = Tag::ALL
-                .into_iter()
-                .find(|tag| tag.name().eq_ignore_ascii_case(written) && tag.suits(&field.kind));
-            match tag.filter(|_| field.tag.is_none() && fields.iter().all(|other| other.tag != tag))
-            {
+    for element in field_elements(node) {
+        let mut field = Field::new(field_name(element), field_type(element, false, &mut note));
+        for tag_name in tag_names(element) {
+            match usable_tag(tag_name, &field, &fields) {
                 Some(tag) => field.tag = Some(tag),
                 None => note(format!(
-                    "the tag {written} of `{}` is not carried over",
+                    "the tag {tag_name} of `{}` is not carried over",
                     field.name
                 )),
             }
@@ -44,34 +40,63 @@ pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
     }
 }
 
-fn members<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, 'x>> {
+fn field_elements<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, 'x>> {
     listed(node, "fieldDefinitions", "fieldDefinition")
 }
 
-fn name<'a>(member: Node<'a, '_>) -> &'a str {
-    member.attribute("name").unwrap_or_default()
+fn field_name<'a>(element: Node<'a, '_>) -> &'a str {
+    element.attribute("name").unwrap_or_default()
 }
 
-fn kind(member: Node, is_nested: bool, note: &mut dyn FnMut(String)) -> Type {
-    let is_many = member.attribute("cardinality") == Some("Many");
-    let kind = match member.attribute("type").unwrap_or_default() {
+fn tag_names<'a>(element: Node<'a, '_>) -> impl Iterator<Item = &'a str> {
+    listed(element, "fieldDefinitionTag", "name")
+        .filter_map(|tag| tag.text())
+        .map(str::trim)
+}
+
+/// The tag of this name, if `field` can take it. A field has one tag at most, and a tag one field.
+fn usable_tag(name: &str, field: &Field, earlier_fields: &[Field]) -> Option<Tag> {
+    let tag = Tag::ALL
+        .into_iter()
+        .find(|tag| tag.name().eq_ignore_ascii_case(name) && tag.suits(&field.kind))?;
+    let is_taken = earlier_fields.iter().any(|other| other.tag == Some(tag));
+    if is_taken || field.tag.is_some() {
+        return None;
+    }
+    Some(tag)
+}
+
+/// A type that has no counterpart becomes a string, with a note.
+fn field_type(element: Node, is_nested: bool, note: &mut dyn FnMut(String)) -> Type {
+    let is_list = element.attribute("cardinality") == Some("Many");
+    let counterpart = match element.attribute("type").unwrap_or_default() {
         "Date" => Some(Type::Timestamp),
-        "Group" => {
-            let fields: Vec<_> = members(member)
-                .map(|inner| Field::new(name(inner), kind(inner, true, note)))
-                .collect();
-            (!fields.is_empty()).then_some(Type::Struct(fields))
-        }
-        "Geometry" if is_nested || is_many => None,
+        "Group" => group_type(element, note),
+        "Geometry" if is_nested || is_list => None,
         other => Type::try_from(other.to_owned()).ok(),
     };
-    let kind = kind.unwrap_or_else(|| {
-        note(format!("`{}` becomes a string", name(member)));
-        Type::String
-    });
-    if is_many {
+    if counterpart.is_none() {
+        note(format!("`{}` becomes a string", field_name(element)));
+    }
+    let kind = counterpart.unwrap_or(Type::String);
+    if is_list {
         Type::List(Box::new(kind))
     } else {
         kind
     }
+}
+
+/// `None` for a group with no fields.
+fn group_type(group: Node, note: &mut dyn FnMut(String)) -> Option<Type> {
+    let mut fields = Vec::new();
+    for element in field_elements(group) {
+        fields.push(Field::new(
+            field_name(element),
+            field_type(element, true, note),
+        ));
+    }
+    if fields.is_empty() {
+        return None;
+    }
+    Some(Type::Struct(fields))
 }
