@@ -1,4 +1,7 @@
-//! The part of `geosluice check` that names the coordinate operations in use.
+//! The part of `geosluice check` that reports how coordinates are transformed.
+//!
+//! For each pair of spatial references, it lists the operations that PROJ offers, and the more
+//! accurate ones that a missing grid file would allow.
 
 use geosluice_parse::geometry::{
     Elsewhere, Operation, Transformation, grid_folders, transformations_in_use,
@@ -7,21 +10,21 @@ use geosluice_parse::geometry::{
 use crate::error::{Error, Result};
 use crate::observe::log;
 
-/// An old datum of a large country has dozens.
+/// An old datum of a large country has dozens of operations.
 const OPERATIONS_SHOWN_MAX: usize = 8;
 
 /// Call it after the sample is decoded, since records can bring references of their own.
 pub fn report() -> Result<()> {
     for transformation in transformations_in_use().map_err(Error::Config)? {
-        log::info(in_use(&transformation));
+        log::info(describe_transformation(&transformation));
         if !transformation.better_operations.is_empty() {
-            log::info(with_more_grids(&transformation));
+            log::info(describe_missing_grids(&transformation));
         }
     }
     Ok(())
 }
 
-fn in_use(transformation: &Transformation) -> String {
+fn describe_transformation(transformation: &Transformation) -> String {
     let Transformation { from, to, .. } = transformation;
     let title = format!("ok: the transformation from {from:.60} to {to:.60}");
     let ballpark =
@@ -29,7 +32,10 @@ fn in_use(transformation: &Transformation) -> String {
     if transformation.operations.is_empty() {
         return format!("{title} is {ballpark}");
     }
-    let mut text = format!("{title} uses{}", list(&transformation.operations));
+    let mut text = format!(
+        "{title} uses{}",
+        list_operations(&transformation.operations)
+    );
     match transformation.elsewhere {
         Elsewhere::NearestOperation => {}
         Elsewhere::Ballpark => text += &format!("\n  far from these areas, {ballpark}"),
@@ -40,7 +46,7 @@ fn in_use(transformation: &Transformation) -> String {
     text
 }
 
-fn with_more_grids(transformation: &Transformation) -> String {
+fn describe_missing_grids(transformation: &Transformation) -> String {
     let folders: Vec<_> = grid_folders()
         .iter()
         .map(|folder| folder.display().to_string())
@@ -48,7 +54,7 @@ fn with_more_grids(transformation: &Transformation) -> String {
     let mut text = format!(
         "note: a grid file in {} would allow{}",
         folders.join(" or "),
-        list(&transformation.better_operations)
+        list_operations(&transformation.better_operations)
     );
     if !cfg!(feature = "geotiff") {
         text += "\n  to read a .tif file, build with `--features geotiff`";
@@ -56,11 +62,11 @@ fn with_more_grids(transformation: &Transformation) -> String {
     text
 }
 
-/// Each on a line of its own.
-fn list(operations: &[Operation]) -> String {
+/// Describes each operation on an indented line of its own.
+fn list_operations(operations: &[Operation]) -> String {
     let mut text = String::new();
     for operation in operations.iter().take(OPERATIONS_SHOWN_MAX) {
-        text += &format!("\n  {}", describe(operation));
+        text += &format!("\n  {}", describe_operation(operation));
     }
     if operations.len() > OPERATIONS_SHOWN_MAX {
         text += &format!("\n  and {} more", operations.len() - OPERATIONS_SHOWN_MAX);
@@ -68,7 +74,7 @@ fn list(operations: &[Operation]) -> String {
     text
 }
 
-fn describe(operation: &Operation) -> String {
+fn describe_operation(operation: &Operation) -> String {
     let accuracy = match operation.accuracy_metres {
         Some(0.0) => "exact".to_owned(),
         Some(metres) => format!("accurate to {} m", (metres * 1000.0).round() / 1000.0),
@@ -76,21 +82,17 @@ fn describe(operation: &Operation) -> String {
     };
     let mut text = format!("{}: {accuracy}", operation.name);
     for grid in &operation.grids {
-        text += &format!(
-            ", with the grid {}",
-            grid.path.as_ref().unwrap_or(&grid.name)
-        );
+        let path_or_name = grid.path.as_ref().unwrap_or(&grid.name);
+        text += &format!(", with the grid {path_or_name}");
     }
     if !operation.area_name.is_empty() {
-        text += &format!(
-            ", for {}",
-            shorten(operation.area_name.trim_end_matches('.'))
-        );
+        let area = shorten(operation.area_name.trim_end_matches('.'));
+        text += &format!(", for {area}");
     }
     text
 }
 
-/// An area's name can list every county.
+/// Cuts the name of an area short, since it can list every county.
 fn shorten(name: &str) -> String {
     const CHARACTERS_MAX: usize = 70;
     match name.char_indices().nth(CHARACTERS_MAX) {

@@ -1,4 +1,6 @@
-//! A simulated fleet, for the demo, the tests and the benchmarks. A record is about 90 bytes.
+//! Simulates a fleet of vehicles that report their positions, for the demo, tests and benchmarks.
+//!
+//! The same seed always gives the same reports. A report is about 90 bytes in the plain dialect.
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -11,18 +13,28 @@ const STATUSES: [&str; 6] = [
     "out_of_service",
     "delayed",
 ];
+/// How many more numbers a line of the wide dialect has.
 const READINGS: usize = 12;
+/// The long texts of the wide dialect are cut from this.
 const REMARK: &str = "Left the depot late, as the gate was blocked by a delivery; took the ring road, then the river crossing, \
     where traffic stood for twenty minutes. The cooling unit reports normal values, the rear door stayed shut, \
     and the driver asks for a later slot at the next stop.";
+/// The start of 2020, in Unix seconds.
 const FIRST_SECOND: i64 = 1_577_836_800;
 
 pub struct Fleet {
     rng: Rng,
-    /// Each vehicle's longitude, latitude and heading.
-    vehicles: Vec<(f64, f64, f64)>,
+    vehicles: Vec<Vehicle>,
+    /// How far a vehicle moves between two of its reports.
     step_degrees: f64,
-    sent: u64,
+    reports_sent: u64,
+}
+
+struct Vehicle {
+    lon: f64,
+    lat: f64,
+    /// Degrees clockwise from north.
+    heading: f64,
 }
 
 pub struct Report {
@@ -43,19 +55,17 @@ impl Fleet {
     pub fn new(vehicles: usize, seed: u64, step_degrees: f64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let vehicles = (0..vehicles)
-            .map(|_| {
-                (
-                    rng.f64() * 340.0 - 170.0,
-                    rng.f64() * 130.0 - 60.0,
-                    rng.f64() * 360.0,
-                )
+            .map(|_| Vehicle {
+                lon: rng.f64() * 340.0 - 170.0,
+                lat: rng.f64() * 130.0 - 60.0,
+                heading: rng.f64() * 360.0,
             })
             .collect();
         Self {
             rng,
             vehicles,
             step_degrees,
-            sent: 0,
+            reports_sent: 0,
         }
     }
 
@@ -64,22 +74,32 @@ impl Fleet {
         Self::new(20_000, 1, 0.01)
     }
 
+    /// Moves a random vehicle by one step, and reports it.
     pub fn next_report(&mut self) -> Report {
         let rng = &mut self.rng;
-        let seq = self.sent;
+        let seq = self.reports_sent;
         let vehicle = rng.usize(..self.vehicles.len());
-        let (lon, lat, heading) = &mut self.vehicles[vehicle];
+        let Vehicle { lon, lat, heading } = &mut self.vehicles[vehicle];
+        // It turns by up to ten degrees either way, and wraps around at the antimeridian.
         *heading = (*heading + rng.f64() * 20.0 + 350.0) % 360.0;
         *lon = (*lon + heading.to_radians().sin() * self.step_degrees + 540.0) % 360.0 - 180.0;
         *lat = (*lat + heading.to_radians().cos() * self.step_degrees).clamp(-75.0, 80.0);
-        self.sent += 1;
+        self.reports_sent += 1;
+        let time = FIRST_SECOND + seq as i64 / 20 + rng.i64(0..120);
+        let alt = rng.f64() * 2520.0 - 20.0;
+        let lacks_speed = rng.u32(..50) == 0;
+        let speed = if lacks_speed {
+            None
+        } else {
+            Some(rng.f64() * 130.0)
+        };
         Report {
             vehicle,
-            time: FIRST_SECOND + seq as i64 / 20 + rng.i64(0..120),
+            time,
             lon: *lon,
             lat: *lat,
-            alt: rng.f64() * 2520.0 - 20.0,
-            speed: (rng.u32(..50) != 0).then(|| rng.f64() * 130.0),
+            alt,
+            speed,
             heading: *heading as u32,
             seq,
             status: STATUSES[rng.usize(..STATUSES.len())],
@@ -129,7 +149,7 @@ impl Dialect {
             }
             Self::Wide => {
                 let readings: String = (1..=READINGS)
-                    .map(|at| format!(",{:.3}", alt / at as f64))
+                    .map(|divisor| format!(",{:.3}", alt / divisor as f64))
                     .collect();
                 let remark = &REMARK[..120 + *heading as usize / 3];
                 let route = &REMARK[40..100 + vehicle % 60];
@@ -142,12 +162,7 @@ impl Dialect {
             Self::European => {
                 let time = time.strftime("%d.%m.%Y %H:%M:%S");
                 let numbers = numbers.replace(',', ";").replace('.', ",");
-                let mut seq = seq.to_string();
-                (1..seq.len())
-                    .rev()
-                    .skip(2)
-                    .step_by(3)
-                    .for_each(|at| seq.insert(at, '.'));
+                let seq = with_thousands_dots(*seq);
                 format!("VEH-{vehicle};{time};{numbers};{seq};{status};{active}\n")
             }
             Self::Json => {
@@ -161,7 +176,8 @@ impl Dialect {
         }
     }
 
-    /// The tables of a feed file that reads it.
+    /// The `[format]`, `[definition]` and `[geometry]` tables of a feed file that reads this
+    /// dialect.
     pub fn feed(self) -> String {
         let format = match self {
             Self::Plain | Self::Quoted | Self::Wide => "",
@@ -170,17 +186,31 @@ impl Dialect {
             }
             Self::Json => "type = 'json'",
         };
-        let readings = (1..=READINGS).map(|at| (format!("reading{at}"), "double"));
-        let more = readings
-            .chain(["remark", "route"].map(|name| (name.into(), "string")))
-            .filter(|_| self == Self::Wide);
-        let more: String = more
-            .map(|(name, kind)| format!("  {{ name = '{name}', type = '{kind}' }},\n"))
-            .collect();
-        format!("[format]\n{format}\n{FIELDS}{more}]\n\n[geometry]\nx = 'lon'\ny = 'lat'\n")
+        let mut wide_fields = String::new();
+        if self == Self::Wide {
+            for number in 1..=READINGS {
+                wide_fields += &format!("  {{ name = 'reading{number}', type = 'double' }},\n");
+            }
+            for name in ["remark", "route"] {
+                wide_fields += &format!("  {{ name = '{name}', type = 'string' }},\n");
+            }
+        }
+        format!("[format]\n{format}\n{FIELDS}{wide_fields}]\n\n[geometry]\nx = 'lon'\ny = 'lat'\n")
     }
 }
 
+/// Writes 1234567 as `1.234.567`.
+fn with_thousands_dots(number: u64) -> String {
+    let mut text = number.to_string();
+    let mut group_start = text.len();
+    while group_start > 3 {
+        group_start -= 3;
+        text.insert(group_start, '.');
+    }
+    text
+}
+
+/// The fields that all dialects have. The list is left open, so that more can follow.
 const FIELDS: &str = r#"
 [definition]
 fields = [
@@ -195,3 +225,15 @@ fields = [
   { name = "status", type = "string" },
   { name = "active", type = "boolean" },
 "#;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_grouped_from_the_right() {
+        assert_eq!(with_thousands_dots(999), "999");
+        assert_eq!(with_thousands_dots(123_456), "123.456");
+        assert_eq!(with_thousands_dots(1_234_567), "1.234.567");
+    }
+}
