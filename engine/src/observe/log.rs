@@ -1,4 +1,7 @@
-//! Messages for the operator, on standard error.
+//! Writes messages for the operator to standard error, as plain text or as JSON.
+//!
+//! On a terminal, a status line can stay below the messages. Whatever writes there holds that
+//! line's lock, clears the line first and draws it again afterwards, so the two never run together.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -21,6 +24,7 @@ pub enum Style {
 static STYLE: OnceLock<Style> = OnceLock::new();
 static STATUS_LINE: Mutex<String> = Mutex::new(String::new());
 
+/// Only the first call has an effect.
 pub fn set_style(style: Style) {
     STYLE.get_or_init(|| style);
 }
@@ -32,28 +36,31 @@ pub fn has_status_line() -> bool {
 /// Replaces the line that stays below all messages.
 pub fn status_line(text: &str) {
     let mut shown = STATUS_LINE.lock().unwrap();
-    if !(shown.is_empty() && text.is_empty()) {
-        text.clone_into(&mut shown);
-        put(&format!("{CLEAR_LINE}{text}"));
+    if shown.is_empty() && text.is_empty() {
+        return;
     }
+    text.clone_into(&mut shown);
+    write_stderr(&format!("{CLEAR_LINE}{text}"));
 }
 
-/// Has `print` write to the terminal without running into the status line.
+/// Runs `print` with the status line cleared, and then draws that line again.
 pub fn above_status_line<T>(print: impl FnOnce() -> T) -> T {
     let status = STATUS_LINE.lock().unwrap();
-    put(if status.is_empty() { "" } else { CLEAR_LINE });
+    if !status.is_empty() {
+        write_stderr(CLEAR_LINE);
+    }
     let printed = print();
-    put(&status);
+    write_stderr(&status);
     printed
 }
 
-fn put(text: &str) {
+fn write_stderr(text: &str) {
     // There is nowhere to report that standard error is closed.
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 fn write(level: &str, message: impl Display) {
-    // Data can hold terminal escapes.
+    // A message may quote input, whose control characters must not reach the terminal.
     let message = message.to_string().replace(
         |c: char| c.is_control() && c != '\n' && c != '\t',
         "\u{FFFD}",
@@ -61,15 +68,13 @@ fn write(level: &str, message: impl Display) {
     let line = match STYLE.get() {
         Some(Style::Json) => {
             let time = jiff::Timestamp::now().to_string();
-            format!(
-                "{}\n",
-                serde_json::json!({ "time": time, "level": level, "message": message })
-            )
+            let object = serde_json::json!({ "time": time, "level": level, "message": message });
+            format!("{object}\n")
         }
         _ if level == "info" => format!("{message}\n"),
         _ => format!("{level}: {message}\n"),
     };
-    above_status_line(|| put(&line));
+    above_status_line(|| write_stderr(&line));
 }
 
 pub fn info(message: impl Display) {
@@ -80,13 +85,14 @@ pub fn warn(message: impl Display) {
     write("warning", message);
 }
 
-/// For settings, which each client reads anew.
+/// Warns unless this very message was logged before. It suits warnings about settings, which every
+/// new client reads again.
 pub fn warn_once(message: String) {
-    static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let mut said = SAID.lock().unwrap();
-    if !said.contains(&message) {
+    static LOGGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut logged = LOGGED.lock().unwrap();
+    if !logged.contains(&message) {
         warn(&message);
-        said.push(message);
+        logged.push(message);
     }
 }
 
@@ -94,8 +100,13 @@ pub fn error(message: impl Display) {
     write("error", message);
 }
 
-/// Lets one warning of each kind through every ten seconds.
-pub struct Throttle<K>(Mutex<HashMap<K, (Instant, u64)>>);
+/// Lets one warning of each kind `K` through every ten seconds, and counts those it suppresses.
+pub struct Throttle<K>(Mutex<HashMap<K, QuietPeriod>>);
+
+struct QuietPeriod {
+    ends_at: Instant,
+    suppressed: u64,
+}
 
 impl<K> Default for Throttle<K> {
     fn default() -> Self {
@@ -108,14 +119,18 @@ impl<K: Hash + Eq> Throttle<K> {
         const PERIOD: Duration = Duration::from_secs(10);
         let now = Instant::now();
         let mut kinds = self.0.lock().unwrap();
-        let (quiet_until, held) = kinds.entry(kind).or_insert((now, 0));
-        if now < *quiet_until {
-            return *held += 1;
+        let quiet = kinds.entry(kind).or_insert(QuietPeriod {
+            ends_at: now,
+            suppressed: 0,
+        });
+        if now < quiet.ends_at {
+            quiet.suppressed += 1;
+            return;
         }
-        *quiet_until = now + PERIOD;
-        match std::mem::take(held) {
+        quiet.ends_at = now + PERIOD;
+        match std::mem::take(&mut quiet.suppressed) {
             0 => warn(message),
-            held => warn(format_args!("{message} (and {held} like it)")),
+            suppressed => warn(format_args!("{message} (and {suppressed} like it)")),
         }
     }
 }

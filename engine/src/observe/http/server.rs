@@ -1,15 +1,21 @@
-//! One answer a connection. Threads, bytes and time are all bounded, so no client can cost the feeds anything.
+//! A minimal HTTP/1.1 server, which answers one request on each connection and then closes it.
+//!
+//! Each connection has a thread. The number of connections, the size of a request and the time of
+//! each read and write are all bounded, so that no client can starve the feeds.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 const CONNECTIONS_MAX: usize = 64;
 const REQUEST_BYTES_MAX: usize = 32 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
-const HEADERS: &str = "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
+/// Accepting can fail again at once, as when the process has no file descriptors left.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
+const FIXED_HEADERS: &str = "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\
                        Content-Security-Policy: default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'\r\n";
 
 /// The status, the content type and the body.
@@ -23,6 +29,7 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// The value of a header, or `""` if it is missing or is not UTF-8.
     pub fn header(&self, name: &str) -> &str {
         let found = self
             .headers
@@ -34,77 +41,99 @@ impl Request<'_> {
     }
 }
 
-/// When there are too many connections, the oldest makes room, so that idle ones cannot keep a probe out.
-pub fn serve(listener: &TcpListener, answer: Handler) {
-    let mut open = VecDeque::<std::sync::Weak<TcpStream>>::new();
+/// Serves for ever. At the limit of connections it closes the oldest, so that idle clients cannot
+/// keep a health probe out.
+pub fn serve(listener: &TcpListener, handler: Handler) {
+    // A connection's thread owns its stream, so a dead entry is a connection that has ended.
+    let mut connections = VecDeque::<Weak<TcpStream>>::new();
     std::thread::scope(|scope| {
         for stream in listener.incoming() {
-            let Ok(stream) = stream
-                .map(Arc::new)
-                .inspect_err(|_| std::thread::sleep(Duration::from_millis(100)))
-            else {
+            let Ok(stream) = stream else {
+                std::thread::sleep(ACCEPT_RETRY_DELAY);
                 continue;
             };
-            open.retain(|stream| stream.strong_count() > 0);
-            if let Some(oldest) = (open.len() >= CONNECTIONS_MAX)
-                .then(|| open.pop_front()?.upgrade())
-                .flatten()
-            {
-                let _ = oldest.shutdown(Shutdown::Both);
-            }
-            open.push_back(Arc::downgrade(&stream));
-            // A failure here is the client's alone.
-            let _ = std::thread::Builder::new()
-                .spawn_scoped(scope, move || drop(converse(&stream, answer)));
+            let stream = Arc::new(stream);
+            make_room(&mut connections);
+            connections.push_back(Arc::downgrade(&stream));
+            // A failure to start the thread, or on it, affects only this client.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let _ = handle_connection(&stream, handler);
+            });
         }
     });
 }
 
-fn converse(mut stream: &TcpStream, answer: Handler) -> io::Result<()> {
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
-    let mut bytes = vec![0; REQUEST_BYTES_MAX];
+fn make_room(connections: &mut VecDeque<Weak<TcpStream>>) {
+    connections.retain(|stream| stream.strong_count() > 0);
+    if connections.len() >= CONNECTIONS_MAX
+        && let Some(oldest) = connections.pop_front()
+        && let Some(stream) = oldest.upgrade()
+    {
+        let _ = stream.shutdown(Shutdown::Both);
+    }
+}
+
+fn handle_connection(mut stream: &TcpStream, handler: Handler) -> io::Result<()> {
+    stream.set_read_timeout(Some(IO_TIMEOUT))?;
+    stream.set_write_timeout(Some(IO_TIMEOUT))?;
+    let mut buffer = vec![0; REQUEST_BYTES_MAX];
+    let response = read_and_handle_request(stream, &mut buffer, handler)?;
+    stream.write_all(&response)?;
+    // Closing with a request's body unread would reset the connection, and lose the response.
+    stream.shutdown(Shutdown::Write)?;
+    let _discarded_len = stream.read(&mut buffer)?;
+    Ok(())
+}
+
+/// Reads to the end of a request's headers, and returns the encoded response.
+fn read_and_handle_request(
+    mut stream: &TcpStream,
+    buffer: &mut [u8],
+    handler: Handler,
+) -> io::Result<Vec<u8>> {
     let mut len = 0;
-    let ((status, kind, body), has_body) = loop {
-        let read = stream.read(&mut bytes[len..])?;
-        len += read;
+    loop {
+        let read_len = stream.read(&mut buffer[len..])?;
+        len += read_len;
         let mut headers = [httparse::EMPTY_HEADER; 100];
-        let mut request = httparse::Request::new(&mut headers);
-        match request.parse(&bytes[..len]) {
+        let mut parsed = httparse::Request::new(&mut headers);
+        match parsed.parse(&buffer[..len]) {
             Ok(httparse::Status::Complete(_)) => {
-                let method = request.method.unwrap_or_default();
-                let path = request
-                    .path
-                    .and_then(|path| path.split('?').next())
-                    .unwrap_or_default();
-                break (
-                    answer(&Request {
-                        method,
-                        path,
-                        headers: request.headers,
-                    }),
-                    method != "HEAD",
-                );
+                let path_and_query = parsed.path.unwrap_or_default();
+                let request = Request {
+                    method: parsed.method.unwrap_or_default(),
+                    path: path_and_query.split('?').next().unwrap_or_default(),
+                    headers: parsed.headers,
+                };
+                let sends_body = request.method != "HEAD";
+                return Ok(encode_response(handler(&request), sends_body));
             }
-            Ok(httparse::Status::Partial) if read > 0 => {}
-            _ => break ((400, "text/plain", Vec::new()), false),
+            Ok(httparse::Status::Partial) if read_len > 0 => {}
+            // The request is malformed, cut short, or longer than the buffer.
+            _ => return Ok(encode_response((400, "text/plain", Vec::new()), false)),
         }
-    };
+    }
+}
+
+/// A body that is gzip already, as embedded files may be, is declared as such.
+fn encode_response(answer: Answer, sends_body: bool) -> Vec<u8> {
+    let (status, content_type, body) = answer;
     let reason = ureq::http::StatusCode::from_u16(status)
         .ok()
         .and_then(|code| code.canonical_reason())
         .unwrap_or_default();
-    let encoding = if body.starts_with(&[0x1F, 0x8B]) {
+    let encoding = if body.starts_with(&GZIP_MAGIC) {
         "Content-Encoding: gzip\r\n"
     } else {
         ""
     };
     let head = format!(
-        "HTTP/1.1 {status} {reason}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n{encoding}{HEADERS}\r\n",
+        "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n{encoding}{FIXED_HEADERS}\r\n",
         body.len()
     );
-    stream.write_all(&[head.as_bytes(), if has_body { &body } else { &[] }].concat())?;
-    // Closing with a request's body unread would reset the connection, and the answer with it.
-    stream.shutdown(Shutdown::Write)?;
-    stream.read(&mut bytes).map(drop)
+    let mut response = head.into_bytes();
+    if sends_body {
+        response.extend_from_slice(&body);
+    }
+    response
 }

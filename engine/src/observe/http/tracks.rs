@@ -1,4 +1,7 @@
-//! The latest sampled position of each track.
+//! Keeps the latest sampled event of each track, for the map on the status page.
+//!
+//! A track is the series of events with one track id, such as the reports of one vehicle. The
+//! number of tracks and the size of each are bounded.
 
 use std::collections::HashMap;
 
@@ -10,105 +13,127 @@ use serde::Serialize;
 use crate::encode::{Column, Values, json};
 
 const TRACKS_MAX: usize = 5000;
-/// A track's fields are cut short once they are this long together.
+/// Once an event's values are this long together, its remaining fields are left out.
 const TRACK_BYTES_MAX: usize = 2000;
 const VALUE_BYTES_MAX: usize = 300;
 
-/// Values are text, since a browser would round a long number.
 #[derive(Serialize)]
-struct Track {
+struct LatestEvent {
     id: String,
+    /// Longitude and latitude.
     position: [f64; 2],
+    /// The fields as text, since a browser would round a long number.
     values: Vec<Option<String>>,
+    /// The event's own time in microseconds, or `i64::MIN` if it has none.
     #[serde(skip)]
     time: i64,
+    /// The value of `Tracks::events_seen` when the event came.
     #[serde(skip)]
-    seen: u64,
+    sequence: u64,
 }
 
 #[derive(Default)]
 pub struct Tracks {
-    by_id: HashMap<String, Track>,
+    by_id: HashMap<String, LatestEvent>,
     globe: Globe,
-    seen: u64,
+    events_seen: u64,
 }
 
-fn text(column: &Column, row: usize, buffer: &mut Vec<u8>) -> Option<String> {
+/// A value as text, cut short if it is long. `None` for a null.
+fn value_text(column: &Column, row: usize, buffer: &mut Vec<u8>) -> Option<String> {
+    if column.is_null(row) {
+        return None;
+    }
     buffer.clear();
-    (!column.is_null(row)).then(|| json::text(column, row, buffer))?;
-    let ellipsis = if buffer.len() > VALUE_BYTES_MAX {
-        "…"
-    } else {
-        ""
-    };
-    Some(
-        String::from_utf8_lossy(&buffer[..buffer.len().min(VALUE_BYTES_MAX)]).into_owned()
-            + ellipsis,
-    )
+    json::text(column, row, buffer);
+    let shown_len = buffer.len().min(VALUE_BYTES_MAX);
+    let mut text = String::from_utf8_lossy(&buffer[..shown_len]).into_owned();
+    if shown_len < buffer.len() {
+        text.push('…');
+    }
+    Some(text)
+}
+
+/// The first values of a row, as many as fit in `TRACK_BYTES_MAX`.
+fn row_texts(columns: &[Column], row: usize, buffer: &mut Vec<u8>) -> Vec<Option<String>> {
+    /// Even a null takes room.
+    const VALUE_OVERHEAD_BYTES: usize = 8;
+    let mut values = Vec::new();
+    let mut bytes = 0;
+    for column in columns {
+        let value = value_text(column, row, buffer);
+        bytes += VALUE_OVERHEAD_BYTES + value.as_ref().map_or(0, String::len);
+        if bytes >= TRACK_BYTES_MAX {
+            break;
+        }
+        values.push(value);
+    }
+    values
+}
+
+fn event_time(times: Option<&Column>, row: usize) -> i64 {
+    if let Some(times) = times
+        && !times.is_null(row)
+        && let Values::Timestamp(micros) = times.values
+    {
+        return micros[row];
+    }
+    i64::MIN
 }
 
 impl Tracks {
-    /// With no track id, each event is a track of its own.
+    /// Takes each event that has a position, unless its track already has one with a later time.
+    /// An event with no track id is a track of its own.
     pub fn update(&mut self, events: &RecordBatch) {
         let columns = Column::all(events);
-        let mut buffer = Vec::new();
-        let tagged = |tag| schema::tagged(events.schema_ref(), tag).map(|at| &columns[at]);
-        let ids = tagged(Tag::TrackId);
-        let times = tagged(Tag::TimeStart);
-        let Some(
-            shapes @ Column {
-                values: Values::Geometry(values, _),
-                ..
-            },
-        ) = schema::primary_geometry(events.schema_ref()).map(|at| &columns[at])
-        else {
+        let Some(geometry_index) = schema::primary_geometry(events.schema_ref()) else {
             return;
         };
-        for row in (0..events.num_rows()).filter(|&row| !shapes.is_null(row)) {
-            self.seen += 1;
-            let id = ids
-                .and_then(|ids| text(ids, row, &mut buffer))
-                .unwrap_or_else(|| format!("#{}", self.seen));
-            let time = match times
-                .filter(|times| !times.is_null(row))
-                .map(|times| &times.values)
-            {
-                Some(Values::Timestamp(micros)) => micros[row],
-                _ => i64::MIN,
-            };
-            let is_latest = self.by_id.get(&id).is_none_or(|known| known.time <= time);
-            if let Some(position) = is_latest
-                .then(|| self.globe.find(values.value(row)))
-                .flatten()
-            {
-                let mut bytes = 0;
-                let values = columns
-                    .iter()
-                    .map(|column| text(column, row, &mut buffer))
-                    .take_while(|value| {
-                        bytes += 8 + value.as_ref().map_or(0, String::len);
-                        bytes < TRACK_BYTES_MAX
-                    });
-                self.by_id.insert(
-                    id.clone(),
-                    Track {
-                        id,
-                        position,
-                        values: values.collect(),
-                        time,
-                        seen: self.seen,
-                    },
-                );
+        let geometry_column = &columns[geometry_index];
+        let Values::Geometry(geometries, _) = geometry_column.values else {
+            return;
+        };
+        let tagged = |tag| schema::tagged(events.schema_ref(), tag).map(|index| &columns[index]);
+        let ids = tagged(Tag::TrackId);
+        let times = tagged(Tag::TimeStart);
+        let mut buffer = Vec::new();
+        for row in 0..events.num_rows() {
+            if geometry_column.is_null(row) {
+                continue;
             }
+            self.events_seen += 1;
+            let id = ids
+                .and_then(|ids| value_text(ids, row, &mut buffer))
+                .unwrap_or_else(|| format!("#{}", self.events_seen));
+            let time = event_time(times, row);
+            let is_outdated = self.by_id.get(&id).is_some_and(|known| known.time > time);
+            if is_outdated {
+                continue;
+            }
+            let Some(position) = self.globe.find(geometries.value(row)) else {
+                continue;
+            };
+            let latest = LatestEvent {
+                id: id.clone(),
+                position,
+                values: row_texts(&columns, row, &mut buffer),
+                time,
+                sequence: self.events_seen,
+            };
+            self.by_id.insert(id, latest);
         }
     }
 
+    /// Keeps the `TRACKS_MAX` tracks that were updated last.
     pub fn forget_oldest(&mut self) {
-        if let Some(excess) = self.by_id.len().checked_sub(TRACKS_MAX + 1) {
-            let mut ages: Vec<_> = self.by_id.values().map(|track| track.seen).collect();
-            let last_to_go = *ages.select_nth_unstable(excess).1;
-            self.by_id.retain(|_, track| track.seen > last_to_go);
+        if self.by_id.len() <= TRACKS_MAX {
+            return;
         }
+        let excess = self.by_id.len() - TRACKS_MAX;
+        let mut sequences: Vec<_> = self.by_id.values().map(|event| event.sequence).collect();
+        let (_, last_to_forget, _) = sequences.select_nth_unstable(excess - 1);
+        self.by_id
+            .retain(|_, event| event.sequence > *last_to_forget);
     }
 
     pub fn to_json(&self) -> String {
