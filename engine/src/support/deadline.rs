@@ -1,4 +1,4 @@
-//! Deadlines for library calls that have none, or that do not keep theirs.
+//! Puts a deadline on a library call that has no timeout, or that can overrun its own.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use crate::support::cores;
 
 /// Runs `call` on a thread of its own, and stops waiting for it after `limit`.
 ///
-/// The call may still take effect later, so the caller must treat its outcome as unknown.
+/// A timeout is a transient error whose message starts with `doing`. The call may still take effect
+/// later, so the caller must treat its outcome as unknown.
 pub fn within<T: Send + 'static>(
     limit: Duration,
     doing: impl Display,
@@ -19,10 +20,11 @@ pub fn within<T: Send + 'static>(
         // After the deadline nobody listens.
         let _ = sender.send(call());
     });
-    receiver.recv_timeout(limit).unwrap_or_else(|_| {
-        let seconds = limit.as_secs();
-        Err(Error::Transient(format!(
-            "{doing}: no answer within {seconds} seconds"
-        )))
-    })
+    match receiver.recv_timeout(limit) {
+        Ok(outcome) => outcome,
+        Err(_) => Err(Error::Transient(format!(
+            "{doing}: no answer within {} seconds",
+            limit.as_secs()
+        ))),
+    }
 }
