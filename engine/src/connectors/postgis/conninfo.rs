@@ -1,6 +1,7 @@
-//! Reads libpq's connection strings: a URI, or `keyword=value` pairs.
+//! Parses libpq's connection strings: a URI, a JDBC URL, or `keyword=value` pairs.
 //!
-//! Any part of the text may be a piece of a badly escaped password, so errors quote no value.
+//! Any part of the text may be a piece of a badly escaped password, so errors quote no value. A
+//! fuzz target compiles this file on its own, so it must not import from the rest of the crate.
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
@@ -8,7 +9,8 @@ use std::str::Chars;
 
 use percent_encoding::percent_decode_str;
 
-/// Those of libpq 18, and `keepalives_retries`, which is the `postgres` crate's name for `keepalives_count`.
+/// The parameters of libpq 18, and `keepalives_retries`, which is the `postgres` crate's name for
+/// `keepalives_count`.
 const KEYWORDS: [&str; 51] = [
     "application_name",
     "channel_binding",
@@ -89,7 +91,8 @@ impl Conninfo {
         Ok(info)
     }
 
-    /// An empty value stands for the default.
+    /// The value of a parameter. An empty one counts as none, since to libpq it stands for the
+    /// default.
     pub fn get(&self, keyword: &str) -> Option<&str> {
         self.stated(keyword).filter(|value| !value.is_empty())
     }
@@ -100,7 +103,8 @@ impl Conninfo {
         self.0.get(keyword).map(String::as_str)
     }
 
-    /// The meaning of a value that must be one of `choices`.
+    /// For a parameter whose value must be one of the names in `choices`, what that name stands
+    /// for.
     pub fn choice<T: Copy>(
         &self,
         keyword: &str,
@@ -118,6 +122,7 @@ impl Conninfo {
 
     /// A later value replaces an earlier one.
     pub fn set(&mut self, name: &str, value: String) -> Result<(), String> {
+        // This is libpq's deprecated form of `sslmode`.
         if name == "requiressl" {
             let mode = if value.starts_with('1') {
                 "require"
@@ -140,6 +145,8 @@ impl Conninfo {
         }
     }
 
+    /// Shows the name only if it looks like a misspelt security parameter, and not like part of a
+    /// password.
     fn unknown_parameter(&self, name: &str) -> String {
         let is_word = name.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_');
         let is_about_security = name.starts_with("ssl") || name.starts_with("gss");
@@ -172,16 +179,18 @@ impl Conninfo {
 
     /// `[user[:password]@][host[:port],...][/dbname][?name=value&...]`
     fn read_uri(&mut self, mut rest: &str, is_jdbc: bool) -> Result<(), String> {
-        let login = rest.split_once('@');
-        if let Some((login, after)) = login.filter(|(login, _)| !login.contains('/')) {
+        // An `@` after the first slash belongs to the database's name or to a parameter.
+        if let Some((login, after)) = rest.split_once('@')
+            && !login.contains('/')
+        {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
-            self.set_part("user", user)?;
-            self.set_part("password", password)?;
+            self.set_uri_component("user", user)?;
+            self.set_uri_component("password", password)?;
             rest = after;
         }
         let rest = self.read_hosts(rest)?;
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        self.set_part("dbname", path.strip_prefix('/').unwrap_or(path))?;
+        self.set_uri_component("dbname", path.strip_prefix('/').unwrap_or(path))?;
         for pair in query.split_terminator('&') {
             self.read_query_pair(pair, is_jdbc)?;
         }
@@ -201,8 +210,8 @@ impl Conninfo {
             hosts.push(host);
             ports.push(port);
             let Some(next) = after_port.strip_prefix(',') else {
-                self.set_part("host", &hosts.join(","))?;
-                self.set_part("port", &ports.join(","))?;
+                self.set_uri_component("host", &hosts.join(","))?;
+                self.set_uri_component("port", &ports.join(","))?;
                 return Ok(after_port);
             };
             rest = next;
@@ -210,13 +219,17 @@ impl Conninfo {
     }
 
     fn read_query_pair(&mut self, pair: &str, is_jdbc: bool) -> Result<(), String> {
-        // Java's driver takes a bare = within a value, and libpq does not.
-        let (name, value) = pair
-            .split_once('=')
-            .filter(|(_, value)| is_jdbc || !value.contains('='))
-            .ok_or_else(|| format!("each parameter after ? needs exactly one =; {ESCAPE_HINT}"))?;
-        let name = decode(name)?;
-        let value = decode(value)?;
+        let (name, value) = match pair.split_once('=') {
+            // Java's driver takes a bare = within a value, and libpq does not.
+            Some((name, value)) if is_jdbc || !value.contains('=') => (name, value),
+            _ => {
+                return Err(format!(
+                    "each parameter after ? needs exactly one =; {ESCAPE_HINT}"
+                ));
+            }
+        };
+        let name = percent_decode(name)?;
+        let value = percent_decode(value)?;
         if name != "ssl" {
             return self.set(&name, value);
         }
@@ -226,17 +239,17 @@ impl Conninfo {
         if !is_jdbc {
             return self.set("sslmode", "require".into());
         }
-        // To Java's driver, it means that the server is verified.
+        // To Java's driver, `ssl=true` means that the server is verified, unless `sslmode` differs.
         self.0.entry("sslmode").or_insert("verify-full".into());
         Ok(())
     }
 
-    /// An empty part of a URI states nothing.
-    fn set_part(&mut self, keyword: &str, encoded: &str) -> Result<(), String> {
+    /// Sets a parameter from its percent-encoded text, unless that is empty.
+    fn set_uri_component(&mut self, keyword: &str, encoded: &str) -> Result<(), String> {
         if encoded.is_empty() {
             return Ok(());
         }
-        self.set(keyword, decode(encoded)?)
+        self.set(keyword, percent_decode(encoded)?)
     }
 }
 
@@ -255,7 +268,11 @@ fn read_value(chars: &mut Peekable<Chars>) -> Result<String, String> {
     let mut value = String::new();
     while let Some(c) = chars.next() {
         match c {
-            '\\' => value.extend(chars.next()),
+            '\\' => {
+                if let Some(escaped) = chars.next() {
+                    value.push(escaped);
+                }
+            }
             '\'' if is_quoted => return Ok(value),
             _ if !is_quoted && is_space(c) => break,
             _ => value.push(c),
@@ -277,15 +294,17 @@ fn split_host(text: &str) -> Result<(&str, &str), String> {
     let Some(bracketed) = text.strip_prefix('[') else {
         return Ok(split_before(text, &ENDS));
     };
-    bracketed
-        .split_once(']')
-        .filter(|(address, rest)| {
-            !address.is_empty() && (rest.is_empty() || rest.starts_with(ENDS))
-        })
-        .ok_or_else(|| "write an IPv6 address as in postgresql://[::1]:5432/database".into())
+    if let Some((address, rest)) = bracketed.split_once(']') {
+        let ends_here = rest.is_empty() || rest.starts_with(ENDS);
+        if !address.is_empty() && ends_here {
+            return Ok((address, rest));
+        }
+    }
+    Err("write an IPv6 address as in postgresql://[::1]:5432/database".into())
 }
 
-fn decode(encoded: &str) -> Result<String, String> {
+/// Like libpq, it refuses `%00` and a `%` that is not followed by two hexadecimal digits.
+fn percent_decode(encoded: &str) -> Result<String, String> {
     let starts_with_escape = |after_percent: &str| {
         after_percent
             .get(..2)

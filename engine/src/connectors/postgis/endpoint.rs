@@ -1,4 +1,7 @@
-//! Connects to one host of a connection string, at each of its addresses, within a time limit.
+//! Connects and logs in to one host of a connection string, within a time limit.
+//!
+//! As libpq does, it tries each of the host's addresses in turn. With `sslmode` set to `allow` or
+//! `prefer`, it may try an address twice, once with TLS and once without.
 
 use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex, mpsc};
@@ -19,7 +22,7 @@ const ABANDONED_LOGINS_MAX: usize = 32;
 #[derive(Clone)]
 pub struct Endpoint {
     host: Host,
-    /// All but the host and TLS.
+    /// The whole configuration, except for the host and TLS.
     session: Config,
     ssl: Ssl,
     login_timeout: Duration,
@@ -42,9 +45,9 @@ impl Endpoint {
         config
             .host(&self.host.name_or_address())
             .port(self.host.port);
-        // As in libpq, a socket has no TLS, whatever `sslmode` says.
+        // As in libpq, a Unix socket has no TLS, whatever `sslmode` says.
         if self.host.is_socket() {
-            return self.log_in_in_time(config, SslMode::Disable, None);
+            return self.log_in_with_timeout(config, SslMode::Disable, None);
         }
         config.ssl_negotiation(self.ssl.negotiation);
         let (first, fallback) = self.ssl.attempts();
@@ -52,7 +55,7 @@ impl Endpoint {
         for address in self.addresses()? {
             let mut config = config.clone();
             config.hostaddr(address);
-            match self.log_in_in_time(config, first, fallback) {
+            match self.log_in_with_timeout(config, first, fallback) {
                 Err(Error::Transient(why)) => failures.push(why),
                 answer => return answer,
             }
@@ -71,8 +74,9 @@ impl Endpoint {
         Ok(found.map(|address| address.ip()).collect())
     }
 
-    /// The crate limits only the TCP handshake, and would wait for ever on a server that accepts and says nothing.
-    fn log_in_in_time(
+    /// Logs in on a thread of its own. The `postgres` crate limits only the TCP handshake, and
+    /// would wait for ever on a server that accepts the connection and then says nothing.
+    fn log_in_with_timeout(
         &self,
         config: Config,
         first: SslMode,
@@ -86,7 +90,10 @@ impl Endpoint {
         let ssl = self.ssl.clone();
         let thread = std::thread::Builder::new()
             .name("postgres-login".into())
-            .spawn(move || drop(sender.send(log_in(config, &ssl, first, fallback))))
+            .spawn(move || {
+                // After the timeout nobody listens, and a late connection is closed.
+                let _ = sender.send(log_in(config, &ssl, first, fallback));
+            })
             .or_retry("PostgreSQL")?;
         if let Ok(answer) = receiver.recv_timeout(self.login_timeout) {
             return answer;
@@ -102,6 +109,7 @@ impl Endpoint {
     }
 }
 
+/// Tries the `first` mode, and then the `fallback` if the failure may be due to using TLS or not.
 fn log_in(
     mut config: Config,
     ssl: &Ssl,
@@ -109,34 +117,35 @@ fn log_in(
     fallback: Option<SslMode>,
 ) -> Result<Client> {
     let mut attempt = |mode| config.ssl_mode(mode).connect(ssl.connector.clone());
-    let error = match attempt(first) {
+    let first_error = match attempt(first) {
         Ok(client) => return Ok(client),
         Err(error) => error,
     };
-    let Some(mode) = fallback.filter(|_| may_depend_on_tls(&error)) else {
-        return Err(login_error(error));
+    let second_attempt = match fallback {
+        Some(mode) if may_depend_on_tls(&first_error) => attempt(mode),
+        _ => return Err(login_error(first_error)),
     };
-    attempt(mode).map_err(|second| {
-        if may_depend_on_tls(&second) {
-            login_error(error)
-        } else {
-            login_error(second)
-        }
-    })
+    match second_attempt {
+        Ok(client) => Ok(client),
+        // Both modes were refused, and the user preferred the first.
+        Err(second_error) if may_depend_on_tls(&second_error) => Err(login_error(first_error)),
+        Err(second_error) => Err(login_error(second_error)),
+    }
 }
 
-/// The handshake failed, or `pg_hba.conf` has no line for this kind of connection.
+/// Whether the TLS handshake failed, or `pg_hba.conf` has no line for this kind of connection.
 fn may_depend_on_tls(error: &postgres::Error) -> bool {
     error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
         || std::error::Error::source(error).is_some_and(|cause| cause.is::<native_tls::Error>())
 }
 
-/// A missing password or channel binding will not pass with time. The crate tells those only by its text.
+/// Retrying does not help with a missing password or channel binding. The `postgres` crate gives
+/// those errors no code, so they are recognised by their text.
 fn login_error(error: postgres::Error) -> Error {
-    let is_lasting =
-        ["invalid configuration", "authentication error"].contains(&&*error.to_string());
+    let text = error.to_string();
+    let is_permanent = text == "invalid configuration" || text == "authentication error";
     match Error::from(error) {
-        Error::Transient(why) if is_lasting => Error::Failed(why),
+        Error::Transient(why) if is_permanent => Error::Failed(why),
         other => other,
     }
 }

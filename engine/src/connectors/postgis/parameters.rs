@@ -1,4 +1,8 @@
-//! What libpq's parameters, other than those for TLS, mean to the `postgres` crate.
+//! Turns libpq's connection parameters into a list of hosts and a configuration for the `postgres`
+//! crate.
+//!
+//! The TLS parameters are handled in `ssl.rs`. A parameter that the crate cannot honour is refused,
+//! and not ignored, if it asks for security or for another kind of connection.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -11,7 +15,8 @@ use super::conninfo::{Conninfo, ESCAPE_HINT};
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_SOCKET_FOLDER: &str = "/var/run/postgresql";
 
-/// Parameters that the client has no means for, each with the values that ask for nothing.
+/// Parameters that the crate does not support, each with the values that are accepted all the same
+/// because they demand nothing of it.
 const UNSUPPORTED: [(&str, &[&str]); 14] = [
     ("gssencmode", &["disable", "prefer"]),
     ("min_protocol_version", &["3.0"]),
@@ -36,7 +41,7 @@ const CHANNEL_BINDINGS: [(&str, ChannelBinding); 3] = [
 ];
 
 /// A sink writes, so it has no use for libpq's values that ask for a standby.
-const SESSION_KINDS: [(&str, TargetSessionAttrs); 3] = [
+const TARGET_SESSION_ATTRS: [(&str, TargetSessionAttrs); 3] = [
     ("any", TargetSessionAttrs::Any),
     ("read-write", TargetSessionAttrs::ReadWrite),
     ("primary", TargetSessionAttrs::ReadWrite),
@@ -45,7 +50,8 @@ const SESSION_KINDS: [(&str, TargetSessionAttrs); 3] = [
 /// One entry of the lists `host`, `hostaddr` and `port`.
 #[derive(Clone)]
 pub struct Host {
-    /// A host name, an address, or the folder of a socket. It may be empty if there is an `address`.
+    /// A host name, an address, or the folder of a socket. It may be empty if there is an
+    /// `address`.
     pub name: String,
     /// Where to connect, without looking `name` up.
     pub address: Option<IpAddr>,
@@ -81,10 +87,12 @@ impl Host {
         self.address.is_none() && self.name.starts_with('/')
     }
 
+    /// Whether the connection is known to stay on this machine. With a `hostaddr`, the name proves
+    /// nothing.
     pub fn is_local(&self) -> bool {
         let is_loopback =
             self.name == "localhost" || self.name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        self.is_socket() || self.address.is_none() && is_loopback
+        self.is_socket() || (self.address.is_none() && is_loopback)
     }
 
     pub fn name_or_address(&self) -> String {
@@ -94,6 +102,7 @@ impl Host {
         }
     }
 
+    /// The name to look up in `.pgpass`, where the default socket goes by `localhost`.
     pub fn name_in_password_file(&self) -> String {
         if self.name == DEFAULT_SOCKET_FOLDER {
             "localhost".into()
@@ -112,7 +121,7 @@ fn parse_port(text: &str) -> Result<u16, String> {
     }
 }
 
-/// There is at least one.
+/// The hosts to try, of which there is at least one. A single port applies to all of them.
 pub fn hosts(info: &Conninfo) -> Result<Vec<Host>, String> {
     let list = |keyword| match info.get(keyword) {
         Some(text) => text.split(',').collect(),
@@ -128,20 +137,20 @@ pub fn hosts(info: &Conninfo) -> Result<Vec<Host>, String> {
     if ports.len() > 1 && ports.len() != count {
         return Err("port must list one port, or one for each host".into());
     }
-    let host = |at: usize| {
-        let name = names.get(at).unwrap_or(&"");
-        let address = addresses.get(at).unwrap_or(&"");
-        let port = ports.get(at).or(ports.first()).unwrap_or(&"");
-        Host::new(name, address, port)
-    };
-    (0..count).map(host).collect()
+    let mut hosts = Vec::new();
+    for index in 0..count {
+        let name = names.get(index).unwrap_or(&"");
+        let address = addresses.get(index).unwrap_or(&"");
+        let port = ports.get(index).or(ports.first()).unwrap_or(&"");
+        hosts.push(Host::new(name, address, port)?);
+    }
+    Ok(hosts)
 }
 
 pub fn refuse_unsupported(info: &Conninfo) -> Result<(), String> {
     for (keyword, harmless) in UNSUPPORTED {
-        if info
-            .get(keyword)
-            .is_some_and(|value| !harmless.contains(&value))
+        if let Some(value) = info.get(keyword)
+            && !harmless.contains(&value)
         {
             return Err(format!(
                 "{keyword} cannot be honoured; see docs/security.md"
@@ -151,7 +160,8 @@ pub fn refuse_unsupported(info: &Conninfo) -> Result<(), String> {
     let Some(methods) = info.get("require_auth") else {
         return Ok(());
     };
-    // The client answers whichever method the server asks for, except that channel binding leaves only SCRAM.
+    // The client answers whichever method the server asks for, except that channel binding leaves
+    // only SCRAM.
     let allows_scram = methods.split(',').any(|method| method == "scram-sha-256");
     if allows_scram && info.get("channel_binding") == Some("require") {
         return Ok(());
@@ -162,7 +172,7 @@ pub fn refuse_unsupported(info: &Conninfo) -> Result<(), String> {
     )
 }
 
-/// What all hosts have in common, but for the user and the password.
+/// The configuration that all hosts share. The caller adds the user and the password.
 pub fn session(info: &Conninfo) -> Result<Config, String> {
     let mut config = Config::new();
     if let Some(name) = info.get("dbname") {
@@ -174,7 +184,7 @@ pub fn session(info: &Conninfo) -> Result<Config, String> {
     if let Some(binding) = info.choice("channel_binding", &CHANNEL_BINDINGS)? {
         config.channel_binding(binding);
     }
-    if let Some(kind) = info.choice("target_session_attrs", &SESSION_KINDS)? {
+    if let Some(kind) = info.choice("target_session_attrs", &TARGET_SESSION_ATTRS)? {
         config.target_session_attrs(kind);
     }
     let name = info
@@ -216,10 +226,13 @@ pub fn shuffles_hosts(info: &Conninfo) -> Result<bool, String> {
 }
 
 fn integer(info: &Conninfo, keyword: &str) -> Result<Option<i32>, String> {
-    info.get(keyword)
-        .map(|text| text.trim().parse())
-        .transpose()
-        .map_err(|_| format!("{keyword} must be a whole number"))
+    let Some(text) = info.get(keyword) else {
+        return Ok(None);
+    };
+    match text.trim().parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(_) => Err(format!("{keyword} must be a whole number")),
+    }
 }
 
 /// Zero and less stand for the default, so that no wait is endless.
