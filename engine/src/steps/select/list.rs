@@ -1,4 +1,7 @@
-//! Select lists: `a, b.c AS d, e.*, struct(f, g) AS h`.
+//! Parses a select list, such as `a, b.c AS d, e.*, struct(f, g) AS h`, and applies it to columns.
+//!
+//! The names are resolved once, against the *scope*: the fields of the input. Applying a selection
+//! then only rearranges arrays, and copies no values.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,31 +11,51 @@ use arrow_array::{ArrayRef, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use geosluice_parse::ddl::Words;
 
+/// How deep `struct(...)` may be nested. The parser recurses.
 const DEPTH_MAX: usize = 16;
+/// How many names the error for an unknown column lists.
+const KNOWN_NAMES_SHOWN_MAX: usize = 40;
 
+/// Where an output column comes from.
 #[derive(Clone)]
-enum Pick {
-    /// A column's place on each level.
+enum ColumnSource {
+    /// The index of a column in the scope, then that of a member on each level below it.
     Path(Vec<usize>),
-    Struct(Fields, Vec<Pick>),
+    /// A new struct, with the source of each of its fields.
+    Struct(Fields, Vec<ColumnSource>),
 }
 
+/// A select list that has been resolved against its scope.
 #[derive(Clone)]
 pub struct Selection {
     pub schema: SchemaRef,
-    picks: Vec<Pick>,
+    /// One for each field of `schema`.
+    sources: Vec<ColumnSource>,
 }
 
-type Items = Vec<(Field, Pick)>;
+/// One output column.
+struct SelectItem {
+    field: Field,
+    source: ColumnSource,
+}
 
-struct Parser<'a> {
+impl SelectItem {
+    fn from_path(field: &Field, path: Vec<usize>) -> Self {
+        Self {
+            field: field.clone(),
+            source: ColumnSource::Path(path),
+        }
+    }
+}
+
+struct SelectParser<'a> {
     words: Words<'a>,
     scope: &'a Fields,
-    /// The struct whose members may be named without it.
-    implied: Option<usize>,
+    /// The index in `scope` of the struct whose members may be named without a prefix.
+    implied_struct: Option<usize>,
 }
 
-fn members(field: &Field) -> Option<&Fields> {
+fn struct_members(field: &Field) -> Option<&Fields> {
     if let DataType::Struct(members) = field.data_type() {
         Some(members)
     } else {
@@ -40,105 +63,131 @@ fn members(field: &Field) -> Option<&Fields> {
     }
 }
 
-fn find(fields: &Fields, name: &str) -> Option<usize> {
-    let loosely = || {
-        fields
-            .iter()
-            .position(|field| field.name().to_lowercase() == name.to_lowercase())
-    };
+/// The index of the field of exactly this name, or else of the first that differs only in case.
+fn find_field(fields: &Fields, name: &str) -> Option<usize> {
+    if let Some(index) = fields.iter().position(|field| field.name() == name) {
+        return Some(index);
+    }
+    let lowercase = name.to_lowercase();
     fields
         .iter()
-        .position(|field| field.name() == name)
-        .or_else(loosely)
+        .position(|field| field.name().to_lowercase() == lowercase)
 }
 
-fn all_of(fields: &Fields, path: &[usize]) -> Items {
-    fields
-        .iter()
-        .enumerate()
-        .map(|(at, field)| (Field::clone(field), Pick::Path([path, &[at]].concat())))
-        .collect()
+/// What `*` stands for: an item for each of `fields`, which lie below `parent_path`.
+fn expand_wildcard(fields: &Fields, parent_path: &[usize]) -> Vec<SelectItem> {
+    let mut items = Vec::new();
+    for (index, field) in fields.iter().enumerate() {
+        let path = [parent_path, &[index]].concat();
+        items.push(SelectItem::from_path(field, path));
+    }
+    items
 }
 
-impl Parser<'_> {
-    fn list(&mut self, depth: usize) -> Result<(Fields, Vec<Pick>), String> {
-        let mut items = self.item(depth)?;
+impl SelectParser<'_> {
+    /// Parses items with commas between them.
+    fn parse_list(&mut self, depth: usize) -> Result<Selection, String> {
+        let mut items = self.parse_item(depth)?;
         while self.words.eat(',') {
-            items.extend(self.item(depth)?);
+            items.extend(self.parse_item(depth)?);
         }
         let mut names = HashSet::new();
-        match items.iter().find(|(field, _)| !names.insert(field.name())) {
-            Some((field, _)) => Err(format!(
-                "two columns are named `{}`; rename one with AS",
-                field.name()
-            )),
-            None => Ok((
-                items.iter().map(|(field, _)| field.clone()).collect(),
-                items.into_iter().map(|(_, pick)| pick).collect(),
-            )),
+        for item in &items {
+            let name = item.field.name();
+            if !names.insert(name) {
+                return Err(format!(
+                    "two columns are named `{name}`; rename one with AS"
+                ));
+            }
         }
+        Ok(Selection::from_items(items))
     }
 
-    fn item(&mut self, depth: usize) -> Result<Items, String> {
+    /// Parses one item, which gives several columns if it ends in `*`.
+    fn parse_item(&mut self, depth: usize) -> Result<Vec<SelectItem>, String> {
         if self.words.eat('*') {
-            return Ok(all_of(self.scope, &[]));
+            return Ok(expand_wildcard(self.scope, &[]));
         }
         let name = self.words.name()?;
-        let (mut field, pick) =
-            if name.eq_ignore_ascii_case("struct") && depth < DEPTH_MAX && self.words.eat('(') {
-                let (fields, picks) = self.list(depth + 1)?;
-                self.words.expect(')')?;
-                (
-                    Field::new("struct", DataType::Struct(fields.clone()), true),
-                    Pick::Struct(fields, picks),
-                )
-            } else {
-                let (mut field, mut path) = self.first(&name)?;
-                while self.words.eat('.') {
-                    if self.words.eat('*') {
-                        return Ok(members(&field).map_or_else(
-                            || vec![(field.clone(), Pick::Path(path.clone()))],
-                            |fields| all_of(fields, &path),
-                        ));
-                    }
-                    let name = self.words.name()?;
-                    let fields = members(&field).cloned().unwrap_or_default();
-                    let at = find(&fields, &name).ok_or_else(|| unknown(&name, &fields))?;
-                    path.push(at);
-                    field = Field::clone(&fields[at]);
-                }
-                (field, Pick::Path(path))
-            };
-        if self.words.keyword("as") {
-            field.set_name(self.words.name()?);
+        let may_open_struct = name.eq_ignore_ascii_case("struct") && depth < DEPTH_MAX;
+        if may_open_struct && self.words.eat('(') {
+            let item = self.parse_struct(depth)?;
+            return Ok(vec![self.parse_alias(item)?]);
         }
-        Ok(vec![(field, pick)])
+        self.parse_path(&name)
     }
 
-    fn first(&self, name: &str) -> Result<(Field, Vec<usize>), String> {
-        let inner = self
-            .implied
-            .and_then(|at| members(&self.scope[at]))
+    /// Parses what follows `struct(`.
+    fn parse_struct(&mut self, depth: usize) -> Result<SelectItem, String> {
+        let members = self.parse_list(depth + 1)?;
+        self.words.expect(')')?;
+        let fields = members.schema.fields();
+        Ok(SelectItem {
+            field: Field::new("struct", DataType::Struct(fields.clone()), true),
+            source: ColumnSource::Struct(fields.clone(), members.sources),
+        })
+    }
+
+    /// Parses what follows the first name of `a.b.c AS d` or `a.b.*`.
+    fn parse_path(&mut self, first_name: &str) -> Result<Vec<SelectItem>, String> {
+        let (mut field, mut path) = self.resolve_first_name(first_name)?;
+        while self.words.eat('.') {
+            if self.words.eat('*') {
+                return Ok(match struct_members(&field) {
+                    Some(members) => expand_wildcard(members, &path),
+                    None => vec![SelectItem::from_path(&field, path)],
+                });
+            }
+            let name = self.words.name()?;
+            let members = struct_members(&field).cloned().unwrap_or_default();
+            let index =
+                find_field(&members, &name).ok_or_else(|| unknown_column(&name, &members))?;
+            path.push(index);
+            field = Field::clone(&members[index]);
+        }
+        let item = SelectItem::from_path(&field, path);
+        Ok(vec![self.parse_alias(item)?])
+    }
+
+    /// Renames `item` if `AS name` follows.
+    fn parse_alias(&mut self, mut item: SelectItem) -> Result<SelectItem, String> {
+        if self.words.keyword("as") {
+            item.field.set_name(self.words.name()?);
+        }
+        Ok(item)
+    }
+
+    /// The field that a name with no prefix stands for, and its path.
+    ///
+    /// An exact match beats one that differs in case. Between equals, a column of the scope beats a
+    /// member of the implied struct.
+    fn resolve_first_name(&self, name: &str) -> Result<(Field, Vec<usize>), String> {
+        let implied_members = self
+            .implied_struct
+            .and_then(|index| struct_members(&self.scope[index]))
             .cloned()
             .unwrap_or_default();
-        let outer = find(self.scope, name)
-            .filter(|&at| self.scope[at].name() == name || inner.find(name).is_none());
-        let found = outer.map(|at| (Field::clone(&self.scope[at]), vec![at]));
-        let implied = || {
-            find(&inner, name)
-                .zip(self.implied)
-                .map(|(at, outer)| (Field::clone(&inner[at]), vec![outer, at]))
-        };
-        found
-            .or_else(implied)
-            .ok_or_else(|| unknown(name, &self.scope.iter().chain(&inner).cloned().collect()))
+        if let Some(index) = find_field(self.scope, name) {
+            let is_exact = self.scope[index].name() == name;
+            let has_exact_member = implied_members.find(name).is_some();
+            if is_exact || !has_exact_member {
+                return Ok((Field::clone(&self.scope[index]), vec![index]));
+            }
+        }
+        if let Some(parent) = self.implied_struct
+            && let Some(index) = find_field(&implied_members, name)
+        {
+            return Ok((Field::clone(&implied_members[index]), vec![parent, index]));
+        }
+        let known = self.scope.iter().chain(&implied_members).cloned().collect();
+        Err(unknown_column(name, &known))
     }
 }
 
-fn unknown(name: &str, fields: &Fields) -> String {
+fn unknown_column(name: &str, fields: &Fields) -> String {
     let known: Vec<_> = fields
         .iter()
-        .take(40)
+        .take(KNOWN_NAMES_SHOWN_MAX)
         .map(|field| field.name().as_str())
         .collect();
     format!(
@@ -148,95 +197,158 @@ fn unknown(name: &str, fields: &Fields) -> String {
 }
 
 impl Selection {
-    pub fn new(text: &str, scope: &Fields, implied: Option<usize>) -> Result<Self, String> {
-        let mut parser = Parser {
+    /// Parses `text` against the fields of `scope`. The members of the struct at the index
+    /// `implied_struct` may be named without a prefix.
+    pub fn new(text: &str, scope: &Fields, implied_struct: Option<usize>) -> Result<Self, String> {
+        let mut parser = SelectParser {
             words: Words(text),
             scope,
-            implied,
+            implied_struct,
         };
-        let (fields, picks) = parser.list(0)?;
-        parser.words.finish().map(|()| Self {
+        let selection = parser.parse_list(0)?;
+        parser.words.finish()?;
+        Ok(selection)
+    }
+
+    fn from_items(items: Vec<SelectItem>) -> Self {
+        let mut fields = Vec::new();
+        let mut sources = Vec::new();
+        for item in items {
+            fields.push(item.field);
+            sources.push(item.source);
+        }
+        Self {
             schema: Arc::new(Schema::new(fields)),
-            picks,
-        })
+            sources,
+        }
     }
 
-    /// Its members, if it is one struct.
+    /// If the selection is one struct and nothing else, the selection of that struct's members.
     pub fn unwrapped(&self) -> Option<Self> {
-        let (fields, picks) = match &self.picks[..] {
-            [Pick::Struct(fields, picks)] => (fields, picks.clone()),
-            [Pick::Path(path)] => members(self.schema.field(0)).map(|fields| {
-                (
-                    fields,
-                    all_of(fields, path)
-                        .into_iter()
-                        .map(|(_, pick)| pick)
-                        .collect(),
-                )
-            })?,
-            _ => return None,
-        };
-        Some(Self {
-            schema: Arc::new(Schema::new(fields.clone())),
-            picks,
-        })
+        match &self.sources[..] {
+            [ColumnSource::Struct(fields, sources)] => Some(Self {
+                schema: Arc::new(Schema::new(fields.clone())),
+                sources: sources.clone(),
+            }),
+            [ColumnSource::Path(path)] => {
+                let members = struct_members(self.schema.field(0))?;
+                Some(Self::from_items(expand_wildcard(members, path)))
+            }
+            _ => None,
+        }
     }
 
-    /// Only the columns of these names, which must have these types.
+    /// Keeps only the `wanted` columns, in that order and spelling.
+    ///
+    /// Each must have the wanted type, except that any number passes for a number, and any nested
+    /// type for a nested one. No column is converted.
     pub fn narrowed(&self, wanted: &[geosluice_parse::Field]) -> Result<Self, String> {
         let fields = self.schema.fields();
-        let item = |wanted: &geosluice_parse::Field| {
-            let at = find(fields, &wanted.name).ok_or_else(|| unknown(&wanted.name, fields))?;
-            match geosluice_parse::schema::kind(&fields[at]) {
-                kind if kind == wanted.kind
-                    || kind.is_number() && wanted.kind.is_number()
-                    || kind.is_nested() && wanted.kind.is_nested() =>
-                {
-                    Ok((
-                        Field::clone(&fields[at]).with_name(&wanted.name),
-                        self.picks[at].clone(),
-                    ))
-                }
-                kind => Err(format!(
-                    "`{}` is a {kind}, not a {}",
-                    wanted.name, wanted.kind
-                )),
+        let mut items = Vec::new();
+        for wanted in wanted {
+            let name = &wanted.name;
+            let index = find_field(fields, name).ok_or_else(|| unknown_column(name, fields))?;
+            let kind = geosluice_parse::schema::kind(&fields[index]);
+            let are_numbers = kind.is_number() && wanted.kind.is_number();
+            let are_nested = kind.is_nested() && wanted.kind.is_nested();
+            let is_compatible = kind == wanted.kind || are_numbers || are_nested;
+            if !is_compatible {
+                return Err(format!("`{name}` is a {kind}, not a {}", wanted.kind));
             }
-        };
-        let (fields, picks): (Vec<_>, _) = wanted.iter().map(item).collect::<Result<_, _>>()?;
-        Ok(Self {
-            schema: Arc::new(Schema::new(fields)),
-            picks,
-        })
-    }
-
-    pub fn uses(&self, column: usize) -> bool {
-        fn uses(pick: &Pick, column: usize) -> bool {
-            match pick {
-                Pick::Path(path) => path[0] == column,
-                Pick::Struct(_, picks) => picks.iter().any(|pick| uses(pick, column)),
-            }
+            items.push(SelectItem {
+                field: Field::clone(&fields[index]).with_name(name),
+                source: self.sources[index].clone(),
+            });
         }
-        self.picks.iter().any(|pick| uses(pick, column))
+        Ok(Self::from_items(items))
     }
 
-    /// `column` gives one of the scope's.
-    pub fn apply(&self, column: &dyn Fn(usize) -> ArrayRef) -> RecordBatch {
-        RecordBatch::try_new(Arc::clone(&self.schema), arrays(&self.picks, column))
-            .expect("picks follow their fields")
+    /// Whether any output comes from the scope's column at this index.
+    pub fn uses(&self, column: usize) -> bool {
+        self.sources.iter().any(|source| source.uses(column))
+    }
+
+    /// `scope_column` returns the scope's column at an index. It is called only for those in use.
+    pub fn apply(&self, scope_column: &dyn Fn(usize) -> ArrayRef) -> RecordBatch {
+        RecordBatch::try_new(
+            Arc::clone(&self.schema),
+            arrays(&self.sources, scope_column),
+        )
+        .expect("each source has the type of its field")
     }
 }
 
-fn arrays(picks: &[Pick], column: &dyn Fn(usize) -> ArrayRef) -> Vec<ArrayRef> {
-    let array = |pick: &Pick| match pick {
-        Pick::Path(path) => path[1..].iter().fold(column(path[0]), |outer, &at| {
-            Arc::clone(outer.as_struct().column(at))
-        }),
-        Pick::Struct(fields, picks) => Arc::new(StructArray::new(
-            fields.clone(),
-            arrays(picks, column),
-            None,
-        )),
-    };
-    picks.iter().map(array).collect()
+impl ColumnSource {
+    fn uses(&self, column: usize) -> bool {
+        match self {
+            Self::Path(path) => path[0] == column,
+            Self::Struct(_, sources) => sources.iter().any(|source| source.uses(column)),
+        }
+    }
+
+    fn array(&self, scope_column: &dyn Fn(usize) -> ArrayRef) -> ArrayRef {
+        match self {
+            Self::Path(path) => {
+                let mut array = scope_column(path[0]);
+                for &index in &path[1..] {
+                    array = Arc::clone(array.as_struct().column(index));
+                }
+                array
+            }
+            Self::Struct(fields, sources) => {
+                let members = arrays(sources, scope_column);
+                Arc::new(StructArray::new(fields.clone(), members, None))
+            }
+        }
+    }
+}
+
+fn arrays(sources: &[ColumnSource], scope_column: &dyn Fn(usize) -> ArrayRef) -> Vec<ArrayRef> {
+    sources
+        .iter()
+        .map(|source| source.array(scope_column))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Selects from `key` and the implied struct `value`, which has the members `Key` and `speed`.
+    fn select(text: &str) -> Result<Selection, String> {
+        let number = |name: &str| Field::new(name, DataType::Int32, true);
+        let members = Fields::from(vec![number("Key"), number("speed")]);
+        let value = Field::new("value", DataType::Struct(members), true);
+        Selection::new(text, &Fields::from(vec![number("key"), value]), Some(1))
+    }
+
+    fn names(selection: &Selection) -> Vec<&str> {
+        let fields = selection.schema.fields();
+        fields.iter().map(|field| field.name().as_str()).collect()
+    }
+
+    #[test]
+    fn an_exact_name_wins_and_otherwise_the_scope_does() {
+        assert!(select("key").unwrap().uses(0));
+        assert!(!select("Key").unwrap().uses(0));
+        assert!(select("KEY").unwrap().uses(0));
+    }
+
+    #[test]
+    fn wildcards_structs_and_aliases_name_the_output() {
+        let selection = select("value.*, struct(key, speed AS v) AS s").unwrap();
+        assert_eq!(names(&selection), ["Key", "speed", "s"]);
+
+        let members = select("struct(key, speed AS v)")
+            .unwrap()
+            .unwrapped()
+            .unwrap();
+        assert_eq!(names(&members), ["key", "v"]);
+    }
+
+    #[test]
+    fn two_columns_of_one_name_are_refused() {
+        let error = select("speed, value.speed").err().unwrap();
+        assert_eq!(error, "two columns are named `speed`; rename one with AS");
+    }
 }
