@@ -1,4 +1,5 @@
-//! Reads messages without joining a group or committing anything.
+//! Reads messages without joining a consumer group or committing any offset, as sampling and replay
+//! do.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -8,26 +9,30 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 
 use super::native::Message;
-use super::{Cluster, is_lasting, lasting_reason, partition_list};
+use super::{Client, Cluster, is_lasting, lasting_reason, partition_list};
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::Offsets;
 use crate::support::retry::retry_through_failover;
 
+const POLL_TIMEOUT: Duration = Duration::from_millis(50);
+/// `read_topic` gives up when nothing has come for this long.
 const SILENCE_MAX: Duration = Duration::from_secs(60);
 
+/// The result of one poll.
 pub enum Browsed<'a> {
     Message(&'a Message<'a>),
-    /// The partition of this index has no more for now.
+    /// The partition with this index has been read to its current end.
     End(i32),
-    /// Nothing has come for a moment.
+    /// The poll timed out, or met an error that may pass.
     Nothing,
 }
 
-/// Shows `each` what comes, until it says that it has enough.
+/// Polls the partitions in `from`, starting at those offsets, and calls `visit` with each result
+/// until it returns `Ok(true)` or an error.
 pub fn browse(
     cluster: &Cluster,
     from: &Offsets,
-    mut each: impl FnMut(Browsed) -> Result<bool>,
+    visit: impl FnMut(Browsed) -> Result<bool>,
 ) -> Result<()> {
     let client = cluster.client();
     let list = partition_list(
@@ -35,30 +40,39 @@ pub fn browse(
             .map(|(partition, &next)| (partition, Offset::Offset(next))),
     );
     client.assign(&list).or_fail("cannot read the topic")?;
-    let mut step = || match client.poll(Duration::from_millis(50)) {
-        Some(Ok(message)) => each(Browsed::Message(&Message::from(&message))),
-        Some(Err(KafkaError::PartitionEOF(index))) => each(Browsed::End(index)),
-        Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => Err(Error::Failed(
-            format!("cannot read the topic: {}", lasting_reason(code)),
-        )),
-        _ => each(Browsed::Nothing),
-    };
-    let outcome = std::iter::repeat_with(&mut step).find(|outcome| !matches!(outcome, Ok(false)));
+    let outcome = poll_until_done(&client, visit);
     client.unassign().or_fail("cannot stop reading the topic")?;
-    outcome.transpose().map(drop)
+    outcome
 }
 
-/// Shows `each` every message that a topic holds now, unless it says to stop.
+fn poll_until_done(client: &Client, mut visit: impl FnMut(Browsed) -> Result<bool>) -> Result<()> {
+    loop {
+        let is_done = match client.poll(POLL_TIMEOUT) {
+            Some(Ok(message)) => visit(Browsed::Message(&Message::from(&message)))?,
+            Some(Err(KafkaError::PartitionEOF(index))) => visit(Browsed::End(index))?,
+            Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
+                let reason = lasting_reason(code);
+                return Err(Error::Failed(format!("cannot read the topic: {reason}")));
+            }
+            _ => visit(Browsed::Nothing)?,
+        };
+        if is_done {
+            return Ok(());
+        }
+    }
+}
+
+/// Calls `visit` with every message that the topic holds now, or until it returns `Ok(true)`.
 pub fn read_topic(
     cluster: &Cluster,
     topic: &str,
-    mut each: impl FnMut(&Message) -> Result<bool>,
+    mut visit: impl FnMut(&Message) -> Result<bool>,
 ) -> Result<()> {
     let partitions = retry_through_failover(|| cluster.partitions(&[topic.to_owned()]))?;
     let from = retry_through_failover(|| cluster.earliest(&partitions))?;
     let ends = retry_through_failover(|| cluster.latest(&partitions))?;
     let mut unfinished: BTreeSet<_> = partitions.iter().map(|partition| partition.index).collect();
-    let mut heard_at = Instant::now();
+    let mut last_event_at = Instant::now();
     browse(cluster, &from, |browsed| {
         match browsed {
             Browsed::Message(message) => {
@@ -67,19 +81,21 @@ pub fn read_topic(
                 };
                 if message.offset() >= ends[&partition] {
                     unfinished.remove(&partition.index);
-                } else if each(message)? {
+                } else if visit(message)? {
                     return Ok(true);
                 }
             }
-            Browsed::End(index) => _ = unfinished.remove(&index),
-            Browsed::Nothing if heard_at.elapsed() < SILENCE_MAX => return Ok(false),
+            Browsed::End(index) => {
+                unfinished.remove(&index);
+            }
+            Browsed::Nothing if last_event_at.elapsed() < SILENCE_MAX => return Ok(false),
             Browsed::Nothing => {
                 return Err(Error::Transient(format!(
                     "cannot read the topic `{topic}`: no answer"
                 )));
             }
         }
-        heard_at = Instant::now();
+        last_event_at = Instant::now();
         Ok(unfinished.is_empty())
     })
 }

@@ -1,7 +1,8 @@
-//! Questions to a cluster, asked by a client that joins no group.
+//! Looks up a cluster's topics, offsets and groups, through a consumer that joins no group.
 //!
-//! A client can go on asking a broker that has left the cluster, or that is no longer the group's coordinator. So one
-//! whose question fails is replaced.
+//! librdkafka can keep sending requests to a broker that has left the cluster, or that is no longer
+//! the group's coordinator. So after a transient failure the client is replaced, and a retry starts
+//! afresh.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -22,7 +23,8 @@ use crate::runtime::position::{Offsets, Partition, Positions, TopicIds};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-/// Keeps quick failures from making a new connection each. A timeout always takes longer.
+/// A younger client is not replaced, so that quick failures do not each open a new connection. A
+/// request that times out always takes longer than this.
 const CLIENT_AGE_MIN: Duration = Duration::from_secs(2);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
@@ -30,15 +32,31 @@ const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 pub type Client = Handle<BaseConsumer<Context>>;
 
 pub struct Cluster {
-    /// With the time at which it was made.
-    client: Mutex<(Arc<Client>, Instant)>,
+    current: Mutex<CurrentClient>,
     pub settings: ClientSettings,
+    /// The cluster id that the brokers report.
     pub id: String,
+}
+
+#[derive(Clone)]
+struct CurrentClient {
+    client: Arc<Client>,
+    created_at: Instant,
+}
+
+impl CurrentClient {
+    fn new(client: Client) -> Self {
+        Self {
+            client: Arc::new(client),
+            created_at: Instant::now(),
+        }
+    }
 }
 
 fn new_client(settings: &ClientSettings) -> Result<Client> {
     let client = Client::new(&settings.observer(), Context::default())?;
-    // A question makes it connect now, and not at its first tick a second later. The answer is not needed.
+    // A request makes it connect now, and not at its first tick a second later. The answer is not
+    // needed.
     let _ = client.fetch_metadata(None, Duration::ZERO);
     Ok(client)
 }
@@ -49,24 +67,26 @@ fn serve_events(client: &Client) {
 }
 
 impl Cluster {
-    /// The client retries a wrong address for ever, so this waits for a first answer, but not for long.
+    /// Waits for a first answer, and explains why if none comes in time. On its own, librdkafka
+    /// would retry a wrong address for ever.
     pub fn connect(settings: &ClientSettings) -> Result<Self> {
         let client = new_client(settings)?;
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
             if let Some(id) = client.client().fetch_cluster_id(Duration::from_millis(200)) {
                 return Ok(Self {
-                    client: Mutex::new((Arc::new(client), Instant::now())),
+                    current: Mutex::new(CurrentClient::new(client)),
                     settings: settings.clone(),
                     id,
                 });
             }
             serve_events(&client);
-            let faults = client.context().faults();
-            // One of several brokers may be all that is wrong.
-            let is_hopeless = diagnosis::is_certain(&faults) && !settings.brokers().contains(',');
+            let errors = client.context().recent_errors();
+            // With several brokers, the error may come from just one of them.
+            let has_one_broker = !settings.brokers().contains(',');
+            let is_hopeless = has_one_broker && errors.iter().any(diagnosis::is_permanent);
             if is_hopeless || Instant::now() >= deadline {
-                let why = diagnosis::explain(&faults, settings);
+                let why = diagnosis::explain(&errors, settings);
                 return Err(Error::Failed(format!(
                     "cannot reach Kafka at {}: {why}",
                     settings.brokers()
@@ -76,14 +96,13 @@ impl Cluster {
     }
 
     pub fn client(&self) -> Arc<Client> {
-        let (client, _) = &*self.client.lock().unwrap();
-        Arc::clone(client)
+        Arc::clone(&self.current.lock().unwrap().client)
     }
 
     /// Goes on with a client that has cached nothing.
     pub fn replace_client(&self) -> Result<()> {
-        let fresh = (Arc::new(new_client(&self.settings)?), Instant::now());
-        let stale = std::mem::replace(&mut *self.client.lock().unwrap(), fresh);
+        let fresh = CurrentClient::new(new_client(&self.settings)?);
+        let stale = std::mem::replace(&mut *self.current.lock().unwrap(), fresh);
         // Closing it takes time, so the lock is given up first.
         drop(stale);
         Ok(())
@@ -93,28 +112,34 @@ impl Cluster {
         serve_events(&self.client());
     }
 
-    fn ask<T>(&self, question: impl FnOnce(&Client) -> Result<T>) -> Result<T> {
-        let (client, made_at) = self.client.lock().unwrap().clone();
-        let answer = question(&client);
-        let is_suspect =
-            matches!(answer, Err(Error::Transient(_))) && made_at.elapsed() > CLIENT_AGE_MIN;
-        if is_suspect && Arc::ptr_eq(&client, &self.client()) {
-            self.replace_client()?;
+    /// Runs a request, and replaces the client if the request fails with a transient error.
+    fn request<T>(&self, send: impl FnOnce(&Client) -> Result<T>) -> Result<T> {
+        let used = self.current.lock().unwrap().clone();
+        let answer = send(&used.client);
+        let is_transient = matches!(answer, Err(Error::Transient(_)));
+        if is_transient && used.created_at.elapsed() > CLIENT_AGE_MIN {
+            let is_already_replaced = !Arc::ptr_eq(&used.client, &self.client());
+            if !is_already_replaced {
+                self.replace_client()?;
+            }
         }
         answer
     }
 
     fn metadata(&self, topic: &str) -> Result<Metadata> {
-        let metadata = self.ask(|client| {
+        let metadata = self.request(|client| {
             client
                 .fetch_metadata(Some(topic), REQUEST_TIMEOUT)
                 .or_retry(format_args!("cannot look up the topic `{topic}`"))
         })?;
-        self.settings.learn_brokers(addresses(&metadata));
+        self.settings.learn_brokers(broker_addresses(&metadata));
         Ok(metadata)
     }
 
-    /// A broker that has just answered, for an admin request. librdkafka's in-process cluster takes none.
+    /// The broker to send an admin request to: one that has just answered, or else the controller.
+    ///
+    /// `None` for librdkafka's mock cluster, which names no real controller and takes no admin
+    /// requests.
     fn admin_broker(&self, topic: &str) -> Result<Option<i32>> {
         let metadata = self.metadata(topic)?;
         let is_broker = |id: i32| metadata.brokers().iter().any(|broker| broker.id() == id);
@@ -127,24 +152,25 @@ impl Cluster {
             return Ok(None);
         }
         let answered = metadata.orig_broker_id();
-        Ok(Some(if is_broker(answered) {
-            answered
-        } else {
-            controller
-        }))
+        if is_broker(answered) {
+            return Ok(Some(answered));
+        }
+        Ok(Some(controller))
     }
 
+    /// All partitions of `topics`. It fails if a topic does not exist.
     pub fn partitions(&self, topics: &[String]) -> Result<Vec<Partition>> {
         let mut partitions = Vec::new();
         for topic in topics {
             let count = self
                 .partition_count(topic)?
                 .ok_or_else(|| self.missing(topic))?;
-            partitions.extend((0..count as i32).map(|index| Partition::new(&**topic, index)));
+            partitions.extend((0..count as i32).map(|index| Partition::new(topic.as_str(), index)));
         }
         Ok(partitions)
     }
 
+    /// The error for a topic that does not exist.
     pub fn missing(&self, topic: &str) -> Error {
         let brokers = self.settings.brokers();
         Error::Failed(format!("the topic `{topic}` does not exist on {brokers}"))
@@ -185,18 +211,18 @@ impl Cluster {
         let Some(broker) = self.admin_broker(&topics[0])? else {
             return Ok(TopicIds::new());
         };
-        self.ask(|client| {
+        self.request(|client| {
             native::topic_ids(client, broker, topics, REQUEST_TIMEOUT)
                 .or_retry("cannot look up the topics' ids")
         })
     }
 
-    /// It is empty for a login that may not read them.
+    /// The topic's configuration, which is empty if the user has no permission to describe it.
     pub fn topic_settings(&self, topic: &str) -> Result<HashMap<String, String>> {
         let Some(broker) = self.admin_broker(topic)? else {
             return Ok(HashMap::new());
         };
-        self.ask(|client| {
+        self.request(|client| {
             native::topic_settings(client, broker, topic, REQUEST_TIMEOUT)
                 .or_retry(format_args!("cannot look up the topic `{topic}`"))
         })
@@ -207,27 +233,28 @@ impl Cluster {
         use RDKafkaErrorCode::{
             NotController, OperationTimedOut, RequestTimedOut, TopicAlreadyExists,
         };
-        if self
-            .metadata(topic)?
+        let metadata = self.metadata(topic)?;
+        let exists = metadata
             .topics()
             .iter()
-            .any(|found| found.error().is_none())
-        {
+            .any(|found| found.error().is_none());
+        if exists {
             return Ok(());
         }
         let doing = format!("cannot make the topic `{topic}`");
-        self.ask(
-            |client| match native::create_compacted_topic(client, topic, REQUEST_TIMEOUT) {
+        self.request(|client| {
+            match native::create_compacted_topic(client, topic, REQUEST_TIMEOUT) {
                 Err(TopicAlreadyExists) => Ok(()),
                 answer @ Err(NotController | OperationTimedOut | RequestTimedOut) => {
                     answer.or_retry(doing)
                 }
                 answer => answer.or_fail(doing),
-            },
-        )
+            }
+        })
     }
 
-    /// The members of the feed's group, if the brokers tell. `topic` is one that the feed reads.
+    /// The members of the feed's consumer group, or none if the brokers will not describe it.
+    /// `topic` is any that the feed reads.
     pub fn group_members(&self, topic: &str) -> Result<Vec<GroupMember>> {
         use RDKafkaErrorCode::{
             GroupAuthorizationFailed, GroupIdNotFound, UnsupportedFeature, UnsupportedVersion,
@@ -236,9 +263,9 @@ impl Cluster {
             return Ok(Vec::new());
         }
         let group = &self.settings.group_id;
-        self.ask(
+        self.request(
             |client| match native::group_members(client, group, REQUEST_TIMEOUT) {
-                // Reading the positions reports a missing permission.
+                // A missing permission is reported by `committed` instead.
                 Err(
                     GroupIdNotFound
                     | GroupAuthorizationFailed
@@ -250,15 +277,21 @@ impl Cluster {
         )
     }
 
-    /// Whether `other` is this cluster, which has the `topics`, perhaps through another listener.
+    /// Whether `other` is this same cluster, perhaps through another listener. `topics` exist on
+    /// this one.
     ///
-    /// The cluster id does not settle that, as container images come with a fixed one. A topic's id is random.
+    /// Equal cluster ids do not prove it, since container images come with a fixed one. A shared
+    /// broker address does, and so do equal topic ids, which are random.
     pub fn is_same_as(&self, other: &Self, topics: &[String]) -> Result<bool> {
-        let Some(topic) = topics.first().filter(|_| self.id == other.id) else {
+        if self.id != other.id {
+            return Ok(false);
+        }
+        let Some(topic) = topics.first() else {
             return Ok(false);
         };
-        let own_brokers = addresses(&self.metadata(topic)?);
-        if !own_brokers.is_disjoint(&addresses(&other.metadata(topic)?)) {
+        let own_brokers = broker_addresses(&self.metadata(topic)?);
+        let other_brokers = broker_addresses(&other.metadata(topic)?);
+        if !own_brokers.is_disjoint(&other_brokers) {
             return Ok(true);
         }
         let ids = self.topic_ids(topics)?;
@@ -269,7 +302,8 @@ impl Cluster {
         self.offsets_at(partitions, Offset::Beginning)
     }
 
-    /// The first offset that a consumer cannot read yet, which an open transaction holds back.
+    /// The first offset of each partition that a consumer cannot read yet. An open transaction
+    /// holds it back.
     pub fn latest(&self, partitions: &[Partition]) -> Result<Offsets> {
         self.offsets_at(partitions, Offset::End)
     }
@@ -279,7 +313,8 @@ impl Cluster {
         self.positions_at(partitions, Offset::End)
     }
 
-    /// The end of the log, past open transactions too. It takes a client of its own.
+    /// The high watermark, which unlike `latest` lies past open transactions. It takes a client of
+    /// its own.
     pub fn log_end(&self, partition: &Partition) -> Result<i64> {
         let mut config = self.settings.observer();
         config.set("isolation.level", "read_uncommitted");
@@ -289,7 +324,8 @@ impl Cluster {
         Ok(end)
     }
 
-    /// `time` is Unix milliseconds, or one of the two ends. Partitions with nothing that late are left out.
+    /// The first offset at or after `time`, which is `Offset::Offset` with Unix milliseconds, or
+    /// `Offset::Beginning` or `Offset::End`. A partition with no message that late is left out.
     pub fn offsets_at(&self, partitions: &[Partition], time: Offset) -> Result<Offsets> {
         let positions = self.positions_at(partitions, time)?;
         Ok(positions
@@ -303,19 +339,22 @@ impl Cluster {
             return Ok(Positions::new());
         }
         let asked = partition_list(partitions.iter().map(|partition| (partition, time)));
-        let found = self.ask(|client| {
+        let found = self.request(|client| {
             let list = client
                 .offsets_for_times(asked, REQUEST_TIMEOUT)
                 .or_retry("cannot look up offsets")?;
             log_positions(&list)
         })?;
-        if found.len() < partitions.len() && !matches!(time, Offset::Offset(_)) {
+        // Every partition has a beginning and an end, so only a timestamp may find nothing.
+        let is_timestamp = matches!(time, Offset::Offset(_));
+        if found.len() < partitions.len() && !is_timestamp {
             return Err(Error::Transient("a partition has no leader yet".into()));
         }
         Ok(found)
     }
 
-    /// Moves the group's positions from outside, which its broker allows only while it has no members.
+    /// Commits offsets for the group without being a member. Kafka allows that only while the group
+    /// is empty.
     pub fn commit(&self, positions: &Positions) -> Result<()> {
         use RDKafkaErrorCode::{
             IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
@@ -323,9 +362,11 @@ impl Cluster {
         let group = &self.settings.group_id;
         let doing = format!("cannot move the positions of the group `{group}`");
         let list = commit_list(positions);
+        // A synchronous commit has no timeout of its own. The outer result is that of our deadline.
         let commit =
             move |client: &BaseConsumer<Context>| Ok(client.commit(&list, CommitMode::Sync));
-        match self.ask(|client| client.call(REQUEST_TIMEOUT, &doing, commit))? {
+        let outcome = self.request(|client| client.call(REQUEST_TIMEOUT, &doing, commit))?;
+        match outcome {
             Err(KafkaError::ConsumerCommit(
                 UnknownMemberId | IllegalGeneration | RebalanceInProgress | StaleMemberEpoch,
             )) => Err(Error::Failed(format!(
@@ -336,7 +377,7 @@ impl Cluster {
         }
     }
 
-    /// The group's positions. Partitions that have none are left out.
+    /// The group's committed offsets. Partitions that have none are left out.
     pub fn committed(&self, partitions: &[Partition]) -> Result<Positions> {
         if partitions.is_empty() {
             return Ok(Positions::new());
@@ -347,29 +388,32 @@ impl Cluster {
                 .iter()
                 .map(|partition| (partition, Offset::Invalid)),
         );
-        let list = self.ask(|client| match client.committed_offsets(asked, REQUEST_TIMEOUT) {
-            Err(error) if error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed) => {
-                Err(Error::Failed(format!(
+        let list = self.request(|client| {
+            let answer = client.committed_offsets(asked, REQUEST_TIMEOUT);
+            if let Err(error) = &answer
+                && error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed)
+            {
+                return Err(Error::Failed(format!(
                     "no permission for the group `{group}`; ask for Read on it, or set source.group_id"
-                )))
+                )));
             }
-            other => other.or_retry(format_args!("cannot read the positions of the group `{group}`")),
+            answer.or_retry(format_args!("cannot read the positions of the group `{group}`"))
         })?;
         committed_positions(&list)
     }
 }
 
-fn addresses(metadata: &Metadata) -> BTreeSet<String> {
+fn broker_addresses(metadata: &Metadata) -> BTreeSet<String> {
     let mut addresses = BTreeSet::new();
     for broker in metadata.brokers() {
         let host = broker.host();
         let port = broker.port();
-        let is_ipv6 = host.contains(':') && !host.starts_with('[');
-        addresses.insert(if is_ipv6 {
-            format!("[{host}]:{port}")
+        let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
+        if is_bare_ipv6 {
+            addresses.insert(format!("[{host}]:{port}"));
         } else {
-            format!("{host}:{port}")
-        });
+            addresses.insert(format!("{host}:{port}"));
+        }
     }
     addresses
 }

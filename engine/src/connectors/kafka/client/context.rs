@@ -1,4 +1,8 @@
-//! Takes a client's callbacks, so that its owner can act on them in its own time.
+//! Receives librdkafka's callbacks for one client.
+//!
+//! Rebalances and the results of commits are only queued here, so that the client's owner can act
+//! on them when it is ready. Logs and errors become throttled warnings, and the latest errors are
+//! kept to explain a failure to connect.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -12,13 +16,23 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use crate::observe::log::{self, Throttle};
 use crate::runtime::position::Partition;
 
+const RECENT_ERRORS_MAX: usize = 16;
+
+/// An error that librdkafka has reported through its error callback.
+#[derive(Clone)]
+pub struct ClientError {
+    pub code: RDKafkaErrorCode,
+    pub reason: String,
+}
+
 #[derive(Debug)]
 pub enum GroupEvent {
-    /// The group waits until this is answered with an assign.
+    /// The rebalance waits until the owner assigns the partitions.
     Assigned(Vec<Partition>),
-    /// The group waits until this is answered with an unassign.
+    /// The rebalance waits until the owner unassigns the partitions.
     Revoked {
         partitions: Vec<Partition>,
+        /// Another member may own the partitions already, so a commit would fail.
         is_lost: bool,
     },
     Committed(KafkaResult<()>),
@@ -26,10 +40,10 @@ pub enum GroupEvent {
 
 #[derive(Default)]
 pub struct Context {
-    /// The feed to name in warnings. With none, faults are only kept.
+    /// The feed to name in warnings. With none, no warning is logged.
     feed: Option<String>,
     events: Mutex<VecDeque<GroupEvent>>,
-    faults: Mutex<VecDeque<(RDKafkaErrorCode, String)>>,
+    recent_errors: Mutex<VecDeque<ClientError>>,
     throttle: Throttle<String>,
 }
 
@@ -45,11 +59,16 @@ impl Context {
         self.events.lock().unwrap().pop_front()
     }
 
-    /// The latest faults, oldest first.
-    pub fn faults(&self) -> Vec<(RDKafkaErrorCode, String)> {
-        self.faults.lock().unwrap().iter().cloned().collect()
+    /// The latest errors, oldest first.
+    pub fn recent_errors(&self) -> Vec<ClientError> {
+        self.recent_errors.lock().unwrap().iter().cloned().collect()
     }
 
+    fn push_event(&self, event: GroupEvent) {
+        self.events.lock().unwrap().push_back(event);
+    }
+
+    /// Logs a warning, unless one of the same `kind` was logged a moment ago.
     pub fn warn(&self, kind: String, message: &str) {
         if let Some(feed) = &self.feed {
             self.throttle
@@ -62,26 +81,29 @@ impl ClientContext for Context {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         match level {
             RDKafkaLogLevel::Debug => log::info(format_args!("{facility}: {message}")),
-            // A failure also arrives as an error.
+            // What is logged as `FAIL` also reaches the error callback.
             _ if facility == "FAIL" || facility == "CONFWARN" => {}
             _ => self.warn(facility.to_owned(), message),
         }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        const KEPT: usize = 16;
-        let Some(code) = error
-            .rdkafka_error_code()
-            .filter(|&code| code != RDKafkaErrorCode::AllBrokersDown)
-        else {
+        let Some(code) = error.rdkafka_error_code() else {
             return;
         };
-        self.warn(format!("{code:?}"), reason);
-        let mut faults = self.faults.lock().unwrap();
-        if faults.len() == KEPT {
-            faults.pop_front();
+        // This one only sums up the errors of the single brokers, which say more.
+        if code == RDKafkaErrorCode::AllBrokersDown {
+            return;
         }
-        faults.push_back((code, reason.to_owned()));
+        self.warn(format!("{code:?}"), reason);
+        let mut errors = self.recent_errors.lock().unwrap();
+        if errors.len() == RECENT_ERRORS_MAX {
+            errors.pop_front();
+        }
+        errors.push_back(ClientError {
+            code,
+            reason: reason.to_owned(),
+        });
     }
 }
 
@@ -97,27 +119,26 @@ impl ConsumerContext for Context {
             .iter()
             .map(|element| Partition::new(element.topic(), element.partition()))
             .collect();
-        self.events.lock().unwrap().push_back(match kind {
-            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
-                GroupEvent::Assigned(partitions)
-            }
-            _ => GroupEvent::Revoked {
+        if kind == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+            self.push_event(GroupEvent::Assigned(partitions));
+        } else {
+            self.push_event(GroupEvent::Revoked {
                 partitions,
                 is_lost: consumer.assignment_lost(),
-            },
-        });
+            });
+        }
     }
 
     fn commit_callback(&self, result: KafkaResult<()>, offsets: &TopicPartitionList) {
-        let result = result.and_then(|()| {
-            offsets
-                .elements()
-                .iter()
-                .try_for_each(|element| element.error())
-        });
-        self.events
-            .lock()
-            .unwrap()
-            .push_back(GroupEvent::Committed(result));
+        // A commit can succeed as a whole and still fail for a partition.
+        let result = result.and_then(|()| check_each_partition(offsets));
+        self.push_event(GroupEvent::Committed(result));
     }
+}
+
+fn check_each_partition(offsets: &TopicPartitionList) -> KafkaResult<()> {
+    for element in offsets.elements() {
+        element.error()?;
+    }
+    Ok(())
 }

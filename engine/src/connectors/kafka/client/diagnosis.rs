@@ -1,44 +1,47 @@
-//! Says why a cluster gave no answer, and how to mend that.
+//! Explains why a client cannot connect to a cluster, and how to fix that.
+//!
+//! librdkafka gives many different causes the same error code, so most are told by words in its
+//! text.
 
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::ClientSettings;
-
-pub type Faults = [(RDKafkaErrorCode, String)];
+use super::context::ClientError;
 
 /// Whether trying again is of no use.
-pub fn is_certain(faults: &Faults) -> bool {
-    faults.iter().any(|(code, _)| {
-        matches!(
-            code,
-            RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL
-        )
-    })
+pub fn is_permanent(error: &ClientError) -> bool {
+    matches!(
+        error.code,
+        RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL
+    )
 }
 
-pub fn explain(faults: &Faults, settings: &ClientSettings) -> String {
-    let telling = faults
+/// The error that says most about the cause. Among equals, it is the latest.
+fn most_informative(errors: &[ClientError]) -> Option<&ClientError> {
+    let permanent = errors.iter().rfind(|error| is_permanent(error));
+    // A host may refuse the TCP connection at one address, and show the real cause at another.
+    let after_connecting = errors
         .iter()
-        .rfind(|fault| is_certain(std::slice::from_ref(fault)));
-    let telling = telling
-        .or(faults
-            .iter()
-            .rfind(|(_, reason)| !reason.contains("Connect to")))
-        .or(faults.last());
-    let Some((code, reason)) = telling else {
+        .rfind(|error| !error.reason.contains("Connect to"));
+    permanent.or(after_connecting).or(errors.last())
+}
+
+/// `errors` are the client's latest, oldest first.
+pub fn explain(errors: &[ClientError], settings: &ClientSettings) -> String {
+    let Some(ClientError { code, reason }) = most_informative(errors) else {
         return "no answer; check the address, and any firewall".into();
     };
     let protocol = settings.get("security.protocol").unwrap_or_default();
     let says = |words| reason.contains(words);
+    let rejects_client_certificate = says("alert bad certificate")
+        || says("certificate required")
+        || says("certificate unknown")
+        || says("alert unknown ca");
     let cause = match code {
         RDKafkaErrorCode::Resolve => "the host name is not known; check the address",
         _ if says("Connect to") => "nothing answers there; check the address and the port",
-        _ if says("certificate verify failed") => return certificate(reason, settings),
-        _ if says("alert bad certificate")
-            || says("certificate required")
-            || says("certificate unknown")
-            || says("alert unknown ca") =>
-        {
+        _ if says("certificate verify failed") => return explain_certificate(reason, settings),
+        _ if rejects_client_certificate => {
             "the broker wants a client certificate that it trusts; check keystore"
         }
         _ if says("alert protocol version") || says("alert handshake failure") => {
@@ -71,9 +74,14 @@ pub fn explain(faults: &Faults, settings: &ClientSettings) -> String {
     format!("{cause} ({reason})")
 }
 
-fn certificate(reason: &str, settings: &ClientSettings) -> String {
+/// librdkafka does not say what is wrong with a broker's certificate, so this asks OpenSSL in a
+/// handshake of its own.
+fn explain_certificate(reason: &str, settings: &ClientSettings) -> String {
+    /// OpenSSL's `X509_V_ERR_HOSTNAME_MISMATCH` and `X509_V_ERR_IP_ADDRESS_MISMATCH`.
     const HOST_MISMATCH: [i32; 2] = [62, 64];
+    /// OpenSSL's `X509_V_ERR_CERT_NOT_YET_VALID` and `X509_V_ERR_CERT_HAS_EXPIRED`.
     const OUT_OF_DATE: [i32; 2] = [9, 10];
+    // The reason starts with the broker's name, as in `ssl://host:9093/bootstrap`.
     let address = reason
         .split_once("://")
         .and_then(|(_, rest)| rest.split('/').next())

@@ -1,4 +1,7 @@
-//! Owns a librdkafka client, so that one that hangs can be abandoned.
+//! Owns a librdkafka client in such a way that one which hangs can be abandoned.
+//!
+//! A call that may block runs on another thread, under a deadline, and so does closing the client.
+//! That thread keeps the client alive for as long as it needs it.
 
 use std::fmt::Display;
 use std::ops::Deref;
@@ -14,7 +17,7 @@ use crate::support::{cores, deadline};
 
 const DROP_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The client is taken out only as the handle is dropped.
+/// Dereferences to the client. The option is `None` only while the handle is dropped.
 pub struct Handle<T: Send + Sync + 'static>(Option<Arc<T>>);
 
 impl<T: Send + Sync + 'static> Handle<T> {
@@ -22,12 +25,14 @@ impl<T: Send + Sync + 'static> Handle<T> {
     where
         T: FromClientConfigAndContext<C>,
     {
-        // The client's threads would inherit a lane's one core.
-        let client = cores::unpinned(|| config.create_with_context(context)).map_err(refusal)?;
+        // librdkafka's threads inherit the CPU affinity of this one, which may be a single core.
+        let client =
+            cores::unpinned(|| config.create_with_context(context)).map_err(creation_error)?;
         Ok(Self(Some(Arc::new(client))))
     }
 
-    /// For a call that may never return. After an error, drop the handle.
+    /// Runs a call that may never return, and waits up to `limit` for it. After an error, drop the
+    /// handle.
     pub fn call<R: Send + 'static>(
         &self,
         limit: Duration,
@@ -62,8 +67,8 @@ impl<T: Send + Sync + 'static> Drop for Handle<T> {
     }
 }
 
-/// Why a client could not be made. The library's own text would show the value, which may be a secret.
-fn refusal(error: KafkaError) -> Error {
+/// librdkafka's own text for a refused property would show its value, which may be a secret.
+fn creation_error(error: KafkaError) -> Error {
     Error::Config(match error {
         KafkaError::ClientConfig(_, _, name, _) => {
             format!("the Kafka client refuses the value of {name}")

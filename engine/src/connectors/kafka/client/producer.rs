@@ -1,4 +1,7 @@
-//! A producer that knows whether all it was given has arrived.
+//! A Kafka producer that counts delivery reports, so that it knows when every message is
+//! acknowledged.
+//!
+//! Sending is asynchronous. A failed delivery is kept, and returned by a later `check` or `settle`.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,13 +18,16 @@ use crate::error::{Error, Result};
 /// How long to wait for the next delivery report. An election of a leader takes less.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Receipts {
+/// Receives the producer's callbacks.
+pub struct DeliveryTracker {
     logs: Context,
-    awaited: AtomicUsize,
+    /// How many messages have been sent and have no delivery report yet.
+    in_flight: AtomicUsize,
+    /// The first failed delivery that has not been returned yet.
     failure: Mutex<Option<Error>>,
 }
 
-impl ClientContext for Receipts {
+impl ClientContext for DeliveryTracker {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.logs.log(level, facility, message);
     }
@@ -31,21 +37,22 @@ impl ClientContext for Receipts {
     }
 }
 
-impl ProducerContext for Receipts {
+impl ProducerContext for DeliveryTracker {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, message)) = result {
-            self.failure
-                .lock()
-                .unwrap()
-                .get_or_insert_with(|| judge(error, message.topic()));
+            let mut failure = self.failure.lock().unwrap();
+            if failure.is_none() {
+                *failure = Some(delivery_error(error, message.topic()));
+            }
         }
-        self.awaited.fetch_sub(1, Ordering::Relaxed);
+        self.in_flight.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-fn judge(error: &KafkaError, topic: &str) -> Error {
+/// An error is transient unless sending the same message again would fail in the same way.
+fn delivery_error(error: &KafkaError, topic: &str) -> Error {
     use RDKafkaErrorCode::*;
     let text = format!("cannot write to the topic `{topic}`: {error}");
     match error.rdkafka_error_code() {
@@ -61,76 +68,76 @@ fn judge(error: &KafkaError, topic: &str) -> Error {
 }
 
 pub struct Producer {
-    pub client: Handle<BaseProducer<Receipts>>,
+    pub client: Handle<BaseProducer<DeliveryTracker>>,
 }
 
 impl Producer {
     pub fn new(config: &ClientConfig, feed: &str) -> Result<Self> {
-        let receipts = Receipts {
+        let tracker = DeliveryTracker {
             logs: Context::logging_as(feed),
-            awaited: AtomicUsize::new(0),
+            in_flight: AtomicUsize::new(0),
             failure: Mutex::new(None),
         };
-        let client = Handle::new(config, receipts)?;
+        let client = Handle::new(config, tracker)?;
         Ok(Self { client })
     }
 
-    fn receipts(&self) -> &Receipts {
+    fn tracker(&self) -> &DeliveryTracker {
         rdkafka::producer::Producer::context(&*self.client)
     }
 
-    /// Waits while the client's queue is full.
+    /// Queues a message, and waits for room if the client's queue is full.
     pub fn send(&self, mut record: BaseRecord<[u8], [u8]>) -> Result<()> {
         loop {
             match self.client.send(record) {
                 Ok(()) => {
-                    self.receipts().awaited.fetch_add(1, Ordering::Relaxed);
+                    self.tracker().in_flight.fetch_add(1, Ordering::Relaxed);
                     return Ok(());
                 }
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), refused)) => {
                     record = refused;
-                    self.await_report()?;
+                    self.wait_for_report()?;
                     self.check()?;
                 }
-                Err((error, refused)) => return Err(judge(&error, refused.topic)),
+                Err((error, refused)) => return Err(delivery_error(&error, refused.topic)),
             }
         }
     }
 
-    /// Takes the receipts that have come, and returns the first failure among them.
+    /// Handles the delivery reports that have come, and returns the first failure among them.
     pub fn check(&self) -> Result<()> {
-        let mut awaited = usize::MAX;
-        while std::mem::replace(
-            &mut awaited,
-            self.receipts().awaited.load(Ordering::Relaxed),
-        ) != awaited
-        {
+        // One poll may leave reports in the queue, so this goes on until one brings none.
+        loop {
+            let before = self.in_flight();
             self.client.poll(Duration::ZERO);
+            if self.in_flight() == before {
+                break;
+            }
         }
-        self.receipts()
-            .failure
-            .lock()
-            .unwrap()
-            .take()
-            .map_or(Ok(()), Err)
+        let failure = self.tracker().failure.lock().unwrap().take();
+        match failure {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
-    /// Returns once everything has arrived or failed. The client's own flush does not tell which.
+    /// Waits until every message is acknowledged or has failed, and returns the first failure.
+    /// librdkafka's own flush does not report failures.
     pub fn settle(&self) -> Result<()> {
-        while self.awaited() > 0 {
-            self.await_report()?;
+        while self.in_flight() > 0 {
+            self.wait_for_report()?;
         }
         self.check()
     }
 
-    fn awaited(&self) -> usize {
-        self.receipts().awaited.load(Ordering::Relaxed)
+    fn in_flight(&self) -> usize {
+        self.tracker().in_flight.load(Ordering::Relaxed)
     }
 
-    fn await_report(&self) -> Result<()> {
-        let awaited = self.awaited();
+    fn wait_for_report(&self) -> Result<()> {
+        let before = self.in_flight();
         let deadline = Instant::now() + REPORT_TIMEOUT;
-        while self.awaited() == awaited {
+        while self.in_flight() == before {
             if Instant::now() >= deadline {
                 let seconds = REPORT_TIMEOUT.as_secs();
                 return Err(Error::Transient(format!(

@@ -1,4 +1,7 @@
-//! The topics that a feed writes to, and what each takes.
+//! Looks up and caches the limits of the topics that a feed writes to.
+//!
+//! With these, a message that a topic would refuse can be rejected before it is sent, and a
+//! producer can be configured for all of the topics.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -11,14 +14,17 @@ use super::{Cluster, Producer};
 use crate::error::{Doing, Result};
 
 /// Kafka's default for `max.message.bytes`.
-const USUAL_MESSAGE_BYTES_MAX: usize = 1_048_588;
+const DEFAULT_MESSAGE_BYTES_MAX: usize = 1_048_588;
 /// What a batch and its one record add to a key and a value.
 const FRAMING_BYTES: usize = 100;
 
+const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What a topic demands of a message.
 #[derive(Clone, Copy, Default)]
 pub struct Terms {
     message_bytes_max: usize,
-    /// It is compacted.
+    /// A compacted topic refuses a message without a key.
     pub needs_key: bool,
 }
 
@@ -29,6 +35,7 @@ impl Terms {
     }
 }
 
+/// The cluster that a feed writes to, and the topics on it that have been looked up so far.
 pub struct Targets {
     pub cluster: Cluster,
     known: Mutex<HashMap<String, Terms>>,
@@ -42,57 +49,59 @@ impl Targets {
         }
     }
 
-    /// The least and the most that a topic takes, which a producer must be made for.
+    /// The smallest and the largest limit on a message's size, among the known topics and Kafka's
+    /// default. A producer is configured for one such range, and must be replaced if that changes.
     pub fn range(&self) -> (usize, usize) {
-        let known = self.known.lock().unwrap();
-        let limits = known
-            .values()
-            .map(|terms| terms.message_bytes_max)
-            .chain([USUAL_MESSAGE_BYTES_MAX]);
-        limits.fold((usize::MAX, 0), |(least, most), limit| {
-            (least.min(limit), most.max(limit))
-        })
+        let mut smallest = DEFAULT_MESSAGE_BYTES_MAX;
+        let mut largest = DEFAULT_MESSAGE_BYTES_MAX;
+        for terms in self.known.lock().unwrap().values() {
+            smallest = smallest.min(terms.message_bytes_max);
+            largest = largest.max(terms.message_bytes_max);
+        }
+        (smallest, largest)
     }
 
     pub fn producer_config(&self) -> ClientConfig {
         self.cluster.settings.producer(self.range())
     }
 
-    /// The first question makes the topic, where the broker allows that.
+    /// The first call for a topic asks the cluster, and creates the topic if the broker allows
+    /// that.
     pub fn terms(&self, topic: &str) -> Result<Terms> {
         if let Some(terms) = self.known.lock().unwrap().get(topic) {
             return Ok(*terms);
         }
-        let maker = Producer::new(&self.producer_config(), "")?;
-        let doing = format!("cannot look up the topic `{topic}`");
-        maker
+        // A producer's metadata request makes the broker auto-create the topic.
+        let producer = Producer::new(&self.producer_config(), "")?;
+        producer
             .client
             .client()
-            .fetch_metadata(Some(topic), Duration::from_secs(5))
-            .or_retry(&doing)?;
+            .fetch_metadata(Some(topic), METADATA_TIMEOUT)
+            .or_retry(format_args!("cannot look up the topic `{topic}`"))?;
         self.cluster.serve_events();
+        // This fails if the topic still does not exist.
         self.cluster.partitions(&[topic.to_owned()])?;
-        // Many logins may write to a topic, but not read its settings.
+        let terms = self.read_terms(topic)?;
+        let mut known = self.known.lock().unwrap();
+        Ok(*known.entry(topic.to_owned()).or_insert(terms))
+    }
+
+    fn read_terms(&self, topic: &str) -> Result<Terms> {
+        // These may be empty: many users may write to a topic, but not describe its configuration.
         let settings = self.cluster.topic_settings(topic)?;
-        let limits = [
-            settings.get("max.message.bytes").map(String::as_str),
-            self.cluster.settings.get("message.max.bytes"),
-        ];
-        let terms = Terms {
-            message_bytes_max: limits
-                .into_iter()
-                .filter_map(|bytes| bytes?.parse().ok())
-                .min()
-                .unwrap_or(USUAL_MESSAGE_BYTES_MAX),
-            needs_key: settings
-                .get("cleanup.policy")
-                .is_some_and(|policy| policy.contains("compact")),
-        };
-        Ok(*self
-            .known
-            .lock()
-            .unwrap()
-            .entry(topic.to_owned())
-            .or_insert(terms))
+        let topic_limit = settings.get("max.message.bytes").map(String::as_str);
+        let client_limit = self.cluster.settings.get("message.max.bytes");
+        let message_bytes_max = [topic_limit, client_limit]
+            .into_iter()
+            .filter_map(|bytes| bytes?.parse().ok())
+            .min()
+            .unwrap_or(DEFAULT_MESSAGE_BYTES_MAX);
+        let needs_key = settings
+            .get("cleanup.policy")
+            .is_some_and(|policy| policy.contains("compact"));
+        Ok(Terms {
+            message_bytes_max,
+            needs_key,
+        })
     }
 }

@@ -1,9 +1,11 @@
-//! Java's names and values for properties, as librdkafka has them.
+//! Translates the properties of Kafka's Java client into those of librdkafka, so that users can
+//! bring their existing settings.
 
 use crate::config::foreign;
 use crate::tls::Properties;
 
-/// With a name and its alias both set, librdkafka would take either.
+/// Java's names and librdkafka's aliases, each with the one name that is used here. If a name and
+/// its alias were both set, librdkafka might take either.
 const RENAMED: [(&str, &str); 16] = [
     ("metadata.broker.list", "bootstrap.servers"),
     ("sasl.mechanisms", "sasl.mechanism"),
@@ -23,7 +25,9 @@ const RENAMED: [(&str, &str); 16] = [
     ("ssl.ca.pem", "ssl.truststore.certificates"),
 ];
 
-/// Java takes any number, and its users write the largest or -1 for "no limit". librdkafka's nearest means the same.
+/// The least and the most that librdkafka takes for a property. Java takes any number, and its
+/// users write a huge one or -1 for "no limit", so a value outside the range is clamped and not
+/// refused.
 const RANGES: [(&str, i64, i64); 14] = [
     ("max.poll.interval.ms", 1, 86_400_000),
     ("session.timeout.ms", 1, 3_600_000),
@@ -41,21 +45,44 @@ const RANGES: [(&str, i64, i64); 14] = [
     ("socket.send.buffer.bytes", 0, 100_000_000),
 ];
 
+/// The ways to name the trusted certificates. One that is set later replaces all the others.
+const TRUSTSTORE_PROPERTIES: [&str; 3] = [
+    "ssl.ca.location",
+    "ssl.truststore.location",
+    "ssl.truststore.certificates",
+];
+
+const LOGIN_MODULES: [&str; 3] = ["PlainLoginModule", "ScramLoginModule", "Krb5LoginModule"];
+
+/// The Java class of each partition assignor, and librdkafka's name for it.
 const ASSIGNORS: [(&str, &str); 3] = [
     ("RangeAssignor", "range"),
     ("RoundRobinAssignor", "roundrobin"),
     ("CooperativeStickyAssignor", "cooperative-sticky"),
 ];
 
-/// Adds one property over those before it.
+/// Translates one property and sets it, in place of any earlier value.
 pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), String> {
-    let name = RENAMED
-        .iter()
-        .find(|(old, _)| *old == name)
-        .map_or(name, |(_, new)| new);
-    let value = match name {
-        "sasl.jaas.config" => return add_login(properties, value),
+    let name = canonical_name(name);
+    if name == "sasl.jaas.config" {
+        return add_login(properties, value);
+    }
+    if TRUSTSTORE_PROPERTIES.contains(&name) {
+        properties.retain(|other, _| !TRUSTSTORE_PROPERTIES.contains(&other.as_str()));
+    }
+    properties.insert(name.into(), translate_value(name, value));
+    Ok(())
+}
 
+fn canonical_name(name: &str) -> &str {
+    match RENAMED.iter().find(|(alias, _)| *alias == name) {
+        Some((_, canonical)) => canonical,
+        None => name,
+    }
+}
+
+fn translate_value(name: &str, value: &str) -> String {
+    match name {
         "ssl.endpoint.identification.algorithm" if value.is_empty() || value == "false" => {
             "none".into()
         }
@@ -65,28 +92,21 @@ pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), S
         "security.protocol" | "group.protocol" | "auto.offset.reset" | "enable.auto.commit" => {
             value.to_lowercase()
         }
-        _ => match (
-            RANGES.iter().find(|range| range.0 == name),
-            value.parse::<i64>(),
-        ) {
-            (Some(&(_, least, most)), Ok(number)) => number.clamp(least, most).to_string(),
-            _ => value.into(),
-        },
-    };
-    // A store that is named later replaces one in any other form.
-    const AUTHORITIES: [&str; 3] = [
-        "ssl.ca.location",
-        "ssl.truststore.location",
-        "ssl.truststore.certificates",
-    ];
-    if AUTHORITIES.contains(&name) {
-        properties.retain(|other, _| !AUTHORITIES.contains(&&**other));
+        _ => clamp_to_range(name, value),
     }
-    properties.insert(name.into(), value);
-    Ok(())
 }
 
-/// Takes the spellings of Velocity and GeoEvent too, such as `SASL/GSSAPI (Kerberos)`.
+fn clamp_to_range(name: &str, value: &str) -> String {
+    if let Some(&(_, least, most)) = RANGES.iter().find(|(property, _, _)| *property == name)
+        && let Ok(number) = value.parse::<i64>()
+    {
+        return number.clamp(least, most).to_string();
+    }
+    value.into()
+}
+
+/// The name of a SASL mechanism. It takes the spellings of ArcGIS Velocity and GeoEvent too, such
+/// as `SASL/GSSAPI (Kerberos)`.
 fn mechanism(text: &str) -> String {
     let name = text.trim().to_uppercase().replace('_', "-");
     let name = name
@@ -100,21 +120,27 @@ fn mechanism(text: &str) -> String {
     }
 }
 
-/// librdkafka cannot mix eager and cooperative ones, so the first decides.
+/// Translates a list of partition assignors, and drops those that librdkafka lacks. It cannot mix
+/// eager and cooperative ones either, so only those of the first one's kind are kept.
 fn assignors(list: &str) -> String {
-    let known = |class: &str| {
-        let class = class.rsplit('.').next()?.trim();
-        ASSIGNORS
-            .iter()
-            .find(|(java, ours)| [*java, *ours].contains(&class))
-            .map(|(_, ours)| *ours)
-    };
-    let mut names: Vec<_> = list.split(',').filter_map(known).collect();
-    let is_cooperative = names.first() == Some(&"cooperative-sticky");
-    names.retain(|name| (*name == "cooperative-sticky") == is_cooperative);
+    let mut names: Vec<_> = list.split(',').filter_map(assignor).collect();
+    let is_cooperative = |name: &str| name == "cooperative-sticky";
+    let first_is_cooperative = names.first().is_some_and(|name| is_cooperative(name));
+    names.retain(|name| is_cooperative(name) == first_is_cooperative);
     names.join(",")
 }
 
+fn assignor(class_or_name: &str) -> Option<&'static str> {
+    let unqualified = class_or_name.rsplit('.').next()?.trim();
+    for (java_class, name) in ASSIGNORS {
+        if unqualified == java_class || unqualified == name {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// Sets librdkafka's SASL properties from a `sasl.jaas.config`.
 fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
     let (module, options) = foreign::jaas(jaas)?;
     let is_on = |name: &str| {
@@ -122,13 +148,12 @@ fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
             .iter()
             .any(|(key, value)| key == name && value.eq_ignore_ascii_case("true"))
     };
-    if !["PlainLoginModule", "ScramLoginModule", "Krb5LoginModule"].contains(&&*module)
-        || is_on("tokenauth")
-    {
+    let uses_delegation_token = is_on("tokenauth");
+    if !LOGIN_MODULES.contains(&module.as_str()) || uses_delegation_token {
         return Err("sasl.jaas.config: only PLAIN, SCRAM with a password, and Kerberos logins are supported".into());
     }
     for (key, value) in &options {
-        let name = match &**key {
+        let name = match key.as_str() {
             "username" => "sasl.username",
             "password" => "sasl.password",
             "principal" => "sasl.kerberos.principal",
@@ -140,4 +165,34 @@ fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
         properties.insert(name.into(), value.clone());
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_java_property_is_renamed_and_clamped() {
+        let mut properties = Properties::new();
+        add(&mut properties, "receive.buffer.bytes", "-1").unwrap();
+        assert_eq!(properties["socket.receive.buffer.bytes"], "0");
+    }
+
+    #[test]
+    fn a_later_truststore_replaces_one_in_another_form() {
+        let mut properties = Properties::new();
+        add(&mut properties, "ssl.ca.location", "a.pem").unwrap();
+        add(&mut properties, "ssl.truststore.location", "b.jks").unwrap();
+        assert_eq!(
+            Vec::from_iter(properties.keys()),
+            ["ssl.truststore.location"]
+        );
+    }
+
+    #[test]
+    fn the_first_known_assignor_decides_between_eager_and_cooperative() {
+        let list = "a.StickyAssignor, a.RangeAssignor, a.CooperativeStickyAssignor, roundrobin";
+        assert_eq!(assignors(list), "range,roundrobin");
+        assert_eq!(assignors("cooperative-sticky,range"), "cooperative-sticky");
+    }
 }

@@ -1,7 +1,9 @@
-//! Finds where a new leader has cut a log (KIP-320).
+//! Detects log truncation (KIP-320): a new leader has dropped messages that were already read.
 //!
-//! librdkafka has no call that asks a broker where an epoch ends. But a consumer that may reset its offset does ask
-//! when it seeks with an epoch, and then fetches from the cut. So the first thing that it returns tells the place.
+//! librdkafka has no call that asks a broker where a leader epoch ends. But a consumer that may
+//! reset its offset does ask when it seeks with an epoch, and then fetches from the truncation
+//! point. So the offset of the first message or end-of-partition event after such a seek shows
+//! where the log was cut.
 
 use std::time::{Duration, Instant};
 
@@ -16,13 +18,17 @@ use super::{
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{Offsets, Positions};
 
-const DOING: &str = "cannot check the positions against the leaders' logs";
+const ERROR_CONTEXT: &str = "cannot check the positions against the leaders' logs";
+/// How long to wait for the next partition to answer.
 const TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const BATCH_MESSAGES_MAX: usize = 256;
 
-/// The offset from which the log differs from what was read, for those of the `positions` that lie past it.
+/// The offset at which each partition's log was truncated, if its entry in `positions` lies past
+/// that.
 ///
-/// `readable` has an offset within each partition's log.
+/// `readable` has any offset within each partition's log, at which it can be assigned before the
+/// seek.
 pub fn find_cuts(
     settings: &ClientSettings,
     positions: &Positions,
@@ -33,30 +39,27 @@ pub fn find_cuts(
         return Ok(cuts);
     }
     let mut deadline = Instant::now() + TIMEOUT;
-    let mut config = settings.observer();
-    config.set("auto.offset.reset", "earliest");
-    config.set("isolation.level", "read_uncommitted");
-    config.set("fetch.wait.max.ms", "10");
-    let client = Client::new(&config, Context::default())?;
+    let client = probing_client(settings)?;
     let mut inbox = Inbox::new(&client);
     for partition in positions.keys() {
         inbox.receive_from(partition);
     }
-    let anywhere = positions
+    let initial_offsets = positions
         .keys()
         .map(|partition| (partition, Offset::Offset(readable[partition])));
-    client.assign(&partition_list(anywhere)).or_retry(DOING)?;
-    seek(&client, positions, deadline)?;
+    client
+        .assign(&partition_list(initial_offsets))
+        .or_retry(ERROR_CONTEXT)?;
+    seek_once_assigned(&client, positions, deadline)?;
 
     let mut unanswered = positions.clone();
-    let mut refusal = None;
+    let mut permanent_error = None;
     while !unanswered.is_empty() {
         let mut answered = Vec::new();
-        let count = inbox.read(256, |message| match message.error() {
+        let count = inbox.read(BATCH_MESSAGES_MAX, |message| match message.error() {
             None | Some(RDKafkaErrorCode::PartitionEOF) => {
-                if let Some((partition, position)) = message
-                    .partition()
-                    .and_then(|at| unanswered.remove_entry(&at))
+                if let Some(partition) = message.partition()
+                    && let Some((partition, position)) = unanswered.remove_entry(&partition)
                 {
                     if message.offset() < position.next {
                         cuts.insert(partition.clone(), message.offset());
@@ -64,39 +67,56 @@ pub fn find_cuts(
                     answered.push(partition);
                 }
             }
-            Some(code) if is_lasting(code) => refusal = Some(code),
+            Some(code) if is_lasting(code) => permanent_error = Some(code),
             Some(_) => {}
         });
-        if let Some(code) = refusal {
-            return Err(Error::Failed(format!("{DOING}: {}", lasting_reason(code))));
+        if let Some(code) = permanent_error {
+            return Err(Error::Failed(format!(
+                "{ERROR_CONTEXT}: {}",
+                lasting_reason(code)
+            )));
         }
         if !answered.is_empty() {
             deadline = Instant::now() + TIMEOUT;
         }
-        // A partition with a backlog would otherwise fill every fetch.
+        // Unless it is paused, an answered partition with a backlog would fill every fetch.
         let answered = answered
             .iter()
             .map(|partition| (partition, Offset::Invalid));
-        client.pause(&partition_list(answered)).or_retry(DOING)?;
+        client
+            .pause(&partition_list(answered))
+            .or_retry(ERROR_CONTEXT)?;
         if Instant::now() >= deadline {
-            return Err(Error::Transient(format!("{DOING}: no answer")));
+            return Err(Error::Transient(format!("{ERROR_CONTEXT}: no answer")));
         }
         if count == 0 {
-            std::thread::park_timeout(PAUSE);
+            std::thread::park_timeout(POLL_INTERVAL);
         }
     }
     Ok(cuts)
 }
 
+fn probing_client(settings: &ClientSettings) -> Result<Client> {
+    let mut config = settings.observer();
+    config.set("auto.offset.reset", "earliest");
+    config.set("isolation.level", "read_uncommitted");
+    config.set("fetch.wait.max.ms", "10");
+    Client::new(&config, Context::default())
+}
+
 /// An assignment takes effect in the background, and a seek is refused until it has.
-fn seek(client: &Client, positions: &Positions, deadline: Instant) -> Result<()> {
+fn seek_once_assigned(client: &Client, positions: &Positions, deadline: Instant) -> Result<()> {
     loop {
-        let starts = positions
-            .iter()
-            .map(|(at, position)| (at, Offset::Offset(position.next), position.leader_epoch));
+        let starts = positions.iter().map(|(partition, position)| {
+            (
+                partition,
+                Offset::Offset(position.next),
+                position.leader_epoch,
+            )
+        });
         match super::seek(client, fetch_list(starts)) {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(PAUSE),
-            outcome => return outcome.or_retry(DOING),
+            Err(_) if Instant::now() < deadline => std::thread::sleep(POLL_INTERVAL),
+            outcome => return outcome.or_retry(ERROR_CONTEXT),
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Admin requests, sent through a consumer so that they need no further connection.
+//! Requests of Kafka's admin API, sent through a consumer so that they need no further connection.
+//!
+//! Each function blocks until the answer or a timeout. It gives `admin_request` two closures: one
+//! sends the request, and one copies what is needed out of the result.
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -9,40 +12,46 @@ use rdkafka::bindings::*;
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::{Queue, checked, handle, text};
+use super::{Queue, client_ptr, text, to_result};
 use crate::runtime::position::TopicIds;
 
+/// The id of the controller as the client last heard it, or -1. It does not wait.
 pub fn controller_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> i32 {
     // SAFETY: the client is live.
-    unsafe { rd_kafka_controllerid(handle(consumer), 0) }
+    unsafe { rd_kafka_controllerid(client_ptr(consumer), 0) }
 }
 
-/// Sends a request with `ask`, and shows its answer to `read`.
-fn administer<C: ConsumerContext, T>(
+/// Calls `send` with the request's options and the queue for its result, waits for the result
+/// event, and passes that to `read` unless it is an error.
+fn admin_request<C: ConsumerContext, T>(
     consumer: &BaseConsumer<C>,
     kind: rd_kafka_admin_op_t,
     timeout: Duration,
-    ask: impl FnOnce(*mut rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
+    send: impl FnOnce(*mut rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
     read: impl FnOnce(*mut rd_kafka_event_t) -> T,
 ) -> Result<T, RDKafkaErrorCode> {
-    let client = handle(consumer);
+    let client = client_ptr(consumer);
     let millis = timeout.as_millis() as i32;
     // SAFETY: the request copies its options, and the answer is read before its event is destroyed.
     unsafe {
-        let queue = Queue::own(rd_kafka_queue_new(client));
+        let queue = Queue::from_raw(rd_kafka_queue_new(client));
         let options = rd_kafka_AdminOptions_new(client, kind);
         rd_kafka_AdminOptions_set_request_timeout(options, millis, ptr::null_mut(), 0);
-        ask(options, queue.0.as_ptr());
+        send(options, queue.as_ptr());
         rd_kafka_AdminOptions_destroy(options);
-        let event = NonNull::new(rd_kafka_queue_poll(queue.0.as_ptr(), millis + 1000));
+        let event = NonNull::new(rd_kafka_queue_poll(queue.as_ptr(), millis + 1000));
         let event = event.ok_or(RDKafkaErrorCode::OperationTimedOut)?.as_ptr();
-        let answer = checked(rd_kafka_event_error(event)).map(|()| read(event));
+        let answer = match to_result(rd_kafka_event_error(event)) {
+            Ok(()) => Ok(read(event)),
+            Err(code) => Err(code),
+        };
         rd_kafka_event_destroy(event);
         answer
     }
 }
 
-/// The ids of those of `topics` that exist, as `broker` knows them. Brokers before Kafka 2.8 have none.
+/// The ids of those of `topics` that exist, as `broker` knows them. Brokers before Kafka 2.8 have
+/// none.
 pub fn topic_ids<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     broker: i32,
@@ -51,15 +60,15 @@ pub fn topic_ids<C: ConsumerContext>(
 ) -> Result<TopicIds, RDKafkaErrorCode> {
     let names: Vec<_> = topics
         .iter()
-        .filter_map(|topic| CString::new(&**topic).ok())
+        .filter_map(|topic| CString::new(topic.as_str()).ok())
         .collect();
     let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     // SAFETY: the request copies the collection, which copies the names.
-    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+    let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
         let collection =
             rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-        rd_kafka_DescribeTopics(handle(consumer), collection, options, queue);
+        rd_kafka_DescribeTopics(client_ptr(consumer), collection, options, queue);
         rd_kafka_TopicCollection_destroy(collection);
     };
     // SAFETY: the event owns `count` descriptions.
@@ -80,10 +89,11 @@ pub fn topic_ids<C: ConsumerContext>(
         ids
     };
     let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS;
-    administer(consumer, kind, timeout, ask, read)
+    admin_request(consumer, kind, timeout, send, read)
 }
 
-/// Those of the topic's settings that the broker tells.
+/// The topic's configuration. It is empty if the broker refuses to describe it; only a timeout
+/// fails.
 pub fn topic_settings<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     broker: i32,
@@ -92,11 +102,11 @@ pub fn topic_settings<C: ConsumerContext>(
 ) -> Result<HashMap<String, String>, RDKafkaErrorCode> {
     let name = topic_name(topic)?;
     // SAFETY: the request copies the resource, which copies the name.
-    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+    let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
         let kind = rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         let mut resource = rd_kafka_ConfigResource_new(kind, name.as_ptr());
-        rd_kafka_DescribeConfigs(handle(consumer), &mut resource, 1, options, queue);
+        rd_kafka_DescribeConfigs(client_ptr(consumer), &mut resource, 1, options, queue);
         rd_kafka_ConfigResource_destroy(resource);
     };
     // SAFETY: the event owns the resources and their entries, as many as each call counts.
@@ -119,64 +129,81 @@ pub fn topic_settings<C: ConsumerContext>(
         settings
     };
     let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS;
-    match administer(consumer, kind, timeout, ask, read) {
+    match admin_request(consumer, kind, timeout, send, read) {
         Err(code) if code != RDKafkaErrorCode::OperationTimedOut => Ok(HashMap::new()),
         answer => answer,
     }
 }
 
-/// It gets one partition, and the cluster's usual number of replicas.
+/// Creates a compacted topic with one partition and the cluster's default replication factor.
 pub fn create_compacted_topic<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topic: &str,
     timeout: Duration,
 ) -> Result<(), RDKafkaErrorCode> {
     let name = topic_name(topic)?;
+    const PARTITIONS: i32 = 1;
+    const DEFAULT_REPLICATION: i32 = -1;
     // SAFETY: these arguments are valid, so the new topic is not null. The request copies it.
-    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
-        let mut new = rd_kafka_NewTopic_new(name.as_ptr(), 1, -1, ptr::null_mut(), 0);
+    let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        let mut new = rd_kafka_NewTopic_new(
+            name.as_ptr(),
+            PARTITIONS,
+            DEFAULT_REPLICATION,
+            ptr::null_mut(),
+            0,
+        );
         rd_kafka_NewTopic_set_config(new, c"cleanup.policy".as_ptr(), c"compact".as_ptr());
-        rd_kafka_CreateTopics(handle(consumer), &mut new, 1, options, queue);
+        rd_kafka_CreateTopics(client_ptr(consumer), &mut new, 1, options, queue);
         rd_kafka_NewTopic_destroy(new);
     };
     // SAFETY: the event owns `count` results.
     let read = |event: *mut rd_kafka_event_t| unsafe {
         let mut count = 0;
-        let results = rd_kafka_CreateTopics_result_topics(
-            rd_kafka_event_CreateTopics_result(event),
-            &mut count,
-        );
-        (0..count).try_for_each(|index| checked(rd_kafka_topic_result_error(*results.add(index))))
+        let result = rd_kafka_event_CreateTopics_result(event);
+        let topics = rd_kafka_CreateTopics_result_topics(result, &mut count);
+        for index in 0..count {
+            to_result(rd_kafka_topic_result_error(*topics.add(index)))?;
+        }
+        Ok(())
     };
     let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
-    administer(consumer, kind, timeout, ask, read)?
+    admin_request(consumer, kind, timeout, send, read)?
 }
 
 pub struct GroupMember {
     pub client_id: String,
     pub host: String,
-    /// Those of which it holds a partition.
+    /// The topics of the partitions that are assigned to it.
     pub topics: Vec<String>,
 }
 
-/// After a timeout the request is still under way, so the caller must drop the client.
+/// Describes a consumer group. After a timeout the request is still under way, so the caller must
+/// drop the client.
 pub fn group_members<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     group: &str,
     timeout: Duration,
 ) -> Result<Vec<GroupMember>, RDKafkaErrorCode> {
     let name = CString::new(group).map_err(|_| RDKafkaErrorCode::InvalidGroupId)?;
-    // librdkafka aborts the process if it finds the coordinator after a request for it has timed out.
+    // librdkafka aborts the process if it finds the coordinator after the request has timed out. So
+    // the request gets the longest timeout there is, and only our wait ends after `timeout`.
     const LONGEST_TIMEOUT_MILLIS: i32 = 3_600_000;
     // SAFETY: the request copies the name.
-    let ask = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+    let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         rd_kafka_AdminOptions_set_request_timeout(
             options,
             LONGEST_TIMEOUT_MILLIS,
             ptr::null_mut(),
             0,
         );
-        rd_kafka_DescribeConsumerGroups(handle(consumer), &mut name.as_ptr(), 1, options, queue);
+        rd_kafka_DescribeConsumerGroups(
+            client_ptr(consumer),
+            &mut name.as_ptr(),
+            1,
+            options,
+            queue,
+        );
     };
     // SAFETY: the event owns `count` groups, and each of those its members.
     let read = |event: *mut rd_kafka_event_t| unsafe {
@@ -185,20 +212,18 @@ pub fn group_members<C: ConsumerContext>(
         let result = rd_kafka_event_DescribeConsumerGroups_result(event);
         let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
         for group in (0..count).map(|index| *groups.add(index)) {
-            // The code of no error at all is that of success.
-            checked(rd_kafka_error_code(
-                rd_kafka_ConsumerGroupDescription_error(group),
-            ))?;
+            // With no error the pointer is null, for which `rd_kafka_error_code` returns success.
+            let error = rd_kafka_ConsumerGroupDescription_error(group);
+            to_result(rd_kafka_error_code(error))?;
             for index in 0..rd_kafka_ConsumerGroupDescription_member_count(group) {
-                members.push(read_member(rd_kafka_ConsumerGroupDescription_member(
-                    group, index,
-                )));
+                let member = rd_kafka_ConsumerGroupDescription_member(group, index);
+                members.push(read_member(member));
             }
         }
         Ok(members)
     };
     let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
-    administer(consumer, kind, timeout, ask, read)?
+    admin_request(consumer, kind, timeout, send, read)?
 }
 
 /// # Safety
@@ -224,6 +249,8 @@ unsafe fn read_member(member: *const rd_kafka_MemberDescription_t) -> GroupMembe
 }
 
 fn topic_name(topic: &str) -> Result<CString, RDKafkaErrorCode> {
-    let name = CString::new(topic).ok().filter(|name| !name.is_empty());
-    name.ok_or(RDKafkaErrorCode::InvalidTopic)
+    match CString::new(topic) {
+        Ok(name) if !name.is_empty() => Ok(name),
+        _ => Err(RDKafkaErrorCode::InvalidTopic),
+    }
 }

@@ -1,4 +1,6 @@
-//! A fetched message, read without the copies and the panics of the crate's accessors.
+//! A view of a fetched message that reads librdkafka's struct directly.
+//!
+//! The accessors of the `rdkafka` crate copy some fields, and panic at text that is not UTF-8.
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -8,10 +10,10 @@ use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::BorrowedMessage;
 
-use super::{bytes, checked, text};
+use super::{bytes, text, to_result};
 use crate::runtime::position::Partition;
 
-/// A fetched message, or a notice about a partition. It is live for `'m`.
+/// A fetched message, or an error or end-of-partition event in its place. It is live for `'m`.
 pub struct Message<'m>(*mut rd_kafka_message_t, PhantomData<&'m ()>);
 
 impl<'m> From<&'m BorrowedMessage<'_>> for Message<'m> {
@@ -36,10 +38,11 @@ impl Message<'_> {
 
     #[inline]
     pub fn error(&self) -> Option<RDKafkaErrorCode> {
-        checked(self.fields().err).err()
+        to_result(self.fields().err).err()
     }
 
-    /// Equal within one batch for messages of one partition, and cheaper than its name.
+    /// Identifies the partition by the address of its topic and its index, which is cheaper to
+    /// compare than a name. Keys can be compared only within one batch.
     #[inline]
     pub fn partition_key(&self) -> (usize, i32) {
         (self.fields().rkt.addr(), self.fields().partition)
@@ -57,7 +60,7 @@ impl Message<'_> {
         self.fields().offset
     }
 
-    /// That of the leader which wrote the message, or -1.
+    /// The epoch of the leader that wrote the message, or -1 if it is not known.
     #[inline]
     pub fn leader_epoch(&self) -> i32 {
         // SAFETY: the message is live.
@@ -85,27 +88,27 @@ impl Message<'_> {
     /// Unix milliseconds, or -1.
     #[inline]
     pub fn timestamp(&self) -> i64 {
-        // SAFETY: the message is live, and the type may be left unasked.
+        // SAFETY: the message is live, and the pointer for the timestamp's type may be null.
         unsafe { rd_kafka_message_timestamp(self.0, ptr::null_mut()) }
     }
 
-    /// Shows `each` the name and the value of every header. A name need not be UTF-8.
+    /// Calls `visit` with the name and the value of each header. A name need not be UTF-8.
     #[inline]
-    pub fn headers(&self, mut each: impl FnMut(&[u8], Option<&[u8]>)) {
+    pub fn headers(&self, mut visit: impl FnMut(&[u8], Option<&[u8]>)) {
         let mut headers = ptr::null_mut();
         // SAFETY: the message is live.
-        if checked(unsafe { rd_kafka_message_headers(self.0, &mut headers) }).is_err() {
+        if to_result(unsafe { rd_kafka_message_headers(self.0, &mut headers) }).is_err() {
             return;
         }
         let mut name = ptr::null();
         let mut value = ptr::null();
         let mut len = 0;
-        // SAFETY: the headers belong to the message, and a call with an index below their count fills its
-        // out-pointers.
+        // SAFETY: the headers belong to the message, and a call with an index below their count
+        // fills its out-pointers.
         unsafe {
             for index in 0..rd_kafka_header_cnt(headers) {
                 rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut len);
-                each(CStr::from_ptr(name).to_bytes(), bytes(value, len));
+                visit(CStr::from_ptr(name).to_bytes(), bytes(value, len));
             }
         }
     }

@@ -1,4 +1,8 @@
-//! The parts of librdkafka that the `rdkafka` crate does not wrap, or wraps too slowly.
+//! Safe wrappers for the parts of librdkafka that the `rdkafka` crate does not wrap, or wraps too
+//! slowly.
+//!
+//! All of the engine's calls into librdkafka's C API are in this module. In its safety comments,
+//! *live* means that librdkafka has not destroyed the object.
 #![allow(unsafe_code)]
 
 mod admin;
@@ -21,11 +25,11 @@ pub use self::admin::{
 pub use self::inbox::Inbox;
 pub use self::message::Message;
 
-fn handle<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {
+fn client_ptr<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {
     consumer.client().native_ptr()
 }
 
-fn checked(error: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
+fn to_result(error: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
     if error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
         Ok(())
     } else {
@@ -36,71 +40,85 @@ fn checked(error: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
 /// # Safety
 /// `start` must be null, or point to `len` bytes that live for `'a`.
 unsafe fn bytes<'a>(start: *const c_void, len: usize) -> Option<&'a [u8]> {
-    // SAFETY: the caller's promise.
-    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
+    if start.is_null() {
+        return None;
+    }
+    // SAFETY: it is not null, so the caller guarantees `len` bytes.
+    Some(unsafe { std::slice::from_raw_parts(start.cast(), len) })
 }
 
 /// # Safety
 /// `text` must be a C string that lives for `'a`.
 unsafe fn text<'a>(text: *const c_char) -> std::borrow::Cow<'a, str> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees a C string.
     unsafe { CStr::from_ptr(text) }.to_string_lossy()
 }
 
-/// A reference to one of a client's queues, which must go before the client does.
+/// A counted reference to one of a client's queues. It must be dropped before the client is.
 struct Queue<'c>(NonNull<rd_kafka_queue_t>, PhantomData<&'c ()>);
 
 impl Queue<'_> {
-    fn own(queue: *mut rd_kafka_queue_t) -> Self {
+    /// Takes over the reference that librdkafka has returned.
+    fn from_raw(queue: *mut rd_kafka_queue_t) -> Self {
         Self(
             NonNull::new(queue).expect("a consumer with a group has its queues"),
             PhantomData,
         )
+    }
+
+    #[inline]
+    fn as_ptr(&self) -> *mut rd_kafka_queue_t {
+        self.0.as_ptr()
     }
 }
 
 impl Drop for Queue<'_> {
     fn drop(&mut self) {
         // SAFETY: this is our one reference to the queue.
-        unsafe { rd_kafka_queue_destroy(self.0.as_ptr()) }
+        unsafe { rd_kafka_queue_destroy(self.as_ptr()) }
     }
 }
 
 /// The metadata of each committed offset. The crate's own accessor panics on what is not UTF-8.
 pub fn offset_metadata(list: &TopicPartitionList) -> Vec<String> {
-    // SAFETY: the list holds `count` elements, each of which owns its metadata.
-    let metadata = |index| unsafe {
-        let element = &*(*list.ptr()).elems.add(index);
-        String::from_utf8_lossy(bytes(element.metadata, element.metadata_size).unwrap_or_default())
-            .into_owned()
-    };
-    (0..list.count()).map(metadata).collect()
+    let mut texts = Vec::with_capacity(list.count());
+    for index in 0..list.count() {
+        // SAFETY: the list holds `count` elements, each of which owns its metadata.
+        let metadata = unsafe {
+            let element = &*(*list.ptr()).elems.add(index);
+            bytes(element.metadata, element.metadata_size)
+        };
+        texts.push(String::from_utf8_lossy(metadata.unwrap_or_default()).into_owned());
+    }
+    texts
 }
 
 /// The leader epoch of each element, where it has one.
 pub fn leader_epochs(list: &TopicPartitionList) -> Vec<Option<i32>> {
-    // SAFETY: the list holds `count` elements.
-    let epoch = |index| unsafe {
-        rd_kafka_topic_partition_get_leader_epoch((*list.ptr()).elems.add(index))
-    };
-    (0..list.count())
-        .map(|index| Some(epoch(index)).filter(|&epoch| epoch >= 0))
-        .collect()
+    let mut epochs = Vec::with_capacity(list.count());
+    for index in 0..list.count() {
+        // SAFETY: the list holds `count` elements.
+        let epoch = unsafe {
+            let element = (*list.ptr()).elems.add(index);
+            rd_kafka_topic_partition_get_leader_epoch(element)
+        };
+        epochs.push(if epoch >= 0 { Some(epoch) } else { None });
+    }
+    epochs
 }
 
 pub fn set_leader_epochs(list: &mut TopicPartitionList, epochs: impl Iterator<Item = Option<i32>>) {
     for (index, epoch) in (0..list.count()).zip(epochs) {
         // SAFETY: the list holds `count` elements, and nobody else has it.
         unsafe {
-            rd_kafka_topic_partition_set_leader_epoch(
-                (*list.ptr()).elems.add(index),
-                epoch.unwrap_or(-1),
-            )
-        };
+            let element = (*list.ptr()).elems.add(index);
+            rd_kafka_topic_partition_set_leader_epoch(element, epoch.unwrap_or(-1));
+        }
     }
 }
 
-/// Points the Kerberos library to its tickets. Call it before the process has a second thread.
+/// Sets an environment variable, which is how the Kerberos library is told where its tickets are.
+/// Call it only before the process has a second thread.
 pub(super) fn set_environment(name: &str, value: &str) {
     // SAFETY: no other thread exists that could read the environment.
     unsafe { std::env::set_var(name, value) };
