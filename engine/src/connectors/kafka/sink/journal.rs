@@ -1,6 +1,8 @@
-//! The replay's journal: a compacted topic, written in the transactions that hold the replayed messages.
+//! The Kafka sink's replay journal, which lists the rejects that `geosluice replay` has delivered,
+//! so that a second replay does not deliver them again.
 //!
-//! A message's key is an entry, and its value is the version of this format.
+//! It is a compacted topic, written in the same transactions as the replayed messages. A message's
+//! key is one entry, and its value is the version of this format.
 
 use rdkafka::producer::BaseRecord;
 
@@ -10,49 +12,54 @@ use crate::support::retry::retry_through_failover;
 
 const VERSION: &[u8] = b"1";
 
-/// `destination` is the sink's topic, which outlasts a feed's name, or the group where rules choose the topics.
+/// The name of the journal's topic.
+///
+/// `destination` is the sink's topic, which stays the same if the feed is renamed. Where rules
+/// choose the topics, it is the consumer group.
 pub fn topic_of(destination: &str) -> String {
-    let legal = |c: char| {
-        if c.is_ascii_alphanumeric() || "._-".contains(c) {
-            c
-        } else {
-            '_'
-        }
-    };
-    let stem: String = destination.chars().map(legal).take(230).collect();
-    format!("geosluice-replayed-{stem}")
+    /// With the prefix, this makes Kafka's limit of 249.
+    const CHARACTERS_MAX: usize = 230;
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let shortened: String = destination.chars().take(CHARACTERS_MAX).collect();
+    let suffix = shortened.replace(|c| !is_legal(c), "_");
+    format!("geosluice-replayed-{suffix}")
 }
 
-/// Makes the topic if it is missing.
+/// Reads all entries, and first creates the topic if it is missing.
 pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
-    let mut entries = Vec::new();
-    let outcome = retry_through_failover(|| prepare(cluster, topic)).and_then(|()| {
-        read_topic(cluster, topic, |message| {
-            if message.value() != VERSION {
-                return Err(Error::Config(format!(
-                    "a later release, or another program, wrote to the topic `{topic}`"
-                )));
-            }
-            entries.push(String::from_utf8_lossy(message.key().unwrap_or_default()).into_owned());
-            Ok(false)
-        })
-    });
-    match outcome {
-        Ok(()) => Ok(entries),
+    match read_entries(cluster, topic) {
         Err(Error::Failed(why)) => Err(Error::Failed(format!(
             "{why}. A replay notes what it has sent in the topic `{topic}`: have that made with cleanup.policy=compact, \
              and ask for Read and Write on it, or keep the journal in the state folder with --set sink.transactions=false"
         ))),
-        Err(error) => Err(error),
+        other => other,
     }
 }
 
+fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
+    retry_through_failover(|| prepare(cluster, topic))?;
+    let mut entries = Vec::new();
+    read_topic(cluster, topic, |message| {
+        if message.value() != VERSION {
+            return Err(Error::Config(format!(
+                "a later release, or another program, wrote to the topic `{topic}`"
+            )));
+        }
+        let key = message.key().unwrap_or_default();
+        entries.push(String::from_utf8_lossy(key).into_owned());
+        Ok(false)
+    })?;
+    Ok(entries)
+}
+
+/// Creates the topic, and checks that no transaction is open on it. An open one, from another
+/// feed's replay, would hide all entries after its first message.
 fn prepare(cluster: &Cluster, topic: &str) -> Result<()> {
     cluster.create_compacted_topic(topic)?;
-    // An open transaction of another feed's replay would hide the entries that follow its first.
     for partition in cluster.partitions(&[topic.to_owned()])? {
-        let end = cluster.log_end(&partition)?;
-        if cluster.latest(std::slice::from_ref(&partition))?[&partition] < end {
+        let high_watermark = cluster.log_end(&partition)?;
+        let last_stable_offsets = cluster.latest(std::slice::from_ref(&partition))?;
+        if last_stable_offsets[&partition] < high_watermark {
             return Err(Error::Transient(format!(
                 "another replay is writing to the topic `{topic}`"
             )));
@@ -61,6 +68,7 @@ fn prepare(cluster: &Cluster, topic: &str) -> Result<()> {
     Ok(())
 }
 
+/// Sends the entries as part of the producer's open transaction.
 pub fn append(producer: &Producer, topic: &str, entries: &[String]) -> Result<()> {
     for entry in entries {
         producer.send(BaseRecord::to(topic).key(entry.as_bytes()).payload(VERSION))?;
