@@ -1,4 +1,7 @@
-//! What the sinks that store tables share: their columns may only be added to, and each has one reference.
+//! Two rules that the sinks which store tables, PostGIS and GeoParquet, have in common.
+//!
+//! A stored table may gain columns, but never lose or change one. And all geometries of a column
+//! are in that column's spatial reference.
 
 use geosluice_parse::geometry::{Reference, wkb};
 use geosluice_parse::{Cause, Fault};
@@ -6,58 +9,91 @@ use geosluice_parse::{Cause, Fault};
 /// Each column's name, and its type in words.
 pub type Columns = Vec<(String, String)>;
 
-/// Stands before the reference in the type of a geometry column.
+/// The type of a geometry column is this text, followed by its spatial reference.
 pub const GEOMETRY_IN: &str = "geometry in ";
 
-/// The columns to add to those `stored`, or else the difference that cannot be taken.
+/// The columns of `wanted` that `stored` lacks. It fails if a stored column is not wanted, or is
+/// wanted with another type.
 pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> {
-    let kind = |columns: &Columns, name: &String| {
-        columns
-            .iter()
-            .find(|(other, _)| other == name)
-            .map(|(_, kind)| kind.clone())
-    };
-    let difference = |(name, old): &(String, String)| match kind(wanted, name) {
-        None => Some(format!(
-            "`{name}` is stored, but the feed has no such column"
-        )),
-        Some(new) if is_same_type(old, &new) => None,
-        Some(new) => Some(format!(
-            "`{name}` is stored as {old}, but the feed has {new}"
-        )),
-    };
-    match stored
-        .iter()
-        .filter_map(difference)
-        .collect::<Vec<_>>()
-        .join("; ")
-    {
-        none if none.is_empty() => Ok(wanted
-            .iter()
-            .filter(|(name, _)| kind(stored, name).is_none())
-            .cloned()
-            .collect()),
-        differences => Err(format!(
-            "{differences}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
-        )),
-    }
-}
-
-/// A reference's name can change with PROJ's database, as when a WKT is found to have a code.
-fn is_same_type(stored: &str, wanted: &str) -> bool {
-    let reference = |kind: &str| Reference::parse(kind.strip_prefix(GEOMETRY_IN)?).ok();
-    stored == wanted || reference(stored).is_some_and(|stored| Some(stored) == reference(wanted))
-}
-
-#[inline]
-pub fn check_reference(value: &[u8], column: Reference, name: &str) -> Result<(), Fault> {
-    match wkb::reference(value) {
-        own if own == column => Ok(()),
-        own => {
-            let reason = format!(
-                "the geometry is in {own:.60}, and its column in {column:.60}; set geometry.transform_to"
-            );
-            Err(Fault::new(Cause::Sink, reason).in_field(name))
+    let mut conflicts = Vec::new();
+    for (name, stored_type) in stored {
+        match type_of(wanted, name) {
+            None => conflicts.push(format!(
+                "`{name}` is stored, but the feed has no such column"
+            )),
+            Some(wanted_type) if is_same_type(stored_type, wanted_type) => {}
+            Some(wanted_type) => conflicts.push(format!(
+                "`{name}` is stored as {stored_type}, but the feed has {wanted_type}"
+            )),
         }
+    }
+    if !conflicts.is_empty() {
+        let conflicts = conflicts.join("; ");
+        return Err(format!(
+            "{conflicts}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
+        ));
+    }
+    let mut added = wanted.clone();
+    added.retain(|(name, _)| type_of(stored, name).is_none());
+    Ok(added)
+}
+
+fn type_of<'a>(columns: &'a Columns, name: &str) -> Option<&'a str> {
+    let (_, kind) = columns.iter().find(|(other, _)| other == name)?;
+    Some(kind)
+}
+
+/// Geometry types are compared by their parsed references, since the name of one can change with
+/// PROJ's database, as when a WKT turns out to have an EPSG code.
+fn is_same_type(stored: &str, wanted: &str) -> bool {
+    if stored == wanted {
+        return true;
+    }
+    let Some(stored_reference) = reference_in(stored) else {
+        return false;
+    };
+    reference_in(wanted) == Some(stored_reference)
+}
+
+fn reference_in(kind: &str) -> Option<Reference> {
+    Reference::parse(kind.strip_prefix(GEOMETRY_IN)?).ok()
+}
+
+/// Rejects a geometry `value` that is not in the reference of its column, which is called `name`.
+#[inline]
+pub fn check_reference(value: &[u8], expected: Reference, name: &str) -> Result<(), Fault> {
+    let actual = wkb::reference(value);
+    if actual != expected {
+        let reason = format!(
+            "the geometry is in {actual:.60}, and its column in {expected:.60}; set geometry.transform_to"
+        );
+        return Err(Fault::new(Cause::Sink, reason).in_field(name));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn columns(list: &[(&str, &str)]) -> Columns {
+        list.iter()
+            .map(|&(name, kind)| (name.to_owned(), kind.to_owned()))
+            .collect()
+    }
+
+    #[test]
+    fn a_column_may_be_added_in_any_place() {
+        let stored = columns(&[("a", "long")]);
+        let wanted = columns(&[("b", "string"), ("a", "long")]);
+        assert_eq!(additions(&stored, &wanted), Ok(columns(&[("b", "string")])));
+    }
+
+    #[test]
+    fn every_changed_or_dropped_column_is_named() {
+        let stored = columns(&[("a", "long"), ("b", "string")]);
+        let error = additions(&stored, &columns(&[("a", "double")])).unwrap_err();
+        assert!(error.contains("`a` is stored as long, but the feed has double"));
+        assert!(error.contains("`b` is stored, but the feed has no such column"));
     }
 }

@@ -1,7 +1,19 @@
-//! The folder's commit log. Each entry holds the whole state, and is linked to the next number without replacing.
+//! The commit log of a GeoParquet folder, which commits a data file and the source's offsets
+//! together.
 //!
-//! A file comes into view before the next entry is linked, so only the newest entry's can still be staged. Entries are
-//! never deleted: a frozen writer could take a number that had become free.
+//! ```text
+//! part-000000000001-<id>.parquet      a committed file
+//! _geosluice/log/000000000001.json    the entry that committed it
+//! _geosluice/staged/<id>              a file that is being written, or is not yet published
+//! ```
+//!
+//! A writer commits by creating the entry with the next number, which fails if another writer has
+//! taken that number. It then *publishes* its file, by renaming it from `staged` into the folder.
+//!
+//! - Each entry holds the columns and all offsets, so the newest is enough to resume from.
+//! - A writer publishes the newest entry's file before it adds an entry. So of the committed files,
+//!   only the newest can still be staged.
+//! - Entries are never deleted, since a stalled writer could take a number that had become free.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -16,10 +28,13 @@ use crate::runtime::position::{Partition, Position, Positions};
 use crate::support::durable;
 
 const VERSION: u32 = 2;
+/// A writer locks its staged file a moment after it has created it, so a younger one may be in use.
+const ABANDONED_AGE_MIN: Duration = Duration::from_secs(5);
 
 /// By feed, topic and partition.
 type ByFeed<T> = BTreeMap<String, BTreeMap<String, BTreeMap<i32, T>>>;
 
+/// One commit, as it is stored in JSON.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
     version: u32,
@@ -30,7 +45,8 @@ pub struct Entry {
     /// What this commit adds to the replay journal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replayed: Vec<String>,
-    /// The number of the last earlier entry that added to it, so that reading the journal need not open every entry.
+    /// The number of the last earlier entry that added to it, so that reading the journal need not
+    /// open every entry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     earlier_replay: Option<u64>,
 }
@@ -57,21 +73,21 @@ impl StoredPosition {
 }
 
 impl Entry {
-    /// By the name of their feed.
+    /// The positions of each feed that writes to the folder, by the feed's name.
     pub fn positions(&self) -> BTreeMap<String, Positions> {
         let mut feeds = BTreeMap::<_, Positions>::new();
         for (feed, topics) in &self.positions {
             let positions = feeds.entry(feed.clone()).or_default();
             for (topic, partitions) in topics {
                 for (&index, stored) in partitions {
-                    positions.insert(Partition::new(&**topic, index), stored.position());
+                    positions.insert(Partition::new(topic.as_str(), index), stored.position());
                 }
             }
         }
         feeds
     }
 
-    /// Returns the offset that was there.
+    /// Returns the partition's previous offset, if it had one.
     pub fn set_position(
         &mut self,
         feed: &str,
@@ -93,13 +109,14 @@ fn damaged(what: impl std::fmt::Display) -> io::Error {
     )
 }
 
-/// The numbers in those names of a folder that are `prefix`, twelve digits and more, and end in `suffix`.
+/// The numbers of the files in `folder` whose names start with `prefix` and twelve digits, and end
+/// in `suffix`. A folder that does not exist has none.
 fn numbers_in(folder: &Path, prefix: &str, suffix: &str) -> io::Result<BTreeSet<u64>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
         other => other?,
     };
-    let number_in = |name: &str| {
+    let number_in = |name: &str| -> Option<u64> {
         name.strip_prefix(prefix)?
             .strip_suffix(suffix)?
             .get(..12)?
@@ -108,16 +125,20 @@ fn numbers_in(folder: &Path, prefix: &str, suffix: &str) -> io::Result<BTreeSet<
     };
     let mut numbers = BTreeSet::new();
     for entry in entries {
-        numbers.extend(entry?.file_name().to_str().and_then(number_in) as Option<u64>);
+        let name = entry?.file_name();
+        if let Some(number) = name.to_str().and_then(number_in) {
+            numbers.insert(number);
+        }
     }
     Ok(numbers)
 }
 
+/// One writer's view of the log. It falls behind when others commit, until `catch_up` is called.
 #[derive(Clone)]
 pub struct Log {
     pub folder: PathBuf,
-    /// The newest entry that this writer knows. The first is 1.
-    number: u64,
+    /// The number of `newest`. The first entry is 1, so it is 0 before any is known.
+    newest_number: u64,
     pub newest: Entry,
 }
 
@@ -125,65 +146,61 @@ impl Log {
     pub fn new(folder: PathBuf) -> Self {
         Self {
             folder,
-            number: 0,
+            newest_number: 0,
             newest: Entry::default(),
         }
     }
 
-    /// Readers of a folder pass over names that start with an underscore.
-    fn own(&self, part: &str) -> PathBuf {
-        self.folder.join("_geosluice").join(part)
+    /// Parquet readers skip names that start with an underscore.
+    fn internal_path(&self, name: &str) -> PathBuf {
+        self.folder.join("_geosluice").join(name)
     }
 
     fn entry_path(&self, number: u64) -> PathBuf {
-        self.own("log").join(format!("{number:012}.json"))
+        self.internal_path("log").join(format!("{number:012}.json"))
     }
 
     pub fn staged_path(&self, id: &str) -> PathBuf {
-        self.own("staged").join(id)
+        self.internal_path("staged").join(id)
     }
 
     pub fn make_folders(&self) -> io::Result<()> {
-        ["log", "staged"]
-            .into_iter()
-            .try_for_each(|part| fs::create_dir_all(self.own(part)))?;
-        [
-            &self.own(""),
-            &self.folder,
-            durable::folder_of(&self.folder),
-        ]
-        .into_iter()
-        .try_for_each(durable::sync_folder)
+        fs::create_dir_all(self.internal_path("log"))?;
+        fs::create_dir_all(self.internal_path("staged"))?;
+        durable::sync_folder(&self.internal_path(""))?;
+        durable::sync_folder(&self.folder)?;
+        durable::sync_folder(durable::folder_of(&self.folder))
     }
 
     /// A random text that is made once for the folder, and so is the same wherever that is mounted.
     pub fn folder_id(&self) -> io::Result<String> {
-        let path = self.own("id");
+        let path = self.internal_path("id");
         if !path.try_exists()? {
-            match durable::create(
-                &path,
-                crate::support::text::uuid(fastrand::u128(..)).as_bytes(),
-            ) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                _ => {}
+            let id = crate::support::text::uuid(fastrand::u128(..));
+            // If another writer is quicker, its id counts.
+            if let Err(error) = durable::create(&path, id.as_bytes())
+                && error.kind() != ErrorKind::AlreadyExists
+            {
+                return Err(error);
             }
         }
         fs::read_to_string(path)
     }
 
-    /// Catches up, and fails if an entry is missing. A writer would take its number, and start from an old state.
+    /// Checks that no entry is missing, and then catches up. With a gap in the log, a writer would
+    /// take the missing number and resume from old offsets.
     pub fn verify(&mut self) -> io::Result<()> {
         let last_file = numbers_in(&self.folder, "part-", ".parquet")?.pop_last();
-        let listed = numbers_in(&self.own("log"), "", ".json")?;
+        let listed = numbers_in(&self.internal_path("log"), "", ".json")?;
         let last = listed.last().copied().max(last_file).unwrap_or(0);
         for number in (1..=last).filter(|number| !listed.contains(number)) {
-            // A listing may miss an entry that is linked while it is made.
-            self.require(number)?;
+            // A listing may miss an entry that is created meanwhile, so look once more.
+            self.require_entry(number)?;
         }
         self.catch_up()
     }
 
-    fn require(&self, number: u64) -> io::Result<()> {
+    fn require_entry(&self, number: u64) -> io::Result<()> {
         let path = self.entry_path(number);
         if !path.try_exists()? {
             return Err(damaged(format_args!("{} is missing", path.display())));
@@ -191,11 +208,22 @@ impl Log {
         Ok(())
     }
 
+    /// Reads the newest entry, if other writers have added any.
     pub fn catch_up(&mut self) -> io::Result<()> {
-        if self.number > 0 {
-            self.require(self.number)?;
+        if self.newest_number > 0 {
+            self.require_entry(self.newest_number)?;
         }
-        let mut number = self.number;
+        let number = self.find_last_number()?;
+        if number > self.newest_number {
+            self.newest = self.read(number)?;
+            self.newest_number = number;
+        }
+        Ok(())
+    }
+
+    /// The numbers have no gaps, so a galloping search finds the last without listing the folder.
+    fn find_last_number(&self) -> io::Result<u64> {
+        let mut number = self.newest_number;
         let mut step = 1;
         while step > 0 {
             if self.entry_path(number + step).try_exists()? {
@@ -205,11 +233,7 @@ impl Log {
                 step /= 2;
             }
         }
-        if number > self.number {
-            self.newest = self.read(number)?;
-            self.number = number;
-        }
-        Ok(())
+        Ok(number)
     }
 
     fn read(&self, number: u64) -> io::Result<Entry> {
@@ -225,10 +249,9 @@ impl Log {
             ));
         }
         let entry = Entry::deserialize(json).map_err(|error| unreadable(&error))?;
-        if entry
-            .file
-            .as_ref()
-            .is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        // The id becomes part of a path, so it must not be able to lead out of the folder.
+        if let Some(id) = &entry.file
+            && !id.bytes().all(|byte| byte.is_ascii_hexdigit())
         {
             return Err(unreadable(&"the id of its file is not hexadecimal"));
         }
@@ -240,37 +263,37 @@ impl Log {
         if self.newest.replayed.is_empty() {
             self.newest.earlier_replay
         } else {
-            Some(self.number)
+            Some(self.newest_number)
         }
     }
 
+    /// Collects the replay journal, which lists the rejects that `geosluice replay` has delivered.
     pub fn replay_journal(&self) -> io::Result<Vec<String>> {
         let mut journal = Vec::new();
         let mut next = self.last_replay();
         while let Some(number) = next {
             let entry = self.read(number)?;
             journal.extend(entry.replayed);
+            // Only going backwards keeps a damaged log from making this loop endless.
             next = entry.earlier_replay.filter(|&earlier| earlier < number);
         }
         Ok(journal)
     }
 
-    /// Brings the newest entry's file into view, unless its writer has.
+    /// Moves the newest entry's file from `staged` into the folder, unless that has been done.
     pub fn publish(&self) -> io::Result<()> {
         let Some(id) = &self.newest.file else {
             return Ok(());
         };
-        match fs::rename(
-            self.staged_path(id),
-            self.folder
-                .join(format!("part-{:012}-{id}.parquet", self.number)),
-        ) {
+        let name = format!("part-{:012}-{id}.parquet", self.newest_number);
+        match fs::rename(self.staged_path(id), self.folder.join(name)) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => durable::sync_folder(&self.folder),
         }
     }
 
-    /// Returns false if another writer has taken the number.
+    /// Commits `entry` and publishes its file. Returns false if another writer has taken the next
+    /// number.
     pub fn append(&mut self, entry: Entry) -> io::Result<bool> {
         self.publish()?;
         let entry = Entry {
@@ -278,50 +301,82 @@ impl Log {
             earlier_replay: self.last_replay(),
             ..entry
         };
-        match durable::create(
-            &self.entry_path(self.number + 1),
-            &serde_json::to_vec(&entry)?,
-        ) {
+        let number = self.newest_number + 1;
+        let json = serde_json::to_vec(&entry)?;
+        match durable::create(&self.entry_path(number), &json) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
             other => other?,
         }
-        (self.number, self.newest) = (self.number + 1, entry);
-        self.publish().map(|()| true)
+        self.newest_number = number;
+        self.newest = entry;
+        self.publish()?;
+        Ok(true)
     }
 
-    /// Deletes a staged file that nobody writes, unless it has been committed.
+    /// Deletes a staged file that nobody writes any more, or publishes it if it was committed.
     pub fn discard(&mut self, staged: &Path) -> io::Result<()> {
         self.catch_up()?;
-        match self
-            .newest
-            .file
-            .as_ref()
-            .is_some_and(|id| self.staged_path(id) == staged)
+        if let Some(committed_id) = &self.newest.file
+            && self.staged_path(committed_id) == staged
         {
-            true => self.publish(),
-            false => fs::remove_file(staged),
+            return self.publish();
         }
+        fs::remove_file(staged)
     }
 
-    /// Discards what killed writers have left. A living one holds a lock, a moment after it has made its file.
+    /// Discards the staged files of writers that were killed. A running writer keeps its file
+    /// locked.
     pub fn sweep(&mut self) -> io::Result<()> {
-        for path in fs::read_dir(self.own("staged"))?
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        for entry in fs::read_dir(self.internal_path("staged"))?.flatten() {
+            let path = entry.path();
             let Ok(file) = File::options().write(true).open(&path) else {
                 continue;
             };
-            let is_old = file
-                .metadata()?
-                .modified()?
+            let modified_at = file.metadata()?.modified()?;
+            let is_old = modified_at
                 .elapsed()
-                .is_ok_and(|age| age > Duration::from_secs(5));
+                .is_ok_and(|age| age > ABANDONED_AGE_MIN);
             if is_old && file.try_lock().is_ok() {
-                // Another writer may be quicker.
+                // Another writer may discard it first.
                 let _ = self.discard(&path);
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn empty_log(folder: &tempfile::TempDir) -> Log {
+        let log = Log::new(folder.path().to_owned());
+        log.make_folders().unwrap();
+        log
+    }
+
+    #[test]
+    fn a_writer_that_is_behind_must_catch_up_before_it_commits() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut ahead = empty_log(&folder);
+        let mut behind = ahead.clone();
+        for _ in 0..5 {
+            assert!(ahead.append(Entry::default()).unwrap());
+        }
+        assert!(!behind.append(Entry::default()).unwrap());
+
+        behind.catch_up().unwrap();
+        assert_eq!(behind.newest_number, 5);
+        assert!(behind.append(Entry::default()).unwrap());
+    }
+
+    #[test]
+    fn a_gap_in_the_log_is_reported() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = empty_log(&folder);
+        log.append(Entry::default()).unwrap();
+        log.append(Entry::default()).unwrap();
+        fs::remove_file(log.entry_path(1)).unwrap();
+        assert_eq!(log.verify().unwrap_err().kind(), ErrorKind::InvalidData);
     }
 }
