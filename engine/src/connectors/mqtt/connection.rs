@@ -1,7 +1,15 @@
-//! One connection to the broker, from its CONNACK to its end.
+//! Runs one connection to an MQTT broker, from its CONNACK to its end.
 //!
-//! It pings whether or not it reads. The broker answers a ping behind the messages that it sent
-//! before, so a ping also serves to learn that all of those have come.
+//! It puts the messages that come into the inbox, and acknowledges each only once the feed has
+//! released it. While the inbox is full it reads nothing, but still pings, so that the broker keeps
+//! the connection.
+//!
+//! Pings also serve as barriers. The broker answers a ping after the messages that it sent before,
+//! so the answer shows that all of those have come. They are numbered from 1, in the order of
+//! sending.
+//!
+//! Subscribing goes through the states of [`SubscribeState`], in their order. It starts at
+//! `Probing` only if the session is in doubt, and skips to `Subscribed` if no filter is missing.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
@@ -23,8 +31,8 @@ use crate::observe::log;
 
 pub const KEEP_ALIVE_SECONDS: u16 = 15;
 const PING_INTERVAL: Duration = Duration::from_secs(5);
-/// A stop waits only this long for a broker that says nothing.
-const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+/// While the feed is stopping, it waits only this long for a broker that says nothing.
+const DRAIN_ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 /// A broker that answers this many later pings will not answer the SUBSCRIBE.
 const SUBACK_PINGS_MAX: u64 = 4;
 /// After this many packets, pings and acknowledgements get their turn.
@@ -33,16 +41,19 @@ const READ_PACKETS_MAX: usize = 256;
 const UNSUBSCRIBE_FILTERS_MAX: usize = 8;
 const SUBSCRIBE_ID: u16 = 1;
 
-/// How far subscribing has come. Each stage lasts at most until the answer to its `ping`.
+/// How far subscribing has come. Each state lasts at most until the answer to the ping of its
+/// number.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    /// The session is in doubt. Any message proves that it has its subscriptions.
+enum SubscribeState {
+    /// The broker may have lost the session's subscriptions. Any message proves that it has not.
     Probing {
         ping: u64,
     },
+    /// SUBSCRIBE has been sent.
     AwaitingSubAck {
         ping: u64,
     },
+    /// The broker has accepted the filters, and is sending their retained messages.
     AwaitingRetained {
         ping: u64,
     },
@@ -53,13 +64,14 @@ enum Stage {
 #[derive(Clone, Copy)]
 struct Drain {
     began: Instant,
-    /// With its answer, all that the broker held at the stop has come.
+    /// Once this ping is answered, all that the broker had sent before the stop has come.
     ping: u64,
 }
 
+/// An acknowledgement that waits until the feed is done with its message.
 struct PendingAck {
     /// It is sent once the inbox has released this many messages.
-    due_at: u64,
+    due_after_released: u64,
     packet: Packet,
 }
 
@@ -69,17 +81,19 @@ pub struct Connection<'a> {
     settings: &'a Settings,
     session: &'a mut Session,
     inbox: &'a Inbox,
-    stage: Stage,
+    subscribe_state: SubscribeState,
     drain: Option<Drain>,
     has_sent_disconnect: bool,
-    /// They end with the connection, as a packet id may name another message in the next one.
+    /// Oldest first. They are dropped with the connection, as a packet id may name another message
+    /// in the next one.
     acks: VecDeque<PendingAck>,
     pings_sent: u64,
     pings_answered: u64,
     pinged_at: Instant,
     /// The broker's silence counts from here at the earliest.
     waiting_since: Instant,
-    /// They were sent again only to be sure, so their retained messages are repeats.
+    /// Filters that were subscribed to again because the session was in doubt. The retained
+    /// messages that this brings have been delivered before, and are dropped.
     repeated_filters: BTreeSet<String>,
     last_packet_id: u16,
     strays: Strays,
@@ -108,7 +122,7 @@ impl<'a> Connection<'a> {
             settings,
             session,
             inbox,
-            stage: Stage::Subscribed,
+            subscribe_state: SubscribeState::Subscribed,
             drain: None,
             has_sent_disconnect: false,
             acks: VecDeque::new(),
@@ -122,10 +136,13 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Returns `Ok` when the feed has ended the connection.
+    /// Returns `Ok` if the feed has ended the connection, and an error if it broke or the broker
+    /// refused.
     pub fn run(mut self) -> Result<()> {
         if self.session.is_in_doubt() {
-            self.stage = Stage::Probing { ping: self.ping() };
+            self.subscribe_state = SubscribeState::Probing {
+                ping: self.send_ping(),
+            };
         } else {
             self.subscribe(&self.session.missing_filters());
         }
@@ -143,7 +160,7 @@ impl<'a> Connection<'a> {
                 }
             }
             if self.pinged_at.elapsed() >= PING_INTERVAL {
-                self.ping();
+                self.send_ping();
             }
             self.socket.flush();
             match self.read() {
@@ -157,7 +174,8 @@ impl<'a> Connection<'a> {
     /// Handles the packets that have come, or waits a moment if there is nothing to do.
     fn read(&mut self) -> Result<()> {
         if !self.inbox.has_room() {
-            self.socket.wait(false, Some(self.inbox.waker()));
+            self.socket.wait(Some(self.inbox.waker()));
+            // An answer may be waiting unread, so this time does not count as the broker's silence.
             self.waiting_since = Instant::now();
             return Ok(());
         }
@@ -171,14 +189,15 @@ impl<'a> Connection<'a> {
         }
         if packets == 0 {
             self.check_silence().or_retry(self.broker)?;
-            self.socket.wait(true, Some(self.inbox.waker()));
+            self.socket.wait_for_input(Some(self.inbox.waker()));
         }
         Ok(())
     }
 
+    /// Fails if an answer is due and the broker has sent nothing for too long.
     fn check_silence(&self) -> io::Result<()> {
         let timeout = match self.drain {
-            Some(_) => LAST_ANSWER_TIMEOUT,
+            Some(_) => DRAIN_ANSWER_TIMEOUT,
             None => ANSWER_TIMEOUT,
         };
         let is_waiting = self.pings_answered < self.pings_sent || self.has_sent_disconnect;
@@ -196,7 +215,7 @@ impl<'a> Connection<'a> {
     }
 
     /// Returns the number of the ping.
-    fn ping(&mut self) -> u64 {
+    fn send_ping(&mut self) -> u64 {
         self.pinged_at = Instant::now();
         if self.pings_answered >= self.pings_sent {
             self.waiting_since = self.pinged_at;
@@ -206,25 +225,31 @@ impl<'a> Connection<'a> {
         self.pings_sent
     }
 
+    /// Sends the acknowledgements that are due now that the feed has released `released` messages
+    /// in all.
     fn acknowledge(&mut self, released: u64) {
-        let due = self.acks.partition_point(|ack| ack.due_at <= released);
+        let due = self
+            .acks
+            .partition_point(|ack| ack.due_after_released <= released);
         for ack in self.acks.drain(..due) {
             self.socket.send(&ack.packet);
         }
         self.session.handle_released(released);
     }
 
-    /// Disconnects once all that has come is acknowledged, and the broker has no more to hand over
-    /// or has had half of the time for that.
+    /// Starts the drain, or ends it with DISCONNECT. That is sent once every message taken is
+    /// acknowledged, and the broker has either answered the drain's ping or had half of the drain
+    /// timeout to do so.
     fn advance_drain(&mut self) {
         let Some(drain) = self.drain else {
             self.drain = Some(Drain {
                 began: Instant::now(),
-                ping: self.ping(),
+                ping: self.send_ping(),
             });
             return;
         };
-        let has_caught_up = self.pings_answered >= drain.ping && self.stage == Stage::Subscribed;
+        let has_caught_up =
+            self.pings_answered >= drain.ping && self.subscribe_state == SubscribeState::Subscribed;
         let is_late = drain.began.elapsed() > self.settings.drain_timeout / 2;
         let is_settled = self.acks.is_empty() && !self.session.is_settling();
         if (has_caught_up || is_late) && is_settled && !self.has_sent_disconnect {
@@ -234,25 +259,27 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Old filters go second, so that a topic which both match is never without a subscription.
+    /// Subscribes to `filters`, and then unsubscribes from those that the feed no longer has. In
+    /// this order, a topic that both match is never without a subscription.
     fn subscribe(&mut self, filters: &BTreeSet<String>) {
         if filters.is_empty() {
-            self.stage = Stage::Subscribed;
+            self.subscribe_state = SubscribeState::Subscribed;
             self.inbox.set_subscribed();
         } else {
             self.send(&subscribe_packet(filters));
             let ping = self.pings_sent + SUBACK_PINGS_MAX;
-            self.stage = Stage::AwaitingSubAck { ping };
+            self.subscribe_state = SubscribeState::AwaitingSubAck { ping };
         }
         self.unsubscribe(self.session.old_filters());
     }
 
     fn unsubscribe(&mut self, filters: BTreeSet<String>) {
-        for some in Vec::from_iter(filters).chunks(UNSUBSCRIBE_FILTERS_MAX) {
+        for chunk in Vec::from_iter(filters).chunks(UNSUBSCRIBE_FILTERS_MAX) {
+            // When the ids wrap around, they skip 0, which is illegal, and that of SUBSCRIBE.
             self.last_packet_id = self.last_packet_id.wrapping_add(1).max(SUBSCRIBE_ID + 1);
             self.send(&Packet::Unsubscribe(Unsubscribe {
                 pkid: self.last_packet_id,
-                topics: some.to_vec(),
+                topics: chunk.to_vec(),
             }));
         }
     }
@@ -278,14 +305,16 @@ impl<'a> Connection<'a> {
         }
         self.session.end_doubt();
         self.inbox.set_subscribed();
-        self.stage = Stage::AwaitingRetained { ping: self.ping() };
+        self.subscribe_state = SubscribeState::AwaitingRetained {
+            ping: self.send_ping(),
+        };
         Ok(())
     }
 
     fn handle_pingresp(&mut self) -> Result<()> {
         self.pings_answered += 1;
-        match self.stage {
-            Stage::Probing { ping } if ping <= self.pings_answered => {
+        match self.subscribe_state {
+            SubscribeState::Probing { ping } if ping <= self.pings_answered => {
                 log::warn(format_args!(
                     "{}: an attempt to connect was cut off, so a loss of the session cannot be \
                      ruled out; subscribing again",
@@ -295,15 +324,15 @@ impl<'a> Connection<'a> {
                 self.repeated_filters = &self.settings.filters - &self.session.missing_filters();
                 self.subscribe(&self.settings.filters);
             }
-            Stage::AwaitingSubAck { ping } if ping <= self.pings_answered => {
+            SubscribeState::AwaitingSubAck { ping } if ping <= self.pings_answered => {
                 return Err(Error::Transient(format!(
                     "{} does not answer the subscription",
                     self.broker
                 )));
             }
-            Stage::AwaitingRetained { ping } if ping <= self.pings_answered => {
+            SubscribeState::AwaitingRetained { ping } if ping <= self.pings_answered => {
                 self.session.handle_subscribed(self.inbox.pushed());
-                self.stage = Stage::Subscribed;
+                self.subscribe_state = SubscribeState::Subscribed;
             }
             _ => {}
         }
@@ -311,7 +340,7 @@ impl<'a> Connection<'a> {
     }
 
     fn handle_publish(&mut self, publish: &Publish) {
-        if matches!(self.stage, Stage::Probing { .. }) {
+        if matches!(self.subscribe_state, SubscribeState::Probing { .. }) {
             self.session.end_doubt();
             self.subscribe(&self.session.missing_filters());
         }
@@ -320,24 +349,29 @@ impl<'a> Connection<'a> {
             QoS::AtLeastOnce => Some(Packet::PubAck(PubAck::new(publish.pkid))),
             QoS::ExactlyOnce => Some(Packet::PubRec(PubRec::new(publish.pkid))),
         };
-        // The session keeps it for the next run.
+        // The broker keeps an unacknowledged message, and sends it again to the next run.
         if self.drain.is_some() && ack.is_some() {
             return;
         }
         if self.session.is_stray(&publish.topic) {
-            let suspects = self
+            let suspected_filters = self
                 .strays
                 .handle(&publish.topic, self.settings, self.session);
-            self.unsubscribe(suspects);
+            self.unsubscribe(suspected_filters);
         } else if !self.is_repeat(publish) {
             self.inbox.push(publish);
         }
         if let Some(packet) = ack {
-            let due_at = self.inbox.pushed();
-            self.acks.push_back(PendingAck { due_at, packet });
+            let due_after_released = self.inbox.pushed();
+            self.acks.push_back(PendingAck {
+                due_after_released,
+                packet,
+            });
         }
     }
 
+    /// Whether this is a retained message that has come only because its filter was subscribed to
+    /// again.
     fn is_repeat(&self, publish: &Publish) -> bool {
         let selects = |filter: &String| filter::selects(filter, &publish.topic);
         publish.retain && !publish.dup && self.repeated_filters.iter().any(selects)

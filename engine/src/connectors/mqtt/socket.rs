@@ -1,4 +1,7 @@
-//! MQTT packets over TCP or TLS. Once it is connected, only `wait` blocks.
+//! Sends and receives MQTT packets over TCP or TLS.
+//!
+//! Once it is connected, `send`, `flush` and `receive` never block, and the caller waits between
+//! them.
 //!
 //! rumqttc's own event loop is not used because it cannot ping without reading, and gives up when
 //! it has not read the answer to a ping.
@@ -18,8 +21,9 @@ use super::settings::Broker;
 /// How long the broker may take to answer, or to take what is sent to it.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// No `wait` lasts longer, so that its caller can keep its deadlines.
-const TICK: Timespec = Timespec {
+const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// No wait lasts longer, so that its caller can keep its deadlines.
+const WAIT_MAX: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 200_000_000,
 };
@@ -27,16 +31,19 @@ const TICK: Timespec = Timespec {
 const PACKET_BYTES_MAX: usize = 256 << 20;
 const READ_BYTES: usize = 64 << 10;
 
-trait Stream: Read + Write + Send {}
+/// A TCP or a TLS stream.
+trait Transport: Read + Write + Send {}
 
-impl<T: Read + Write + Send> Stream for T {}
+impl<T: Read + Write + Send> Transport for T {}
 
 pub struct Socket {
     /// The socket below `stream`, to wait on.
     tcp: TcpStream,
-    stream: Box<dyn Stream>,
-    chunk: Box<[u8]>,
+    stream: Box<dyn Transport>,
+    read_buffer: Box<[u8]>,
+    /// Bytes that have been read, but not yet parsed as packets.
     incoming: BytesMut,
+    /// Encoded packets that the socket has not taken yet.
     outgoing: BytesMut,
     read_at: Instant,
     /// When `outgoing` last shrank or was empty.
@@ -51,14 +58,14 @@ impl Socket {
         let tcp = connect_tcp(host, broker.port)?;
         tcp.set_nodelay(true)?;
         tcp.set_nonblocking(true)?;
-        let stream: Box<dyn Stream> = match &broker.tls {
+        let stream: Box<dyn Transport> = match &broker.tls {
             Some(connector) => Box::new(connect_tls(connector, host, &tcp)?),
             None => Box::new(tcp.try_clone()?),
         };
         Ok(Self {
             tcp,
             stream,
-            chunk: vec![0; READ_BYTES].into(),
+            read_buffer: vec![0; READ_BYTES].into(),
             incoming: BytesMut::new(),
             outgoing: BytesMut::new(),
             read_at: Instant::now(),
@@ -116,14 +123,19 @@ impl Socket {
                 Err(mqttbytes::Error::InsufficientBytes(_)) => {}
                 Err(error) => return Err(io::Error::new(ErrorKind::InvalidData, error)),
             }
-            match self.stream.read(&mut self.chunk) {
+            match self.stream.read(&mut self.read_buffer) {
                 Ok(0) => return Err(io::Error::other("the broker has closed the connection")),
                 Ok(len) => {
-                    self.incoming.extend_from_slice(&self.chunk[..len]);
+                    self.incoming.extend_from_slice(&self.read_buffer[..len]);
                     self.read_at = Instant::now();
                 }
                 Err(error) if !is_temporary(&error) => return Err(error),
-                Err(_) => return self.write_error.take().map_or(Ok(None), Err),
+                Err(_) => {
+                    return match self.write_error.take() {
+                        Some(error) => Err(error),
+                        None => Ok(None),
+                    };
+                }
             }
         }
     }
@@ -135,29 +147,41 @@ impl Socket {
             if let Some(packet) = self.receive()? {
                 return Ok(packet);
             }
-            self.wait(true, None);
+            self.wait_for_input(None);
         }
         Err(no_answer())
     }
 
-    /// Waits until there is something to do, `waker` is readable, or a tick has passed.
-    pub fn wait(&self, is_reading: bool, waker: Option<BorrowedFd>) {
-        let mut interest = PollFlags::empty();
-        interest.set(PollFlags::IN, is_reading);
-        interest.set(PollFlags::OUT, !self.outgoing.is_empty());
+    /// Waits until queued bytes can be written, `waker` is readable, or `WAIT_MAX` has passed.
+    pub fn wait(&self, waker: Option<BorrowedFd>) {
+        self.wait_for(PollFlags::empty(), waker);
+    }
+
+    /// As `wait`, but it also ends when there are bytes to read.
+    pub fn wait_for_input(&self, waker: Option<BorrowedFd>) {
+        self.wait_for(PollFlags::IN, waker);
+    }
+
+    fn wait_for(&self, mut interest: PollFlags, waker: Option<BorrowedFd>) {
+        if !self.outgoing.is_empty() {
+            interest |= PollFlags::OUT;
+        }
         let mut watched = Vec::new();
-        // A broken socket ends every poll at once, whatever it is watched for.
+        // A broken socket ends every poll at once, so it is left out unless it is of interest.
         if !interest.is_empty() {
             watched.push(PollFd::new(&self.tcp, interest));
         }
-        watched.extend(waker.map(|waker| PollFd::from_borrowed_fd(waker, PollFlags::IN)));
+        if let Some(waker) = waker {
+            watched.push(PollFd::from_borrowed_fd(waker, PollFlags::IN));
+        }
         poll(&mut watched);
     }
 
-    /// Ends the connection in good order, and drops what still comes.
+    /// Sends DISCONNECT, and discards what still comes until the broker closes the connection or
+    /// time is up.
     pub fn disconnect(mut self) {
         self.send(&Packet::Disconnect);
-        let deadline = Instant::now() + Duration::from_secs(2);
+        let deadline = Instant::now() + DISCONNECT_TIMEOUT;
         while self.receive_by(deadline).is_ok() {}
     }
 }
@@ -172,7 +196,7 @@ fn is_temporary(error: &io::Error) -> bool {
 
 fn poll(watched: &mut [PollFd]) {
     // A signal ends the wait early, and every caller then looks again.
-    let _ = rustix::event::poll(watched, Some(&TICK));
+    let _ = rustix::event::poll(watched, Some(&WAIT_MAX));
 }
 
 fn connect_tcp(host: &str, port: u16) -> io::Result<TcpStream> {
