@@ -36,6 +36,16 @@ impl Error {
         Self::Failed("stopped before its end; run it again to go on".into())
     }
 
+    /// The same kind of error, with what it is about before its message.
+    pub fn prefixed(self, subject: impl Display) -> Self {
+        match self {
+            Self::Config(message) => Self::Config(format!("{subject}: {message}")),
+            Self::Failed(message) => Self::Failed(format!("{subject}: {message}")),
+            Self::Transient(message) => Self::Transient(format!("{subject}: {message}")),
+            Self::Restart(message) => Self::Restart(format!("{subject}: {message}")),
+        }
+    }
+
     pub fn exit_code(&self) -> u8 {
         if matches!(self, Self::Config(_)) {
             2

@@ -1,17 +1,20 @@
 //! The `geosluice` program. It is a library only so that its tests, benchmarks and fuzzers can reach inside.
+//!
+//! Imports go one way. Each module uses only those before it:
+//!
+//! `error`, `support`, `runtime`, `encode`, `observe`, `settings`, `tls`, `decode`, `steps`, `connectors`, `plan`,
+//! `import`, `commands`.
 
 pub mod commands;
-pub mod config;
 pub mod connectors;
 mod decode;
 pub mod encode;
 mod error;
 mod import;
 mod observe;
-mod pipeline;
-mod rejects;
+pub mod plan;
 pub mod runtime;
-pub mod sink;
+mod settings;
 mod steps;
 mod support;
 mod tls;

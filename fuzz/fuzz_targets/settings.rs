@@ -5,7 +5,7 @@
 #![no_main]
 
 // By its path, since the whole engine would need librdkafka built once more.
-#[path = "../../engine/src/config/foreign.rs"]
+#[path = "../../engine/src/settings/foreign.rs"]
 mod foreign;
 
 #[allow(dead_code)]

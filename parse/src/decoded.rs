@@ -37,7 +37,7 @@ pub(crate) enum Source<'a> {
 
 impl Decoded<'_> {
     /// Turns events into rejects, by row. A row's first fault counts.
-    pub fn refuse(&mut self, faults: impl Iterator<Item = (usize, Fault)>) {
+    pub(crate) fn refuse(&mut self, faults: impl Iterator<Item = (usize, Fault)>) {
         let mut keep = Vec::new();
         for (row, fault) in faults {
             keep.resize(self.origins.len(), true);
@@ -84,9 +84,9 @@ impl Decoded<'_> {
             .map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))
     }
 
-    /// Makes a reject of an event that its sink can never take.
-    pub fn reject_event(&self, row: usize, fault: Fault) -> Reject {
-        self.reject(self.origins[row], fault, Extent::Record)
+    /// Makes a reject of a record that became an event, and that a later stage cannot take.
+    pub fn reject_record(&self, origin: Origin, fault: Fault) -> Reject {
+        self.reject(origin, fault, Extent::Record)
     }
 
     fn reject(&self, origin: Origin, fault: Fault, extent: Extent) -> Reject {

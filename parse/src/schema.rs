@@ -6,16 +6,11 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use crate::definition::{self, Tag, Type};
 use crate::geometry::Reference;
 pub use crate::geometry::geometry_field;
-use crate::metadata::{POINT_AXES, REFERENCE, TAG};
+use crate::metadata::{POINT_AXES, TAG};
 
 /// The spatial reference of a geometry column, or `None` for any other column.
 pub fn reference(field: &Field) -> Option<Reference> {
-    field
-        .metadata()
-        .get(REFERENCE)?
-        .parse()
-        .ok()
-        .map(Reference::from_id)
+    crate::geometry::reference_of(field)
 }
 
 /// The index of the column with this tag.

@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 
 use super::Finish;
-use crate::config::document::read_text;
 use crate::error::{Doing, Error, Result};
 use crate::import::geoevent;
 use crate::observe::log;
+use crate::settings::read_text;
 use crate::support::durable;
 
 #[derive(clap::Args)]

@@ -16,10 +16,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{Feed, Overrides};
 use crate::error::{Doing, Result};
 use crate::observe::log;
-use crate::pipeline::inference;
+use crate::plan::{self, Overrides, Plan};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +29,7 @@ Examples:
   geosluice run positions.toml --set source.end=latest --set sink.type=geoparquet --set sink.path=lake
   geosluice parse --to geojson history.csv
   geosluice seek positions.toml --to 2025-01-31T12:00:00Z
+  geosluice seek positions.toml --sink archive --to earliest
   geosluice replay positions.toml positions.rejects.jsonl
 
 Exit codes: 0 done, 1 failed, 2 wrong call or configuration, 3 done with rejects.";
@@ -67,7 +67,7 @@ enum Command {
     Check(check::Args),
     /// Move a stopped feed's saved position
     Seek(seek::Args),
-    /// Send rejected records through the mended feed, each once
+    /// Send rejected records through the fixed feed, each once
     Replay(replay::Args),
     /// Turn a GeoEvent configuration export into definition and feed files
     Import(import::Args),
@@ -83,19 +83,23 @@ enum Finish {
 }
 
 /// Loads feeds that are to meet their servers. Call it before the process has a second thread.
-fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Feed>> {
-    let mut feeds = paths
-        .iter()
-        .map(|path| Feed::load(Some(path), overrides))
-        .collect::<Result<Vec<_>>>()?;
-    feeds.iter().try_for_each(Feed::require_name)?;
-    crate::connectors::kafka::client::prepare_logins(&feeds)?;
-    feeds.iter_mut().try_for_each(inference::adopt_subject)?;
-    Ok(feeds)
+fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Plan>> {
+    let mut plans = Vec::new();
+    for path in paths {
+        let plan = Plan::load(Some(path), overrides)?;
+        plan.require_name()?;
+        plans.push(plan);
+    }
+    plan::prepare_logins(&plans)?;
+    for plan in &mut plans {
+        plan.adopt_subject()?;
+    }
+    Ok(plans)
 }
 
-fn load_one(path: &Path, overrides: &Overrides) -> Result<Feed> {
-    load(&[path.to_owned()], overrides).map(|mut feeds| feeds.remove(0))
+fn load_one(path: &Path, overrides: &Overrides) -> Result<Plan> {
+    let mut plans = load(&[path.to_owned()], overrides)?;
+    Ok(plans.remove(0))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<Finish> {

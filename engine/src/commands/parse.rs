@@ -1,18 +1,15 @@
-//! `geosluice parse`
+//! `geosluice parse` decodes files or standard input, prints the events, and saves no position.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::Finish;
-use crate::config::{Feed, OutputFormat, Overrides, Sink};
+use crate::connectors::file::deliver_file;
 use crate::connectors::file::input::{self, Input};
-use crate::connectors::file::rejects::RejectFile;
+use crate::connectors::source::Feed;
 use crate::error::Result;
 use crate::observe::log;
-use crate::observe::metrics::Metrics;
-use crate::pipeline::{self, Delivery, deliver_file, inference};
-use crate::rejects::{Keeper, Nowhere};
-use crate::sink::Checkpoint;
+use crate::plan::{Overrides, Plan, RejectsPlan};
+use crate::settings::OutputFormat;
 use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
@@ -20,6 +17,9 @@ pub struct Args {
     /// The feed file whose format, definition and geometry apply
     #[arg(long, value_name = "FEED.toml")]
     feed: Option<PathBuf>,
+    /// Apply this sink's own select and transform_to too
+    #[arg(long, value_name = "NAME")]
+    sink: Option<String>,
     /// How to print the events
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     to: OutputFormat,
@@ -32,38 +32,44 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let mut feed = Feed::load(args.feed.as_deref(), overrides)?;
-    feed.sink = Sink {
-        format: Some(args.to),
-        guard_formulas: feed.sink.guard_formulas,
-        ..Sink::default()
+    let mut plan = Plan::load(args.feed.as_deref(), overrides)?;
+    let like_sink = args
+        .sink
+        .as_ref()
+        .map(|name| plan.find_sink(name))
+        .transpose()?;
+    plan.print_only(args.to, like_sink);
+    plan.stops_at_reject = false;
+    plan.rejects = match &args.rejects {
+        Some(path) => RejectsPlan::File(path.clone()),
+        None => RejectsPlan::Nowhere,
     };
-    feed.rejects = Default::default();
-    inference::adopt_subject(&mut feed)?;
-    let mut inputs = args
-        .files
-        .iter()
-        .map(|path| Input::new(path))
-        .collect::<Result<Vec<_>>>()?;
-    if !feed.has_definition() {
-        inference::infer(&feed, &Default::default())?;
-        let Some(inferred) = inference::infer(&feed, &input::sample(&mut inputs, &feed)?)? else {
+    plan.adopt_subject()?;
+    let mut inputs = Input::all(&args.files)?;
+    if !plan.decoding.has_definition() {
+        plan.decoding.check_inference()?;
+        let sample = input::sample(&mut inputs, &plan.decoding.settings)?;
+        let Some(inferred) = plan.decoding.infer(&sample)? else {
             return Ok(Finish::Clean);
         };
-        feed.adopt(inferred.definition, &inferred.format);
+        plan.adopt(inferred.definition, &inferred.format);
     }
-    let sink = pipeline::destination(&feed, &Stop::default())?.open()?;
-    let rejects: Box<dyn Keeper> = match &args.rejects {
-        Some(path) => Box::new(RejectFile::append_to(path)?),
-        None => Box::new(Nowhere),
-    };
-    let metrics = Arc::new(Metrics::default());
-    let mut delivery = Delivery::new(&feed, sink, rejects, &metrics)?;
+
+    let metrics = plan.new_metrics();
+    let sinks = plan.connect_sinks(&Stop::default())?;
+    let mut pipeline = plan.open_pipeline(&sinks, &metrics)?;
+    let mut decoder = plan.decoding.message_decoder()?;
     for input in inputs {
-        deliver_file(&feed, &mut delivery, input, 0, |_, _| Ok(true))?;
+        deliver_file(
+            input,
+            &plan.decoding.settings,
+            &mut decoder,
+            &mut pipeline,
+            u64::MAX,
+        )?;
     }
-    delivery.outlet.commit(&mut Checkpoint::default())?;
-    if metrics.rejected() == 0 {
+    pipeline.finish()?;
+    if metrics.rejects() == 0 {
         return Ok(Finish::Clean);
     }
     let hint = if args.rejects.is_some() {
@@ -73,8 +79,8 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     };
     log::info(format_args!(
         "{} events, {} rejects{hint}",
-        metrics.events.get(),
-        metrics.rejected()
+        metrics.events(),
+        metrics.rejects()
     ));
     Ok(Finish::WithRejects)
 }

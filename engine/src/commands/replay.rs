@@ -1,20 +1,18 @@
-//! `geosluice replay`
+//! `geosluice replay` sends stored rejects through the fixed feed.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::Finish;
-use crate::config::Overrides;
-use crate::error::{Doing, Error, Result};
-
+use crate::connectors::file::binary_file::BinaryFile;
 use crate::connectors::file::input::Input;
-use crate::connectors::kafka::client::{ClientSettings, Cluster, read_topic};
+use crate::connectors::kafka::client::{Cluster, read_topic};
+use crate::connectors::replay::{self, ContainerSchema, ReadLines, ReplayInput, ReplaySummary};
+use crate::error::{Doing, Error, Result};
 use crate::observe::log;
 use crate::observe::metrics::Metrics;
-use crate::pipeline::{Replay, Skips};
-use crate::rejects::{Record, VERSION};
-
+use crate::plan::{Overrides, Plan};
 use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
@@ -26,104 +24,96 @@ pub struct Args {
     rejects: PathBuf,
 }
 
-/// Takes one stored reject, and says whether to stop.
-type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
-
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let feed = super::load_one(&args.feed, overrides)?;
-    let topic = feed
-        .rejects
-        .topic
-        .as_ref()
-        .filter(|topic| args.rejects == Path::new(topic) && !args.rejects.exists());
-    let input = topic
-        .is_none()
-        .then(|| Input::new(&args.rejects))
-        .transpose()?;
-    let metrics = Arc::new(Metrics::default());
-    let stop = Stop::on_signals()?;
-    let mut replay = Replay::new(feed.clone(), &metrics, &stop)?;
-    let mut number = 0;
-    let mut unreadable = 0;
-    let mut take = |line: &[u8]| {
-        number += 1;
-        let line = line
-            .strip_prefix("\u{FEFF}".as_bytes())
-            .unwrap_or(line)
-            .trim_ascii();
-        match serde_json::from_slice::<Record>(line)
-            .ok()
-            .filter(|record| record.raw.is_some() || record.raw_base64.is_some())
-        {
-            Some(record) if record.version <= VERSION => replay.take(record)?,
-            None if line.is_empty() => {}
-            record => {
-                let why = if record.is_some() {
-                    "is from a later release"
-                } else {
-                    "is no reject"
-                };
-                log::warn(format_args!(
-                    "line {number} of {} {why}",
-                    args.rejects.display()
-                ));
-                unreadable += 1;
-            }
-        }
-        Ok(stop.is_requested())
+    let mut plan = super::load_one(&args.feed, overrides)?;
+    plan.stops_at_reject = false;
+    let input = ReplayInput {
+        name: args.rejects.display().to_string(),
+        read_lines: line_reader(&plan, &args.rejects)?,
+        container_schema: container_schema_finder(&plan),
     };
-    match input {
-        Some(input) => read_file(input, &mut take)?,
-        None => {
-            let cluster = Cluster::connect(&ClientSettings::for_rejects(&feed)?)?;
-            read_topic(&cluster, &args.rejects.to_string_lossy(), |message| {
-                take(message.value())
-            })?;
-        }
-    }
-    replay.finish()?;
-    let Skips {
-        failed,
-        repeated,
-        superseded,
-        pending,
-    } = replay.skips;
-    let failed = failed + unreadable;
-    log::info(format_args!(
-        "{}: {} events, {failed} still rejected, {repeated} seen before, {superseded} read again by the feed",
-        feed.name,
-        metrics.events.get()
-    ));
-    if pending > 0 {
-        log::warn(format_args!(
-            "{}: {pending} rejects are left, as the feed has not committed them and may read them again; \
-         replay once it has passed them",
-            feed.name
-        ));
-    }
+    let metrics = plan.new_metrics();
+    let stop = Stop::on_signals()?;
+    let summary = replay::run(&plan, &plan.source, input, &metrics, &stop)?;
+    let finish = report(&plan.context().name, &summary, &metrics);
     if stop.is_requested() {
         return Err(Error::unfinished());
     }
-    Ok(if failed + pending > 0 {
-        Finish::WithRejects
-    } else {
-        Finish::Clean
+    Ok(finish)
+}
+
+/// `name` is the feed's rejects topic, unless there is a file of that name.
+fn line_reader(plan: &Plan, name: &Path) -> Result<ReadLines> {
+    if let Some((topic, client)) = plan.rejects_topic()?
+        && name == Path::new(topic)
+        && !name.exists()
+    {
+        let topic = topic.to_owned();
+        return Ok(Box::new(move |take| {
+            let cluster = Cluster::connect(&client)?;
+            read_topic(&cluster, &topic, |message| Ok(!take(message.value())))
+        }));
+    }
+    let input = Input::new(name)?;
+    // The running feed, or this replay, may add to a file.
+    let len = match name.metadata() {
+        Ok(metadata) if metadata.is_file() => metadata.len(),
+        _ => u64::MAX,
+    };
+    let doing = format!("cannot read {}", name.display());
+    Ok(Box::new(move |take| {
+        for line in BufReader::new(input.into_reader()?.take(len)).split(b'\n') {
+            if !take(&line.or_fail(&doing)?) {
+                break;
+            }
+        }
+        Ok(())
+    }))
+}
+
+fn container_schema_finder(plan: &Plan) -> ContainerSchema {
+    let settings = plan.decoding.settings.clone();
+    Box::new(move |path| {
+        let file = BinaryFile::open(Box::new(File::open(path).ok()?), path, &settings).ok()?;
+        file.schema().cloned()
     })
 }
 
-fn read_file(input: Input, take: Take) -> Result<()> {
-    let doing = format!("cannot read {}", input.path.display());
-    // The running feed, or this replay, may add to it.
-    let len = input
-        .path
-        .metadata()
-        .ok()
-        .filter(|file| file.is_file())
-        .map_or(u64::MAX, |file| file.len());
-    for line in BufReader::new(input.into_reader()?.take(len)).split(b'\n') {
-        if take(&line.or_fail(&doing)?)? {
-            break;
+/// Logs one line for each sink.
+fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish {
+    let mut left = summary.unusable;
+    for (sink, skips) in metrics.sinks.iter().zip(&summary.sinks) {
+        let mut subject = feed_name.to_owned();
+        let mut failed = skips.failed;
+        if sink.label.is_only {
+            failed += summary.unusable;
+        } else {
+            subject = format!("{feed_name}: {}", sink.label);
         }
+        log::info(format_args!(
+            "{subject}: {} events, {failed} still rejected, {} seen before, {} read again by the feed",
+            sink.counts.events.get(),
+            skips.repeated,
+            skips.superseded
+        ));
+        if skips.pending > 0 {
+            log::warn(format_args!(
+                "{subject}: {} rejects are left, as the feed has not committed them and may read them again; \
+                 replay once it has passed them",
+                skips.pending
+            ));
+        }
+        left += skips.failed + skips.pending;
     }
-    Ok(())
+    if summary.sinks.len() > 1 && summary.unusable > 0 {
+        log::warn(format_args!(
+            "{feed_name}: {} lines could not be sent to any sink",
+            summary.unusable
+        ));
+    }
+    if left > 0 {
+        Finish::WithRejects
+    } else {
+        Finish::Clean
+    }
 }

@@ -1,18 +1,24 @@
-//! `geosluice run`
+//! `geosluice run` runs feeds side by side in one process, until they are stopped or reach their ends.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Finish, seek, status_line};
-use crate::config::{Bound, Feed, Overrides, Size, SourceType};
+use super::{Finish, status_line};
 use crate::connectors::kafka::client::ClientSettings;
+use crate::connectors::source::Resources;
 use crate::error::{Error, Result};
 use crate::observe::metrics::Metrics;
 use crate::observe::{http, log};
-use crate::pipeline::{self, FileFeed, KafkaFeed, inference};
+use crate::plan::{Overrides, Plan};
+use crate::settings::{FeedContext, Size};
 use crate::support::cores::Cores;
 use crate::support::stop::Stop;
+
+/// The most lanes that a feed gets without asking.
+const LANES_MAX: usize = 8;
+/// What a feed may take beyond its drain timeout to close its sinks and leave its group.
+const CLOSE_TIME: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,45 +41,52 @@ pub struct Options {
     pub http: Option<String>,
 }
 
+/// One feed of the process.
+pub struct RunningFeed {
+    pub plan: Plan,
+    pub metrics: Arc<Metrics>,
+    lanes: usize,
+}
+
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    let feeds = super::load(&args.feeds, overrides)?;
-    check_feeds(&feeds)?;
-    for feed in feeds.iter().filter(|_| args.from_start) {
-        seek::seek(feed, feed.source.start.as_ref().unwrap_or(&Bound::Earliest))?;
+    let mut plans = super::load(&args.feeds, overrides)?;
+    check_plans(&plans)?;
+    if args.from_start {
+        for plan in &mut plans {
+            let source = Arc::clone(&plan.source);
+            source.seek(plan, &source.start(), None)?;
+        }
     }
-    run_feeds(&feeds, &args.options, &Stop::on_signals()?)
+    run_feeds(plans, &args.options, &Stop::on_signals()?)
 }
 
 /// Finds the faults of every file before any feed starts.
-fn check_feeds(feeds: &[Feed]) -> Result<()> {
-    for (index, feed) in feeds.iter().enumerate() {
-        if feeds[..index]
-            .iter()
-            .any(|earlier| earlier.name == feed.name)
-        {
-            return Err(feed
-                .document
-                .error("name", format_args!("two feeds are named `{}`", feed.name)));
-        }
-        for earlier in &feeds[..index] {
+fn check_plans(plans: &[Plan]) -> Result<()> {
+    for (index, plan) in plans.iter().enumerate() {
+        let feed = plan.context();
+        for earlier in plans[..index].iter().map(Plan::context) {
+            if earlier.name == feed.name {
+                return Err(feed
+                    .file
+                    .error("name", format_args!("two feeds are named `{}`", feed.name)));
+            }
             check_groups_differ(earlier, feed)?;
         }
-        if feed.has_definition() {
-            pipeline::output_schema(feed)?;
+        if plan.decoding.has_definition() {
+            plan.build_steps()?;
         }
     }
     Ok(())
 }
 
 /// Feeds that name their brokers differently meet in the group, and the later one is refused there.
-fn check_groups_differ(earlier: &Feed, feed: &Feed) -> Result<()> {
-    let is_kafka = |feed: &Feed| feed.source.kind == SourceType::Kafka;
+fn check_groups_differ(earlier: &FeedContext, feed: &FeedContext) -> Result<()> {
     let shares_a_topic = feed
         .source
         .topics
         .iter()
         .any(|topic| earlier.source.topics.contains(topic));
-    if !is_kafka(earlier) || !is_kafka(feed) || !shares_a_topic {
+    if !earlier.source.is_kafka || !feed.source.is_kafka || !shares_a_topic {
         return Ok(());
     }
     let own = ClientSettings::for_source(feed)?;
@@ -83,128 +96,116 @@ fn check_groups_differ(earlier: &Feed, feed: &Feed) -> Result<()> {
             "the feed `{}` has the group `{}` too, and the two would split the partitions; give each its own",
             earlier.name, own.group_id
         );
-        return Err(feed.document.error("source.group_id", message));
+        return Err(feed.file.error("source.group_id", message));
     }
     Ok(())
 }
 
-/// What the feeds of one process share.
-struct Process<'a> {
-    stop: &'a Stop,
-    cores: Cores,
-    lane_memory: usize,
-}
+pub fn run_feeds(plans: Vec<Plan>, options: &Options, stop: &Stop) -> Result<Finish> {
+    let feed_count = plans.len();
+    let mut feeds = Vec::new();
+    for plan in plans {
+        feeds.push(RunningFeed {
+            metrics: plan.new_metrics(),
+            lanes: lanes_wanted(&plan, feed_count),
+            plan,
+        });
+    }
+    let page_url = match &options.http {
+        Some(address) => Some(serve_page(address, &feeds)?),
+        None => None,
+    };
 
-pub fn run_feeds(feeds: &[Feed], options: &Options, stop: &Stop) -> Result<Finish> {
-    let lanes: Vec<_> = feeds
-        .iter()
-        .map(|feed| KafkaFeed::lanes_wanted(feed, feeds.len()))
-        .collect();
-    let all_lanes = lanes.iter().sum();
-    let process = Process {
-        stop,
-        cores: Cores::for_lanes(all_lanes),
-        lane_memory: options.memory.0 / all_lanes,
-    };
-    let watched: Vec<_> = feeds
-        .iter()
-        .map(|feed| (feed.clone(), Arc::new(Metrics::default())))
-        .collect();
-    let shown = || {
-        watched
-            .iter()
-            .map(|(feed, metrics)| http::Watched::new(&feed.name, metrics))
-            .collect()
-    };
-    let page = options
-        .http
-        .as_ref()
-        .map(|address| http::serve(address, shown()))
-        .transpose()?;
-    page.iter()
-        .for_each(|url| log::info(format_args!("the status page is at {url}")));
+    let all_lanes: usize = feeds.iter().map(|feed| feed.lanes).sum();
+    let cores = &Cores::for_lanes(all_lanes);
+    let lane_memory = options.memory.0 / all_lanes;
     let ended = Stop::default();
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
-        scope.spawn(|| status_line::show(&watched, page.as_deref(), &ended));
-        scope.spawn(|| end_if_stuck(feeds, stop, &ended));
-        let process = &process;
-        let start =
-            |((feed, metrics), &lanes)| scope.spawn(move || process.run(feed, metrics, lanes));
-        let threads: Vec<_> = watched
-            .iter()
-            .map(|(feed, metrics)| (feed, metrics))
-            .zip(&lanes)
-            .map(start)
-            .collect();
-        let outcomes = threads
-            .into_iter()
-            .map(|thread| thread.join().expect("a panic ends the process"))
-            .collect();
+    let mut failures = Vec::new();
+    std::thread::scope(|scope| {
+        scope.spawn(|| status_line::show(&feeds, page_url.as_deref(), &ended));
+        scope.spawn(|| exit_if_stuck(&feeds, stop, &ended));
+        let mut threads = Vec::new();
+        for feed in &feeds {
+            let resources = Resources {
+                metrics: &feed.metrics,
+                stop,
+                cores,
+                lanes: feed.lanes,
+                memory: feed.lanes * lane_memory,
+            };
+            threads.push(scope.spawn(move || run_feed(feed.plan.clone(), &resources)));
+        }
+        for thread in threads {
+            if let Err(failure) = thread.join().expect("a panic ends the process") {
+                failures.push(failure);
+            }
+        }
         ended.request();
-        outcomes
     });
-    let mut failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+
     failures.sort_by_key(Error::exit_code);
     if let Some(worst) = failures.pop() {
-        failures.iter().for_each(log::error);
+        for failure in &failures {
+            log::error(failure);
+        }
         return Err(worst);
     }
-    let has_rejects = watched
-        .iter()
-        .any(|(feed, metrics)| feed.is_bounded() && metrics.rejected() > 0);
-    Ok(if has_rejects {
-        Finish::WithRejects
-    } else {
-        Finish::Clean
-    })
+    let has_ended_with_rejects =
+        |feed: &RunningFeed| feed.plan.source.is_bounded() && feed.metrics.rejects() > 0;
+    if feeds.iter().any(has_ended_with_rejects) {
+        return Ok(Finish::WithRejects);
+    }
+    Ok(Finish::Clean)
 }
 
-/// Kafka lanes keep their own deadline. A file or MQTT feed cannot while it waits within its sink.
-fn end_if_stuck(feeds: &[Feed], stop: &Stop, ended: &Stop) {
+/// `feed_count` is how many share the process.
+fn lanes_wanted(plan: &Plan, feed_count: usize) -> usize {
+    let mostly_waits = plan
+        .sinks
+        .iter()
+        .any(|sink| sink.connector.is_mostly_waited_for());
+    let cores_per_lane = if mostly_waits { 1 } else { 2 };
+    let by_cores = (Cores::usable() / cores_per_lane / feed_count).clamp(1, LANES_MAX);
+    plan.source.lanes_wanted(by_cores)
+}
+
+/// Returns the page's URL.
+fn serve_page(address: &str, feeds: &[RunningFeed]) -> Result<String> {
+    let watched = |feed: &RunningFeed| http::Watched::new(&feed.plan.context().name, &feed.metrics);
+    let url = http::serve(address, feeds.iter().map(watched).collect())?;
+    log::info(format_args!("the status page is at {url}"));
+    Ok(url)
+}
+
+/// If one feed fails, all drain.
+fn run_feed(mut plan: Plan, resources: &Resources) -> Result<()> {
+    let source = Arc::clone(&plan.source);
+    let outcome = source.run(&mut plan, resources);
+    let name = &plan.context().name;
+    if outcome.is_ok() || resources.metrics.bytes.get() > 0 {
+        log::info(format_args!("{name}: {}", resources.metrics.summary()));
+    }
+    let Err(error) = outcome else {
+        return Ok(());
+    };
+    resources.stop.request();
+    match error {
+        Error::Config(_) => Err(error),
+        other => Err(Error::Failed(format!("{name}: {other}"))),
+    }
+}
+
+/// A lane keeps its own deadline. This covers a feed that is stopped while it still waits for a server to start.
+fn exit_if_stuck(feeds: &[RunningFeed], stop: &Stop, ended: &Stop) {
     while !stop.is_requested() && !ended.is_requested() {
         ended.sleep(Duration::from_millis(200));
     }
-    ended.sleep(
-        feeds
-            .iter()
-            .map(|feed| feed.source.drain_timeout())
-            .max()
-            .unwrap_or_default()
-            + Duration::from_secs(8),
-    );
+    let drain_timeouts = feeds.iter().map(|feed| feed.plan.context().drain_timeout);
+    ended.sleep(drain_timeouts.max().unwrap_or_default() + CLOSE_TIME);
     if !ended.is_requested() {
         log::error(
             "a sink did not answer within source.drain_timeout; what it has not taken is not committed",
         );
         std::process::exit(1);
-    }
-}
-
-impl Process<'_> {
-    /// If one feed fails, all drain.
-    fn run(&self, feed: &Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
-        let outcome = match feed.source.kind {
-            SourceType::Kafka => self.run_kafka(feed.clone(), metrics, lanes),
-            SourceType::Mqtt => pipeline::run_mqtt(feed.clone(), metrics, self.stop),
-            SourceType::File => FileFeed::prepare(feed.clone(), metrics, self.stop)
-                .and_then(|prepared| prepared.map_or(Ok(()), |prepared| prepared.run(self.stop))),
-        };
-        if outcome.is_ok() || metrics.bytes.get() > 0 {
-            log::info(format_args!("{}: {}", feed.name, metrics.summary()));
-        }
-        outcome
-            .inspect_err(|_| self.stop.request())
-            .map_err(|error| match error {
-                Error::Config(_) => error,
-                other => Error::Failed(format!("{}: {other}", feed.name)),
-            })
-    }
-
-    fn run_kafka(&self, mut feed: Feed, metrics: &Arc<Metrics>, lanes: usize) -> Result<()> {
-        if !feed.has_definition() && !inference::infer_from_kafka(&mut feed, self.stop)? {
-            return Ok(());
-        }
-        let prepared = KafkaFeed::prepare(feed, lanes, self.stop)?;
-        prepared.run(metrics, self.stop, &self.cores, lanes * self.lane_memory)
     }
 }

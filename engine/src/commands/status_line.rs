@@ -1,52 +1,70 @@
 //! The live line of rate, lag and rejects on a terminal, with a progress bar for a bounded run.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::config::Feed;
+use super::run::RunningFeed;
 use crate::observe::log;
-use crate::observe::metrics::Metrics;
 use crate::support::stop::Stop;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 20;
 
-pub fn show(feeds: &[(Feed, Arc<Metrics>)], page: Option<&str>, ended: &Stop) {
+/// The sums over all feeds.
+#[derive(Default)]
+struct Totals {
+    events: u64,
+    rejects: u64,
+    /// Offsets that this run has read.
+    read: i64,
+    lag: i64,
+}
+
+impl Totals {
+    fn of(feeds: &[RunningFeed]) -> Self {
+        let mut totals = Self::default();
+        for feed in feeds {
+            totals.events += feed.metrics.delivered_events.get();
+            totals.rejects += feed.metrics.rejects();
+            for partition in feed.metrics.partitions().into_values() {
+                totals.read += partition.next - partition.first;
+                totals.lag += partition.lag();
+            }
+        }
+        totals
+    }
+
+    fn progress_bar(&self) -> String {
+        let all = (self.read + self.lag).max(1);
+        let share = (self.read as f64 / all as f64).clamp(0.0, 1.0);
+        let filled = "#".repeat((share * BAR_WIDTH as f64) as usize);
+        format!("[{filled:BAR_WIDTH$}] {:3.0}%  ", share * 100.0)
+    }
+}
+
+pub fn show(feeds: &[RunningFeed], page_url: Option<&str>, ended: &Stop) {
+    // Only Kafka tells how much is left.
+    let has_known_end =
+        |feed: &RunningFeed| feed.plan.source.is_bounded() && feed.plan.context().source.is_kafka;
+    let has_bar = feeds.iter().all(has_known_end);
     let mut events_before = 0;
     let mut shown_at = Instant::now();
     while log::has_status_line() && !ended.is_requested() {
-        let sum = |count: fn(&Metrics) -> u64| {
-            feeds.iter().map(|(_, metrics)| count(metrics)).sum::<u64>()
+        let totals = Totals::of(feeds);
+        let seconds = shown_at.elapsed().as_secs_f64().max(0.001);
+        let rate = (totals.events - events_before) as f64 / seconds;
+        let bar = if has_bar {
+            totals.progress_bar()
+        } else {
+            String::new()
         };
-        let events = sum(|metrics| metrics.written_events.get());
-        let rejects = sum(Metrics::rejected);
-        let rate = (events - events_before) as f64 / shown_at.elapsed().as_secs_f64().max(0.001);
-        let partitions: Vec<_> = feeds
-            .iter()
-            .flat_map(|(_, metrics)| metrics.progress().into_values())
-            .collect();
-        let lag: i64 = partitions.iter().map(|progress| progress.lag()).sum();
-        let done: i64 = partitions
-            .iter()
-            .map(|progress| progress.next - progress.first)
-            .sum();
-        let bar = feeds
-            .iter()
-            .all(|(feed, _)| feed.source.end.is_some())
-            .then(|| {
-                let share = (done as f64 / (done + lag).max(1) as f64).clamp(0.0, 1.0);
-                format!(
-                    "[{:BAR_WIDTH$}] {:3.0}%  ",
-                    "#".repeat((share * BAR_WIDTH as f64) as usize),
-                    share * 100.0
-                )
-            });
         log::status_line(&format!(
-            "{}{rate:.0} events/s, lag {lag}, {rejects} rejects  {}",
-            bar.unwrap_or_default(),
-            page.unwrap_or_default()
+            "{bar}{rate:.0} events/s, lag {}, {} rejects  {}",
+            totals.lag,
+            totals.rejects,
+            page_url.unwrap_or_default()
         ));
-        (events_before, shown_at) = (events, Instant::now());
+        events_before = totals.events;
+        shown_at = Instant::now();
         ended.sleep(INTERVAL);
     }
     log::status_line("");

@@ -1,4 +1,7 @@
-//! Sources and sinks.
+//! Sources and sinks, each in a folder of its own with the struct of its settings.
+//!
+//! A connector implements [`source::SourceConnector`] or [`sink::SinkConnector`], and `plan/connectors.rs` names it.
+//! Connectors do not import each other. What several need stands in the files beside their folders.
 
 pub mod columns;
 pub mod file;
@@ -7,5 +10,8 @@ pub mod kafka;
 pub mod mqtt;
 pub mod null;
 pub mod postgis;
+pub mod replay;
+pub mod sink;
+pub mod source;
 pub mod state;
 pub mod stdout;

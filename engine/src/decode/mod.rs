@@ -1,3 +1,66 @@
-//! Turns messages into events.
+//! Sets up the parser for a feed, and gives it what it cannot fetch itself: the schemas of a Schema Registry.
 
+pub mod inference;
+mod messages;
 pub mod registry;
+
+use geosluice_parse::{Decoder, Format, SettingError, Settings};
+
+pub use self::messages::MessageDecoder;
+use self::registry::{Registry, Subjects};
+use crate::error::{Error, Result};
+use crate::settings::{FeedContext, RegistrySettings, Section};
+
+/// How a feed's bytes become events.
+#[derive(Clone)]
+pub struct Decoding {
+    pub context: FeedContext,
+    /// The definition in these has no fields until it has been inferred.
+    pub settings: Settings,
+    /// The format of the messages' keys, if the feed states one.
+    pub key_format: Option<Format>,
+    pub registry: RegistrySettings,
+    /// The file that the definition came from, if not the feed file.
+    pub definition_file: Option<Section>,
+    /// The table whose `transform_to` the decoder carries out: `geometry`, or that of a sink.
+    pub transform_section: Section,
+}
+
+impl Decoding {
+    pub fn has_definition(&self) -> bool {
+        !self.settings.definition.fields.is_empty()
+    }
+
+    pub fn format(&self) -> &Format {
+        &self.settings.format
+    }
+
+    pub fn decoder(&self) -> Result<Decoder> {
+        Decoder::new(&self.settings).map_err(|error| self.explain(error))
+    }
+
+    /// A decoder for the values of messages.
+    pub fn message_decoder(&self) -> Result<MessageDecoder> {
+        let kind = self.format().kind();
+        MessageDecoder::new(self, self.decoder()?, kind, Subjects::of_values(self))
+    }
+
+    /// The source's Schema Registry.
+    pub fn open_registry(&self) -> Result<Registry> {
+        let section = self.context.file.table("registry");
+        Registry::new(&section, &self.registry, &self.context.source.connection)
+    }
+
+    /// Points into the file that holds the faulty key.
+    pub fn explain(&self, error: SettingError) -> Error {
+        if let Some(file) = &self.definition_file
+            && let Some(key) = error.key.strip_prefix("definition.")
+        {
+            return file.error(key, error.message);
+        }
+        if error.key == "geometry.transform_to" {
+            return self.transform_section.error("transform_to", error.message);
+        }
+        self.context.file.error(&error.key, error.message)
+    }
+}

@@ -1,10 +1,16 @@
-//! A slab of message values, with what came beside them. Its buffers are used again and again.
+//! What a lane's reader hands to its worker: a slab of message values, with what came beside them.
+//!
+//! A lane has a few parcels, and uses them again and again.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use geosluice_parse::Slab;
+use geosluice_parse::avro::Schema;
 
-use crate::runtime::envelope::Envelopes;
+use super::envelope::Envelopes;
+use super::position::{Partition, Position};
+use super::sink::SinkIndex;
 
 /// A parcel leaves its reader once it holds this much.
 pub const PARCEL_BYTES: usize = 256 << 10;
@@ -13,32 +19,119 @@ const PARCEL_MESSAGES: usize = 4096;
 #[derive(Debug)]
 pub struct Parcel {
     pub values: Slab,
+    pub labels: Labels,
+    /// Where each partition that was read stands after this parcel. It may move with no message, as past Kafka's
+    /// transaction markers.
+    pub advances: Vec<(Partition, Position)>,
+    /// The schema that the messages were written with, if they are the records of an Avro container file.
+    pub container_schema: Option<Arc<Schema>>,
+    /// Whether the input, such as a file, ends with this parcel.
+    pub is_last: bool,
+}
+
+/// What is known of a parcel's messages, other than their values.
+#[derive(Debug, Clone)]
+pub struct Labels {
+    /// One for each message.
     pub envelopes: Envelopes,
+    pub numbering: Numbering,
+    /// Where each message is one record of a larger whole: the number that the first has there, from 1.
+    pub first_record: Option<u64>,
+    /// The one sink that the messages are for, as in a replay. Otherwise they are for all.
+    pub only_for: Option<SinkIndex>,
     pub read_at: Instant,
 }
 
-impl Default for Parcel {
+/// How a record's partition and offset are found. Sinks skip records by those, and positions count them.
+#[derive(Debug, Clone, Default)]
+pub enum Numbering {
+    /// No position counts the records.
+    #[default]
+    None,
+    /// Each message's envelope has them.
+    InEnvelopes,
+    /// The messages have consecutive offsets.
+    ByMessage { partition: Partition, first: i64 },
+    /// The offset counts the records of a file, from 0.
+    ByRecord(Partition),
+}
+
+impl Default for Labels {
     fn default() -> Self {
         Self {
-            values: Slab::with_capacity(PARCEL_BYTES),
             envelopes: Envelopes::default(),
+            numbering: Numbering::None,
+            first_record: None,
+            only_for: None,
             read_at: Instant::now(),
         }
     }
 }
 
+impl Labels {
+    /// The number by which users know a record that the decoder found as number `record` of `message`.
+    pub fn record_number(&self, message: usize, record: u64) -> u64 {
+        match self.first_record {
+            Some(first) => first + message as u64,
+            None => record,
+        }
+    }
+
+    /// The partition and the offset of that record, if positions count it.
+    pub fn place(&self, message: usize, record: u64) -> Option<(Partition, i64)> {
+        match &self.numbering {
+            Numbering::None => None,
+            Numbering::InEnvelopes => self.envelopes.get(message).place(),
+            Numbering::ByMessage { partition, first } => {
+                Some((partition.clone(), first + message as i64))
+            }
+            Numbering::ByRecord(partition) => {
+                let offset = self.record_number(message, record) as i64 - 1;
+                Some((partition.clone(), offset))
+            }
+        }
+    }
+}
+
+impl Default for Parcel {
+    fn default() -> Self {
+        Self::holding(Slab::with_capacity(PARCEL_BYTES))
+    }
+}
+
 impl Parcel {
+    pub fn holding(values: Slab) -> Self {
+        Self {
+            values,
+            labels: Labels::default(),
+            advances: Vec::new(),
+            container_schema: None,
+            is_last: false,
+        }
+    }
+
     pub fn byte_len(&self) -> usize {
-        self.values.byte_len() + self.envelopes.byte_len()
+        self.values.byte_len() + self.labels.envelopes.byte_len()
     }
 
     pub fn is_full(&self) -> bool {
         self.byte_len() >= PARCEL_BYTES || self.values.len() >= PARCEL_MESSAGES
     }
 
+    /// Whether it has nothing to tell the worker.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.advances.is_empty() && !self.is_last
+    }
+
     pub fn clear(&mut self) {
         self.values.clear();
         self.values.shrink_to(8 * PARCEL_BYTES);
-        self.envelopes.clear();
+        self.labels.envelopes.clear();
+        self.labels.numbering = Numbering::None;
+        self.labels.first_record = None;
+        self.labels.only_for = None;
+        self.advances.clear();
+        self.container_schema = None;
+        self.is_last = false;
     }
 }

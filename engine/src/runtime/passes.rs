@@ -12,7 +12,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 /// Kafka allows 4 KiB beside an offset, and stores that with every commit.
-const SPANS_MAX: usize = 32;
+pub const SPANS_MAX: usize = 32;
 const REUSED: &str = "reused";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +70,7 @@ pub enum Verdict {
     Superseded,
     /// The feed has not committed it, and will read it again.
     Pending,
+    /// The position does not tell.
     Unknown,
 }
 
@@ -114,6 +115,12 @@ impl Passes {
         }
     }
 
+    /// Forgets all but the last `spans`, to take less room. The rejects of the others are then of unknown standing.
+    pub fn keep_last(&mut self, spans: usize) {
+        let excess = self.spans.len().saturating_sub(spans);
+        self.spans.drain(..excess);
+    }
+
     /// Notes that other records have taken the `offsets`. Reading those does not supersede the rejects of the old ones.
     pub fn reuse(&mut self, offsets: Range<i64>) {
         if offsets.is_empty() {
@@ -143,13 +150,14 @@ impl Passes {
             .spans
             .iter()
             .find(|span| span.offsets.contains(&offset));
-        if offset < next && pass.is_some() && span.is_some_and(|span| span.pass == pass) {
-            Verdict::Stands
-        } else if self
+        let is_of_listed_pass = pass.is_some() && span.is_some_and(|span| span.pass == pass);
+        let is_reused = self
             .reused
             .as_ref()
-            .is_some_and(|reused| reused.contains(&offset))
-        {
+            .is_some_and(|reused| reused.contains(&offset));
+        if offset < next && is_of_listed_pass {
+            Verdict::Stands
+        } else if is_reused {
             Verdict::Unknown
         } else if offset >= next {
             Verdict::Pending

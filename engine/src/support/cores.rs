@@ -1,50 +1,56 @@
-//! Gives lane threads cores of their own.
+//! Starts threads, and gives lane threads cores of their own.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use core_affinity::CoreId;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
-use crate::config::Pin;
-
 /// Its reader and its worker, and the client's thread that fetches for it.
-const THREADS_A_LANE: usize = 3;
+const THREADS_PER_LANE: usize = 3;
 
+/// Hands out the cores of the process in turn.
 pub struct Cores {
     allowed: Vec<CoreId>,
-    /// Each busy thread of the process can have a core, and no CPU quota makes it share.
-    suffice: bool,
+    are_enough: bool,
     next: AtomicUsize,
 }
 
 impl Cores {
-    /// What the affinity mask and any CPU quota leave.
+    /// How many the affinity mask and any CPU quota leave.
     pub fn usable() -> usize {
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 
+    /// `lanes` counts those of all feeds.
     pub fn for_lanes(lanes: usize) -> Self {
         let allowed = core_affinity::get_core_ids().unwrap_or_default();
+        let has_quota = Self::usable() < allowed.len();
         Self {
-            suffice: THREADS_A_LANE * lanes <= allowed.len() && Self::usable() >= allowed.len(),
+            are_enough: THREADS_PER_LANE * lanes <= allowed.len() && !has_quota,
             allowed,
             next: AtomicUsize::new(0),
         }
     }
 
-    /// The core for one more thread, if it is to be pinned.
-    pub fn take(&self, pin: Pin) -> Option<CoreId> {
-        let is_wanted = pin == Pin::Always || pin == Pin::Auto && self.suffice;
-        let index = is_wanted.then(|| self.next.fetch_add(1, Ordering::Relaxed))?;
-        self.allowed
-            .get(index.checked_rem(self.allowed.len())?)
-            .copied()
+    /// Whether each busy thread of the process can have a core to itself.
+    pub fn are_enough(&self) -> bool {
+        self.are_enough
+    }
+
+    /// The core for one more thread. `None` if the system does not tell its cores.
+    pub fn take(&self) -> Option<CoreId> {
+        let turn = self.next.fetch_add(1, Ordering::Relaxed);
+        let index = turn.checked_rem(self.allowed.len())?;
+        Some(self.allowed[index])
     }
 }
 
+/// Starts a thread that nobody joins, pinned to `core` if there is one.
 pub fn spawn(name: String, core: Option<CoreId>, work: impl FnOnce() + Send + 'static) {
     let pinned = move || {
-        core.map(core_affinity::set_for_current);
+        if let Some(core) = core {
+            core_affinity::set_for_current(core);
+        }
         work();
     };
     std::thread::Builder::new()
@@ -57,9 +63,10 @@ pub fn spawn(name: String, core: Option<CoreId>, work: impl FnOnce() + Send + 's
 /// Runs `work` on a thread that may use every core, since the threads that it starts inherit that.
 pub fn unpinned<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let freed = || {
-        // The first thread of the process is never pinned. Where the call fails, threads only share a core.
-        let _ = sched_getaffinity(Some(rustix::process::getpid()))
-            .and_then(|all| sched_setaffinity(None, &all));
+        // The first thread of the process is never pinned. Where a call fails, threads only share a core.
+        if let Ok(all) = sched_getaffinity(Some(rustix::process::getpid())) {
+            let _ = sched_setaffinity(None, &all);
+        }
         work()
     };
     std::thread::scope(|scope| scope.spawn(freed).join().expect("a panic ends the process"))

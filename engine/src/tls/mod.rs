@@ -15,8 +15,8 @@ use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
 
 use self::store::Store;
-use crate::config::{Auth, Document};
 use crate::error::{Doing, Result};
+use crate::settings::{Auth, Section};
 
 pub type Properties = BTreeMap<String, String>;
 /// A client's key, and its certificate before those of its issuers.
@@ -46,7 +46,7 @@ pub fn key_to_pem(key: &PKey<Private>) -> String {
 
 impl Tls {
     /// Takes the stores out of Kafka's properties.
-    pub fn take(properties: &mut Properties, document: &Document) -> Result<Self, String> {
+    pub fn take(properties: &mut Properties, section: &Section) -> Result<Self, String> {
         // The settings of every TLS client pass through here before it connects.
         anchors::allow_partial_chains()?;
         let mut take = |name: &str| properties.remove(name).filter(|value| !value.is_empty());
@@ -59,7 +59,7 @@ impl Tls {
                 for (name, value) in names.iter().filter_map(|name| Some((*name, take(name)?))) {
                     let is_file = name.ends_with(".location");
                     let bytes = if is_file {
-                        std::fs::read(document.resolve(&value))
+                        std::fs::read(section.resolve(&value))
                     } else {
                         Ok(value.clone().into())
                     };
@@ -101,10 +101,10 @@ impl Tls {
         })
     }
 
-    /// For a server other than Kafka. `table` is where `auth` stands.
-    pub fn of(auth: &Auth, document: &Document, table: &str) -> Result<Self> {
-        let mut properties = auth.properties(document, table)?.into_iter().collect();
-        Self::take(&mut properties, document).map_err(|why| document.error(table, why))
+    /// For a server other than Kafka. `section` is where `auth` stands.
+    pub fn of(auth: &Auth, section: &Section) -> Result<Self> {
+        let mut properties = auth.properties(section)?.into_iter().collect();
+        Self::take(&mut properties, section).map_err(|why| section.error("", why))
     }
 
     pub fn is_stated(&self) -> bool {

@@ -1,6 +1,6 @@
 use std::fs::File;
 
-use geosluice::config::{Feed, Overrides};
+use geosluice::plan::{Overrides, Plan};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -58,8 +58,8 @@ fn every_example_feed_loads_and_has_its_columns() {
         .collect();
     assert_eq!(examples.len(), 5);
     for path in examples {
-        let feed = Feed::load(Some(&path), &Overrides::default()).unwrap();
-        feed.require_name().unwrap();
+        let plan = Plan::load(Some(&path), &Overrides::default()).unwrap();
+        plan.require_name().unwrap();
         let name = path.file_stem().unwrap().to_str().unwrap();
         let (message, wanted) = message_and_event(name);
         let site = Site::new();

@@ -28,7 +28,6 @@ mod rivals;
 mod run_command;
 mod security;
 mod select;
-mod simulation;
 mod stores;
 mod support;
 mod upgrade;

@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use geosluice::config::{Feed, Overrides};
 use geosluice::connectors::kafka::client::ClientSettings;
+use geosluice::plan::{Overrides, Plan};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;
@@ -161,8 +161,10 @@ fn auto_commit_is_overridden_and_named() {
     assert_eq!(topic.committed(), 2);
 
     // Either of the two alone prevents that, so each is also looked at.
-    let feed = Feed::load(Some(&site.path("feed.toml")), &Overrides::default()).unwrap();
-    let consumer = ClientSettings::for_source(&feed).unwrap().consumer(1 << 20);
+    let plan = Plan::load(Some(&site.path("feed.toml")), &Overrides::default()).unwrap();
+    let consumer = ClientSettings::for_source(plan.context())
+        .unwrap()
+        .consumer(1 << 20);
     assert_eq!(consumer.get("enable.auto.commit"), Some("false"));
     assert_eq!(consumer.get("enable.auto.offset.store"), Some("false"));
 }

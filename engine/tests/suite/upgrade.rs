@@ -93,9 +93,9 @@ impl Released {
 }
 
 fn source_settings(topic: &Topic) -> geosluice::connectors::kafka::client::ClientSettings {
-    let document = geosluice::config::Document::parse(topic.feed(""), None).unwrap();
-    let feed = geosluice::config::Feed::new(document, &Default::default()).unwrap();
-    geosluice::connectors::kafka::client::ClientSettings::for_source(&feed).unwrap()
+    let document = geosluice::plan::Document::parse(topic.feed(""), None).unwrap();
+    let plan = geosluice::plan::Plan::new(document, &Default::default()).unwrap();
+    geosluice::connectors::kafka::client::ClientSettings::for_source(plan.context()).unwrap()
 }
 
 #[test]

@@ -36,9 +36,11 @@ pub mod wkb;
 mod wkb_input;
 mod wkt;
 
+pub use columns::BatchReprojector;
 pub(crate) use columns::GeometryColumns;
 pub(crate) use esri::FEATURE_SET;
 pub use field::geometry_field;
+pub(crate) use field::reference_of;
 pub use globe::Globe;
 pub use grid_folders::grid_folders;
 pub use operation::Operation;

@@ -3,23 +3,27 @@
 use geosluice_parse::infer::{Sample, built_in_fields};
 use geosluice_parse::{Decoder, Field, FormatType, Need, Type};
 
-use crate::config::Feed;
+use crate::decode::Decoding;
 use crate::error::{Error, Result};
-use crate::pipeline::inference;
 
 const NAMED_MAX: usize = 3;
 
 /// `decoder` has read the sample.
-pub fn check(feed: &Feed, sample: &Sample, decoder: &Decoder, has_events: bool) -> Result<()> {
+pub fn check(
+    decoding: &Decoding,
+    sample: &Sample,
+    decoder: &Decoder,
+    has_events: bool,
+) -> Result<()> {
     let mut needs = decoder.unmet_needs();
     if needs.is_empty() {
         return Ok(());
     }
-    let members = members_of(feed, sample);
+    let members = members_of(decoding, sample);
     // An Avro schema also has the members of a record that was null in every sampled message.
     needs.retain(|need| !members.contains(&need.field));
     // A sample that cannot be read at all says nothing about its members.
-    if needs.is_empty() || members.is_empty() && !has_events {
+    if needs.is_empty() || (members.is_empty() && !has_events) {
         return Ok(());
     }
     let lines: Vec<_> = needs.iter().map(|need| explain(need, &members)).collect();
@@ -28,12 +32,12 @@ pub fn check(feed: &Feed, sample: &Sample, decoder: &Decoder, has_events: bool) 
 }
 
 /// Every member of the sampled records, as `a` or `a.b`.
-fn members_of(feed: &Feed, sample: &Sample) -> Vec<String> {
+fn members_of(decoding: &Decoding, sample: &Sample) -> Vec<String> {
     let mut members = Vec::new();
-    if let Ok(Some(inferred)) = inference::infer_quietly(feed, sample) {
+    if let Ok(Some(inferred)) = decoding.infer_quietly(sample) {
         add_members("", &inferred.definition.fields, &mut members);
-    } else if feed.format.kind() == FormatType::Avro
-        && let Ok(Some(fields)) = built_in_fields(&feed.settings().format)
+    } else if decoding.format().kind() == FormatType::Avro
+        && let Ok(Some(fields)) = built_in_fields(decoding.format())
     {
         // Bare messages show no schema. They were written with the feed's.
         add_members("", &fields, &mut members);

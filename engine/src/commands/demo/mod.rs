@@ -10,9 +10,9 @@ use rdkafka::producer::{BaseProducer, BaseRecord};
 
 use self::fleet::{Dialect, Fleet};
 use super::{Finish, run};
-use crate::config::{Document, Feed, Overrides};
 use crate::error::{Doing, Result};
 use crate::observe::log;
+use crate::plan::{Document, Overrides, Plan};
 use crate::support::stop::Stop;
 
 const TOPIC: &str = "positions";
@@ -48,9 +48,9 @@ pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         "name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}",
         Dialect::Plain.feed()
     );
-    let mut feed = Feed::new(Document::parse(text, None)?, overrides)?;
+    let mut plan = Plan::new(Document::parse(text, None)?, overrides)?;
     // The cluster ends with the demo, so its positions are not worth a state file.
-    feed.state_dir = "/dev/null".into();
+    plan.decoding.context.state_dir = "/dev/null".into();
     log::info(format_args!(
         "{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"
     ));
@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         scope.spawn(|| drive(&producer, args, &stop));
         let mut options = args.options.clone();
         options.http.get_or_insert("0".into());
-        let finish = run::run_feeds(&[feed], &options, &stop);
+        let finish = run::run_feeds(vec![plan], &options, &stop);
         stop.request();
         finish
     })

@@ -3,11 +3,10 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use geosluice_parse::FormatType;
 use geosluice_parse::avro::{CONTAINER_MAGIC, Header, Schema};
+use geosluice_parse::{FormatType, Settings};
 
 use super::container::{Container, up_to};
-use crate::config::Feed;
 use crate::error::{Doing, Result};
 use crate::runtime::parcel::Parcel;
 
@@ -20,23 +19,23 @@ enum Contents {
 }
 
 pub struct BinaryFile {
-    name: Arc<str>,
+    name: String,
     contents: Contents,
 }
 
 impl BinaryFile {
-    pub fn open(mut reader: Box<dyn Read>, name: String, feed: &Feed) -> Result<Self> {
+    pub fn open(mut reader: Box<dyn Read>, name: &str, settings: &Settings) -> Result<Self> {
         let doing = format!("cannot read {name}");
         let mut head = up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?;
         let is_container =
-            feed.format.kind() == FormatType::Avro && head.starts_with(CONTAINER_MAGIC);
+            settings.format.kind() == FormatType::Avro && head.starts_with(CONTAINER_MAGIC);
         let contents = if is_container {
             let header = Header::read(&head).or_fail(&doing)?;
             let blocks = Box::new(Cursor::new(head.split_off(header.len)).chain(reader));
-            Contents::Container(Container::new(header, blocks, feed.limits).or_fail(&doing)?)
+            Contents::Container(Container::new(header, blocks, settings.limits).or_fail(&doing)?)
         } else {
             // One byte past the limit lets the decoder see that the message is too long.
-            let room = (feed.limits.message_bytes + 1).saturating_sub(head.len());
+            let room = (settings.limits.message_bytes + 1).saturating_sub(head.len());
             head.extend(up_to(reader, room).or_fail(&doing)?);
             Contents::Message(Some(head))
         };
@@ -53,12 +52,10 @@ impl BinaryFile {
         }
     }
 
-    /// Replaces the parcel's messages with from one to `most` more. Returns false at the file's end.
+    /// Adds from one to `most` messages to an empty parcel, or none at the file's end.
     ///
     /// They are all of one block, so the records before a fault in the file are delivered before that is reported.
-    pub fn fill(&mut self, parcel: &mut Parcel, most: u64) -> Result<bool> {
-        parcel.clear();
-        parcel.envelopes.set_topic(&self.name);
+    pub fn fill(&mut self, parcel: &mut Parcel, most: u64) -> Result<()> {
         match &mut self.contents {
             Contents::Message(message) => {
                 if let Some(message) = message.take() {
@@ -68,7 +65,7 @@ impl BinaryFile {
             Contents::Container(container) => {
                 let doing = format_args!("cannot read {}", self.name);
                 if !container.advance().or_fail(doing)? {
-                    return Ok(false);
+                    return Ok(());
                 }
                 while !parcel.is_full()
                     && (parcel.values.len() as u64) < most
@@ -78,11 +75,11 @@ impl BinaryFile {
                 }
             }
         }
-        Ok(!parcel.values.is_empty())
+        Ok(())
     }
 }
 
 fn push(parcel: &mut Parcel, message: &[u8]) {
     parcel.values.push(message);
-    parcel.envelopes.push(-1, -1, -1, None);
+    parcel.labels.envelopes.push_plain(None);
 }

@@ -1,4 +1,4 @@
-//! Files and standard input.
+//! Finds and opens files and standard input, and samples their starts.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,20 +6,24 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use geosluice_parse::Limits;
+use geosluice_parse::Settings;
 use geosluice_parse::infer::{SAMPLE_RECORDS, Sample, Sampled};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::config::Feed;
 use crate::error::{Doing, Error, Result};
+use crate::settings::Section;
 
-const SETTLE_AFTER: Duration = Duration::from_secs(2);
+/// How long a sample waits for a quiet pipe after its first line.
+const SAMPLE_TIME: Duration = Duration::from_secs(2);
 
 /// A file that is opened when it is first needed, and whose start can be looked at beforehand.
 pub struct Input {
     pub path: PathBuf,
+    /// What sampling has read. A pipe cannot be read again, so it is kept.
     head: Vec<u8>,
+    /// The file that sampling has left open.
     file: Option<File>,
+    /// Whether `head` is all of it.
     is_used_up: bool,
     bytes_max: u64,
 }
@@ -27,16 +31,12 @@ pub struct Input {
 impl Input {
     /// `-` is standard input.
     pub fn new(path: &Path) -> Result<Self> {
-        if path != Path::new("-")
-            && path
-                .metadata()
-                .or_config(format_args!("cannot read {}", path.display()))?
-                .is_dir()
-        {
-            return Err(Error::Config(format!(
-                "{} is a folder; name the files in it",
-                path.display()
-            )));
+        if path != Path::new("-") {
+            let doing = format!("cannot read {}", path.display());
+            if path.metadata().or_config(doing)?.is_dir() {
+                let message = format!("{} is a folder; name the files in it", path.display());
+                return Err(Error::Config(message));
+            }
         }
         Ok(Self {
             path: path.to_owned(),
@@ -45,6 +45,10 @@ impl Input {
             is_used_up: false,
             bytes_max: u64::MAX,
         })
+    }
+
+    pub fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        paths.iter().map(|path| Self::new(path)).collect()
     }
 
     /// Leaves out what is appended from now on.
@@ -74,53 +78,59 @@ impl Input {
         ))
     }
 
-    /// Reads until it has `lines`, `bytes` or the end. A quiet pipe gets two seconds after its first line.
-    fn look(&mut self, lines: usize, bytes: usize) -> Result<usize> {
+    /// Reads into `head` until that has more than `lines`, or `bytes`, or all. Returns the number of its lines.
+    fn read_head(&mut self, lines: usize, bytes: usize) -> Result<usize> {
         let mut file = self.open()?;
         let mut piece = vec![0; 64 << 10];
-        let mut found = 0;
-        let mut settle_at = None::<Instant>;
-        while found <= lines && self.head.len() < bytes && !self.is_used_up {
-            let patience = settle_at.and_then(|at| {
-                Timespec::try_from(at.saturating_duration_since(Instant::now())).ok()
-            });
-            if rustix::event::poll(&mut [PollFd::new(&file, PollFlags::IN)], patience.as_ref())
-                == Ok(0)
-            {
+        let mut lines_found = 0;
+        let mut deadline = None;
+        while lines_found <= lines && self.head.len() < bytes && !self.is_used_up {
+            if !await_input(&file, deadline) {
                 break;
             }
             let len = file
                 .read(&mut piece)
                 .or_fail(format_args!("cannot read {}", self.path.display()))?;
             self.head.extend_from_slice(&piece[..len]);
-            found += memchr::memchr_iter(b'\n', &piece[..len]).count();
-            settle_at = settle_at.or((found > 0).then(|| Instant::now() + SETTLE_AFTER));
             self.is_used_up = len == 0;
+            lines_found += memchr::memchr_iter(b'\n', &piece[..len]).count();
+            if lines_found > 0 && deadline.is_none() {
+                deadline = Some(Instant::now() + SAMPLE_TIME);
+            }
         }
-        self.file = Some(file).filter(|_| !self.is_used_up);
-        Ok(found)
+        if !self.is_used_up {
+            self.file = Some(file);
+        }
+        Ok(lines_found)
     }
 }
 
-pub fn sample(inputs: &mut [Input], feed: &Feed) -> Result<Sample> {
-    let Limits {
-        record_bytes,
-        message_bytes,
-        ..
-    } = feed.limits;
-    // A record that is spread over lines, as JSON may be, takes more of them.
-    let mut lines = SAMPLE_RECORDS
-        * if feed.format.kind.unwrap_or_default().is_json() {
-            1000
-        } else {
-            2
-        };
+/// Returns false if the file has had nothing to read by the deadline.
+fn await_input(file: &File, deadline: Option<Instant>) -> bool {
+    let wait = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    let timeout = wait.and_then(|wait| Timespec::try_from(wait).ok());
+    rustix::event::poll(&mut [PollFd::new(file, PollFlags::IN)], timeout.as_ref()) != Ok(0)
+}
+
+/// The starts of the first inputs, as far as inference needs them. The inputs can still be read whole afterwards.
+pub fn sample(inputs: &mut [Input], settings: &Settings) -> Result<Sample> {
+    let format = &settings.format;
+    // A record of JSON may be spread over many lines.
+    let lines_per_record = if format.kind.unwrap_or_default().is_json() {
+        1000
+    } else {
+        2
+    };
+    let title_lines = format.skip_rows.unwrap_or(0).min(1 << 32) as usize;
+    let mut lines_left = SAMPLE_RECORDS * lines_per_record + title_lines;
+    let mut bytes_left = settings
+        .limits
+        .message_bytes
+        .max(2 * settings.limits.record_bytes);
     let mut sample = Sample::default();
-    let mut bytes = message_bytes.max(2 * record_bytes);
-    lines += feed.format.skip_rows.unwrap_or(0).min(1 << 32) as usize;
     for input in inputs.iter_mut().take(SAMPLE_RECORDS) {
-        lines = lines.saturating_sub(input.look(lines, bytes)?);
-        bytes = bytes.saturating_sub(input.head.len());
+        lines_left = lines_left.saturating_sub(input.read_head(lines_left, bytes_left)?);
+        bytes_left = bytes_left.saturating_sub(input.head.len());
         sample.messages.push(Sampled {
             bytes: input.head.clone(),
             is_first: true,
@@ -134,37 +144,39 @@ pub fn sample(inputs: &mut [Input], feed: &Feed) -> Result<Sample> {
     Ok(sample)
 }
 
-/// The files of a `file` source, in order. A path may hold `*`, `?` and `**`.
-pub fn paths(feed: &Feed) -> Result<Vec<PathBuf>> {
+/// The files that the key `paths` of `section` names, in order. A path may hold `*`, `?` and `**`.
+pub fn expand_patterns(patterns: &[String], section: &Section) -> Result<Vec<PathBuf>> {
+    if patterns.is_empty() {
+        let message = "name a file, such as paths = [\"history/*.csv\"]";
+        return Err(section.error("paths", message));
+    }
     let mut paths = Vec::new();
-    let error = |message: String| feed.document.error("source.paths", message);
-    let folder = PathBuf::from(glob::Pattern::escape(
-        &feed.document.resolve("").to_string_lossy(),
-    ));
-    for pattern in &feed.source.paths {
-        let found = match feed.document.resolve(pattern) {
-            path if path.exists() => vec![path],
-            _ => {
-                let found = glob::glob(&folder.join(pattern).to_string_lossy())
-                    .map_err(|why| error(why.to_string()))?;
-                found
-                    .collect::<Result<_, _>>()
-                    .map_err(|why| error(why.to_string()))?
-            }
-        };
-        let before = paths.len();
-        paths.extend(found.into_iter().filter(|path| path.is_file()));
-        if paths.len() == before {
-            return Err(error(format!(
+    for pattern in patterns {
+        let mut found = expand(pattern, section).map_err(|why| section.error("paths", why))?;
+        found.retain(|path| path.is_file());
+        if found.is_empty() {
+            let message = format!(
                 "no file matches `{pattern}`; for the files in a folder write folder/*.csv"
-            )));
+            );
+            return Err(section.error("paths", message));
         }
+        paths.append(&mut found);
     }
-    if paths.is_empty() {
-        Err(error(
-            "name a file, such as paths = [\"history/*.csv\"]".into(),
-        ))
-    } else {
-        Ok(paths)
+    Ok(paths)
+}
+
+fn expand(pattern: &str, section: &Section) -> Result<Vec<PathBuf>, String> {
+    // A file's own name may hold the characters of a pattern, and so may the feed file's folder.
+    let literal = section.resolve(pattern);
+    if literal.exists() {
+        return Ok(vec![literal]);
     }
+    let folder = PathBuf::from(glob::Pattern::escape(
+        &section.resolve("").to_string_lossy(),
+    ));
+    let found =
+        glob::glob(&folder.join(pattern).to_string_lossy()).map_err(|why| why.to_string())?;
+    found
+        .map(|path| path.map_err(|why| why.to_string()))
+        .collect()
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Doing, Result};
-use crate::rejects::{Keeper, Record};
+use crate::runtime::rejects::{RejectRecord, RejectStore};
 use crate::support::durable;
 
 const BUFFER_BYTES_MAX: usize = 1 << 20;
@@ -76,8 +76,8 @@ impl RejectFile {
     }
 }
 
-impl Keeper for RejectFile {
-    fn keep(&mut self, record: &Record) -> Result<()> {
+impl RejectStore for RejectFile {
+    fn write(&mut self, record: &RejectRecord) -> Result<()> {
         self.buffer.extend(record.to_json());
         self.buffer.push(b'\n');
         if self.buffer.len() > BUFFER_BYTES_MAX {

@@ -1,32 +1,84 @@
-//! A folder of GeoParquet files, which lanes, feeds and nodes share.
+//! The `geoparquet` sink writes to a folder of GeoParquet files, which lanes, feeds and nodes share.
+//!
+//! A writer stages one file at a time. Its commit links an entry with that file and the new positions into the
+//! folder's log, and only then brings the file into view.
 
 mod file;
 mod log;
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::BooleanArray;
 use arrow_schema::SchemaRef;
 use geosluice_parse::schema;
+use serde::Deserialize;
 
 use self::file::{Layout, Part};
 use self::log::Log;
 use super::columns::{self, Columns};
-use crate::config::Feed;
+use crate::connectors::sink::{Destination, SinkConnector, SinkContext, StoredPositions};
 use crate::encode::{Column, Values};
 use crate::error::{Doing, Error, Result};
+use crate::observe::log::warn_once;
+use crate::runtime::events::{Events, Refusals};
 use crate::runtime::position::{Partition, Position, Positions};
-use crate::sink::{Batch, Checkpoint, Destination, Holdings, Keeper, Refused, Sink, Update};
+use crate::runtime::sink::{Checkpoint, Commit, PositionStore, PositionUpdate, Sink};
+use crate::settings::Size;
 use crate::support::durable;
+use crate::support::stop::Stop;
 
 const FILE_BYTES: usize = 128 << 20;
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct GeoparquetSettings {
+    path: Option<PathBuf>,
+    file_size: Option<Size>,
+}
+
+impl SinkConnector for GeoparquetSettings {
+    fn target(&self) -> String {
+        self.path.clone().unwrap_or_default().display().to_string()
+    }
+
+    fn address(&self, context: &SinkContext) -> Result<Option<String>> {
+        let path = context
+            .section
+            .resolve(self.path.clone().unwrap_or_default());
+        let path = std::path::absolute(&path).unwrap_or(path);
+        Ok(Some(format!("geoparquet:{}", path.display())))
+    }
+
+    fn stores_positions(&self) -> bool {
+        true
+    }
+
+    fn connect(
+        &self,
+        context: &SinkContext,
+        schema: &SchemaRef,
+        _: &Stop,
+    ) -> Result<Arc<dyn Destination>> {
+        let folder = Folder::new(self, context, schema)?;
+        if context.feed.source.is_mqtt {
+            warn_once(format!(
+                "{}: MQTT waits for each acknowledgement, so the files will be small; go through Kafka",
+                context.feed.name
+            ));
+        }
+        Ok(Arc::new(folder))
+    }
+}
+
 #[derive(Clone)]
-pub struct Folder {
+struct Folder {
     feed: String,
+    /// As the feed file has it.
+    stated_path: PathBuf,
     log: Log,
     layout: Arc<Layout>,
     columns: Columns,
@@ -34,10 +86,13 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let refuse = |why: String| feed.document.error("sink.path", why);
-        let path = feed
-            .sink
+    fn new(
+        settings: &GeoparquetSettings,
+        context: &SinkContext,
+        events: &SchemaRef,
+    ) -> Result<Self> {
+        let refuse = |why: String| context.section.error("path", why);
+        let path = settings
             .path
             .as_ref()
             .ok_or_else(|| refuse("name the folder for the files".into()))?;
@@ -56,13 +111,14 @@ impl Folder {
             )
         };
         let mut folder = Self {
-            feed: feed.name.clone(),
-            log: Log::new(feed.document.resolve(path)),
+            feed: context.feed.name.clone(),
+            stated_path: path.clone(),
+            log: Log::new(context.section.resolve(path)),
             layout: Arc::new(
-                Layout::new(events).map_err(|why| feed.document.error("geometry", why))?,
+                Layout::new(events).map_err(|why| context.feed.file.error("geometry", why))?,
             ),
             columns: events.fields().iter().map(column).collect(),
-            file_bytes: feed.sink.file_size.map_or(FILE_BYTES, |size| size.0),
+            file_bytes: settings.file_size.map_or(FILE_BYTES, |size| size.0),
         };
         folder
             .log
@@ -93,7 +149,7 @@ impl Folder {
 impl Destination for Folder {
     fn open(&self) -> Result<Box<dyn Sink>> {
         self.log.make_folders().or_config(self.doing())?;
-        Ok(Box::new(Writer {
+        Ok(Box::new(FolderWriter {
             folder: self.clone(),
             part: None,
             staged: None,
@@ -105,8 +161,12 @@ impl Destination for Folder {
         durable::may_write(&self.log.staged_path("")).or_config(self.doing())
     }
 
-    fn keeper(&self) -> Keeper {
-        Keeper::Sink
+    fn description(&self) -> String {
+        format!("folder {}", self.stated_path.display())
+    }
+
+    fn position_store(&self) -> PositionStore {
+        PositionStore::Sink
     }
 
     fn identity(&self) -> Result<String> {
@@ -118,12 +178,12 @@ impl Destination for Folder {
         ))
     }
 
-    fn holdings(&self) -> Result<Option<Holdings>> {
+    fn stored_positions(&self) -> Result<Option<StoredPositions>> {
         let mut log = self.log.clone();
         self.judge(log.catch_up())?;
         let mut others = log.newest.positions();
         let own = others.remove(&self.feed).unwrap_or_default();
-        Ok(Some(Holdings {
+        Ok(Some(StoredPositions {
             own,
             others,
             is_replaced: false,
@@ -135,7 +195,7 @@ impl Destination for Folder {
     }
 }
 
-struct Writer {
+struct FolderWriter {
     folder: Folder,
     part: Option<Part>,
     /// Its id, and the handle whose lock keeps it from being swept away.
@@ -144,7 +204,7 @@ struct Writer {
     last_replay: Option<u64>,
 }
 
-impl Writer {
+impl FolderWriter {
     fn stage(&mut self) -> io::Result<Part> {
         let id = format!("{:016x}", fastrand::u64(..));
         let file = File::create_new(self.folder.log.staged_path(&id))?;
@@ -187,11 +247,10 @@ impl Writer {
                     .into_iter()
                     .filter(|_| id.is_some()),
             );
-            for Update {
+            for PositionUpdate {
                 partition,
                 from,
                 to,
-                ..
             } in &checkpoint.updates
             {
                 if entry.set_position(feed, partition, to) != *from {
@@ -208,8 +267,8 @@ impl Writer {
     }
 }
 
-impl Sink for Writer {
-    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
+impl Sink for FolderWriter {
+    fn claim(&mut self) -> Result<Positions> {
         let log = &mut self.folder.log;
         let recovered = log
             .verify()
@@ -221,15 +280,15 @@ impl Sink for Writer {
     }
 
     fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
-        self.claim(&[])?;
+        self.claim()?;
         self.last_replay = self.folder.log.last_replay();
         self.folder
             .judge(self.folder.log.replay_journal())
             .map(Some)
     }
 
-    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
-        let columns = Column::all(batch.events);
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
+        let columns = Column::all(events.columns());
         let mut shapes = Vec::new();
         for column in &columns {
             if let Values::Geometry(values, reference) = column.values {
@@ -243,26 +302,26 @@ impl Sink for Writer {
             })?;
             Some((row, fault))
         };
-        Ok((0..batch.events.num_rows()).filter_map(refusal).collect())
+        Ok((0..events.len()).filter_map(refusal).collect())
     }
 
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        let refused = self.refusals(batch)?;
-        let mut events = batch.events.clone();
-        if !refused.is_empty() {
-            let mut keep = vec![true; events.num_rows()];
-            refused.iter().for_each(|(row, _)| keep[*row] = false);
-            events = arrow_select::filter::filter_record_batch(&events, &BooleanArray::from(keep))
+    fn write(&mut self, events: &Events) -> Result<Refusals> {
+        let refusals = self.refusals(events)?;
+        let mut taken = events.columns().clone();
+        if !refusals.is_empty() {
+            let mut keep = vec![true; taken.num_rows()];
+            refusals.iter().for_each(|(row, _)| keep[*row] = false);
+            taken = arrow_select::filter::filter_record_batch(&taken, &BooleanArray::from(keep))
                 .expect("same length");
         }
-        if events.num_rows() > 0 {
+        if taken.num_rows() > 0 {
             let part = self.part.take().map_or_else(|| self.stage(), Ok);
             self.part
                 .insert(self.folder.judge(part)?)
-                .write(&events)
+                .write(&taken)
                 .or_retry(self.folder.doing())?;
         }
-        Ok(refused)
+        Ok(refusals)
     }
 
     fn is_due(&self) -> bool {
@@ -271,9 +330,9 @@ impl Sink for Writer {
             .is_some_and(|part| part.byte_len() >= self.folder.file_bytes)
     }
 
-    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
         if self.part.is_none() && checkpoint.updates.is_empty() && checkpoint.replayed.is_empty() {
-            return Ok(());
+            return Ok(Commit::Done);
         }
         self.part
             .take()
@@ -283,19 +342,21 @@ impl Sink for Writer {
         let appended = self.append(checkpoint);
         self.folder.judge(appended)??;
         self.staged = None;
-        Ok(())
+        Ok(Commit::Done)
     }
 
     fn seek(&mut self, positions: &Positions) -> Result<()> {
-        let stored = self.claim(&[])?;
-        let update = |(partition, position): (&Partition, &Position)| {
-            let from = stored.get(partition).map(|stored| stored.next);
-            Update::new(partition, from, position.clone())
+        let stored = self.claim()?;
+        let update = |(partition, position): (&Partition, &Position)| PositionUpdate {
+            partition: partition.clone(),
+            from: stored.get(partition).map(|stored| stored.next),
+            to: position.clone(),
         };
-        self.commit(&Checkpoint {
+        let appended = self.append(&Checkpoint {
             updates: positions.iter().map(update).collect(),
             ..Checkpoint::default()
-        })
+        });
+        self.folder.judge(appended)?
     }
 
     fn abort(&mut self) {

@@ -4,7 +4,7 @@ use rdkafka::producer::BaseRecord;
 
 use crate::connectors::kafka::client::{ClientSettings, Cluster, Producer, Targets};
 use crate::error::Result;
-use crate::rejects::{Keeper, Record};
+use crate::runtime::rejects::{RejectRecord, RejectStore};
 use crate::support::retry::retry_through_failover;
 
 pub struct RejectTopic {
@@ -39,7 +39,7 @@ impl RejectTopic {
 }
 
 /// The reject as JSON of at most `room` bytes.
-fn fit(record: &Record, room: usize) -> Vec<u8> {
+fn fit(record: &RejectRecord, room: usize) -> Vec<u8> {
     let whole = record.to_json();
     if whole.len() <= room {
         return whole;
@@ -55,10 +55,14 @@ fn fit(record: &Record, room: usize) -> Vec<u8> {
     record.cut_to(room.saturating_sub(4096) / 6).to_json()
 }
 
-impl Keeper for RejectTopic {
-    fn keep(&mut self, record: &Record) -> Result<()> {
+impl RejectStore for RejectTopic {
+    fn write(&mut self, record: &RejectRecord) -> Result<()> {
         // A compacted topic keeps one message a key. An uncommitted reject must not replace the committed one of its record.
-        let key = record.entry() + record.replay_of.as_deref().unwrap_or_default();
+        let mut key = record.journal_entry() + record.replay_of.as_deref().unwrap_or_default();
+        // Nor must one sink's reject replace another's.
+        if let Some(sink_id) = &record.sink_id {
+            key = format!("{key}/{sink_id}");
+        }
         let value = fit(record, self.record_bytes_max.saturating_sub(key.len()));
         let sent = self.producer.send(
             BaseRecord::to(&self.topic)

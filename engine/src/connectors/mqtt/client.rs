@@ -11,9 +11,9 @@ use super::record::{Record, Status};
 use super::session::{Session, report_loss};
 use super::settings::{Broker, Settings};
 use super::socket::{ANSWER_TIMEOUT, Socket};
-use crate::config::Feed;
 use crate::error::{Doing, Error, Result};
 use crate::observe::log::{self, Throttle};
+use crate::settings::FeedContext;
 
 /// A feed that finds no broker for this long after its start is probably set up wrongly.
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(12);
@@ -21,7 +21,7 @@ const PAUSE_MIN: Duration = Duration::from_millis(100);
 const PAUSE_MAX: Duration = Duration::from_secs(5);
 
 /// Starts the client of the feed's own session. End it with [`Inbox::close`].
-pub fn start(feed: &Feed, settings: Settings) -> Result<Arc<Inbox>> {
+pub fn start(feed: &FeedContext, settings: Settings) -> Result<Arc<Inbox>> {
     let settings = Arc::new(settings);
     if let Some(former_id) = former_id(feed, &settings)? {
         let loss = format!(
@@ -46,10 +46,9 @@ pub fn start_temporary(settings: Settings) -> Result<Arc<Inbox>> {
 }
 
 /// Lets the next run go on with whatever session the broker has, or with a new one.
-pub fn accept_loss(feed: &Feed) -> Result<()> {
-    let settings = Settings::new(feed)?;
-    if let Some(former_id) = former_id(feed, &settings)? {
-        end_session(feed, &settings, former_id)?;
+pub fn accept_loss(feed: &FeedContext, settings: &Settings) -> Result<()> {
+    if let Some(former_id) = former_id(feed, settings)? {
+        end_session(feed, settings, former_id)?;
     }
     let path = Record::path(feed, &settings.client_id);
     let mut record = Record::read(&path)?;
@@ -68,7 +67,7 @@ pub fn accept_loss(feed: &Feed) -> Result<()> {
 }
 
 /// The default client id that the feed last ran with, if it now has the other one.
-fn former_id<'a>(feed: &Feed, settings: &'a Settings) -> Result<Option<&'a str>> {
+fn former_id<'a>(feed: &FeedContext, settings: &'a Settings) -> Result<Option<&'a str>> {
     let Some(id) = &settings.other_default_id else {
         return Ok(None);
     };
@@ -80,7 +79,7 @@ fn former_id<'a>(feed: &Feed, settings: &'a Settings) -> Result<Option<&'a str>>
 }
 
 /// A session that is left behind would go on taking its share of a group's messages.
-fn end_session(feed: &Feed, settings: &Settings, client_id: &str) -> Result<()> {
+fn end_session(feed: &FeedContext, settings: &Settings, client_id: &str) -> Result<()> {
     let socket = first_to_answer(settings, |broker| {
         let mut socket = Socket::connect(broker).or_retry(broker)?;
         let request = connect_packet(settings, client_id, true);

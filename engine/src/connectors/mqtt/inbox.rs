@@ -2,17 +2,20 @@
 //!
 //! The client pushes messages, the feed takes them in order, and it releases them once they are
 //! durable. Until then they can be taken again, because the broker never repeats a QoS 0 message.
-//! The inbox outlives connections.
+//! The inbox outlives connections. A message's *offset* counts the messages that were pushed before it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use rumqttc::{Publish, QoS};
 use rustix::event::EventfdFlags;
 
 use crate::error::{Doing, Result};
+use crate::runtime::envelope::Channel;
 use crate::runtime::parcel::Parcel;
 
 /// With this much in the inbox the client stops reading, and the broker holds the rest.
@@ -72,12 +75,23 @@ struct State {
     link: Link,
     /// Why the client has ended.
     outcome: Option<Result<()>>,
+    /// The thread of the lane that reads the inbox.
+    reader: Option<Thread>,
 }
 
 impl State {
     /// A stop does not wait for a client that is trying to connect.
     fn has_ended(&self) -> bool {
         self.outcome.is_some() || (self.phase != Phase::Running && self.link == Link::Down)
+    }
+
+    fn next_offset(&self) -> i64 {
+        self.released as i64 + self.taken as i64
+    }
+
+    /// How many of `messages` stand before `offset`.
+    fn count_before(&self, offset: i64) -> usize {
+        (offset as u64).saturating_sub(self.released) as usize
     }
 
     fn is_all_taken(&self) -> bool {
@@ -95,33 +109,40 @@ pub struct Inbox {
 
 /// The feed's side.
 impl Inbox {
-    /// Adds the messages that are waiting, or the first that come within `patience`.
-    pub fn fill(&self, parcel: &mut Parcel, patience: Duration) {
+    /// Adds the messages that are waiting, or the first that come within `wait`. Returns their offsets.
+    pub fn fill(&self, parcel: &mut Parcel, wait: Duration) -> Range<i64> {
         let is_idle = |state: &mut State| state.is_all_taken() && !state.has_ended();
-        let waited = self
-            .changed
-            .wait_timeout_while(self.lock(), patience, is_idle);
+        let waited = self.changed.wait_timeout_while(self.lock(), wait, is_idle);
         let (mut state, _) = waited.unwrap();
+        let first = state.next_offset();
         while !parcel.is_full() && !state.is_all_taken() {
             let message = &state.messages[state.taken];
             if parcel.values.is_empty() {
-                parcel.read_at = message.read_at;
+                parcel.labels.read_at = message.read_at;
             }
             parcel.values.push(&message.payload);
-            parcel.envelopes.set_topic(&message.topic);
-            parcel.envelopes.push(-1, -1, message.timestamp, None);
+            let envelopes = &mut parcel.labels.envelopes;
+            envelopes.set_channel(Channel::Topic(Arc::clone(&message.topic)));
+            envelopes.push_plain(Some(message.timestamp));
             state.taken += 1;
         }
+        first..state.next_offset()
     }
 
-    /// How many messages are taken and not released.
-    pub fn taken(&self) -> usize {
-        self.lock().taken
+    /// Has `thread` unparked whenever `fill` or `outcome` has something new.
+    pub fn unpark_on_news(&self, thread: Thread) {
+        self.lock().reader = Some(thread);
     }
 
-    /// Forgets the first `count` of the taken messages, and has them acknowledged.
-    pub fn release(&self, count: usize) {
+    /// The offset of the first message that is still here.
+    pub fn released(&self) -> i64 {
+        self.lock().released as i64
+    }
+
+    /// Forgets the messages before `offset`, which must have been taken, and has them acknowledged.
+    pub fn release_to(&self, offset: i64) {
         let mut state = self.lock();
+        let count = state.count_before(offset);
         let released = state.messages.drain(..count);
         let bytes: usize = released.map(|message| message.byte_len()).sum();
         state.bytes -= bytes;
@@ -130,9 +151,10 @@ impl Inbox {
         self.wake_client();
     }
 
-    /// Makes `fill` give the taken messages again.
-    pub fn rewind(&self) {
-        self.lock().taken = 0;
+    /// Makes `fill` go on at `offset`.
+    pub fn rewind_to(&self, offset: i64) {
+        let mut state = self.lock();
+        state.taken = state.count_before(offset);
     }
 
     /// How many messages would be lost if the feed ended now.
@@ -179,8 +201,9 @@ impl Inbox {
     }
 
     fn enter(&self, phase: Phase) {
-        self.lock().phase = phase;
-        self.wake_client();
+        if std::mem::replace(&mut self.lock().phase, phase) != phase {
+            self.wake_client();
+        }
     }
 
     fn wake_client(&self) {
@@ -240,7 +263,7 @@ impl Inbox {
         };
         let mut state = self.lock();
         if state.is_all_taken() {
-            self.changed.notify_all();
+            self.wake_feed(&state);
         }
         state.bytes += message.byte_len();
         state.messages.push_back(message);
@@ -257,13 +280,24 @@ impl Inbox {
     }
 
     pub(super) fn set_subscribed(&self) {
-        self.lock().link = Link::Subscribed;
-        self.changed.notify_all();
+        self.set_link(Link::Subscribed);
     }
 
     pub(super) fn set_disconnected(&self) {
-        self.lock().link = Link::Down;
+        self.set_link(Link::Down);
+    }
+
+    fn set_link(&self, link: Link) {
+        let mut state = self.lock();
+        state.link = link;
+        self.wake_feed(&state);
+    }
+
+    fn wake_feed(&self, state: &State) {
         self.changed.notify_all();
+        if let Some(reader) = &state.reader {
+            reader.unpark();
+        }
     }
 
     pub(super) fn end(&self, outcome: Result<()>) {

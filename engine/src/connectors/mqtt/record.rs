@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Feed;
 use crate::error::{Doing, Error, Result};
+use crate::settings::FeedContext;
 use crate::support::durable;
 
 const VERSION: u32 = 1;
@@ -50,7 +50,7 @@ struct Versioned<T> {
 
 impl Record {
     /// A client id can hold any character, so the name has its checksum.
-    pub fn path(feed: &Feed, client_id: &str) -> PathBuf {
+    pub fn path(feed: &FeedContext, client_id: &str) -> PathBuf {
         let mut checksum = flate2::Crc::new();
         checksum.update(client_id.as_bytes());
         feed.state_file(&format!("mqtt-{:08x}.json", checksum.sum()))

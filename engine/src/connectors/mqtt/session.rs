@@ -11,9 +11,9 @@ use std::sync::Arc;
 use super::filter;
 use super::record::{Record, Status};
 use super::settings::Settings;
-use crate::config::Feed;
 use crate::error::{Error, Result};
 use crate::observe::log;
+use crate::settings::FeedContext;
 use crate::support::durable;
 
 pub struct Session {
@@ -48,7 +48,7 @@ impl Session {
         Self::new(settings, None, Record::default())
     }
 
-    pub fn load(feed: &Feed, settings: &Arc<Settings>) -> Result<Self> {
+    pub fn load(feed: &FeedContext, settings: &Arc<Settings>) -> Result<Self> {
         let path = Record::path(feed, &settings.client_id);
         let mut record = Record::read(&path)?;
         // A record that cannot be written may be out of date.

@@ -1,4 +1,4 @@
-//! The `[source]` table of an MQTT feed, checked and with its defaults.
+//! The keys of an `mqtt` source, and what the client makes of them.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,11 +6,26 @@ use std::time::Duration;
 
 use native_tls::TlsConnector;
 use rumqttc::Login;
+use serde::Deserialize;
 
 use super::filter;
-use crate::config::Feed;
 use crate::error::{Doing, Result};
+use crate::settings::{Auth, FeedContext, Section, values};
 use crate::tls::Tls;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct MqttSourceSettings {
+    #[serde(deserialize_with = "values::list")]
+    brokers: Vec<String>,
+    #[serde(deserialize_with = "values::list")]
+    pub topics: Vec<String>,
+    /// Makes the subscription a shared one.
+    group_id: Option<String>,
+    client_id: Option<String>,
+    fail_on_data_loss: Option<bool>,
+    auth: Auth,
+}
 
 pub struct Broker {
     pub host: String,
@@ -18,6 +33,7 @@ pub struct Broker {
     pub tls: Option<TlsConnector>,
 }
 
+/// The keys, checked and with their defaults.
 pub struct Settings {
     pub feed_name: String,
     /// There is at least one.
@@ -36,22 +52,23 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(feed: &Feed) -> Result<Self> {
-        let filters = filters(feed)?;
+    pub fn new(stated: &MqttSourceSettings, feed: &FeedContext) -> Result<Self> {
+        let section = &feed.file.table("source");
+        let filters = filters(stated, section)?;
         let is_shared = filters
             .iter()
             .any(|filter| filter::unshared(filter) != filter);
-        let (client_id, other_default_id) = client_ids(feed, is_shared);
+        let (client_id, other_default_id) = client_ids(stated, feed, is_shared);
         Ok(Self {
             feed_name: feed.name.clone(),
-            brokers: brokers(feed)?,
-            login: login(feed)?,
+            brokers: brokers(stated, section)?,
+            login: login(&stated.auth, section)?,
             client_id,
             other_default_id,
             filters,
             is_temporary: false,
-            fails_on_data_loss: feed.source.fail_on_data_loss.unwrap_or(true),
-            drain_timeout: feed.source.drain_timeout(),
+            fails_on_data_loss: stated.fail_on_data_loss.unwrap_or(true),
+            drain_timeout: feed.drain_timeout,
         })
     }
 
@@ -74,16 +91,16 @@ impl fmt::Display for Broker {
     }
 }
 
-fn filters(feed: &Feed) -> Result<BTreeSet<String>> {
-    let prefix = match &feed.source.group_id {
+fn filters(stated: &MqttSourceSettings, section: &Section) -> Result<BTreeSet<String>> {
+    let prefix = match &stated.group_id {
         Some(group) => format!("$share/{group}/"),
         None => String::new(),
     };
-    let topics = feed.source.topics.iter();
+    let topics = stated.topics.iter();
     let filters: BTreeSet<_> = topics.map(|topic| format!("{prefix}{topic}")).collect();
     if filters.is_empty() || !filters.iter().all(|filter| rumqttc::valid_filter(filter)) {
-        return Err(feed.document.error(
-            "source.topics",
+        return Err(section.error(
+            "topics",
             "name an MQTT topic filter, such as topics = [\"acme/#\"]",
         ));
     }
@@ -91,10 +108,14 @@ fn filters(feed: &Feed) -> Result<BTreeSet<String>> {
 }
 
 /// Returns `client_id` and `other_default_id`.
-fn client_ids(feed: &Feed, is_shared: bool) -> (String, Option<String>) {
-    let stated = feed.source.client_id.as_deref().unwrap_or_default().trim();
-    if !stated.is_empty() {
-        return (stated.to_owned(), None);
+fn client_ids(
+    stated: &MqttSourceSettings,
+    feed: &FeedContext,
+    is_shared: bool,
+) -> (String, Option<String>) {
+    let id = stated.client_id.as_deref().unwrap_or_default().trim();
+    if !id.is_empty() {
+        return (id.to_owned(), None);
     }
     // The nodes that share a subscription each need a session of their own.
     let system = rustix::system::uname();
@@ -108,33 +129,32 @@ fn client_ids(feed: &Feed, is_shared: bool) -> (String, Option<String>) {
     }
 }
 
-fn login(feed: &Feed) -> Result<Option<Login>> {
-    let auth = &feed.source.auth;
+fn login(auth: &Auth, section: &Section) -> Result<Option<Login>> {
     let Some(username) = &auth.username else {
         return Ok(None);
     };
-    let username = username.reveal(&feed.document, "source.auth")?;
+    let username = username.reveal(section, "auth")?;
     let password = match &auth.password {
-        Some(password) => password.reveal(&feed.document, "source.auth")?,
+        Some(password) => password.reveal(section, "auth")?,
         None => String::new(),
     };
     Ok(Some(Login::new(username, password)))
 }
 
-fn brokers(feed: &Feed) -> Result<Vec<Broker>> {
-    if feed.source.brokers.is_empty() {
-        return Err(feed.document.error(
-            "source.brokers",
+fn brokers(stated: &MqttSourceSettings, section: &Section) -> Result<Vec<Broker>> {
+    if stated.brokers.is_empty() {
+        return Err(section.error(
+            "brokers",
             "name a broker, such as brokers = [\"localhost:1883\"]",
         ));
     }
-    let tls = Tls::of(&feed.source.auth, &feed.document, "source.auth")?;
-    let urls = feed.source.brokers.iter();
-    urls.map(|url| broker(feed, url, &tls)).collect()
+    let tls = Tls::of(&stated.auth, &section.table("auth"))?;
+    let urls = stated.brokers.iter();
+    urls.map(|url| broker(&stated.auth, section, url, &tls))
+        .collect()
 }
 
-fn broker(feed: &Feed, url: &str, tls: &Tls) -> Result<Broker> {
-    let auth = &feed.source.auth;
+fn broker(auth: &Auth, section: &Section, url: &str, tls: &Tls) -> Result<Broker> {
     let (scheme, address) = url.split_once("://").unwrap_or(("", url));
     let is_tls_implied =
         ["ssl", "mqtts", "tls"].contains(&scheme) || auth.password.is_some() || tls.is_stated();
@@ -145,10 +165,7 @@ fn broker(feed: &Feed, url: &str, tls: &Tls) -> Result<Broker> {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, default_port));
     let is_supported = !host.contains('@') && !scheme.starts_with("ws");
     let Some(port) = port.parse().ok().filter(|_| is_supported) else {
-        return Err(feed.document.error(
-            "source.brokers",
-            "write host:port, and the login in [source.auth]",
-        ));
+        return Err(section.error("brokers", "write host:port, and the login in [source.auth]"));
     };
 
     let tls = if has_tls {

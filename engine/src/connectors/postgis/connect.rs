@@ -3,13 +3,15 @@
 use postgres::Client;
 use postgres::error::SqlState;
 
+use super::PostgisSettings;
 use super::conninfo::{Conninfo, EXAMPLE};
 use super::endpoint::Endpoint;
 use super::environment::{self, PasswordFile};
 use super::parameters::{self, Host};
 use super::ssl::Ssl;
-use crate::config::Feed;
+use crate::connectors::sink::SinkContext;
 use crate::error::{Error, Result};
+use crate::settings::{Auth, Section};
 
 /// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
 /// deadline, so that no abandoned connections queue up behind that lock.
@@ -24,20 +26,20 @@ pub struct Server {
 
 impl Server {
     /// With no `sslmode`, a server on another machine must prove its name by TLS.
-    pub fn new(feed: &Feed) -> Result<Self> {
-        let refuse = |why: String| feed.document.error("sink.url", why);
-        let info = read_conninfo(feed)?;
+    pub fn new(settings: &PostgisSettings, context: &SinkContext) -> Result<Self> {
+        let refuse = |why: String| context.section.error("url", why);
+        let info = read_conninfo(settings, context)?;
         let hosts = parameters::hosts(&info).map_err(refuse)?;
         let session = parameters::session(&info).map_err(refuse)?;
         let login_timeout = parameters::login_timeout(&info).map_err(refuse)?;
         let is_local = hosts.iter().all(Host::is_local);
-        let ssl = Ssl::new(&info, &feed.sink.auth, is_local, &feed.document)?;
+        let ssl = Ssl::new(&info, &settings.auth, is_local, &context.section)?;
         if ssl.verifies_host_name() && hosts.iter().any(|host| host.name.is_empty()) {
             return Err(refuse(
                 "hostaddr needs a host, to verify the server's certificate against".into(),
             ));
         }
-        let login = Login::new(feed, &info)?;
+        let login = Login::new(&settings.auth, &context.section, &info)?;
         let endpoint = |host: Host| {
             let mut session = session.clone();
             session.user(&login.user);
@@ -81,32 +83,32 @@ impl Server {
 }
 
 /// The server, the database and the table, as the feed file names them.
-pub fn address(feed: &Feed) -> Result<String> {
-    let info = read_conninfo(feed)?;
+pub fn address(settings: &PostgisSettings, context: &SinkContext) -> Result<String> {
+    let info = read_conninfo(settings, context)?;
     let parts =
         ["host", "hostaddr", "port", "user", "dbname"].map(|key| info.get(key).unwrap_or_default());
     // A badly escaped password may have been read as one of them.
     let server = crate::support::text::short_digest(&parts.join(" "));
     Ok(format!(
         "{server}/{}",
-        feed.sink.table.as_deref().unwrap_or_default()
+        settings.table.as_deref().unwrap_or_default()
     ))
 }
 
 /// `sink.url`, completed by the service that it names.
-fn read_conninfo(feed: &Feed) -> Result<Conninfo> {
-    let refuse = |why: String| feed.document.error("sink.url", why);
-    let Some(url) = &feed.sink.url else {
+fn read_conninfo(settings: &PostgisSettings, context: &SinkContext) -> Result<Conninfo> {
+    let refuse = |why: String| context.section.error("url", why);
+    let Some(url) = &settings.url else {
         return Err(refuse(EXAMPLE.into()));
     };
-    let url = url.reveal(&feed.document, "sink.url")?;
+    let url = url.reveal(&context.section, "url")?;
     let mut info = Conninfo::parse(&url).map_err(refuse)?;
     if let Some(name) = info.get("service") {
         let service = environment::service(name).map_err(refuse)?;
         info.fill_from(service);
     }
     parameters::refuse_unsupported(&info).map_err(refuse)?;
-    environment::warn_of_ignored_variables(&info, &feed.name);
+    environment::warn_of_ignored_variables(&info, &context.feed.name);
     Ok(info)
 }
 
@@ -119,23 +121,22 @@ struct Login {
 }
 
 impl Login {
-    fn new(feed: &Feed, info: &Conninfo) -> Result<Self> {
-        let document = &feed.document;
-        let user = match (&feed.sink.auth.username, info.get("user")) {
-            (Some(name), _) => name.reveal(document, "sink.auth.username")?,
+    fn new(auth: &Auth, section: &Section, info: &Conninfo) -> Result<Self> {
+        let user = match (&auth.username, info.get("user")) {
+            (Some(name), _) => name.reveal(section, "auth.username")?,
             (None, Some(name)) => name.into(),
             (None, None) => {
-                whoami::username().map_err(|_| document.error("sink.url", "name the user"))?
+                whoami::username().map_err(|_| section.error("url", "name the user"))?
             }
         };
-        let password = match (&feed.sink.auth.password, info.get("password")) {
-            (Some(text), _) => Some(text.reveal(document, "sink.auth.password")?),
+        let password = match (&auth.password, info.get("password")) {
+            (Some(text), _) => Some(text.reveal(section, "auth.password")?),
             (None, Some(text)) => Some(text.into()),
             (None, None) => environment::variable("PGPASSWORD"),
         };
         let password_file = match password {
             Some(_) => None,
-            None => PasswordFile::read(info, document),
+            None => PasswordFile::read(info, section),
         };
         Ok(Self {
             database: info.get("dbname").unwrap_or(&user).into(),

@@ -7,8 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::conninfo::Conninfo;
-use crate::config::Document;
 use crate::observe::log;
+use crate::settings::Section;
 
 /// Variables by which libpq would choose or verify the server, each with its parameter.
 const IGNORED_VARIABLES: [(&str, &str); 19] = [
@@ -106,10 +106,10 @@ pub struct PasswordFile(String);
 
 impl PasswordFile {
     /// As in libpq, a file that is missing, or that others have access to, gives no password.
-    pub fn read(info: &Conninfo, document: &Document) -> Option<Self> {
+    pub fn read(info: &Conninfo, section: &Section) -> Option<Self> {
         let path = info
             .get("passfile")
-            .map(|path| document.resolve(path))
+            .map(|path| section.resolve(path))
             .or_else(|| variable("PGPASSFILE").map(PathBuf::from))
             .or_else(|| home_file(".pgpass"))?;
         let metadata = path.metadata().ok().filter(|found| found.is_file())?;

@@ -1,4 +1,4 @@
-//! A PostGIS table. The positions stand beside it, and move in the transaction that adds the rows.
+//! The `postgis` sink writes to a table. The positions stand beside it, and move in the transaction that adds the rows.
 
 mod connect;
 mod conninfo;
@@ -17,18 +17,21 @@ use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 use postgres::{Client, Transaction};
+use serde::Deserialize;
 
-pub use self::connect::address;
 use self::connect::{Server, begin};
 use self::positions::PositionsTable;
 use self::table::Table;
-use crate::config::Feed;
+use crate::connectors::sink::{Destination, SinkConnector, SinkContext, StoredPositions};
 use crate::encode::Column;
 use crate::error::{Doing, Error, Result};
-use crate::runtime::position::{Partition, Positions};
-use crate::sink::{Batch, Checkpoint, Destination, Holdings, Keeper, Refused, Sink};
+use crate::runtime::events::{Events, Refusals};
+use crate::runtime::position::Positions;
+use crate::runtime::sink::{Checkpoint, Commit, PositionStore, Sink};
+use crate::settings::{Auth, Secret};
 use crate::support::deadline;
 use crate::support::retry::retry_briefly;
+use crate::support::stop::Stop;
 
 /// Rows wait here until their commit, so that no transaction stays open while the topic is quiet.
 const DUE_BYTES: usize = 8 << 20;
@@ -40,11 +43,62 @@ const PREPARE_TIMEOUT: Duration = Duration::from_secs(3600);
 const LOCK_FOR_DDL: &str =
     "SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('geosluice'))";
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PostgisSettings {
+    url: Option<Secret>,
+    table: Option<String>,
+    mode: Mode,
+    auth: Auth,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    #[default]
+    Append,
+    /// One row for each track.
+    Latest,
+}
+
+impl SinkConnector for PostgisSettings {
+    fn target(&self) -> String {
+        self.table.clone().unwrap_or_default()
+    }
+
+    fn address(&self, context: &SinkContext) -> Result<Option<String>> {
+        Ok(Some(format!(
+            "postgis:{}",
+            connect::address(self, context)?
+        )))
+    }
+
+    fn stores_positions(&self) -> bool {
+        true
+    }
+
+    /// The database gives each connection one core.
+    fn is_mostly_waited_for(&self) -> bool {
+        true
+    }
+
+    fn connect(
+        &self,
+        context: &SinkContext,
+        schema: &SchemaRef,
+        _: &Stop,
+    ) -> Result<Arc<dyn Destination>> {
+        Ok(Arc::new(Database::new(self, context, schema)?))
+    }
+}
+
 #[derive(Clone)]
-pub struct Database {
+struct Database {
     feed: String,
     server: Server,
     table: Table,
+    /// Its name as the feed file has it.
+    stated_table: String,
     seek_command: String,
 }
 
@@ -63,9 +117,9 @@ fn transact<T: Send + 'static>(
 }
 
 impl Database {
-    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let server = Server::new(feed)?;
-        let unplaced = Table::new(feed, events)?;
+    fn new(settings: &PostgisSettings, context: &SinkContext, events: &SchemaRef) -> Result<Self> {
+        let server = Server::new(settings, context)?;
+        let unplaced = Table::new(settings, context, events)?;
         let table = retry_briefly(|| {
             let mut table = unplaced.clone();
             let compared = transact(server.connect()?, TRANSACTION_TIMEOUT, move |transaction| {
@@ -75,15 +129,16 @@ impl Database {
             });
             match compared {
                 Ok((_, table)) => Ok(table),
-                Err(Error::Config(why)) => Err(feed.document.error("sink.table", why)),
+                Err(Error::Config(why)) => Err(context.section.error("table", why)),
                 Err(error) => Err(error),
             }
         })?;
         Ok(Self {
-            feed: feed.name.clone(),
+            feed: context.feed.name.clone(),
+            stated_table: settings.target(),
             server,
             table,
-            seek_command: feed.seek_command(),
+            seek_command: context.feed.seek_command(Some(context.label)),
         })
     }
 
@@ -95,15 +150,15 @@ impl Database {
     }
 
     /// A writer that has yet to connect, and has made nothing.
-    fn writer(&self) -> Writer {
-        Writer {
+    fn writer(&self) -> TableWriter {
+        TableWriter {
             database: Arc::new(self.clone()),
             client: None,
             rows: Vec::new(),
         }
     }
 
-    fn prepare(&self) -> Result<Writer> {
+    fn prepare(&self) -> Result<TableWriter> {
         let mut database = self.clone();
         let (client, database) = transact(
             self.server.connect()?,
@@ -115,7 +170,7 @@ impl Database {
                 Ok(database)
             },
         )?;
-        Ok(Writer {
+        Ok(TableWriter {
             client: Some(client),
             ..database.writer()
         })
@@ -123,15 +178,15 @@ impl Database {
 
     /// Fails if the feed's positions are for a table that has gone.
     fn own_positions(&self, transaction: &mut Transaction) -> Result<Positions> {
-        let holdings = self.positions().read(transaction)?;
-        if holdings.is_replaced {
+        let stored = self.positions().read(transaction)?;
+        if stored.is_replaced {
             return Err(Error::Failed(format!(
                 "the table {} has been dropped or replaced since this feed filled it. To fill it again, run `{} earliest`",
                 self.table.sql_name(),
                 self.seek_command
             )));
         }
-        Ok(holdings.own)
+        Ok(stored.own)
     }
 }
 
@@ -158,24 +213,28 @@ impl Destination for Database {
         ))
     }
 
-    fn keeper(&self) -> Keeper {
-        Keeper::Sink
+    fn description(&self) -> String {
+        format!("table `{}`", self.stated_table)
     }
 
-    fn holdings(&self) -> Result<Option<Holdings>> {
+    fn position_store(&self) -> PositionStore {
+        PositionStore::Sink
+    }
+
+    fn stored_positions(&self) -> Result<Option<StoredPositions>> {
         self.writer()
             .transact(|database, transaction| database.positions().read(transaction).map(Some))
     }
 }
 
-struct Writer {
+struct TableWriter {
     database: Arc<Database>,
     /// Dropped by any failure.
     client: Option<Client>,
     rows: Vec<u8>,
 }
 
-impl Writer {
+impl TableWriter {
     fn transact<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&Database, &mut Transaction) -> Result<T> + Send + 'static,
@@ -238,29 +297,29 @@ fn store_rows(table: &Table, rows: &[u8], transaction: &mut Transaction) -> Resu
     Ok(())
 }
 
-impl Sink for Writer {
-    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
+impl Sink for TableWriter {
+    fn claim(&mut self) -> Result<Positions> {
         self.transact(Database::own_positions)
     }
 
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        let columns = Column::all(batch.events);
-        let mut refused = Refused::new();
-        for row in 0..batch.events.num_rows() {
+    fn write(&mut self, events: &Events) -> Result<Refusals> {
+        let columns = Column::all(events.columns());
+        let mut refusals = Refusals::new();
+        for row in 0..events.len() {
             let start = self.rows.len();
             if let Err(fault) = copy::row(&self.database.table, &columns, row, &mut self.rows) {
                 self.rows.truncate(start);
-                refused.push((row, fault));
+                refusals.push((row, fault));
             }
         }
-        Ok(refused)
+        Ok(refusals)
     }
 
-    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
         let len = self.rows.len();
-        let refused = self.write(batch);
+        let refusals = self.write(events);
         self.rows.truncate(len);
-        refused
+        refusals
     }
 
     fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
@@ -275,7 +334,7 @@ impl Sink for Writer {
     }
 
     /// The positions move last, so that a writer that freezes within its COPY holds nobody up.
-    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
         let mut rows = std::mem::take(&mut self.rows);
         let updates = checkpoint.updates.clone();
         let replayed = checkpoint.replayed.clone();
@@ -291,13 +350,13 @@ impl Sink for Writer {
         match committed {
             Ok(buffer) => self.rows = buffer,
             // If the table has gone, that is the better message.
-            Err(Error::Failed(why)) => match self.claim(&[]) {
+            Err(Error::Failed(why)) => match self.claim() {
                 Err(gone @ Error::Failed(_)) => return Err(gone),
                 _ => return Err(Error::Failed(why)),
             },
             Err(error) => return Err(error),
         }
-        Ok(())
+        Ok(Commit::Done)
     }
 
     fn abort(&mut self) {

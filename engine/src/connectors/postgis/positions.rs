@@ -10,9 +10,10 @@ use postgres::{GenericClient, Transaction};
 
 use super::connect::quoted;
 use super::table::Table;
+use crate::connectors::sink::StoredPositions;
 use crate::error::{Error, Result};
 use crate::runtime::position::{Partition, Position, Positions, VERSION_1_REPLAY_MARK};
-use crate::sink::{Holdings, Update};
+use crate::runtime::sink::PositionUpdate;
 
 const VERSION: i32 = 2;
 const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
@@ -74,10 +75,10 @@ impl PositionsTable<'_> {
         Ok(())
     }
 
-    pub fn read(&self, client: &mut impl GenericClient) -> Result<Holdings> {
-        let mut holdings = Holdings::default();
+    pub fn read(&self, client: &mut impl GenericClient) -> Result<StoredPositions> {
+        let mut stored = StoredPositions::default();
         if !exists(client, &self.sql_name())? {
-            return Ok(holdings);
+            return Ok(stored);
         }
         // Through JSON, the columns that version 1 lacks are null.
         let query = format!(
@@ -104,21 +105,21 @@ impl PositionsTable<'_> {
                 passes: row.get::<_, String>("passes").into(),
             };
             if feed == self.feed {
-                holdings.is_replaced |= !is_current && *partition.topic != *VERSION_1_REPLAY_MARK;
-                holdings.own.insert(partition, position);
+                stored.is_replaced |= !is_current && *partition.topic != *VERSION_1_REPLAY_MARK;
+                stored.own.insert(partition, position);
             } else if is_current {
-                holdings
+                stored
                     .others
                     .entry(feed)
                     .or_default()
                     .insert(partition, position);
             }
         }
-        Ok(holdings)
+        Ok(stored)
     }
 
     /// Fails unless each position is where the writer left it, in the table that it was for.
-    pub fn update(&self, transaction: &mut Transaction, updates: &[Update]) -> Result<()> {
+    pub fn update(&self, transaction: &mut Transaction, updates: &[PositionUpdate]) -> Result<()> {
         let statement = format!(
             "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[]) \
                AS u(topic, partition, old, next, topic_id, leader_epoch, passes)), \
@@ -157,7 +158,11 @@ impl PositionsTable<'_> {
     pub fn overwrite(&self, transaction: &mut Transaction, positions: &Positions) -> Result<()> {
         let updates: Vec<_> = positions
             .iter()
-            .map(|(at, position)| Update::new(at, None, position.clone()))
+            .map(|(partition, position)| PositionUpdate {
+                partition: partition.clone(),
+                from: None,
+                to: position.clone(),
+            })
             .collect();
         let delete = format!(
             "DELETE FROM {} WHERE target = $1 AND feed = $2 \
@@ -180,6 +185,6 @@ impl PositionsTable<'_> {
     }
 }
 
-fn column<'a, T>(updates: &'a [Update], value: impl Fn(&'a Update) -> T) -> Vec<T> {
+fn column<'a, T>(updates: &'a [PositionUpdate], value: impl Fn(&'a PositionUpdate) -> T) -> Vec<T> {
     updates.iter().map(value).collect()
 }

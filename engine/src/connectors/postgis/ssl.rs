@@ -7,8 +7,8 @@ use postgres_native_tls::{MakeTlsConnector, set_postgresql_alpn};
 
 use super::conninfo::Conninfo;
 use super::environment::home_file;
-use crate::config::{Auth, Document, Secret};
 use crate::error::{Doing, Result};
+use crate::settings::{Auth, Secret, Section};
 use crate::tls::Tls;
 
 /// `sslmode`, from the weakest to the strongest.
@@ -45,12 +45,12 @@ pub struct Ssl {
 
 impl Ssl {
     /// `is_local` says that every host is on this machine.
-    pub fn new(info: &Conninfo, auth: &Auth, is_local: bool, document: &Document) -> Result<Self> {
-        let refuse = |why: String| document.error("sink.url", why);
+    pub fn new(info: &Conninfo, auth: &Auth, is_local: bool, section: &Section) -> Result<Self> {
+        let refuse = |why: String| section.error("url", why);
         let mode = mode(info, auth, is_local).map_err(refuse)?;
         let negotiation = negotiation(info, mode).map_err(refuse)?;
         let (oldest, newest) = versions(info).map_err(refuse)?;
-        let tls = certificates(info, auth, mode, document)?;
+        let tls = certificates(info, auth, mode, section)?;
         // Anyone can get a certificate from the system's authorities, so they prove nothing without the host name.
         if mode == Mode::VerifyCa && tls.authorities.is_empty() {
             return Err(refuse(
@@ -147,20 +147,16 @@ fn versions(info: &Conninfo) -> Result<(Protocol, Option<Protocol>), String> {
 }
 
 /// Reads only the files that `mode` uses.
-fn certificates(info: &Conninfo, auth: &Auth, mode: Mode, document: &Document) -> Result<Tls> {
+fn certificates(info: &Conninfo, auth: &Auth, mode: Mode, section: &Section) -> Result<Tls> {
     if mode == Mode::Disable {
         return Ok(Tls::default());
     }
-    let own = with_client_certificate(info, auth).map_err(|why| document.error("sink.url", why))?;
+    let own = with_client_certificate(info, auth).map_err(|why| section.error("url", why))?;
     let has_own_stores = auth.ca.is_some() || auth.keystore.is_some();
-    let key = if has_own_stores {
-        "sink.auth"
-    } else {
-        "sink.url"
-    };
-    let mut tls = Tls::of(&own, document, key)?;
+    let key = if has_own_stores { "auth" } else { "url" };
+    let mut tls = Tls::of(&own, &section.table(key))?;
     if mode >= Mode::Require && tls.authorities.is_empty() {
-        tls.authorities = root_certificates(info, document)?;
+        tls.authorities = root_certificates(info, section)?;
     }
     Ok(tls)
 }
@@ -193,7 +189,7 @@ fn with_client_certificate(info: &Conninfo, auth: &Auth) -> Result<Auth, String>
 }
 
 /// The authorities in `sslrootcert` or its default. None stands for the system's.
-fn root_certificates(info: &Conninfo, document: &Document) -> Result<Vec<X509>> {
+fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let path = match info.get("sslrootcert") {
         Some("system") => None,
         Some(path) => Some(path.to_owned()),
@@ -203,7 +199,7 @@ fn root_certificates(info: &Conninfo, document: &Document) -> Result<Vec<X509>> 
     let Some(path) = path else {
         return Ok(Vec::new());
     };
-    let refuse = |why: &str| document.error("sink.url", why);
+    let refuse = |why: &str| section.error("url", why);
     if default_file("root.crl").is_some() {
         return Err(refuse(
             "~/.postgresql/root.crl cannot be honoured; to go without it, name the authority as sink.auth.ca",
@@ -213,7 +209,7 @@ fn root_certificates(info: &Conninfo, document: &Document) -> Result<Vec<X509>> 
         ca: Some(path.clone()),
         ..Auth::default()
     };
-    let authorities = rooted(Tls::of(&file, document, "sink.url")?.authorities);
+    let authorities = rooted(Tls::of(&file, &section.table("url"))?.authorities);
     if authorities.is_empty() {
         return Err(refuse(&format!(
             "{path} holds no root certificate, which sslrootcert needs; to trust it as it is, name it as sink.auth.ca"

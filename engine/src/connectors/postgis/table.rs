@@ -5,8 +5,9 @@ use geosluice_parse::{Tag, Type, schema};
 use postgres::GenericClient;
 
 use super::connect::quoted;
-use crate::config::{Feed, Mode};
+use super::{Mode, PostgisSettings};
 use crate::connectors::columns::{self, Columns};
+use crate::connectors::sink::SinkContext;
 use crate::error::{Error, Result};
 
 /// PostgreSQL cuts a longer name short.
@@ -63,13 +64,17 @@ fn declaration(field: &Field) -> String {
 
 impl Table {
     /// Finds the faults that need no database.
-    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let name = feed
-            .sink
+    pub fn new(
+        settings: &PostgisSettings,
+        context: &SinkContext,
+        events: &SchemaRef,
+    ) -> Result<Self> {
+        let section = &context.section;
+        let name = settings
             .table
             .clone()
             .filter(|name| !name.is_empty())
-            .ok_or_else(|| feed.document.error("sink.table", "name the table"))?;
+            .ok_or_else(|| section.error("table", "name the table"))?;
         for field in events.fields() {
             if field.name().len() > NAME_BYTES_MAX
                 || field.name().contains('\0')
@@ -79,22 +84,22 @@ impl Table {
                     "PostgreSQL cannot have a column `{}`; rename it with select = \"... AS name\"",
                     field.name()
                 );
-                return Err(feed.document.error("sink.table", why));
+                return Err(section.error("table", why));
             } else if schema::reference(field).is_some() && srid(field).is_none() {
-                return Err(feed.document.error(
-                    "geometry.transform_to",
+                return Err(context.transform_section.error(
+                    "transform_to",
                     "PostGIS needs a reference that has a WKID; set one here",
                 ));
             }
         }
         let tags = schema::tagged(events, Tag::TrackId).zip(schema::tagged(events, Tag::TimeStart));
         let untagged = || {
-            feed.document.error(
-                "sink.mode",
+            section.error(
+                "mode",
                 "this needs a field with the tag track_id, and one with time_start",
             )
         };
-        let latest = (feed.sink.mode == Mode::Latest)
+        let latest = (settings.mode == Mode::Latest)
             .then(|| tags.ok_or_else(untagged))
             .transpose()?;
         Ok(Self {

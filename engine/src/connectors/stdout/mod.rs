@@ -1,4 +1,6 @@
-//! One event a line on standard output.
+//! The `stdout` sink writes one event a line on standard output.
+//!
+//! A line counts as committed once it is on disk or, in a pipe or socket, once it has been read.
 
 mod socket;
 
@@ -13,12 +15,14 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use rustix::event::{PollFd, PollFlags, Timespec};
+use serde::Deserialize;
 
-use crate::config::Feed;
+use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
 use crate::encode::{Notation, Rows, csv};
 use crate::error::{Doing, Result};
 use crate::observe::log;
-use crate::sink::{Batch, Checkpoint, Destination, Refused, Sink};
+use crate::runtime::events::{Events, Refusals};
+use crate::runtime::sink::{Checkpoint, Commit, Sink};
 use crate::support::stop::Stop;
 
 const WRITING: &str = "cannot write to standard output";
@@ -29,8 +33,28 @@ const WARN_AFTER: Duration = Duration::from_secs(5);
 static TURN: Mutex<()> = Mutex::new(());
 static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
 
+/// It has no keys but those of every sink.
+#[derive(Default, Deserialize)]
+pub struct StdoutSettings {}
+
+impl SinkConnector for StdoutSettings {
+    fn connect(
+        &self,
+        context: &SinkContext,
+        schema: &SchemaRef,
+        stop: &Stop,
+    ) -> Result<Arc<dyn Destination>> {
+        let format = context.format.unwrap_or_default();
+        let Some(notation) = format.notation(context.guard_formulas != Some(false)) else {
+            let message = "standard output takes json, geojson, esrijson, csv or null";
+            return Err(context.section.error("format", message));
+        };
+        Ok(Arc::new(Stdout::new(context, notation, schema, stop)))
+    }
+}
+
 #[derive(Clone)]
-pub struct Stdout {
+struct Stdout {
     identity: String,
     notation: Notation,
     header: Vec<u8>,
@@ -40,7 +64,7 @@ pub struct Stdout {
 }
 
 impl Stdout {
-    pub fn new(feed: &Feed, notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
+    fn new(context: &SinkContext, notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
         let mut header = Vec::new();
         if let Notation::Csv { guards_formulas } = notation {
             csv::header(
@@ -53,14 +77,14 @@ impl Stdout {
         Self {
             identity: format!(
                 "stdout {} {:?}",
-                feed.name,
-                feed.sink.format.unwrap_or_default()
+                context.feed.name,
+                context.format.unwrap_or_default()
             ),
             notation,
             header,
             has_header: Arc::default(),
             stop: stop.clone(),
-            drain_timeout: feed.source.drain_timeout(),
+            drain_timeout: context.feed.drain_timeout,
         }
     }
 }
@@ -94,9 +118,9 @@ struct Lines {
 }
 
 impl Lines {
-    fn encode(&mut self, events: &RecordBatch) -> Refused {
+    fn encode(&mut self, events: &RecordBatch) -> Refusals {
         let rows = Rows::new(self.shared.notation, events);
-        let mut refused = Refused::new();
+        let mut refusals = Refusals::new();
         self.buffer.clear();
         for row in 0..events.num_rows() {
             let start = self.buffer.len();
@@ -104,11 +128,11 @@ impl Lines {
                 Ok(()) => self.buffer.push(b'\n'),
                 Err(fault) => {
                     self.buffer.truncate(start);
-                    refused.push((row, fault));
+                    refusals.push((row, fault));
                 }
             }
         }
-        refused
+        refusals
     }
 
     fn put(&mut self) -> io::Result<()> {
@@ -134,6 +158,20 @@ impl Lines {
     fn has_lines_in_pipe(&self) -> io::Result<bool> {
         let written = BYTES_WRITTEN.load(Ordering::SeqCst);
         Ok(written < self.written_until + rustix::io::ioctl_fionread(&self.file)?)
+    }
+
+    fn await_delivery(&self) -> io::Result<()> {
+        if self.kind.is_file() {
+            self.file.sync_data()
+        } else if self.kind.is_fifo() {
+            self.await_reader(|| self.has_lines_in_pipe())
+        } else if self.kind.is_socket() {
+            // A socket does not tell how many bytes it holds, so no lane may add to them meanwhile.
+            let _turn = TURN.lock().unwrap();
+            self.await_reader(|| socket::has_unread(&self.file))
+        } else {
+            Ok(())
+        }
     }
 
     /// What lies in a pipe is lost if its reader goes, so it does not count as delivered.
@@ -170,35 +208,25 @@ impl Lines {
 }
 
 impl Sink for Lines {
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        let refused = self.encode(batch.events);
-        if self.kind.is_char_device() {
+    fn write(&mut self, events: &Events) -> Result<Refusals> {
+        let refusals = self.encode(events.columns());
+        let written = if self.kind.is_char_device() {
             log::above_status_line(|| self.put())
         } else {
             self.put()
-        }
-        .or_fail(WRITING)?;
-        Ok(refused)
+        };
+        written.or_fail(WRITING)?;
+        Ok(refusals)
     }
 
-    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
-        Ok(self.encode(batch.events))
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
+        Ok(self.encode(events.columns()))
     }
 
-    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        match self.kind {
-            _ if checkpoint.updates.is_empty() && !checkpoint.is_acknowledged => Ok(()),
-            kind if kind.is_file() => self.file.sync_data().or_fail(WRITING),
-            kind if kind.is_fifo() => self
-                .await_reader(|| self.has_lines_in_pipe())
-                .or_fail(WRITING),
-            kind if kind.is_socket() => {
-                // A socket does not tell how many bytes it holds, so no lane may add to them meanwhile.
-                let _turn = TURN.lock().unwrap();
-                self.await_reader(|| socket::has_unread(&self.file))
-                    .or_fail(WRITING)
-            }
-            _ => Ok(()),
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
+        if checkpoint.is_acknowledged {
+            self.await_delivery().or_fail(WRITING)?;
         }
+        Ok(Commit::Done)
     }
 }

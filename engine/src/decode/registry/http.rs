@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
-use crate::config::{self, Connection, Feed};
 use crate::error::{Doing, Error, Result};
+use crate::settings::{Connection, RegistrySettings, Section};
 use crate::tls::{self, Properties, Tls};
 
 const CONTENT_TYPE: &str = "application/vnd.schemaregistry.v1+json";
@@ -30,33 +30,25 @@ fn short_name(name: &str) -> Option<&str> {
 }
 
 impl Http {
-    /// The registry's properties may also stand among those of `kafka`.
-    pub fn new(
-        feed: &Feed,
-        (table, own): (&str, &config::Registry),
-        kafka: Connection,
-    ) -> Result<Self> {
-        let document = &feed.document;
+    pub fn new(section: &Section, own: &RegistrySettings, kafka: &Connection) -> Result<Self> {
         let mut properties = Properties::new();
-        let shared = kafka.properties(document)?;
+        let shared = kafka.read_properties()?;
         properties.extend(
             shared
                 .iter()
                 .filter_map(|(name, value)| Some((short_name(name)?.into(), value.clone()))),
         );
-        let stated = own
-            .properties
-            .read(document, &format!("{table}.properties"))?;
+        let stated = own.properties.read(section)?;
         properties.extend(
             stated.iter().map(|(name, value)| {
                 (short_name(name).unwrap_or(name).into(), value.trim().into())
             }),
         );
-        properties.extend(own.auth.properties(document, &format!("{table}.auth"))?);
+        properties.extend(own.auth.properties(&section.table("auth"))?);
         let urls = own
             .url
             .iter()
-            .map(|url| url.reveal(document, &format!("{table}.url")))
+            .map(|url| url.reveal(section, "url"))
             .collect::<Result<Vec<_>>>()?;
         let urls = Some(urls.join(","))
             .filter(|urls| !urls.is_empty())
@@ -67,15 +59,15 @@ impl Http {
                 .entry("ssl.truststore.location".into())
                 .or_insert(path);
         }
-        let tls = Tls::take(&mut properties, document).map_err(|why| document.error(table, why))?;
+        let tls = Tls::take(&mut properties, section).map_err(|why| section.error("", why))?;
         let source = properties
             .get("basic.auth.credentials.source")
             .map_or("URL".into(), |source| source.to_uppercase());
         if !["URL", "USER_INFO"].contains(&&*source)
             || properties.keys().any(|name| name.starts_with("bearer."))
         {
-            return Err(document.error(
-                table,
+            return Err(section.error(
+                "",
                 "the registry's login must be a name and a password, as USER_INFO or in its URL",
             ));
         }
@@ -103,8 +95,8 @@ impl Http {
         };
         let addresses = urls.split(',').map(address).collect::<Option<_>>();
         let unnamed = || {
-            document.error(
-                &format!("{table}.url"),
+            section.error(
+                "url",
                 "name the Schema Registry, such as url = \"https://registry:8081\"",
             )
         };

@@ -15,20 +15,20 @@ use serde_json::{Value, json};
 
 use self::http::Http;
 pub use self::subject::Subjects;
-use crate::config::Feed;
 use crate::error::{Doing, Error, Result};
 use crate::runtime::envelope::Envelope;
+use crate::settings::{Connection, RegistrySettings, Section};
 
 const CACHED_MAX: usize = 10_000;
 const REFERENCES_MAX: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Id {
+pub enum SchemaId {
     Number(u32),
     Guid(u128),
 }
 
-impl Id {
+impl SchemaId {
     /// From Confluent's framing, with the length of that.
     pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
         match bytes.split_first()? {
@@ -55,38 +55,16 @@ fn subject_path(subject: &str) -> String {
 pub struct Registry {
     http: Http,
     /// Only schemas are kept, never a failure.
-    cache: HashMap<(Id, Option<String>), Arc<Schema>>,
+    cache: HashMap<(SchemaId, Option<String>), Arc<Schema>>,
 }
 
 impl Registry {
-    pub fn for_source(feed: &Feed) -> Result<Self> {
-        let http = Http::new(
-            feed,
-            ("registry", &feed.registry.clone().unwrap_or_default()),
-            feed.source.connection(),
-        )?;
+    /// `section` is the table of `settings`. The registry's properties may also stand among those of `kafka`.
+    pub fn new(section: &Section, settings: &RegistrySettings, kafka: &Connection) -> Result<Self> {
         Ok(Self {
-            http,
+            http: Http::new(section, settings, kafka)?,
             cache: HashMap::new(),
         })
-    }
-
-    pub fn for_sink(feed: &Feed) -> Result<Self> {
-        let http = Http::new(
-            feed,
-            (
-                "sink.registry",
-                &feed.sink.registry.clone().unwrap_or_default(),
-            ),
-            feed.sink.connection(),
-        );
-        match http {
-            Err(_) if feed.sink.registry.is_none() => Self::for_source(feed),
-            http => Ok(Self {
-                http: http?,
-                cache: HashMap::new(),
-            }),
-        }
     }
 
     /// Whether it answers, and takes the login.
@@ -131,7 +109,7 @@ impl Registry {
     /// The schema that has this id in the subject's context.
     pub fn schema(
         &mut self,
-        id: Id,
+        id: SchemaId,
         subject: Option<String>,
     ) -> Result<Result<Arc<Schema>, Fault>> {
         let key = (id, subject);
@@ -163,7 +141,7 @@ impl Registry {
         Ok(Ok(schema))
     }
 
-    fn look_up(&self, id: Id, subject: &str) -> Result<Option<Value>> {
+    fn look_up(&self, id: SchemaId, subject: &str) -> Result<Option<Value>> {
         let ask = |subject: &str| {
             let mut path = id.path();
             if !subject.is_empty() {
@@ -172,7 +150,7 @@ impl Registry {
             self.http.ask(&path, None)
         };
         // A GUID is the same in every context.
-        if matches!(id, Id::Guid(_)) {
+        if matches!(id, SchemaId::Guid(_)) {
             return ask("");
         }
         let answer = ask(subject)?;
@@ -193,22 +171,15 @@ impl Registry {
         Ok(Some((id_in(&answer)?, self.parse(&answer, subject)?)))
     }
 
-    /// The fields of the subject that `key` names.
-    pub fn fields(
-        &self,
-        feed: &Feed,
-        key: &str,
-        subject: &str,
-        root: &[String],
-    ) -> Result<Vec<Field>> {
-        let missing = || {
-            feed.document
-                .error(key, format_args!("the registry has no subject `{subject}`"))
+    /// The fields of a subject, which `section` names.
+    pub fn fields(&self, section: &Section, subject: &str, root: &[String]) -> Result<Vec<Field>> {
+        let Some((_, schema)) = self.latest(subject)? else {
+            let message = format!("the registry has no subject `{subject}`");
+            return Err(section.error("subject", message));
         };
-        let (_, schema) = self.latest(subject)?.ok_or_else(missing)?;
         schema
             .fields(root)
-            .map_err(|why| feed.document.error(key, why))
+            .map_err(|why| section.error("subject", why))
     }
 
     /// A login that may only read can still use a schema that is there.

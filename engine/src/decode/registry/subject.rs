@@ -2,8 +2,8 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Id;
-use crate::config::{Feed, SourceType};
+use super::SchemaId;
+use crate::decode::Decoding;
 use crate::runtime::envelope::Envelope;
 
 /// How the values or the keys of a feed's messages name their schemas.
@@ -19,32 +19,40 @@ pub struct Subjects {
 }
 
 impl Subjects {
-    pub fn of_values(feed: &Feed) -> Self {
-        let stated = feed.format.subject.clone();
-        let first_topic = feed.source.topics.first().cloned();
+    pub fn of_values(decoding: &Decoding) -> Self {
+        let stated = decoding.format().subject.clone();
+        let source = &decoding.context.source;
+        let kafka_topics = if source.is_kafka {
+            &source.topics[..]
+        } else {
+            &[]
+        };
         Self {
             header: "__value_schema_id",
             suffix: "value",
             context: context(stated.as_deref().unwrap_or_default()).to_owned(),
             stated,
-            first_topic: first_topic.filter(|_| feed.source.kind == SourceType::Kafka),
+            first_topic: kafka_topics.first().cloned(),
         }
     }
 
-    pub fn of_keys(feed: &Feed) -> Self {
+    pub fn of_keys(decoding: &Decoding) -> Self {
         Self {
             header: "__key_schema_id",
             suffix: "key",
-            stated: feed.key.as_ref().and_then(|key| key.subject.clone()),
-            ..Self::of_values(feed)
+            stated: decoding
+                .key_format
+                .as_ref()
+                .and_then(|key| key.subject.clone()),
+            ..Self::of_values(decoding)
         }
     }
 
     /// The id in a message's header or else before its bytes, and how many of those it takes.
-    pub fn framing(&self, bytes: &[u8], envelope: Envelope) -> Option<(Id, usize)> {
+    pub fn framing(&self, bytes: &[u8], envelope: Envelope) -> Option<(SchemaId, usize)> {
         match envelope.header(self.header) {
-            Some(value) => Some((Id::read(value)?.0, 0)),
-            None => Id::read(bytes),
+            Some(value) => Some((SchemaId::read(value)?.0, 0)),
+            None => SchemaId::read(bytes),
         }
     }
 

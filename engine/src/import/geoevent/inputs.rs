@@ -11,7 +11,7 @@ use toml::{Table, Value};
 
 use super::definitions::ImportedDefinition;
 use super::{Imported, children, label, listed};
-use crate::config::definition::definition_keys;
+use crate::plan::definition::definition_keys;
 
 const TEXT_ADAPTER: &str = "com.esri.ges.adapter.inbound/Text/";
 

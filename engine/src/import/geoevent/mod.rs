@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use roxmltree::{Document, Node};
 
 use self::definitions::ImportedDefinition;
-use crate::config::definition::definition_file;
+use crate::plan::definition::definition_file;
 
 /// The XML library recurses, so a deeper document could overflow the stack.
 const NESTING_MAX: i32 = 128;

@@ -106,7 +106,7 @@ impl Site {
         }
     }
 
-    fn verdict(&self, complaint: impl Fn(&Watched) -> Option<&'static str>) -> Answer {
+    fn verdict(&self, complaint: impl Fn(&Watched) -> Option<String>) -> Answer {
         let lines: String = self
             .feeds
             .iter()
@@ -132,13 +132,8 @@ impl Site {
                 "text/plain; version=0.0.4; charset=utf-8",
                 prometheus::render(&self.feeds).into(),
             ),
-            ("/healthz", _) => self.verdict(|feed| feed.metrics.health.trouble(STUCK_AFTER)),
-            ("/readyz", _) => self.verdict(|feed| {
-                let health = &feed.metrics.health;
-                health
-                    .trouble(UNREADY_AFTER)
-                    .or((!health.is_ready()).then_some("not reading"))
-            }),
+            ("/healthz", _) => self.verdict(|feed| feed.metrics.trouble(STUCK_AFTER)),
+            ("/readyz", _) => self.verdict(Watched::why_unready),
             ("/status", _) => {
                 let feeds: Vec<_> = self
                     .feeds

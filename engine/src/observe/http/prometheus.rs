@@ -1,169 +1,220 @@
 //! `/metrics`, in Prometheus's text format.
+//!
+//! The names of feeds, sinks and topics hold nothing that a label must escape.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use geosluice_parse::Cause;
 
-use super::Watched;
-use crate::observe::metrics::{Metrics, Times};
+use super::{STUCK_AFTER, Watched};
+use crate::observe::metrics::{Metrics, SinkCounts, Times};
 
 const BUCKET_MICROS: [u64; 12] = [
     100, 250, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 30_000_000,
 ];
 
-/// What follows the family's name, the labels after the feed's, and the value.
-type Samples = Vec<(&'static str, String, f64)>;
-type Family = (
-    &'static str,
-    &'static str,
-    &'static str,
-    fn(&Metrics) -> Samples,
-);
-
-fn one(value: u64) -> Samples {
-    vec![("", String::new(), value as f64)]
-}
-
-fn labelled<'a>(label: &str, values: impl IntoIterator<Item = (&'a str, u64)>) -> Samples {
-    values
-        .into_iter()
-        .map(|(name, value)| ("", format!(",{label}=\"{name}\""), value as f64))
-        .collect()
-}
-
-fn histogram(times: Times) -> Samples {
-    let bucket = |micros| {
-        (
-            "_bucket",
-            format!(",le=\"{}\"", micros as f64 / 1e6),
-            times.micros.count_between(0, micros) as f64,
-        )
-    };
-    let count = times.micros.len() as f64;
-    let totals = [
-        ("_bucket", ",le=\"+Inf\"".into(), count),
-        ("_sum", String::new(), times.sum_seconds),
-        ("_count", String::new(), count),
-    ];
-    BUCKET_MICROS
-        .into_iter()
-        .map(bucket)
-        .chain(totals)
-        .collect()
-}
-
-const FAMILIES: [Family; 12] = [
-    (
-        "events_total",
-        "counter",
-        "Events that the sink has committed.",
-        |feed| one(feed.events.get()),
-    ),
-    (
-        "uncommitted_events",
-        "gauge",
-        "Events that wait for their commit.",
-        |feed| one(feed.uncommitted_events()),
-    ),
-    (
-        "bytes_total",
-        "counter",
-        "Bytes of message values read.",
-        |feed| one(feed.bytes.get()),
-    ),
-    (
-        "rejects_total",
-        "counter",
-        "Records that became rejects.",
-        |feed| {
-            labelled(
-                "cause",
-                Cause::ALL.map(|cause| (cause.name(), feed.rejects[cause as usize].get())),
-            )
-        },
-    ),
-    (
-        "skipped_records_total",
-        "counter",
-        "Records that are neither events nor rejects.",
-        |feed| {
-            labelled(
-                "kind",
-                [
-                    ("blank", feed.blank_records.get()),
-                    ("header", feed.header_records.get()),
-                ],
-            )
-        },
-    ),
-    (
-        "lag",
-        "gauge",
-        "Offsets not yet read, in the partitions that this process owns.",
-        |feed| {
-            let lags = feed.progress().into_iter();
-            lags.map(|(at, progress)| {
-                (
-                    "",
-                    format!(",topic=\"{}\",partition=\"{}\"", at.topic, at.index),
-                    progress.lag() as f64,
-                )
-            })
-            .collect()
-        },
-    ),
-    (
-        "commits_total",
-        "counter",
-        "Checkpoints that the sink has committed.",
-        |feed| one(feed.commits.get()),
-    ),
-    (
-        "rebalances_total",
-        "counter",
-        "Assignments received from the group.",
-        |feed| one(feed.rebalances.get()),
-    ),
-    (
-        "sink_retries_total",
-        "counter",
-        "Times that delivery failed and was tried again.",
-        |feed| one(feed.sink_retries.get()),
-    ),
-    ("healthy", "gauge", "1 unless the feed is stuck.", |feed| {
-        one(feed.health.trouble(super::STUCK_AFTER).is_none().into())
-    }),
-    (
-        "latency_seconds",
-        "histogram",
-        "From reading an event to the sink's taking it.",
-        |feed| histogram(feed.latency.get()),
-    ),
-    (
-        "commit_duration_seconds",
-        "histogram",
-        "The time that a checkpoint takes.",
-        |feed| histogram(feed.commit_time.get()),
-    ),
-];
-
-/// The names of feeds and topics hold nothing that a label must escape.
 pub fn render(feeds: &[Watched]) -> String {
-    let mut text = String::new();
-    for (name, kind, help, samples) in FAMILIES {
-        let _ = writeln!(
-            text,
-            "# HELP geosluice_{name} {help}\n# TYPE geosluice_{name} {kind}"
+    let mut page = MetricsPage {
+        feeds,
+        text: String::new(),
+    };
+    page.add_feed_families();
+    page.add_sink_families();
+    page.text
+}
+
+struct MetricsPage<'a> {
+    feeds: &'a [Watched],
+    text: String,
+}
+
+/// Writes the samples of one family and one feed.
+struct Samples<'a> {
+    text: &'a mut String,
+    family: &'a str,
+    feed: &'a str,
+}
+
+impl MetricsPage<'_> {
+    fn add_feed_families(&mut self) {
+        self.counter(
+            "events_total",
+            "Events that the sink has committed.",
+            Metrics::events,
         );
-        for feed in feeds {
-            for (suffix, labels, value) in samples(&feed.metrics) {
-                let _ = writeln!(
-                    text,
-                    "geosluice_{name}{suffix}{{feed=\"{}\"{labels}}} {value}",
-                    feed.name
-                );
+        self.family(
+            "uncommitted_events",
+            "gauge",
+            "Events that wait for their commit.",
+            |feed, samples| {
+                samples.add("", feed.uncommitted_events());
+            },
+        );
+        self.counter("bytes_total", "Bytes of message values read.", |feed| {
+            feed.bytes.get()
+        });
+        self.family(
+            "rejects_total",
+            "counter",
+            "Records that became rejects.",
+            |feed, samples| {
+                for cause in Cause::ALL {
+                    samples.add(&label("cause", cause.name()), feed.rejects_by(cause));
+                }
+            },
+        );
+        let help = "Records that are neither events nor rejects.";
+        self.family("skipped_records_total", "counter", help, |feed, samples| {
+            samples.add(&label("kind", "blank"), feed.blank_records());
+            samples.add(&label("kind", "header"), feed.header_records());
+        });
+        let help = "Offsets not yet read, in the partitions that this process owns.";
+        self.family("lag", "gauge", help, |feed, samples| {
+            for (partition, lag) in feed.partitions() {
+                let labels = label("topic", partition.topic) + &label("partition", partition.index);
+                samples.add(&labels, lag.lag());
             }
+        });
+        self.counter(
+            "commits_total",
+            "Checkpoints that the sinks have committed.",
+            Metrics::commits,
+        );
+        self.counter(
+            "rebalances_total",
+            "Assignments received from the group.",
+            |feed| feed.rebalances.get(),
+        );
+        let help = "Times that delivery failed and was tried again.";
+        self.counter("sink_retries_total", help, |feed| feed.retries.get());
+        self.family(
+            "healthy",
+            "gauge",
+            "1 unless the feed is stuck.",
+            |feed, samples| {
+                samples.add("", u8::from(feed.trouble(STUCK_AFTER).is_none()));
+            },
+        );
+        let help = "From reading an event to the sinks' taking it.";
+        self.family("latency_seconds", "histogram", help, |feed, samples| {
+            samples.add_histogram(&feed.latency.get());
+        });
+        let help = "The time that a checkpoint takes.";
+        self.family(
+            "commit_duration_seconds",
+            "histogram",
+            help,
+            |feed, samples| {
+                samples.add_histogram(&feed.commit_time.get());
+            },
+        );
+    }
+
+    fn add_sink_families(&mut self) {
+        let help = "Events that one sink has committed.";
+        self.by_sink("sink_events_total", "counter", help, |sink| {
+            sink.events.get()
+        });
+        let help = "Events that wait for one sink's commit.";
+        self.by_sink(
+            "sink_uncommitted_events",
+            "gauge",
+            help,
+            SinkCounts::uncommitted_events,
+        );
+        let help = "Records that one sink has refused.";
+        self.by_sink("sink_rejects_total", "counter", help, SinkCounts::refused);
+        let help = "Checkpoints that one sink has committed.";
+        self.by_sink("sink_commits_total", "counter", help, |sink| {
+            sink.commits.get()
+        });
+        let help = "Times that one sink failed and was tried again.";
+        self.by_sink("sink_failures_total", "counter", help, |sink| {
+            sink.retries.get()
+        });
+        let help =
+            "Offsets that one sink has yet to commit, in the partitions that this process owns.";
+        self.by_sink("sink_lag", "gauge", help, SinkCounts::lag);
+        self.family(
+            "sink_healthy",
+            "gauge",
+            "1 unless one sink keeps its feed stuck.",
+            |feed, samples| {
+                for (index, sink) in feed.sinks.iter().enumerate() {
+                    let is_healthy = feed.trouble_of(index, STUCK_AFTER).is_none();
+                    samples.add(&label("sink", &sink.label.name), u8::from(is_healthy));
+                }
+            },
+        );
+    }
+
+    /// `add_samples` is called for each feed.
+    fn family(
+        &mut self,
+        name: &str,
+        kind: &str,
+        help: &str,
+        add_samples: impl Fn(&Metrics, &mut Samples),
+    ) {
+        let _ = writeln!(self.text, "# HELP geosluice_{name} {help}");
+        let _ = writeln!(self.text, "# TYPE geosluice_{name} {kind}");
+        for feed in self.feeds {
+            let mut samples = Samples {
+                text: &mut self.text,
+                family: name,
+                feed: &feed.name,
+            };
+            add_samples(&feed.metrics, &mut samples);
         }
     }
-    text
+
+    fn counter(&mut self, name: &str, help: &str, value: impl Fn(&Metrics) -> u64) {
+        self.family(name, "counter", help, |feed, samples| {
+            samples.add("", value(feed))
+        });
+    }
+
+    fn by_sink<T: Display>(
+        &mut self,
+        name: &str,
+        kind: &str,
+        help: &str,
+        value: impl Fn(&SinkCounts) -> T,
+    ) {
+        self.family(name, kind, help, |feed, samples| {
+            for sink in &feed.sinks {
+                samples.add(&label("sink", &sink.label.name), value(&sink.counts));
+            }
+        });
+    }
+}
+
+/// A label that follows the feed's.
+fn label(name: &str, value: impl Display) -> String {
+    format!(",{name}=\"{value}\"")
+}
+
+impl Samples<'_> {
+    fn add(&mut self, labels: &str, value: impl Display) {
+        self.add_with_suffix("", labels, value);
+    }
+
+    fn add_with_suffix(&mut self, suffix: &str, labels: &str, value: impl Display) {
+        let Self { text, family, feed } = self;
+        let _ = writeln!(
+            text,
+            "geosluice_{family}{suffix}{{feed=\"{feed}\"{labels}}} {value}"
+        );
+    }
+
+    fn add_histogram(&mut self, times: &Times) {
+        for micros in BUCKET_MICROS {
+            let count = times.micros.count_between(0, micros);
+            self.add_with_suffix("_bucket", &label("le", micros as f64 / 1e6), count);
+        }
+        let count = times.micros.len();
+        self.add_with_suffix("_bucket", &label("le", "+Inf"), count);
+        self.add_with_suffix("_sum", "", times.sum_seconds);
+        self.add_with_suffix("_count", "", count);
+    }
 }

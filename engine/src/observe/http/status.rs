@@ -27,7 +27,7 @@ struct History {
 
 impl Watched {
     pub fn new(name: &str, metrics: &Arc<Metrics>) -> Self {
-        metrics.showcase.turn_on();
+        metrics.live_view.turn_on();
         let history = History {
             points: VecDeque::new(),
             at: Instant::now(),
@@ -44,10 +44,9 @@ impl Watched {
     /// Call this once a second.
     pub fn sample(&self) {
         let mut tracks = self.tracks.lock().unwrap();
-        self.metrics
-            .showcase
-            .take_batches()
-            .for_each(|events| tracks.update(&events));
+        for events in self.metrics.live_view.take_batches() {
+            tracks.update(&events);
+        }
         tracks.forget_oldest();
         let mut history = self.history.lock().unwrap();
         let all = self.metrics.latency.get();
@@ -63,7 +62,31 @@ impl Watched {
         history.points.push_back(
             json!({ "rate": rate, "lag": self.metrics.lag(), "p99_ms": recent.millis_at(0.99) }),
         );
-        (history.at, history.latency) = (Instant::now(), all);
+        history.at = Instant::now();
+        history.latency = all;
+    }
+
+    pub fn why_unready(&self) -> Option<String> {
+        let trouble = self.metrics.trouble(super::UNREADY_AFTER);
+        if trouble.is_none() && !self.metrics.health.is_ready() {
+            return Some("not reading".into());
+        }
+        trouble
+    }
+
+    fn sinks(&self) -> Vec<Value> {
+        let mut all = Vec::new();
+        for (index, sink) in self.metrics.sinks.iter().enumerate() {
+            all.push(json!({
+                "name": sink.label.name,
+                "trouble": self.metrics.trouble_of(index, super::UNREADY_AFTER),
+                "events": sink.counts.events.get(),
+                "uncommitted": sink.counts.uncommitted_events(),
+                "rejects": sink.counts.refused(),
+                "lag": sink.counts.lag(),
+            }));
+        }
+        all
     }
 
     /// `has_data` adds the definition and the rejects.
@@ -73,14 +96,15 @@ impl Watched {
         let mut status = json!({
             "name": self.name,
             "ready": metrics.health.is_ready(),
-            "trouble": metrics.health.trouble(super::UNREADY_AFTER),
-            "events": metrics.events.get(),
+            "trouble": metrics.trouble(super::UNREADY_AFTER),
+            "events": metrics.events(),
             "uncommitted": metrics.uncommitted_events(),
             "bytes": metrics.bytes.get(),
-            "rejects": metrics.rejected(),
-            "skipped": metrics.blank_records.get() + metrics.header_records.get(),
+            "rejects": metrics.rejects(),
+            "skipped": metrics.skipped_records(),
             "lag": metrics.lag(),
             "latency_ms": { "p50": latency.millis_at(0.5), "p99": latency.millis_at(0.99) },
+            "sinks": self.sinks(),
             "history": self.history.lock().unwrap().points,
         });
         if has_data {
@@ -89,7 +113,7 @@ impl Watched {
                 .get()
                 .map_or(Vec::new(), |columns| definition(columns))
                 .into();
-            status["latest_rejects"] = metrics.showcase.rejects().into();
+            status["latest_rejects"] = metrics.live_view.rejects().into();
         }
         status
     }

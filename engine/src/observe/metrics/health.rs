@@ -1,28 +1,28 @@
-//! Whether a feed is getting on with its work.
+//! Whether a feed is reading, and which troubles it has had since when.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Those of a lane have its number.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
-    Unreachable,
-    TopicGone,
-    Stalled(usize),
-    Failing(usize),
-    Uncommitted(usize),
-}
+use crate::runtime::observer::Trouble;
+use crate::runtime::sink::SinkIndex;
 
 #[derive(Debug, Default)]
 pub struct Health {
     is_ready: AtomicBool,
-    /// Since when each has lasted.
-    troubles: Mutex<BTreeMap<Trouble, Instant>>,
+    troubles: Mutex<BTreeMap<Trouble, Ongoing>>,
+}
+
+#[derive(Debug)]
+struct Ongoing {
+    since: Instant,
+    /// The sink that was last found at fault.
+    sink: Option<SinkIndex>,
 }
 
 impl Health {
+    /// A feed is ready while it has joined its source.
     pub fn set_ready(&self, is_ready: bool) {
         self.is_ready.store(is_ready, Relaxed);
     }
@@ -31,34 +31,36 @@ impl Health {
         self.is_ready.load(Relaxed)
     }
 
-    pub fn note(&self, trouble: Trouble, is_present: bool) {
+    /// A trouble that goes on keeps the time at which it began.
+    pub fn set(&self, trouble: Trouble, sink: Option<SinkIndex>) {
         let mut troubles = self.troubles.lock().unwrap();
-        match is_present {
-            true => _ = troubles.entry(trouble).or_insert_with(Instant::now),
-            false => _ = troubles.remove(&trouble),
+        let since = Instant::now();
+        troubles
+            .entry(trouble)
+            .or_insert(Ongoing { since, sink })
+            .sink = sink;
+    }
+
+    pub fn clear(&self, trouble: Trouble) {
+        self.troubles.lock().unwrap().remove(&trouble);
+    }
+
+    /// Sets or clears a trouble for which no sink is at fault.
+    pub fn note(&self, trouble: Trouble, is_present: bool) {
+        if is_present {
+            self.set(trouble, None);
+        } else {
+            self.clear(trouble);
         }
     }
 
-    /// Counts it from now, until the next sign of life.
-    pub fn restart(&self, trouble: Trouble) {
-        self.troubles
-            .lock()
-            .unwrap()
-            .insert(trouble, Instant::now());
-    }
-
-    /// A trouble that has lasted this long, in words that hold no data.
-    pub fn trouble(&self, lasted: Duration) -> Option<&'static str> {
+    /// The troubles that have lasted this long, each with the sink at fault. The likeliest root cause is first.
+    pub fn lasting(&self, duration: Duration) -> Vec<(Trouble, Option<SinkIndex>)> {
         let troubles = self.troubles.lock().unwrap();
         troubles
             .iter()
-            .find(|(_, since)| since.elapsed() >= lasted)
-            .map(|(trouble, _)| match trouble {
-                Trouble::Unreachable => "the broker does not answer",
-                Trouble::TopicGone => "a topic has been deleted",
-                Trouble::Stalled(_) => "the sink does not answer",
-                Trouble::Uncommitted(_) => "the group does not take the positions",
-                Trouble::Failing(_) => "delivery fails, and is being tried again",
-            })
+            .filter(|(_, ongoing)| ongoing.since.elapsed() >= duration)
+            .map(|(&trouble, ongoing)| (trouble, ongoing.sink))
+            .collect()
     }
 }

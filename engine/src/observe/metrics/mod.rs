@@ -1,21 +1,29 @@
-//! What a feed has done so far.
+//! What a feed, and each of its sinks, has done so far.
+//!
+//! Events, rejects and skipped records count once they are committed. Each sink commits them in its own time, so the
+//! feed's figure is that of the sink which has come furthest.
 
 mod health;
-mod showcase;
+mod live_view;
+mod observer;
 mod timing;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::ops::Range;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
 use geosluice_parse::Cause;
 
-pub use self::health::{Health, Trouble};
-pub use self::showcase::Showcase;
+pub use self::health::Health;
+pub use self::live_view::LiveView;
 pub use self::timing::{Times, Timing};
+use super::log::Throttle;
+use crate::runtime::observer::Trouble;
 use crate::runtime::position::Partition;
+use crate::runtime::sink::{SinkIndex, SinkLabel};
 
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
@@ -32,123 +40,217 @@ impl Counter {
 
 /// How far a partition has been read, from where this run found it to where it ends for now.
 #[derive(Debug, Clone, Copy)]
-pub struct Progress {
+pub struct PartitionLag {
     pub first: i64,
     pub next: i64,
     pub end: i64,
 }
 
-impl Progress {
+impl PartitionLag {
+    pub fn new(next: i64, end: i64) -> Self {
+        Self {
+            first: next,
+            next,
+            end,
+        }
+    }
+
     pub fn lag(self) -> i64 {
         (self.end - self.next).max(0)
     }
 }
 
-/// What a lane has made of its records since its last commit.
-#[derive(Debug, Default)]
-pub struct Tally {
-    pub events: u64,
-    pub rejects: [u64; Cause::ALL.len()],
-    pub blank_records: u64,
-    pub header_records: u64,
+pub struct SinkMetrics {
+    pub label: SinkLabel,
+    pub counts: SinkCounts,
 }
 
-/// Events, rejects and skipped records count once they are committed.
-#[derive(Debug, Default)]
-pub struct Metrics {
+#[derive(Default)]
+pub struct SinkCounts {
     pub events: Counter,
-    /// What was handed to the sink, whatever became of it. It gives a steady rate between commits.
-    pub written_events: Counter,
-    aborted_events: Counter,
-    pub bytes: Counter,
-    pub rejects: [Counter; Cause::ALL.len()],
-    pub blank_records: Counter,
-    pub header_records: Counter,
+    /// What the sink has taken, whatever became of it.
+    written: Counter,
+    /// What it has taken and will not commit.
+    dropped: Counter,
+    /// Records that were rejected before they reached any sink, by cause.
+    rejects: [Counter; Cause::ALL.len()],
+    /// Records that this sink has refused, by cause.
+    refusals: [Counter; Cause::ALL.len()],
+    blank_records: Counter,
+    header_records: Counter,
     pub commits: Counter,
+    pub retries: Counter,
+    lag: AtomicI64,
+}
+
+impl SinkCounts {
+    /// The events that wait for their commit.
+    pub fn uncommitted_events(&self) -> u64 {
+        let settled = self.events.get() + self.dropped.get();
+        self.written.get().saturating_sub(settled)
+    }
+
+    pub fn refused(&self) -> u64 {
+        self.refusals.iter().map(Counter::get).sum()
+    }
+
+    /// The offsets that it has yet to commit, in the partitions that this process owns.
+    pub fn lag(&self) -> i64 {
+        self.lag.load(Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub struct Metrics {
+    /// It is empty for `parse`.
+    feed_name: String,
+    pub sinks: Vec<SinkMetrics>,
+    /// Events that have been offered to the sinks. It gives a steady rate between commits.
+    pub delivered_events: Counter,
+    pub bytes: Counter,
     pub rebalances: Counter,
-    pub sink_retries: Counter,
+    pub retries: Counter,
     pub health: Health,
-    /// From the moment a message left its client until the sink had taken it.
+    /// From the moment a message left its client until the sinks had taken it.
     pub latency: Timing,
     pub commit_time: Timing,
-    pub showcase: Showcase,
-    /// The sink's columns, once they are known.
+    pub live_view: LiveView,
+    /// The columns of the feed's events, once they are known.
     pub schema: OnceLock<SchemaRef>,
-    progress: Mutex<BTreeMap<Partition, Progress>>,
+    partitions: Mutex<BTreeMap<Partition, PartitionLag>>,
     /// From the first read to the last write, so that the rate leaves out joining and leaving the group.
-    busy: Mutex<Option<(Instant, Instant)>>,
+    busy: Mutex<Option<Range<Instant>>>,
+    /// One kind of warning for each cause of reject, and for each kind of retry.
+    warnings: Throttle<&'static str>,
 }
 
 impl Metrics {
-    pub fn committed(&self, tally: &Tally) {
-        self.events.add(tally.events);
-        for (counter, &count) in self.rejects.iter().zip(&tally.rejects) {
-            counter.add(count);
+    pub fn new(feed_name: &str, sinks: impl IntoIterator<Item = SinkLabel>) -> Self {
+        let of_sink = |label| SinkMetrics {
+            label,
+            counts: SinkCounts::default(),
+        };
+        Self {
+            feed_name: feed_name.to_owned(),
+            sinks: sinks.into_iter().map(of_sink).collect(),
+            ..Self::default()
         }
-        self.blank_records.add(tally.blank_records);
-        self.header_records.add(tally.header_records);
-        self.commits.add(1);
     }
 
-    pub fn aborted(&self, tally: &Tally) {
-        self.aborted_events.add(tally.events);
+    fn of_each_sink(&self, count: impl Fn(&SinkCounts) -> u64) -> impl Iterator<Item = u64> {
+        self.sinks.iter().map(move |sink| count(&sink.counts))
     }
 
-    /// The events that wait for their commit.
+    fn most(&self, count: impl Fn(&SinkCounts) -> u64) -> u64 {
+        self.of_each_sink(count).max().unwrap_or(0)
+    }
+
+    pub fn events(&self) -> u64 {
+        self.most(|sink| sink.events.get())
+    }
+
     pub fn uncommitted_events(&self) -> u64 {
-        let settled = self.events.get() + self.aborted_events.get();
-        self.written_events.get().saturating_sub(settled)
+        self.most(SinkCounts::uncommitted_events)
     }
 
-    pub fn written(&self, events: u64, read_at: Instant) {
-        self.written_events.add(events);
-        let now = Instant::now();
-        let mut busy = self.busy.lock().unwrap();
-        *busy = Some((busy.map_or(read_at, |(first, _)| first), now));
-        self.latency.record(now - read_at, events);
+    pub fn blank_records(&self) -> u64 {
+        self.most(|sink| sink.blank_records.get())
     }
 
-    pub fn lag(&self) -> i64 {
-        self.progress
-            .lock()
-            .unwrap()
-            .values()
-            .map(|progress| progress.lag())
+    pub fn header_records(&self) -> u64 {
+        self.most(|sink| sink.header_records.get())
+    }
+
+    pub fn skipped_records(&self) -> u64 {
+        self.blank_records() + self.header_records()
+    }
+
+    pub fn commits(&self) -> u64 {
+        self.of_each_sink(|sink| sink.commits.get()).sum()
+    }
+
+    /// A record that two sinks have refused is two rejects.
+    pub fn rejects_by(&self, cause: Cause) -> u64 {
+        let refusals = self.of_each_sink(|sink| sink.refusals[cause as usize].get());
+        self.most(|sink| sink.rejects[cause as usize].get()) + refusals.sum::<u64>()
+    }
+
+    pub fn rejects(&self) -> u64 {
+        Cause::ALL
+            .into_iter()
+            .map(|cause| self.rejects_by(cause))
             .sum()
     }
 
-    /// Replaces the partitions that this process owns.
-    pub fn set_progress(&self, mut owned: BTreeMap<Partition, Progress>) {
-        let mut known = self.progress.lock().unwrap();
-        owned
-            .iter_mut()
-            .for_each(|(at, progress)| progress.first = known.get(at).unwrap_or(progress).first);
+    /// The offsets that have yet to be read.
+    pub fn lag(&self) -> i64 {
+        self.partitions().into_values().map(PartitionLag::lag).sum()
+    }
+
+    pub fn partitions(&self) -> BTreeMap<Partition, PartitionLag> {
+        self.partitions.lock().unwrap().clone()
+    }
+
+    /// Replaces the partitions that this process owns, and each sink's lag in them.
+    pub fn set_lag(&self, mut owned: BTreeMap<Partition, PartitionLag>, by_sink: &[i64]) {
+        let mut known = self.partitions.lock().unwrap();
+        for (partition, lag) in &mut owned {
+            if let Some(earlier) = known.get(partition) {
+                lag.first = earlier.first;
+            }
+        }
         *known = owned;
+        for (sink, &lag) in self.sinks.iter().zip(by_sink) {
+            sink.counts.lag.store(lag, Relaxed);
+        }
     }
 
-    pub fn progress(&self) -> BTreeMap<Partition, Progress> {
-        self.progress.lock().unwrap().clone()
+    /// A trouble that has lasted this long, in words that hold no data.
+    pub fn trouble(&self, lasted: Duration) -> Option<String> {
+        let (trouble, sink) = self.health.lasting(lasted).into_iter().next()?;
+        Some(self.describe(trouble, sink))
     }
 
-    pub fn rejected(&self) -> u64 {
-        self.rejects.iter().map(Counter::get).sum()
+    /// The same, of those that one sink is at fault for.
+    pub fn trouble_of(&self, sink: SinkIndex, lasted: Duration) -> Option<String> {
+        let mut troubles = self.health.lasting(lasted).into_iter();
+        let (trouble, _) = troubles.find(|&(_, at_fault)| at_fault == Some(sink))?;
+        Some(self.describe(trouble, Some(sink)))
     }
 
+    fn describe(&self, trouble: Trouble, sink: Option<SinkIndex>) -> String {
+        let label = sink.map(|sink| &self.sinks[sink].label);
+        let one_of_several = label.filter(|label| !label.is_only);
+        match (trouble, one_of_several) {
+            (Trouble::SourceUnreachable, _) => "the broker does not answer".into(),
+            (Trouble::TopicDeleted, _) => "a topic has been deleted".into(),
+            (Trouble::Unacknowledged(_), _) => "the group does not take the positions".into(),
+            (Trouble::Stalled(_), None) => "the sink does not answer".into(),
+            (Trouble::Stalled(_), Some(sink)) => format!("{sink} does not answer"),
+            (Trouble::Failing(_), None) => "delivery fails, and is being tried again".into(),
+            (Trouble::Failing(_), Some(sink)) => {
+                format!("delivery to {sink} fails, and is being tried again")
+            }
+        }
+    }
+
+    /// One line for the end of a run.
     pub fn summary(&self) -> String {
         let latency = self.latency.get();
-        let busy = self
-            .busy
-            .lock()
-            .unwrap()
-            .map_or(Duration::MAX, |(first, last)| last - first);
-        format!(
+        let busy = self.busy.lock().unwrap().clone();
+        let busy = busy.map_or(Duration::MAX, |span| span.end - span.start);
+        let mut summary = format!(
             "{} events, {} rejects, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
-            self.events.get(),
-            self.rejected(),
-            self.blank_records.get() + self.header_records.get(),
-            self.events.get() as f64 / busy.as_secs_f64().max(1e-6),
+            self.events(),
+            self.rejects(),
+            self.skipped_records(),
+            self.events() as f64 / busy.as_secs_f64().max(1e-6),
             latency.millis_at(0.5),
             latency.millis_at(0.99),
-        )
+        );
+        for sink in self.sinks.iter().filter(|sink| !sink.label.is_only) {
+            summary += &format!("; `{}` took {}", sink.label.name, sink.counts.events.get());
+        }
+        summary
     }
 }

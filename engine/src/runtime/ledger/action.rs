@@ -1,51 +1,57 @@
-//! The ledger's vocabulary.
+//! What the ledger is told at its start, and what it tells the lane to do.
 
 use std::time::Duration;
 
-use crate::runtime::position::{Move, Offsets, Partition};
+use crate::runtime::position::{FeedPositions, Partition};
+use crate::runtime::progress::Start;
+use crate::runtime::sink::SinkIndex;
 
 /// Counts the times that uncommitted work was dropped. Work and replies of an earlier epoch mean nothing.
 pub type Epoch = u64;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Policy {
-    /// How long read records may wait for a checkpoint.
-    pub interval: Duration,
-    /// How long a rebalance or a stop waits for the sink and the group.
+    /// One for each sink.
+    pub sinks: Vec<SinkPolicy>,
+    /// How long a rebalance or a stop waits for the sinks and the source.
     pub drain_timeout: Duration,
-    /// The sink stores positions with its data.
-    pub stores: bool,
-    /// Committed positions are copied to the group. A sink that commits them there itself must not be raced.
-    pub mirrors: bool,
+    /// Every sink commits once nothing has been read for this long. That suits a source which sends only so much
+    /// before it is acknowledged.
+    pub commit_after_silence: Option<Duration>,
+    /// Whether the source can be read again. If not, the first failure ends the lane.
+    pub can_retry: bool,
 }
 
-/// Where a claimed partition is read from.
-#[derive(Debug, Clone)]
-pub struct Start {
-    pub partition: Partition,
-    pub next: i64,
-    pub end: Option<i64>,
-    pub stored: Option<i64>,
-    pub in_group: Option<i64>,
-    /// `next` is the saved position, and not one that was just resolved.
-    pub is_saved: bool,
+#[derive(Debug, Clone, Copy)]
+pub struct SinkPolicy {
+    /// How long read records may wait for the sink's commit.
+    pub interval: Duration,
+    /// Whether the sink commits the source's positions in its own transaction.
+    pub is_transactional: bool,
+}
+
+impl Policy {
+    pub(super) fn first_transactional_sink(&self) -> Option<SinkIndex> {
+        self.sinks.iter().position(|sink| sink.is_transactional)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
-    /// Have the sink recover these partitions, then answer with `claimed` or `failed`.
-    Claim(Epoch, Vec<Partition>),
-    /// Have the sink commit all that it was given, then answer with `committed` or `failed`.
-    Checkpoint(Epoch, Vec<Move>),
-    /// Have the sink drop all that is not committed. This epoch starts.
-    Abort(Epoch),
-    /// Commit to the group, then answer with `mirrored`.
-    Mirror(Offsets),
-    /// Accept the group's assignment. A partition with no offset gets one from a later `Seek`.
-    Assign(Vec<(Partition, Option<i64>)>),
-    Seek(Offsets),
-    /// Let the group have the revoked partitions.
+    /// Have the worker find where the sinks stand in these partitions. Answer with `claimed` or `failed`.
+    Claim(Vec<Partition>),
+    /// Have this sink commit all that it was given. Answer with `committed` or `failed`.
+    Checkpoint(SinkIndex),
+    /// Have the sinks drop all that is not committed.
+    Abort,
+    /// Have the source save these positions. Answer with `acknowledged`.
+    Acknowledge(FeedPositions),
+    /// Accept an assignment. A partition that has no start gets one from a later `Seek`.
+    Assign(Vec<Partition>, Vec<Start>),
+    Seek(Vec<Start>),
+    /// Give these partitions up.
     Unassign(Vec<Partition>),
+    /// End the lane. `in_time` is false if it had not drained by its deadline.
     Exit {
         in_time: bool,
     },

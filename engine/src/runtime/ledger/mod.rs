@@ -1,43 +1,57 @@
-//! Decides when a lane reads, commits and gives partitions up.
+//! Decides when a lane reads, when each sink commits, and when partitions are given up.
 //!
-//! It has no I/O and no clock: it is told what happened and when, and `poll` says what to do.
+//! The ledger has no I/O and no clock. It is told what has happened and when, and [`Ledger::poll`] says what to do.
+//! It knows no offsets either: the worker's [`Progress`](super::progress::Progress) has those.
+//!
+//! # States
+//!
+//! ```text
+//!            ┌──── claimed ─── Claiming ◀─── retry time has come ───┐
+//!            ▼                    ▲                                 │
+//!          Ready ─ an assignment ─┘                               Failed ◀── any state, after a failure
+//!          ▲   │                                                             or a missed deadline
+//! committed│   │ a sink is due
+//!          │   ▼
+//!        Committing
+//! ```
+//!
+//! Assignments, revocations and the stop are *changes*. They wait in a queue, each with a deadline. While one waits,
+//! nothing is read, and every sink that has uncommitted work commits it. That is *draining*.
+//!
+//! # Invariants
+//!
+//! 1. The worker has at most one claim or checkpoint of the present epoch to answer.
+//! 2. Entering `Failed` starts a new epoch. Work and answers of an earlier epoch mean nothing, and every partition is
+//!    claimed again before anything is read.
+//! 3. The source is only ever given positions that the sinks have committed, and one set at a time.
+//! 4. Nothing is read until every start is saved. Otherwise a start such as `latest` would move with a crash.
+//! 5. A change is answered once the lane has drained, has nothing left to commit, or is past its deadline.
+//! 6. Where sinks commit the source's positions in their transactions, the source is never given any. A late answer
+//!    to that could overwrite the positions of a newer transaction.
 
 mod action;
+#[cfg(test)]
+mod tests;
+mod timer;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-pub use self::action::{Action, Epoch, Policy, Start};
-use crate::runtime::position::{Move, Offsets, Partition};
+pub use self::action::{Action, Epoch, Policy, SinkPolicy};
+use self::timer::CommitTimer;
+use super::position::{FeedPositions, Partition};
+use super::progress::Start;
+use super::sink::SinkIndex;
 
 const RETRY_FIRST: Duration = Duration::from_millis(100);
 const RETRY_MAX: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Default)]
-struct Track {
-    /// The next offset to read.
-    next: i64,
-    end: Option<i64>,
-    /// What the sink itself holds, if it holds positions.
-    stored: Option<i64>,
-    /// Everything before this is in the sink or the rejects.
-    durable: Option<i64>,
-    /// What the group has acknowledged.
-    mirrored: Option<i64>,
-    /// Its start has been saved, so it may be read.
-    is_anchored: bool,
-}
-
-#[derive(Debug, PartialEq)]
-enum Sink {
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum State {
     Ready,
     Claiming,
-    Committing(Vec<Move>),
-    /// Uncommitted work was dropped; everything must be claimed again.
-    Broken {
-        retry_at: Duration,
-    },
+    Committing(SinkIndex),
+    Failed { retry_at: Duration },
 }
 
 #[derive(Debug)]
@@ -49,407 +63,388 @@ enum Change {
 }
 
 #[derive(Debug)]
+struct QueuedChange {
+    change: Change,
+    deadline: Duration,
+}
+
+#[derive(Debug)]
 pub struct Ledger {
     policy: Policy,
+    state: State,
     epoch: Epoch,
-    tracks: BTreeMap<Partition, Track>,
-    /// What the group or the operator has asked for, each with its deadline.
-    changes: VecDeque<(Change, Duration)>,
-    sink: Sink,
-    mirroring: Option<Offsets>,
-    mirror_at: Duration,
-    checkpoint_at: Option<Duration>,
+    owned: BTreeSet<Partition>,
+    changes: VecDeque<QueuedChange>,
+    /// One for each sink.
+    timers: Vec<CommitTimer>,
+    /// When the worker was last handed a parcel.
+    read_at: Duration,
+    /// A claim has found a start that is not saved, and it has not been saved since.
+    has_unsaved_start: bool,
+    /// Committed positions that the source has not confirmed.
+    unacknowledged: FeedPositions,
+    /// Those that it has been given, while its answer is awaited.
+    acknowledging: Option<FeedPositions>,
+    /// The source is given no positions before this time.
+    acknowledge_at: Duration,
     backoff: Duration,
     actions: VecDeque<Action>,
 }
 
+/// What the lane asks.
 impl Ledger {
     pub fn new(policy: Policy) -> Self {
         Self {
+            timers: policy.sinks.iter().map(CommitTimer::new).collect(),
             policy,
+            state: State::Ready,
             epoch: 0,
-            tracks: BTreeMap::new(),
+            owned: BTreeSet::new(),
             changes: VecDeque::new(),
-            sink: Sink::Ready,
-            mirroring: None,
-            mirror_at: Duration::ZERO,
-            checkpoint_at: None,
+            read_at: Duration::ZERO,
+            has_unsaved_start: false,
+            unacknowledged: FeedPositions::new(),
+            acknowledging: None,
+            acknowledge_at: Duration::ZERO,
             backoff: RETRY_FIRST,
             actions: VecDeque::new(),
         }
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     pub fn epoch(&self) -> Epoch {
         self.epoch
     }
 
-    /// Whether messages may be handed to the worker now.
+    /// Whether parcels may be handed to the worker now.
     pub fn is_reading(&self) -> bool {
-        matches!(self.sink, Sink::Ready | Sink::Committing(_))
+        matches!(self.state, State::Ready | State::Committing(_))
             && self.changes.is_empty()
             && self.actions.is_empty()
-            && self.tracks.values().all(|track| track.is_anchored)
+            && !self.has_unsaved_start
     }
 
-    /// The offsets that are still wanted from a partition.
-    pub fn wanted(&self, partition: &Partition) -> Option<Range<i64>> {
-        self.tracks
-            .get(partition)
-            .map(|track| track.next..track.end.unwrap_or(i64::MAX))
+    pub fn awaits_worker(&self) -> bool {
+        matches!(self.state, State::Claiming | State::Committing(_))
     }
 
-    /// Each owned partition, with the position that a restart would find and the next offset to read.
-    pub fn saved(&self) -> impl Iterator<Item = (&Partition, Option<i64>, i64)> {
-        let saved = |track: &Track| {
-            if self.policy.mirrors {
-                track.mirrored
-            } else {
-                track.durable
-            }
-        };
-        self.tracks.iter().map(move |(partition, track)| {
-            (
-                partition,
-                saved(track).filter(|_| track.is_anchored),
-                track.next,
-            )
-        })
+    /// Whether every sink has committed all that was read.
+    pub fn is_committed(&self) -> bool {
+        match self.state {
+            State::Ready => !self.has_uncommitted_work(),
+            State::Failed { .. } => self.owned.is_empty(),
+            State::Claiming | State::Committing(_) => false,
+        }
     }
 
-    /// Whether everything up to the ends has been read.
-    pub fn is_finished(&self) -> bool {
-        self.tracks
-            .values()
-            .all(|track| track.end.is_some_and(|end| track.next >= end))
-    }
-
-    pub fn awaits_sink(&self) -> bool {
-        matches!(self.sink, Sink::Claiming | Sink::Committing(_))
-    }
-
-    /// Whether all that was read is committed.
+    /// Whether all that was read is committed, and the source knows it.
     pub fn is_settled(&self) -> bool {
-        self.tracks.is_empty() || self.sink == Sink::Ready && !self.is_dirty()
+        self.is_committed() && self.is_acknowledged()
     }
 
     /// When `poll` should be called again, if nothing happens before.
     pub fn wake_at(&self) -> Option<Duration> {
-        self.checkpoint_at.filter(|_| self.sink == Sink::Ready)
+        if self.state != State::Ready {
+            return None;
+        }
+        let sinks = 0..self.timers.len();
+        sinks.filter_map(|sink| self.commit_at(sink)).min()
     }
 
+    /// The next thing to do. Call it until it returns `None`.
+    pub fn poll(&mut self, now: Duration) -> Option<Action> {
+        if self.actions.is_empty() {
+            self.answer_change(now);
+        }
+        // Another owner has the lost partitions, so nothing may be claimed, committed or acknowledged.
+        let has_lost = matches!(self.next_change(), Some(Change::Lose(_)));
+        if self.actions.is_empty() && !has_lost {
+            self.order_worker(now);
+            self.order_acknowledgement(now);
+        }
+        self.actions.pop_front()
+    }
+}
+
+/// What the lane tells.
+impl Ledger {
     pub fn assigned(&mut self, partitions: Vec<Partition>, now: Duration) {
-        self.changes
-            .push_back((Change::Assign(partitions), now + self.policy.drain_timeout));
+        self.queue(Change::Assign(partitions), now);
     }
 
-    pub fn revoked(&mut self, partitions: Vec<Partition>, is_lost: bool, now: Duration) {
-        let change = if is_lost {
-            Change::Lose(partitions)
-        } else {
-            Change::Revoke(partitions)
-        };
-        self.changes
-            .push_back((change, now + self.policy.drain_timeout));
+    pub fn revoked(&mut self, partitions: Vec<Partition>, now: Duration) {
+        self.queue(Change::Revoke(partitions), now);
     }
 
-    /// A stop is a revoke of everything.
-    pub fn stop(&mut self, now: Duration) {
-        if !self.is_stopping() {
-            self.changes
-                .push_back((Change::Stop, now + self.policy.drain_timeout));
+    pub fn lost(&mut self, partitions: Vec<Partition>, now: Duration) {
+        self.queue(Change::Lose(partitions), now);
+    }
+
+    /// A stop drains the lane as a revocation does. Its deadline runs from `since`.
+    pub fn stop(&mut self, since: Duration) {
+        let is_stop = |queued: &QueuedChange| matches!(queued.change, Change::Stop);
+        if !self.changes.iter().any(is_stop) {
+            self.queue(Change::Stop, since);
         }
     }
 
-    /// Stops, and takes back what was handed to the worker from `limits` on.
-    pub fn halt(&mut self, limits: &Offsets, now: Duration) {
-        for (partition, &limit) in limits {
-            self.tracks
-                .entry(partition.clone())
-                .and_modify(|track| track.next = track.next.min(limit));
-        }
-        if let Sink::Committing(moves) = &mut self.sink {
-            Move::limit_all(moves, limits);
-        }
-        self.stop(now);
-    }
-
-    fn is_stopping(&self) -> bool {
-        self.changes
-            .iter()
-            .any(|(change, _)| matches!(change, Change::Stop))
-    }
-
-    /// Everything before `next` has been handed to the worker, or does not exist.
-    pub fn advance(&mut self, partition: &Partition, next: i64) {
-        if let Some(track) = self.tracks.get_mut(partition) {
-            track.next = track.next.max(next.min(track.end.unwrap_or(i64::MAX)));
+    /// The worker has been handed a parcel.
+    pub fn read(&mut self, now: Duration) {
+        self.read_at = now;
+        for timer in &mut self.timers {
+            timer.add_work();
         }
     }
 
-    /// The sink has gathered enough for a checkpoint.
-    pub fn due(&mut self, epoch: Epoch) {
-        if epoch == self.epoch && self.sink == Sink::Ready {
-            self.checkpoint_at = Some(Duration::ZERO);
+    /// Nothing more will be read for now, so no sink should wait for its interval.
+    pub fn exhausted(&mut self) {
+        for timer in &mut self.timers {
+            timer.make_due();
         }
     }
 
-    pub fn claimed(&mut self, epoch: Epoch, starts: Vec<Start>) {
-        if epoch != self.epoch || self.sink != Sink::Claiming {
+    /// A sink has gathered enough for a checkpoint.
+    pub fn due(&mut self, epoch: Epoch, sink: SinkIndex) {
+        // A sink that is committing said so before its checkpoint.
+        if epoch == self.epoch && self.state != State::Committing(sink) {
+            self.timers[sink].make_due();
+        }
+    }
+
+    /// Answers [`Action::Claim`].
+    ///
+    /// `unsaved_starts` lists the sinks that have yet to commit a start. `unsaved` holds the positions that differ
+    /// from what the source has.
+    pub fn claimed(
+        &mut self,
+        epoch: Epoch,
+        starts: Vec<Start>,
+        unsaved_starts: &[SinkIndex],
+        unsaved: FeedPositions,
+    ) {
+        if epoch != self.epoch || self.state != State::Claiming {
             return;
         }
-        let mut assign = Offsets::new();
-        let mut seek = Offsets::new();
-        for Start {
-            partition,
-            next,
-            end,
-            stored,
-            in_group,
-            is_saved,
-        } in starts
-        {
-            let earlier = self.tracks.remove(&partition);
-            // The group may lag behind a sink that keeps no positions.
-            let durable = earlier
-                .as_ref()
-                .and_then(|track| track.durable)
-                .filter(|&at| is_saved && stored.is_none() && at > next);
-            let next = durable.unwrap_or(next);
-            (if earlier.is_some() {
-                &mut seek
-            } else {
-                &mut assign
-            })
-            .insert(partition.clone(), next);
-            let durable = durable.or(is_saved.then_some(next));
-            self.tracks.insert(
-                partition,
-                Track {
-                    next,
-                    end,
-                    stored,
-                    durable,
-                    mirrored: in_group,
-                    is_anchored: is_saved,
-                },
-            );
+        self.state = State::Ready;
+        for &sink in unsaved_starts {
+            self.timers[sink].add_work();
+            self.has_unsaved_start = true;
         }
-        if self.changes.front().is_some_and(
-            |(change, _)| matches!(change, Change::Assign(new) if new.len() == assign.len()),
-        ) {
+        self.tell_source(unsaved);
+
+        let (known, new): (Vec<_>, Vec<_>) = starts
+            .into_iter()
+            .partition(|start| self.owned.contains(&start.partition));
+        // An assignment that came while the claim was under way needs a claim of its own.
+        if let Some(Change::Assign(partitions)) = self.next_change()
+            && partitions.len() == new.len()
+        {
+            let partitions = partitions.clone();
             self.changes.pop_front();
-            self.actions.push_back(Action::Assign(
-                assign
-                    .into_iter()
-                    .map(|(key, next)| (key, Some(next)))
-                    .collect(),
-            ));
+            self.owned.extend(partitions.iter().cloned());
+            self.actions.push_back(Action::Assign(partitions, new));
         }
-        self.actions
-            .extend((!seek.is_empty()).then_some(Action::Seek(seek)));
-        self.sink = Sink::Ready;
+        if !known.is_empty() {
+            self.actions.push_back(Action::Seek(known));
+        }
     }
 
-    pub fn committed(&mut self, epoch: Epoch) {
-        if epoch != self.epoch {
-            return;
+    /// Answers [`Action::Checkpoint`]. `unsaved` holds the positions that now differ from what the source has.
+    pub fn committed(&mut self, epoch: Epoch, unsaved: FeedPositions) {
+        if epoch == self.epoch && matches!(self.state, State::Committing(_)) {
+            self.state = State::Ready;
+            self.backoff = RETRY_FIRST;
+            self.tell_source(unsaved);
         }
-        let Sink::Committing(moves) = &self.sink else {
-            return;
-        };
-        for Move {
-            partition, next, ..
-        } in moves
-        {
-            let Some(track) = self.tracks.get_mut(partition) else {
-                continue;
-            };
-            track.durable = Some(*next);
-            track.stored = self.policy.stores.then_some(*next);
-            track.is_anchored |= self.policy.stores || !self.policy.mirrors;
-        }
-        (self.sink, self.backoff) = (Sink::Ready, RETRY_FIRST);
     }
 
-    /// A claim, write or commit failed, or its outcome is unknown.
+    /// A claim, write or commit has failed, or its outcome is unknown.
     pub fn failed(&mut self, epoch: Epoch, now: Duration) {
         if epoch == self.epoch {
-            self.abandon(now + self.backoff);
+            self.abort(now + self.backoff);
             self.backoff = (self.backoff * 2).min(RETRY_MAX);
         }
     }
 
-    pub fn mirrored(&mut self, succeeded: bool, now: Duration) {
-        for (partition, offset) in self
-            .mirroring
-            .take()
-            .into_iter()
-            .flatten()
-            .filter(|_| succeeded)
-        {
-            if let Some(track) = self.tracks.get_mut(&partition) {
-                (track.mirrored, track.is_anchored) = (Some(offset), true);
-            }
+    /// Answers [`Action::Acknowledge`]. Returns the positions that the source has now saved.
+    pub fn acknowledged(&mut self, has_succeeded: bool, now: Duration) -> FeedPositions {
+        let mut given = self.acknowledging.take().unwrap_or_default();
+        if !has_succeeded {
+            self.acknowledge_at = now + RETRY_FIRST;
+            return FeedPositions::new();
         }
-        self.mirror_at = if succeeded { now } else { now + RETRY_FIRST };
+        // A sink may have committed again meanwhile.
+        self.unacknowledged
+            .retain(|partition, position| given.get(partition) != Some(position));
+        given.retain(|partition, _| self.owned.contains(partition));
+        given
     }
 
-    pub fn poll(&mut self, now: Duration) -> Option<Action> {
-        if self.actions.is_empty() {
-            self.serve_change(now);
-        }
-        if self.actions.is_empty() {
-            self.keep_up(now);
-        }
-        self.actions.pop_front()
+    /// Answers [`Action::Acknowledge`] where the source will never take the positions, so that no stop waits for it.
+    pub fn give_up_acknowledging(&mut self) {
+        self.acknowledging = None;
+        self.unacknowledged.clear();
+    }
+}
+
+/// How it decides.
+impl Ledger {
+    fn queue(&mut self, change: Change, since: Duration) {
+        let deadline = since + self.policy.drain_timeout;
+        self.changes.push_back(QueuedChange { change, deadline });
     }
 
-    fn serve_change(&mut self, now: Duration) {
-        let Some((change, deadline)) = self.changes.front() else {
-            return;
-        };
-        let is_late = now >= *deadline;
-        let is_busy = self.awaits_sink() || self.is_dirty();
-        let is_mirrored = self.mirroring.is_none() && self.unmirrored().is_empty();
-        let (is_ready, must_abandon) = match change {
-            Change::Assign(_) => (
-                is_late
-                    || self.changes.len() > 1
-                        && !self.is_dirty()
-                        && !matches!(self.sink, Sink::Committing(_)),
-                true,
-            ),
-            // A commit that is still under way must not be sent under the next membership.
-            Change::Lose(_) => (is_late || self.mirroring.is_none(), true),
-            Change::Revoke(_) | Change::Stop => {
-                let has_work = is_busy && self.sink != Sink::Claiming;
-                (is_late || !has_work && is_mirrored, is_busy)
-            }
-        };
-        if !is_ready {
+    fn next_change(&self) -> Option<&Change> {
+        self.changes.front().map(|queued| &queued.change)
+    }
+
+    fn has_uncommitted_work(&self) -> bool {
+        self.timers.iter().any(CommitTimer::has_work)
+    }
+
+    fn is_acknowledged(&self) -> bool {
+        self.acknowledging.is_none() && self.unacknowledged.is_empty()
+    }
+
+    /// Has positions reach the source: in the next transaction if there are any, or else as an acknowledgement.
+    fn tell_source(&mut self, unsaved: FeedPositions) {
+        if unsaved.is_empty() {
             return;
         }
-        if must_abandon {
-            self.abandon(now);
+        match self.policy.first_transactional_sink() {
+            Some(sink) => self.timers[sink].add_work(),
+            None => self.unacknowledged.extend(unsaved),
         }
-        let Some((change, _)) = self.changes.pop_front() else {
+    }
+
+    /// Answers the oldest change, if its time has come.
+    fn answer_change(&mut self, now: Duration) {
+        let Some(queued) = self.changes.front() else {
             return;
         };
-        self.actions.push_back(match change {
-            // The group must not wait for a stalled sink. The partitions are claimed once it is back.
+        let is_late = now >= queued.deadline;
+        let is_draining = matches!(self.state, State::Committing(_)) || self.has_uncommitted_work();
+        let may_answer = match queued.change {
+            // Its claim usually answers an assignment. But a change behind it must not wait for a stalled sink.
+            Change::Assign(_) => self.changes.len() > 1 && !is_draining,
+            // An acknowledgement that is still under way must not be sent under the next membership.
+            Change::Lose(_) => self.acknowledging.is_none(),
+            Change::Revoke(_) | Change::Stop => !is_draining && self.is_acknowledged(),
+        };
+        if !may_answer && !is_late {
+            return;
+        }
+
+        let Some(QueuedChange { change, .. }) = self.changes.pop_front() else {
+            return;
+        };
+        let is_unplanned = matches!(change, Change::Assign(_) | Change::Lose(_));
+        if is_unplanned || is_draining || self.state == State::Claiming {
+            self.abort(now);
+        }
+        let answer = match change {
             Change::Assign(partitions) => {
-                self.tracks.extend(
-                    partitions
-                        .iter()
-                        .map(|partition| (partition.clone(), Track::default())),
-                );
-                Action::Assign(
-                    partitions
-                        .into_iter()
-                        .map(|partition| (partition, None))
-                        .collect(),
-                )
+                // They are claimed with all others once the sinks are back.
+                self.owned.extend(partitions.iter().cloned());
+                Action::Assign(partitions, Vec::new())
             }
             Change::Revoke(partitions) | Change::Lose(partitions) => {
-                self.tracks
-                    .retain(|partition, _| !partitions.contains(partition));
+                for partition in &partitions {
+                    self.owned.remove(partition);
+                    self.unacknowledged.remove(partition);
+                }
                 Action::Unassign(partitions)
             }
-            Change::Stop => Action::Exit { in_time: !is_late },
-        });
+            Change::Stop => Action::Exit {
+                in_time: may_answer,
+            },
+        };
+        self.actions.push_back(answer);
     }
 
-    fn keep_up(&mut self, now: Duration) {
-        let change = self.changes.front().map(|(change, _)| change);
-        if matches!(change, Some(Change::Lose(_))) {
-            return;
-        }
-        let arriving = if let Some(Change::Assign(partitions)) = change {
-            Some(partitions)
-        } else {
-            None
+    /// Orders a claim or a checkpoint, if the worker is free for one and one is needed.
+    fn order_worker(&mut self, now: Duration) {
+        let arriving = match self.next_change() {
+            Some(Change::Assign(partitions)) => Some(partitions.clone()),
+            _ => None,
         };
-        let may_claim = change.is_none() && !self.tracks.is_empty() || arriving.is_some();
-        match self.sink {
-            Sink::Broken { retry_at } if may_claim && now >= retry_at => {
-                self.claim(
-                    self.tracks
-                        .keys()
-                        .chain(arriving.into_iter().flatten())
-                        .cloned()
-                        .collect(),
-                );
-            }
-            Sink::Ready if self.is_dirty() => {
-                let is_finished = self.is_finished();
-                let is_new = self.tracks.values().any(|track| track.durable.is_none());
-                if *self.checkpoint_at.get_or_insert(now + self.policy.interval) <= now
-                    || change.is_some()
-                    || is_finished
-                    || is_new
-                {
-                    self.checkpoint();
+        match self.state {
+            State::Failed { retry_at } => {
+                let wants_to_read = self.changes.is_empty() && !self.owned.is_empty();
+                if now >= retry_at && (wants_to_read || arriving.is_some()) {
+                    let mut partitions = Vec::from_iter(self.owned.iter().cloned());
+                    partitions.extend(arriving.unwrap_or_default());
+                    self.order_claim(partitions);
                 }
             }
-            Sink::Ready => match arriving {
-                Some(partitions) => self.claim(partitions.clone()),
-                None => self.checkpoint_at = None,
-            },
-            _ => {}
+            State::Ready if self.has_uncommitted_work() => self.order_checkpoint(now),
+            State::Ready => {
+                if self.is_acknowledged() {
+                    self.has_unsaved_start = false;
+                }
+                if let Some(partitions) = arriving {
+                    self.order_claim(partitions);
+                }
+            }
+            State::Claiming | State::Committing(_) => {}
         }
-        if self.mirroring.is_none() && now >= self.mirror_at {
-            self.mirroring = Some(self.unmirrored()).filter(|offsets| !offsets.is_empty());
-            self.actions
-                .extend(self.mirroring.clone().map(Action::Mirror));
+    }
+
+    fn order_claim(&mut self, partitions: Vec<Partition>) {
+        self.state = State::Claiming;
+        self.actions.push_back(Action::Claim(partitions));
+    }
+
+    /// Has one sink commit, if any is due.
+    fn order_checkpoint(&mut self, now: Duration) {
+        for timer in &mut self.timers {
+            timer.start(now);
+        }
+        let with_work = (0..self.timers.len()).filter(|&sink| self.timers[sink].has_work());
+        let is_urgent = !self.changes.is_empty() || self.has_unsaved_start;
+        let chosen = if is_urgent {
+            // Transactions go last, so that they carry the positions of all other sinks.
+            with_work.min_by_key(|&sink| self.policy.sinks[sink].is_transactional)
+        } else {
+            with_work
+                .filter(|&sink| self.commit_at(sink) <= Some(now))
+                .min_by_key(|&sink| self.commit_at(sink))
+        };
+        if let Some(sink) = chosen {
+            self.timers[sink].reset();
+            self.state = State::Committing(sink);
+            self.actions.push_back(Action::Checkpoint(sink));
         }
     }
 
-    fn claim(&mut self, partitions: Vec<Partition>) {
-        self.sink = Sink::Claiming;
-        self.actions
-            .push_back(Action::Claim(self.epoch, partitions));
+    /// When a sink is to commit, if it has work.
+    fn commit_at(&self, sink: SinkIndex) -> Option<Duration> {
+        let deadline = self.timers[sink].deadline()?;
+        match self.policy.commit_after_silence {
+            Some(silence) => Some(deadline.min(self.read_at + silence)),
+            None => Some(deadline),
+        }
     }
 
-    fn checkpoint(&mut self) {
-        let moved = self
-            .tracks
-            .iter()
-            .filter(|(_, track)| track.durable != Some(track.next));
-        let moves: Vec<_> = moved
-            .map(|(partition, track)| Move {
-                partition: partition.clone(),
-                from: track.stored,
-                first: track.durable.unwrap_or(track.next),
-                next: track.next,
-            })
-            .collect();
-        (self.sink, self.checkpoint_at) = (Sink::Committing(moves.clone()), None);
-        self.actions
-            .push_back(Action::Checkpoint(self.epoch, moves));
+    fn order_acknowledgement(&mut self, now: Duration) {
+        let is_free = self.acknowledging.is_none() && now >= self.acknowledge_at;
+        if is_free && !self.unacknowledged.is_empty() {
+            let positions = self.unacknowledged.clone();
+            self.acknowledging = Some(positions.clone());
+            self.actions.push_back(Action::Acknowledge(positions));
+        }
     }
 
-    fn abandon(&mut self, retry_at: Duration) {
+    /// Drops all uncommitted work, and starts a new epoch.
+    fn abort(&mut self, retry_at: Duration) {
         self.epoch += 1;
-        (self.sink, self.checkpoint_at) = (Sink::Broken { retry_at }, None);
-        self.actions.push_back(Action::Abort(self.epoch));
-    }
-
-    /// Whether work has been read that a checkpoint would commit.
-    fn is_dirty(&self) -> bool {
-        self.sink == Sink::Ready
-            && self
-                .tracks
-                .values()
-                .any(|track| track.durable != Some(track.next))
-    }
-
-    fn unmirrored(&self) -> Offsets {
-        let behind = self
-            .tracks
-            .iter()
-            .filter(|(_, track)| self.policy.mirrors && track.mirrored != track.durable);
-        behind
-            .filter_map(|(partition, track)| Some((partition.clone(), track.durable?)))
-            .collect()
+        self.state = State::Failed { retry_at };
+        for timer in &mut self.timers {
+            timer.drop_work();
+        }
+        self.actions.push_back(Action::Abort);
     }
 }

@@ -4,6 +4,7 @@
 //! to the feed's. If the feed names an x and a y, a column of points is built and appended. Every
 //! column keeps its length: a faulty row is only reported, and the caller then removes it.
 
+mod batch;
 mod doubles;
 mod points;
 mod settings;
@@ -15,6 +16,7 @@ use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::Field;
 
+pub use self::batch::BatchReprojector;
 use self::doubles::to_doubles;
 use self::points::build_points;
 use self::settings::{FieldPath, SourceReference};

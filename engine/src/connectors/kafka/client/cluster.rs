@@ -19,7 +19,7 @@ use super::{
     ClientSettings, Context, Handle, commit_list, diagnosis, log_positions, partition_list,
 };
 use crate::error::{Doing, Error, Result};
-use crate::runtime::position::{Offsets, Partition, Positions, TopicIds};
+use crate::runtime::position::{FeedPositions, Offsets, Partition, Positions, TopicIds};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -355,7 +355,7 @@ impl Cluster {
 
     /// Commits offsets for the group without being a member. Kafka allows that only while the group
     /// is empty.
-    pub fn commit(&self, positions: &Positions) -> Result<()> {
+    pub fn commit(&self, positions: &FeedPositions) -> Result<()> {
         use RDKafkaErrorCode::{
             IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
         };
@@ -378,9 +378,9 @@ impl Cluster {
     }
 
     /// The group's committed offsets. Partitions that have none are left out.
-    pub fn committed(&self, partitions: &[Partition]) -> Result<Positions> {
+    pub fn committed(&self, partitions: &[Partition]) -> Result<FeedPositions> {
         if partitions.is_empty() {
-            return Ok(Positions::new());
+            return Ok(FeedPositions::new());
         }
         let group = &self.settings.group_id;
         let asked = partition_list(

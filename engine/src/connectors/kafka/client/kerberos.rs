@@ -6,8 +6,8 @@ use std::io::Write;
 use std::os::fd::IntoRawFd;
 use std::path::PathBuf;
 
-use crate::config::Document;
 use crate::error::{Doing, Result};
+use crate::settings::Section;
 use crate::tls::Properties;
 
 const KEYTAB_VERSION: [u8; 2] = [5, 2];
@@ -21,7 +21,7 @@ pub enum Ticket {
 }
 
 impl Ticket {
-    pub fn take(properties: &mut Properties, document: &Document) -> Result<Self, String> {
+    pub fn take(properties: &mut Properties, section: &Section) -> Result<Self, String> {
         if !cfg!(feature = "kerberos") {
             return Err("this build has no Kerberos; install libsasl2-dev, and build with `--features kerberos`".into());
         }
@@ -29,7 +29,7 @@ impl Ticket {
         let mut path = |name| {
             properties
                 .remove(name)
-                .map(|path| document.resolve(path.trim_start_matches("FILE:")))
+                .map(|path| section.resolve(path.trim_start_matches("FILE:")))
         };
         let cache = path("sasl.kerberos.ticket.cache");
         let Some(keytab) = path("sasl.kerberos.keytab") else {

@@ -30,38 +30,27 @@ pub use self::producer::Producer;
 pub use self::settings::ClientSettings;
 pub use self::targets::{Targets, Terms};
 pub use self::truncation::find_cuts;
-use crate::config::{Feed, SinkType, SourceType};
 use crate::error::Result;
+use crate::settings::Section;
 
-/// Finds the faults in the feeds' Kafka settings, and readies Kerberos. Call it before the process has a second thread.
-pub fn prepare_logins(feeds: &[Feed]) -> Result<()> {
+/// Readies Kerberos for all the clients of a process. Call it before the process has a second thread.
+///
+/// Each client comes with its feed's file, for an error to point to.
+pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
     let mut chosen = None;
-    for feed in feeds {
-        // `replay` needs no source.
-        let is_named = feed.document.table.contains_key("source");
-        let source = (is_named && feed.source.kind == SourceType::Kafka)
-            .then(|| ClientSettings::for_source(feed));
-        let sink = (feed.sink.kind == SinkType::Kafka).then(|| ClientSettings::for_sink(feed));
-        let rejects = feed
-            .rejects
-            .topic
-            .is_some()
-            .then(|| ClientSettings::for_rejects(feed));
-        for settings in [source, sink, rejects].into_iter().flatten() {
-            if settings?
-                .security
-                .ticket
-                .is_some_and(|ticket| *chosen.get_or_insert(ticket.clone()) != ticket)
-            {
-                return Err(feed.document.error(
-                    "",
-                    "one process can have one Kerberos login; run the others apart",
-                ));
-            }
+    for (settings, file) in clients {
+        let Some(ticket) = &settings.security.ticket else {
+            continue;
+        };
+        if *chosen.get_or_insert(ticket) != ticket {
+            let message = "one process can have one Kerberos login; run the others apart";
+            return Err(file.error("", message));
         }
     }
-    for (name, value) in chosen.map_or(Ok(Vec::new()), |ticket| ticket.environment())? {
-        native::set_environment(name, &value);
+    if let Some(ticket) = chosen {
+        for (name, value) in ticket.environment()? {
+            native::set_environment(name, &value);
+        }
     }
     Ok(())
 }
@@ -75,7 +64,7 @@ pub fn seek(consumer: &BaseConsumer<Context>, list: TopicPartitionList) -> Kafka
         .try_for_each(|element| element.error())
 }
 
-/// Whether a consumer's error is one that waiting does not mend.
+/// Whether a consumer's error is one that waiting does not fix.
 pub fn is_lasting(code: RDKafkaErrorCode) -> bool {
     use RDKafkaErrorCode::*;
     matches!(

@@ -1,7 +1,7 @@
 //! Settles how a Kafka client logs in, and refuses what cannot be honoured.
 
 use super::kerberos::Ticket;
-use crate::config::{Auth, Document};
+use crate::settings::{Auth, Section};
 use crate::tls::{self, Properties, Tls};
 
 /// A list that no server takes in TLS 1.2, which leaves 1.3. librdkafka has no property for the version.
@@ -49,7 +49,7 @@ impl Security {
     pub fn settle(
         properties: &mut Properties,
         auth: &Auth,
-        document: &Document,
+        section: &Section,
     ) -> Result<Self, String> {
         let runs_code = [
             "plugin.library.paths",
@@ -72,7 +72,7 @@ impl Security {
             (has_tls || !name.starts_with("ssl.")) && (has_sasl || !name.starts_with("sasl."))
         });
         let ticket = if has_sasl {
-            login(properties, document)?
+            login(properties, section)?
         } else {
             None
         };
@@ -81,20 +81,20 @@ impl Security {
             .remove("ssl.ca.location")
             .filter(|path| path != "probe")
         {
-            let name = if document.resolve(&path).is_dir() {
+            let name = if section.resolve(&path).is_dir() {
                 "ssl.ca.location"
             } else {
                 "ssl.truststore.location"
             };
             properties.insert(
                 name.into(),
-                std::path::absolute(document.resolve(path))
+                std::path::absolute(section.resolve(path))
                     .unwrap_or_default()
                     .to_string_lossy()
                     .into(),
             );
         }
-        let tls = Tls::take(properties, document)?;
+        let tls = Tls::take(properties, section)?;
         if !tls.authorities.is_empty() {
             properties.insert("ssl.ca.pem".into(), tls::to_pem(&tls.authorities));
         }
@@ -149,7 +149,7 @@ fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String
     }
 }
 
-fn login(properties: &mut Properties, document: &Document) -> Result<Option<Ticket>, String> {
+fn login(properties: &mut Properties, section: &Section) -> Result<Option<Ticket>, String> {
     let has = |name| properties.get(name).is_some_and(|value| !value.is_empty());
     let has_name = has("sasl.username");
     let has_password = has("sasl.password");
@@ -166,7 +166,7 @@ fn login(properties: &mut Properties, document: &Document) -> Result<Option<Tick
         "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => {
             Err("this mechanism needs a username and a password".into())
         }
-        "GSSAPI" => Ticket::take(properties, document).map(Some),
+        "GSSAPI" => Ticket::take(properties, section).map(Some),
         _ => Err("the SASL mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or GSSAPI".into()),
     }
 }

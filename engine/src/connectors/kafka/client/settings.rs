@@ -10,9 +10,9 @@ use rdkafka::types::RDKafkaConfRes;
 
 use super::security::{self, Security};
 use super::translate;
-use crate::config::{Connection, Feed, SinkType, SourceType};
 use crate::error::Result;
 use crate::observe::log;
+use crate::settings::{Connection, FeedContext};
 use crate::tls::Properties;
 
 /// A position may move only when the ledger says so, and a record of an aborted transaction is no record.
@@ -60,80 +60,58 @@ pub struct ClientSettings {
 }
 
 impl ClientSettings {
-    pub fn for_source(feed: &Feed) -> Result<Self> {
-        Self::new(feed, &[feed.source.connection()], &CONSUMER_MUSTS)
+    pub fn for_source(feed: &FeedContext) -> Result<Self> {
+        Self::new(feed, &[&feed.source.connection], &CONSUMER_MUSTS)
     }
 
-    pub fn for_sink(feed: &Feed) -> Result<Self> {
-        Self::for_output(feed, feed.sink.connection(), &[])
-    }
-
-    pub fn for_rejects(feed: &Feed) -> Result<Self> {
-        let sink = [feed.sink.connection()];
-        Self::for_output(
-            feed,
-            feed.rejects.connection(),
-            if feed.sink.kind == SinkType::Kafka {
-                &sink
-            } else {
-                &[]
-            },
-        )
-    }
-
-    /// With no brokers of its own it takes the source's, or else the `fallback`'s. A login follows only its brokers.
-    fn for_output(feed: &Feed, own: Connection, fallback: &[Connection]) -> Result<Self> {
-        let source = [feed.source.connection()];
-        let base = if feed.source.kind == SourceType::Kafka {
-            &source
+    /// For a sink or the rejects. With no brokers of its `own`, it takes those of a Kafka source, or else the
+    /// `fallback`'s. A login follows only its brokers.
+    pub fn for_output(
+        feed: &FeedContext,
+        own: &Connection,
+        fallback: Option<&Connection>,
+    ) -> Result<Self> {
+        let base = if feed.source.is_kafka {
+            Some(&feed.source.connection)
         } else {
             fallback
         };
         let names_brokers = |(name, _): &(String, String)| {
             ["bootstrap.servers", "metadata.broker.list"].contains(&&**name)
         };
-        let is_apart = !own.brokers.is_empty()
-            && base.iter().all(|base| base.brokers != own.brokers)
-            || own.properties(&feed.document)?.iter().any(names_brokers);
-        Self::new(
-            feed,
-            &[if is_apart { &[] } else { base }, &[own]].concat(),
-            &PRODUCER_MUSTS,
-        )
+        if let Some(base) = base
+            && (own.brokers.is_empty() || own.brokers == base.brokers)
+            && !own.read_properties()?.iter().any(names_brokers)
+        {
+            return Self::new(feed, &[base, own], &PRODUCER_MUSTS);
+        }
+        Self::new(feed, &[own], &PRODUCER_MUSTS)
     }
 
-    /// Later `layers` win.
-    fn new(feed: &Feed, layers: &[Connection], musts: &[(&str, &str)]) -> Result<Self> {
-        let document = &feed.document;
-        let table = layers[layers.len() - 1].table;
+    /// Later `layers` win, and `musts` win over all.
+    fn new(feed: &FeedContext, layers: &[&Connection], musts: &[(&str, &str)]) -> Result<Self> {
+        let section = &layers[layers.len() - 1].section;
+        let refuse = |why: String| section.error("", why);
         let mut properties = Properties::new();
-        let refuse = |why: String| document.error(table, why);
         for layer in layers {
-            let brokers = (!layer.brokers.is_empty())
-                .then(|| ("bootstrap.servers".into(), layer.brokers.join(",")));
-            let login = layer
-                .auth
-                .properties(document, &format!("{}.auth", layer.table))?;
-            for (name, value) in layer
-                .properties(document)?
-                .into_iter()
-                .chain(login)
-                .chain(brokers)
-            {
+            let login = layer.auth.properties(&layer.section.table("auth"))?;
+            let mut stated = layer.read_properties()?;
+            stated.extend(login);
+            if !layer.brokers.is_empty() {
+                stated.push(("bootstrap.servers".into(), layer.brokers.join(",")));
+            }
+            for (name, value) in stated {
                 translate::add(&mut properties, &name, &value).map_err(refuse)?;
             }
         }
         if !properties.contains_key("bootstrap.servers") {
-            return Err(document.error(
-                &format!("{table}.brokers"),
-                "name a broker, such as brokers = [\"localhost:9092\"]",
-            ));
+            let message = "name a broker, such as brokers = [\"localhost:9092\"]";
+            return Err(section.error("brokers", message));
         }
         let reset = properties.remove("auto.offset.reset").unwrap_or_default();
         for (name, value) in musts {
-            if properties
-                .remove(*name)
-                .is_some_and(|given| !given.eq_ignore_ascii_case(value))
+            if let Some(given) = properties.remove(*name)
+                && !given.eq_ignore_ascii_case(value)
             {
                 log::warn_once(format!(
                     "{}: {name} is overridden with {value}, which delivery needs",
@@ -141,20 +119,15 @@ impl ClientSettings {
                 ));
             }
         }
-        let auth = layers
-            .iter()
-            .rev()
-            .map(|layer| layer.auth)
-            .find(|auth| auth.is_stated())
-            .unwrap_or(layers[0].auth);
-        let security = Security::settle(&mut properties, auth, document).map_err(refuse)?;
-        let group_id = properties
-            .remove("group.id")
-            .filter(|id| feed.source.group_id.is_none() && !id.is_empty());
+        let with_login = layers.iter().rfind(|layer| layer.auth.is_stated());
+        let auth = &with_login.unwrap_or(&layers[0]).auth;
+        let security = Security::settle(&mut properties, auth, section).map_err(refuse)?;
+        let group_in_properties = properties.remove("group.id").filter(|id| !id.is_empty());
+        let group_id = feed.source.group_id.clone().or(group_in_properties);
         Ok(Self {
             properties: known(properties, &feed.name)
-                .map_err(|why| document.error(&format!("{table}.properties"), why))?,
-            group_id: group_id.unwrap_or_else(|| feed.group_id()),
+                .map_err(|why| section.error("properties", why))?,
+            group_id: group_id.unwrap_or_else(|| format!("geosluice-{}", feed.name)),
             starts_at_latest: ["latest", "largest", "end"].contains(&&*reset),
             security,
             learned_brokers: Arc::default(),
@@ -305,11 +278,11 @@ fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
     ];
     let mut known = Properties::new();
     let mut skipped = Vec::new();
-    let is_the_registry_s =
+    let is_registry_property =
         |name: &str| name.contains("schema.registry.") || name.starts_with("basic.auth.");
     for (name, value) in properties
         .into_iter()
-        .filter(|(name, _)| !is_the_registry_s(name))
+        .filter(|(name, _)| !is_registry_property(name))
     {
         let is_unused = value.is_empty()
             || UNUSED.contains(&&*name)

@@ -1,7 +1,7 @@
 //! Translates the properties of Kafka's Java client into those of librdkafka, so that users can
 //! bring their existing settings.
 
-use crate::config::foreign;
+use crate::settings::foreign;
 use crate::tls::Properties;
 
 /// Java's names and librdkafka's aliases, each with the one name that is used here. If a name and

@@ -175,7 +175,7 @@ fn append(text: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(text.as_bytes());
 }
 
-fn write_position(position: &kura::Position, out: &mut Vec<u8>) {
+fn write_position(position: &kura::GpsPosition, out: &mut Vec<u8>) {
     let timestamp = position
         .timestamp
         .map(|millis| ("timestamp", millis.div_euclid(1000) as f64));

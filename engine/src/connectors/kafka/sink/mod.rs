@@ -1,8 +1,13 @@
-//! Events as Kafka messages. On the source's own cluster they are written in transactions, with the positions.
+//! The `kafka` sink writes events as messages.
+//!
+//! On the source's own cluster it writes them in transactions, which also commit the consumer group's offsets. That
+//! makes delivery exactly once. On any other cluster it is at least once.
 
+mod avro;
+mod encoder;
 mod everyware;
 mod journal;
-mod part;
+mod settings;
 mod writer;
 
 use std::borrow::Cow;
@@ -13,161 +18,187 @@ use std::time::{Duration, Instant};
 use arrow_schema::SchemaRef;
 use geosluice_parse::{Cause, Fault};
 
+use self::encoder::FieldEncoder;
 use self::everyware::Rules;
-use self::part::Part;
-use crate::config::{Feed, SourceType};
-use crate::connectors::kafka::client::{ClientSettings, Cluster, Targets, Terms};
+pub use self::settings::KafkaSinkSettings;
+use self::writer::KafkaWriter;
+use super::client::{ClientSettings, Cluster, Targets, Terms};
+use crate::connectors::sink::{Destination, SinkContext};
 use crate::error::{Error, Result};
 use crate::observe::log;
-use crate::sink::{Destination, Keeper, Sink};
+use crate::runtime::position::SinkId;
+use crate::runtime::sink::{PositionStore, Sink};
 use crate::support::retry::retry_through_failover;
 
-enum Topics {
-    One(String),
+/// How long a topic that cannot be written to is not asked about again.
+const UNUSABLE_TOPIC_MEMORY: Duration = Duration::from_secs(30);
+
+/// How the topic of each message is chosen.
+enum Routing {
+    OneTopic(String),
     Rules(Rules),
 }
 
-/// What the lanes share.
-struct Outbound {
-    feed: String,
+struct KafkaDestination(Arc<SharedByLanes>);
+
+struct SharedByLanes {
+    feed_name: String,
+    sink_id: SinkId,
     is_on_source_cluster: bool,
-    /// The topic of the replay's journal.
-    journal: String,
-    topics: Topics,
+    /// The group whose offsets are committed with the messages. With none, there are no transactions.
+    transactional_group: Option<String>,
+    journal_topic: String,
+    routing: Routing,
     /// As the feed file has them.
-    rules: Vec<String>,
-    key: Part,
-    value: Part,
+    rule_texts: Vec<String>,
+    key: FieldEncoder,
+    value: FieldEncoder,
     targets: Targets,
-    /// Topics that a rule gave and that cannot be written to, with when that was found.
-    closed: Mutex<HashMap<String, (Instant, Fault)>>,
-    /// The group whose positions are committed with the messages, if they are.
-    group: Option<String>,
+    /// Topics that a rule gave and that cannot be written to, each with when and why that was found.
+    unusable_topics: Mutex<HashMap<String, (Instant, Fault)>>,
 }
 
-pub struct Kafka(Arc<Outbound>);
-
-impl Kafka {
-    pub fn new(feed: &Feed, events: &SchemaRef) -> Result<Self> {
-        let sink = &feed.sink;
-        let document = &feed.document;
-        let topics = match &sink.topic {
-            Some(topic) if sink.topic_rules.is_empty() && everyware::is_legal_topic(topic) => {
-                Topics::One(topic.clone())
-            }
-            None if !sink.topic_rules.is_empty() || feed.source.kind == SourceType::Mqtt => {
-                Topics::Rules(
-                    Rules::new(&sink.topic_rules)
-                        .map_err(|why| document.error("sink.topic_rules", why))?,
-                )
-            }
-            _ => {
-                return Err(document.error(
-                    "sink.topic",
-                    "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules",
-                ));
-            }
-        };
-        let key = Part::key(feed, events)?;
-        let value = Part::value(feed, events)?;
-        let cluster = Cluster::connect(&ClientSettings::for_sink(feed)?)?;
-        let group = group_on(&cluster, feed)?;
-        let is_read = |topic: &String| match &topics {
-            Topics::One(own) => own == topic,
-            Topics::Rules(rules) => feed
-                .source
-                .topics
-                .iter()
-                .any(|source| rules.destination(source).as_ref() == Ok(topic)),
-        };
-        if group.is_some() && feed.source.topics.iter().any(is_read) {
-            return Err(document.error(
-                "sink.topic",
-                "the feed reads this topic, so it would never end",
-            ));
+impl KafkaDestination {
+    fn connect(
+        settings: &KafkaSinkSettings,
+        context: &SinkContext,
+        events: &SchemaRef,
+    ) -> Result<Self> {
+        let routing = Routing::new(settings, context)?;
+        let key = FieldEncoder::for_key(settings, context, events)?;
+        let value = FieldEncoder::for_value(settings, context, events)?;
+        let connection = settings.connection(&context.section);
+        let cluster = Cluster::connect(&ClientSettings::for_output(
+            context.feed,
+            &connection,
+            None,
+        )?)?;
+        let wants_transactions = settings.transactions != Some(false);
+        let source_group = source_group_on(&cluster, context, wants_transactions)?;
+        if source_group.is_some() && routing.leads_back_to(&context.feed.source.topics) {
+            let message = "the feed reads this topic, so it would never end";
+            return Err(context.section.error("topic", message));
         }
-        let is_on_source_cluster = group.is_some();
-        let journal = journal::topic_of(
-            sink.topic
-                .as_deref()
-                .or(group.as_deref())
-                .unwrap_or_default(),
-        );
-        let rules = sink.topic_rules.clone();
-        let group = group.filter(|_| sink.transactions != Some(false));
-        Ok(Self(Arc::new(Outbound {
-            feed: feed.name.clone(),
-            is_on_source_cluster,
-            journal,
-            rules,
-            topics,
+        let journal_name = match (&settings.topic, &source_group) {
+            (Some(topic), _) => topic.clone(),
+            (None, Some(group)) if context.repeats_target => {
+                format!("{group}-{}", context.label.id)
+            }
+            (None, group) => group.clone().unwrap_or_default(),
+        };
+        Ok(Self(Arc::new(SharedByLanes {
+            feed_name: context.feed.name.clone(),
+            sink_id: context.label.id.clone(),
+            is_on_source_cluster: source_group.is_some(),
+            transactional_group: if wants_transactions {
+                source_group
+            } else {
+                None
+            },
+            journal_topic: journal::topic_of(&journal_name),
+            routing,
+            rule_texts: settings.topic_rules.clone(),
             key,
             value,
             targets: Targets::new(cluster),
-            closed: Mutex::default(),
-            group,
+            unusable_topics: Mutex::default(),
         })))
     }
 }
 
-/// The feed's group, if its source is `cluster`.
-fn group_on(cluster: &Cluster, feed: &Feed) -> Result<Option<String>> {
-    if feed.source.kind != SourceType::Kafka {
+/// The feed's consumer group, if its source is `cluster`.
+fn source_group_on(
+    cluster: &Cluster,
+    context: &SinkContext,
+    wants_transactions: bool,
+) -> Result<Option<String>> {
+    let feed = context.feed;
+    if !feed.source.is_kafka {
         return Ok(None);
     }
     let source = Cluster::connect(&ClientSettings::for_source(feed)?)?;
     if retry_through_failover(|| source.is_same_as(cluster, &feed.source.topics))? {
         return Ok(Some(source.settings.group_id.clone()));
     }
-    if source.id == cluster.id && feed.sink.transactions != Some(false) {
+    if source.id == cluster.id && wants_transactions {
         log::warn_once(format!(
-            "{}: the sink's brokers have the source's cluster id, but do not show its topics, \
+            "{}: {}'s brokers have the source's cluster id, but do not show its topics, \
              so they are taken for another cluster and get each record at least once",
-            feed.name
+            feed.name, context.label
         ));
     }
     Ok(None)
 }
 
-impl Outbound {
-    /// Any device can name an account that has no topic, which must not stop the route for all others.
-    fn terms(&self, topic: &str) -> Result<Result<Terms, Fault>> {
-        const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
-        let mut closed = self.closed.lock().unwrap();
-        closed.retain(|_, (since, _)| since.elapsed() < ASK_AGAIN_AFTER);
-        if let Some((_, fault)) = closed.get(topic) {
-            return Ok(Err(fault.clone()));
-        }
-        match (self.targets.terms(topic), &self.topics) {
-            (Err(Error::Failed(why)), Topics::Rules(_)) => Ok(Err(closed
-                .entry(topic.into())
-                .or_insert((Instant::now(), Fault::new(Cause::Sink, why)))
-                .1
-                .clone())),
-            (terms, _) => terms.map(Ok),
+impl Routing {
+    fn new(settings: &KafkaSinkSettings, context: &SinkContext) -> Result<Self> {
+        let has_rules = !settings.topic_rules.is_empty();
+        match &settings.topic {
+            Some(topic) if !has_rules && everyware::is_legal_topic(topic) => {
+                Ok(Self::OneTopic(topic.clone()))
+            }
+            // MQTT has a default rule.
+            None if has_rules || context.feed.source.is_mqtt => Rules::new(&settings.topic_rules)
+                .map(Self::Rules)
+                .map_err(|why| context.section.error("topic_rules", why)),
+            _ => Err(context.section.error(
+                "topic",
+                "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules",
+            )),
         }
     }
 
-    fn topic(&self, source: &str) -> Result<Cow<'_, str>, Fault> {
-        match &self.topics {
-            Topics::One(topic) => Ok(topic.into()),
-            Topics::Rules(rules) => rules.destination(source).map(Cow::from),
+    /// The topic for a message that was read from `source_topic`.
+    fn topic_for(&self, source_topic: &str) -> Result<Cow<'_, str>, Fault> {
+        match self {
+            Self::OneTopic(topic) => Ok(topic.into()),
+            Self::Rules(rules) => rules.destination(source_topic).map(Cow::from),
+        }
+    }
+
+    /// Whether a message of one of these topics would be written to one of them.
+    fn leads_back_to(&self, source_topics: &[String]) -> bool {
+        let is_read = |topic: Cow<str>| source_topics.iter().any(|read| *read == topic);
+        let mut sources = source_topics.iter();
+        sources.any(|source| self.topic_for(source).is_ok_and(is_read))
+    }
+}
+
+impl SharedByLanes {
+    /// What a topic takes. The inner error says that a rule has given a topic which cannot be written to.
+    ///
+    /// Any device can name an account that has no topic, which must not stop the route for all others.
+    fn terms(&self, topic: &str) -> Result<Result<Terms, Fault>> {
+        let mut unusable = self.unusable_topics.lock().unwrap();
+        unusable.retain(|_, (since, _)| since.elapsed() < UNUSABLE_TOPIC_MEMORY);
+        if let Some((_, fault)) = unusable.get(topic) {
+            return Ok(Err(fault.clone()));
+        }
+        match self.targets.terms(topic) {
+            Ok(terms) => Ok(Ok(terms)),
+            Err(Error::Failed(why)) if matches!(self.routing, Routing::Rules(_)) => {
+                let fault = Fault::new(Cause::Sink, why);
+                unusable.insert(topic.into(), (Instant::now(), fault.clone()));
+                Ok(Err(fault))
+            }
+            Err(error) => Err(error),
         }
     }
 }
 
-impl Destination for Kafka {
+impl Destination for KafkaDestination {
     fn open(&self) -> Result<Box<dyn Sink>> {
-        self.0.key.register()?;
-        self.0.value.register()?;
-        if let Topics::One(topic) = &self.0.topics {
-            retry_through_failover(|| self.0.targets.terms(topic))?;
+        let shared = &self.0;
+        shared.key.register()?;
+        shared.value.register()?;
+        if let Routing::OneTopic(topic) = &shared.routing {
+            retry_through_failover(|| shared.targets.terms(topic))?;
         }
-        Ok(Box::new(writer::Writer::new(Arc::clone(&self.0))))
+        Ok(Box::new(KafkaWriter::new(Arc::clone(shared))))
     }
 
     fn check(&self) -> Result<()> {
-        let Topics::One(topic) = &self.0.topics else {
+        let Routing::OneTopic(topic) = &self.0.routing else {
             return Ok(());
         };
         let cluster = &self.0.targets.cluster;
@@ -181,37 +212,34 @@ impl Destination for Kafka {
     }
 
     fn identity(&self) -> Result<String> {
-        let Outbound {
-            topics, targets, ..
-        } = &*self.0;
-        let destination = match topics {
-            Topics::Rules(_) => self.0.rules.join("\n"),
-            Topics::One(topic) if self.0.is_on_source_cluster => topic.clone(),
+        let shared = &self.0;
+        let cluster = &shared.targets.cluster;
+        let topics = match &shared.routing {
+            Routing::Rules(_) => shared.rule_texts.join("\n"),
+            Routing::OneTopic(topic) if shared.is_on_source_cluster => topic.clone(),
             // The id tells it from the topic of that name on a cluster with the same cluster id.
-            Topics::One(topic) => {
-                targets.terms(topic)?;
-                let mut ids = targets.cluster.topic_ids(std::slice::from_ref(topic))?;
+            Routing::OneTopic(topic) => {
+                shared.targets.terms(topic)?;
+                let mut ids = cluster.topic_ids(std::slice::from_ref(topic))?;
                 format!("{topic} {}", ids.remove(&**topic).unwrap_or_default())
             }
         };
-        Ok(format!("kafka {} {destination}", targets.cluster.id))
+        Ok(format!("kafka {} {topics}", cluster.id))
     }
 
-    fn keeper(&self) -> Keeper {
-        if self.0.group.is_some() {
-            Keeper::Transaction
-        } else {
-            Keeper::Group
+    fn position_store(&self) -> PositionStore {
+        match self.0.transactional_group {
+            Some(_) => PositionStore::Transaction,
+            None => PositionStore::Source,
         }
     }
 
-    /// Readers see nothing of a transaction until it ends.
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
-        match self.0.group {
-            Some(_) => asked
-                .unwrap_or(Duration::from_millis(100))
-                .min(writer::TRANSACTION_TIMEOUT / 4),
-            None => asked.unwrap_or(Duration::from_secs(1)),
+        if self.0.transactional_group.is_none() {
+            return asked.unwrap_or(Duration::from_secs(1));
         }
+        // Consumers see nothing of a transaction until it ends, and the broker aborts one that lasts too long.
+        let interval = asked.unwrap_or(Duration::from_millis(100));
+        interval.min(writer::TRANSACTION_TIMEOUT / 4)
     }
 }

@@ -1,273 +1,305 @@
-//! One lane's producer.
+//! One lane's producer, and its transactions.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use geosluice_parse::{Cause, Fault};
+use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::Header;
-use rdkafka::producer::{BaseRecord, Producer as _};
+use rdkafka::producer::{BaseRecord, Producer as _, PurgeConfig};
 
-use super::part::Part;
-use super::{Outbound, journal};
+use super::encoder::FieldEncoder;
+use super::{SharedByLanes, journal};
 use crate::connectors::kafka::client::{Producer, Terms, commit_list};
 use crate::error::{Error, Result};
-use crate::runtime::position::{Partition, Positions};
-use crate::sink::{Batch, Checkpoint, Refused, Sink};
+use crate::runtime::events::{Events, Refusals};
+use crate::runtime::position::Positions;
+use crate::runtime::sink::{Checkpoint, Commit, Sink};
 
-/// A killed node's open transaction holds readers up for this long.
+/// A killed node's open transaction holds consumers up for this long.
 pub const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+/// The most that a header takes in a message beside its name and value.
+const HEADER_OVERHEAD: usize = 10;
 
-pub struct Writer {
-    outbound: Arc<Outbound>,
+pub struct KafkaWriter {
+    shared: Arc<SharedByLanes>,
     /// Stays with the lane, so that its next producer ends what the last one left open.
     transactional_id: String,
-    /// With the range of sizes that it was made for.
-    producer: Option<(Producer, (usize, usize))>,
+    producer: Option<Producer>,
+    /// The smallest and the largest message limit of the topics that were known when the producer was made.
+    producer_limits: (usize, usize),
     is_in_transaction: bool,
     key: Vec<u8>,
     value: Vec<u8>,
 }
 
-fn transacted<T>(outcome: KafkaResult<T>) -> Result<T> {
+/// A missing permission lasts. Any other failure of a transaction is worth another try.
+fn classify<T>(outcome: KafkaResult<T>) -> Result<T> {
     use RDKafkaErrorCode::*;
-    outcome.map_err(|error| {
-        let code = if let KafkaError::Transaction(error) = &error { Some(error.code()) } else { error.rdkafka_error_code() };
-        match code {
-            Some(TransactionalIdAuthorizationFailed | ClusterAuthorizationFailed | GroupAuthorizationFailed | TopicAuthorizationFailed | UnsupportedFeature | InvalidTransactionTimeout) => {
-                Error::Failed(format!("{error}; ask for Write on transactional ids that start with the group's name, or set sink.transactions = false"))
-            }
-            _ => Error::Transient(error.to_string()),
-        }
-    })
-}
-
-fn fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
-    let reason = match terms.record_bytes_max() {
-        most if len > most => {
-            format!(
-                "the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes"
-            )
-        }
-        _ if terms.needs_key && !has_key => {
-            format!("`{topic}` is compacted, and takes no message without a key; see sink.key")
-        }
-        _ => return Ok(()),
+    let error = match outcome {
+        Ok(value) => return Ok(value),
+        Err(error) => error,
     };
-    Err(Fault::new(Cause::Sink, reason))
+    let code = match &error {
+        KafkaError::Transaction(inner) => Some(inner.code()),
+        other => other.rdkafka_error_code(),
+    };
+    let is_lasting = matches!(
+        code,
+        Some(
+            TransactionalIdAuthorizationFailed
+                | ClusterAuthorizationFailed
+                | GroupAuthorizationFailed
+                | TopicAuthorizationFailed
+                | UnsupportedFeature
+                | InvalidTransactionTimeout
+        )
+    );
+    if is_lasting {
+        return Err(Error::Failed(format!(
+            "{error}; ask for Write on transactional ids that start with the group's name, \
+             or set sink.transactions = false"
+        )));
+    }
+    Err(Error::Transient(error.to_string()))
 }
 
-impl Writer {
-    pub(super) fn new(outbound: Arc<Outbound>) -> Self {
-        let transactional_id = format!(
-            "{}-{:016x}",
-            outbound.group.as_deref().unwrap_or_default(),
-            fastrand::u64(..)
+fn check_fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
+    let most = terms.record_bytes_max();
+    if len > most {
+        let reason = format!(
+            "the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes"
         );
+        return Err(Fault::new(Cause::Sink, reason));
+    }
+    if terms.needs_key && !has_key {
+        let reason =
+            format!("`{topic}` is compacted, and takes no message without a key; see sink.key");
+        return Err(Fault::new(Cause::Sink, reason));
+    }
+    Ok(())
+}
+
+impl KafkaWriter {
+    pub(super) fn new(shared: Arc<SharedByLanes>) -> Self {
+        let group = shared.transactional_group.as_deref().unwrap_or_default();
         Self {
-            outbound,
-            transactional_id,
+            transactional_id: format!("{group}-{:016x}", fastrand::u64(..)),
+            shared,
             producer: None,
+            producer_limits: (0, 0),
             is_in_transaction: false,
             key: Vec::new(),
             value: Vec::new(),
         }
     }
 
-    fn connect(&mut self) -> Result<&Producer> {
-        let Outbound {
-            targets,
-            group,
-            feed,
-            ..
-        } = &*self.outbound;
-        if self.producer.is_none() {
-            let range = targets.range();
-            let mut config = targets.producer_config();
-            if group.is_some() {
-                let timeout = config
-                    .get("transaction.timeout.ms")
-                    .map_or(TRANSACTION_TIMEOUT.as_millis().to_string(), str::to_owned);
-                config
-                    .set("transactional.id", &self.transactional_id)
-                    .set("transaction.timeout.ms", timeout);
-                config
-                    .remove("delivery.timeout.ms")
-                    .remove("socket.timeout.ms");
-            }
-            let producer = Producer::new(&config, feed)?;
-            if group.is_some() {
-                transacted(producer.client.init_transactions(TRANSACTION_TIMEOUT))?;
-            }
-            self.producer = Some((producer, range));
-        }
-        Ok(&self.producer.as_ref().expect("it was just made").0)
+    fn is_transactional(&self) -> bool {
+        self.shared.transactional_group.is_some()
     }
 
-    /// Hands `take` the message of each event that its topic can hold. The producer must exist.
+    /// Makes a producer if there is none.
+    fn connect(&mut self) -> Result<()> {
+        if self.producer.is_some() {
+            return Ok(());
+        }
+        let limits = self.shared.targets.range();
+        let mut config = self.shared.targets.producer_config();
+        if self.is_transactional() {
+            if config.get("transaction.timeout.ms").is_none() {
+                let millis = TRANSACTION_TIMEOUT.as_millis().to_string();
+                config.set("transaction.timeout.ms", millis);
+            }
+            config.set("transactional.id", &self.transactional_id);
+            // librdkafka derives these from the transaction's timeout.
+            config.remove("delivery.timeout.ms");
+            config.remove("socket.timeout.ms");
+        }
+        let producer = Producer::new(&config, &self.shared.feed_name)?;
+        if self.is_transactional() {
+            classify(producer.client.init_transactions(TRANSACTION_TIMEOUT))?;
+        }
+        self.producer = Some(producer);
+        self.producer_limits = limits;
+        Ok(())
+    }
+
+    fn producer(&self) -> &Producer {
+        self.producer.as_ref().expect("the caller has connected")
+    }
+
+    /// Connects, and begins a transaction if one is needed and none is open.
+    fn begin(&mut self) -> Result<()> {
+        self.connect()?;
+        if self.is_transactional() && !self.is_in_transaction {
+            // It is set first, since a producer that fails to begin must be dropped too.
+            self.is_in_transaction = true;
+            classify(self.producer().client.begin_transaction())?;
+        }
+        Ok(())
+    }
+
+    /// Hands `take` the message of each event that its topic can hold, and returns the others.
     fn encode(
         &mut self,
-        batch: &Batch,
+        events: &Events,
         take: impl Fn(&Producer, BaseRecord<[u8], [u8]>) -> Result<()>,
-    ) -> Result<Refused> {
-        let outbound = &*self.outbound;
-        let Some((producer, range)) = &self.producer else {
-            unreachable!("the caller has connected")
-        };
-        let keys = outbound.key.select(batch.events);
-        let values = outbound.value.select(batch.events);
-        let write_key = outbound.key.writer(batch, &keys);
-        let write_value = outbound.value.writer(batch, &values);
-        let mut refused = Refused::new();
-        let mut known = (String::new(), Ok(Terms::default()));
-        for row in 0..batch.events.num_rows() {
-            let envelope = batch.envelope(row);
+    ) -> Result<Refusals> {
+        let shared = &*self.shared;
+        let producer = self.producer.as_ref().expect("the caller has connected");
+        let key_columns = shared.key.select(events.columns());
+        let value_columns = shared.value.select(events.columns());
+        let write_key = shared.key.row_writer(events, &key_columns);
+        let write_value = shared.value.row_writer(events, &value_columns);
+        // The original bytes may need their headers, as for a schema's id.
+        let copies_headers = matches!(shared.value, FieldEncoder::SourceValue);
+
+        let mut refusals = Refusals::new();
+        let mut last_topic = String::new();
+        let mut terms = Ok(Terms::default());
+        for row in 0..events.len() {
+            let envelope = events.envelope(row);
             self.key.clear();
             self.value.clear();
-            let encoded = outbound.topic(envelope.topic()).and_then(|topic| {
-                Ok((
-                    topic,
-                    write_key(row, &mut self.key)?,
-                    write_value(row, &mut self.value)?,
-                ))
-            });
-            let Ok((topic, has_key, has_value)) =
-                encoded.map_err(|fault| refused.push((row, fault)))
-            else {
-                continue;
+            let encoded = shared
+                .routing
+                .topic_for(envelope.topic())
+                .and_then(|topic| {
+                    let has_key = write_key(row, &mut self.key)?;
+                    let has_value = write_value(row, &mut self.value)?;
+                    Ok((topic, has_key, has_value))
+                });
+            let (topic, has_key, has_value) = match encoded {
+                Ok(encoded) => encoded,
+                Err(fault) => {
+                    refusals.push((row, fault));
+                    continue;
+                }
             };
-            if known.0 != topic {
-                known = (topic.to_string(), outbound.terms(&topic)?);
-                if outbound.targets.range() != *range {
+            if last_topic != topic {
+                last_topic = topic.to_string();
+                terms = shared.terms(&topic)?;
+                // Trying again makes a producer for the new limits.
+                if shared.targets.range() != self.producer_limits {
                     return Err(Error::Transient(format!(
                         "the topic `{topic}` takes messages of another size"
                     )));
                 }
             }
+
             let mut record = BaseRecord::to(&topic);
-            (record.key, record.payload) = (
-                has_key.then_some(&self.key[..]),
-                has_value.then_some(&self.value[..]),
-            );
+            if has_key {
+                record = record.key(&self.key[..]);
+            }
+            if has_value {
+                record = record.payload(&self.value[..]);
+            }
             let mut len = self.key.len() + self.value.len();
-            // The original bytes may need their headers, as for a schema's id.
-            for (name, value) in envelope
-                .headers()
-                .filter(|_| matches!(outbound.value, Part::SourceValue))
-            {
-                len += name.len() + value.map_or(0, <[u8]>::len) + 10;
-                record.headers = Some(record.headers.unwrap_or_default().insert(Header {
-                    key: &String::from_utf8_lossy(name),
-                    value,
-                }));
+            if copies_headers {
+                for (name, value) in envelope.headers() {
+                    len += name.len() + value.map_or(0, <[u8]>::len) + HEADER_OVERHEAD;
+                    let key = &String::from_utf8_lossy(name);
+                    let headers = record.headers.unwrap_or_default();
+                    record.headers = Some(headers.insert(Header { key, value }));
+                }
             }
-            match known
-                .1
-                .clone()
-                .and_then(|terms| fits(terms, &topic, has_key, len))
-            {
+            let fits = |terms| check_fits(terms, &topic, has_key, len);
+            match terms.clone().and_then(fits) {
                 Ok(()) => take(producer, record)?,
-                Err(fault) => refused.push((row, fault)),
+                Err(fault) => refusals.push((row, fault)),
             }
         }
-        producer.check().map(|()| refused)
+        producer.check()?;
+        Ok(refusals)
     }
 
-    fn begin(&mut self) -> Result<()> {
-        let is_needed = self.outbound.group.is_some() && !self.is_in_transaction;
-        let producer = self.connect()?;
-        if is_needed {
-            let begun = producer.client.begin_transaction();
-            // A producer that fails to begin must be dropped too.
-            self.is_in_transaction = true;
-            transacted(begun)?;
+    /// Adds the consumer group's offsets to the open transaction. The broker refuses them from a former member.
+    fn send_offsets(&self, checkpoint: &Checkpoint) -> Result<()> {
+        if checkpoint.source_positions.is_empty() {
+            return Ok(());
         }
-        Ok(())
-    }
-}
-
-impl Sink for Writer {
-    fn claim(&mut self, _: &[Partition]) -> Result<Positions> {
-        self.connect().map(|_| Positions::new())
-    }
-
-    fn write(&mut self, batch: &Batch) -> Result<Refused> {
-        self.begin()?;
-        self.encode(batch, Producer::send)
-    }
-
-    fn refusals(&mut self, batch: &Batch) -> Result<Refused> {
-        self.connect()?;
-        self.encode(batch, |_, _| Ok(()))
-    }
-
-    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
-        let Some(group) = self.outbound.group.clone() else {
-            return Ok(None);
-        };
-        // All replays of a feed have one id, so that each ends and fences the one before it.
-        self.transactional_id = format!("{group}-replay");
-        self.producer = None;
-        self.connect()?;
-        journal::read(&self.outbound.targets.cluster, &self.outbound.journal).map(Some)
-    }
-
-    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        self.begin()?;
-        let is_open = self.is_in_transaction;
-        let outbound = Arc::clone(&self.outbound);
-        let producer = self.connect()?;
-        if is_open {
-            journal::append(producer, &outbound.journal, &checkpoint.replayed)?;
-        }
-        producer.settle()?;
-        if is_open {
-            if let Some(member) = checkpoint
-                .member
-                .as_ref()
-                .filter(|_| !checkpoint.updates.is_empty())
-            {
-                let offsets = commit_list(
-                    checkpoint
-                        .updates
-                        .iter()
-                        .map(|update| (&update.partition, &update.to)),
-                );
-                let member = Arc::clone(member);
-                // librdkafka ignores this call's timeout while it waits for a coordinator that has gone.
-                producer.client.call(
+        let membership = checkpoint.membership.clone();
+        let membership = membership.and_then(|any| any.downcast::<ConsumerGroupMetadata>().ok());
+        let membership = membership.expect("only a Kafka source has transactions");
+        let offsets = commit_list(&checkpoint.source_positions);
+        // librdkafka ignores this call's timeout while it waits for a coordinator that has gone.
+        self.producer().client.call(
+            TRANSACTION_TIMEOUT,
+            "cannot add the positions to the transaction",
+            move |client| {
+                classify(client.send_offsets_to_transaction(
+                    &offsets,
+                    &membership,
                     TRANSACTION_TIMEOUT,
-                    "cannot add the positions to the transaction",
-                    move |client| {
-                        transacted(client.send_offsets_to_transaction(
-                            &offsets,
-                            &member,
-                            TRANSACTION_TIMEOUT,
-                        ))
-                    },
-                )?;
-            }
-            transacted(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
-        }
-        self.is_in_transaction = false;
-        Ok(())
+                ))
+            },
+        )
     }
 
     /// A producer that has failed may refuse everything, so it is kept only if it had nothing under way.
+    fn may_keep(&self, producer: &Producer) -> bool {
+        self.is_transactional()
+            && !self.is_in_transaction
+            && producer.client.client().fatal_error().is_none()
+            && self.producer_limits == self.shared.targets.range()
+    }
+}
+
+impl Sink for KafkaWriter {
+    fn claim(&mut self) -> Result<Positions> {
+        self.connect()?;
+        Ok(Positions::new())
+    }
+
+    fn write(&mut self, events: &Events) -> Result<Refusals> {
+        self.begin()?;
+        self.encode(events, Producer::send)
+    }
+
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
+        self.connect()?;
+        self.encode(events, |_, _| Ok(()))
+    }
+
+    fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
+        let Some(group) = &self.shared.transactional_group else {
+            return Ok(None);
+        };
+        // All replays to this sink have one id, so that each ends and fences the one before it.
+        self.transactional_id = format!("{group}-replay-{}", self.shared.sink_id);
+        self.producer = None;
+        self.connect()?;
+        journal::read(&self.shared.targets.cluster, &self.shared.journal_topic).map(Some)
+    }
+
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
+        self.begin()?;
+        let producer = self.producer();
+        if !self.is_transactional() {
+            producer.settle()?;
+            return Ok(Commit::Done);
+        }
+        journal::append(producer, &self.shared.journal_topic, &checkpoint.replayed)?;
+        producer.settle()?;
+        self.send_offsets(checkpoint)?;
+        classify(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
+        self.is_in_transaction = false;
+        Ok(Commit::Done)
+    }
+
     fn abort(&mut self) {
-        let is_idle = self.outbound.group.is_some() && !self.is_in_transaction;
-        let Some((producer, _)) = self.producer.take_if(|(producer, range)| {
-            !is_idle
-                || producer.client.client().fatal_error().is_some()
-                || *range != self.outbound.targets.range()
-        }) else {
+        let Some(producer) = self.producer.take() else {
             return;
         };
-        if std::mem::take(&mut self.is_in_transaction) {
-            producer
-                .client
-                .purge(rdkafka::producer::PurgeConfig::default().queue());
-            // If this fails, the lane's next producer or the broker ends the transaction.
+        if self.may_keep(&producer) {
+            self.producer = Some(producer);
+            return;
+        }
+        if self.is_in_transaction {
+            self.is_in_transaction = false;
+            producer.client.purge(PurgeConfig::default().queue());
+            // If these fail, the lane's next producer or the broker ends the transaction.
             let _ = producer.client.flush(Duration::from_secs(1));
             let _ = producer.client.abort_transaction(Duration::from_secs(2));
         }

@@ -2,10 +2,10 @@
 
 use rdkafka::Offset;
 
-use crate::config::Bound;
 use crate::connectors::kafka::client::Cluster;
 use crate::error::{Error, Result};
 use crate::runtime::position::{Offsets, Partition};
+use crate::settings::Bound;
 
 /// `unnamed` is what holds for a partition that offsets JSON leaves out.
 pub fn offsets(

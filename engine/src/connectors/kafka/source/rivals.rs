@@ -1,44 +1,54 @@
-//! Tells the replicas of a feed from another feed in the same group, which would take partitions away from its sink.
+//! Tells the replicas of a feed from a *rival*: another feed in the same group, which would take partitions away from
+//! this feed's sinks.
 //!
-//! A group shows only the client id of each member, so that ends in a badge: `.sink-DIGEST.TOPICS_DIGEST`.
+//! A group shows only the client id of each member, so that ends in a tag: `.sink-SINKS_DIGEST.TOPICS_DIGEST`.
 
 use super::Topics;
-use crate::error::Result;
+use crate::connectors::sink::ConnectedSink;
+use crate::error::{Error, Result};
 use crate::observe::log;
+use crate::settings::FeedContext;
+use crate::support::retry::{retry_briefly, retry_through_failover};
 use crate::support::text::short_digest;
 
-const MARK: &str = ".sink-";
+const TAG_START: &str = ".sink-";
 
-pub struct Badge {
-    sink: String,
+pub struct ClientTag {
+    sinks: String,
     topics: String,
 }
 
-impl Badge {
-    /// `sink` is the same text for all replicas of the feed, and for no other sink.
-    pub fn new(sink: &str, topics: &[String]) -> Self {
-        let mut topics = topics.to_vec();
-        topics.sort();
-        Self {
-            sink: short_digest(sink),
-            topics: short_digest(&topics.join(",")),
+impl ClientTag {
+    /// It does not depend on the names or the order of the sinks.
+    pub fn new(context: &FeedContext, sinks: &[ConnectedSink]) -> Result<Self> {
+        let mut identities = Vec::new();
+        for sink in sinks {
+            let identity = retry_briefly(|| sink.destination.identity());
+            identities.push(identity.map_err(|error| sink.label.blame(error))?);
         }
+        identities.sort();
+        let mut topics = context.source.topics.clone();
+        topics.sort();
+        Ok(Self {
+            sinks: short_digest(&identities.join("\n")),
+            topics: short_digest(&topics.join(",")),
+        })
     }
 
-    pub fn client_id(&self, stem: &str) -> String {
-        format!("{stem}{MARK}{}.{}", self.sink, self.topics)
+    pub fn client_id(&self, stated_id: &str) -> String {
+        format!("{stated_id}{TAG_START}{}.{}", self.sinks, self.topics)
     }
 
     fn of_client(client_id: &str) -> Option<Self> {
-        let (_, badge) = client_id.rsplit_once(MARK)?;
-        let (sink, topics) = badge.split_once('.')?;
+        let (_, tag) = client_id.rsplit_once(TAG_START)?;
+        let (sinks, topics) = tag.split_once('.')?;
         Some(Self {
-            sink: sink.to_owned(),
+            sinks: sinks.to_owned(),
             topics: topics.to_owned(),
         })
     }
 
-    /// Describes a member of the group that reads one of the `topics` into another sink.
+    /// Describes a member of the group that reads one of the `topics` into other sinks.
     pub fn find_rival(&self, topics: &Topics) -> Result<Option<String>> {
         let group = &topics.cluster.settings.group_id;
         for member in topics.cluster.group_members(&topics.names[0])? {
@@ -48,7 +58,7 @@ impl Badge {
                 .iter()
                 .any(|topic| topics.names.contains(topic));
             match Self::of_client(&member.client_id) {
-                Some(other) if other.sink == self.sink => {}
+                Some(other) if other.sinks == self.sinks => {}
                 // During a rebalance no member holds anything.
                 Some(other) if holds_a_partition || other.topics == self.topics => {
                     return Ok(Some(format!(
@@ -57,12 +67,37 @@ impl Badge {
                     )));
                 }
                 None if holds_a_partition => log::warn_once(format!(
-                    "the client `{}` at {host} reads partitions in the group `{group}` too; they reach this sink only if it is a replica of this feed",
+                    "the client `{}` at {host} reads partitions in the group `{group}` too; \
+                     they reach this sink only if it is a replica of this feed",
                     member.client_id
                 )),
                 _ => {}
             }
         }
         Ok(None)
+    }
+
+    /// The rival may be this very feed, killed before its sinks were changed, so its session gets the time to end.
+    pub fn refuse_rival(&self, context: &FeedContext, topics: &Topics) -> Result<()> {
+        let mut rival = None;
+        let outcome = retry_briefly(|| {
+            rival = None;
+            let found = retry_through_failover(|| self.find_rival(topics));
+            rival = found?;
+            match &rival {
+                Some(description) => Err(Error::Transient(description.clone())),
+                None => Ok(()),
+            }
+        });
+        let Some(rival) = rival else {
+            return outcome;
+        };
+        Err(context.file.error(
+            "source.group_id",
+            format_args!(
+                "{rival}. Give this feed its own name and source.group_id, or stop the other; \
+                 one that was killed counts until its session ends"
+            ),
+        ))
     }
 }

@@ -1,95 +1,165 @@
-//! Samples a topic, to infer or check a definition.
+//! Samples the feed's topics without joining its group, to infer or check a definition.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use geosluice_parse::infer::SAMPLE_RECORDS;
 use rdkafka::consumer::Consumer;
 
+use super::consumer::push_message;
+use super::start_offsets::StartOffsets;
+use super::{KafkaSourceSettings, Topics, safeguards};
+use crate::connectors::kafka::client::native::Message;
 use crate::connectors::kafka::client::{Browsed, Cluster, browse};
+use crate::connectors::source::Feed;
 use crate::error::Result;
+use crate::observe::log;
+use crate::runtime::envelope::Channel;
 use crate::runtime::parcel::Parcel;
-use crate::runtime::position::Offsets;
+use crate::runtime::position::{FeedPositions, Offsets, Partition};
+use crate::support::retry::retry_briefly;
 use crate::support::stop::Stop;
 
-const SETTLE_AFTER: Duration = Duration::from_secs(2);
+/// How long a sample goes on after its first message.
+const SAMPLE_TIME: Duration = Duration::from_secs(2);
+/// How much longer than it was asked a sample waits for messages that are known to be there.
+const FETCH_GRACE: Duration = Duration::from_secs(10);
 const SAMPLE_BYTES_MAX: usize = 32 << 20;
 
-/// Whether the client has passed all of `ends`, counting markers and aborted records.
-fn has_reached(cluster: &Cluster, from: &Offsets, ends: &Offsets) -> bool {
-    let positions = cluster.client().position().unwrap_or_default();
-    ends.iter().all(|(partition, &end)| {
-        let position = positions
-            .find_partition(&partition.topic, partition.index)
-            .and_then(|at| at.offset().to_raw());
-        position.unwrap_or(0).max(from[partition]) >= end
-    })
+/// Waits for records unless the run is bounded. Returns whether the feed has a definition now.
+pub fn infer_definition(
+    settings: &KafkaSourceSettings,
+    feed: &mut dyn Feed,
+    stop: &Stop,
+) -> Result<bool> {
+    feed.prepare_inference()?;
+    let offsets = StartOffsets::load(settings, feed, Topics::look_up(feed.context())?, &[])?;
+    safeguards::check_start_unconnected(&offsets)?;
+    let from = save_start(&offsets)?;
+
+    let mut wait = Duration::ZERO;
+    loop {
+        let parcel = retry_briefly(|| take_sample(&offsets.topics.cluster, &from, wait, stop))?;
+        if stop.is_requested() {
+            return Ok(false);
+        }
+        if feed.infer_and_save(&feed.decoding().sample_of(&parcel)?)? {
+            return Ok(true);
+        }
+        if offsets.ends.is_some() {
+            return Ok(false);
+        }
+        if wait.is_zero() {
+            let name = &feed.context().name;
+            log::info(format_args!(
+                "{name}: waiting for records to infer the definition from"
+            ));
+        }
+        wait = Duration::from_secs(3600);
+    }
 }
 
-/// The first records at `from`. With nothing there, the last ones before it; with none at all, it waits `patience`.
-pub fn sample(
+/// Returns where the feed will start. That is saved, or `latest` would move on while the sample is awaited.
+fn save_start(offsets: &StartOffsets) -> Result<Offsets> {
+    let mut from = Offsets::new();
+    let mut unsaved = FeedPositions::new();
+    for located in offsets.locate_all(&[])?.by_sink.into_iter().flatten() {
+        let lowest = from.entry(located.partition.clone()).or_insert(i64::MAX);
+        *lowest = located.position.next.min(*lowest);
+        let has_position = located.saved.is_some() && !located.is_outdated;
+        if !has_position && located.losses.is_empty() {
+            unsaved.insert(located.partition, located.position.into());
+        }
+    }
+    if !unsaved.is_empty() {
+        // The group refuses this while another node runs, which has then saved them itself.
+        let _ = offsets.topics.cluster.commit(&unsaved);
+    }
+    Ok(from)
+}
+
+/// The first records at `from`. With nothing there, the last ones before it. With none at all, it waits up to `wait`.
+pub fn take_sample(
     cluster: &Cluster,
     from: &Offsets,
-    patience: Duration,
+    wait: Duration,
     stop: &Stop,
 ) -> Result<Parcel> {
     let partitions: Vec<_> = from.keys().cloned().collect();
     let earliest = cluster.earliest(&partitions)?;
     let latest = cluster.latest(&partitions)?;
-    let back = if from
+    let is_at_end = from
         .iter()
-        .all(|(partition, &next)| next >= latest[partition])
-    {
-        SAMPLE_RECORDS as i64
-    } else {
-        0
-    };
-    let from: Offsets = from
-        .iter()
-        .map(|(at, next)| {
-            (
-                at.clone(),
-                (*next.min(&latest[at]) - back).max(earliest[at]),
-            )
-        })
-        .collect();
-    // Each partition gives its first message, since a header may stand in any.
-    let mut unseen: BTreeSet<_> = partitions
-        .iter()
-        .filter(|&at| from[at] < latest[at])
-        .cloned()
-        .collect();
-    let mut parcel = Parcel::default();
-    let mut records = 0;
-    let began = Instant::now();
-    let mut first_at = None;
-    browse(cluster, &from, |browsed| {
-        let has_enough = records > SAMPLE_RECORDS || parcel.byte_len() > SAMPLE_BYTES_MAX;
-        if let Browsed::Message(message) = browsed
-            && !message.value().trim_ascii().is_empty()
-            && let Some(partition) = message.partition()
-        {
-            let is_first = unseen.remove(&partition);
-            if !has_enough || is_first && parcel.byte_len() < 2 * SAMPLE_BYTES_MAX {
-                records += message
-                    .value()
-                    .trim_ascii()
-                    .split(|&byte| byte == b'\n')
-                    .count();
-                first_at.get_or_insert_with(Instant::now);
-                parcel.envelopes.set_topic(&partition.topic);
-                super::member::push(message, partition.index, &mut parcel);
-            }
+        .all(|(partition, &next)| next >= latest[partition]);
+    let step_back = if is_at_end { SAMPLE_RECORDS as i64 } else { 0 };
+    let mut sampler = Sampler::default();
+    let mut starts = Offsets::new();
+    for (partition, &next) in from {
+        let start = (next.min(latest[partition]) - step_back).max(earliest[partition]);
+        if start < latest[partition] {
+            sampler.unseen.insert(partition.clone());
         }
-        let is_over = first_at.map_or_else(
-            || {
-                began.elapsed() >= patience
-                    && (has_reached(cluster, &from, &latest)
-                        || began.elapsed() > patience + 5 * SETTLE_AFTER)
-            },
-            |first_at| first_at.elapsed() >= SETTLE_AFTER,
-        );
-        Ok(is_over || has_enough && unseen.is_empty() || stop.is_requested())
+        starts.insert(partition.clone(), start);
+    }
+
+    let began = Instant::now();
+    browse(cluster, &starts, |browsed| {
+        if let Browsed::Message(message) = browsed {
+            sampler.take(message);
+        }
+        let is_time_up = match sampler.first_at {
+            Some(first_at) => first_at.elapsed() >= SAMPLE_TIME,
+            None if began.elapsed() < wait => false,
+            None => has_reached(cluster, &starts, &latest) || began.elapsed() > wait + FETCH_GRACE,
+        };
+        let is_complete = sampler.has_enough() && sampler.unseen.is_empty();
+        Ok(is_time_up || is_complete || stop.is_requested())
     })?;
-    Ok(parcel)
+    Ok(sampler.parcel)
+}
+
+#[derive(Default)]
+struct Sampler {
+    parcel: Parcel,
+    lines: usize,
+    /// The partitions that have messages, and have given none yet. A header may stand first in any.
+    unseen: BTreeSet<Partition>,
+    first_at: Option<Instant>,
+}
+
+impl Sampler {
+    fn has_enough(&self) -> bool {
+        self.lines > SAMPLE_RECORDS || self.parcel.byte_len() > SAMPLE_BYTES_MAX
+    }
+
+    fn take(&mut self, message: &Message) {
+        let text = message.value().trim_ascii();
+        let Some(partition) = message.partition() else {
+            return;
+        };
+        if text.is_empty() {
+            return;
+        }
+        let is_first = self.unseen.remove(&partition);
+        let has_room_for_first = is_first && self.parcel.byte_len() < 2 * SAMPLE_BYTES_MAX;
+        if self.has_enough() && !has_room_for_first {
+            return;
+        }
+        self.lines += text.split(|&byte| byte == b'\n').count();
+        self.first_at.get_or_insert_with(Instant::now);
+        let channel = Channel::Topic(Arc::clone(&partition.topic));
+        self.parcel.labels.envelopes.set_channel(channel);
+        push_message(message, partition.index, &mut self.parcel);
+    }
+}
+
+/// Whether the client has passed all of `ends`, counting transaction markers and aborted records.
+fn has_reached(cluster: &Cluster, starts: &Offsets, ends: &Offsets) -> bool {
+    let positions = cluster.client().position().unwrap_or_default();
+    ends.iter().all(|(partition, &end)| {
+        let element = positions.find_partition(&partition.topic, partition.index);
+        let position = element.and_then(|element| element.offset().to_raw());
+        position.unwrap_or(0).max(starts[partition]) >= end
+    })
 }

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::config::Feed;
 use crate::connectors::kafka::client::{ClientSettings, Cluster};
 use crate::error::{Error, Result};
 use crate::runtime::position::{Partition, TopicIds};
+use crate::settings::FeedContext;
 use crate::support::retry::{retry_briefly, retry_through_failover};
 
 pub struct Topics {
@@ -19,9 +19,9 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub fn look_up(feed: &Feed) -> Result<Self> {
+    pub fn look_up(feed: &FeedContext) -> Result<Self> {
         if feed.source.topics.is_empty() {
-            return Err(feed.document.error(
+            return Err(feed.file.error(
                 "source.topics",
                 "name a topic, such as topics = [\"positions\"]",
             ));

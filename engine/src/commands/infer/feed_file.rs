@@ -1,0 +1,135 @@
+//! Writes the feed file that `infer` prints. It holds no secret, since it is meant to be shared and kept.
+
+use geosluice_parse::{GeometrySettings, Settings};
+use toml::{Table, Value};
+
+use crate::observe::log;
+use crate::plan::definition::{definition_keys, to_table};
+
+/// A key holds a secret if its name, in capitals and with `_` between words, has one of these.
+const SECRET_WORDS: [&str; 8] = [
+    "PASS",
+    "JAAS",
+    "SECRET",
+    "USER_INFO",
+    "KEY_PEM",
+    "KEYSTORE_KEY",
+    "TOKEN",
+    "OAUTH",
+];
+
+/// `stated_keys` are the user's. Their format, definition and geometry are replaced by those of `settings`.
+pub fn feed_file(stated_keys: &Table, settings: &Settings) -> String {
+    let mut table = stated_keys.clone();
+    table.remove("definition");
+    table.remove("geometry");
+    for variable in move_secrets_to_environment(&mut table) {
+        log::warn_once(format!(
+            "a secret is not printed; set the variable {variable} to it"
+        ));
+    }
+    let mut format = settings.format.clone();
+    // The definition takes the place of DDL.
+    if !format.kind().is_avro() {
+        format.schema = None;
+    }
+    table.insert("format".into(), to_table(&format).into());
+
+    let mut text = format!(
+        "{table}\n[definition]\n{}",
+        definition_keys(&settings.definition)
+    );
+    let geometry = geometry_keys(&settings.geometry);
+    if !geometry.is_empty() {
+        text += &format!(
+            "\n{}",
+            Table::from_iter([("geometry".into(), geometry.into())])
+        );
+    }
+    text
+}
+
+/// With each WKID as a number, as users write it.
+fn geometry_keys(geometry: &GeometrySettings) -> Table {
+    let mut keys = to_table(geometry);
+    for key in ["spatial_reference", "transform_to"] {
+        if let Some(value) = keys.get_mut(key)
+            && let Some(Ok(code)) = value.as_str().map(str::parse)
+        {
+            *value = Value::Integer(code);
+        }
+    }
+    keys
+}
+
+/// Replaces each secret with `{ env = "NAME" }`, and returns the names.
+fn move_secrets_to_environment(file: &mut Table) -> Vec<String> {
+    let mut variables = Vec::new();
+    for (key, value) in file.iter_mut() {
+        match value {
+            // The name of a sink says nothing of what its keys hold.
+            Value::Table(sinks) if key == "sinks" => {
+                for (name, sink) in sinks.iter_mut() {
+                    move_secrets(&format!("GEOSLUICE_SINKS_{name}"), "", sink, &mut variables);
+                }
+            }
+            _ => move_secrets("GEOSLUICE", key, value, &mut variables),
+        }
+    }
+    variables
+}
+
+/// `keys` lead to `value`, with `_` between them. A variable's name is `prefix` and those.
+fn move_secrets(prefix: &str, keys: &str, value: &mut Value, variables: &mut Vec<String>) {
+    if let Value::Table(table) = value {
+        for (key, inner) in table.iter_mut() {
+            // These already point elsewhere.
+            if key != "env" && key != "file" {
+                let longer = format!("{keys}_{key}");
+                move_secrets(prefix, longer.trim_start_matches('_'), inner, variables);
+            }
+        }
+    } else if is_secret(&variable_name(keys), value) {
+        let name = variable_name(&format!("{prefix}_{keys}"));
+        *value = Table::from_iter([("env".into(), name.clone().into())]).into();
+        variables.push(name);
+    }
+}
+
+fn variable_name(text: &str) -> String {
+    text.to_uppercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+/// `keys` are as in a variable's name.
+fn is_secret(keys: &str, value: &Value) -> bool {
+    if keys.contains("URL") || keys.ends_with("BROKERS") {
+        let text = value.to_string();
+        if text.contains('@') || text.contains("password") {
+            return true;
+        }
+    }
+    // Properties that stand in one text may hold anything.
+    keys.ends_with("PROPERTIES") || SECRET_WORDS.iter().any(|word| keys.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_secrets_of_named_sinks_are_moved_whatever_their_names() {
+        let text = "[sinks.file]\nurl = 'postgresql://me:sesame@db'\n\
+                    [sinks.passengers]\ntable = 'people'\nauth = { password = 'sesame' }";
+        let mut file: Table = text.parse().unwrap();
+        assert_eq!(
+            move_secrets_to_environment(&mut file),
+            [
+                "GEOSLUICE_SINKS_FILE_URL",
+                "GEOSLUICE_SINKS_PASSENGERS_AUTH_PASSWORD"
+            ]
+        );
+        assert!(!file.to_string().contains("sesame"));
+        assert!(file.to_string().contains("people"));
+    }
+}

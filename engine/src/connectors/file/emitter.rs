@@ -1,0 +1,163 @@
+//! The worker's half of the file source. It finds where each sink stands in the assigned file, and decodes it.
+
+use std::sync::Arc;
+
+use super::decoder::FileDecoder;
+use super::resume::Resumption;
+use super::snapshot::Snapshot;
+use super::source::{SharedFile, needs_state_file};
+use crate::connectors::sink::{ConnectedSink, StoredPositions};
+use crate::connectors::state::State;
+use crate::decode::{Decoding, MessageDecoder};
+use crate::error::Result;
+use crate::observe::log;
+use crate::runtime::parcel::Parcel;
+use crate::runtime::pipeline::{Flow, Pipeline};
+use crate::runtime::position::{FeedPositions, Partition, Position, Positions, positions_of_sink};
+use crate::runtime::progress::{Claim, SinkStart};
+use crate::runtime::sink::SinkIndex;
+use crate::runtime::source::Emitter;
+
+pub struct FileEmitter {
+    decoding: Decoding,
+    sinks: Vec<ConnectedSink>,
+    /// What each sink stored when the run began, if it stores positions. Only those of other feeds are used.
+    stored_at_start: Vec<Option<StoredPositions>>,
+    assigned: SharedFile,
+    /// The file that is being decoded, with a decoder that has seen nothing else.
+    current: Option<(FileDecoder, MessageDecoder)>,
+}
+
+impl FileEmitter {
+    pub fn new(
+        decoding: &Decoding,
+        sinks: &[ConnectedSink],
+        assigned: &SharedFile,
+    ) -> Result<Self> {
+        Ok(Self {
+            decoding: decoding.clone(),
+            sinks: sinks.to_vec(),
+            stored_at_start: sinks
+                .iter()
+                .map(ConnectedSink::stored_positions)
+                .collect::<Result<_>>()?,
+            assigned: Arc::clone(assigned),
+            current: None,
+        })
+    }
+
+    /// `None` for each sink that has never had the file.
+    fn find_starts(
+        &self,
+        file: &Snapshot,
+        stored: &[Positions],
+        in_state: &FeedPositions,
+    ) -> Result<Vec<Option<SinkStart>>> {
+        let mut starts = Vec::new();
+        for (sink, connected) in self.sinks.iter().enumerate() {
+            let resumption = Resumption {
+                decoding: &self.decoding,
+                sink: &connected.label,
+                file,
+            };
+            let start = match &self.stored_at_start[sink] {
+                Some(at_start) => resumption.find(&stored[sink], &at_start.others),
+                None => {
+                    let positions = positions_of_sink(in_state, &connected.label.id);
+                    resumption.find(&positions, &Default::default())
+                }
+            };
+            starts.push(start.map_err(|error| connected.label.blame(error))?);
+        }
+        Ok(starts)
+    }
+
+    /// A sink that has never had the file starts where the others stand, or else at its beginning.
+    fn start_of_new_sink(
+        &self,
+        sink: SinkIndex,
+        file: &Snapshot,
+        others: &[Option<SinkStart>],
+    ) -> SinkStart {
+        let positions = others.iter().flatten().map(|start| &start.position);
+        let position = match positions.min_by_key(|position| position.next) {
+            Some(lowest) => lowest.clone(),
+            None => file.position(0, false),
+        };
+        if position.next > 0 {
+            let context = &self.decoding.context;
+            let label = &self.sinks[sink].label;
+            log::warn_once(format!(
+                "{}: {label} is new, and starts where the feed stands; `{} earliest` also gives it what came before",
+                context.name,
+                context.seek_command(Some(label))
+            ));
+        }
+        SinkStart {
+            position,
+            ..SinkStart::default()
+        }
+    }
+}
+
+impl Emitter for FileEmitter {
+    fn locate(&mut self, _: &[Partition], stored: &[Positions]) -> Result<Vec<Claim>> {
+        let context = &self.decoding.context;
+        let file = {
+            let assigned = self.assigned.lock().unwrap();
+            Arc::clone(&assigned.as_ref().expect("a file is assigned").snapshot)
+        };
+        let mut in_state = FeedPositions::new();
+        if needs_state_file(&self.sinks) {
+            in_state = State::read(&State::path(context))?.file_positions();
+        }
+        let found = self.find_starts(&file, stored, &in_state)?;
+        let mut starts = Vec::new();
+        let mut forwarding = FeedPositions::new();
+        for (sink, start) in found.iter().enumerate() {
+            let start = match start {
+                Some(start) => start.clone(),
+                None => self.start_of_new_sink(sink, &file, &found),
+            };
+            if let Some(update) = &start.forwarding {
+                forwarding.insert(update.partition.clone(), update.to.clone().into());
+            }
+            starts.push(start);
+        }
+        if let Some(assigned) = &mut *self.assigned.lock().unwrap() {
+            assigned.forwarding = forwarding;
+        }
+
+        let mut positions = starts.iter().map(|start| &start.position);
+        let lowest = positions.clone().map(|position| position.next).min();
+        let is_loaded = positions.all(|position: &Position| file.is_whole_at(position));
+        if is_loaded {
+            log::info(format_args!(
+                "{}: {} was loaded before; --from-start loads it again",
+                context.name,
+                file.path.display()
+            ));
+        }
+        self.current = None;
+        Ok(vec![Claim {
+            partition: file.partition.clone(),
+            sinks: starts,
+            in_source: in_state.remove(&file.partition),
+            end: if is_loaded { lowest } else { None },
+        }])
+    }
+
+    fn emit(&mut self, parcel: &mut Parcel, pipeline: &mut Pipeline) -> Result<Flow> {
+        let (file, decoder) = match &mut self.current {
+            Some(current) => current,
+            none => {
+                let assigned = self.assigned.lock().unwrap();
+                let snapshot = &assigned.as_ref().expect("a file is assigned").snapshot;
+                let skipped = pipeline.read_offset(&snapshot.partition).unwrap_or(0);
+                let file = FileDecoder::new(Some(Arc::clone(snapshot)), skipped as u64);
+                none.insert((file, self.decoding.message_decoder()?))
+            }
+        };
+        file.deliver(decoder, parcel, pipeline)
+    }
+}

@@ -1,0 +1,208 @@
+//! Refuses a start that would leave rows out of a sink, or write them twice. `seek` is the way past each refusal.
+
+use super::start_offsets::{Locations, StartOffsets};
+use crate::connectors::sink::{ConnectedSink, StoredPositions, own_positions};
+use crate::error::{Error, Result};
+use crate::runtime::position::{Partition, Position, Positions};
+use crate::runtime::sink::SinkIndex;
+
+/// What each sink stores, or `None` for one that stores no positions.
+pub fn read_stored(sinks: &[ConnectedSink]) -> Result<Vec<Option<StoredPositions>>> {
+    sinks.iter().map(ConnectedSink::stored_positions).collect()
+}
+
+/// Checks every sink, and returns where each goes on.
+pub fn check_start(
+    offsets: &StartOffsets,
+    sinks: &[ConnectedSink],
+    stored: &[Option<StoredPositions>],
+) -> Result<Locations> {
+    for (sink, connected) in sinks.iter().enumerate() {
+        let safeguard = Safeguard { offsets, sink };
+        let checked = match &stored[sink] {
+            Some(stored) => safeguard.check_rows_remain(connected, stored),
+            None => safeguard.check_no_gap(),
+        };
+        checked
+            .and_then(|()| safeguard.check_no_predecessor(stored[sink].as_ref()))
+            .map_err(|error| connected.label.blame(error))?;
+    }
+    let all = offsets.locate_all(&own_positions(stored))?;
+    offsets.refuse_losses(&all)?;
+    Ok(all)
+}
+
+/// For a feed that has no definition yet. A sink that stores positions cannot be asked then, and is checked later.
+pub fn check_start_unconnected(offsets: &StartOffsets) -> Result<()> {
+    for (sink, outline) in offsets.sinks.iter().enumerate() {
+        if !outline.stores_positions {
+            let safeguard = Safeguard { offsets, sink };
+            safeguard
+                .check_no_gap()
+                .and_then(|()| safeguard.check_no_predecessor(None))
+                .map_err(|error| outline.label.blame(error))?;
+        }
+    }
+    if offsets.sinks.iter().any(|outline| outline.stores_positions) {
+        return Ok(());
+    }
+    offsets.refuse_losses(&offsets.locate_all(&[])?)
+}
+
+/// Another feed that has sent a topic to the same sink, where this feed has no position.
+pub struct Predecessor {
+    name: String,
+    topic: String,
+    /// In every topic of which that is so.
+    pub positions: Positions,
+}
+
+/// The checks of one sink.
+pub struct Safeguard<'a> {
+    pub offsets: &'a StartOffsets,
+    pub sink: SinkIndex,
+}
+
+impl Safeguard<'_> {
+    fn check_rows_remain(&self, connected: &ConnectedSink, stored: &StoredPositions) -> Result<()> {
+        let has_forgotten = |topic: &String| {
+            !has_topic(stored.own.keys(), topic)
+                && self.offsets.last_seen.has_delivered(self.sink, topic)
+        };
+        if !stored.is_replaced && !self.offsets.topics.names.iter().any(has_forgotten) {
+            return Ok(());
+        }
+        Err(Error::Failed(format!(
+            "the {} that this feed filled has been dropped or replaced. To fill it again, run \
+             `{}`; to go on without the earlier rows, run `{}`",
+            connected.destination.description(),
+            self.seek_to_earliest(),
+            self.seek_to(&stored.own)?
+        )))
+    }
+
+    /// A sink that comes back to a group would miss what the group has read without it.
+    fn check_no_gap(&self) -> Result<()> {
+        let StartOffsets {
+            topics,
+            last_seen,
+            in_group,
+            sinks,
+            ..
+        } = self.offsets;
+        let left_at = &last_seen.left_at[self.sink];
+        let has_moved_on = |(partition, left): (&Partition, &Position)| {
+            in_group.get(partition).is_some_and(|all| {
+                let now = all.of_sink(&sinks[self.sink].label.id);
+                now.next > left.next && now.topic_id == left.topic_id
+            })
+        };
+        let is_back = |topic: &String| last_seen.has_delivered(self.sink, topic);
+        if topics.names.iter().all(is_back) || !left_at.iter().any(has_moved_on) {
+            return Ok(());
+        }
+        Err(Error::Failed(format!(
+            "since this sink was last written, the group has moved on with another sink; two feeds each need their own name \
+             and source.group_id. To give this sink the records in between, run `{}`; to leave them out, run `{}`",
+            self.seek_to(left_at)?,
+            self.seek_to(&Positions::new())?
+        )))
+    }
+
+    fn check_no_predecessor(&self, stored: Option<&StoredPositions>) -> Result<()> {
+        let Some(Predecessor {
+            name,
+            topic,
+            mut positions,
+        }) = self.predecessor(stored)
+        else {
+            return Ok(());
+        };
+        if let Some(stored) = stored {
+            positions.extend(stored.own.clone());
+        }
+        Err(Error::Failed(format!(
+            "this feed has no position in the topic `{topic}`, which the feed `{name}` has already sent to the same \
+             sink. To go on where that one stopped, run `{}`; to write the rows again, run `{}`",
+            self.seek_to(&positions)?,
+            self.seek_to_earliest()
+        )))
+    }
+
+    pub fn predecessor(&self, stored: Option<&StoredPositions>) -> Option<Predecessor> {
+        let mut found: Option<Predecessor> = None;
+        for topic in &self.offsets.topics.names {
+            let Some((name, positions)) = self.predecessor_in(stored, topic) else {
+                continue;
+            };
+            match &mut found {
+                Some(first) => first.positions.extend(positions),
+                None => {
+                    let topic = topic.clone();
+                    found = Some(Predecessor {
+                        name,
+                        topic,
+                        positions,
+                    });
+                }
+            }
+        }
+        found
+    }
+
+    /// The name and the positions of another feed that has sent this topic.
+    fn predecessor_in(
+        &self,
+        stored: Option<&StoredPositions>,
+        topic: &str,
+    ) -> Option<(String, Positions)> {
+        let StartOffsets {
+            topics,
+            last_seen,
+            context,
+            ..
+        } = self.offsets;
+        let Some(stored) = stored else {
+            if has_topic(last_seen.positions().keys(), topic) {
+                return None;
+            }
+            // A topic does not say who filled it, so only the state folder can.
+            return last_seen.predecessor(context, topics, self.sink, topic);
+        };
+        if has_topic(stored.own.keys(), topic) {
+            return None;
+        }
+        for (name, positions) in &stored.others {
+            let mut positions = positions.clone();
+            // A topic of the same name on another cluster is another source.
+            positions.retain(|partition, position| {
+                *partition.topic == *topic && !topics.is_of_another(topic, &position.topic_id)
+            });
+            if !positions.is_empty() {
+                return Some((name.clone(), positions));
+            }
+        }
+        None
+    }
+
+    /// The command that moves this sink to `positions`, and elsewhere to where the group stands.
+    fn seek_to(&self, positions: &Positions) -> Result<String> {
+        let stored = vec![positions.clone(); self.offsets.sinks.len()];
+        let all = self.offsets.locate_all(&stored)?;
+        Ok(self
+            .offsets
+            .seek_command(self.sink, &all.by_sink[self.sink]))
+    }
+
+    fn seek_to_earliest(&self) -> String {
+        let label = &self.offsets.sinks[self.sink].label;
+        format!(
+            "{} earliest",
+            self.offsets.context.seek_command(Some(label))
+        )
+    }
+}
+
+fn has_topic<'a>(mut partitions: impl Iterator<Item = &'a Partition>, topic: &str) -> bool {
+    partitions.any(|partition| *partition.topic == *topic)
+}

@@ -1,0 +1,249 @@
+//! The replay to one sink: which rejects it still lacks, and what becomes of each when it is decoded again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use geosluice_parse::avro::Schema;
+use geosluice_parse::{FormatType, Slab, reassemble};
+
+use super::journal::Journal;
+use super::judge::Judge;
+use super::{ContainerSchema, SkipCounts};
+use crate::connectors::sink::ConnectedSink;
+use crate::connectors::source::SourceConnector;
+use crate::decode::{Decoding, MessageDecoder};
+use crate::error::{Doing, Result};
+use crate::observe::log;
+use crate::runtime::parcel::Parcel;
+use crate::runtime::passes::Verdict;
+use crate::runtime::pipeline::Pipeline;
+use crate::runtime::position::{Partition, VERSION_1_REPLAY_MARK};
+use crate::runtime::rejects::RejectRecord;
+use crate::runtime::sink::{SinkIndex, SinkLabel};
+use crate::settings::FeedContext;
+
+pub struct SinkReplay {
+    sink: SinkIndex,
+    pub label: SinkLabel,
+    pub journal: Journal,
+    judge: Judge,
+    /// The identities of the records that this run has decoded.
+    tried: HashSet<String>,
+    pub skips: SkipCounts,
+}
+
+impl SinkReplay {
+    pub fn open(
+        context: &FeedContext,
+        source: &Arc<dyn SourceConnector>,
+        sink: SinkIndex,
+        connected: &ConnectedSink,
+        pipeline: &mut Pipeline,
+    ) -> Result<Self> {
+        let stored = pipeline.call_sink(sink, |writer| writer.claim())?;
+        let version_1_mark = stored.get(&Partition::new(VERSION_1_REPLAY_MARK, 0));
+        let version_1_mark = version_1_mark.map(|position| position.next);
+        let in_sink = pipeline.call_sink(sink, |writer| writer.replay_journal())?;
+        let mut journal = Journal::open(context, &connected.label, in_sink, version_1_mark)?;
+        for entry in journal.take_unsaved() {
+            pipeline.add_replayed(sink, entry);
+        }
+        Ok(Self {
+            sink,
+            label: connected.label.clone(),
+            journal,
+            judge: Judge::new(context, source, connected, stored),
+            tried: HashSet::new(),
+            skips: SkipCounts::default(),
+        })
+    }
+
+    pub fn take(
+        &mut self,
+        reject: &RejectRecord,
+        decoder: &mut RejectDecoder,
+        pipeline: &mut Pipeline,
+    ) -> Result<()> {
+        let entry = reject.journal_entry();
+        let verdict = self.judge.judge(reject)?;
+        if self.journal.has_delivered(&entry, verdict) {
+            self.skips.repeated += 1;
+        } else if self.journal.is_superseded(reject, &entry) {
+            self.skips.superseded += 1;
+        } else if verdict == Verdict::Superseded {
+            self.journal.add_superseded(&entry);
+            self.skips.superseded += 1;
+        } else if verdict == Verdict::Pending {
+            self.skips.pending += 1;
+        } else if !self.tried.insert(reject.identity()) {
+            self.skips.repeated += 1;
+        } else if reject.extent.as_deref() == Some("truncated") {
+            log::warn(format_args!(
+                "only the start is kept of {reject}; read it again from its source"
+            ));
+            self.skips.failed += 1;
+        } else {
+            self.deliver(reject, entry, decoder, pipeline)?;
+        }
+        for entry in self.journal.take_unsaved() {
+            pipeline.add_replayed(self.sink, entry);
+        }
+        Ok(())
+    }
+
+    fn deliver(
+        &mut self,
+        reject: &RejectRecord,
+        entry: String,
+        decoder: &mut RejectDecoder,
+        pipeline: &mut Pipeline,
+    ) -> Result<()> {
+        let events_before = pipeline.uncommitted_events(self.sink);
+        let rejected_again =
+            pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
+        self.skips.failed += rejected_again.len() as u64;
+        if pipeline.uncommitted_events(self.sink) > events_before {
+            self.store_parts(reject, &entry, rejected_again, pipeline)?;
+            self.journal.add(entry);
+        } else if rejected_again.is_empty() {
+            decoder.note_header(reject)?;
+        }
+        Ok(())
+    }
+
+    /// Stores the rejects within a message of which other records have now been delivered.
+    fn store_parts(
+        &mut self,
+        whole: &RejectRecord,
+        entry: &str,
+        parts: Vec<RejectRecord>,
+        pipeline: &mut Pipeline,
+    ) -> Result<()> {
+        if parts.is_empty() {
+            return Ok(());
+        }
+        let attempt = format!("{entry}#{:08x}", fastrand::u32(..));
+        for mut part in parts {
+            part.replay_of = Some(attempt.clone());
+            // Each sink's journal knows only its own attempts.
+            if !self.label.is_only {
+                part.set_sink(&self.label);
+            }
+            // The parts of a file's reject are numbered from its start, not from the file's.
+            if whole.topic.is_some() {
+                part.pass = whole.pass;
+                part.source_id.clone_from(&whole.source_id);
+            }
+            pipeline.store_reject(&part)?;
+        }
+        self.journal.add(attempt);
+        Ok(())
+    }
+}
+
+/// Makes a message of a reject again, and decodes it.
+pub struct RejectDecoder {
+    /// The feed's, but with no title rows to skip.
+    decoding: Decoding,
+    /// For a reject that is a whole message.
+    message_decoder: MessageDecoder,
+    /// For one that is a single record, above which there are no title rows.
+    record_decoder: MessageDecoder,
+    find_container_schema: ContainerSchema,
+    /// The last Avro file that a reject named, with its schema.
+    container: Option<(String, Option<Arc<Schema>>)>,
+    /// The last header that had been rejected as data, with its text. The rest of its message needs it.
+    header: Option<(RejectRecord, Vec<u8>)>,
+}
+
+impl RejectDecoder {
+    pub fn new(decoding: &Decoding, find_container_schema: ContainerSchema) -> Result<Self> {
+        let message_decoder = decoding.message_decoder()?;
+        let mut decoding = decoding.clone();
+        decoding.settings.format.skip_rows = None;
+        Ok(Self {
+            message_decoder,
+            record_decoder: decoding.message_decoder()?,
+            decoding,
+            find_container_schema,
+            container: None,
+            header: None,
+        })
+    }
+
+    fn deliver(
+        &mut self,
+        reject: &RejectRecord,
+        sink: SinkIndex,
+        pipeline: &mut Pipeline,
+    ) -> Result<()> {
+        let contents = reject.contents().or_fail(reject)?;
+        let header = self.header_for(reject, &contents.header);
+        let message = reassemble(
+            self.decoding.format(),
+            header,
+            &contents.raw,
+            reject.trailer.as_bytes(),
+        )
+        .map_err(|error| self.decoding.explain(error))?;
+        let mut parcel = Parcel::holding(Slab::default());
+        parcel.values.push(&message);
+        parcel.labels.envelopes = contents.envelopes;
+        parcel.labels.only_for = Some(sink);
+        parcel.container_schema = self.container_schema(reject);
+        let decoder = if reject.extent.is_none() {
+            parcel.labels.first_record = Some(reject.record);
+            &mut self.record_decoder
+        } else {
+            &mut self.message_decoder
+        };
+        pipeline.deliver(decoder, &mut parcel)?.into_result()
+    }
+
+    /// The text that must stand before the reject's bytes. `own` is what it was stored with.
+    fn header_for<'a>(&'a self, reject: &RejectRecord, own: &'a [u8]) -> &'a [u8] {
+        let format = self.decoding.format();
+        if format.kind.unwrap_or_default() == FormatType::Delimited && format.header != Some(true) {
+            return &[];
+        }
+        match &self.header {
+            Some((header, text)) if own.is_empty() && header.is_of_same_message(reject) => text,
+            _ => own,
+        }
+    }
+
+    /// A delimited record that now gives neither an event nor a reject is a header.
+    fn note_header(&mut self, reject: &RejectRecord) -> Result<()> {
+        let format = self.decoding.format();
+        if reject.extent.is_some() || format.kind() != FormatType::Delimited {
+            return Ok(());
+        }
+        let separator = match &format.record_separator {
+            Some(escaped) => geosluice_parse::unescape(escaped),
+            None => "\n".into(),
+        };
+        let raw = reject.contents().or_fail(reject)?.raw;
+        let text = reassemble(format, &[], &raw, separator.as_bytes())
+            .map_err(|error| self.decoding.explain(error))?;
+        // A reassembled message starts with a byte-order mark.
+        self.header = Some((reject.clone(), text["\u{FEFF}".len()..].to_vec()));
+        Ok(())
+    }
+
+    /// A record of an Avro file is read with that file's schema, if the file is still there.
+    fn container_schema(&mut self, reject: &RejectRecord) -> Option<Arc<Schema>> {
+        let path = reject.file.as_ref()?;
+        if self.decoding.format().kind() != FormatType::Avro {
+            return None;
+        }
+        if self
+            .container
+            .as_ref()
+            .is_none_or(|(known, _)| known != path)
+        {
+            self.container = Some((path.clone(), (self.find_container_schema)(path)));
+        }
+        let (_, schema) = self.container.as_ref()?;
+        schema.clone()
+    }
+}

@@ -1,0 +1,159 @@
+//! What a kind of sink provides.
+//!
+//! A sink has three stages. Its settings are a [`SinkConnector`]. Once the events' columns are known, that connects
+//! to a [`Destination`], which all lanes share. Each lane then opens its own [`Sink`] to write with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_schema::SchemaRef;
+
+use crate::decode::Decoding;
+use crate::error::Result;
+use crate::runtime::ledger::SinkPolicy;
+use crate::runtime::position::Positions;
+use crate::runtime::sink::{PositionStore, Sink, SinkLabel};
+use crate::settings::{Connection, FeedContext, OutputFormat, Section};
+use crate::support::retry::retry_briefly;
+use crate::support::stop::Stop;
+
+/// The settings of one sink.
+pub trait SinkConnector: Send + Sync {
+    /// Where it writes, in as few words as tell it from most other sinks of its type. Its id is made from this, so
+    /// it should stay the same when a server gets another address.
+    fn target(&self) -> String {
+        String::new()
+    }
+
+    /// Where its rows are kept, in full, if they are. It holds no secret.
+    fn address(&self, _context: &SinkContext) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Whether it stores its positions with its rows.
+    fn stores_positions(&self) -> bool {
+        false
+    }
+
+    /// Whether a lane mostly waits for it, so that one lane for each core pays.
+    fn is_mostly_waited_for(&self) -> bool {
+        false
+    }
+
+    /// Whether it passes whole messages on, with no need to decode them. `is_default` says that nothing else in the
+    /// feed file asks for decoding.
+    fn is_route(&self, _is_default: bool) -> bool {
+        false
+    }
+
+    /// Its own keys for reaching Kafka, if that is where it writes.
+    fn kafka_connection(&self, _section: &Section) -> Option<Connection> {
+        None
+    }
+
+    /// Checks the settings against the columns and the server, and changes nothing yet.
+    fn connect(
+        &self,
+        context: &SinkContext,
+        schema: &SchemaRef,
+        stop: &Stop,
+    ) -> Result<Arc<dyn Destination>>;
+}
+
+/// What a sink may need to know beyond its own settings.
+pub struct SinkContext<'a> {
+    pub feed: &'a FeedContext,
+    pub decoding: &'a Decoding,
+    pub label: &'a SinkLabel,
+    /// Its own table in the feed file.
+    pub section: Section,
+    /// The table whose `transform_to` gives its geometry a spatial reference.
+    pub transform_section: Section,
+    pub format: Option<OutputFormat>,
+    pub guard_formulas: Option<bool>,
+    /// See [`SinkConnector::is_route`].
+    pub is_route: bool,
+    /// Whether an earlier sink of the feed has the same type and [`SinkConnector::target`].
+    pub repeats_target: bool,
+}
+
+/// The place that a sink writes to.
+pub trait Destination: Send + Sync {
+    fn open(&self) -> Result<Box<dyn Sink>>;
+
+    /// For `check`: tries what connecting has not, and changes nothing.
+    fn check(&self) -> Result<()> {
+        self.stored_positions()?;
+        Ok(())
+    }
+
+    /// The same for all replicas of a feed, however they reach this destination, and for no other.
+    fn identity(&self) -> Result<String>;
+
+    /// What a message calls it, such as "table `ships`".
+    fn description(&self) -> String {
+        "sink".into()
+    }
+
+    fn position_store(&self) -> PositionStore {
+        PositionStore::Source
+    }
+
+    /// `None` unless it stores positions. Changes nothing.
+    fn stored_positions(&self) -> Result<Option<StoredPositions>> {
+        Ok(None)
+    }
+
+    /// `asked` is the sink's `commit_interval`.
+    fn commit_interval(&self, asked: Option<Duration>) -> Duration {
+        asked.unwrap_or(Duration::from_secs(1))
+    }
+}
+
+/// What a destination that stores positions knows of the feeds that fill it.
+#[derive(Default)]
+pub struct StoredPositions {
+    pub own: Positions,
+    /// By the name of their feed.
+    pub others: BTreeMap<String, Positions>,
+    /// The table that `own` was for has been dropped.
+    pub is_replaced: bool,
+}
+
+/// One sink of a feed, checked against its destination.
+#[derive(Clone)]
+pub struct ConnectedSink {
+    pub label: SinkLabel,
+    pub destination: Arc<dyn Destination>,
+    pub commit_interval: Duration,
+}
+
+impl ConnectedSink {
+    pub fn policy(&self) -> SinkPolicy {
+        SinkPolicy {
+            interval: self.commit_interval,
+            is_transactional: self.destination.position_store() == PositionStore::Transaction,
+        }
+    }
+
+    pub fn stored_positions(&self) -> Result<Option<StoredPositions>> {
+        retry_briefly(|| self.destination.stored_positions())
+            .map_err(|error| self.label.blame(error))
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Sink>> {
+        self.destination
+            .open()
+            .map_err(|error| self.label.blame(error))
+    }
+}
+
+/// The feed's own positions in each sink. They are empty for a sink that stores none.
+pub fn own_positions(stored: &[Option<StoredPositions>]) -> Vec<Positions> {
+    let own = |stored: &Option<StoredPositions>| match stored {
+        Some(stored) => stored.own.clone(),
+        None => Positions::new(),
+    };
+    stored.iter().map(own).collect()
+}

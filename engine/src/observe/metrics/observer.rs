@@ -1,0 +1,93 @@
+//! Turns what the lanes tell into counts, health and warnings.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use geosluice_parse::Cause;
+
+use super::Metrics;
+use crate::runtime::observer::{Observer, Tally, Trouble};
+use crate::runtime::rejects::RejectRecord;
+use crate::runtime::sink::SinkIndex;
+
+/// The status page shows this many bytes of a reject.
+const SHOWN_BYTES: usize = 300;
+
+impl Metrics {
+    fn warn(&self, kind: &'static str, message: impl Display) {
+        if self.feed_name.is_empty() {
+            self.warnings.warn(kind, message);
+        } else {
+            self.warnings
+                .warn(kind, format_args!("{}: {message}", self.feed_name));
+        }
+    }
+}
+
+impl Observer for Metrics {
+    fn read(&self, bytes: usize) {
+        self.bytes.add(bytes as u64);
+    }
+
+    fn delivered(&self, events: &RecordBatch, taken: u64, read_at: Instant) {
+        let now = Instant::now();
+        self.delivered_events.add(taken);
+        self.latency.record(now - read_at, taken);
+        self.live_view.offer_events(events);
+        self.busy.lock().unwrap().get_or_insert(read_at..now).end = now;
+    }
+
+    fn written(&self, sink: SinkIndex, events: u64) {
+        self.sinks[sink].counts.written.add(events);
+    }
+
+    fn rejected(&self, reject: &RejectRecord, cause: Cause) {
+        self.live_view
+            .offer_reject(|| serde_json::json!(reject.cut_to(SHOWN_BYTES)));
+        match &reject.sink {
+            Some(sink) => self.warn(
+                cause.name(),
+                format_args!("the sink `{sink}` rejected {reject}"),
+            ),
+            None => self.warn(cause.name(), format_args!("rejected {reject}")),
+        }
+    }
+
+    fn committed(&self, sink: SinkIndex, tally: &Tally, took: Duration) {
+        let counts = &self.sinks[sink].counts;
+        counts.events.add(tally.events);
+        for cause in 0..Cause::ALL.len() {
+            counts.rejects[cause].add(tally.rejects[cause]);
+            counts.refusals[cause].add(tally.refusals[cause]);
+        }
+        counts.blank_records.add(tally.blank_records);
+        counts.header_records.add(tally.header_records);
+        counts.commits.add(1);
+        self.commit_time.record(took, 1);
+    }
+
+    fn dropped(&self, sink: SinkIndex, events: u64) {
+        self.sinks[sink].counts.dropped.add(events);
+    }
+
+    fn retrying(&self, reason: &str, sink: Option<SinkIndex>) {
+        self.retries.add(1);
+        if let Some(sink) = sink {
+            self.sinks[sink].counts.retries.add(1);
+        }
+        self.warn("retry", format_args!("{reason}; trying again"));
+    }
+
+    fn unacknowledged(&self, reason: &str) {
+        self.warn("acknowledgement", format_args!("{reason}; trying again"));
+    }
+
+    fn set_trouble(&self, trouble: Trouble, sink: Option<SinkIndex>) {
+        self.health.set(trouble, sink);
+    }
+
+    fn clear_trouble(&self, trouble: Trouble) {
+        self.health.clear(trouble);
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads a feed file into a plan, and finds every fault that needs no server and no definition.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use geosluice_parse::{Definition, Format, FormatType, Settings};
+
+use super::definition::DefinitionOrigin;
+use super::tables::{FeedFile, SourceKeys, keys_of};
+use super::{Document, Plan, RejectsPlan, connectors, sinks};
+use crate::decode::Decoding;
+use crate::error::Result;
+use crate::settings::{FeedContext, Section};
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Plan> {
+    let root = Section::whole(document.clone());
+    let mut file: FeedFile = document.deserialize("", document.with_schema_files()?)?;
+
+    let has_source_table = file.source.is_some();
+    let source_table = file.source.take().unwrap_or_default();
+    let source_keys: SourceKeys = document.deserialize("source", source_table.clone())?;
+    let (_, source) = connectors::sources().read(
+        &document,
+        "source",
+        &source_table,
+        source_keys.kind.as_deref(),
+        keys_of::<SourceKeys>(),
+    )?;
+    let state_dir = state_dir.unwrap_or_else(|| root.resolve("."));
+    let context = FeedContext {
+        name: file.name.clone(),
+        arguments: command_arguments(&document, &state_dir),
+        state_dir,
+        drain_timeout: source_keys
+            .drain_timeout
+            .map_or(DRAIN_TIMEOUT, |span| span.0),
+        source: source.facts(&root.table("source")),
+        file: root.clone(),
+    };
+
+    let sinks = sinks::read_all(&document, &context, &file)?;
+    if file.format.kind.is_none() && sinks::are_all_routes(&sinks)? {
+        file.format.kind = Some(FormatType::Binary);
+    }
+    check_format_keys(&document, &file.format)?;
+
+    let mut plan = Plan {
+        source,
+        transform_to: file.geometry.transform_to.clone(),
+        select: file.select,
+        sinks,
+        stops_at_reject: file.rejects.stop,
+        rejects: RejectsPlan::new(file.rejects, &context)?,
+        definition: DefinitionOrigin {
+            file: file.definition.file.map(|path| root.resolve(path)),
+            unknown_fields: file.definition.unknown_fields,
+        },
+        has_source_table,
+        decoding: Decoding {
+            settings: Settings {
+                format: file.format,
+                definition: Definition {
+                    fields: file.definition.fields,
+                    unknown_fields: file.definition.unknown_fields.unwrap_or_default(),
+                },
+                geometry: file.geometry,
+                limits: file.limits,
+                now: jiff::Timestamp::now().as_second(),
+                ..Settings::default()
+            },
+            key_format: file.key,
+            registry: file.registry,
+            definition_file: None,
+            transform_section: root.table("geometry"),
+            context,
+        },
+    };
+    plan.fit_decoder_to_sinks();
+    plan.take_built_in_fields()?;
+    Ok(plan)
+}
+
+/// Refuses keys that would do nothing, as their writer expects something of them.
+fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
+    let kind = format.kind();
+    let rules = [
+        ("root", kind.is_json() || kind.is_avro(), "JSON and Avro"),
+        (
+            "flatten",
+            kind.is_json() || kind.is_typed(),
+            "JSON, Avro and Kura",
+        ),
+        ("strip_bytes", kind == FormatType::Avro, "avro"),
+        (
+            "subject",
+            kind == FormatType::AvroFromRegistry,
+            "avro_from_registry",
+        ),
+    ];
+    for (name, applies, owner) in rules {
+        let key = format!("format.{name}");
+        if !applies && document.get(&key).is_some() {
+            let message = format!("this key is for {owner}; set format.type, or leave it out");
+            return Err(document.error(&key, message));
+        }
+    }
+    Ok(())
+}
+
+/// The arguments by which an advised command finds this very feed.
+fn command_arguments(document: &Document, state_dir: &Path) -> Vec<String> {
+    let mut arguments = vec![match &document.path {
+        Some(path) => path.to_string_lossy().into_owned(),
+        None => "FEED.toml".into(),
+    }];
+    for (key, value) in document.overrides() {
+        let parts: Vec<_> = key.split('.').collect();
+        match parts[..] {
+            // Without these, the command would move another feed's position.
+            ["name"]
+            | [
+                "source",
+                "type" | "brokers" | "topics" | "paths" | "group_id",
+            ]
+            | ["sink", "type" | "brokers" | "topic" | "path" | "table"]
+            | ["sinks", _, "type" | "brokers" | "topic" | "path" | "table"] => {
+                arguments.push(format!("--set={key}={value}"));
+            }
+            // It may hold a password.
+            ["sink", "url"] | ["sinks", _, "url"] => {
+                arguments.push(format!("--set={key}=YOUR_URL"))
+            }
+            _ => {}
+        }
+    }
+    if *state_dir != document.resolve(".") {
+        arguments.push(format!("--state-dir={}", state_dir.display()));
+    }
+    arguments
+}

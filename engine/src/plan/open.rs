@@ -1,0 +1,114 @@
+//! Connects a plan's sinks and opens its pipelines, when its source asks for them.
+
+use std::sync::Arc;
+
+use geosluice_parse::infer::Sample;
+
+use super::Plan;
+use crate::connectors::sink::ConnectedSink;
+use crate::connectors::source::{Feed, SinkOutline};
+use crate::decode::Decoding;
+use crate::error::Result;
+use crate::observe::metrics::Metrics;
+use crate::runtime::observer::Observer;
+use crate::runtime::pipeline::{Options, Output, Pipeline};
+use crate::settings::FeedContext;
+use crate::support::stop::Stop;
+
+impl Feed for Plan {
+    fn context(&self) -> &FeedContext {
+        &self.decoding.context
+    }
+
+    fn decoding(&self) -> &Decoding {
+        &self.decoding
+    }
+
+    fn sink_outlines(&self) -> Result<Vec<SinkOutline>> {
+        let mut outlines: Vec<SinkOutline> = Vec::new();
+        for sink in &self.sinks {
+            let address = sink.connector.address(&self.sink_context(sink))?;
+            // They would share one position, and write every row twice.
+            if address.is_some()
+                && let Some(twin) = outlines.iter().find(|earlier| earlier.address == address)
+            {
+                let message = format!("{} writes to the same place; give each its own", twin.label);
+                return Err(sink.section.error("", message));
+            }
+            outlines.push(SinkOutline {
+                label: sink.label.clone(),
+                address,
+                stores_positions: sink.connector.stores_positions(),
+            });
+        }
+        Ok(outlines)
+    }
+
+    fn prepare_inference(&self) -> Result<()> {
+        self.check_definition_can_be_saved()?;
+        self.decoding.check_inference()
+    }
+
+    fn infer_and_save(&mut self, sample: &Sample) -> Result<bool> {
+        let Some(inferred) = self.decoding.infer(sample)? else {
+            return Ok(false);
+        };
+        self.save_definition(&inferred)?;
+        Ok(true)
+    }
+
+    fn connect_sinks(&self, stop: &Stop) -> Result<Vec<ConnectedSink>> {
+        let chains = self.build_steps()?;
+        if self.sinks.len() > 1 {
+            self.sink_outlines()?;
+        }
+        let mut connected = Vec::new();
+        for (sink, chain) in self.sinks.iter().zip(&chains.by_sink) {
+            let destination = sink
+                .connector
+                .connect(&self.sink_context(sink), &chain.schema, stop)
+                .map_err(|error| sink.label.blame(error))?;
+            let asked_interval = sink.keys.commit_interval.map(|span| span.0);
+            connected.push(ConnectedSink {
+                label: sink.label.clone(),
+                commit_interval: destination.commit_interval(asked_interval),
+                destination,
+            });
+        }
+        Ok(connected)
+    }
+
+    fn check_rejects(&self) -> Result<()> {
+        self.open_rejects()?;
+        Ok(())
+    }
+
+    fn open_pipeline(&self, sinks: &[ConnectedSink], metrics: &Arc<Metrics>) -> Result<Pipeline> {
+        let chains = self.build_steps()?;
+        metrics
+            .schema
+            .get_or_init(|| Arc::clone(&chains.shared.schema));
+        let mut outputs = Vec::new();
+        for (sink, chain) in sinks.iter().zip(chains.by_sink) {
+            let store = sink.destination.position_store();
+            outputs.push(Output::new(
+                sink.label.clone(),
+                store,
+                chain.steps,
+                sink.open()?,
+            ));
+        }
+        let options = Options {
+            stops_at_reject: self.stops_at_reject,
+            has_volatile_positions: self.decoding.context.source.is_mqtt,
+        };
+        let observer = Arc::clone(metrics) as Arc<dyn Observer>;
+        Ok(Pipeline::new(
+            chains.shared.steps,
+            outputs,
+            self.open_rejects()?,
+            observer,
+            options,
+        ))
+    }
+}

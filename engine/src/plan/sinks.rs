@@ -1,0 +1,258 @@
+//! Reads `[sink]` or the tables `[sinks.NAME]`, and gives each sink its name and its id.
+
+use std::sync::Arc;
+
+use geosluice_parse::FormatType;
+use toml::Table;
+
+use super::tables::{FeedFile, SinkKeys, keys_of};
+use super::{Document, Plan, connectors};
+use crate::connectors::null::NullSink;
+use crate::connectors::sink::{SinkConnector, SinkContext};
+use crate::connectors::stdout::StdoutSettings;
+use crate::error::Result;
+use crate::runtime::position::SinkId;
+use crate::runtime::sink::{SINKS_MAX, SinkIndex, SinkLabel};
+use crate::settings::{Connection, FeedContext, OutputFormat, Section};
+
+const NAME_CHARS_MAX: usize = 64;
+
+#[derive(Clone)]
+pub struct SinkPlan {
+    pub label: SinkLabel,
+    pub connector: Arc<dyn SinkConnector>,
+    /// Its table in the feed file.
+    pub(super) section: Section,
+    pub(super) keys: SinkKeys,
+    is_route: bool,
+    repeats_target: bool,
+}
+
+impl SinkPlan {
+    pub(super) fn kafka_connection(&self) -> Option<Connection> {
+        self.connector.kafka_connection(&self.section)
+    }
+
+    /// Whether it passes messages on as they are, even empty ones.
+    pub(super) fn keeps_empty(&self) -> bool {
+        self.is_route || self.keys.format == Some(OutputFormat::Original)
+    }
+}
+
+pub(super) fn read_all(
+    document: &Document,
+    context: &FeedContext,
+    file: &FeedFile,
+) -> Result<Vec<SinkPlan>> {
+    let root = &context.file;
+    let mut tables = Vec::new();
+    match (&file.sink, &file.sinks) {
+        (Some(_), Some(_)) => {
+            let message = "use either [sink] or [sinks.NAME]; moving a sink from one to the other keeps its position";
+            return Err(root.error("sink", message));
+        }
+        (table, None) => tables.push((None, table.clone().unwrap_or_default())),
+        (None, Some(named)) => {
+            if !(1..=SINKS_MAX).contains(&named.len()) {
+                let message = format!(
+                    "name from 1 to {SINKS_MAX} sinks, each as a table such as [sinks.archive]"
+                );
+                return Err(root.error("sinks", message));
+            }
+            for (name, value) in named {
+                tables.push((Some(name.as_str()), named_table(root, name, value)?));
+            }
+        }
+    }
+
+    // An MQTT feed that says nothing of its messages passes them on.
+    let routes_by_default = context.source.is_mqtt
+        && file
+            .format
+            .kind
+            .is_none_or(|kind| kind == FormatType::Binary)
+        && file.definition.fields.len() <= 1;
+    let is_only = tables.len() == 1;
+    let mut sinks = Vec::new();
+    for (name, table) in tables {
+        let mut sink = read_one(document, context, name, &table)?;
+        sink.label.is_only = is_only;
+        sink.is_route = sink
+            .connector
+            .is_route(routes_by_default && sink.keys.format.is_none());
+        sinks.push(sink);
+    }
+    tell_twins_apart(&mut sinks);
+    Ok(sinks)
+}
+
+fn named_table(root: &Section, name: &str, value: &toml::Value) -> Result<Table> {
+    let section = root.table("sinks");
+    let Some(table) = value.as_table() else {
+        return Err(section.error(
+            name,
+            "put the keys of each sink in a table of its own, such as [sinks.archive]",
+        ));
+    };
+    // The name goes into metric labels, rejects and advised commands.
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    if !(1..=NAME_CHARS_MAX).contains(&name.chars().count()) || !name.chars().all(is_allowed) {
+        let message =
+            format!("give the sink a name of up to {NAME_CHARS_MAX} letters, digits, `-` and `_`");
+        return Err(section.error(name, message));
+    }
+    Ok(table.clone())
+}
+
+/// `name` is `None` for `[sink]`.
+fn read_one(
+    document: &Document,
+    context: &FeedContext,
+    name: Option<&str>,
+    table: &Table,
+) -> Result<SinkPlan> {
+    let section = match name {
+        Some(name) => context.file.table("sinks").table(name),
+        None => context.file.table("sink"),
+    };
+    let place = section.key("");
+    let keys: SinkKeys = document.deserialize(&place, table.clone())?;
+    let (type_name, mut connector) = connectors::sinks().read(
+        document,
+        &place,
+        table,
+        keys.kind.as_deref(),
+        keys_of::<SinkKeys>(),
+    )?;
+    if type_name == "stdout" {
+        connector = printer(keys.format);
+    }
+    if context.source.is_mqtt && keys.commit_interval.is_some() {
+        let message =
+            "this key is for the kafka and file sources; set source.type, or leave it out";
+        return Err(section.error("commit_interval", message));
+    }
+    if keys.format == Some(OutputFormat::Geojson) && keys.transform_to.is_some() {
+        return Err(section.error(
+            "transform_to",
+            "GeoJSON is always in WGS 84; leave this out, or choose json",
+        ));
+    }
+    Ok(SinkPlan {
+        label: SinkLabel {
+            name: name.unwrap_or(type_name).to_owned(),
+            id: SinkId::of(&format!("{type_name} {}", connector.target())),
+            is_named: name.is_some(),
+            is_only: true,
+        },
+        connector,
+        section,
+        keys,
+        is_route: false,
+        repeats_target: false,
+    })
+}
+
+/// Standard output, or nothing for the format `null`.
+fn printer(format: Option<OutputFormat>) -> Arc<dyn SinkConnector> {
+    match format {
+        Some(OutputFormat::Null) => Arc::new(NullSink::default()),
+        _ => Arc::new(StdoutSettings::default()),
+    }
+}
+
+/// Gives each of the sinks that share a type and a target an id of its own, such as one topic on two clusters.
+///
+/// Their brokers tell them apart, and their order only where those are the same.
+fn tell_twins_apart(sinks: &mut [SinkPlan]) {
+    let plain_ids: Vec<_> = sinks.iter().map(|sink| sink.label.id.clone()).collect();
+    let mut descriptions = Vec::new();
+    for (sink, plain_id) in sinks.iter_mut().zip(&plain_ids) {
+        if plain_ids.iter().filter(|id| *id == plain_id).count() == 1 {
+            continue;
+        }
+        let brokers = sink
+            .kafka_connection()
+            .map(|connection| connection.brokers)
+            .unwrap_or_default();
+        let description = format!("{plain_id} {}", brokers.join(","));
+        let earlier = descriptions
+            .iter()
+            .filter(|other| **other == description)
+            .count();
+        if earlier > 0 || !brokers.is_empty() {
+            sink.label.id = SinkId::of(&format!("{description} {earlier}"));
+            sink.repeats_target = true;
+        }
+        descriptions.push(description);
+    }
+}
+
+/// A feed of routes alone needs no format. Beside a sink that needs one, a route must not decide it.
+pub(super) fn are_all_routes(sinks: &[SinkPlan]) -> Result<bool> {
+    let Some(route) = sinks.iter().find(|sink| sink.is_route) else {
+        return Ok(false);
+    };
+    if sinks.iter().all(|sink| sink.is_route) {
+        return Ok(true);
+    }
+    Err(route.section.error(
+        "",
+        "this sink passes whole messages on, and another takes events; say which with format.type, \
+         such as \"binary\" for whole messages",
+    ))
+}
+
+impl Plan {
+    /// Replaces the sinks with standard output, as `parse` needs.
+    ///
+    /// The events take the steps of the sink `like`, or of the only sink. With neither, they take the feed's alone.
+    pub fn print_only(&mut self, format: OutputFormat, like: Option<SinkIndex>) {
+        let model = match like {
+            Some(sink) => Some(&self.sinks[sink]),
+            None => self.sinks.first().filter(|sink| sink.label.is_only),
+        };
+        let mut section = self.context().file.table("sink");
+        let mut keys = SinkKeys::default();
+        if let Some(model) = model {
+            section = model.section.clone();
+            keys = model.keys.clone();
+        }
+        keys.format = Some(format);
+        self.sinks = vec![SinkPlan {
+            label: SinkLabel {
+                name: "stdout".into(),
+                id: SinkId::of("stdout "),
+                is_named: false,
+                is_only: true,
+            },
+            connector: printer(keys.format),
+            section,
+            keys,
+            is_route: false,
+            repeats_target: false,
+        }];
+        self.fit_decoder_to_sinks();
+    }
+
+    /// Has every sink drop its events, after its own steps. That lets `check` try a sample.
+    pub fn discard_events(&mut self) {
+        for sink in &mut self.sinks {
+            sink.connector = Arc::new(NullSink::default());
+        }
+    }
+
+    pub(super) fn sink_context<'a>(&'a self, sink: &'a SinkPlan) -> SinkContext<'a> {
+        SinkContext {
+            feed: self.context(),
+            decoding: &self.decoding,
+            label: &sink.label,
+            section: sink.section.clone(),
+            transform_section: self.transform_of(sink).section,
+            format: sink.keys.format,
+            guard_formulas: sink.keys.guard_formulas,
+            is_route: sink.is_route,
+            repeats_target: sink.repeats_target,
+        }
+    }
+}

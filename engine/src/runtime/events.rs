@@ -1,0 +1,229 @@
+//! A batch of events, in which each row knows the record that it came from.
+//!
+//! That knowledge is the row's *lineage*. Every way to drop, repeat or reorder rows moves it along with them, so that
+//! at any later point a row can still become a reject with its record's original bytes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
+use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject};
+
+use super::envelope::Envelope;
+use super::parcel::Labels;
+
+/// Rows that cannot be taken, each with its index in the batch and the reason.
+pub type Refusals = Vec<(usize, Fault)>;
+
+pub struct Events<'a> {
+    columns: RecordBatch,
+    /// One for each row. Several rows may have the same origin.
+    origins: Cow<'a, [Origin]>,
+    decoded: &'a Decoded<'a>,
+    labels: &'a Labels,
+    /// The rejects that `refuse` has made.
+    rejects: Vec<Reject>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(decoded: &'a Decoded<'a>, labels: &'a Labels) -> Self {
+        Self {
+            columns: decoded.events.clone(),
+            origins: Cow::Borrowed(&decoded.origins),
+            decoded,
+            labels,
+            rejects: Vec::new(),
+        }
+    }
+
+    /// The same rows for one sink, whose steps may change them. No data is copied.
+    pub fn branch(&self) -> Events<'_> {
+        Events {
+            columns: self.columns.clone(),
+            origins: Cow::Borrowed(&self.origins),
+            decoded: self.decoded,
+            labels: self.labels,
+            rejects: Vec::new(),
+        }
+    }
+
+    pub fn columns(&self) -> &RecordBatch {
+        &self.columns
+    }
+
+    pub fn len(&self) -> usize {
+        self.origins.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.origins.is_empty()
+    }
+
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
+    pub fn labels(&self) -> &'a Labels {
+        self.labels
+    }
+
+    /// The envelope of the message that a row came from.
+    pub fn envelope(&self, row: usize) -> Envelope<'a> {
+        let message = self.origins[row].message as usize;
+        self.labels.envelopes.get(message)
+    }
+
+    /// The bytes of the record that a row came from, as they arrived.
+    pub fn raw(&self, row: usize) -> Vec<u8> {
+        self.decoded.raw(self.origins[row])
+    }
+
+    /// Gives the same rows other columns.
+    pub fn set_columns(&mut self, columns: RecordBatch) {
+        assert_eq!(columns.num_rows(), self.len(), "each row needs its origin");
+        self.columns = columns;
+    }
+
+    /// Drops the rows for which `keep` is false.
+    pub fn filter(&mut self, keep: Vec<bool>) {
+        if keep.iter().all(|&is_kept| is_kept) {
+            return;
+        }
+        let mut flags = keep.iter();
+        self.origins
+            .to_mut()
+            .retain(|_| flags.next() == Some(&true));
+        self.columns =
+            arrow_select::filter::filter_record_batch(&self.columns, &BooleanArray::from(keep))
+                .expect("there is a flag for each row");
+    }
+
+    /// Keeps the listed rows, in that order. A row that is listed twice becomes two rows.
+    pub fn take(&mut self, rows: &[u32]) {
+        let origins: Vec<_> = rows.iter().map(|&row| self.origins[row as usize]).collect();
+        self.origins = origins.into();
+        let rows = UInt32Array::from(rows.to_vec());
+        self.columns = arrow_select::take::take_record_batch(&self.columns, &rows)
+            .expect("the rows are in the batch");
+    }
+
+    /// Turns rows into rejects. Where a record has several faults, in one row or in several, the first counts.
+    pub fn refuse(&mut self, refusals: Refusals) {
+        if refusals.is_empty() {
+            return;
+        }
+        let mut keep = vec![true; self.len()];
+        for (row, fault) in refusals {
+            keep[row] = false;
+            let reject = self.decoded.reject_record(self.origins[row], fault);
+            self.rejects.push(reject);
+        }
+        self.filter(keep);
+    }
+
+    /// The rejects that `refuse` has made: one for each record, in the order of the records.
+    pub fn take_rejects(&mut self) -> Vec<Reject> {
+        one_for_each_record(std::mem::take(&mut self.rejects))
+    }
+
+    /// Copies the rows' records, for a sink that may refuse a row as late as its commit.
+    pub fn keep_lineage(&self) -> Arc<KeptLineage> {
+        let unknown_yet = || Fault::new(Cause::Sink, "");
+        let records = self.origins.iter();
+        Arc::new(KeptLineage {
+            records: records
+                .map(|&origin| self.decoded.reject_record(origin, unknown_yet()))
+                .collect(),
+            labels: self.labels.clone(),
+        })
+    }
+}
+
+/// The records of a batch's rows. It outlives their parcel.
+pub struct KeptLineage {
+    /// For each row, the reject that it would become.
+    records: Vec<Reject>,
+    labels: Labels,
+}
+
+impl KeptLineage {
+    pub fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    /// One reject for each record that has a refused row.
+    pub fn rejects(&self, refusals: Refusals) -> Vec<Reject> {
+        let reject = |(row, fault): (usize, Fault)| Reject {
+            fault,
+            ..self.records[row].clone()
+        };
+        one_for_each_record(refusals.into_iter().map(reject).collect())
+    }
+}
+
+/// Sorts rejects by their records, and keeps the first of each record.
+pub(super) fn one_for_each_record(mut rejects: Vec<Reject>) -> Vec<Reject> {
+    rejects.sort_by_key(|reject| (reject.message, reject.record));
+    rejects.dedup_by_key(|reject| (reject.message, reject.record));
+    rejects
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::Int64Type;
+    use geosluice_parse::{Decoder, Definition, Field, Settings, Slab, Type};
+
+    use super::*;
+
+    /// Shows `check` the events of one message that holds the records 10, 20 and 30.
+    fn with_events(mut check: impl FnMut(Events)) {
+        let settings = Settings {
+            definition: Definition {
+                fields: vec![Field::new("id", Type::Long)],
+                ..Definition::default()
+            },
+            ..Settings::default()
+        };
+        let mut slab = Slab::default();
+        slab.push(b"10\n20\n30");
+        let labels = Labels::default();
+        let mut decoder = Decoder::new(&settings).unwrap();
+        let outcome = decoder.decode(&mut slab, |decoded| {
+            check(Events::new(&decoded, &labels));
+            Ok::<_, ()>(())
+        });
+        outcome.unwrap();
+    }
+
+    fn fault() -> Fault {
+        Fault::new(Cause::Sink, "no")
+    }
+
+    #[test]
+    fn rows_keep_their_records_when_they_are_dropped_repeated_and_refused() {
+        with_events(|mut events| {
+            events.filter(vec![false, true, true]);
+            events.take(&[1, 0, 1]);
+            let ids = events.columns().column(0).as_primitive::<Int64Type>();
+            assert_eq!(ids.values(), &[30, 20, 30]);
+
+            events.refuse(vec![(0, fault()), (2, fault())]);
+            assert_eq!(events.len(), 1);
+            assert_eq!(events.raw(0), b"20");
+            let rejects = events.take_rejects();
+            assert_eq!(rejects.len(), 1);
+            assert_eq!(rejects[0].raw, b"30");
+            assert_eq!(rejects[0].record, 3);
+        });
+    }
+
+    #[test]
+    fn a_kept_lineage_outlives_its_parcel() {
+        let mut kept = None;
+        with_events(|events| kept = Some(events.keep_lineage()));
+        let rejects = kept.unwrap().rejects(vec![(1, fault())]);
+        assert_eq!(rejects[0].raw, b"20");
+        assert_eq!(rejects[0].fault, fault());
+    }
+}

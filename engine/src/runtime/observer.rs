@@ -1,0 +1,65 @@
+//! What a lane tells of its work, for the log, the metrics and the health checks.
+
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use geosluice_parse::Cause;
+
+use super::rejects::RejectRecord;
+use super::sink::SinkIndex;
+
+/// All lanes of a feed share one observer. No method may wait for long. By default each does nothing.
+pub trait Observer: Send + Sync {
+    fn read(&self, _bytes: usize) {}
+
+    /// A batch has been offered to the sinks, and the one that took most took `taken` of its events.
+    fn delivered(&self, _events: &RecordBatch, _taken: u64, _read_at: Instant) {}
+
+    /// A sink has taken events, which now wait for its commit.
+    fn written(&self, _sink: SinkIndex, _events: u64) {}
+
+    fn rejected(&self, _reject: &RejectRecord, _cause: Cause) {}
+
+    fn committed(&self, _sink: SinkIndex, _tally: &Tally, _took: Duration) {}
+
+    /// Events that a sink had taken will not be committed.
+    fn dropped(&self, _sink: SinkIndex, _events: u64) {}
+
+    /// Delivery has failed, and will be tried again. `sink` is the one at fault, if one is.
+    fn retrying(&self, _reason: &str, _sink: Option<SinkIndex>) {}
+
+    /// The source has refused positions, which will be offered again.
+    fn unacknowledged(&self, _reason: &str) {}
+
+    /// A trouble goes on, or begins now. `sink` is the one at fault, if one is.
+    fn set_trouble(&self, _trouble: Trouble, _sink: Option<SinkIndex>) {}
+
+    fn clear_trouble(&self, _trouble: Trouble) {}
+}
+
+/// What keeps a feed from getting on. Those of one lane have its number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    SourceUnreachable,
+    TopicDeleted,
+    /// The worker has work, and shows no sign of life.
+    Stalled(usize),
+    Failing(usize),
+    /// The source does not take the positions.
+    Unacknowledged(usize),
+}
+
+/// A count for each [`Cause`].
+pub type CountsByCause = [u64; Cause::ALL.len()];
+
+/// What has become of the records that one sink was due, since its last commit.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub events: u64,
+    /// Records that were rejected before they reached any sink.
+    pub rejects: CountsByCause,
+    /// Records that this sink, or one of its own steps, has refused.
+    pub refusals: CountsByCause,
+    pub blank_records: u64,
+    pub header_records: u64,
+}

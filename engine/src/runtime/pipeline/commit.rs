@@ -1,0 +1,178 @@
+//! Claims partitions for all sinks, commits one sink, and aborts them all.
+
+use std::time::Instant;
+
+use super::Pipeline;
+use crate::error::Result;
+use crate::runtime::passes::Pass;
+use crate::runtime::position::{Partition, Positions};
+use crate::runtime::progress::{Claim, SourcePositions, Start};
+use crate::runtime::rejects::Recorder;
+use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
+
+/// A sink commits once it has this many entries for the replay journal.
+const REPLAYED_MAX: usize = 20_000;
+
+/// What a claim has found.
+#[derive(Debug)]
+pub struct Claimed {
+    pub starts: Vec<Start>,
+    /// The sinks that must commit their starts before anything is read.
+    pub unsaved_starts: Vec<SinkIndex>,
+    pub positions: SourcePositions,
+}
+
+impl Pipeline {
+    /// Readies every sink, and returns the positions that each stores.
+    pub fn claim_sinks(&mut self) -> Result<Vec<Positions>> {
+        let sinks = 0..self.outputs.len();
+        sinks
+            .map(|sink| self.call_sink(sink, |writer| writer.claim()))
+            .collect()
+    }
+
+    /// Starts each claimed partition at the lowest position that a sink or a step has in it.
+    pub fn start(&mut self, claims: Vec<Claim>) -> Result<Claimed> {
+        let mut starts = Vec::new();
+        let mut partitions = Vec::new();
+        for claim in claims {
+            let partition = claim.partition.clone();
+            let end = claim.end;
+            let mut position = self.progress.claim(claim);
+            let lowest = position.next;
+            for step in &mut self.steps {
+                position.next = position.next.min(step.restore(&partition, lowest)?);
+            }
+            self.progress.set_read(&partition, position.clone());
+            partitions.push(partition.clone());
+            starts.push(Start {
+                partition,
+                position,
+                end,
+            });
+        }
+        Ok(Claimed {
+            starts,
+            unsaved_starts: self.progress.sinks_with_unsaved_starts(),
+            positions: self.progress.compare_with_source(&partitions),
+        })
+    }
+
+    pub fn release(&mut self, partitions: &[Partition]) {
+        for partition in partitions {
+            self.progress.release(partition);
+            for step in &mut self.steps {
+                step.release(partition);
+            }
+        }
+    }
+
+    /// The sinks that have gathered enough to commit before their intervals are up.
+    pub fn due_sinks(&self) -> Vec<SinkIndex> {
+        let is_due = |&sink: &SinkIndex| {
+            let output = &self.outputs[sink];
+            output.sink.is_due() || output.replayed.len() >= REPLAYED_MAX
+        };
+        (0..self.outputs.len()).filter(is_due).collect()
+    }
+
+    /// Adds an entry to the replay journal, which the sink's next commit takes along.
+    pub fn add_replayed(&mut self, sink: SinkIndex, entry: String) {
+        self.outputs[sink].replayed.push(entry);
+    }
+
+    /// Commits all that one sink has been given, together with its positions. Also returns the checkpoint.
+    pub fn commit(
+        &mut self,
+        sink: SinkIndex,
+        membership: Option<Membership>,
+    ) -> Result<(SourcePositions, Checkpoint)> {
+        let began = Instant::now();
+        let read_so_far = self.progress.for_steps();
+        for step in &mut self.steps {
+            step.checkpoint(&read_so_far)?;
+        }
+        loop {
+            // A late refusal is a reject, which the positions must tell of. So they are made anew for each attempt.
+            let mut pending = self.progress.prepare_commit(sink, self.pass);
+            let output = &self.outputs[sink];
+            let has_work =
+                !pending.is_empty() || output.tally.events > 0 || !output.replayed.is_empty();
+            let checkpoint = Checkpoint {
+                updates: std::mem::take(&mut pending.updates),
+                source_positions: pending.source_positions.clone(),
+                membership: membership.clone(),
+                replayed: output.replayed.clone(),
+                is_acknowledged: true,
+            };
+            self.rejects.sync()?;
+            if has_work {
+                match self.call_sink(sink, |writer| writer.commit(&checkpoint))? {
+                    Commit::Done => self.count_commit(sink, began),
+                    Commit::Refused(batches) => {
+                        self.reject_late(sink, batches)?;
+                        continue;
+                    }
+                }
+            }
+            return Ok((self.progress.committed(pending), checkpoint));
+        }
+    }
+
+    /// Commits every sink, for a command that has no positions and need not wait for a reader of its output.
+    pub fn finish(&mut self) -> Result<()> {
+        let began = Instant::now();
+        for sink in 0..self.outputs.len() {
+            let checkpoint = Checkpoint::default();
+            while let Commit::Refused(batches) =
+                self.call_sink(sink, |writer| writer.commit(&checkpoint))?
+            {
+                self.reject_late(sink, batches)?;
+            }
+            self.count_commit(sink, began);
+        }
+        self.rejects.sync()
+    }
+
+    fn count_commit(&mut self, sink: SinkIndex, began: Instant) {
+        let output = &mut self.outputs[sink];
+        output.replayed.clear();
+        let tally = std::mem::take(&mut output.tally);
+        self.observer.committed(sink, &tally, began.elapsed());
+    }
+
+    fn reject_late(&mut self, sink: SinkIndex, batches: Vec<LateRefusals>) -> Result<()> {
+        for LateRefusals { lineage, rows } in batches {
+            let count = rows.len() as u64;
+            let rejects = lineage.rejects(rows);
+            let output = &mut self.outputs[sink];
+            output.tally.events -= count;
+            self.observer.dropped(sink, count);
+            // The journal must not say that a replay has delivered these records.
+            if !output.replayed.is_empty() {
+                let mut recorder = Recorder::new(lineage.labels());
+                for reject in &rejects {
+                    let identity = recorder.record(reject.clone()).identity();
+                    output
+                        .replayed
+                        .retain(|entry| !entry.starts_with(&identity));
+                }
+            }
+            self.reject(rejects, lineage.labels(), Some(sink))?;
+        }
+        Ok(())
+    }
+
+    /// Drops all that is not committed. What follows is read in a new pass.
+    pub fn abort(&mut self) {
+        for (sink, output) in self.outputs.iter_mut().enumerate() {
+            self.active_sink.set(Some(sink));
+            output.sink.abort();
+            output.replayed.clear();
+            let tally = std::mem::take(&mut output.tally);
+            self.observer.dropped(sink, tally.events);
+        }
+        self.active_sink.set(None);
+        self.pass = Pass::random();
+    }
+}

@@ -1,0 +1,94 @@
+//! Stops at the first reject, as `rejects.stop` asks.
+//!
+//! No sink can take a row back, so the records are first tried without being written. Then those before the first
+//! reject are delivered, and can be committed.
+
+use geosluice_parse::{Decoded, Reject};
+
+use super::{Flow, Pipeline};
+use crate::error::{Error, Result};
+use crate::runtime::events::Events;
+use crate::runtime::parcel::{Labels, Parcel};
+use crate::runtime::rejects::Recorder;
+use crate::runtime::sink::SinkIndex;
+use crate::runtime::source::ParcelDecoder;
+
+pub(super) struct FirstReject {
+    pub reject: Reject,
+    /// The sink that would refuse it, if it would come that far.
+    pub sink: Option<SinkIndex>,
+}
+
+impl FirstReject {
+    fn order(&self) -> (usize, u64) {
+        (self.reject.message, self.reject.record)
+    }
+}
+
+impl Pipeline {
+    /// Takes the first message that has a reject, and all after it, out of the parcel and its advances.
+    pub(super) fn cut_at_first_reject(
+        &mut self,
+        decoder: &mut dyn ParcelDecoder,
+        parcel: &mut Parcel,
+    ) -> Result<Flow> {
+        let mut of_batches = Vec::new();
+        decoder.decode(parcel, &mut |decoded, labels| {
+            of_batches.extend(self.first_reject(decoded, labels)?);
+            Ok(())
+        })?;
+        let Some(first) = of_batches.into_iter().min_by_key(FirstReject::order) else {
+            return Ok(Flow::Continue);
+        };
+
+        for message in first.reject.message..parcel.values.len() {
+            let Some((partition, offset)) = parcel.labels.place(message, 1) else {
+                continue;
+            };
+            for (advanced, position) in &mut parcel.advances {
+                if *advanced == partition {
+                    position.next = position.next.min(offset);
+                }
+            }
+        }
+        parcel.values.truncate(first.reject.message);
+        Ok(Flow::Halt(self.halt_error(first, &parcel.labels)))
+    }
+
+    /// The first record of a batch that some sink lacks and would not get.
+    pub(super) fn first_reject(
+        &mut self,
+        decoded: &Decoded,
+        labels: &Labels,
+    ) -> Result<Option<FirstReject>> {
+        let mut events = Events::new(decoded, labels);
+        let mut found = Vec::new();
+        for reject in self.apply_feed_steps(decoded, &mut events)? {
+            let place = labels.place(reject.message, reject.record);
+            let mut sinks = self.recipients(labels);
+            if sinks.any(|sink| self.is_needed(sink, &place)) {
+                found.push(FirstReject { reject, sink: None });
+                break;
+            }
+        }
+        for sink in self.recipients(labels) {
+            let mut own = self.events_for(sink, &events)?;
+            let refusals = self.call_sink(sink, |writer| writer.refusals(&own))?;
+            own.refuse(refusals);
+            if let Some(reject) = own.take_rejects().into_iter().next() {
+                let sink = Some(sink);
+                found.push(FirstReject { reject, sink });
+            }
+        }
+        Ok(found.into_iter().min_by_key(FirstReject::order))
+    }
+
+    pub(super) fn halt_error(&self, first: FirstReject, labels: &Labels) -> Error {
+        let record = Recorder::new(labels).record(first.reject);
+        let error = Error::Failed(format!("stopped, as rejects.stop asks, at {record}"));
+        match first.sink {
+            Some(sink) => self.outputs[sink].label.blame(error),
+            None => error,
+        }
+    }
+}

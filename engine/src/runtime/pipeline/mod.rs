@@ -1,0 +1,316 @@
+//! Takes decoded batches through the feed's steps, and then through each sink's own steps into that sink.
+//!
+//! ```text
+//!                            ┌─▶ skip what it has ─▶ its steps ─▶ sink
+//! decoder ─▶ the feed's steps┤
+//!                            └─▶ skip what it has ─▶ its steps ─▶ sink
+//! ```
+//!
+//! A record that is refused before the fork is a reject for all sinks. One that is refused after it is a reject that
+//! names its sink, and the other sinks still get it. Rejects are durable before any position moves past them.
+
+mod commit;
+mod halt;
+mod rejecting;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use geosluice_parse::{Decoded, Reject};
+
+pub use self::commit::Claimed;
+use super::events::{Events, one_for_each_record};
+use super::observer::{Observer, Tally};
+use super::parcel::{Labels, Parcel};
+use super::passes::Pass;
+use super::position::{Partition, Position};
+use super::progress::Progress;
+use super::rejects::{RejectRecord, RejectStore};
+use super::sink::{PositionStore, Sink, SinkIndex, SinkLabel};
+use super::source::ParcelDecoder;
+use super::step::Step;
+use crate::error::{Error, Result};
+
+/// One lane's steps, sinks and rejects.
+pub struct Pipeline {
+    steps: Vec<Box<dyn Step>>,
+    outputs: Vec<Output>,
+    rejects: Box<dyn RejectStore>,
+    observer: Arc<dyn Observer>,
+    options: Options,
+    progress: Progress,
+    /// The present reading, which ends with each abort.
+    pass: Pass,
+    active_sink: ActiveSink,
+    /// While this is set, rejects go here and not to their store.
+    held_rejects: Option<Vec<RejectRecord>>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// The first reject ends the feed, and nothing after it is delivered.
+    pub stops_at_reject: bool,
+    /// The source's positions mean nothing after this run, as MQTT's do. No sink or reject stores them.
+    pub has_volatile_positions: bool,
+}
+
+/// One sink, with what belongs to it alone.
+pub struct Output {
+    label: SinkLabel,
+    store: PositionStore,
+    steps: Vec<Box<dyn Step>>,
+    sink: Box<dyn Sink>,
+    tally: Tally,
+    /// Entries for the replay journal, which the sink's next commit takes along.
+    replayed: Vec<String>,
+}
+
+impl Output {
+    pub fn new(
+        label: SinkLabel,
+        store: PositionStore,
+        steps: Vec<Box<dyn Step>>,
+        sink: Box<dyn Sink>,
+    ) -> Self {
+        Self {
+            label,
+            store,
+            steps,
+            sink,
+            tally: Tally::default(),
+            replayed: Vec::new(),
+        }
+    }
+}
+
+/// Whether more may be delivered.
+#[must_use]
+#[derive(Debug)]
+pub enum Flow {
+    Continue,
+    /// What has been delivered so far is to be committed, and then the lane is to end with this error.
+    Halt(Error),
+}
+
+impl Flow {
+    /// For a command that has no lane to drain.
+    pub fn into_result(self) -> Result<()> {
+        match self {
+            Self::Continue => Ok(()),
+            Self::Halt(cause) => Err(cause),
+        }
+    }
+}
+
+/// The sink that the worker is calling, or whose call has failed. The reader asks this to name the sink at fault.
+#[derive(Debug, Clone, Default)]
+pub struct ActiveSink(
+    /// The sink's index plus one, or 0 for none.
+    Arc<AtomicUsize>,
+);
+
+impl ActiveSink {
+    pub fn get(&self) -> Option<SinkIndex> {
+        self.0.load(Ordering::Relaxed).checked_sub(1)
+    }
+
+    fn set(&self, sink: Option<SinkIndex>) {
+        let value = sink.map_or(0, |sink| sink + 1);
+        self.0.store(value, Ordering::Relaxed);
+    }
+}
+
+impl Pipeline {
+    pub fn new(
+        steps: Vec<Box<dyn Step>>,
+        outputs: Vec<Output>,
+        rejects: Box<dyn RejectStore>,
+        observer: Arc<dyn Observer>,
+        options: Options,
+    ) -> Self {
+        let position_stores = outputs.iter().map(|output| {
+            let store = if options.has_volatile_positions {
+                PositionStore::Source
+            } else {
+                output.store
+            };
+            (output.label.id.clone(), store)
+        });
+        Self {
+            progress: Progress::new(position_stores),
+            steps,
+            outputs,
+            rejects,
+            observer,
+            options,
+            pass: Pass::random(),
+            active_sink: ActiveSink::default(),
+            held_rejects: None,
+        }
+    }
+
+    pub fn active_sink(&self) -> ActiveSink {
+        self.active_sink.clone()
+    }
+
+    /// Calls one sink. If that fails, the error and [`ActiveSink`] say which sink it was.
+    pub fn call_sink<T>(
+        &mut self,
+        sink: SinkIndex,
+        call: impl FnOnce(&mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        let output = &mut self.outputs[sink];
+        self.active_sink.set(Some(sink));
+        let result = call(&mut *output.sink).map_err(|error| output.label.blame(error))?;
+        self.active_sink.set(None);
+        Ok(result)
+    }
+
+    /// The events that a sink has taken since its last commit.
+    pub fn uncommitted_events(&self, sink: SinkIndex) -> u64 {
+        self.outputs[sink].tally.events
+    }
+
+    /// Delivers a parcel of whole messages, and moves the reading past it.
+    pub fn deliver(
+        &mut self,
+        decoder: &mut dyn ParcelDecoder,
+        parcel: &mut Parcel,
+    ) -> Result<Flow> {
+        let mut flow = Flow::Continue;
+        if !parcel.values.is_empty() {
+            self.begin_parcel(&parcel.labels, parcel.values.message_bytes())?;
+            if self.options.stops_at_reject {
+                flow = self.cut_at_first_reject(decoder, parcel)?;
+            }
+            decoder.decode(parcel, &mut |decoded, labels| {
+                self.take(decoded, labels, u64::MAX)
+            })?;
+        }
+        for (partition, position) in parcel.advances.drain(..) {
+            self.progress.set_read(&partition, position);
+        }
+        Ok(flow)
+    }
+
+    /// Call this before [`Self::deliver_batch`], for each piece of a file that is read.
+    pub fn begin_parcel(&mut self, labels: &Labels, bytes: usize) -> Result<()> {
+        self.observer.read(bytes);
+        let own_steps = self.outputs.iter_mut().flat_map(|output| &mut output.steps);
+        for step in self.steps.iter_mut().chain(own_steps) {
+            step.begin_parcel(&labels.envelopes)?;
+        }
+        Ok(())
+    }
+
+    /// Delivers a batch of the one long message that is a file. The caller then moves the reading with
+    /// [`Self::set_read`].
+    ///
+    /// Also returns the number of the last record that was delivered or rejected, or 0.
+    pub fn deliver_batch(&mut self, decoded: &Decoded, labels: &Labels) -> Result<(Flow, u64)> {
+        if self.options.stops_at_reject
+            && let Some(first) = self.first_reject(decoded, labels)?
+        {
+            let last_record = first.reject.record - 1;
+            self.take(decoded, labels, last_record)?;
+            return Ok((Flow::Halt(self.halt_error(first, labels)), last_record));
+        }
+        self.take(decoded, labels, u64::MAX)?;
+        Ok((Flow::Continue, decoded.last_record()))
+    }
+
+    /// The offset of the next record that is to be delivered.
+    pub fn read_offset(&self, partition: &Partition) -> Option<i64> {
+        Some(self.progress.read(partition)?.next)
+    }
+
+    /// Notes that every record before `position` has been delivered.
+    pub fn set_read(&mut self, partition: &Partition, position: Position) {
+        self.progress.set_read(partition, position);
+    }
+
+    /// Hands a batch to the sinks and the rejects, up to and with the record whose number is `last_record`.
+    fn take(&mut self, decoded: &Decoded, labels: &Labels, last_record: u64) -> Result<()> {
+        let mut events = Events::new(decoded, labels);
+        if last_record < decoded.last_record() {
+            let origins = events.origins().iter();
+            events.filter(origins.map(|origin| origin.record <= last_record).collect());
+        }
+        let mut rejects = self.apply_feed_steps(decoded, &mut events)?;
+        rejects.retain(|reject| reject.record <= last_record);
+        self.reject(rejects, labels, None)?;
+
+        let mut most_taken = 0;
+        for sink in self.recipients(labels) {
+            most_taken = most_taken.max(self.write(sink, &events)?);
+            // Skipped records have no offsets, so a sink that may have counted them before does not count them.
+            if !self.progress.is_ahead(sink) {
+                let tally = &mut self.outputs[sink].tally;
+                tally.blank_records += decoded.skipped.blank;
+                tally.header_records += decoded.skipped.header;
+            }
+        }
+        if !events.is_empty() {
+            self.observer
+                .delivered(events.columns(), most_taken, labels.read_at);
+        }
+        self.rejects.flush()
+    }
+
+    /// Returns the rejects of the decoder and of the steps, in order.
+    fn apply_feed_steps(&mut self, decoded: &Decoded, events: &mut Events) -> Result<Vec<Reject>> {
+        for step in &mut self.steps {
+            step.apply(events)?;
+        }
+        let mut rejects = events.take_rejects();
+        rejects.extend(decoded.rejects());
+        Ok(one_for_each_record(rejects))
+    }
+
+    /// Returns how many events the sink took.
+    fn write(&mut self, sink: SinkIndex, events: &Events) -> Result<u64> {
+        let mut own = self.events_for(sink, events)?;
+        if !own.is_empty() {
+            let refusals = self.call_sink(sink, |writer| writer.write(&own))?;
+            own.refuse(refusals);
+        }
+        let taken = own.len() as u64;
+        self.outputs[sink].tally.events += taken;
+        self.observer.written(sink, taken);
+        self.reject(own.take_rejects(), events.labels(), Some(sink))?;
+        Ok(taken)
+    }
+
+    /// The rows that a sink lacks, as its own steps leave them.
+    fn events_for<'a>(&mut self, sink: SinkIndex, events: &'a Events) -> Result<Events<'a>> {
+        let mut own = events.branch();
+        if self.progress.is_ahead(sink) {
+            let labels = events.labels();
+            let is_needed = events.origins().iter().map(|origin| {
+                let place = labels.place(origin.message as usize, origin.record);
+                self.is_needed(sink, &place)
+            });
+            own.filter(is_needed.collect());
+        }
+        for step in &mut self.outputs[sink].steps {
+            step.apply(&mut own)?;
+        }
+        Ok(own)
+    }
+
+    /// Whether a sink lacks the record at `place`.
+    fn is_needed(&self, sink: SinkIndex, place: &Option<(Partition, i64)>) -> bool {
+        match place {
+            Some((partition, offset)) => self.progress.needs(sink, partition, *offset),
+            None => true,
+        }
+    }
+
+    /// The sinks that a parcel is for.
+    fn recipients(&self, labels: &Labels) -> std::ops::Range<SinkIndex> {
+        match labels.only_for {
+            Some(sink) => sink..sink + 1,
+            None => 0..self.outputs.len(),
+        }
+    }
+}

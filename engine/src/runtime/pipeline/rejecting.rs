@@ -1,0 +1,96 @@
+//! Stores rejects, and counts them for the sinks that will lack their records.
+
+use geosluice_parse::Reject;
+
+use super::Pipeline;
+use super::halt::FirstReject;
+use crate::error::Result;
+use crate::runtime::parcel::Labels;
+use crate::runtime::position::Partition;
+use crate::runtime::rejects::{Recorder, RejectRecord};
+use crate::runtime::sink::SinkIndex;
+
+impl Pipeline {
+    /// Stores rejects of one parcel. `refused_by` is the sink that has refused them, or `None` if no sink gets them.
+    pub(super) fn reject(
+        &mut self,
+        rejects: Vec<Reject>,
+        labels: &Labels,
+        refused_by: Option<SinkIndex>,
+    ) -> Result<()> {
+        if rejects.is_empty() {
+            return Ok(());
+        }
+        let mut recorder = Recorder::new(labels);
+        for reject in rejects {
+            let place = labels.place(reject.message, reject.record);
+            let mut losers = match refused_by {
+                Some(sink) => vec![sink],
+                None => self.recipients(labels).collect(),
+            };
+            losers.retain(|&sink| self.is_needed(sink, &place));
+            if losers.is_empty() {
+                continue;
+            }
+            // The trial before the delivery finds all others. This one has been refused at a commit.
+            if self.options.stops_at_reject {
+                let sink = refused_by;
+                return Err(self.halt_error(FirstReject { reject, sink }, labels));
+            }
+
+            let cause = reject.fault.cause;
+            let mut record = recorder.record(reject);
+            if let Some(sink) = refused_by {
+                record.set_sink(&self.outputs[sink].label);
+            }
+            if let Some((partition, _)) = &place {
+                self.stamp(&mut record, partition, &losers);
+            }
+            match &mut self.held_rejects {
+                Some(held) => held.push(record.clone()),
+                None => self.rejects.write(&record)?,
+            }
+            for sink in losers {
+                let tally = &mut self.outputs[sink].tally;
+                match refused_by {
+                    Some(_) => tally.refusals[cause as usize] += 1,
+                    None => tally.rejects[cause as usize] += 1,
+                }
+            }
+            self.observer.rejected(&record, cause);
+        }
+        Ok(())
+    }
+
+    /// Ties a reject to this pass, by which a replay tells whether its record has been read again since.
+    fn stamp(&mut self, record: &mut RejectRecord, partition: &Partition, losers: &[SinkIndex]) {
+        let Some(read) = self.progress.read(partition) else {
+            return;
+        };
+        if self.options.has_volatile_positions {
+            return;
+        }
+        record.set_pass(self.pass, partition, &read.topic_id);
+        for &sink in losers {
+            self.progress.note_reject(sink, partition);
+        }
+    }
+
+    /// Runs `deliver`, and returns the rejects that it makes in place of storing them.
+    ///
+    /// A replay needs this, since a record that fails again is stored already.
+    pub fn holding_rejects(
+        &mut self,
+        deliver: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Vec<RejectRecord>> {
+        self.held_rejects = Some(Vec::new());
+        let outcome = deliver(self);
+        let held = self.held_rejects.take().unwrap_or_default();
+        outcome.map(|()| held)
+    }
+
+    /// Stores a reject that was held. It is durable before the next commit.
+    pub fn store_reject(&mut self, record: &RejectRecord) -> Result<()> {
+        self.rejects.write(record)
+    }
+}

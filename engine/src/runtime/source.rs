@@ -1,0 +1,112 @@
+//! What the runtime asks of a source.
+//!
+//! A source has two halves, one on each thread of a lane. The [`Source`] fetches bytes into parcels, and must stay
+//! responsive whatever the sinks do. The [`Emitter`] does all that may wait, or that needs a decoder.
+
+use geosluice_parse::Decoded;
+
+use super::parcel::{Labels, Parcel};
+use super::pipeline::{Flow, Pipeline};
+use super::position::{FeedPositions, Partition, Positions};
+use super::progress::{Claim, Start};
+use super::sink::{Checkpoint, Membership, SinkIndex};
+use crate::error::Result;
+
+/// The half of a source that runs on the reader's thread. It unparks that thread when it has something new.
+pub trait Source {
+    /// The next thing that it has to say, if any. This is called even while nothing is read.
+    fn next_event(&mut self) -> Result<Option<SourceEvent>>;
+
+    /// Moves waiting messages into an empty parcel, without waiting for more.
+    ///
+    /// What is in the parcel is delivered even if this fails.
+    fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill>;
+
+    /// Answers [`SourceEvent::Assigned`]. A partition that has no start gets one from a later `seek`.
+    fn assign(&mut self, _partitions: &[Partition], starts: &[Start]) -> Result<()> {
+        self.seek(starts)
+    }
+
+    /// Goes back in assigned partitions, after uncommitted work was dropped.
+    fn seek(&mut self, starts: &[Start]) -> Result<()>;
+
+    /// Answers [`SourceEvent::Revoked`].
+    fn unassign(&mut self, _partitions: &[Partition]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Saves positions that the sinks have committed, and answers with [`SourceEvent::Acknowledged`].
+    fn acknowledge(&mut self, positions: &FeedPositions);
+
+    /// Hears of positions that a restart would find.
+    fn note_saved(&mut self, _positions: &FeedPositions) {}
+
+    /// What a sink needs in order to commit the source's positions in a transaction.
+    fn membership(&mut self) -> Result<Option<Membership>> {
+        Ok(None)
+    }
+
+    /// Hears that `fill` was exhausted, and that all of it is committed and acknowledged.
+    ///
+    /// Returns whether it has a new event because of that.
+    fn finish_assignment(&mut self) -> bool {
+        false
+    }
+
+    /// Hears that the feed is to stop. Returns whether it can, and is asked again until it does or time is up.
+    /// `is_failing` says that delivery has failed, and is being tried again.
+    fn try_stop(&mut self, _is_failing: bool) -> bool {
+        true
+    }
+}
+
+#[derive(Debug)]
+pub enum SourceEvent {
+    Assigned(Vec<Partition>),
+    Revoked(Vec<Partition>),
+    /// The partitions have another owner already, so nothing more may be committed for them.
+    Lost(Vec<Partition>),
+    /// The answer to [`Source::acknowledge`]. After a transient error it is tried again.
+    Acknowledged(Result<()>),
+    /// There will be no further assignment.
+    Ended,
+}
+
+/// What is left after [`Source::fill`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fill {
+    /// More messages may be waiting.
+    More,
+    /// Nothing is waiting, but more may come.
+    Idle,
+    /// The assigned partitions have been read to their ends.
+    Exhausted,
+}
+
+/// The half of a source that runs on the worker's thread.
+pub trait Emitter: Send {
+    /// Finds where each sink stands in the partitions. `stored` has the positions that each sink stores itself.
+    fn locate(&mut self, partitions: &[Partition], stored: &[Positions]) -> Result<Vec<Claim>>;
+
+    /// Decodes a parcel into the pipeline.
+    fn emit(&mut self, parcel: &mut Parcel, pipeline: &mut Pipeline) -> Result<Flow>;
+
+    /// May keep a sink from committing what has been emitted.
+    fn before_commit(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn after_commit(&mut self, _sink: SinkIndex, _checkpoint: &Checkpoint) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Turns a parcel of whole messages into batches of events and rejects.
+pub trait ParcelDecoder {
+    /// Shows `take` each batch. The parcel is as it was afterwards.
+    fn decode(
+        &mut self,
+        parcel: &mut Parcel,
+        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
+    ) -> Result<()>;
+}

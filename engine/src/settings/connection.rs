@@ -1,0 +1,190 @@
+//! How a source, a sink or the rejects reach their server: the keys `brokers`, `properties` and `auth`.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Secret, Section, foreign};
+use crate::error::Result;
+
+/// A client's properties as names and values, in order. Later ones win.
+type Pairs = Vec<(String, String)>;
+
+/// An `auth` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    pub mechanism: Option<String>,
+    pub username: Option<Secret>,
+    pub password: Option<Secret>,
+    pub tls: Option<bool>,
+    pub ca: Option<String>,
+    pub ca_password: Option<Secret>,
+    pub keystore: Option<String>,
+    pub keystore_password: Option<Secret>,
+    /// A PEM key, where `keystore` holds the certificate alone.
+    pub key: Option<String>,
+    pub key_password: Option<Secret>,
+    pub principal: Option<String>,
+    pub keytab: Option<String>,
+    pub service_name: Option<String>,
+}
+
+impl Auth {
+    pub fn is_stated(&self) -> bool {
+        let names = [
+            &self.mechanism,
+            &self.ca,
+            &self.keystore,
+            &self.principal,
+            &self.keytab,
+        ];
+        self.tls.is_some()
+            || self.username.is_some()
+            || self.password.is_some()
+            || names.iter().any(|name| name.is_some())
+    }
+
+    /// Its keys as Kafka's properties. `section` is the table itself.
+    pub fn properties(&self, section: &Section) -> Result<Pairs> {
+        let mut pairs = Pairs::new();
+        let texts = [
+            ("sasl.mechanism", &self.mechanism),
+            ("ssl.truststore.location", &self.ca),
+            ("ssl.keystore.location", &self.keystore),
+            ("ssl.key.location", &self.key),
+            ("sasl.kerberos.principal", &self.principal),
+            ("sasl.kerberos.keytab", &self.keytab),
+            ("sasl.kerberos.service.name", &self.service_name),
+        ];
+        for (property, text) in texts {
+            if let Some(text) = text {
+                pairs.push((property.into(), text.clone()));
+            }
+        }
+        let secrets = [
+            ("sasl.username", "username", &self.username),
+            ("sasl.password", "password", &self.password),
+            ("ssl.truststore.password", "ca_password", &self.ca_password),
+            (
+                "ssl.keystore.password",
+                "keystore_password",
+                &self.keystore_password,
+            ),
+            ("ssl.key.password", "key_password", &self.key_password),
+        ];
+        for (property, key, secret) in secrets {
+            if let Some(secret) = secret {
+                pairs.push((property.into(), secret.reveal(section, key)?));
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+/// A client's properties as the feed file has them. An entry with no name is a text that holds several.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct PropertyList(Vec<(String, Secret)>);
+
+impl TryFrom<Value> for PropertyList {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let mut list = Self::default();
+        list.add(String::new(), value)?;
+        Ok(list)
+    }
+}
+
+impl PropertyList {
+    fn add(&mut self, name: String, value: Value) -> Result<(), &'static str> {
+        if let Ok(secret) = Secret::try_from(value.clone()) {
+            self.0.push((name, secret));
+            return Ok(());
+        }
+        match value {
+            // An unquoted `a.b = 1` arrives as a table within a table, though its writer meant one name.
+            Value::Object(table) => {
+                for (part, inner) in table {
+                    let longer_name = if name.is_empty() {
+                        part
+                    } else {
+                        format!("{name}.{part}")
+                    };
+                    self.add(longer_name, inner)?;
+                }
+            }
+            Value::Array(texts) if name.is_empty() => {
+                for text in texts {
+                    self.add(String::new(), text)?;
+                }
+            }
+            _ => return Err("expected a table of names and single values"),
+        }
+        Ok(())
+    }
+
+    /// `section` is the table that has it as its key `properties`.
+    pub fn read(&self, section: &Section) -> Result<Pairs> {
+        let mut pairs = Pairs::new();
+        for (name, value) in &self.0 {
+            let text = value.reveal(section, "properties")?;
+            if name.is_empty() {
+                let several = foreign::read(text.as_bytes());
+                pairs.extend(several.map_err(|why| section.error("properties", why))?);
+            } else {
+                pairs.push((name.clone(), text));
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+/// The keys by which one table reaches its brokers.
+#[derive(Clone)]
+pub struct Connection {
+    /// The table that has them.
+    pub section: Section,
+    pub brokers: Vec<String>,
+    pub properties_file: Option<PathBuf>,
+    pub properties: PropertyList,
+    pub auth: Auth,
+}
+
+impl Connection {
+    pub fn empty(section: &Section) -> Self {
+        Self {
+            section: section.clone(),
+            brokers: Vec::new(),
+            properties_file: None,
+            properties: PropertyList::default(),
+            auth: Auth::default(),
+        }
+    }
+
+    /// The properties of the file, then those of the table.
+    pub fn read_properties(&self) -> Result<Pairs> {
+        let mut pairs = self.read_properties_file()?;
+        pairs.extend(self.properties.read(&self.section)?);
+        for (name, value) in &mut pairs {
+            *name = foreign::plain_name(name).to_owned();
+            *value = value.trim().to_owned();
+        }
+        Ok(pairs)
+    }
+
+    fn read_properties_file(&self) -> Result<Pairs> {
+        let Some(path) = &self.properties_file else {
+            return Ok(Pairs::new());
+        };
+        let path = self.section.resolve(path);
+        let refuse = |why: String| {
+            let message = format!("{}: {why}", path.display());
+            self.section.error("properties_file", message)
+        };
+        let bytes = std::fs::read(&path).map_err(|error| refuse(error.to_string()))?;
+        foreign::read(&bytes).map_err(refuse)
+    }
+}

@@ -1,0 +1,23 @@
+//! The kinds of values that connectors' settings are made of, and the means to say which setting is wrong.
+//!
+//! Each connector declares its own settings as a struct of these. The plan fills that from the feed file, so nothing
+//! here depends on the file's syntax.
+
+mod bound;
+mod connection;
+mod context;
+pub mod foreign;
+mod output_format;
+mod registry;
+mod secret;
+mod section;
+pub mod values;
+
+pub use self::bound::Bound;
+pub use self::connection::{Auth, Connection, PropertyList};
+pub use self::context::{FeedContext, SourceFacts};
+pub use self::output_format::OutputFormat;
+pub use self::registry::RegistrySettings;
+pub use self::secret::Secret;
+pub use self::section::{Section, SettingsFile, read_text};
+pub use self::values::{Size, Span};

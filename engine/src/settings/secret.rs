@@ -1,0 +1,56 @@
+//! Values that must appear in no message. Each stands in the feed file, in a variable or in a file of its own.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Section, read_text, values};
+use crate::error::Result;
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Secret {
+    Text(String),
+    Variable(String),
+    File(String),
+}
+
+/// The text under `key`, if `value` is a table of that one key.
+fn only_member(value: &Value, key: &str) -> Option<String> {
+    let table = value.as_object()?;
+    if table.len() != 1 {
+        return None;
+    }
+    Some(table.get(key)?.as_str()?.to_owned())
+}
+
+impl TryFrom<Value> for Secret {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        if let Some(name) = only_member(&value, "env") {
+            return Ok(Self::Variable(name));
+        }
+        if let Some(path) = only_member(&value, "file") {
+            return Ok(Self::File(path));
+        }
+        match values::scalar(value) {
+            Some(text) => Ok(Self::Text(text)),
+            None => Err("expected text, { env = \"NAME\" } or { file = \"path\" }"),
+        }
+    }
+}
+
+impl Secret {
+    /// `key` is its place in `section`. The line end that closes a file is no part of the value.
+    pub fn reveal(&self, section: &Section, key: &str) -> Result<String> {
+        match self {
+            Self::Text(text) => Ok(text.clone()),
+            Self::Variable(name) => std::env::var(name)
+                .map_err(|_| section.error(key, format_args!("the variable {name} is not set"))),
+            Self::File(path) => match read_text(&section.resolve(path)) {
+                Ok(text) => Ok(text.trim_end_matches(['\r', '\n']).to_owned()),
+                Err(error) => Err(section.error(key, error)),
+            },
+        }
+    }
+}
