@@ -108,6 +108,8 @@ fn tracks_move_and_a_hostile_field_is_text() {
             "{part}"
         );
     }
+    let sinks = browser.evaluate("document.getElementById('sinks').innerText");
+    assert!(sinks.as_str().unwrap().starts_with("stdout"), "{sinks}");
     assert_eq!(
         browser.evaluate(
             "[document.title, document.querySelectorAll('body img, body script, td b').length]"

@@ -36,9 +36,13 @@ function showChart(history, key) {
   byId(`${key}-now`).textContent = number(values.at(-1) ?? 0);
 }
 
-function reject({ field, cause, reason, file, topic, partition, offset, record, raw, raw_base64 }) {
+function sinkCells({ name, trouble, events, lag }) {
+  return [name, `${number(events)} events`, trouble ?? `lag ${number(lag)}`];
+}
+
+function reject({ sink, field, cause, reason, file, topic, partition, offset, record, raw, raw_base64 }) {
   const place = offset === undefined ? (file ?? topic) : `${topic}, partition ${partition}, offset ${offset}`;
-  return element("li", element("b", field ?? cause), " ", reason, element("small", `${place}, record ${record}: ${raw ?? raw_base64}`));
+  return element("li", element("b", field ?? cause), " ", sink ? `${sink}: ${reason}` : reason, element("small", `${place}, record ${record}: ${raw ?? raw_base64}`));
 }
 
 function showState(text, isBad) {
@@ -61,6 +65,7 @@ async function refresh() {
   byId("totals").textContent = `${number(feed.events)} events, ${number(feed.uncommitted)} more uncommitted, ${number(feed.rejects)} rejects, ${number(feed.skipped)} skipped`;
   byId("token").hidden = !locked;
   for (const key of ["rate", "lag", "p99_ms"]) showChart(feed.history, key);
+  fill("sinks", rows(feed.sinks.map(sinkCells)));
   definition = feed.definition ?? [];
   fill("definition", rows(definition.map(({ name, type, tag }) => [name, type, tag])));
   fill("rejects", (feed.latest_rejects ?? []).map(reject));
