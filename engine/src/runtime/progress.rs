@@ -111,7 +111,10 @@ impl Progress {
                 && self.stores[sink] == PositionStore::Source
             {
                 let known = &earlier.sinks[sink].committed;
-                if start.is_saved && known.is_saved && known.position.next > start.position.next {
+                // Under a new leader the log may have been cut, and only the source's position was checked for that.
+                let is_same_log = known.position.leader_epoch == start.position.leader_epoch;
+                let is_further = known.position.next > start.position.next;
+                if start.is_saved && known.is_saved && is_same_log && is_further {
                     start.position = known.position.clone();
                 }
             }
@@ -151,6 +154,22 @@ impl Progress {
     pub fn is_ahead(&self, sink: SinkIndex) -> bool {
         let mut partitions = self.partitions.values();
         partitions.any(|progress| progress.committed(sink).next > progress.read.next)
+    }
+
+    /// Whether reading on to `position` passes records of a leader that is newer than a sink which is ahead.
+    ///
+    /// That leader may have cut the log, and written other records at offsets that the sink would skip.
+    pub fn meets_new_leader_while_ahead(&self, partition: &Partition, position: &Position) -> bool {
+        let Some(progress) = self.partitions.get(partition) else {
+            return false;
+        };
+        (0..self.stores.len()).any(|sink| {
+            let committed = progress.committed(sink);
+            let is_ahead = committed.next > progress.read.next;
+            is_ahead
+                && committed.leader_epoch.is_some()
+                && position.leader_epoch > committed.leader_epoch
+        })
     }
 
     pub fn needs(&self, sink: SinkIndex, partition: &Partition, offset: i64) -> bool {

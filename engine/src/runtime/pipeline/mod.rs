@@ -177,6 +177,17 @@ impl Pipeline {
         decoder: &mut dyn ParcelDecoder,
         parcel: &mut Parcel,
     ) -> Result<Flow> {
+        for (partition, position) in &parcel.advances {
+            // The claim that follows this failure checks every sink's position against the log.
+            if self
+                .progress
+                .meets_new_leader_while_ahead(partition, position)
+            {
+                return Err(Error::Transient(format!(
+                    "{partition} has a new leader while one sink is ahead of another, so their positions must be checked"
+                )));
+            }
+        }
         let mut flow = Flow::Continue;
         if !parcel.values.is_empty() {
             self.begin_parcel(&parcel.labels, parcel.values.message_bytes())?;
