@@ -92,14 +92,15 @@ impl<'a> Monitor<'a> {
             let Some(&end) = ends.get(&partition) else {
                 continue;
             };
+            let saved = status.saved.as_ref().or(offsets.in_group.get(&partition));
+            let Some(read) = status.read.or(saved.map(|saved| saved.lowest.next)) else {
+                continue;
+            };
             for (lag, sink) in by_sink.iter_mut().zip(self.sinks) {
-                let committed = match &status.saved {
-                    Some(saved) => saved.of_sink(&sink.label.id).next,
-                    None => status.read,
-                };
+                let committed = saved.map_or(read, |saved| saved.of_sink(&sink.label.id).next);
                 *lag += (end - committed).max(0);
             }
-            by_partition.insert(partition, PartitionLag::new(status.read, end));
+            by_partition.insert(partition, PartitionLag::new(read, end));
         }
         self.shared.metrics.set_lag(by_partition, &by_sink);
         Ok(())

@@ -28,8 +28,8 @@ pub struct Shared {
 pub struct PartitionStatus {
     /// The lane that owns it now.
     pub lane: Option<usize>,
-    /// The next offset to read, as that lane last said.
-    pub read: i64,
+    /// The next offset to read, as that lane last said. It is not known while a sink keeps the lane from starting.
+    pub read: Option<i64>,
     /// What a restart would find.
     pub saved: Option<FeedPosition>,
 }

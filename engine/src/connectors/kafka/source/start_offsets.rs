@@ -100,7 +100,8 @@ impl StartOffsets {
         // A killed node's open transaction holds them back until the broker aborts it.
         let in_group = retry_through_failover(|| cluster.committed(&topics.partitions))?;
         let sinks = last_seen.sinks.clone();
-        for (partition, position) in saved_positions(&sinks, &in_group, stored) {
+        for (partition, position) in latest_known(&sinks, stored, &in_group, &last_seen.positions())
+        {
             last_seen.note(&partition, &position, &[]);
         }
 
@@ -280,20 +281,22 @@ impl StartOffsets {
     }
 }
 
-/// Each sink's own position where it stores one, and otherwise the group's.
-fn saved_positions(
+/// The partitions in which a sink or the group holds a position, with that of each sink as far as it is known.
+fn latest_known(
     sinks: &[SinkOutline],
-    in_group: &FeedPositions,
     stored: &[Positions],
+    in_group: &FeedPositions,
+    last_seen: &FeedPositions,
 ) -> FeedPositions {
     let stored_partitions = stored.iter().flat_map(Positions::keys);
     let mut all = FeedPositions::new();
     for partition in in_group.keys().chain(stored_partitions) {
+        // Where the group has expired, only this node still knows where the sinks stood that store nothing.
+        let of_feed = in_group.get(partition).or(last_seen.get(partition));
         let positions = sinks.iter().enumerate().filter_map(|(sink, outline)| {
             let id = &outline.label.id;
             let own = stored.get(sink).and_then(|own| own.get(partition));
-            let in_group = in_group.get(partition).map(|all| all.of_sink(id));
-            Some((id, own.or(in_group)?))
+            Some((id, own.or(of_feed.map(|all| all.of_sink(id)))?))
         });
         if let Some(position) = FeedPosition::of_sinks(positions) {
             all.insert(partition.clone(), position);

@@ -4,7 +4,7 @@
 
 mod fill;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -60,7 +60,9 @@ pub struct GroupConsumer<'a> {
     lane: usize,
     client: &'a BaseConsumer<Context>,
     inbox: Inbox<'a>,
-    /// The assigned partitions whose starts are known.
+    /// The partitions that the group has given this lane, even before the lane has answered.
+    owned: BTreeSet<Partition>,
+    /// Those whose starts are known.
     cursors: BTreeMap<Partition, FetchCursor>,
     /// Partitions that have reached their end.
     paused: Vec<Partition>,
@@ -109,6 +111,7 @@ impl<'a> GroupConsumer<'a> {
             lane,
             client,
             inbox,
+            owned: BTreeSet::new(),
             cursors: BTreeMap::new(),
             paused: Vec::new(),
             unanswered: None,
@@ -162,12 +165,13 @@ impl<'a> GroupConsumer<'a> {
         Ok(event)
     }
 
-    fn translate(&self, event: GroupEvent) -> SourceEvent {
+    fn translate(&mut self, event: GroupEvent) -> SourceEvent {
         let metrics = &self.shared.metrics;
         match event {
             GroupEvent::Assigned(partitions) => {
                 metrics.rebalances.add(1);
                 metrics.health.set_ready(!self.shared.stop.is_requested());
+                self.owned.extend(partitions.iter().cloned());
                 SourceEvent::Assigned(partitions)
             }
             GroupEvent::Revoked {
@@ -196,10 +200,13 @@ impl<'a> GroupConsumer<'a> {
                 status.lane = None;
             }
         }
-        for (partition, cursor) in &self.cursors {
+        for partition in &self.owned {
             let status = statuses.entry(partition.clone()).or_default();
             status.lane = Some(self.lane);
-            status.read = cursor.wanted.start;
+            status.read = self
+                .cursors
+                .get(partition)
+                .map(|cursor| cursor.wanted.start);
         }
     }
 
@@ -301,6 +308,8 @@ impl Source for GroupConsumer<'_> {
 
     fn unassign(&mut self, partitions: &[Partition]) -> Result<()> {
         self.unanswered = None;
+        self.owned
+            .retain(|partition| !partitions.contains(partition));
         self.cursors
             .retain(|partition, _| !partitions.contains(partition));
         self.report_reading();
