@@ -135,6 +135,33 @@ fn a_failing_sink_loses_nothing_or_says_how_much() {
 }
 
 #[test]
+fn a_message_is_acknowledged_once_every_sink_has_it_and_no_sink_gets_it_twice() {
+    let broker = Broker::new();
+    let database = Database::own();
+    let table = database.sink("events").replace("[sink]", "[sinks.table]");
+    broker.feed(&format!("[sinks.printed]\n{table}{DEFINITION}"));
+    let running = broker.start("run feed.toml");
+    broker.send("t", 1, 0..10);
+    running.wait_until("they are acknowledged", || {
+        broker.logged("Received PUBACK") == 10
+    });
+
+    database.control("stop");
+    broker.send("t", 1, 10..11);
+    running.wait_until("the table fails", || {
+        running.stderr().contains("the sink `table`")
+    });
+    assert_eq!(broker.logged("Received PUBACK"), 10);
+
+    database.control("start");
+    broker.send("t", 0, 11..20);
+    running.wait_until("it goes on", || database.ids("events").len() == 20);
+    assert_ids(&running.stop().expect(0).ids(), 20);
+    assert_ids(&database.ids("events"), 20);
+    assert_eq!(broker.logged("Received PUBACK"), 11);
+}
+
+#[test]
 fn a_silent_connection_is_replaced_and_holds_up_no_stop() {
     let broker = Broker::new();
     let proxy = Proxy::to(broker.ports[0]);
