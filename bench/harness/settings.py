@@ -1,4 +1,4 @@
-"""What pinning, lanes, the backlog's size, the status page and GeoParquet do to one feed, at 1 record a message."""
+"""What pinning, lanes, the backlog's size, the status page, more sinks and GeoParquet do to one feed, at 1 record a message."""
 
 import uuid
 from collections.abc import Callable
@@ -26,13 +26,16 @@ def measure(folder: Path) -> Section:
         "Unpinned": partial(null, "source.pin=false"),
         "Two lanes": partial(null, "source.consumers=2"),
         "With `--http`": partial(null, flags=["--http", "0"]),
+        "Three `null` sinks": partial(drain, folder, backlog(5_000_000, 1), *(f"sinks.{name}.type=null" for name in "abc")),
         # Each run is a new feed, which would be refused in a folder that another has filled.
         "To GeoParquet": lambda: null("sink.type=geoparquet", f"sink.path=lake-{uuid.uuid4().hex}"),
     }
     runs = in_turn(variants, 5)
     runs |= in_turn({"A tenth of the data": partial(drain, folder, backlog(500_000, 1), "sink.type=null")}, 5)
     seconds = {name: Figure.of(samples, lambda run: run["seconds"]).median for name, samples in runs.items()}
+    cpu = {name: Figure.of(samples, lambda run: run["cpu"]).median for name, samples in runs.items()}
     targets = [
+        Target("CPU of three `null` sinks, over that of one", cpu["Three `null` sinks"] / cpu["Defaults"], 1.15, is_upper=True),
         Target("Rate to GeoParquet, over the `null` sink's", seconds["Defaults"] / seconds["To GeoParquet"], 0.5),
         Target("Peak memory at 5 million messages, MiB", peak(runs["Defaults"]).high, 256, is_upper=True),
         Target(

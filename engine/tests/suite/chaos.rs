@@ -1,5 +1,5 @@
-//! Three processes, each with a feed for every sink, on three brokers and under faults. `scripts/chaos` runs it for
-//! longer.
+//! Three processes on three brokers and under faults. Each has a feed for every kind of sink, and one feed with several
+//! sinks. `scripts/chaos` runs it for longer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +10,8 @@ use fastrand::Rng;
 use crate::support::*;
 
 const SINKS: [&str; 4] = ["stdout", "kafka", "geoparquet", "postgis"];
-const RUN: &str = "run stdout.toml kafka.toml geoparquet.toml postgis.toml";
+const FEEDS: [&str; 5] = ["stdout", "kafka", "geoparquet", "postgis", "several"];
+const RUN: &str = "run stdout.toml kafka.toml geoparquet.toml postgis.toml several.toml";
 /// Longer than the session.
 const FREEZE: Duration = Duration::from_secs(5);
 const RECOVERY_MAX: Duration = Duration::from_secs(60);
@@ -157,7 +158,7 @@ impl Chaos<'_> {
     /// Every feed must commit, in every partition, a record that was sent after the fault.
     fn demand_commits(&mut self, fault: Fault, since: Instant) {
         let ends = self.topic.ends();
-        for name in SINKS {
+        for name in FEEDS {
             let group = format!("geosluice-{name}");
             loop {
                 for node in &mut self.nodes {
@@ -181,12 +182,34 @@ impl Chaos<'_> {
         }
     }
 
-    fn finish(mut self) -> Vec<i64> {
+    fn stop_nodes(&mut self) {
         for node in &self.nodes {
             node.signal("TERM");
         }
-        self.printed
-            .extend(self.nodes.into_iter().flat_map(|node| node.wait().ids()));
+        for node in self.nodes.drain(..) {
+            self.printed.extend(node.wait().ids());
+        }
+    }
+
+    /// Gives the feed with several sinks one more, and has that backfilled. The next fault need not wait for it.
+    fn add_sink(&mut self, sink: &str) {
+        self.stop_nodes();
+        let feed = self.site.read("several.toml");
+        self.site.write(
+            "several.toml",
+            feed + &sink.replace("[sink]", "[sinks.added]"),
+        );
+        eventually("the group lets the sink be moved", || {
+            self.site
+                .run("seek several.toml --sink added --to earliest")
+                .code
+                == 0
+        });
+        self.nodes = (0..3).map(|_| self.site.start(RUN)).collect();
+    }
+
+    fn finish(mut self) -> Vec<i64> {
+        self.stop_nodes();
         let last = self.site.run(&format!("{RUN} --set source.end=latest"));
         assert!([0, 3].contains(&last.code), "{}", last.stderr);
         self.printed.extend(last.ids());
@@ -207,6 +230,21 @@ fn write_feeds(site: &Site, topic: &Topic, sinks: [String; 4]) {
             feed.replacen(&topic.name, name, 1) + DEFINITION,
         );
     }
+}
+
+/// One feed with a Kafka, a GeoParquet and a PostGIS sink, each of which commits at its own interval.
+fn write_feed_with_several_sinks(site: &Site, topic: &Topic, out: &Topic, database: &Database) {
+    let sinks = [
+        ("live", out.sink(), "100ms"),
+        ("archive", LAKE.replace("'lake'", "'archive'"), "3s"),
+        ("history", database.sink("history"), "700ms"),
+    ];
+    let mut feed = topic.feed("properties.'session.timeout.ms' = 3000") + DEFINITION;
+    for (name, sink, interval) in sinks {
+        feed += &sink.replace("[sink]", &format!("[sinks.{name}]"));
+        feed += &format!("commit_interval = '{interval}'\n");
+    }
+    site.write("several.toml", feed.replacen(&topic.name, "several", 1));
 }
 
 /// Every kind once, and then by their shares.
@@ -259,6 +297,9 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
             database.sink("events"),
         ],
     );
+    let live = Topic::on(&cluster.brokers, 3, &[]);
+    let added = Topic::on(&cluster.brokers, 3, &[]);
+    write_feed_with_several_sinks(&site, &topic, &live, &database);
     let mut chaos = Chaos {
         cluster: &cluster,
         database: &database,
@@ -276,6 +317,9 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
         let ending = SetOnDrop(&is_over);
         chaos.demand_commits(Fault::JoinNode, Instant::now());
         for (index, fault) in schedule(count, &mut chaos.rng).into_iter().enumerate() {
+            if index == count / 2 {
+                chaos.add_sink(&added.sink());
+            }
             std::thread::sleep(Duration::from_millis(chaos.rng.u64(..1000)));
             let recovery = chaos.inflict(fault);
             eprintln!(
@@ -291,10 +335,14 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
 
     let (bad, good): (Vec<_>, Vec<_>) = (0..sent).partition(|&id| is_bad(id));
     out.await_ids(&good);
+    live.await_ids(&good);
+    added.await_ids(&good);
     let stored = [
         ("stdout", distinct(printed.clone())),
         ("geoparquet", parquet_ids(&site.path("lake"))),
         ("postgis", database.ids("events")),
+        ("archive", parquet_ids(&site.path("archive"))),
+        ("history", database.ids("history")),
     ];
     for (name, ids) in stored {
         assert!(
@@ -304,7 +352,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
             good.len()
         );
     }
-    for name in SINKS {
+    for name in FEEDS {
         assert!(rejected_ids(&site, name) == bad, "{name} has other rejects");
     }
 
@@ -324,8 +372,8 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     }
     println!(
         "result: \nresult: {count} faults. Of {sent} records, {} were unreadable, and each of those is among each \
-         feed's rejects.\nresult: Kafka, GeoParquet and PostGIS hold each of the other {} once. Standard output has \
-         them all, with {} repeats.",
+         feed's rejects.\nresult: Kafka, GeoParquet and PostGIS hold each of the other {} once, as the sinks of one \
+         feed too, and so does the added sink.\nresult: Standard output has them all, with {} repeats.",
         bad.len(),
         good.len(),
         printed.len() - good.len()
