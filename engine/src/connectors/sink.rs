@@ -20,8 +20,7 @@ use crate::support::stop::Stop;
 
 /// The settings of one sink.
 pub trait SinkConnector: Send + Sync {
-    /// Where it writes, in as few words as tell it from most other sinks of its type. Its id is made from this, so
-    /// it should stay the same when a server gets another address.
+    /// Where it writes, as the feed file says it and with no secret. The id of the sink is made from this.
     fn target(&self) -> String {
         String::new()
     }
@@ -74,8 +73,6 @@ pub struct SinkContext<'a> {
     pub guard_formulas: Option<bool>,
     /// See [`SinkConnector::is_route`].
     pub is_route: bool,
-    /// Whether an earlier sink of the feed has the same type and [`SinkConnector::target`].
-    pub repeats_target: bool,
 }
 
 /// The place that a sink writes to.

@@ -25,7 +25,6 @@ pub struct SinkPlan {
     pub(super) section: Section,
     pub(super) keys: SinkKeys,
     is_route: bool,
-    repeats_target: bool,
 }
 
 impl SinkPlan {
@@ -82,7 +81,7 @@ pub(super) fn read_all(
             .is_route(routes_by_default && sink.keys.format.is_none());
         sinks.push(sink);
     }
-    tell_twins_apart(&mut sinks);
+    tell_twins_apart(&mut sinks)?;
     Ok(sinks)
 }
 
@@ -149,7 +148,6 @@ fn read_one(
         section,
         keys,
         is_route: false,
-        repeats_target: false,
     })
 }
 
@@ -161,31 +159,24 @@ fn printer(format: Option<OutputFormat>) -> Arc<dyn SinkConnector> {
     }
 }
 
-/// Gives each of the sinks that share a type and a target an id of its own, such as one topic on two clusters.
+/// Gives each of the sinks that share a type and a target, such as two `null` sinks, an id from its name.
 ///
-/// Their brokers tell them apart, and their order only where those are the same.
-fn tell_twins_apart(sinks: &mut [SinkPlan]) {
+/// No sink may ever take over the id of another, since it would skip the records that the other has had.
+fn tell_twins_apart(sinks: &mut [SinkPlan]) -> Result<()> {
     let plain_ids: Vec<_> = sinks.iter().map(|sink| sink.label.id.clone()).collect();
-    let mut descriptions = Vec::new();
     for (sink, plain_id) in sinks.iter_mut().zip(&plain_ids) {
         if plain_ids.iter().filter(|id| *id == plain_id).count() == 1 {
             continue;
         }
-        let brokers = sink
-            .kafka_connection()
-            .map(|connection| connection.brokers)
-            .unwrap_or_default();
-        let description = format!("{plain_id} {}", brokers.join(","));
-        let earlier = descriptions
-            .iter()
-            .filter(|other| **other == description)
-            .count();
-        if earlier > 0 || !brokers.is_empty() {
-            sink.label.id = SinkId::of(&format!("{description} {earlier}"));
-            sink.repeats_target = true;
+        // A Kafka sink's position is found by its id alone, so that must not depend on a name.
+        if sink.kafka_connection().is_some() {
+            let message = "another sink has the same `brokers`, and the same `topic` or also `topic_rules`; \
+                           make one sink of the two, or state the brokers of each";
+            return Err(sink.section.error("", message));
         }
-        descriptions.push(description);
+        sink.label.id = SinkId::of(&format!("{plain_id} {}", sink.label.name));
     }
+    Ok(())
 }
 
 /// A feed of routes alone needs no format. Beside a sink that needs one, a route must not decide it.
@@ -230,7 +221,6 @@ impl Plan {
             section,
             keys,
             is_route: false,
-            repeats_target: false,
         }];
         self.fit_decoder_to_sinks();
     }
@@ -252,7 +242,6 @@ impl Plan {
             format: sink.keys.format,
             guard_formulas: sink.keys.guard_formulas,
             is_route: sink.is_route,
-            repeats_target: sink.repeats_target,
         }
     }
 }

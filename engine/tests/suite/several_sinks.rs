@@ -141,6 +141,30 @@ fn a_sink_keeps_its_position_when_it_is_moved_renamed_or_joined_by_others() {
 }
 
 #[test]
+fn a_sink_never_takes_over_the_position_of_one_like_it() {
+    let setup = Setup::new(1);
+    let printer = |name| named(name, "[sink]\n", &format!("select = 'id AS {name}'"));
+    setup.write_feed(&[
+        printer("ahead"),
+        printer("behind"),
+        named("other", LAKE, ""),
+    ]);
+    setup.topic.send_ids(0..3);
+    setup.site.run(BOUNDED).expect(0);
+    setup
+        .site
+        .run("seek feed.toml --sink behind --to earliest")
+        .expect(0);
+
+    setup.write_feed(&[printer("behind"), named("other", LAKE, "")]);
+    let events = setup.site.run(BOUNDED).expect(0).events();
+    assert_eq!(
+        json!(events),
+        json!([{ "behind": 0 }, { "behind": 1 }, { "behind": 2 }])
+    );
+}
+
+#[test]
 fn a_sink_that_returns_catches_up_or_is_told_what_it_has_missed() {
     let setup = Setup::new(1);
     let all = [
@@ -534,6 +558,10 @@ fn faulty_sinks_are_refused_with_their_keys() {
         (
             "[sinks.a]\nformat = 'geojson'\ntransform_to = 3857".into(),
             "GeoJSON is always in WGS 84",
+        ),
+        (
+            "[sinks.a]\ntype = 'kafka'\ntopic = 't'\n[sinks.b]\ntype = 'kafka'\ntopic = 't'".into(),
+            "another sink has the same `brokers`",
         ),
         (
             lake("a") + &lake("b"),

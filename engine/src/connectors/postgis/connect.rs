@@ -95,6 +95,14 @@ pub fn address(settings: &PostgisSettings, context: &SinkContext) -> Result<Stri
     ))
 }
 
+/// The server and the database of a connection string, without its login. It is empty if that cannot be read.
+pub fn server_name(url: &str) -> String {
+    let info = Conninfo::parse(url).unwrap_or_default();
+    let keys = ["service", "host", "hostaddr", "port", "dbname"];
+    keys.map(|key| info.stated(key).unwrap_or_default())
+        .join(" ")
+}
+
 /// `sink.url`, completed by the service that it names.
 fn read_conninfo(settings: &PostgisSettings, context: &SinkContext) -> Result<Conninfo> {
     let refuse = |why: String| context.section.error("url", why);

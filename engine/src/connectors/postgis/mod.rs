@@ -63,7 +63,12 @@ enum Mode {
 
 impl SinkConnector for PostgisSettings {
     fn target(&self) -> String {
-        self.table.clone().unwrap_or_default()
+        let server = match &self.url {
+            Some(Secret::Variable(name) | Secret::File(name)) => name.clone(),
+            Some(Secret::Text(url)) => connect::server_name(url),
+            None => String::new(),
+        };
+        format!("{server} {}", self.table.as_deref().unwrap_or_default())
     }
 
     fn address(&self, context: &SinkContext) -> Result<Option<String>> {
@@ -135,7 +140,7 @@ impl Database {
         })?;
         Ok(Self {
             feed: context.feed.name.clone(),
-            stated_table: settings.target(),
+            stated_table: settings.table.clone().unwrap_or_default(),
             server,
             table,
             seek_command: context.feed.seek_command(Some(context.label)),

@@ -79,13 +79,8 @@ impl KafkaDestination {
             let message = "the feed reads this topic, so it would never end";
             return Err(context.section.error("topic", message));
         }
-        let journal_name = match (&settings.topic, &source_group) {
-            (Some(topic), _) => topic.clone(),
-            (None, Some(group)) if context.repeats_target => {
-                format!("{group}-{}", context.label.id)
-            }
-            (None, group) => group.clone().unwrap_or_default(),
-        };
+        let journal_name = settings.topic.as_ref().or(source_group.as_ref());
+        let journal_topic = journal::topic_of(journal_name.map_or("", String::as_str));
         Ok(Self(Arc::new(SharedByLanes {
             feed_name: context.feed.name.clone(),
             sink_id: context.label.id.clone(),
@@ -95,7 +90,7 @@ impl KafkaDestination {
             } else {
                 None
             },
-            journal_topic: journal::topic_of(&journal_name),
+            journal_topic,
             routing,
             rule_texts: settings.topic_rules.clone(),
             key,

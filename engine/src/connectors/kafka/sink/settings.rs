@@ -62,7 +62,8 @@ impl KafkaSinkSettings {
 impl SinkConnector for KafkaSinkSettings {
     /// A sink whose rules are edited is still the same sink.
     fn target(&self) -> String {
-        self.topic.clone().unwrap_or_default()
+        let topic = self.topic.as_deref().unwrap_or_default();
+        format!("{} {topic}", self.brokers.join(","))
     }
 
     fn address(&self, _: &SinkContext) -> Result<Option<String>> {
