@@ -311,10 +311,41 @@ fn a_record_that_is_rejected_again_in_a_backfill_is_replayed_to_each_sink_once()
         setup.topic.name
     );
     let ran = setup.site.run(&replay).expect(0);
-    ran.says("`out`: 1 events, 0 still rejected, 0 seen before, 1 read again")
+    ran.says("`out`: 1 events, 0 still rejected, 0 seen before, 0 read again")
         .says("`history`: 1 events, 0 still rejected, 0 seen before, 1 read again");
     assert_eq!(setup.table_ids(), [0, 1]);
     setup.out.await_ids([0, 1]);
+}
+
+#[test]
+fn a_record_that_only_a_backfill_rejects_is_not_replayed_to_the_sink_that_has_it() {
+    let setup = Setup::new(1);
+    setup.write_feed(&[
+        named("out", &setup.out.sink(), ""),
+        setup.table("history", ""),
+    ]);
+    setup.topic.send_ids(0..2);
+    setup.site.run(BOUNDED).expect(0);
+    setup
+        .database
+        .rows(&format!("TRUNCATE \"{}\"", setup.topic.name));
+    setup
+        .site
+        .run("seek feed.toml --sink history --to earliest")
+        .expect(0);
+    setup.topic.send_ids(2..4);
+    setup
+        .site
+        .run(&format!("{BOUNDED} --set format.field_separator=;"))
+        .expect(3);
+
+    setup
+        .replay()
+        .expect(0)
+        .says("`out`: 2 events")
+        .says("`history`: 4 events");
+    assert_eq!(setup.table_ids(), range(4));
+    setup.out.await_ids(range(4));
 }
 
 #[test]

@@ -119,7 +119,9 @@ impl ReplayEmitter {
             }
         };
         for replay in replays {
-            replay.take(reject, &mut self.decoder, pipeline)?;
+            if !reject.not_for.contains(&replay.label.id) {
+                replay.take(reject, &mut self.decoder, pipeline)?;
+            }
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The journal of a sink that keeps none, as a file in the state folder. Under its heading it has one entry a line.
 //!
-//! A feed's only sink writes `<name>.replayed`, and each of several writes `<name>.<sink id>.replayed`. A sink reads
-//! both, so that it keeps its journal when other sinks are added or removed.
+//! A `[sink]` writes `<name>.replayed`, and a `[sinks.NAME]` writes `<name>.<sink id>.replayed`. A sink reads both, so
+//! that it keeps its journal when it is moved from one form to the other.
 //!
 //! In version 1 the file served every kind of sink. A batch stood after a line `?MARK`, and a line `!` confirmed it.
 //! A sink that stores positions stored the mark with the rows, which settles a batch that a crash has left unconfirmed.
@@ -80,10 +80,10 @@ fn entries_in(text: &str, mark: Option<i64>) -> Option<Vec<String>> {
 impl LocalJournal {
     /// Keeps other replays out until it is dropped.
     pub fn open(feed: &FeedContext, sink: &SinkLabel) -> Result<Self> {
-        let path = if sink.is_only {
-            feed_path(feed)
-        } else {
+        let path = if sink.is_named {
             sink_path(feed, sink)
+        } else {
+            feed_path(feed)
         };
         if !read_text(&path)?.starts_with(HEADING) {
             let text = HEADING.to_owned() + &read_file(&path, None)?.join("\n");

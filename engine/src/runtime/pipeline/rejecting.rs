@@ -24,12 +24,12 @@ impl Pipeline {
         let mut recorder = Recorder::new(labels);
         for reject in rejects {
             let place = labels.place(reject.message, reject.record);
-            let mut losers = match refused_by {
+            let mut lacking = match refused_by {
                 Some(sink) => vec![sink],
                 None => self.recipients(labels).collect(),
             };
-            losers.retain(|&sink| self.is_needed(sink, &place));
-            if losers.is_empty() {
+            lacking.retain(|&sink| self.is_needed(sink, &place));
+            if lacking.is_empty() {
                 continue;
             }
             // The trial before the delivery finds all others. This one has been refused at a commit.
@@ -40,17 +40,25 @@ impl Pipeline {
 
             let cause = reject.fault.cause;
             let mut record = recorder.record(reject);
-            if let Some(sink) = refused_by {
-                record.set_sink(&self.outputs[sink].label);
+            match refused_by {
+                Some(sink) => record.set_sink(&self.outputs[sink].label),
+                None => {
+                    let ahead = self
+                        .recipients(labels)
+                        .filter(|sink| !lacking.contains(sink));
+                    record.not_for = ahead
+                        .map(|sink| self.outputs[sink].label.id.clone())
+                        .collect();
+                }
             }
             if let Some((partition, _)) = &place {
-                self.stamp(&mut record, partition, &losers);
+                self.stamp(&mut record, partition, &lacking);
             }
             match &mut self.held_rejects {
                 Some(held) => held.push(record.clone()),
                 None => self.rejects.write(&record)?,
             }
-            for sink in losers {
+            for sink in lacking {
                 let tally = &mut self.outputs[sink].tally;
                 match refused_by {
                     Some(_) => tally.refusals[cause as usize] += 1,
@@ -63,7 +71,7 @@ impl Pipeline {
     }
 
     /// Ties a reject to this pass, by which a replay tells whether its record has been read again since.
-    fn stamp(&mut self, record: &mut RejectRecord, partition: &Partition, losers: &[SinkIndex]) {
+    fn stamp(&mut self, record: &mut RejectRecord, partition: &Partition, lacking: &[SinkIndex]) {
         let Some(read) = self.progress.read(partition) else {
             return;
         };
@@ -71,7 +79,7 @@ impl Pipeline {
             return;
         }
         record.set_pass(self.pass, partition, &read.topic_id);
-        for &sink in losers {
+        for &sink in lacking {
             self.progress.note_reject(sink, partition);
         }
     }

@@ -33,6 +33,9 @@ pub struct RejectRecord {
     /// Finds that sink after it has been renamed, or moved from `[sink]`. With neither, all sinks lack the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sink_id: Option<SinkId>,
+    /// The sinks that had passed the record before it was read for others, and so do not lack it by this reject.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_for: Vec<SinkId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -185,6 +188,7 @@ impl RejectRecord {
             reason: start_of(&self.reason, 400),
             sink: self.sink.clone(),
             sink_id: self.sink_id.clone(),
+            not_for: self.not_for.clone(),
             raw: self.raw.as_ref().map(|raw| start_of(raw, bytes)),
             raw_base64: self
                 .raw_base64
