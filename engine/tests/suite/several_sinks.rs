@@ -166,7 +166,7 @@ fn a_sink_never_takes_over_the_position_of_one_like_it() {
 
 #[test]
 fn a_sink_that_returns_catches_up_or_is_told_what_it_has_missed() {
-    let setup = Setup::new(1);
+    let mut setup = Setup::new(1);
     let all = [
         named("archive", LAKE, ""),
         setup.table("history", ""),
@@ -176,6 +176,7 @@ fn a_sink_that_returns_catches_up_or_is_told_what_it_has_missed() {
     setup.topic.send_ids(0..10);
     setup.site.run(BOUNDED).expect(0);
     setup.write_feed(&all[..1]);
+    setup.topic.add_partition();
     setup.topic.send_ids(10..20);
     setup.site.run(BOUNDED).expect(0);
 
@@ -190,6 +191,49 @@ fn a_sink_that_returns_catches_up_or_is_told_what_it_has_missed() {
     setup.out.await_ids(range(20));
     assert_eq!(setup.table_ids(), range(20));
     assert_eq!(setup.lake_ids(), range(20));
+}
+
+#[test]
+fn a_sink_that_returns_to_a_feed_which_has_gone_back_is_told_what_it_would_repeat() {
+    let setup = Setup::new(1);
+    let all = [
+        named("printed", "[sink]\n", ""),
+        named("out", &setup.out.sink(), ""),
+    ];
+    setup.write_feed(&all);
+    setup.topic.send_ids(0..10);
+    setup.site.run(BOUNDED).expect(0);
+    setup.write_feed(&all[..1]);
+    setup.site.run("seek feed.toml --to earliest").expect(0);
+
+    setup.write_feed(&all);
+    let refused = setup
+        .site
+        .run(BOUNDED)
+        .expect(1)
+        .says("later offsets than the group has now");
+    setup.site.follow_advice(&refused, 0).expect(0);
+    assert_eq!(setup.site.run(BOUNDED).expect(0).ids(), range(10));
+    setup.out.await_ids(range(10));
+}
+
+#[test]
+fn a_first_start_that_only_one_sink_has_committed_is_no_loss() {
+    let setup = Setup::new(1);
+    setup.write_feed(&[setup.table("history", "")]);
+    setup.site.run(BOUNDED).expect(0);
+    // This is all that a kill leaves, just after the table has stored its start.
+    setup.topic.delete_group();
+    std::fs::remove_file(setup.site.path(&format!("{}.state.json", setup.topic.name))).unwrap();
+
+    setup.write_feed(&[
+        setup.table("history", ""),
+        named("out", &setup.out.sink(), ""),
+    ]);
+    setup.topic.send_ids(0..10);
+    setup.site.run(BOUNDED).expect(0);
+    assert_eq!(setup.table_ids(), range(10));
+    setup.out.await_ids(range(10));
 }
 
 #[test]

@@ -65,6 +65,17 @@ impl LastSeen {
                 };
                 if let Some(former) = saved.former_sinks.get(address) {
                     left_at[sink].extend(in_topic(topic, former));
+                    // It has had nothing of a partition that was added since.
+                    for partition in topics
+                        .partitions
+                        .iter()
+                        .filter(|partition| *partition.topic == **topic)
+                    {
+                        left_at[sink].entry(partition.clone()).or_insert(Position {
+                            topic_id: saved.id.clone(),
+                            ..Position::at(0)
+                        });
+                    }
                 }
                 if saved.sink_at(address).is_some() {
                     seen.delivered

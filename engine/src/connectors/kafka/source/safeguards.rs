@@ -3,7 +3,7 @@
 use super::start_offsets::{Locations, StartOffsets};
 use crate::connectors::sink::{ConnectedSink, StoredPositions, own_positions};
 use crate::error::{Error, Result};
-use crate::runtime::position::{Partition, Position, Positions};
+use crate::runtime::position::{Partition, Positions};
 use crate::runtime::sink::SinkIndex;
 
 /// What each sink stores, or `None` for one that stores no positions.
@@ -21,7 +21,7 @@ pub fn check_start(
         let safeguard = Safeguard { offsets, sink };
         let checked = match &stored[sink] {
             Some(stored) => safeguard.check_rows_remain(connected, stored),
-            None => safeguard.check_no_gap(),
+            None => safeguard.check_return(),
         };
         checked
             .and_then(|()| safeguard.check_no_predecessor(stored[sink].as_ref()))
@@ -38,7 +38,7 @@ pub fn check_start_unconnected(offsets: &StartOffsets) -> Result<()> {
         if !outline.stores_positions {
             let safeguard = Safeguard { offsets, sink };
             safeguard
-                .check_no_gap()
+                .check_return()
                 .and_then(|()| safeguard.check_no_predecessor(None))
                 .map_err(|error| outline.label.blame(error))?;
         }
@@ -81,32 +81,42 @@ impl Safeguard<'_> {
         )))
     }
 
-    /// A sink that comes back to a group would miss what the group has read without it.
-    fn check_no_gap(&self) -> Result<()> {
-        let StartOffsets {
-            topics,
-            last_seen,
-            in_group,
-            sinks,
-            ..
-        } = self.offsets;
-        let left_at = &last_seen.left_at[self.sink];
-        let has_moved_on = |(partition, left): (&Partition, &Position)| {
-            in_group.get(partition).is_some_and(|all| {
-                let now = all.of_sink(&sinks[self.sink].label.id);
-                now.next > left.next && now.topic_id == left.topic_id
-            })
-        };
-        let is_back = |topic: &String| last_seen.has_delivered(self.sink, topic);
-        if topics.names.iter().all(is_back) || !left_at.iter().any(has_moved_on) {
+    /// A sink that comes back to a group would miss what the group has read without it. If the group has gone back
+    /// meanwhile, it would get records twice.
+    fn check_return(&self) -> Result<()> {
+        let offsets = self.offsets;
+        let is_back = |topic: &String| offsets.last_seen.has_delivered(self.sink, topic);
+        if offsets.topics.names.iter().all(is_back) {
             return Ok(());
         }
-        Err(Error::Failed(format!(
-            "since this sink was last written, the group has moved on with another sink; two feeds each need their own name \
-             and source.group_id. To give this sink the records in between, run `{}`; to leave them out, run `{}`",
-            self.seek_to(left_at)?,
-            self.seek_to(&Positions::new())?
-        )))
+        let left_at = &offsets.last_seen.left_at[self.sink];
+        let mut distances = Vec::new();
+        for (partition, left) in left_at {
+            let Some(in_group) = offsets.in_group.get(partition) else {
+                continue;
+            };
+            let now = in_group.of_sink(&offsets.sinks[self.sink].label.id);
+            if now.topic_id == left.topic_id {
+                distances.push(now.next - left.next);
+            }
+        }
+        if distances.iter().any(|&distance| distance > 0) {
+            return Err(Error::Failed(format!(
+                "since this sink was last written, the group has moved on with another sink; two feeds each need their own name \
+                 and source.group_id. To give this sink the records in between, run `{}`; to leave them out, run `{}`",
+                self.seek_to(left_at)?,
+                self.seek_to(&Positions::new())?
+            )));
+        }
+        if distances.iter().any(|&distance| distance < 0) {
+            return Err(Error::Failed(format!(
+                "this sink was last written up to later offsets than the group has now. To go on where it stopped, \
+                 run `{}`; to write the records in between again, run `{}`",
+                self.seek_to(left_at)?,
+                self.seek_to(&Positions::new())?
+            )));
+        }
+        Ok(())
     }
 
     fn check_no_predecessor(&self, stored: Option<&StoredPositions>) -> Result<()> {

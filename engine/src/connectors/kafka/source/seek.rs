@@ -126,6 +126,11 @@ fn new_positions(
                     ..saved.clone()
                 };
             }
+            if !moved.contains(&sink) && located.losses.contains(&Loss::Forgotten) {
+                let group = &offsets.topics.cluster.settings.group_id;
+                let loss = Loss::Forgotten.describe(&located.partition, group);
+                log::warn_once(format!("{}: {loss}", offsets.sinks[sink].label));
+            }
             positions.insert(located.partition.clone(), position);
         }
         all.push(positions);

@@ -194,7 +194,10 @@ impl StartOffsets {
         let id = &self.sinks[sink].label.id;
         let in_group = evidence.in_group.get(partition).map(|all| all.of_sink(id));
         let last_seen = evidence.last_seen.get(partition).map(|all| all.of_sink(id));
-        let saved = stored.or(in_group);
+        // A returning sink stores no position in a partition that was added while it was away.
+        let left_at = self.last_seen.left_at[sink].get(partition);
+        let is_missed = |left: &&Position| self.sinks[sink].stores_positions && left.next == 0;
+        let saved = stored.or(left_at.filter(is_missed)).or(in_group);
         let mut located = Located {
             partition: partition.clone(),
             position: Position::at(evidence.earliest[partition]),
@@ -281,7 +284,7 @@ impl StartOffsets {
     }
 }
 
-/// The partitions in which a sink or the group holds a position, with that of each sink as far as it is known.
+/// The partitions in which a sink or the group holds a position, and in which that of every sink is known.
 fn latest_known(
     sinks: &[SinkOutline],
     stored: &[Positions],
@@ -293,12 +296,15 @@ fn latest_known(
     for partition in in_group.keys().chain(stored_partitions) {
         // Where the group has expired, only this node still knows where the sinks stood that store nothing.
         let of_feed = in_group.get(partition).or(last_seen.get(partition));
-        let positions = sinks.iter().enumerate().filter_map(|(sink, outline)| {
+        let positions = sinks.iter().enumerate().map(|(sink, outline)| {
             let id = &outline.label.id;
             let own = stored.get(sink).and_then(|own| own.get(partition));
             Some((id, own.or(of_feed.map(|all| all.of_sink(id)))?))
         });
-        if let Some(position) = FeedPosition::of_sinks(positions) {
+        // A sink with no known position has lost none. At a first start, the sinks commit theirs one by one.
+        if let Some(positions) = positions.collect::<Option<Vec<_>>>()
+            && let Some(position) = FeedPosition::of_sinks(positions)
+        {
             all.insert(partition.clone(), position);
         }
     }
