@@ -130,7 +130,7 @@ impl ConnectedSink {
     pub fn policy(&self) -> SinkPolicy {
         SinkPolicy {
             interval: self.commit_interval,
-            is_transactional: self.destination.position_store() == PositionStore::Transaction,
+            store: self.destination.position_store(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::runtime::position::{FeedPositions, Partition};
 use crate::runtime::progress::Start;
-use crate::runtime::sink::SinkIndex;
+use crate::runtime::sink::{PositionStore, SinkIndex};
 
 /// Counts the times that uncommitted work was dropped. Work and replies of an earlier epoch mean nothing.
 pub type Epoch = u64;
@@ -26,13 +26,25 @@ pub struct Policy {
 pub struct SinkPolicy {
     /// How long read records may wait for the sink's commit.
     pub interval: Duration,
-    /// Whether the sink commits the source's positions in its own transaction.
-    pub is_transactional: bool,
+    pub store: PositionStore,
+}
+
+impl SinkPolicy {
+    pub(super) fn is_transactional(&self) -> bool {
+        self.store == PositionStore::Transaction
+    }
 }
 
 impl Policy {
     pub(super) fn first_transactional_sink(&self) -> Option<SinkIndex> {
-        self.sinks.iter().position(|sink| sink.is_transactional)
+        self.sinks.iter().position(SinkPolicy::is_transactional)
+    }
+
+    /// Whether some sink's position is saved only once the source has acknowledged it.
+    pub(super) fn relies_on_acknowledgements(&self) -> bool {
+        self.sinks
+            .iter()
+            .any(|sink| sink.store == PositionStore::Source)
     }
 }
 

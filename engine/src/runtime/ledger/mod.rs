@@ -382,7 +382,7 @@ impl Ledger {
             }
             State::Ready if self.has_uncommitted_work() => self.order_checkpoint(now),
             State::Ready => {
-                if self.is_acknowledged() {
+                if self.is_acknowledged() || !self.policy.relies_on_acknowledgements() {
                     self.has_unsaved_start = false;
                 }
                 if let Some(partitions) = arriving {
@@ -407,7 +407,7 @@ impl Ledger {
         let is_urgent = !self.changes.is_empty() || self.has_unsaved_start;
         let chosen = if is_urgent {
             // Transactions go last, so that they carry the positions of all other sinks.
-            with_work.min_by_key(|&sink| self.policy.sinks[sink].is_transactional)
+            with_work.min_by_key(|&sink| self.policy.sinks[sink].is_transactional())
         } else {
             with_work
                 .filter(|&sink| self.commit_at(sink) <= Some(now))

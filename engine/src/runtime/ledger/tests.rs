@@ -1,5 +1,6 @@
 use super::*;
 use crate::runtime::position::{FeedPosition, Position};
+use crate::runtime::sink::PositionStore;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -10,7 +11,7 @@ fn seconds(count: u64) -> Duration {
 fn sink(interval_seconds: u64) -> SinkPolicy {
     SinkPolicy {
         interval: seconds(interval_seconds),
-        is_transactional: false,
+        store: PositionStore::Source,
     }
 }
 
@@ -89,9 +90,24 @@ fn nothing_is_read_before_a_new_start_is_committed_and_acknowledged() {
 }
 
 #[test]
+fn a_sink_that_stores_its_start_does_not_wait_for_the_source() {
+    let storing = SinkPolicy {
+        store: PositionStore::Sink,
+        ..sink(60)
+    };
+    let mut ledger = claiming(&[storing]);
+    ledger.claimed(0, starts(), &[0], FeedPositions::new());
+    actions(&mut ledger, seconds(0));
+    assert!(!ledger.is_reading());
+    ledger.committed(0, positions(0));
+    actions(&mut ledger, seconds(0));
+    assert!(ledger.is_reading());
+}
+
+#[test]
 fn a_drain_commits_transactions_last_and_acknowledges_nothing() {
     let transactional = SinkPolicy {
-        is_transactional: true,
+        store: PositionStore::Transaction,
         ..sink(60)
     };
     let mut ledger = reading(&[transactional, sink(60)]);

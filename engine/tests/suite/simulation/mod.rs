@@ -197,11 +197,7 @@ impl Simulation {
             };
             let sink = FakeSink::new(&self.world, index, self.scenario.sinks_lose_rows);
             outputs.push(Output::new(label, store, Vec::new(), Box::new(sink)));
-            let is_transactional = store == PositionStore::Transaction;
-            sinks.push(SinkPolicy {
-                interval,
-                is_transactional,
-            });
+            sinks.push(SinkPolicy { interval, store });
         }
         let rejects = Box::new(FakeRejects::new(&self.world));
         let lane = Lane {
