@@ -577,6 +577,20 @@ fn files_reach_each_sink_once_and_one_can_be_backfilled() {
     assert_eq!(site.run("run feed.toml").expect(0).ids(), [0; 0]);
     assert_eq!(database.ids(&name), Vec::from_iter(10..25));
     assert_eq!(parquet_ids(&site.path("lake")), range(25));
+
+    // The table is away while a file is loaded. It returns after another has moved, and one sink is backfilled.
+    let all_sinks = site.read("feed.toml");
+    write_feed(LAKE);
+    site.write("c.csv", lines(25..30));
+    site.run("run feed.toml").expect(0);
+    site.write("feed.toml", all_sinks.replace("'*.csv'", "'**/*.csv'"));
+    std::fs::create_dir(site.path("done")).unwrap();
+    std::fs::rename(site.path("b.csv"), site.path("done/b.csv")).unwrap();
+    site.run("seek feed.toml --sink printed --to earliest")
+        .expect(0);
+    assert_eq!(sorted(site.run("run feed.toml").expect(0).ids()), range(30));
+    assert_eq!(database.ids(&name), Vec::from_iter(10..30));
+    assert_eq!(parquet_ids(&site.path("lake")), range(30));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::decoder::FileDecoder;
-use super::resume::Resumption;
+use super::resume::{Resumption, first_position};
 use super::snapshot::Snapshot;
 use super::source::{SharedFile, needs_state_file};
 use crate::connectors::sink::{ConnectedSink, StoredPositions};
@@ -21,7 +21,7 @@ use crate::runtime::source::Emitter;
 pub struct FileEmitter {
     decoding: Decoding,
     sinks: Vec<ConnectedSink>,
-    /// What each sink stored when the run began, if it stores positions. Only those of other feeds are used.
+    /// What each sink stored when the run began, if it stores positions.
     stored_at_start: Vec<Option<StoredPositions>>,
     assigned: SharedFile,
     /// The file that is being decoded, with a decoder that has seen nothing else.
@@ -72,18 +72,16 @@ impl FileEmitter {
         Ok(starts)
     }
 
-    /// A sink that has never had the file starts where the others stand, or else at its beginning.
-    fn start_of_new_sink(
+    /// For a sink that has never had the file.
+    fn first_start(
         &self,
         sink: SinkIndex,
         file: &Snapshot,
         others: &[Option<SinkStart>],
     ) -> SinkStart {
-        let positions = others.iter().flatten().map(|start| &start.position);
-        let position = match positions.min_by_key(|position| position.next) {
-            Some(lowest) => lowest.clone(),
-            None => file.position(0, false),
-        };
+        let stored = &self.stored_at_start[sink];
+        let is_new = stored.as_ref().is_none_or(|stored| stored.own.is_empty());
+        let position = first_position(file, is_new, others);
         if position.next > 0 {
             let context = &self.decoding.context;
             let label = &self.sinks[sink].label;
@@ -117,7 +115,7 @@ impl Emitter for FileEmitter {
         for (sink, start) in found.iter().enumerate() {
             let start = match start {
                 Some(start) => start.clone(),
-                None => self.start_of_new_sink(sink, &file, &found),
+                None => self.first_start(sink, &file, &found),
             };
             if let Some(update) = &start.forwarding {
                 forwarding.insert(update.partition.clone(), update.to.clone().into());

@@ -118,6 +118,21 @@ impl Resumption<'_> {
     }
 }
 
+/// Where a sink starts in a file that it has never had. `others` are the starts of the sinks that have.
+///
+/// A sink that is new to the feed starts where the others stand. Any other has missed the file, or been away.
+pub fn first_position(
+    file: &Snapshot,
+    is_new_sink: bool,
+    others: &[Option<SinkStart>],
+) -> Position {
+    let positions = others.iter().flatten().map(|start| &start.position);
+    match positions.min_by_key(|position| position.next) {
+        Some(lowest) if is_new_sink => lowest.clone(),
+        _ => file.position(0, false),
+    }
+}
+
 pub fn count_records(decoding: &Decoding, file: &Snapshot) -> Result<i64> {
     let last = last_record(decoding, file, file.len, u64::MAX)?;
     Ok(last.map_or(0, |record| record.number as i64))

@@ -1,7 +1,9 @@
 //! Has the next run load every file again, or take every file as loaded: for one sink, or for all.
 
+use std::collections::BTreeMap;
+
 use super::FileSourceSettings;
-use super::resume::count_records;
+use super::resume::{Resumption, count_records, first_position};
 use super::snapshot::Snapshot;
 use super::source::needs_state_file;
 use crate::connectors::sink::ConnectedSink;
@@ -12,6 +14,7 @@ use crate::observe::log;
 use crate::runtime::position::{
     FeedPosition, FeedPositions, Position, Positions, positions_of_sink,
 };
+use crate::runtime::progress::SinkStart;
 use crate::runtime::sink::{PositionStore, SinkIndex};
 use crate::settings::Bound;
 use crate::support::stop::Stop;
@@ -59,26 +62,28 @@ fn move_positions(
         } else {
             0
         };
-        let saved = before.iter().filter_map(|own| own.get(&file.partition));
-        let lowest = saved.min_by_key(|position| position.next);
+        let mut starts = Vec::new();
+        // They matter only if some sinks stay where they are.
+        if only.is_some() {
+            for (sink, own) in sinks.iter().zip(&before) {
+                starts.push(present_start(feed, sink, &file, own));
+            }
+        }
         let mut after = Vec::new();
         for (sink, own) in before.iter().enumerate() {
-            let unchanged = own.get(&file.partition);
             let position = if only.is_none_or(|only| only == sink) {
                 Position {
                     passes: file.history_in(own)?.passes,
                     ..file.position(records, to_end)
                 }
+            } else if let Some(start) = &starts[sink] {
+                after.push(start.position.clone());
+                continue;
             } else {
                 // A new sink is held where the feed stands now, or it would follow the one that moves.
-                unchanged
-                    .or(lowest)
-                    .cloned()
-                    .unwrap_or_else(|| file.position(0, false))
+                first_position(&file, own.is_empty(), &starts)
             };
-            if unchanged != Some(&position) || only.is_none_or(|only| only == sink) {
-                changes[sink].insert(file.partition.clone(), position.clone());
-            }
+            changes[sink].insert(file.partition.clone(), position.clone());
             after.push(position);
         }
         let ids = sinks.iter().map(|sink| &sink.label.id);
@@ -95,6 +100,27 @@ fn move_positions(
         State::save_file_positions(context, &in_state)?;
     }
     Ok(())
+}
+
+/// Where a sink would go on in a file, or `None` if it has never had it.
+fn present_start(
+    feed: &dyn Feed,
+    sink: &ConnectedSink,
+    file: &Snapshot,
+    own: &Positions,
+) -> Option<SinkStart> {
+    let resumption = Resumption {
+        decoding: feed.decoding(),
+        sink: &sink.label,
+        file,
+    };
+    // A sink that would refuse the file keeps its position, and so goes on refusing it.
+    resumption.find(own, &BTreeMap::new()).unwrap_or_else(|_| {
+        Some(SinkStart {
+            position: own.get(&file.partition)?.clone(),
+            ..SinkStart::default()
+        })
+    })
 }
 
 /// Each sink's positions: its own, or its part of the state file's.
