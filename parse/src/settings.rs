@@ -43,6 +43,9 @@ pub struct Settings {
     /// Makes an event of a record that holds none of the fields, which is otherwise rejected.
     /// Inference needs that to see every record.
     pub takes_any_record: bool,
+    /// Lines and polygons are only checked, and keep their longitudes. Where they are cut at longitude 180 depends on
+    /// the reference that they end in, so every batch must then go through a `BatchReprojector`.
+    pub defers_cuts: bool,
 }
 
 impl Settings {

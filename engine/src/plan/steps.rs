@@ -67,10 +67,9 @@ impl Plan {
                 let is_text = self.decoding.format().kind() == FormatType::Text;
                 chain.push(DropEmpty::new(&chain.schema, is_text));
             }
-            let transform = self.transform_of(sink);
-            if self.sinks_differ_in_transform()
-                && let Some(target) = &transform.target
-            {
+            if self.sinks_differ_in_transform() {
+                let transform = self.transform_of(sink);
+                let target = transform.target.as_deref();
                 let skips_shift = self.decoding.settings.geometry.skip_datum_shift == Some(true);
                 chain.push(Reproject::new(
                     &transform.section,
@@ -106,6 +105,7 @@ impl Plan {
         if self.sinks_differ_in_transform() {
             transform.target = None;
         }
+        self.decoding.settings.defers_cuts = self.sinks_differ_in_transform();
         self.decoding.settings.geometry.transform_to = transform.target;
         self.decoding.transform_section = transform.section;
         self.decoding.settings.keeps_empty = self.sinks.iter().any(SinkPlan::keeps_empty);

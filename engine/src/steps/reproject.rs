@@ -13,10 +13,10 @@ use crate::settings::Section;
 pub struct Reproject(BatchReprojector);
 
 impl Reproject {
-    /// `target` is the value of `transform_to` in `section`.
+    /// `target` is the value of `transform_to` in `section`. With none, it only cuts shapes at longitude 180.
     pub fn new(
         section: &Section,
-        target: &str,
+        target: Option<&str>,
         skips_datum_shift: bool,
         schema: &SchemaRef,
     ) -> Result<Self> {

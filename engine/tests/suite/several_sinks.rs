@@ -404,6 +404,7 @@ fn each_sink_gets_what_it_would_get_alone() {
     let keys = [
         "format = 'geojson'",
         "format = 'json'",
+        "format = 'json'\ntransform_to = 3832",
         "format = 'esrijson'\ntransform_to = 4326",
         "format = 'csv'\nselect = 'shape AS place, value.id, offset'",
     ];
@@ -424,10 +425,10 @@ fn each_sink_gets_what_it_would_get_alone() {
     let sinks: String = sinks
         .map(|((index, out), keys)| named(&format!("s{index}"), &out.sink(), keys))
         .collect();
-    run(&sinks).expect(3).says("2 rejects");
+    run(&sinks).expect(3).says("3 rejects");
 
-    // Web Mercator has no pole.
-    for ((out, keys), count) in together.iter().zip(keys).zip([4, 3, 4, 3]) {
+    // No Mercator projection has a pole. That of the Pacific has no edge at longitude 180.
+    for ((out, keys), count) in together.iter().zip(keys).zip([4, 3, 3, 4, 3]) {
         let alone = Topic::new(1);
         run(&format!("{}{keys}", alone.sink()));
         eventually("both have their messages", || {
@@ -444,6 +445,29 @@ fn each_sink_gets_what_it_would_get_alone() {
         point(&together[1])["shape"]["crs"]["properties"]["name"],
         "EPSG:3857"
     );
+}
+
+#[test]
+fn a_sink_with_no_transform_still_gets_shapes_cut_at_longitude_180() {
+    let sinks = "[sinks.plain]\n[sinks.pacific]\ntype = 'null'\ntransform_to = 3832";
+    let definition = "[definition]\nfields = [{ name = 'shape', type = 'geometry' }]";
+    let site = Site::with_feed(&format!(
+        "name = 'f'\n[source]\ntype = 'file'\npaths = 'data'\n{sinks}\n{definition}"
+    ));
+    site.write(
+        "data",
+        "\"LINESTRING (179 10, 181 10)\"\n\"LINESTRING (0 0, 0 91)\"",
+    );
+    let events = site
+        .run("run feed.toml")
+        .expect(3)
+        .says("1 rejects")
+        .events();
+    let halves = json!([
+        [[179.0, 10.0], [180.0, 10.0]],
+        [[-180.0, 10.0], [-179.0, 10.0]]
+    ]);
+    assert_eq!(events[0]["shape"]["coordinates"], halves);
 }
 
 #[test]

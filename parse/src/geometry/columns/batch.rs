@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
 use super::settings::FieldPath;
-use super::{RowFaults, RowReferences, reproject_column};
+use super::{RowFaults, RowReferences, ShapeOutput, reproject_column};
 use crate::geometry::Reference;
 use crate::geometry::field::{reference_of, with_reference};
 use crate::geometry::reproject::Reprojector;
@@ -21,10 +21,15 @@ pub struct BatchReprojector {
 }
 
 impl BatchReprojector {
-    /// `schema` is a decoder's, and `target` is written as `geometry.transform_to` is.
-    pub fn new(schema: &Schema, target: &str, skips_datum_shift: bool) -> Result<Self, String> {
-        let target = Reference::parse(target)?;
-        let mut reprojector = Reprojector::new(Some(target), skips_datum_shift);
+    /// `schema` is a decoder's, and `target` is written as `geometry.transform_to` is. With none, each geometry
+    /// stays in its own reference.
+    pub fn new(
+        schema: &Schema,
+        target: Option<&str>,
+        skips_datum_shift: bool,
+    ) -> Result<Self, String> {
+        let target = target.map(Reference::parse).transpose()?;
+        let mut reprojector = Reprojector::new(target, skips_datum_shift);
         let mut columns = Vec::new();
         let mut fields = Vec::new();
         for (index, field) in schema.fields().iter().enumerate() {
@@ -40,7 +45,8 @@ impl BatchReprojector {
                 name: field.name().clone(),
             };
             columns.push((path, source));
-            fields.push(Arc::new(with_reference(field.as_ref().clone(), target)));
+            let output = reprojector.output_reference(source);
+            fields.push(Arc::new(with_reference(field.as_ref().clone(), output)));
         }
         Ok(Self {
             schema: Arc::new(Schema::new(fields)),
@@ -61,8 +67,14 @@ impl BatchReprojector {
                 default: *source,
                 by_row: None,
             };
-            let shapes =
-                reproject_column(field, &columns, references, &mut self.reprojector, faults);
+            let shapes = reproject_column(
+                field,
+                &columns,
+                references,
+                &mut self.reprojector,
+                ShapeOutput::Reprojected,
+                faults,
+            );
             columns[field.indexes[0]] = Arc::new(shapes);
         }
         RecordBatch::try_new(Arc::clone(&self.schema), columns)

@@ -35,6 +35,15 @@ pub(crate) struct GeometryColumns {
     shapes: Vec<FieldPath>,
     source: SourceReference,
     reprojector: Reprojector,
+    shape_output: ShapeOutput,
+}
+
+/// What a column gets of a line or a polygon that has no fault.
+#[derive(Clone, Copy)]
+enum ShapeOutput {
+    Reprojected,
+    /// See [`Settings::defers_cuts`].
+    AsItCame,
 }
 
 /// The spatial reference of each row of a batch.
@@ -71,6 +80,11 @@ impl GeometryColumns {
             shapes,
             source,
             reprojector,
+            shape_output: if settings.defers_cuts {
+                ShapeOutput::AsItCame
+            } else {
+                ShapeOutput::Reprojected
+            },
         })
     }
 
@@ -87,7 +101,14 @@ impl GeometryColumns {
 
         let reprojector = &mut self.reprojector;
         for field in &self.shapes {
-            let shapes = reproject_column(field, columns, references, reprojector, faults);
+            let shapes = reproject_column(
+                field,
+                columns,
+                references,
+                reprojector,
+                self.shape_output,
+                faults,
+            );
             columns[field.indexes[0]] = Arc::new(shapes);
         }
         if !self.axes.is_empty() {
@@ -138,6 +159,7 @@ fn reproject_column(
     columns: &[ArrayRef],
     references: RowReferences,
     reprojector: &mut Reprojector,
+    shape_output: ShapeOutput,
     faults: &mut RowFaults,
 ) -> BinaryArray {
     let values: &BinaryArray = field.column_in(columns).as_binary();
@@ -150,7 +172,9 @@ fn reproject_column(
                 Reference::UNSET => references.of(row),
                 own => own,
             };
-            if let Err(fault) = reproject_value(value, source, reprojector, &mut bytes) {
+            if let Err(fault) =
+                reproject_value(value, source, reprojector, shape_output, &mut bytes)
+            {
                 faults.push((row, fault.in_field(&field.name)));
             }
         }
@@ -165,6 +189,7 @@ fn reproject_value(
     value: &[u8],
     source: Reference,
     reprojector: &mut Reprojector,
+    shape_output: ShapeOutput,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
     let output = reprojector.output_reference(source);
@@ -174,7 +199,10 @@ fn reproject_value(
         wkb::push_point(position, output, out);
     } else {
         let shape = reprojector.reproject_shape(source, value)?;
-        wkb::write(&shape, Some(output), out);
+        match shape_output {
+            ShapeOutput::Reprojected => wkb::write(&shape, Some(output), out),
+            ShapeOutput::AsItCame => wkb::write(&wkb::read(value).0, Some(source), out),
+        }
     }
     Ok(())
 }
