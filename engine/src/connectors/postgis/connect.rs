@@ -1,7 +1,7 @@
-//! Connections to PostgreSQL, and what its errors mean here.
+//! Opens connections to PostgreSQL, and sorts its errors into transient and permanent ones.
 
 use postgres::Client;
-use postgres::error::SqlState;
+use postgres::error::{DbError, SqlState};
 
 use super::PostgisSettings;
 use super::conninfo::{Conninfo, EXAMPLE};
@@ -15,9 +15,10 @@ use crate::settings::{Auth, Section};
 
 /// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
 /// deadline, so that no abandoned connections queue up behind that lock.
-const SETTINGS: &str =
+const TRANSACTION_TIMEOUTS: &str =
     "SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'";
 
+/// The hosts that a connection string names, any of which may serve the database.
 #[derive(Clone)]
 pub struct Server {
     endpoints: Vec<Endpoint>,
@@ -71,7 +72,7 @@ impl Server {
                 Err(error) => error,
             };
             is_transient |= matches!(error, Error::Transient(_));
-            // By number, since a badly escaped password may be read as a host.
+            // The host's name is not shown, since a badly escaped password may have been read as one.
             failures.push(format!("host {number}: {error}"));
         }
         if is_transient {
@@ -82,12 +83,12 @@ impl Server {
     }
 }
 
-/// The server, the database and the table, as the feed file names them.
+/// Identifies the server, the database and the table that the feed file names, without connecting.
 pub fn address(settings: &PostgisSettings, context: &SinkContext) -> Result<String> {
     let info = read_conninfo(settings, context)?;
     let parts =
         ["host", "hostaddr", "port", "user", "dbname"].map(|key| info.get(key).unwrap_or_default());
-    // A badly escaped password may have been read as one of them.
+    // A badly escaped password may have been read as one of these, so only a digest is kept.
     let server = crate::support::text::short_digest(&parts.join(" "));
     Ok(format!(
         "{server}/{}",
@@ -120,7 +121,7 @@ fn read_conninfo(settings: &PostgisSettings, context: &SinkContext) -> Result<Co
     Ok(info)
 }
 
-/// Who logs in: by `[sink.auth]`, or else the URL, or else libpq's defaults.
+/// The credentials. Each comes from `[sink.auth]`, or else the URL, or else libpq's defaults.
 struct Login {
     user: String,
     database: String,
@@ -159,52 +160,69 @@ impl Login {
             return self.password.clone();
         };
         let name = host.name_in_password_file();
-        file.find([&name, &host.port.to_string(), &self.database, &self.user])
+        file.find(&name, &host.port.to_string(), &self.database, &self.user)
     }
 }
 
 pub fn begin(client: &mut Client) -> Result<postgres::Transaction<'_>> {
     let mut transaction = client.transaction()?;
-    transaction.batch_execute(SETTINGS)?;
+    transaction.batch_execute(TRANSACTION_TIMEOUTS)?;
     Ok(transaction)
 }
 
+/// The SQLSTATE classes and codes of errors that may go away by themselves.
+const TRANSIENT_SQL_STATES: [&str; 7] = [
+    "08",    // connection exception
+    "40",    // transaction rollback
+    "53",    // insufficient resources
+    "55P03", // lock not available
+    "57",    // operator intervention, such as a shutdown
+    "58",    // system error, such as of I/O
+    "25",    // invalid transaction state, as on a server that has become a standby
+];
+
 impl From<postgres::Error> for Error {
     fn from(error: postgres::Error) -> Self {
-        // Connections, rollbacks, resources, locks, shutdowns, I/O, and a server that has become a standby.
-        const PASSING: [&str; 7] = ["08", "40", "53", "55P03", "57", "58", "25"];
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
-            cause.source()
-        });
-        let text = format!(
-            "PostgreSQL: {}",
-            causes
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join(": ")
-        );
         match error.as_db_error() {
-            Some(said)
-                if PASSING
-                    .iter()
-                    .any(|class| said.code().code().starts_with(class)) =>
-            {
-                Self::Transient(format!("PostgreSQL: {}", said.message()))
-            }
-            Some(said) if said.code() == &SqlState::UNIQUE_VIOLATION => Self::Failed(format!(
-                "PostgreSQL: {}; each sink.mode needs its own table, as `latest` has one row a track",
-                said.message()
-            )),
-            Some(said) => Self::Failed(format!("PostgreSQL: {}", said.message())),
-            None if text.contains("certificate") || text.contains("does not support TLS") => {
-                Self::Failed(format!("{text}; set sink.auth.ca, or sslmode in the URL"))
-            }
-            None => Self::Transient(text),
+            Some(reported) => server_error(reported),
+            None => client_error(&error),
         }
     }
 }
 
-/// Makes any text one name.
+fn server_error(error: &DbError) -> Error {
+    let text = format!("PostgreSQL: {}", error.message());
+    let code = error.code().code();
+    if TRANSIENT_SQL_STATES
+        .iter()
+        .any(|prefix| code.starts_with(prefix))
+    {
+        Error::Transient(text)
+    } else if error.code() == &SqlState::UNIQUE_VIOLATION {
+        Error::Failed(format!(
+            "{text}; each sink.mode needs its own table, as `latest` has one row a track"
+        ))
+    } else {
+        Error::Failed(text)
+    }
+}
+
+/// An error that the server did not report is transient, unless TLS is set up wrongly.
+fn client_error(error: &postgres::Error) -> Error {
+    let mut text = format!("PostgreSQL: {error}");
+    let mut next_cause = std::error::Error::source(error);
+    while let Some(cause) = next_cause {
+        text += &format!(": {cause}");
+        next_cause = cause.source();
+    }
+    if text.contains("certificate") || text.contains("does not support TLS") {
+        Error::Failed(format!("{text}; set sink.auth.ca, or sslmode in the URL"))
+    } else {
+        Error::Transient(text)
+    }
+}
+
+/// Quotes any text as one SQL identifier.
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

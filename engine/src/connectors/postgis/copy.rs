@@ -33,9 +33,9 @@ pub fn row(table: &Table, columns: &[Column], row: usize, out: &mut Vec<u8>) -> 
             continue;
         }
         let value_start = out.len();
-        value(column, row, table.kinds[index].as_deref(), out)?;
+        value(column, row, table.geometry_types[index].as_deref(), out)?;
         let len = out.len() - value_start;
-        if len > TRACK_BYTES_MAX && table.latest.is_some_and(|(track, _)| index == track) {
+        if len > TRACK_BYTES_MAX && table.latest.is_some_and(|latest| index == latest.track_id) {
             return Err(fault(
                 column,
                 "the track id is too long for PostgreSQL's index",
@@ -52,8 +52,8 @@ fn fault(column: &Column, reason: &str) -> Fault {
 
 #[inline]
 fn check_null_is_allowed(table: &Table, index: usize, column: &Column) -> Result<(), Fault> {
-    if let Some((track, time)) = table.latest
-        && (index == track || index == time)
+    if let Some(latest) = table.latest
+        && (index == latest.track_id || index == latest.time)
     {
         let reason = "with sink.mode = \"latest\", a row needs its track id and its time";
         return Err(fault(column, reason));

@@ -1,4 +1,5 @@
-//! What libpq takes from outside the connection string: variables, the service file and the password file.
+//! Reads what libpq takes from outside the connection string: environment variables, the service file and the
+//! password file.
 //!
 //! Variables and the password file may supply a password. They never choose the server or how it is verified, so a feed
 //! writes to the same place from every shell.
@@ -33,6 +34,7 @@ const IGNORED_VARIABLES: [(&str, &str); 19] = [
     ("PGGSSENCMODE", "gssencmode"),
 ];
 
+/// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -40,7 +42,7 @@ pub fn variable(name: &str) -> Option<String> {
 /// A file below the home folder, if it exists.
 pub fn home_file(name: &str) -> Option<PathBuf> {
     let path = std::path::absolute(std::env::home_dir()?.join(name)).ok()?;
-    Some(path).filter(|path| path.exists())
+    if path.exists() { Some(path) } else { None }
 }
 
 pub fn warn_of_ignored_variables(info: &Conninfo, feed: &str) {
@@ -72,7 +74,7 @@ pub fn service(name: &str) -> Result<Conninfo, String> {
     Err("the service is not defined in ~/.pg_service.conf, PGSERVICEFILE or PGSYSCONFDIR".into())
 }
 
-/// An error starts with the number of its line.
+/// Reads the section `[name]` of a service file. An error starts with its line number.
 fn find_service(text: &str, name: &str) -> Result<Option<Conninfo>, String> {
     let heading = format!("[{name}]");
     let mut lines = (1..).zip(text.lines().map(str::trim));
@@ -112,7 +114,10 @@ impl PasswordFile {
             .map(|path| section.resolve(path))
             .or_else(|| variable("PGPASSFILE").map(PathBuf::from))
             .or_else(|| home_file(".pgpass"))?;
-        let metadata = path.metadata().ok().filter(|found| found.is_file())?;
+        let metadata = path.metadata().ok()?;
+        if !metadata.is_file() {
+            return None;
+        }
         if metadata.permissions().mode() & 0o077 != 0 {
             log::warn_once(format!(
                 "{} is ignored, as others have access to it; chmod it to 600",
@@ -124,8 +129,9 @@ impl PasswordFile {
         Some(Self(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// The password on the first line that fits the host, the port, the database and the user in `login`.
-    pub fn find(&self, login: [&str; 4]) -> Option<String> {
+    /// The password on the first line that matches. A `*` in the file matches anything.
+    pub fn find(&self, host: &str, port: &str, database: &str, user: &str) -> Option<String> {
+        let login = [host, port, database, user];
         self.0
             .lines()
             .filter(|line| !line.starts_with('#'))
@@ -133,10 +139,12 @@ impl PasswordFile {
     }
 }
 
+/// The line's last field, if those before it match `login`.
 fn password_on(mut line: &str, login: [&str; 4]) -> Option<String> {
     for wanted in login {
         let (field, rest) = split_field(line);
-        if field != wanted && !line.starts_with("*:") {
+        let is_wildcard = line.starts_with("*:");
+        if field != wanted && !is_wildcard {
             return None;
         }
         line = rest?;
@@ -156,4 +164,18 @@ fn split_field(line: &str) -> (String, Option<&str>) {
         }
     }
     (field, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_matching_line_gives_the_password() {
+        let lines = ["\\*:*:*:*:star", "db:5432:*:ann:a\\:b", "*:*:*:ann:other"];
+        let file = PasswordFile(lines.join("\n"));
+        assert_eq!(file.find("db", "5432", "gis", "ann").unwrap(), "a:b");
+        assert_eq!(file.find("db", "5433", "gis", "ann").unwrap(), "other");
+        assert_eq!(file.find("db", "5432", "gis", "bob"), None);
+    }
 }

@@ -1,4 +1,6 @@
-//! The replay's journal: the table `geosluice_replayed`, written in the transactions that add the replayed rows.
+//! The table `geosluice_replayed`, which lists the rejects that `replay` has delivered.
+//!
+//! An entry is added in the transaction that adds the replayed row, so no reject is delivered twice.
 
 use postgres::Transaction;
 
@@ -15,7 +17,9 @@ fn sql_name(table: &Table) -> String {
     format!("{}.geosluice_replayed", quoted(&table.schema))
 }
 
-/// Makes the journal if it is missing. The caller holds the lock that keeps others from doing the same.
+/// Returns the entries for `table`, and creates the journal if it is missing.
+///
+/// The caller holds the lock that keeps others from doing the same.
 pub fn read(table: &Table, transaction: &mut Transaction) -> Result<Vec<String>> {
     let name = sql_name(table);
     if !exists(transaction, &name)? {
@@ -43,7 +47,8 @@ pub fn append(table: &Table, transaction: &mut Transaction, entries: &[String]) 
         "INSERT INTO {} SELECT $1::text, unnest($2::text[]), {VERSION} ON CONFLICT DO NOTHING",
         sql_name(table)
     );
-    if transaction.execute(&statement, &[&table.name, &entries])? != entries.len() as u64 {
+    let inserted = transaction.execute(&statement, &[&table.name, &entries])?;
+    if inserted != entries.len() as u64 {
         return Err(Error::replayed_meanwhile());
     }
     Ok(())

@@ -1,8 +1,8 @@
-//! The table `geosluice_positions`, which stands beside the tables that the feeds fill.
+//! Reads and updates `geosluice_positions`, the table of offsets in the schema of the target table.
 //!
-//! Each row names its table twice: `target` by name, and `table_oid` by identity. They differ once the table has been
-//! dropped and made again. Restoring a dump gives every table a new oid, which `positions_oid` shows, and then the
-//! name alone counts.
+//! Each row names its target table twice: `target` by name, and `table_oid` by identity. They differ once
+//! that table has been dropped and recreated. Restoring a dump gives every table a new oid. That shows in
+//! `positions_oid`, the oid that this table had when the row was written, and then the name alone counts.
 
 use postgres::error::SqlState;
 use postgres::types::ToSql;
@@ -16,9 +16,9 @@ use crate::runtime::position::{Partition, Position, Positions, VERSION_1_REPLAY_
 use crate::runtime::sink::PositionUpdate;
 
 const VERSION: i32 = 2;
-const FIRST_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
+const VERSION_1_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
     topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-const ADDED_COLUMNS: [&str; 4] = [
+const VERSION_2_COLUMNS: [&str; 4] = [
     "table_oid oid",
     "positions_oid oid",
     "leader_epoch integer",
@@ -55,18 +55,22 @@ impl PositionsTable<'_> {
         format!("{}.geosluice_positions", quoted(&self.table.schema))
     }
 
-    /// Makes or upgrades it. Call this before the feed's table is made, so that a dropped one shows as such.
+    /// Creates or upgrades the table. Call this before the target table is created, or a dropped one would go unnoticed.
     pub fn prepare(&self, transaction: &mut Transaction) -> Result<()> {
         let name = self.sql_name();
         if !exists(transaction, &name)? {
-            transaction.batch_execute(&format!("CREATE TABLE {name} ({FIRST_COLUMNS})"))?;
+            transaction.batch_execute(&format!("CREATE TABLE {name} ({VERSION_1_COLUMNS})"))?;
         }
-        let is_current =
+        let find_table_oid =
             "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'table_oid'";
-        if transaction.query_opt(is_current, &[&name])?.is_none() {
-            let upgrade = format!("ALTER TABLE {name} ADD {}", ADDED_COLUMNS.join(", ADD "));
+        if transaction.query_opt(find_table_oid, &[&name])?.is_none() {
+            let upgrade = format!(
+                "ALTER TABLE {name} ADD {}",
+                VERSION_2_COLUMNS.join(", ADD ")
+            );
             change_schema(transaction, &upgrade)?;
         }
+        // Rows from version 1, or from a restored dump, are tied to the table that now has their name.
         let identify = format!(
             "UPDATE {name} SET table_oid = coalesce(to_regclass($2)::oid, 0), positions_oid = tableoid \
              WHERE target = $1 AND positions_oid IS DISTINCT FROM tableoid"
@@ -105,7 +109,10 @@ impl PositionsTable<'_> {
                 passes: row.get::<_, String>("passes").into(),
             };
             if feed == self.feed {
-                stored.is_replaced |= !is_current && *partition.topic != *VERSION_1_REPLAY_MARK;
+                let is_replay_mark = *partition.topic == *VERSION_1_REPLAY_MARK;
+                if !is_current && !is_replay_mark {
+                    stored.is_replaced = true;
+                }
                 stored.own.insert(partition, position);
             } else if is_current {
                 stored
@@ -118,7 +125,7 @@ impl PositionsTable<'_> {
         Ok(stored)
     }
 
-    /// Fails unless each position is where the writer left it, in the table that it was for.
+    /// Moves the positions. It fails if another writer has moved one, or if the target table has been recreated.
     pub fn update(&self, transaction: &mut Transaction, updates: &[PositionUpdate]) -> Result<()> {
         let statement = format!(
             "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[]) \
@@ -154,7 +161,7 @@ impl PositionsTable<'_> {
         Ok(())
     }
 
-    /// Sets these positions, and forgets those that were for a table which has gone.
+    /// Sets these positions, and forgets those that were for a table which has been dropped.
     pub fn overwrite(&self, transaction: &mut Transaction, positions: &Positions) -> Result<()> {
         let updates: Vec<_> = positions
             .iter()
@@ -185,6 +192,7 @@ impl PositionsTable<'_> {
     }
 }
 
+/// One value of each update, as an array for `unnest`.
 fn column<'a, T>(updates: &'a [PositionUpdate], value: impl Fn(&'a PositionUpdate) -> T) -> Vec<T> {
     updates.iter().map(value).collect()
 }

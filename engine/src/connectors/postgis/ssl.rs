@@ -1,4 +1,6 @@
-//! How a connection to PostgreSQL is encrypted and verified: libpq's `ssl*` parameters, under the keys of `[sink.auth]`.
+//! Decides how a connection to PostgreSQL is encrypted and verified.
+//!
+//! The URL's `ssl*` parameters mean what they do in libpq. The keys of `[sink.auth]` override them.
 
 use native_tls::Protocol;
 use openssl::x509::{X509, X509VerifyResult};
@@ -11,9 +13,9 @@ use crate::error::{Doing, Result};
 use crate::settings::{Auth, Secret, Section};
 use crate::tls::Tls;
 
-/// `sslmode`, from the weakest to the strongest.
+/// The values of `sslmode`, from the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Mode {
+enum Protection {
     Disable,
     Allow,
     Prefer,
@@ -22,13 +24,13 @@ enum Mode {
     VerifyFull,
 }
 
-const MODES: [(&str, Mode); 6] = [
-    ("disable", Mode::Disable),
-    ("allow", Mode::Allow),
-    ("prefer", Mode::Prefer),
-    ("require", Mode::Require),
-    ("verify-ca", Mode::VerifyCa),
-    ("verify-full", Mode::VerifyFull),
+const MODES: [(&str, Protection); 6] = [
+    ("disable", Protection::Disable),
+    ("allow", Protection::Allow),
+    ("prefer", Protection::Prefer),
+    ("require", Protection::Require),
+    ("verify-ca", Protection::VerifyCa),
+    ("verify-full", Protection::VerifyFull),
 ];
 
 const NEGOTIATIONS: [(&str, SslNegotiation); 2] = [
@@ -38,7 +40,7 @@ const NEGOTIATIONS: [(&str, SslNegotiation); 2] = [
 
 #[derive(Clone)]
 pub struct Ssl {
-    mode: Mode,
+    mode: Protection,
     pub negotiation: SslNegotiation,
     pub connector: MakeTlsConnector,
 }
@@ -52,17 +54,17 @@ impl Ssl {
         let (oldest, newest) = versions(info).map_err(refuse)?;
         let tls = certificates(info, auth, mode, section)?;
         // Anyone can get a certificate from the system's authorities, so they prove nothing without the host name.
-        if mode == Mode::VerifyCa && tls.authorities.is_empty() {
+        if mode == Protection::VerifyCa && tls.authorities.is_empty() {
             return Err(refuse(
                 "sslmode=verify-ca needs an authority; name it as sslrootcert or sink.auth.ca, or use verify-full".into(),
             ));
         }
-        let verifies_authority =
-            mode >= Mode::VerifyCa || mode == Mode::Require && !tls.authorities.is_empty();
+        let verifies_authority = mode >= Protection::VerifyCa
+            || (mode == Protection::Require && !tls.authorities.is_empty());
         let mut builder = tls.connector()?;
         builder
             .danger_accept_invalid_certs(!verifies_authority)
-            .danger_accept_invalid_hostnames(mode != Mode::VerifyFull)
+            .danger_accept_invalid_hostnames(mode != Protection::VerifyFull)
             .use_sni(info.stated("sslsni").is_none_or(|on| on.starts_with('1')))
             .min_protocol_version(Some(oldest))
             .max_protocol_version(newest);
@@ -77,16 +79,18 @@ impl Ssl {
     }
 
     pub fn verifies_host_name(&self) -> bool {
-        self.mode == Mode::VerifyFull
+        self.mode == Protection::VerifyFull
     }
 
     /// How to connect over TCP first, and how to try again if the server turns that down.
     pub fn attempts(&self) -> (SslMode, Option<SslMode>) {
         match self.mode {
-            Mode::Disable => (SslMode::Disable, None),
-            Mode::Allow => (SslMode::Disable, Some(SslMode::Prefer)),
-            Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
-            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
+            Protection::Disable => (SslMode::Disable, None),
+            Protection::Allow => (SslMode::Disable, Some(SslMode::Prefer)),
+            Protection::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
+            Protection::Require | Protection::VerifyCa | Protection::VerifyFull => {
+                (SslMode::Require, None)
+            }
         }
     }
 }
@@ -95,9 +99,9 @@ fn trusts_system(info: &Conninfo) -> bool {
     info.get("sslrootcert") == Some("system")
 }
 
-fn mode(info: &Conninfo, auth: &Auth, is_local: bool) -> Result<Mode, String> {
+fn mode(info: &Conninfo, auth: &Auth, is_local: bool) -> Result<Protection, String> {
     let stated = info.choice("sslmode", &MODES)?;
-    if trusts_system(info) && stated.is_some_and(|mode| mode != Mode::VerifyFull) {
+    if trusts_system(info) && stated.is_some_and(|mode| mode != Protection::VerifyFull) {
         return Err("sslrootcert=system needs sslmode=verify-full".into());
     }
     let names_certificates = auth.ca.is_some()
@@ -107,24 +111,24 @@ fn mode(info: &Conninfo, auth: &Auth, is_local: bool) -> Result<Mode, String> {
             .iter()
             .any(|keyword| info.get(keyword).is_some());
     Ok(match (auth.tls, stated) {
-        (Some(false), _) => Mode::Disable,
-        (Some(true), Some(mode)) if mode >= Mode::Require => mode,
+        (Some(false), _) => Protection::Disable,
+        (Some(true), Some(mode)) if mode >= Protection::Require => mode,
         (None, Some(mode)) => mode,
-        (None, None) if is_local && !names_certificates => Mode::Prefer,
-        _ => Mode::VerifyFull,
+        (None, None) if is_local && !names_certificates => Protection::Prefer,
+        _ => Protection::VerifyFull,
     })
 }
 
-fn negotiation(info: &Conninfo, mode: Mode) -> Result<SslNegotiation, String> {
+fn negotiation(info: &Conninfo, mode: Protection) -> Result<SslNegotiation, String> {
     match info.choice("sslnegotiation", &NEGOTIATIONS)? {
-        Some(SslNegotiation::Direct) if mode < Mode::Require => {
+        Some(SslNegotiation::Direct) if mode < Protection::Require => {
             Err("sslnegotiation=direct needs sslmode=require or stronger".into())
         }
         stated => Ok(stated.unwrap_or(SslNegotiation::Postgres)),
     }
 }
 
-/// The oldest and the newest version of TLS to offer. None before 1.2 ever is.
+/// The oldest and the newest version of TLS to offer. Versions before 1.2 are never offered.
 fn versions(info: &Conninfo) -> Result<(Protocol, Option<Protocol>), String> {
     let version = |keyword| info.get(keyword).map(str::to_ascii_lowercase);
     let oldest = match version("ssl_min_protocol_version").as_deref() {
@@ -147,15 +151,16 @@ fn versions(info: &Conninfo) -> Result<(Protocol, Option<Protocol>), String> {
 }
 
 /// Reads only the files that `mode` uses.
-fn certificates(info: &Conninfo, auth: &Auth, mode: Mode, section: &Section) -> Result<Tls> {
-    if mode == Mode::Disable {
+fn certificates(info: &Conninfo, auth: &Auth, mode: Protection, section: &Section) -> Result<Tls> {
+    if mode == Protection::Disable {
         return Ok(Tls::default());
     }
     let own = with_client_certificate(info, auth).map_err(|why| section.error("url", why))?;
     let has_own_stores = auth.ca.is_some() || auth.keystore.is_some();
+    // An error points to the key that named the files.
     let key = if has_own_stores { "auth" } else { "url" };
     let mut tls = Tls::of(&own, &section.table(key))?;
-    if mode >= Mode::Require && tls.authorities.is_empty() {
+    if mode >= Protection::Require && tls.authorities.is_empty() {
         tls.authorities = root_certificates(info, section)?;
     }
     Ok(tls)
@@ -188,7 +193,7 @@ fn with_client_certificate(info: &Conninfo, auth: &Auth) -> Result<Auth, String>
     Ok(auth)
 }
 
-/// The authorities in `sslrootcert` or its default. None stands for the system's.
+/// The authorities in `sslrootcert` or its default. An empty list stands for the system's.
 fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let path = match info.get("sslrootcert") {
         Some("system") => None,
@@ -209,7 +214,7 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
         ca: Some(path.clone()),
         ..Auth::default()
     };
-    let authorities = rooted(Tls::of(&file, &section.table("url"))?.authorities);
+    let authorities = chained_to_a_root(Tls::of(&file, &section.table("url"))?.authorities);
     if authorities.is_empty() {
         return Err(refuse(&format!(
             "{path} holds no root certificate, which sslrootcert needs; to trust it as it is, name it as sink.auth.ca"
@@ -219,15 +224,16 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
 }
 
 /// The self-signed certificates, and those that descend from them. libpq trusts no others.
-fn rooted(certificates: Vec<X509>) -> Vec<X509> {
+fn chained_to_a_root(certificates: Vec<X509>) -> Vec<X509> {
     let has_issued = |issuer: &X509, subject: &X509| issuer.issued(subject) == X509VerifyResult::OK;
-    let is_root = |one: &X509| one.subject_name_hash() == one.issuer_name_hash();
+    let is_root =
+        |certificate: &X509| certificate.subject_name_hash() == certificate.issuer_name_hash();
     let (mut trusted, mut others): (Vec<_>, Vec<_>) = certificates.into_iter().partition(is_root);
-    while let Some(at) = others
+    while let Some(index) = others
         .iter()
         .position(|other| trusted.iter().any(|issuer| has_issued(issuer, other)))
     {
-        trusted.push(others.remove(at));
+        trusted.push(others.remove(index));
     }
     trusted
 }
