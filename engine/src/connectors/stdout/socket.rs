@@ -1,4 +1,6 @@
-//! Standard output as a socket, which is what Node.js and some shells give a child for a pipe.
+//! Finds out whether a socket's peer has read everything.
+//!
+//! Standard output is a socket where Node.js or some shells start the program with a pipe.
 #![allow(unsafe_code)]
 
 use std::fs::File;

@@ -1,0 +1,61 @@
+//! The destination of a `stdout` sink, which holds what the writers of all its lanes share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use arrow_schema::SchemaRef;
+
+use super::writer::LineWriter;
+use crate::connectors::sink::{Destination, SinkContext};
+use crate::encode::{Notation, csv};
+use crate::error::Result;
+use crate::runtime::sink::Sink;
+use crate::support::stop::Stop;
+
+#[derive(Clone)]
+pub struct Stdout {
+    identity: String,
+    pub notation: Notation,
+    /// The header row of CSV. It is empty for other formats.
+    pub header: Vec<u8>,
+    pub is_header_written: Arc<AtomicBool>,
+    pub stop: Stop,
+    pub drain_timeout: Duration,
+}
+
+impl Stdout {
+    pub fn new(context: &SinkContext, notation: Notation, schema: &SchemaRef, stop: &Stop) -> Self {
+        let mut header = Vec::new();
+        if let Notation::Csv { guards_formulas } = notation {
+            csv::header(
+                schema.fields().iter().map(|field| field.name()),
+                guards_formulas,
+                &mut header,
+            );
+            header.push(b'\n');
+        }
+        Self {
+            identity: format!(
+                "stdout {} {:?}",
+                context.feed.name,
+                context.format.unwrap_or_default()
+            ),
+            notation,
+            header,
+            is_header_written: Arc::default(),
+            stop: stop.clone(),
+            drain_timeout: context.feed.drain_timeout,
+        }
+    }
+}
+
+impl Destination for Stdout {
+    fn identity(&self) -> Result<String> {
+        Ok(self.identity.clone())
+    }
+
+    fn open(&self) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(LineWriter::open(self.clone())?))
+    }
+}

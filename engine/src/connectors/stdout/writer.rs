@@ -1,0 +1,177 @@
+//! One lane's writer for a `stdout` sink.
+//!
+//! Lines are written at once, and a commit waits until they have been delivered. What that takes depends
+//! on whether standard output is a file, a pipe or a socket.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::destination::Stdout;
+use super::socket;
+use crate::encode::Rows;
+use crate::error::{Doing, Result};
+use crate::observe::log;
+use crate::runtime::events::{Events, Refusals};
+use crate::runtime::sink::{Checkpoint, Commit, Sink};
+
+const CANNOT_WRITE: &str = "cannot write to standard output";
+/// A commit that has waited this long for the reader logs a warning.
+const WARN_AFTER: Duration = Duration::from_secs(5);
+
+/// Keeps the lines of different lanes and feeds from being interleaved.
+static WRITE_LOCK: Mutex<()> = Mutex::new(());
+/// The total of all lanes and feeds.
+static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
+
+pub struct LineWriter {
+    shared: Stdout,
+    file: File,
+    file_type: std::fs::FileType,
+    buffer: Vec<u8>,
+    /// `BYTES_WRITTEN` after this lane's last line.
+    written_until: u64,
+}
+
+impl LineWriter {
+    pub fn open(shared: Stdout) -> Result<Self> {
+        // Writing to it as a `File` skips the standard library's search for line ends.
+        let descriptor = io::stdout().as_fd().try_clone_to_owned();
+        let file = File::from(descriptor.or_fail(CANNOT_WRITE)?);
+        let file_type = file.metadata().or_fail(CANNOT_WRITE)?.file_type();
+        Ok(Self {
+            shared,
+            file,
+            file_type,
+            buffer: Vec::new(),
+            written_until: 0,
+        })
+    }
+
+    /// Replaces the buffer's contents with the lines of these events.
+    fn encode(&mut self, events: &RecordBatch) -> Refusals {
+        let rows = Rows::new(self.shared.notation, events);
+        let mut refusals = Refusals::new();
+        self.buffer.clear();
+        for row in 0..events.num_rows() {
+            let start = self.buffer.len();
+            match rows.write(row, &mut self.buffer) {
+                Ok(()) => self.buffer.push(b'\n'),
+                Err(fault) => {
+                    self.buffer.truncate(start);
+                    refusals.push((row, fault));
+                }
+            }
+        }
+        refusals
+    }
+
+    fn write_buffer(&mut self) -> io::Result<()> {
+        let _guard = WRITE_LOCK.lock().unwrap();
+        if !self.shared.is_header_written.swap(true, Ordering::Relaxed) {
+            self.buffer.splice(..0, self.shared.header.iter().copied());
+        }
+        let len_before = if self.file_type.is_file() {
+            Some(self.file.metadata()?.len())
+        } else {
+            None
+        };
+        if let Err(error) = self.file.write_all(&self.buffer) {
+            // Half a line on a full disk would spoil the first one of the next run.
+            if let Some(len) = len_before {
+                let _ = self.file.set_len(len);
+            }
+            return Err(error);
+        }
+        let written = self.buffer.len() as u64;
+        self.written_until = BYTES_WRITTEN.fetch_add(written, Ordering::SeqCst) + written;
+        Ok(())
+    }
+
+    /// Whether any of this lane's lines is still unread. Lines that other lanes wrote later do not count.
+    fn has_lines_in_pipe(&self) -> io::Result<bool> {
+        let written = BYTES_WRITTEN.load(Ordering::SeqCst);
+        let unread = rustix::io::ioctl_fionread(&self.file)?;
+        Ok(written < self.written_until + unread)
+    }
+
+    fn await_delivery(&self) -> io::Result<()> {
+        if self.file_type.is_file() {
+            self.file.sync_data()
+        } else if self.file_type.is_fifo() {
+            self.await_reader(|| self.has_lines_in_pipe())
+        } else if self.file_type.is_socket() {
+            // A socket does not tell how many bytes it holds, so no lane may add to them meanwhile.
+            let _guard = WRITE_LOCK.lock().unwrap();
+            self.await_reader(|| socket::has_unread(&self.file))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Waits until the lines have been read, since those still in a pipe are lost if its reader exits.
+    fn await_reader(&self, has_unread: impl Fn() -> io::Result<bool>) -> io::Result<()> {
+        let began = Instant::now();
+        let mut stopped_at = None;
+        let mut has_reader = true;
+        while has_unread()? {
+            if !has_reader {
+                return Err(io::ErrorKind::BrokenPipe.into());
+            }
+            if self.shared.stop.is_requested() {
+                let stopped_at = stopped_at.get_or_insert_with(Instant::now);
+                if stopped_at.elapsed() > self.shared.drain_timeout {
+                    return Err(io::Error::other(
+                        "its reader did not take the last lines within source.drain_timeout",
+                    ));
+                }
+            }
+            if began.elapsed() > WARN_AFTER {
+                log::warn_once("waiting for the reader of standard output, as lines count only once they are read".into());
+            }
+            // The pauses grow with the wait, from 50 µs to 50 ms.
+            let pause = Timespec {
+                tv_sec: 0,
+                tv_nsec: (began.elapsed().as_nanos() / 4).clamp(50_000, 50_000_000) as i64,
+            };
+            // With no events asked for, `poll` reports the descriptor only if the other end has closed.
+            let reported = rustix::event::poll(
+                &mut [PollFd::new(&self.file, PollFlags::empty())],
+                Some(&pause),
+            );
+            has_reader = reported != Ok(1);
+        }
+        Ok(())
+    }
+}
+
+impl Sink for LineWriter {
+    fn write(&mut self, events: &Events) -> Result<Refusals> {
+        let refusals = self.encode(events.columns());
+        let written = if self.file_type.is_char_device() {
+            log::above_status_line(|| self.write_buffer())
+        } else {
+            self.write_buffer()
+        };
+        written.or_fail(CANNOT_WRITE)?;
+        Ok(refusals)
+    }
+
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
+        Ok(self.encode(events.columns()))
+    }
+
+    fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
+        if checkpoint.is_acknowledged {
+            self.await_delivery().or_fail(CANNOT_WRITE)?;
+        }
+        Ok(Commit::Done)
+    }
+}
