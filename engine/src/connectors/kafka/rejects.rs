@@ -1,4 +1,6 @@
-//! Rejects as messages in a topic.
+//! Stores rejects as JSON messages in a dead-letter topic.
+//!
+//! A reject that is too large for the topic is shortened, not dropped.
 
 use rdkafka::producer::BaseRecord;
 
@@ -30,7 +32,7 @@ impl RejectTopic {
     }
 
     /// A producer that has failed may refuse everything from then on.
-    fn renew_after(&mut self, outcome: Result<()>) -> Result<()> {
+    fn replace_producer_on_error(&mut self, outcome: Result<()>) -> Result<()> {
         if outcome.is_err() {
             self.producer = Producer::new(&self.targets.producer_config(), &self.feed)?;
         }
@@ -38,21 +40,21 @@ impl RejectTopic {
     }
 }
 
-/// The reject as JSON of at most `room` bytes.
-fn fit(record: &RejectRecord, room: usize) -> Vec<u8> {
+/// The reject as JSON of at most `bytes_max` bytes.
+fn json_within(record: &RejectRecord, bytes_max: usize) -> Vec<u8> {
     let whole = record.to_json();
-    if whole.len() <= room {
+    if whole.len() <= bytes_max {
         return whole;
     }
     // Other rejects may depend on this one for their key or header row.
     if record.envelope_id.is_some() || record.header_row_id.is_some() {
         let holder = record.without_bytes().to_json();
-        if holder.len() <= room {
+        if holder.len() <= bytes_max {
             return holder;
         }
     }
-    // JSON can make six bytes of one.
-    record.cut_to(room.saturating_sub(4096) / 6).to_json()
+    // An escape in JSON takes up to six bytes for one, and 4 KiB are left for the other fields.
+    record.cut_to(bytes_max.saturating_sub(4096) / 6).to_json()
 }
 
 impl RejectStore for RejectTopic {
@@ -63,20 +65,20 @@ impl RejectStore for RejectTopic {
         if let Some(sink_id) = &record.sink_id {
             key = format!("{key}/{sink_id}");
         }
-        let value = fit(record, self.record_bytes_max.saturating_sub(key.len()));
+        let value = json_within(record, self.record_bytes_max.saturating_sub(key.len()));
         let sent = self.producer.send(
             BaseRecord::to(&self.topic)
                 .key(key.as_bytes())
                 .payload(&value[..]),
         );
-        self.renew_after(sent)
+        self.replace_producer_on_error(sent)
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.renew_after(self.producer.check())
+        self.replace_producer_on_error(self.producer.check())
     }
 
     fn sync(&mut self) -> Result<()> {
-        self.renew_after(self.producer.settle())
+        self.replace_producer_on_error(self.producer.settle())
     }
 }

@@ -1,4 +1,6 @@
-//! What sources, sinks and commands share of the Kafka client.
+//! Wraps librdkafka for the Kafka source, the Kafka sink and the commands.
+//!
+//! It builds clients from a feed's settings, looks up topics and offsets, and explains the client's errors.
 
 mod browse;
 mod cluster;
@@ -14,6 +16,7 @@ mod settings;
 mod targets;
 mod translate;
 mod truncation;
+mod unknown_properties;
 
 use std::time::Duration;
 
@@ -27,7 +30,7 @@ pub use self::context::{Context, GroupEvent};
 use self::handle::Handle;
 pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
 pub use self::producer::Producer;
-pub use self::settings::ClientSettings;
+pub use self::settings::{ClientSettings, MessageSizeLimits};
 pub use self::targets::{Targets, Terms};
 pub use self::truncation::find_cuts;
 use crate::error::Result;
@@ -42,7 +45,8 @@ pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
         let Some(ticket) = &settings.security.ticket else {
             continue;
         };
-        if *chosen.get_or_insert(ticket) != ticket {
+        let first_ticket = *chosen.get_or_insert(ticket);
+        if ticket != first_ticket {
             let message = "one process can have one Kerberos login; run the others apart";
             return Err(file.error("", message));
         }
@@ -58,10 +62,10 @@ pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
 /// Moves a consumer within its assigned partitions. What it had fetched of them is dropped.
 pub fn seek(consumer: &BaseConsumer<Context>, list: TopicPartitionList) -> KafkaResult<()> {
     let sought = consumer.seek_partitions(list, Duration::from_secs(5))?;
-    sought
-        .elements()
-        .iter()
-        .try_for_each(|element| element.error())
+    for partition in sought.elements() {
+        partition.error()?;
+    }
+    Ok(())
 }
 
 /// Whether a consumer's error is one that waiting does not fix.
@@ -83,6 +87,7 @@ pub fn is_lasting(code: RDKafkaErrorCode) -> bool {
     )
 }
 
+/// Explains such an error to the user.
 pub fn lasting_reason(code: RDKafkaErrorCode) -> String {
     match code {
         RDKafkaErrorCode::TopicAuthorizationFailed => {

@@ -1,11 +1,14 @@
-//! Settles how a Kafka client logs in, and refuses what cannot be honoured.
+//! Decides whether a Kafka client uses TLS and SASL, and translates those settings for librdkafka.
+//!
+//! A setting that cannot be honoured is an error, so a connection is never less safe than was asked for.
 
 use super::kerberos::Ticket;
 use crate::settings::{Auth, Section};
 use crate::tls::{self, Properties, Tls};
 
-/// A list that no server takes in TLS 1.2, which leaves 1.3. librdkafka has no property for the version.
-const NO_OLDER_CIPHER: &str = "PSK-AES256-GCM-SHA384";
+/// librdkafka has no property for the TLS version. No broker accepts this cipher, so offering only it for
+/// TLS 1.2 forces TLS 1.3.
+const UNUSABLE_TLS_1_2_CIPHER: &str = "PSK-AES256-GCM-SHA384";
 
 /// These tune Java's own machinery, and leave the connection as safe without them.
 const WITHOUT_EFFECT: [&str; 11] = [
@@ -44,56 +47,56 @@ pub struct Security {
     pub ticket: Option<Ticket>,
 }
 
+/// The two halves of `security.protocol`.
+#[derive(Clone, Copy)]
+struct SecurityProtocol {
+    has_tls: bool,
+    has_sasl: bool,
+}
+
+impl SecurityProtocol {
+    fn name(self) -> &'static str {
+        match (self.has_sasl, self.has_tls) {
+            (false, false) => "plaintext",
+            (false, true) => "ssl",
+            (true, false) => "sasl_plaintext",
+            (true, true) => "sasl_ssl",
+        }
+    }
+}
+
 impl Security {
-    /// `properties` hold those of `auth` already. Afterwards they are librdkafka's.
-    pub fn settle(
+    /// Rewrites the security `properties` as librdkafka takes them. They must already include those of `auth`.
+    pub fn configure(
         properties: &mut Properties,
         auth: &Auth,
         section: &Section,
     ) -> Result<Self, String> {
-        let runs_code = [
+        for name in [
             "plugin.library.paths",
             "ssl.engine.location",
             "ssl.providers",
-        ];
-        if let Some(name) = runs_code
-            .iter()
-            .find(|name| properties.contains_key(**name))
-        {
-            return Err(format!(
-                "{name} would load other code into this program; leave it out"
-            ));
+        ] {
+            if properties.contains_key(name) {
+                return Err(format!(
+                    "{name} would load other code into this program; leave it out"
+                ));
+            }
         }
-        let (has_tls, has_sasl) = protocol(properties, auth)?;
-        let name = [["plaintext", "ssl"], ["sasl_plaintext", "sasl_ssl"]][usize::from(has_sasl)]
-            [usize::from(has_tls)];
-        properties.insert("security.protocol".into(), name.into());
-        properties.retain(|name, _| {
-            (has_tls || !name.starts_with("ssl.")) && (has_sasl || !name.starts_with("sasl."))
-        });
-        let ticket = if has_sasl {
-            login(properties, section)?
+        let protocol = choose_protocol(properties, auth)?;
+        properties.insert("security.protocol".into(), protocol.name().into());
+        if !protocol.has_tls {
+            properties.retain(|name, _| !name.starts_with("ssl."));
+        }
+        let ticket = if protocol.has_sasl {
+            configure_sasl(properties, section)?
         } else {
+            properties.retain(|name, _| !name.starts_with("sasl."));
             None
         };
-        limit_ciphers(properties)?;
-        if let Some(path) = properties
-            .remove("ssl.ca.location")
-            .filter(|path| path != "probe")
-        {
-            let name = if section.resolve(&path).is_dir() {
-                "ssl.ca.location"
-            } else {
-                "ssl.truststore.location"
-            };
-            properties.insert(
-                name.into(),
-                std::path::absolute(section.resolve(path))
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into(),
-            );
-        }
+        translate_cipher_suites(properties)?;
+        translate_tls_versions(properties)?;
+        resolve_ca_location(properties, section);
         let tls = Tls::take(properties, section)?;
         if !tls.authorities.is_empty() {
             properties.insert("ssl.ca.pem".into(), tls::to_pem(&tls.authorities));
@@ -106,62 +109,91 @@ impl Security {
     }
 }
 
-/// Whether to use TLS, and whether SASL.
-fn protocol(properties: &Properties, auth: &Auth) -> Result<(bool, bool), String> {
+/// librdkafka reads a folder of certificates itself. A file is read here, as a truststore of any format.
+fn resolve_ca_location(properties: &mut Properties, section: &Section) {
+    let Some(location) = properties.remove("ssl.ca.location") else {
+        return;
+    };
+    // This asks for the system's authorities, which are the default.
+    if location == "probe" {
+        return;
+    }
+    let path = section.resolve(location);
+    let name = if path.is_dir() {
+        "ssl.ca.location"
+    } else {
+        "ssl.truststore.location"
+    };
+    let absolute = std::path::absolute(path).unwrap_or_default();
+    properties.insert(name.into(), absolute.to_string_lossy().into());
+}
+
+fn choose_protocol(properties: &Properties, auth: &Auth) -> Result<SecurityProtocol, String> {
     let stated = properties.get("security.protocol").map(String::as_str);
-    if stated
-        .is_some_and(|name| !["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"].contains(&name))
-    {
+    if !matches!(
+        stated,
+        None | Some("plaintext" | "ssl" | "sasl_plaintext" | "sasl_ssl")
+    ) {
         return Err("security.protocol must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL".into());
     }
+    let states_sasl = matches!(stated, Some("sasl_plaintext" | "sasl_ssl"));
+    let states_tls = matches!(stated, Some("ssl" | "sasl_ssl"));
+
     let has_login = auth.mechanism.is_some()
         || auth.username.is_some()
         || auth.password.is_some()
         || auth.principal.is_some()
         || auth.keytab.is_some();
-    let has_sasl = (has_login || stated.is_some_and(|name| name.starts_with("sasl")))
-        && properties
-            .get("sasl.mechanism")
-            .is_none_or(|name| name != "NONE");
+    let is_sasl_off = properties
+        .get("sasl.mechanism")
+        .is_some_and(|name| name == "NONE");
+    let has_sasl = (has_login || states_sasl) && !is_sasl_off;
+
     let has_stores = auth.ca.is_some() || auth.keystore.is_some();
-    let guards_password = has_sasl && auth.password.is_some() && stated != Some("sasl_plaintext");
-    let has_tls = auth.tls.unwrap_or(
-        has_stores || guards_password || stated.is_some_and(|name| name.ends_with("ssl")),
-    );
-    let has = |names: &[&str]| names.iter().any(|name| properties.contains_key(*name));
-    let is_open = stated.is_none() && auth.tls.is_none();
+    let must_protect_password =
+        has_sasl && auth.password.is_some() && stated != Some("sasl_plaintext");
+    let has_tls = auth
+        .tls
+        .unwrap_or(has_stores || must_protect_password || states_tls);
     if has_stores && !has_tls {
-        Err("ca and keystore need TLS; leave out either them or tls = false".into())
-    } else if is_open
-        && !has_tls
-        && has(&[
+        return Err("ca and keystore need TLS; leave out either them or tls = false".into());
+    }
+
+    // Where the protocol is only inferred, it must not leave credentials or stores without effect.
+    let is_inferred = stated.is_none() && auth.tls.is_none();
+    let has_any = |names: &[&str]| names.iter().any(|name| properties.contains_key(*name));
+    let lacks_tls = !has_tls
+        && has_any(&[
             "sasl.password",
             "ssl.truststore.location",
             "ssl.truststore.certificates",
             "ssl.ca.location",
             "ssl.keystore.location",
-        ])
-        || is_open && !has_login && has(&["sasl.password", "sasl.kerberos.keytab"])
-    {
-        Err("the properties hold a login or a store, but no security.protocol; set it, such as SASL_SSL".into())
-    } else {
-        Ok((has_tls, has_sasl))
+        ]);
+    let lacks_sasl = !has_login && has_any(&["sasl.password", "sasl.kerberos.keytab"]);
+    if is_inferred && (lacks_tls || lacks_sasl) {
+        return Err("the properties hold a login or a store, but no security.protocol; set it, such as SASL_SSL".into());
     }
+    Ok(SecurityProtocol { has_tls, has_sasl })
 }
 
-fn login(properties: &mut Properties, section: &Section) -> Result<Option<Ticket>, String> {
+/// Checks the SASL mechanism, or chooses one. For Kerberos it returns where tickets come from.
+fn configure_sasl(
+    properties: &mut Properties,
+    section: &Section,
+) -> Result<Option<Ticket>, String> {
     let has = |name| properties.get(name).is_some_and(|value| !value.is_empty());
     let has_name = has("sasl.username");
     let has_password = has("sasl.password");
-    let usual = if has_name || has_password {
+    let default = if has_name || has_password {
         "PLAIN"
     } else {
         "GSSAPI"
     };
-    match &**properties
+    let mechanism = properties
         .entry("sasl.mechanism".into())
-        .or_insert(usual.into())
-    {
+        .or_insert(default.into());
+    match mechanism.as_str() {
         "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" if has_name && has_password => Ok(None),
         "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => {
             Err("this mechanism needs a username and a password".into())
@@ -171,34 +203,51 @@ fn login(properties: &mut Properties, section: &Section) -> Result<Option<Ticket
     }
 }
 
-fn limit_ciphers(properties: &mut Properties) -> Result<(), String> {
-    if let Some(list) = properties
-        .get_mut("ssl.cipher.suites")
-        .filter(|list| list.starts_with("TLS_") && !list.contains('\0'))
-    {
-        let (older, newer): (Vec<_>, Vec<_>) = list
-            .split(',')
-            .map(str::trim)
-            .partition(|name| name.contains("_WITH_"));
-        if (1..3).contains(&newer.len()) {
-            return Err("ssl.cipher.suites cannot choose among the three suites of TLS 1.3; name all or none".into());
-        }
-        let older = older
-            .into_iter()
-            .map(openssl::ssl::cipher_name)
-            .filter(|name| *name != "(NONE)");
-        *list = older.chain([NO_OLDER_CIPHER]).collect::<Vec<_>>().join(":");
+/// Java names cipher suites as IANA does, `TLS_...`, and librdkafka as OpenSSL does.
+fn translate_cipher_suites(properties: &mut Properties) -> Result<(), String> {
+    let Some(list) = properties.get_mut("ssl.cipher.suites") else {
+        return Ok(());
+    };
+    if !list.starts_with("TLS_") || list.contains('\0') {
+        return Ok(());
     }
+    let mut tls_1_2_suites = Vec::new();
+    let mut tls_1_3_count = 0;
+    for name in list.split(',').map(str::trim) {
+        if !name.contains("_WITH_") {
+            tls_1_3_count += 1;
+            continue;
+        }
+        let openssl_name = openssl::ssl::cipher_name(name);
+        if openssl_name != "(NONE)" {
+            tls_1_2_suites.push(openssl_name);
+        }
+    }
+    if (1..3).contains(&tls_1_3_count) {
+        return Err(
+            "ssl.cipher.suites cannot choose among the three suites of TLS 1.3; name all or none"
+                .into(),
+        );
+    }
+    // The list must not be empty.
+    tls_1_2_suites.push(UNUSABLE_TLS_1_2_CIPHER);
+    *list = tls_1_2_suites.join(":");
+    Ok(())
+}
+
+fn translate_tls_versions(properties: &mut Properties) -> Result<(), String> {
     let newest = properties.remove("ssl.protocol").unwrap_or_default();
     let enabled = properties
         .remove("ssl.enabled.protocols")
         .unwrap_or("TLSv1.2".into());
-    if !["", "TLS", "SSL", "TLSv1.2", "TLSv1.3"].contains(&&*newest)
-        || !enabled.contains("TLSv1.2") && !enabled.contains("TLSv1.3")
-    {
+    let is_newest_supported = ["", "TLS", "SSL", "TLSv1.2", "TLSv1.3"].contains(&newest.as_str());
+    let enables_1_2 = enabled.contains("TLSv1.2");
+    let enables_a_supported_version = enables_1_2 || enabled.contains("TLSv1.3");
+    if !is_newest_supported || !enables_a_supported_version {
         return Err("ssl.protocol and ssl.enabled.protocols must allow TLSv1.2 or TLSv1.3".into());
-    } else if !enabled.contains("TLSv1.2") {
-        properties.insert("ssl.cipher.suites".into(), NO_OLDER_CIPHER.into());
+    }
+    if !enables_1_2 {
+        properties.insert("ssl.cipher.suites".into(), UNUSABLE_TLS_1_2_CIPHER.into());
     }
     Ok(())
 }

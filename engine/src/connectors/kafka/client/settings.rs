@@ -1,22 +1,23 @@
-//! A client's properties: the user's, over our defaults and under what delivery needs.
+//! Builds the librdkafka configuration of a consumer or a producer.
+//!
+//! It has three layers. Our defaults are the lowest, the user's properties override those, and the few
+//! properties that the delivery guarantee depends on override everything.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::KafkaError;
-use rdkafka::types::RDKafkaConfRes;
 
-use super::security::{self, Security};
-use super::translate;
+use super::security::Security;
+use super::{translate, unknown_properties};
 use crate::error::Result;
 use crate::observe::log;
 use crate::settings::{Connection, FeedContext};
 use crate::tls::Properties;
 
-/// A position may move only when the ledger says so, and a record of an aborted transaction is no record.
-const CONSUMER_MUSTS: [(&str, &str); 6] = [
+/// The client must never commit or reset an offset by itself, nor deliver the records of aborted transactions.
+const CONSUMER_OVERRIDES: [(&str, &str); 6] = [
     ("isolation.level", "read_committed"),
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
@@ -26,7 +27,7 @@ const CONSUMER_MUSTS: [(&str, &str); 6] = [
 ];
 
 /// A record that is reported as written must be there, once and in order.
-const PRODUCER_MUSTS: [(&str, &str); 5] = [
+const PRODUCER_OVERRIDES: [(&str, &str); 5] = [
     ("enable.idempotence", "true"),
     ("acks", "all"),
     ("max.in.flight", "5"),
@@ -34,25 +35,24 @@ const PRODUCER_MUSTS: [(&str, &str); 5] = [
     ("delivery.report.only.error", "false"),
 ];
 
-/// With librdkafka's own, a client that has asked a frozen broker for the leaders would not ask another for a minute.
+/// With librdkafka's defaults, a client that has asked a frozen broker for the leaders would not ask another for a minute.
 const TIMEOUTS: [(&str, &str); 2] = [
     ("socket.timeout.ms", "15000"),
     ("socket.connection.setup.timeout.ms", "10000"),
 ];
 
-/// librdkafka knows these, but they would do nothing here, or harm.
-const UNUSED: [&str; 4] = [
-    "max.poll.records",
-    "auto.commit.interval.ms",
-    "transactional.id",
-    "statistics.interval.ms",
-];
+/// The smallest and the largest `max.message.bytes` among the topics that a producer writes to.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct MessageSizeLimits {
+    pub smallest: usize,
+    pub largest: usize,
+}
 
 #[derive(Clone)]
 pub struct ClientSettings {
     properties: Properties,
     pub group_id: String,
-    /// `auto.offset.reset` asks for that, which holds where the feed has no `start`.
+    /// Whether `auto.offset.reset` asks for the latest offsets. It applies if the feed has no `start`.
     pub starts_at_latest: bool,
     pub security: Security,
     /// The brokers that the cluster last named. Clones share them.
@@ -61,11 +61,13 @@ pub struct ClientSettings {
 
 impl ClientSettings {
     pub fn for_source(feed: &FeedContext) -> Result<Self> {
-        Self::new(feed, &[&feed.source.connection], &CONSUMER_MUSTS)
+        Self::new(feed, &[&feed.source.connection], &CONSUMER_OVERRIDES)
     }
 
-    /// For a sink or the rejects. With no brokers of its `own`, it takes those of a Kafka source, or else the
-    /// `fallback`'s. A login follows only its brokers.
+    /// The settings for a sink or a rejects topic.
+    ///
+    /// Unless `own` names other brokers, it inherits the connection of a Kafka source, or else the `fallback`.
+    /// So credentials are never sent to brokers other than those they were given for.
     pub fn for_output(
         feed: &FeedContext,
         own: &Connection,
@@ -83,24 +85,18 @@ impl ClientSettings {
             && (own.brokers.is_empty() || own.brokers == base.brokers)
             && !own.read_properties()?.iter().any(names_brokers)
         {
-            return Self::new(feed, &[base, own], &PRODUCER_MUSTS);
+            return Self::new(feed, &[base, own], &PRODUCER_OVERRIDES);
         }
-        Self::new(feed, &[own], &PRODUCER_MUSTS)
+        Self::new(feed, &[own], &PRODUCER_OVERRIDES)
     }
 
-    /// Later `layers` win, and `musts` win over all.
-    fn new(feed: &FeedContext, layers: &[&Connection], musts: &[(&str, &str)]) -> Result<Self> {
+    /// Later `layers` win, and `overrides` win over all.
+    fn new(feed: &FeedContext, layers: &[&Connection], overrides: &[(&str, &str)]) -> Result<Self> {
         let section = &layers[layers.len() - 1].section;
         let refuse = |why: String| section.error("", why);
         let mut properties = Properties::new();
         for layer in layers {
-            let login = layer.auth.properties(&layer.section.table("auth"))?;
-            let mut stated = layer.read_properties()?;
-            stated.extend(login);
-            if !layer.brokers.is_empty() {
-                stated.push(("bootstrap.servers".into(), layer.brokers.join(",")));
-            }
-            for (name, value) in stated {
+            for (name, value) in stated_properties(layer)? {
                 translate::add(&mut properties, &name, &value).map_err(refuse)?;
             }
         }
@@ -109,7 +105,7 @@ impl ClientSettings {
             return Err(section.error("brokers", message));
         }
         let reset = properties.remove("auto.offset.reset").unwrap_or_default();
-        for (name, value) in musts {
+        for (name, value) in overrides {
             if let Some(given) = properties.remove(*name)
                 && !given.eq_ignore_ascii_case(value)
             {
@@ -121,12 +117,14 @@ impl ClientSettings {
         }
         let with_login = layers.iter().rfind(|layer| layer.auth.is_stated());
         let auth = &with_login.unwrap_or(&layers[0]).auth;
-        let security = Security::settle(&mut properties, auth, section).map_err(refuse)?;
+        let security = Security::configure(&mut properties, auth, section).map_err(refuse)?;
         let group_in_properties = properties.remove("group.id").filter(|id| !id.is_empty());
         let group_id = feed.source.group_id.clone().or(group_in_properties);
+        let properties = unknown_properties::remove(properties, &feed.name)
+            .map_err(|why| section.error("properties", why))?;
+        warn_if_unverified(&properties, &feed.name);
         Ok(Self {
-            properties: known(properties, &feed.name)
-                .map_err(|why| section.error("properties", why))?,
+            properties,
             group_id: group_id.unwrap_or_else(|| format!("geosluice-{}", feed.name)),
             starts_at_latest: ["latest", "largest", "end"].contains(&&*reset),
             security,
@@ -162,54 +160,43 @@ impl ClientSettings {
         self.get(name)?.parse().ok()
     }
 
-    fn config<'a>(
-        &'a self,
-        defaults: &[(&'a str, &'a str)],
-        musts: &[(&'a str, &'a str)],
-    ) -> ClientConfig {
+    fn config(&self, defaults: &[(&str, &str)], overrides: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
-        config.set_log_level(if self.get("debug").is_some() {
+        let log_level = if self.get("debug").is_some() {
             RDKafkaLogLevel::Debug
         } else {
             RDKafkaLogLevel::Warning
-        });
-        config.set("client.id", "geosluice").set(
-            "reconnect.backoff.max.ms",
-            self.number("reconnect.backoff.ms")
-                .unwrap_or(0)
-                .max(2000)
-                .to_string(),
-        );
-        let own = self
-            .properties
-            .iter()
-            .map(|(name, value)| (&**name, &**value));
-        for (name, value) in TIMEOUTS
-            .iter()
-            .chain(defaults)
-            .copied()
-            .chain(own)
-            .chain(musts.iter().copied())
-        {
+        };
+        config.set_log_level(log_level);
+        config.set("client.id", "geosluice");
+        let backoff_ms = self.number("reconnect.backoff.ms").unwrap_or(0);
+        config.set("reconnect.backoff.max.ms", backoff_ms.max(2000).to_string());
+        for &(name, value) in TIMEOUTS.iter().chain(defaults) {
+            config.set(name, value);
+        }
+        for (name, value) in &self.properties {
+            config.set(name, value);
+        }
+        for &(name, value) in overrides {
             config.set(name, value);
         }
         config.set("bootstrap.servers", self.bootstrap_servers());
         config
     }
 
-    /// For topics that take from `least` to `most` bytes at once.
-    pub fn producer(&self, (least, most): (usize, usize)) -> ClientConfig {
-        let message = most.clamp(1000, 1_000_000_000).to_string();
-        let batch = least.clamp(1, 1_000_000).to_string();
-        let queue = (most / 1024 + 16 * 1024).to_string();
+    /// A producer whose messages may reach the largest of the limits, and whose batches fit the smallest.
+    pub fn producer(&self, limits: MessageSizeLimits) -> ClientConfig {
+        let message_bytes = limits.largest.clamp(1000, 1_000_000_000).to_string();
+        let batch_bytes = limits.smallest.clamp(1, 1_000_000).to_string();
+        let queue_kbytes = (limits.largest / 1024 + 16 * 1024).to_string();
         let defaults = [
             ("partitioner", "murmur2_random"),
-            ("message.max.bytes", &*message),
-            ("batch.size", &batch),
-            ("queue.buffering.max.kbytes", &queue),
+            ("message.max.bytes", &*message_bytes),
+            ("batch.size", &batch_bytes),
+            ("queue.buffering.max.kbytes", &queue_kbytes),
             ("queue.buffering.max.messages", "50000"),
         ];
-        self.config(&defaults, &PRODUCER_MUSTS)
+        self.config(&defaults, &PRODUCER_OVERRIDES)
     }
 
     /// A consumer that joins no group.
@@ -223,120 +210,64 @@ impl ClientSettings {
     /// A consumer whose queue and fetches fit in about `memory` bytes.
     pub fn consumer(&self, memory: usize) -> ClientConfig {
         // A fetch is decompressed whole, and each of its messages costs some 300 bytes more than its value.
-        let fetch_bytes = (memory / 1024).clamp(64 << 10, 16 << 20);
-        let sizes = [
-            fetch_bytes,
-            (memory / 32 / 1024).clamp(256, 1 << 20),
-            (memory / 8192).clamp(1000, 1_000_000),
-        ]
-        .map(|size| size.to_string());
+        let fetch_bytes = (memory / 1024).clamp(64 << 10, 16 << 20).to_string();
+        let queue_kbytes = (memory / 32 / 1024).clamp(256, 1 << 20).to_string();
+        let queue_messages = (memory / 8192).clamp(1000, 1_000_000).to_string();
         let mut defaults = vec![
             ("check.crcs", "true"),
             ("fetch.queue.backoff.ms", "2"),
-            ("fetch.max.bytes", &*sizes[0]),
-            ("queued.max.messages.kbytes", &sizes[1]),
-            ("queued.min.messages", &sizes[2]),
+            ("fetch.max.bytes", &*fetch_bytes),
+            ("queued.max.messages.kbytes", &queue_kbytes),
+            ("queued.min.messages", &queue_messages),
             ("receive.message.max.bytes", "1000000000"),
             ("topic.metadata.refresh.interval.ms", "5000"),
         ];
-        let session = self
-            .number("heartbeat.interval.ms")
-            .map_or(0, |beat| 3 * beat)
-            .max(10_000)
-            .min(self.number("max.poll.interval.ms").unwrap_or(u64::MAX))
-            .to_string();
+        let session_timeout = self.default_session_timeout_ms().to_string();
         if self.get("group.protocol") != Some("consumer") {
             defaults.extend([
                 ("heartbeat.interval.ms", "1000"),
-                ("session.timeout.ms", &session),
+                ("session.timeout.ms", &session_timeout),
             ]);
         }
-        // The client would not fetch less at once than `message.max.bytes`.
-        self.config(
-            &defaults,
-            &[
-                &CONSUMER_MUSTS[..],
-                &[("group.id", &self.group_id), ("message.max.bytes", "1000")],
-            ]
-            .concat(),
-        )
+        let mut overrides: Vec<(&str, &str)> = CONSUMER_OVERRIDES.to_vec();
+        overrides.push(("group.id", &self.group_id));
+        // librdkafka does not allow `fetch.max.bytes` to be below this.
+        overrides.push(("message.max.bytes", "1000"));
+        self.config(&defaults, &overrides)
+    }
+
+    /// Three heartbeats and at least 10 seconds, but no more than `max.poll.interval.ms`.
+    fn default_session_timeout_ms(&self) -> u64 {
+        let heartbeat = self.number("heartbeat.interval.ms").unwrap_or(0);
+        let poll_interval = self.number("max.poll.interval.ms").unwrap_or(u64::MAX);
+        (3 * heartbeat).max(10_000).min(poll_interval)
     }
 }
 
-/// Names and drops the properties that mean nothing here.
-fn known(properties: Properties, feed: &str) -> Result<Properties, String> {
-    let is_classic = properties
-        .get("group.protocol")
-        .is_none_or(|protocol| protocol != "consumer");
-    let is_open = properties
-        .get("security.protocol")
-        .is_some_and(|protocol| protocol == "plaintext");
-    let classic_only = [
-        "session.timeout.ms",
-        "heartbeat.interval.ms",
-        "partition.assignment.strategy",
-    ];
-    let mut known = Properties::new();
-    let mut skipped = Vec::new();
-    let is_registry_property =
-        |name: &str| name.contains("schema.registry.") || name.starts_with("basic.auth.");
-    for (name, value) in properties
-        .into_iter()
-        .filter(|(name, _)| !is_registry_property(name))
-    {
-        let is_unused = value.is_empty()
-            || UNUSED.contains(&&*name)
-            || security::is_without_effect(&name)
-            || !is_classic && classic_only.contains(&&*name);
-        // A stray line may be a secret.
-        let is_dotted = name.contains('.')
-            && name.bytes().all(|byte| {
-                byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte)
-            });
-        let is_a_word = name.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && !value.trim_matches('=').is_empty();
-        let shown = if is_dotted || is_a_word {
-            name.clone()
-        } else {
-            "a stray line".into()
-        };
-        // Under a prefix that is not known here, it would leave the connection open without a word.
-        let hides_security = is_open
-            && ["security", "sasl", "ssl"]
-                .iter()
-                .any(|word| name.to_lowercase().contains(word));
-        match ClientConfig::new()
-            .set(&name, &value)
-            .create_native_config()
-        {
-            _ if is_unused => skipped.push(shown),
-            Ok(_) => _ = known.insert(name, value),
-            Err(_) if security::is_about_security(&name) || hides_security => {
-                return Err(format!("{shown} cannot be honoured; see docs/security.md"));
-            }
-            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
-                skipped.push(shown)
-            }
-            Err(_) => return Err(format!("the Kafka client refuses the value of {shown}")),
-        }
+/// A connection's `properties`, and after them those that its `auth` and `brokers` stand for.
+fn stated_properties(connection: &Connection) -> Result<Vec<(String, String)>> {
+    let login = connection
+        .auth
+        .properties(&connection.section.table("auth"))?;
+    let mut stated = connection.read_properties()?;
+    stated.extend(login);
+    if !connection.brokers.is_empty() {
+        stated.push(("bootstrap.servers".into(), connection.brokers.join(",")));
     }
-    if !skipped.is_empty() {
-        log::warn_once(format!(
-            "{feed}: skipped, as they mean nothing here: {}",
-            skipped.join(", ")
-        ));
-    }
-    let is_off = |name, off| {
-        known
+    Ok(stated)
+}
+
+fn warn_if_unverified(properties: &Properties, feed: &str) {
+    let has_value = |name: &str, wanted: &str| {
+        properties
             .get(name)
-            .is_some_and(|value: &String| value.eq_ignore_ascii_case(off))
+            .is_some_and(|value| value.eq_ignore_ascii_case(wanted))
     };
-    if is_off("ssl.endpoint.identification.algorithm", "none")
-        || is_off("enable.ssl.certificate.verification", "false")
+    if has_value("ssl.endpoint.identification.algorithm", "none")
+        || has_value("enable.ssl.certificate.verification", "false")
     {
         log::warn_once(format!(
             "{feed}: as the properties ask, the broker's host name is not verified"
         ));
     }
-    Ok(known)
 }

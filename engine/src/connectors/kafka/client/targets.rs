@@ -10,6 +10,7 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 use rdkafka::producer::Producer as _;
 
+use super::settings::MessageSizeLimits;
 use super::{Cluster, Producer};
 use crate::error::{Doing, Result};
 
@@ -51,18 +52,18 @@ impl Targets {
 
     /// The smallest and the largest limit on a message's size, among the known topics and Kafka's
     /// default. A producer is configured for one such range, and must be replaced if that changes.
-    pub fn range(&self) -> (usize, usize) {
+    pub fn size_limits(&self) -> MessageSizeLimits {
         let mut smallest = DEFAULT_MESSAGE_BYTES_MAX;
         let mut largest = DEFAULT_MESSAGE_BYTES_MAX;
         for terms in self.known.lock().unwrap().values() {
             smallest = smallest.min(terms.message_bytes_max);
             largest = largest.max(terms.message_bytes_max);
         }
-        (smallest, largest)
+        MessageSizeLimits { smallest, largest }
     }
 
     pub fn producer_config(&self) -> ClientConfig {
-        self.cluster.settings.producer(self.range())
+        self.cluster.settings.producer(self.size_limits())
     }
 
     /// The first call for a topic asks the cluster, and creates the topic if the broker allows

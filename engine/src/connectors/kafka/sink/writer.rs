@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseRecord, Producer as _, PurgeConfig};
 
 use super::encoder::FieldEncoder;
 use super::{SharedByLanes, journal};
-use crate::connectors::kafka::client::{Producer, Terms, commit_list};
+use crate::connectors::kafka::client::{MessageSizeLimits, Producer, Terms, commit_list};
 use crate::error::{Error, Result};
 use crate::runtime::events::{Events, Refusals};
 use crate::runtime::position::Positions;
@@ -28,7 +28,7 @@ pub struct KafkaWriter {
     transactional_id: String,
     producer: Option<Producer>,
     /// The smallest and the largest message limit of the topics that were known when the producer was made.
-    producer_limits: (usize, usize),
+    producer_limits: MessageSizeLimits,
     is_in_transaction: bool,
     key: Vec<u8>,
     value: Vec<u8>,
@@ -88,7 +88,7 @@ impl KafkaWriter {
             transactional_id: format!("{group}-{:016x}", fastrand::u64(..)),
             shared,
             producer: None,
-            producer_limits: (0, 0),
+            producer_limits: MessageSizeLimits::default(),
             is_in_transaction: false,
             key: Vec::new(),
             value: Vec::new(),
@@ -104,7 +104,7 @@ impl KafkaWriter {
         if self.producer.is_some() {
             return Ok(());
         }
-        let limits = self.shared.targets.range();
+        let limits = self.shared.targets.size_limits();
         let mut config = self.shared.targets.producer_config();
         if self.is_transactional() {
             if config.get("transaction.timeout.ms").is_none() {
@@ -181,7 +181,7 @@ impl KafkaWriter {
                 last_topic = topic.to_string();
                 terms = shared.terms(&topic)?;
                 // Trying again makes a producer for the new limits.
-                if shared.targets.range() != self.producer_limits {
+                if shared.targets.size_limits() != self.producer_limits {
                     return Err(Error::Transient(format!(
                         "the topic `{topic}` takes messages of another size"
                     )));
@@ -242,7 +242,7 @@ impl KafkaWriter {
         self.is_transactional()
             && !self.is_in_transaction
             && producer.client.client().fatal_error().is_none()
-            && self.producer_limits == self.shared.targets.range()
+            && self.producer_limits == self.shared.targets.size_limits()
     }
 }
 

@@ -1,26 +1,20 @@
-//! The ways in which Kafka can lose records or positions.
+//! Names the ways in which Kafka can lose records or committed offsets, and describes each to the user.
+//!
+//! In every variant, `next` is the offset that the feed would have read next.
 
 use crate::runtime::position::Partition;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Loss {
+    /// The topic was deleted, and another was created with its name.
     Recreated,
     /// Retention has deleted the offsets from `next` up to `earliest`.
-    Deleted {
-        next: i64,
-        earliest: i64,
-    },
+    Deleted { next: i64, earliest: i64 },
     /// A new leader lacked the offsets from `cut` on.
-    Truncated {
-        next: i64,
-        cut: i64,
-    },
+    Truncated { next: i64, cut: i64 },
     /// The log is shorter than the position, and no leader epoch says why.
-    PastEnd {
-        next: i64,
-        end: i64,
-    },
-    /// The group has no position, though it had one.
+    PastEnd { next: i64, end: i64 },
+    /// The group's committed offsets have expired or were deleted.
     Forgotten,
 }
 

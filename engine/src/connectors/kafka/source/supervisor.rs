@@ -151,7 +151,7 @@ impl<'a> Supervisor<'a> {
         let Topics { cluster, names, .. } = &self.offsets.topics;
         // librdkafka ignores the leaders of a recreated topic, as their epochs are lower than those it knows.
         cluster.replace_client()?;
-        let topics = Topics::on(cluster, names)?;
+        let topics = Topics::on_cluster(cluster, names)?;
         let last_seen = Arc::clone(&self.offsets.last_seen);
         let mut offsets = find_start(
             self.settings,

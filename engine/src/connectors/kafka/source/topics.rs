@@ -1,4 +1,6 @@
-//! A feed's topics as a run found them, and the check that they are still the same topics.
+//! Holds a feed's topics as they were at the start of a run, and detects when one has been recreated.
+//!
+//! A recreated topic has the same name but a new topic id, and its offsets start again from 0.
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -14,7 +16,7 @@ pub struct Topics {
     pub names: Vec<String>,
     pub partitions: Vec<Partition>,
     ids: TopicIds,
-    /// No topic had been recreated by then.
+    /// The last time at which no topic had been recreated.
     confirmed_at: Mutex<Instant>,
 }
 
@@ -27,10 +29,10 @@ impl Topics {
             ));
         }
         let cluster = Arc::new(Cluster::connect(&ClientSettings::for_source(feed)?)?);
-        retry_through_failover(|| Self::on(&cluster, &feed.source.topics))
+        retry_through_failover(|| Self::on_cluster(&cluster, &feed.source.topics))
     }
 
-    pub fn on(cluster: &Arc<Cluster>, names: &[String]) -> Result<Self> {
+    pub fn on_cluster(cluster: &Arc<Cluster>, names: &[String]) -> Result<Self> {
         Ok(Self {
             confirmed_at: Mutex::new(Instant::now()),
             partitions: cluster.partitions(names)?,
@@ -66,11 +68,12 @@ impl Topics {
 
     /// Makes sure that what was read before `read_at` came from these topics.
     ///
-    /// The client goes on at its old offsets in a recreated topic, and says nothing.
+    /// librdkafka would go on at its old offsets in a recreated topic, and report no error.
     pub fn confirm(&self, read_at: Instant) -> Result<()> {
         if self.ids.is_empty() || *self.confirmed_at.lock().unwrap() >= read_at {
             return Ok(());
         }
-        retry_briefly(|| self.check()).map(drop)
+        retry_briefly(|| self.check())?;
+        Ok(())
     }
 }
