@@ -1,4 +1,7 @@
-//! The thread that connects to a broker, and connects again, until the feed ends.
+//! Runs the MQTT client on a thread of its own, which reconnects until the feed ends.
+//!
+//! The feed and that thread share only the [`Inbox`]. A transient failure is retried with a growing pause,
+//! unless no broker has ever answered. Any other failure ends the thread, and reaches the feed through the inbox.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -39,6 +42,7 @@ pub fn start(feed: &FeedContext, settings: Settings) -> Result<Arc<Inbox>> {
     spawn(settings, session)
 }
 
+/// Starts a client with a clean session, which samples messages and leaves the feed's session alone.
 pub fn start_temporary(settings: Settings) -> Result<Arc<Inbox>> {
     let settings = Arc::new(settings.into_temporary());
     let session = Session::temporary(&settings);
@@ -66,7 +70,7 @@ pub fn accept_loss(feed: &FeedContext, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// The default client id that the feed last ran with, if it now has the other one.
+/// The default client id changes when `group_id` is set or removed. Returns the old id if that has happened.
 fn former_id<'a>(feed: &FeedContext, settings: &'a Settings) -> Result<Option<&'a str>> {
     let Some(id) = &settings.other_default_id else {
         return Ok(None);
@@ -78,6 +82,8 @@ fn former_id<'a>(feed: &FeedContext, settings: &'a Settings) -> Result<Option<&'
     Ok(None)
 }
 
+/// Makes the broker discard a session, by connecting with the clean-session flag.
+///
 /// A session that is left behind would go on taking its share of a group's messages.
 fn end_session(feed: &FeedContext, settings: &Settings, client_id: &str) -> Result<()> {
     let socket = first_to_answer(settings, |broker| {
@@ -180,11 +186,18 @@ impl Client {
 /// Tries the brokers in order. If all fail, the error is that of the first.
 fn first_to_answer<'a, T>(
     settings: &'a Settings,
-    connect: impl FnMut(&'a Broker) -> Result<T>,
+    mut connect: impl FnMut(&'a Broker) -> Result<T>,
 ) -> Result<T> {
-    let mut attempts = settings.brokers.iter().map(connect);
-    let first = attempts.next().expect("there is a broker");
-    first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))
+    let mut first_error = None;
+    for broker in &settings.brokers {
+        match connect(broker) {
+            Ok(connected) => return Ok(connected),
+            Err(error) => {
+                first_error.get_or_insert(error);
+            }
+        }
+    }
+    Err(first_error.expect("there is a broker"))
 }
 
 fn connect_packet(settings: &Settings, client_id: &str, clean_session: bool) -> Packet {
@@ -221,11 +234,11 @@ fn check_accepted(answer: &ConnAck, broker: &Broker) -> Result<()> {
     }
 }
 
-/// Makes the new session collect messages while the feed stands still for the loss of the old one.
+/// Subscribes the new session, so that it collects messages while the feed is stopped over the loss of the old one.
 fn subscribe_and_leave(mut socket: Socket, settings: &Settings) {
     socket.send(&subscribe_packet(&settings.filters));
     let deadline = Instant::now() + ANSWER_TIMEOUT;
-    // If this fails, the run that goes on subscribes.
+    // If this fails, the next run subscribes.
     while let Ok(packet) = socket.receive_by(deadline) {
         if matches!(packet, Packet::SubAck(_)) {
             break;

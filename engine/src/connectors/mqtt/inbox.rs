@@ -1,4 +1,4 @@
-//! The messages that the client has received and the feed has not yet committed.
+//! Holds the messages that the client has received and the feed has not yet committed.
 //!
 //! The client pushes messages, the feed takes them in order, and it releases them once they are
 //! durable. Until then they can be taken again, because the broker never repeats a QoS 0 message.
@@ -185,6 +185,7 @@ impl Inbox {
         Some(state.outcome.clone().unwrap_or(Ok(())))
     }
 
+    /// Asks the client to hand over what is on its way, and then to disconnect.
     pub fn drain(&self) {
         self.enter(Phase::Draining);
     }
@@ -201,7 +202,8 @@ impl Inbox {
     }
 
     fn enter(&self, phase: Phase) {
-        if std::mem::replace(&mut self.lock().phase, phase) != phase {
+        let previous = std::mem::replace(&mut self.lock().phase, phase);
+        if previous != phase {
             self.wake_client();
         }
     }

@@ -1,4 +1,4 @@
-//! What a feed remembers of its session, because MQTT 3.1.1 has no way to ask the broker.
+//! Saves what a feed knows of its session, because MQTT 3.1.1 has no way to ask the broker.
 //!
 //! Each client id has a file of its own, so that nodes can share a state folder.
 
@@ -30,9 +30,10 @@ pub enum Status {
 #[serde(default)]
 pub struct Record {
     pub client_id: String,
+    /// The feed file named no `client_id`.
     pub has_default_id: bool,
     pub status: Status,
-    /// A CONNECT may have left whose answer is not recorded here.
+    /// A CONNECT may have been sent, and its answer is not recorded here.
     pub is_connecting: bool,
     /// The session is older than this record, so it may have filters that `filters` lacks.
     pub is_inherited: bool,
@@ -49,7 +50,7 @@ struct Versioned<T> {
 }
 
 impl Record {
-    /// A client id can hold any character, so the name has its checksum.
+    /// A client id can hold any character, so the file is named after its checksum.
     pub fn path(feed: &FeedContext, client_id: &str) -> PathBuf {
         let mut checksum = flate2::Crc::new();
         checksum.update(client_id.as_bytes());

@@ -1,8 +1,11 @@
-//! What the client knows of its session at the broker: whether it lasts, and its subscriptions.
+//! Tracks the client's session at the broker: whether it has been lost, and which subscriptions it has.
 //!
 //! Every SUBSCRIBE makes the broker send the retained messages again, so a filter is sent only if
 //! the session may lack it. The record is saved before each step that changes the session, so a
 //! kill at any point can repeat a SUBSCRIBE but never skip one.
+//!
+//! A subscription is *settled* once the feed has committed its retained messages. Only a settled one is
+//! not sent again after a restart.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -18,9 +21,10 @@ use crate::support::durable;
 
 pub struct Session {
     settings: Arc<Settings>,
-    /// A temporary session has none.
+    /// Where the record is saved. That of a temporary session is not.
     path: Option<PathBuf>,
     record: Record,
+    /// The record as it is on disk.
     saved: Record,
     /// The filters that are subscribed, and whose retained messages are at least in the inbox.
     subscribed: BTreeSet<String>,
@@ -95,7 +99,9 @@ impl Session {
     pub fn handle_connack(&mut self, is_session_present: bool) {
         let record = &mut self.record;
         if is_session_present {
-            record.is_inherited |= record.filters.is_empty();
+            if record.filters.is_empty() {
+                record.is_inherited = true;
+            }
         } else {
             if record.status == Status::Established {
                 record.status = Status::Lost;
@@ -111,7 +117,9 @@ impl Session {
         }
         record.filters.extend(self.settings.filters.iter().cloned());
         // With no subscription to rely on, there is nothing to doubt.
-        self.is_in_doubt &= !self.subscribed.is_empty();
+        if self.subscribed.is_empty() {
+            self.is_in_doubt = false;
+        }
         record.is_connecting = self.is_in_doubt;
         self.save();
     }
@@ -166,7 +174,7 @@ impl Session {
         if self.settings.filters.iter().any(selects) {
             return false;
         }
-        // A broker may rewrite topics, so it takes a reason to drop a message.
+        // A broker may rewrite topics, so a message is dropped only if an old filter may have caused it.
         self.record.is_inherited || self.explains(topic)
     }
 
@@ -183,8 +191,10 @@ impl Session {
         self.settles_at = Some(pushed);
     }
 
+    /// The feed has now committed `released` messages in all.
     pub fn handle_released(&mut self, released: u64) {
-        if self.settles_at.take_if(|at| *at <= released).is_some() {
+        if self.settles_at.is_some_and(|needed| released >= needed) {
+            self.settles_at = None;
             self.record.settled.clone_from(&self.subscribed);
             self.save();
         }
@@ -194,7 +204,7 @@ impl Session {
         self.settles_at.is_some()
     }
 
-    /// A feed that needs no state folder otherwise runs without one.
+    /// A failure is only a warning, so that a feed can run without a writable state folder.
     fn save(&mut self) {
         let Some(path) = &self.path else {
             return;

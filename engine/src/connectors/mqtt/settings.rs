@@ -1,4 +1,4 @@
-//! The keys of an `mqtt` source, and what the client makes of them.
+//! Checks the keys of an `mqtt` source, and turns them into the client's options.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -40,8 +40,7 @@ pub struct Settings {
     pub brokers: Vec<Broker>,
     pub login: Option<Login>,
     pub client_id: String,
-    /// Where the client id is the default: the one that the feed has with `group_id` switched on or
-    /// off.
+    /// The default client id differs with and without `group_id`. If a default is in use, this is the other one.
     pub other_default_id: Option<String>,
     /// As they are subscribed to, so with the prefix of a shared subscription.
     pub filters: BTreeSet<String>,
@@ -58,13 +57,13 @@ impl Settings {
         let is_shared = filters
             .iter()
             .any(|filter| filter::unshared(filter) != filter);
-        let (client_id, other_default_id) = client_ids(stated, feed, is_shared);
+        let ids = client_ids(stated, feed, is_shared);
         Ok(Self {
             feed_name: feed.name.clone(),
             brokers: brokers(stated, section)?,
             login: login(&stated.auth, section)?,
-            client_id,
-            other_default_id,
+            client_id: ids.current,
+            other_default_id: ids.other_default,
             filters,
             is_temporary: false,
             fails_on_data_loss: stated.fail_on_data_loss.unwrap_or(true),
@@ -72,6 +71,8 @@ impl Settings {
         })
     }
 
+    /// The options for sampling, with a session of its own.
+    ///
     /// A shared subscription would take messages away from the feed, so this one is not shared.
     pub fn into_temporary(self) -> Self {
         let filters = self.filters.iter().map(|filter| filter::unshared(filter));
@@ -107,15 +108,18 @@ fn filters(stated: &MqttSourceSettings, section: &Section) -> Result<BTreeSet<St
     Ok(filters)
 }
 
-/// Returns `client_id` and `other_default_id`.
-fn client_ids(
-    stated: &MqttSourceSettings,
-    feed: &FeedContext,
-    is_shared: bool,
-) -> (String, Option<String>) {
+struct ClientIds {
+    current: String,
+    other_default: Option<String>,
+}
+
+fn client_ids(stated: &MqttSourceSettings, feed: &FeedContext, is_shared: bool) -> ClientIds {
     let id = stated.client_id.as_deref().unwrap_or_default().trim();
     if !id.is_empty() {
-        return (id.to_owned(), None);
+        return ClientIds {
+            current: id.to_owned(),
+            other_default: None,
+        };
     }
     // The nodes that share a subscription each need a session of their own.
     let system = rustix::system::uname();
@@ -123,9 +127,15 @@ fn client_ids(
     let with_host = format!("geosluice-{}-{host}", feed.name);
     let plain = format!("geosluice-{}", feed.name.trim_end());
     if is_shared {
-        (with_host, Some(plain))
+        ClientIds {
+            current: with_host,
+            other_default: Some(plain),
+        }
     } else {
-        (plain, Some(with_host))
+        ClientIds {
+            current: plain,
+            other_default: Some(with_host),
+        }
     }
 }
 
@@ -164,8 +174,12 @@ fn broker(auth: &Auth, section: &Section, url: &str, tls: &Tls) -> Result<Broker
     let address = address.trim_end_matches('/');
     let (host, port) = address.rsplit_once(':').unwrap_or((address, default_port));
     let is_supported = !host.contains('@') && !scheme.starts_with("ws");
-    let Some(port) = port.parse().ok().filter(|_| is_supported) else {
-        return Err(section.error("brokers", "write host:port, and the login in [source.auth]"));
+    let port = match port.parse() {
+        Ok(port) if is_supported => port,
+        _ => {
+            let message = "write host:port, and the login in [source.auth]";
+            return Err(section.error("brokers", message));
+        }
     };
 
     let tls = if has_tls {
