@@ -1,4 +1,6 @@
-//! Whom a connection trusts and how it proves itself, from stores in any form.
+//! Reads the certificates of TLS clients: the authorities that they trust, and their own key and certificate.
+//!
+//! Every connector states these as Kafka's `ssl.*` properties, and a store may be PEM, PKCS #12 or JKS.
 
 mod anchors;
 mod jks;
@@ -11,12 +13,24 @@ use std::time::Duration;
 use openssl::error::ErrorStack;
 use openssl::pkey::{PKey, Private};
 use openssl::ssl::{HandshakeError, SslConnector, SslMethod};
-use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
+use openssl::x509::{X509, X509VerifyResult};
 
 use self::store::Store;
 use crate::error::{Doing, Result};
 use crate::settings::{Auth, Section};
+
+const TRUSTSTORE_PROPERTIES: [&str; 2] = ["ssl.truststore.location", "ssl.truststore.certificates"];
+/// Java's names, and then librdkafka's.
+const KEYSTORE_PROPERTIES: [&str; 7] = [
+    "ssl.keystore.location",
+    "ssl.keystore.certificate.chain",
+    "ssl.keystore.key",
+    "ssl.key.location",
+    "ssl.certificate.location",
+    "ssl.key.pem",
+    "ssl.certificate.pem",
+];
 
 pub type Properties = BTreeMap<String, String>;
 /// A client's key, and its certificate before those of its issuers.
@@ -30,14 +44,11 @@ pub struct Tls {
 }
 
 pub fn to_pem(certificates: &[X509]) -> String {
-    String::from_utf8_lossy(
-        &certificates
-            .iter()
-            .flat_map(|one| one.to_pem())
-            .flatten()
-            .collect::<Vec<_>>(),
-    )
-    .into_owned()
+    let mut pem = Vec::new();
+    for certificate in certificates {
+        pem.extend(certificate.to_pem().unwrap_or_default());
+    }
+    String::from_utf8_lossy(&pem).into_owned()
 }
 
 pub fn key_to_pem(key: &PKey<Private>) -> String {
@@ -49,51 +60,29 @@ impl Tls {
     pub fn take(properties: &mut Properties, section: &Section) -> Result<Self, String> {
         // The settings of every TLS client pass through here before it connects.
         anchors::allow_partial_chains()?;
-        let mut take = |name: &str| properties.remove(name).filter(|value| !value.is_empty());
-        let passwords = [take("ssl.keystore.password"), take("ssl.key.password")];
-        let ca_password = take("ssl.truststore.password");
-        let _types = [take("ssl.truststore.type"), take("ssl.keystore.type")];
-        let mut read =
-            |names: &[&str], password: Option<&String>, key_password: Option<&String>| {
-                let mut all = Store::default();
-                for (name, value) in names.iter().filter_map(|name| Some((*name, take(name)?))) {
-                    let is_file = name.ends_with(".location");
-                    let bytes = if is_file {
-                        std::fs::read(section.resolve(&value))
-                    } else {
-                        Ok(value.clone().into())
-                    };
-                    let store = bytes
-                        .map_err(|error| error.to_string())
-                        .and_then(|bytes| Store::read(&bytes, password, key_password));
-                    let store = store.map_err(|why| {
-                        format!("cannot read {}: {why}", if is_file { &value } else { name })
-                    })?;
-                    all.certificates.extend(store.certificates);
-                    all.key = all.key.or(store.key);
-                }
-                Ok::<_, String>(all)
-            };
-        let authorities = read(
-            &["ssl.truststore.location", "ssl.truststore.certificates"],
-            ca_password.as_ref(),
+        let keystore_password = take_value(properties, "ssl.keystore.password");
+        let key_password = take_value(properties, "ssl.key.password");
+        let truststore_password = take_value(properties, "ssl.truststore.password");
+        // A store's type is told from its contents.
+        properties.remove("ssl.truststore.type");
+        properties.remove("ssl.keystore.type");
+
+        let authorities = take_stores(
+            properties,
+            &TRUSTSTORE_PROPERTIES,
+            section,
+            truststore_password.as_ref(),
             None,
         )?;
-        let names = [
-            "ssl.keystore.location",
-            "ssl.keystore.certificate.chain",
-            "ssl.keystore.key",
-            "ssl.key.location",
-            "ssl.certificate.location",
-            "ssl.key.pem",
-            "ssl.certificate.pem",
-        ];
-        let [of_store, of_key] = passwords.each_ref().map(Option::as_ref);
-        let none = String::new();
-        let own = read(
-            &names,
-            of_store.or(of_key),
-            of_key.or(of_store).or(Some(&none)),
+        // Each of the two passwords defaults to the other.
+        let store_password = keystore_password.or(key_password.clone());
+        let key_password = key_password.or(store_password.clone()).unwrap_or_default();
+        let own = take_stores(
+            properties,
+            &KEYSTORE_PROPERTIES,
+            section,
+            store_password.as_ref(),
+            Some(&key_password),
         )?;
         Ok(Self {
             authorities: authorities.certificates,
@@ -116,10 +105,9 @@ impl Tls {
         builder
             .disable_built_in_roots(!self.authorities.is_empty())
             .min_protocol_version(Some(native_tls::Protocol::Tlsv12));
-        for authority in self.authorities.chunks(1) {
-            builder.add_root_certificate(
-                native_tls::Certificate::from_pem(to_pem(authority).as_bytes()).or_config("TLS")?,
-            );
+        for authority in &self.authorities {
+            let pem = authority.to_pem().unwrap_or_default();
+            builder.add_root_certificate(native_tls::Certificate::from_pem(&pem).or_config("TLS")?);
         }
         if let Some((key, chain)) = &self.identity {
             let identity = native_tls::Identity::from_pkcs8(
@@ -131,33 +119,68 @@ impl Tls {
         Ok(builder)
     }
 
-    /// Why the certificate at `host:port` is refused. librdkafka says only that it is.
-    pub fn refusal_of(&self, address: &str) -> Option<openssl::x509::X509VerifyResult> {
+    /// Connects to `host:port` to find out why its certificate is refused. librdkafka says only that it is.
+    pub fn refusal_of(&self, address: &str) -> Option<X509VerifyResult> {
         const TIMEOUT: Duration = Duration::from_secs(3);
-        let connector = || {
-            let mut builder = SslConnector::builder(SslMethod::tls_client())?;
-            let mut store = X509StoreBuilder::new()?;
-            self.authorities
-                .iter()
-                .try_for_each(|authority| store.add_cert(authority.clone()))?;
-            if !self.authorities.is_empty() {
-                builder.set_cert_store(store.build());
-            }
-            Ok::<_, ErrorStack>(builder.build())
-        };
-        let stream = address
-            .to_socket_addrs()
-            .ok()?
-            .find_map(|address| TcpStream::connect_timeout(&address, TIMEOUT).ok())?;
+        let mut resolved = address.to_socket_addrs().ok()?;
+        let stream =
+            resolved.find_map(|address| TcpStream::connect_timeout(&address, TIMEOUT).ok())?;
         stream.set_read_timeout(Some(TIMEOUT)).ok()?;
-        match connector()
-            .ok()?
-            .connect(address.rsplit_once(':')?.0.trim_matches(['[', ']']), stream)
-        {
-            Err(HandshakeError::Failure(failed)) => {
-                Some(failed.ssl().verify_result()).filter(|result| result.as_raw() != 0)
-            }
-            _ => None,
+        let connector = self.openssl_connector().ok()?;
+        let (host, _port) = address.rsplit_once(':')?;
+        let handshake = connector.connect(host.trim_matches(['[', ']']), stream);
+        let Err(HandshakeError::Failure(failed)) = handshake else {
+            return None;
+        };
+        match failed.ssl().verify_result() {
+            X509VerifyResult::OK => None,
+            refusal => Some(refusal),
         }
     }
+
+    fn openssl_connector(&self) -> Result<SslConnector, ErrorStack> {
+        let mut builder = SslConnector::builder(SslMethod::tls_client())?;
+        let mut store = X509StoreBuilder::new()?;
+        for authority in &self.authorities {
+            store.add_cert(authority.clone())?;
+        }
+        if !self.authorities.is_empty() {
+            builder.set_cert_store(store.build());
+        }
+        Ok(builder.build())
+    }
+}
+
+/// An empty value counts as none.
+fn take_value(properties: &mut Properties, name: &str) -> Option<String> {
+    properties.remove(name).filter(|value| !value.is_empty())
+}
+
+/// Merges the stores in the properties with these `names`. A `.location` is a path, and any other is the store itself.
+fn take_stores(
+    properties: &mut Properties,
+    names: &[&str],
+    section: &Section,
+    password: Option<&String>,
+    key_password: Option<&String>,
+) -> Result<Store, String> {
+    let mut merged = Store::default();
+    for &name in names {
+        let Some(value) = take_value(properties, name) else {
+            continue;
+        };
+        let store = if name.ends_with(".location") {
+            let cannot_read = |why: String| format!("cannot read {value}: {why}");
+            let bytes = std::fs::read(section.resolve(&value))
+                .map_err(|error| cannot_read(error.to_string()))?;
+            Store::read(&bytes, password, key_password).map_err(cannot_read)?
+        } else {
+            // The value may be a private key, so the error names only the property.
+            Store::read(value.as_bytes(), password, key_password)
+                .map_err(|why| format!("cannot read {name}: {why}"))?
+        };
+        merged.certificates.extend(store.certificates);
+        merged.key = merged.key.or(store.key);
+    }
+    Ok(merged)
 }

@@ -1,6 +1,7 @@
-//! Avro schemas from a Confluent Schema Registry.
+//! Fetches and caches Avro schemas from a Confluent Schema Registry, and registers those of sinks.
 //!
-//! A number names a schema only within one context of the registry. So each is looked up, and cached, with a subject.
+//! A schema id is unique only within one context of the registry. So each is looked up, and cached, together
+//! with a subject, which tells the context.
 
 mod http;
 mod subject;
@@ -29,7 +30,9 @@ pub enum SchemaId {
 }
 
 impl SchemaId {
-    /// From Confluent's framing, with the length of that.
+    /// Reads Confluent's wire format, and returns the id and the length of the prefix_len that holds it.
+    ///
+    /// That is a 0 and a 32-bit number that is not negative, or a 1 and a GUID.
     pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
         match bytes.split_first()? {
             (0, rest @ [0..=0x7F, ..]) => {
@@ -55,7 +58,13 @@ fn subject_path(subject: &str) -> String {
 pub struct Registry {
     http: Http,
     /// Only schemas are kept, never a failure.
-    cache: HashMap<(SchemaId, Option<String>), Arc<Schema>>,
+    cache: HashMap<SchemaKey, Arc<Schema>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SchemaKey {
+    id: SchemaId,
+    subject: Option<String>,
 }
 
 impl Registry {
@@ -67,23 +76,24 @@ impl Registry {
         })
     }
 
-    /// Whether it answers, and takes the login.
+    /// Checks that the registry answers, and accepts the credentials.
     pub fn ping(&self) -> Result<()> {
-        self.http.ask("/subjects", None).map(drop)
+        self.http.request("/subjects", None)?;
+        Ok(())
     }
 
-    /// The schema of each message.
+    /// Finds the writer's schema of each message.
     pub fn writers<'a>(
         &mut self,
         subjects: &Subjects,
         messages: impl Iterator<Item = (&'a [u8], Envelope<'a>)>,
     ) -> Result<Writers> {
-        // Failures are kept for these messages alone.
+        // Unlike the cache, this also remembers a missing schema, but only for this batch.
         let mut answers = HashMap::new();
         let mut writers = Writers::default();
         let mut last = None;
         for (bytes, envelope) in messages {
-            let Some((id, prefix)) = subjects.framing(bytes, envelope) else {
+            let Some((id, prefix_len)) = subjects.framing(bytes, envelope) else {
                 writers.push(Err(Fault::new(
                     Cause::Framing,
                     "the message names no schema of the registry; check format.type",
@@ -92,31 +102,33 @@ impl Registry {
                 continue;
             };
             let topic = subjects.topic(envelope);
-            if last == Some((id, prefix, topic)) {
+            if last == Some((id, prefix_len, topic)) {
                 writers.repeat_last();
                 continue;
             }
-            last = Some((id, prefix, topic));
+            last = Some((id, prefix_len, topic));
             let answer = match answers.entry((id, topic)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.schema(id, subjects.of(topic))?),
             };
-            writers.push(answer.clone().map(|schema| (schema, prefix)));
+            writers.push(answer.clone().map(|schema| (schema, prefix_len)));
         }
         Ok(writers)
     }
 
     /// The schema that has this id in the subject's context.
+    ///
+    /// The outer error is a failure of the registry. The inner one rejects the messages that have this id.
     pub fn schema(
         &mut self,
         id: SchemaId,
         subject: Option<String>,
     ) -> Result<Result<Arc<Schema>, Fault>> {
-        let key = (id, subject);
+        let key = SchemaKey { id, subject };
         if let Some(schema) = self.cache.get(&key) {
             return Ok(Ok(Arc::clone(schema)));
         }
-        let subject = key.1.as_deref().unwrap_or_default();
+        let subject = key.subject.as_deref().unwrap_or_default();
         let fault = |what: &str| {
             let mut reason = format!("the registry has {what} at {}", id.path());
             if !subject.is_empty() {
@@ -147,7 +159,7 @@ impl Registry {
             if !subject.is_empty() {
                 path += &format!("?subject={}", subject::escaped(subject));
             }
-            self.http.ask(&path, None)
+            self.http.request(&path, None)
         };
         // A GUID is the same in every context.
         if matches!(id, SchemaId::Guid(_)) {
@@ -165,13 +177,13 @@ impl Registry {
     /// The subject's newest schema, and its id.
     pub fn latest(&self, subject: &str) -> Result<Option<(u32, Schema)>> {
         let path = format!("{}/versions/latest", subject_path(subject));
-        let Some(answer) = self.http.ask(&path, None)? else {
+        let Some(answer) = self.http.request(&path, None)? else {
             return Ok(None);
         };
         Ok(Some((id_in(&answer)?, self.parse(&answer, subject)?)))
     }
 
-    /// The fields of a subject, which `section` names.
+    /// The fields of the subject's newest schema. An error points to the key `subject` of `section`.
     pub fn fields(&self, section: &Section, subject: &str, root: &[String]) -> Result<Vec<Field>> {
         let Some((_, schema)) = self.latest(subject)? else {
             let message = format!("the registry has no subject `{subject}`");
@@ -182,18 +194,20 @@ impl Registry {
             .map_err(|why| section.error("subject", why))
     }
 
-    /// A login that may only read can still use a schema that is there.
+    /// Returns the schema's id. It is looked up first, so that read permission is enough if it is registered already.
     pub fn register(&self, subject: &str, schema: &str) -> Result<u32> {
         let path = subject_path(subject);
         let body = json!({ "schema": schema });
-        if let Some(known) = self.http.ask(&path, Some(&body))? {
+        if let Some(known) = self.http.request(&path, Some(&body))? {
             return id_in(&known);
         }
-        let added = self.http.ask(&format!("{path}/versions"), Some(&body))?;
+        let added = self
+            .http
+            .request(&format!("{path}/versions"), Some(&body))?;
         id_in(&added.unwrap_or_default())
     }
 
-    /// `subject` is the one that was asked for.
+    /// Parses the schema in an answer, with those that it refers to. `subject` is the one that was asked for.
     fn parse(&self, answer: &Value, subject: &str) -> Result<Schema> {
         let mut texts = Vec::new();
         let mut seen = Vec::new();
@@ -201,7 +215,9 @@ impl Registry {
         Schema::parse(text_in(answer)?, &texts).or_fail("a schema in the registry cannot be read")
     }
 
-    /// A reference that names no context is in that of the schema which makes it.
+    /// Adds the schemas that `answer` refers to, each after those that it refers to itself.
+    ///
+    /// A reference that names no context is in the context of the referring schema.
     fn add_references(
         &self,
         answer: &Value,
@@ -225,7 +241,7 @@ impl Registry {
                 )));
             }
             seen.push(path.clone());
-            let Some(inner) = self.http.ask(&format!("{path}?deleted=true"), None)? else {
+            let Some(inner) = self.http.request(&format!("{path}?deleted=true"), None)? else {
                 return Err(Error::Failed(format!(
                     "the registry lacks version {version} of `{name}`, to which a schema refers"
                 )));

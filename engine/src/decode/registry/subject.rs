@@ -1,4 +1,6 @@
-//! Subjects, and the contexts that qualify them: `:.eu:orders-value` is `orders-value` in the context `.eu`.
+//! Finds the schema id in a message, and the subject under which to look it up.
+//!
+//! A subject may be qualified by a context: `:.eu:orders-value` is `orders-value` in the context `.eu`.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -12,8 +14,9 @@ pub struct Subjects {
     header: &'static str,
     /// What follows the topic in the subjects of Confluent's serializers.
     suffix: &'static str,
+    /// The subject that the feed file names.
     stated: Option<String>,
-    /// That of `format.subject`. A key has the same producer as its value, and so the same context.
+    /// The context of `format.subject`. A key has the same producer as its value, and so the same context.
     context: String,
     first_topic: Option<String>,
 }
@@ -48,10 +51,13 @@ impl Subjects {
         }
     }
 
-    /// The id in a message's header or else before its bytes, and how many of those it takes.
+    /// The id in a message's header or else at the start of its bytes, and how many of the bytes to skip.
     pub fn framing(&self, bytes: &[u8], envelope: Envelope) -> Option<(SchemaId, usize)> {
         match envelope.header(self.header) {
-            Some(value) => Some((SchemaId::read(value)?.0, 0)),
+            Some(value) => {
+                let (id, _) = SchemaId::read(value)?;
+                Some((id, 0))
+            }
             None => SchemaId::read(bytes),
         }
     }
@@ -93,10 +99,10 @@ pub(super) fn qualified(subject: &str, parent: &str) -> String {
     }
 }
 
-/// For a URL's path or query.
+/// Percent-encodes a subject for a URL's path or query.
 pub(super) fn escaped(subject: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    // In a path, these two would be steps and not names.
+    // In a path, these two would mean the current and the parent folder.
     if subject == "." || subject == ".." {
         return subject.replace('.', "%2E");
     }
