@@ -1,4 +1,7 @@
-//! Metrics, health and the status page. Nothing here changes anything, or holds a lock that a lane waits for.
+//! Serves metrics, health checks and the status page over HTTP.
+//!
+//! No request changes anything, or holds a lock that a lane waits for. Events and rejects are shown only to a
+//! client that has the token or, if none is set, to one on this machine.
 
 mod prometheus;
 mod server;
@@ -11,7 +14,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use self::server::{Answer, Request};
+use self::server::{Request, Response};
 pub use self::status::Watched;
 use crate::error::{Doing, Result};
 use crate::observe::log;
@@ -23,21 +26,7 @@ const STUCK_AFTER: Duration = Duration::from_secs(15);
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
-const FILES: [(&str, &str, &[u8]); 5] = [
-    (
-        "/",
-        "text/html; charset=utf-8",
-        include_bytes!("page/index.html"),
-    ),
-    ("/page.css", "text/css", include_bytes!("page/page.css")),
-    (
-        "/page.js",
-        "text/javascript",
-        include_bytes!("page/page.js"),
-    ),
-    ("/map.js", "text/javascript", include_bytes!("page/map.js")),
-    ("/land.json", JSON, include_bytes!("page/land.json.gz")),
-];
+const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 struct Site {
     feeds: Vec<Watched>,
@@ -47,9 +36,9 @@ struct Site {
 
 /// Serves until the process ends, and returns the page's URL. A bare port is on loopback.
 pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
-    let is_bare = address.trim_start_matches(':').parse::<u16>().is_ok();
-    let address = if is_bare {
-        format!("127.0.0.1:{}", address.trim_start_matches(':'))
+    let port = address.trim_start_matches(':');
+    let address = if port.parse::<u16>().is_ok() {
+        format!("127.0.0.1:{port}")
     } else {
         address.to_owned()
     };
@@ -74,94 +63,131 @@ pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
     cores::spawn("sampler".into(), None, move || {
         loop {
             std::thread::sleep(Duration::from_secs(1));
-            sampled.feeds.iter().for_each(Watched::sample);
+            for feed in &sampled.feeds {
+                feed.sample();
+            }
         }
     });
     cores::spawn("http".into(), None, move || {
-        server::serve(&listener, &|request| site.answer(request))
+        server::serve(&listener, &|request| site.respond(request))
     });
     Ok(format!("http://{bound}/"))
 }
 
 impl Site {
-    /// A foreign page can point its own host name to loopback, but the browser still sends that name.
-    fn may_see_data(&self, request: &Request) -> bool {
-        let digest = |text: &str| openssl::sha::sha256(text.as_bytes());
-        let host = request.header("Host");
-        let host = host
-            .rsplit_once(':')
-            .filter(|(_, port)| port.parse::<u16>().is_ok())
-            .map_or(host, |(name, _)| name);
-        let is_own = host.eq_ignore_ascii_case("localhost")
-            || host
-                .trim_matches(['[', ']'])
-                .parse()
-                .is_ok_and(|ip: IpAddr| ip.is_loopback());
-        match &self.token {
-            Some(token) => openssl::memcmp::eq(
-                &digest(request.header("Authorization")),
-                &digest(&format!("Bearer {token}")),
-            ),
-            None => self.is_loopback && is_own,
+    fn respond(&self, request: &Request) -> Response {
+        if !["GET", "HEAD"].contains(&request.method) {
+            return Response::new(405, TEXT, "only GET\n");
+        }
+        if let Some(feed) = self.feed_of_tracks_path(request.path) {
+            return self.tracks(feed, request);
+        }
+        match request.path {
+            "/metrics" => Response::new(200, PROMETHEUS, prometheus::render(&self.feeds)),
+            "/healthz" => self.health_check(|feed| feed.metrics.trouble(STUCK_AFTER)),
+            "/readyz" => self.health_check(Watched::why_unready),
+            "/status" => self.status(request),
+            path => embedded_file(path),
         }
     }
 
-    fn verdict(&self, complaint: impl Fn(&Watched) -> Option<String>) -> Answer {
-        let lines: String = self
+    /// Whether the client may see events and rejects.
+    fn may_see_data(&self, request: &Request) -> bool {
+        let Some(token) = &self.token else {
+            // A foreign page can point its own host name to loopback, but the browser still sends that name.
+            return self.is_loopback && names_loopback(request.header("Host"));
+        };
+        // The comparison takes constant time, and needs the equal lengths that digests have.
+        let digest = |text: &str| openssl::sha::sha256(text.as_bytes());
+        let given = digest(request.header("Authorization"));
+        let expected = digest(&format!("Bearer {token}"));
+        openssl::memcmp::eq(&given, &expected)
+    }
+
+    /// Fails with a line for each feed that has a problem.
+    fn health_check(&self, problem_of: impl Fn(&Watched) -> Option<String>) -> Response {
+        let mut lines = String::new();
+        for feed in &self.feeds {
+            if let Some(problem) = problem_of(feed) {
+                lines += &format!("{}: {problem}\n", feed.name);
+            }
+        }
+        if lines.is_empty() {
+            Response::new(200, TEXT, "ok\n")
+        } else {
+            Response::new(503, TEXT, lines)
+        }
+    }
+
+    fn status(&self, request: &Request) -> Response {
+        let shows_data = self.may_see_data(request);
+        let feeds: Vec<_> = self
             .feeds
             .iter()
-            .filter_map(|feed| Some(format!("{}: {}\n", feed.name, complaint(feed)?)))
+            .map(|feed| feed.status(shows_data))
             .collect();
-        if lines.is_empty() {
-            (200, TEXT, "ok\n".into())
-        } else {
-            (503, TEXT, lines.into())
-        }
+        let status =
+            json!({ "version": env!("CARGO_PKG_VERSION"), "locked": !shows_data, "feeds": feeds });
+        Response::new(200, JSON, status.to_string())
     }
 
-    fn answer(&self, request: &Request) -> Answer {
-        let path = request.path;
-        let has_data = self.may_see_data(request);
-        let tracked = path
-            .strip_prefix("/tracks/")
-            .and_then(|number| self.feeds.get(number.parse::<usize>().ok()?));
-        match (path, tracked) {
-            _ if !["GET", "HEAD"].contains(&request.method) => (405, TEXT, "only GET\n".into()),
-            ("/metrics", _) => (
-                200,
-                "text/plain; version=0.0.4; charset=utf-8",
-                prometheus::render(&self.feeds).into(),
-            ),
-            ("/healthz", _) => self.verdict(|feed| feed.metrics.trouble(STUCK_AFTER)),
-            ("/readyz", _) => self.verdict(Watched::why_unready),
-            ("/status", _) => {
-                let feeds: Vec<_> = self
-                    .feeds
-                    .iter()
-                    .map(|feed| feed.status(has_data))
-                    .collect();
-                (
-                    200,
-                    JSON,
-                    json!({ "version": env!("CARGO_PKG_VERSION"), "locked": !has_data, "feeds": feeds })
-                        .to_string()
-                        .into(),
-                )
-            }
-            (_, Some(feed)) if has_data => {
-                (200, JSON, feed.tracks.lock().unwrap().to_json().into())
-            }
-            (_, Some(_)) => (
-                403,
-                TEXT,
-                format!("this needs the token from {TOKEN_VARIABLE}\n").into(),
-            ),
-            _ => FILES
-                .iter()
-                .find(|file| file.0 == path)
-                .map_or((404, TEXT, "not found\n".into()), |&(_, kind, bytes)| {
-                    (200, kind, bytes.into())
-                }),
+    /// `/tracks/0` is about the first feed.
+    fn feed_of_tracks_path(&self, path: &str) -> Option<&Watched> {
+        let index: usize = path.strip_prefix("/tracks/")?.parse().ok()?;
+        self.feeds.get(index)
+    }
+
+    fn tracks(&self, feed: &Watched, request: &Request) -> Response {
+        if !self.may_see_data(request) {
+            let message = format!("this needs the token from {TOKEN_VARIABLE}\n");
+            return Response::new(403, TEXT, message);
+        }
+        Response::new(200, JSON, feed.tracks.lock().unwrap().to_json())
+    }
+}
+
+/// The files of the status page.
+fn embedded_file(path: &str) -> Response {
+    let found = |content_type, bytes: &[u8]| Response::new(200, content_type, bytes);
+    match path {
+        "/" => found(
+            "text/html; charset=utf-8",
+            include_bytes!("page/index.html"),
+        ),
+        "/page.css" => found("text/css", include_bytes!("page/page.css")),
+        "/page.js" => found("text/javascript", include_bytes!("page/page.js")),
+        "/map.js" => found("text/javascript", include_bytes!("page/map.js")),
+        "/land.json" => found(JSON, include_bytes!("page/land.json.gz")),
+        _ => Response::new(404, TEXT, "not found\n"),
+    }
+}
+
+fn names_loopback(host_header: &str) -> bool {
+    let host = match host_header.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => host_header,
+    };
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_loopback_host_header_counts_as_local() {
+        for host in [
+            "localhost",
+            "LOCALHOST:80",
+            "127.0.0.1:8080",
+            "[::1]",
+            "[::1]:80",
+        ] {
+            assert!(names_loopback(host), "{host}");
+        }
+        for host in ["", "localhost.example", "127.0.0.1.example:80", "192.0.2.1"] {
+            assert!(!names_loopback(host), "{host}");
         }
     }
 }

@@ -18,9 +18,23 @@ const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
 const FIXED_HEADERS: &str = "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\
                        Content-Security-Policy: default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'\r\n";
 
-/// The status, the content type and the body.
-pub type Answer = (u16, &'static str, Vec<u8>);
-type Handler<'a> = &'a (dyn Fn(&Request) -> Answer + Sync);
+type Handler<'a> = &'a (dyn Fn(&Request) -> Response + Sync);
+
+pub struct Response {
+    status: u16,
+    content_type: &'static str,
+    body: Vec<u8>,
+}
+
+impl Response {
+    pub fn new(status: u16, content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        Self {
+            status,
+            content_type,
+            body: body.into(),
+        }
+    }
+}
 
 pub struct Request<'a> {
     pub method: &'a str,
@@ -110,14 +124,21 @@ fn read_and_handle_request(
             }
             Ok(httparse::Status::Partial) if read_len > 0 => {}
             // The request is malformed, cut short, or longer than the buffer.
-            _ => return Ok(encode_response((400, "text/plain", Vec::new()), false)),
+            _ => {
+                let bad_request = Response::new(400, "text/plain", "");
+                return Ok(encode_response(bad_request, false));
+            }
         }
     }
 }
 
 /// A body that is gzip already, as embedded files may be, is declared as such.
-fn encode_response(answer: Answer, sends_body: bool) -> Vec<u8> {
-    let (status, content_type, body) = answer;
+fn encode_response(response: Response, sends_body: bool) -> Vec<u8> {
+    let Response {
+        status,
+        content_type,
+        body,
+    } = response;
     let reason = ureq::http::StatusCode::from_u16(status)
         .ok()
         .and_then(|code| code.canonical_reason())
@@ -131,9 +152,9 @@ fn encode_response(answer: Answer, sends_body: bool) -> Vec<u8> {
         "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n{encoding}{FIXED_HEADERS}\r\n",
         body.len()
     );
-    let mut response = head.into_bytes();
+    let mut bytes = head.into_bytes();
     if sends_body {
-        response.extend_from_slice(&body);
+        bytes.extend_from_slice(&body);
     }
-    response
+    bytes
 }

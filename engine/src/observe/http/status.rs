@@ -1,4 +1,6 @@
-//! One feed as `/status` and the page show it.
+//! Describes one feed for `/status` and the status page.
+//!
+//! Beside the feed's metrics it keeps the latest position of each track, and five minutes of history.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -21,7 +23,8 @@ pub struct Watched {
 
 struct History {
     points: VecDeque<Value>,
-    at: Instant,
+    sampled_at: Instant,
+    /// All latencies up to `sampled_at`. The next point is made of those that have been added since.
     latency: Times,
 }
 
@@ -30,7 +33,7 @@ impl Watched {
         metrics.live_view.turn_on();
         let history = History {
             points: VecDeque::new(),
-            at: Instant::now(),
+            sampled_at: Instant::now(),
             latency: metrics.latency.get(),
         };
         Self {
@@ -55,14 +58,15 @@ impl Watched {
             .micros
             .subtract(&history.latency.micros)
             .expect("counts only grow");
-        let rate = (recent.micros.len() as f64 / history.at.elapsed().as_secs_f64()).round();
+        let rate =
+            (recent.micros.len() as f64 / history.sampled_at.elapsed().as_secs_f64()).round();
         if history.points.len() == HISTORY_SECONDS {
             history.points.pop_front();
         }
         history.points.push_back(
             json!({ "rate": rate, "lag": self.metrics.lag(), "p99_ms": recent.millis_at(0.99) }),
         );
-        history.at = Instant::now();
+        history.sampled_at = Instant::now();
         history.latency = all;
     }
 
@@ -89,8 +93,8 @@ impl Watched {
         all
     }
 
-    /// `has_data` adds the definition and the rejects.
-    pub fn status(&self, has_data: bool) -> Value {
+    /// `shows_data` adds the definition and the rejects.
+    pub fn status(&self, shows_data: bool) -> Value {
         let metrics = &self.metrics;
         let latency = self.metrics.latency.get();
         let mut status = json!({
@@ -107,12 +111,12 @@ impl Watched {
             "sinks": self.sinks(),
             "history": self.history.lock().unwrap().points,
         });
-        if has_data {
-            status["definition"] = metrics
-                .schema
-                .get()
-                .map_or(Vec::new(), |columns| definition(columns))
-                .into();
+        if shows_data {
+            let fields = match metrics.schema.get() {
+                Some(columns) => definition(columns),
+                None => Vec::new(),
+            };
+            status["definition"] = fields.into();
             status["latest_rejects"] = metrics.live_view.rejects().into();
         }
         status
@@ -120,13 +124,16 @@ impl Watched {
 }
 
 fn definition(columns: &arrow_schema::Schema) -> Vec<Value> {
-    let tags = Tag::ALL.map(|tag| (schema::tagged(columns, tag), tag.name()));
-    let field = |(at, field): (usize, &arrow_schema::FieldRef)| {
-        let tag = tags
-            .iter()
-            .find(|(column, _)| *column == Some(at))
-            .map(|(_, name)| name);
-        json!({ "name": field.name(), "type": schema::kind(field).to_string(), "tag": tag })
-    };
-    columns.fields().iter().enumerate().map(field).collect()
+    let mut fields = Vec::new();
+    for (index, field) in columns.fields().iter().enumerate() {
+        let tag = Tag::ALL
+            .into_iter()
+            .find(|tag| schema::tagged(columns, *tag) == Some(index));
+        fields.push(json!({
+            "name": field.name(),
+            "type": schema::kind(field).to_string(),
+            "tag": tag.map(|tag| tag.name()),
+        }));
+    }
+    fields
 }

@@ -1,10 +1,11 @@
-//! Lengths of time, in hdrhistogram.
+//! Records durations, such as latencies, in a histogram that threads share.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
+/// All durations that a [`Timing`] had recorded at one moment.
 #[derive(Debug, Clone)]
 pub struct Times {
     pub micros: Histogram<u64>,
@@ -31,6 +32,7 @@ impl Default for Timing {
 }
 
 impl Timing {
+    /// Records `count` things that each took `time`.
     pub fn record(&self, time: Duration, count: u64) {
         let mut times = self.0.lock().unwrap();
         times
