@@ -1,4 +1,4 @@
-//! Which reading of each offset was the last to be committed.
+//! Records which reading of each offset was the last to be committed, so that `replay` can skip stale rejects.
 //!
 //! Rejects are written before the commit, and an offset can be read again, so a stored reject may be of a record that
 //! has reached the sink since. Each reject names its *pass*: a lane's reading, from a start or a failure to the next.
@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Kafka allows 4 KiB beside an offset, and stores that with every commit.
+/// The list goes into an offset's metadata, which Kafka limits to 4 KiB and stores with every commit.
 pub const SPANS_MAX: usize = 32;
 const REUSED: &str = "reused";
 
@@ -88,34 +88,39 @@ impl Passes {
         let index = self
             .spans
             .partition_point(|span| span.offsets.end <= offsets.start);
-        let label = has_rejects.then_some(pass);
-        match self.spans[..index].last_mut() {
-            Some(last)
-                if last.offsets.end == offsets.start && last.pass.is_none_or(|own| own == pass) =>
-            {
-                last.offsets.end = offsets.end;
-                last.pass = last.pass.or(label);
-            }
-            _ => self.spans.insert(
-                index,
-                Span {
-                    offsets: offsets.clone(),
-                    pass: label,
-                },
-            ),
+        let label = if has_rejects { Some(pass) } else { None };
+        if let Some(previous) = self.spans[..index].last_mut()
+            && previous.offsets.end == offsets.start
+            && previous.pass.is_none_or(|own| own == pass)
+        {
+            previous.offsets.end = offsets.end;
+            previous.pass = previous.pass.or(label);
+        } else {
+            let span = Span {
+                offsets: offsets.clone(),
+                pass: label,
+            };
+            self.spans.insert(index, span);
         }
+        self.drop_excess_spans(offsets.end);
+    }
+
+    /// Drops the spans from `next` on first, since after a seek those are about to be read again, and then the oldest.
+    fn drop_excess_spans(&mut self, next: i64) {
         while self.spans.len() > SPANS_MAX {
-            // After a seek, what lies ahead is about to be read again.
-            let is_ahead = self
+            if self
                 .spans
                 .last()
-                .is_some_and(|last| last.offsets.start >= offsets.end);
-            self.spans
-                .remove(if is_ahead { self.spans.len() - 1 } else { 0 });
+                .is_some_and(|last| last.offsets.start >= next)
+            {
+                self.spans.pop();
+            } else {
+                self.spans.remove(0);
+            }
         }
     }
 
-    /// Forgets all but the last `spans`, to take less room. The rejects of the others are then of unknown standing.
+    /// Forgets all but the last `spans`, to take less room. The verdict on the others' rejects is then `Unknown`.
     pub fn keep_last(&mut self, spans: usize) {
         let excess = self.spans.len().saturating_sub(spans);
         self.spans.drain(..excess);
@@ -131,15 +136,15 @@ impl Passes {
         self.reused = Some(old.start.min(offsets.start)..old.end.max(offsets.end));
     }
 
+    /// Cuts these offsets out of the spans.
     fn forget(&mut self, gone: &Range<i64>) {
         for Span { offsets, pass } in std::mem::take(&mut self.spans) {
             let before = offsets.start..offsets.end.min(gone.start);
             let after = offsets.start.max(gone.end)..offsets.end;
-            for offsets in [before, after]
-                .into_iter()
-                .filter(|offsets| !offsets.is_empty())
-            {
-                self.spans.push(Span { offsets, pass });
+            for offsets in [before, after] {
+                if !offsets.is_empty() {
+                    self.spans.push(Span { offsets, pass });
+                }
             }
         }
     }
@@ -189,7 +194,7 @@ impl From<Passes> for String {
     }
 }
 
-/// A list that cannot be read is taken as empty, which keeps no reject from its replay.
+/// A list that cannot be read is taken as empty, so that no reject is wrongly skipped as stale.
 impl From<String> for Passes {
     fn from(text: String) -> Self {
         parse(&text).unwrap_or_default()

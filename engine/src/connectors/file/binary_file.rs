@@ -1,4 +1,6 @@
-//! A file of Avro or Kura. An Avro container gives a message for each record, and any other file is one message.
+//! Reads a file of Avro or Kura as messages.
+//!
+//! An Avro container gives a message for each record, and any other file is one message.
 
 use std::io::{Cursor, Read};
 use std::sync::Arc;
@@ -12,7 +14,7 @@ use crate::runtime::parcel::Parcel;
 
 const HEADER_BYTES_MAX: usize = 4 << 20;
 
-enum Contents {
+enum BinaryContents {
     Container(Container),
     /// The one message, until it is taken.
     Message(Option<Vec<u8>>),
@@ -20,7 +22,7 @@ enum Contents {
 
 pub struct BinaryFile {
     name: String,
-    contents: Contents,
+    contents: BinaryContents,
 }
 
 impl BinaryFile {
@@ -32,12 +34,14 @@ impl BinaryFile {
         let contents = if is_container {
             let header = Header::read(&head).or_fail(&doing)?;
             let blocks = Box::new(Cursor::new(head.split_off(header.len)).chain(reader));
-            Contents::Container(Container::new(header, blocks, settings.limits).or_fail(&doing)?)
+            BinaryContents::Container(
+                Container::new(header, blocks, settings.limits).or_fail(&doing)?,
+            )
         } else {
             // One byte past the limit lets the decoder see that the message is too long.
             let room = (settings.limits.message_bytes + 1).saturating_sub(head.len());
             head.extend(up_to(reader, room).or_fail(&doing)?);
-            Contents::Message(Some(head))
+            BinaryContents::Message(Some(head))
         };
         Ok(Self {
             name: name.into(),
@@ -47,28 +51,28 @@ impl BinaryFile {
 
     pub fn schema(&self) -> Option<&Arc<Schema>> {
         match &self.contents {
-            Contents::Container(container) => Some(&container.schema),
-            Contents::Message(_) => None,
+            BinaryContents::Container(container) => Some(&container.schema),
+            BinaryContents::Message(_) => None,
         }
     }
 
-    /// Adds from one to `most` messages to an empty parcel, or none at the file's end.
+    /// Adds from one to `messages_max` messages to an empty parcel, or none at the file's end.
     ///
-    /// They are all of one block, so the records before a fault in the file are delivered before that is reported.
-    pub fn fill(&mut self, parcel: &mut Parcel, most: u64) -> Result<()> {
+    /// They are all of one block, so the records before a damaged block are delivered before it is reported.
+    pub fn fill(&mut self, parcel: &mut Parcel, messages_max: u64) -> Result<()> {
         match &mut self.contents {
-            Contents::Message(message) => {
+            BinaryContents::Message(message) => {
                 if let Some(message) = message.take() {
                     push(parcel, &message);
                 }
             }
-            Contents::Container(container) => {
+            BinaryContents::Container(container) => {
                 let doing = format_args!("cannot read {}", self.name);
                 if !container.advance().or_fail(doing)? {
                     return Ok(());
                 }
                 while !parcel.is_full()
-                    && (parcel.values.len() as u64) < most
+                    && (parcel.values.len() as u64) < messages_max
                     && let Some(record) = container.next_record()
                 {
                     push(parcel, record);

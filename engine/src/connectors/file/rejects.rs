@@ -1,4 +1,6 @@
-//! Rejects as JSON lines in a file, which lanes and processes may share.
+//! Stores rejects as JSON lines in a file.
+//!
+//! Lanes and processes may share the file, so each append holds a lock on it and adds only whole lines.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -47,24 +49,32 @@ impl RejectFile {
     }
 
     fn append(&mut self) -> io::Result<()> {
-        // After the file was moved away or deleted, rejects must not follow it.
+        // If the file has been rotated or deleted, new rejects go to a new file at the same path.
         if !durable::is_same_file(&self.file, &self.path) {
             self.sync_file()?;
             self.file = open(&self.path)?;
         }
         self.file.lock()?;
         let len = self.file.metadata()?.len();
-        let mut last = [b'\n'];
         // A crash or a full disk can leave half a line, which must not spoil the next.
-        if len > 0 && self.file.read_exact_at(&mut last, len - 1).is_ok() && last != [b'\n'] {
+        if self.ends_within_a_line(len) {
             self.buffer.insert(0, b'\n');
         }
-        let written = self
-            .file
-            .write_all(&self.buffer)
-            .inspect_err(|_| drop(self.file.set_len(len)));
+        let written = self.file.write_all(&self.buffer);
+        if written.is_err() {
+            // Takes back whatever part was written.
+            let _ = self.file.set_len(len);
+        }
         self.is_unsynced = true;
         self.file.unlock().and(written)
+    }
+
+    fn ends_within_a_line(&self, file_len: u64) -> bool {
+        if file_len == 0 {
+            return false;
+        }
+        let mut last = [0];
+        self.file.read_exact_at(&mut last, file_len - 1).is_ok() && last != [b'\n']
     }
 
     fn sync_file(&mut self) -> io::Result<()> {
@@ -88,11 +98,10 @@ impl RejectStore for RejectFile {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let appended = if self.buffer.is_empty() {
-            Ok(())
-        } else {
-            self.append()
-        };
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let appended = self.append();
         self.buffer.clear();
         appended.or_fail(format_args!(
             "cannot write rejects to {}",

@@ -22,15 +22,17 @@ pub struct Recorder<'a> {
     message: Option<usize>,
     /// The size of that message's key and headers.
     envelope_bytes: usize,
-    envelope: Repeats,
+    envelope_repeats: Repeats,
     header_row: Arc<[u8]>,
-    header_rows: Repeats,
+    header_row_repeats: Repeats,
 }
 
 /// How one text has been repeated so far.
 #[derive(Default)]
 struct Repeats {
+    /// The total of all copies.
     bytes: usize,
+    /// Set once the copies have exceeded the budget.
     id: Option<String>,
 }
 
@@ -63,21 +65,22 @@ impl<'a> Recorder<'a> {
             labels,
             message: None,
             envelope_bytes: 0,
-            envelope: Repeats::default(),
+            envelope_repeats: Repeats::default(),
             header_row: Arc::default(),
-            header_rows: Repeats::default(),
+            header_row_repeats: Repeats::default(),
         }
     }
 
     pub fn record(&mut self, reject: Reject) -> RejectRecord {
         let envelope = self.labels.envelopes.get(reject.message);
-        let is_new_message = self.message.replace(reject.message) != Some(reject.message);
+        let is_new_message = self.message != Some(reject.message);
         if is_new_message {
+            self.message = Some(reject.message);
             self.envelope_bytes = bytes_beside_value(envelope);
-            self.envelope = Repeats::default();
+            self.envelope_repeats = Repeats::default();
         }
         if is_new_message || self.header_row != reject.header {
-            self.header_rows = Repeats::default();
+            self.header_row_repeats = Repeats::default();
         }
         self.header_row = reject.header;
 
@@ -103,19 +106,25 @@ impl<'a> Recorder<'a> {
             Channel::Topic(name) => record.topic = Some(name.to_string()),
             Channel::File(path) => record.file = Some(path.to_string()),
         }
-        (record.raw, record.raw_base64) = text_or_base64(Some(&reject.raw));
-        if !self.header_row.is_empty() && self.header_rows.add(self.header_row.len()) {
-            (record.header_row, record.header_row_base64) = text_or_base64(Some(&self.header_row));
+        let (text, base64) = text_or_base64(Some(&reject.raw));
+        record.raw = text;
+        record.raw_base64 = base64;
+        if !self.header_row.is_empty() && self.header_row_repeats.add(self.header_row.len()) {
+            let (text, base64) = text_or_base64(Some(&self.header_row));
+            record.header_row = text;
+            record.header_row_base64 = base64;
         }
-        if self.envelope.add(self.envelope_bytes) {
-            (record.key, record.key_base64) = text_or_base64(envelope.key());
+        if self.envelope_repeats.add(self.envelope_bytes) {
+            let (text, base64) = text_or_base64(envelope.key());
+            record.key = text;
+            record.key_base64 = base64;
             record.headers = envelope
                 .headers()
                 .map(|(name, value)| Header::new(name, value))
                 .collect();
         }
-        record.header_row_id.clone_from(&self.header_rows.id);
-        record.envelope_id.clone_from(&self.envelope.id);
+        record.header_row_id.clone_from(&self.header_row_repeats.id);
+        record.envelope_id.clone_from(&self.envelope_repeats.id);
         record
     }
 }
@@ -127,6 +136,7 @@ pub struct SharedTexts {
 }
 
 impl SharedTexts {
+    /// Remembers the reject, if it holds a text under an id.
     pub fn learn(&mut self, record: &RejectRecord) {
         if let Some(id) = &record.envelope_id
             && record.has_envelope()
