@@ -1,4 +1,6 @@
-//! Failed operations. Bad data is a reject instead, and a bug is a panic.
+//! The error type for operations that fail. Its variant tells the caller whether to retry or stop.
+//!
+//! Bad data is not an error but a reject, and a bug is a panic.
 
 use std::fmt::Display;
 
@@ -21,22 +23,24 @@ pub enum Error {
 }
 
 impl Error {
-    /// A sink's answer to a checkpoint whose positions are not where the lane left them.
+    /// A sink refuses a commit, because its stored positions are no longer those that this lane read.
     pub fn fenced() -> Self {
         Self::Transient(
             "another owner has moved the position, so this one's work is dropped".into(),
         )
     }
 
+    /// A sink refuses a replay's commit, because another replay has added to its journal.
     pub fn replayed_meanwhile() -> Self {
         Self::Failed("another replay has written to the sink meanwhile; run this one again".into())
     }
 
+    /// A command was stopped before it had read all of its input.
     pub fn unfinished() -> Self {
         Self::Failed("stopped before its end; run it again to go on".into())
     }
 
-    /// The same kind of error, with what it is about before its message.
+    /// The same kind of error, with the message `subject: message`.
     pub fn prefixed(self, subject: impl Display) -> Self {
         match self {
             Self::Config(message) => Self::Config(format!("{subject}: {message}")),
@@ -55,10 +59,13 @@ impl Error {
     }
 }
 
-/// Says what was being done when a library failed, and what that failure means here.
+/// Converts a library's error into an [`Error`] with the message `doing: error`.
 pub trait Doing<T> {
+    /// Makes an [`Error::Config`].
     fn or_config(self, doing: impl Display) -> Result<T>;
+    /// Makes an [`Error::Failed`].
     fn or_fail(self, doing: impl Display) -> Result<T>;
+    /// Makes an [`Error::Transient`].
     fn or_retry(self, doing: impl Display) -> Result<T>;
 }
 

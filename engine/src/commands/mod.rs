@@ -1,4 +1,6 @@
-//! The command line.
+//! Parses the command line, runs the command, and turns its outcome into an exit code.
+//!
+//! Each command is a module with its `Args` and a `run` function.
 
 mod check;
 pub mod demo;
@@ -75,14 +77,16 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command ended that did not fail.
+/// The outcome of a command that succeeded.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Finish {
     Clean,
     WithRejects,
 }
 
-/// Loads feeds that are to meet their servers. Call it before the process has a second thread.
+/// Loads feeds that will connect to their servers, and prepares their logins.
+///
+/// Call it before the process has a second thread.
 fn load(paths: &[PathBuf], overrides: &Overrides) -> Result<Vec<Plan>> {
     let mut plans = Vec::new();
     for path in paths {
@@ -107,8 +111,8 @@ fn completions(shell: clap_complete::Shell) -> Result<Finish> {
     clap_complete::generate(shell, &mut Cli::command(), "geosluice", &mut script);
     std::io::stdout()
         .write_all(&script)
-        .or_fail("cannot write to standard output")
-        .map(|()| Finish::Clean)
+        .or_fail("cannot write to standard output")?;
+    Ok(Finish::Clean)
 }
 
 pub fn main() -> ExitCode {

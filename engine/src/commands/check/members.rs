@@ -1,4 +1,6 @@
-//! The part of `check` that finds a field which locates or tags events, and which no sampled record has.
+//! Checks that the sampled records have the fields that the geometry and the tags need.
+//!
+//! A misspelt field is only null, and so would go unnoticed. The error suggests the members with similar names.
 
 use geosluice_parse::infer::{Sample, built_in_fields};
 use geosluice_parse::{Decoder, Field, FormatType, Need, Type};
@@ -6,9 +8,9 @@ use geosluice_parse::{Decoder, Field, FormatType, Need, Type};
 use crate::decode::Decoding;
 use crate::error::{Error, Result};
 
-const NAMED_MAX: usize = 3;
+const SUGGESTIONS_MAX: usize = 3;
 
-/// `decoder` has read the sample.
+/// `decoder` must have read the sample already.
 pub fn check(
     decoding: &Decoding,
     sample: &Sample,
@@ -64,12 +66,12 @@ fn explain(need: &Need, members: &[String]) -> String {
     let missing = format!("no sampled record has `{field}`, which {by} needs");
     let mut ranked: Vec<_> = members
         .iter()
-        .map(|member| (likeness(field, member), member))
+        .map(|member| (similarity(field, member), member))
         .collect();
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     let nearest: Vec<_> = ranked
         .iter()
-        .take(NAMED_MAX)
+        .take(SUGGESTIONS_MAX)
         .map(|(_, member)| format!("`{member:.200}`"))
         .collect();
     if nearest.is_empty() {
@@ -78,8 +80,8 @@ fn explain(need: &Need, members: &[String]) -> String {
     format!("{missing} (the nearest members: {})", nearest.join(", "))
 }
 
-/// From 0 to 1. `position.lon` is as like `lon` as can be.
-fn likeness(field: &str, member: &str) -> f64 {
+/// From 0 to 1. The last parts of the names are compared too, so `position.lon` and `lon` score 1.
+fn similarity(field: &str, member: &str) -> f64 {
     let field = field.to_lowercase();
     let member = member.to_lowercase();
     let whole = strsim::jaro_winkler(&field, &member);
