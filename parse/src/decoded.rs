@@ -1,4 +1,7 @@
-//! What the decoder gives back.
+//! The decoder's output: a batch of events, and the records that were rejected.
+//!
+//! A batch borrows the slab that it was read from, so a record's original bytes are copied only if they are
+//! asked for. Where the text was converted to UTF-8, they are found again in the unconverted input.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -6,7 +9,7 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
 
-use crate::column::table::{Context, Origin, Skipped};
+use crate::column::table::{Context, Origin, Refusal, Skipped};
 use crate::reject::{Extent, Fault, Reject};
 use crate::slab::Slab;
 use crate::transcode::{Charset, Locator};
@@ -17,20 +20,20 @@ pub struct Decoded<'a> {
     /// One for each event.
     pub origins: Cow<'a, [Origin]>,
     pub skipped: Skipped,
-    pub(crate) refusals: Vec<(Origin, Fault, Extent)>,
+    pub(crate) refusals: Vec<Refusal>,
     pub(crate) contexts: &'a [Arc<Context>],
     pub(crate) text: &'a Slab,
     pub(crate) source: &'a Source<'a>,
+    /// A message's index and the last place found in it, from which the search for a later record goes on.
     pub(crate) locator: RefCell<Option<(u32, Locator)>>,
 }
 
 /// Where the bytes that a reject must keep are.
 pub(crate) enum Source<'a> {
-    /// The text is the source.
+    /// The input needed no conversion, so they are in the text.
     Text,
     /// Messages that each may have a byte-order mark.
     Messages(&'a Slab, Charset),
-
     /// Part of one file, whose charset is settled.
     Part(&'a [u8], Charset),
 }
@@ -38,12 +41,17 @@ pub(crate) enum Source<'a> {
 impl Decoded<'_> {
     /// Turns events into rejects, by row. A row's first fault counts.
     pub(crate) fn refuse(&mut self, faults: impl Iterator<Item = (usize, Fault)>) {
+        // It stays empty if there is no fault, so that nothing is allocated.
         let mut keep = Vec::new();
         for (row, fault) in faults {
             keep.resize(self.origins.len(), true);
-            if std::mem::take(&mut keep[row]) {
-                self.refusals
-                    .push((self.origins[row], fault, Extent::Record));
+            if keep[row] {
+                keep[row] = false;
+                self.refusals.push(Refusal {
+                    origin: self.origins[row],
+                    fault,
+                    extent: Extent::Record,
+                });
             }
         }
         if !keep.is_empty() {
@@ -54,10 +62,10 @@ impl Decoded<'_> {
                     .expect("same length");
         }
         self.refusals
-            .sort_by_key(|(origin, ..)| (origin.message, origin.record));
+            .sort_by_key(|refusal| (refusal.origin.message, refusal.origin.record));
     }
 
-    /// Without the first `records` of its one message.
+    /// Drops the first `records` records. All must be of one message.
     pub(crate) fn after(mut self, records: u64) -> Self {
         let rows = self
             .origins
@@ -66,14 +74,15 @@ impl Decoded<'_> {
             self.events = self.events.slice(rows, self.origins.len() - rows);
             self.origins = self.origins[rows..].to_vec().into();
         }
-        self.refusals.retain(|(origin, ..)| origin.record > records);
+        self.refusals
+            .retain(|refusal| refusal.origin.record > records);
         self
     }
 
     /// The number of the last event or reject, where all are of one message. It is 0 if there is none.
     pub fn last_record(&self) -> u64 {
         let event = self.origins.last().map(|origin| origin.record);
-        let reject = self.refusals.last().map(|(origin, ..)| origin.record);
+        let reject = self.refusals.last().map(|refusal| refusal.origin.record);
         event.max(reject).unwrap_or(0)
     }
 
@@ -81,7 +90,7 @@ impl Decoded<'_> {
     pub fn rejects(&self) -> impl ExactSizeIterator<Item = Reject> {
         self.refusals
             .iter()
-            .map(|(origin, fault, extent)| self.reject(*origin, fault.clone(), *extent))
+            .map(|refusal| self.reject(refusal.origin, refusal.fault.clone(), refusal.extent))
     }
 
     /// Makes a reject of a record that became an event, and that a later stage cannot take.
@@ -91,8 +100,11 @@ impl Decoded<'_> {
 
     fn reject(&self, origin: Origin, fault: Fault, extent: Extent) -> Reject {
         let context = self.contexts.get(origin.context as usize);
-        let (header, trailer) = context
-            .map(|context| (context.header.clone(), context.trailer.clone()))
+        let header = context
+            .map(|context| context.header.clone())
+            .unwrap_or_default();
+        let trailer = context
+            .map(|context| context.trailer.clone())
             .unwrap_or_default();
         let raw = match (self.source, extent) {
             (Source::Messages(slab, _), Extent::Message) => {
@@ -118,21 +130,22 @@ impl Decoded<'_> {
         let end = origin.end as usize;
         let (bytes, charset) = match *self.source {
             Source::Text => return self.text.bytes[start..end].to_vec(),
-
             Source::Messages(slab, charset) => {
                 (slab.message(message), charset.of(slab.message(message)))
             }
             Source::Part(bytes, charset) => (bytes, charset),
         };
         let base = self.text.range(message).start;
-        let mut locator = self.locator.borrow_mut();
-        locator
-            .take_if(|(index, locator)| *index != origin.message || locator.written > start - base);
-        let (_, locator) = locator.get_or_insert_with(|| (origin.message, Locator::new(charset)));
-        [
-            charset.mark,
-            &bytes[locator.locate(bytes, start - base)..locator.locate(bytes, end - base)],
-        ]
-        .concat()
+        let mut cached = self.locator.borrow_mut();
+        // A locator only moves forward, and within one message.
+        if let Some((index, locator)) = &*cached
+            && (*index != origin.message || locator.written > start - base)
+        {
+            *cached = None;
+        }
+        let (_, locator) = cached.get_or_insert_with(|| (origin.message, Locator::new(charset)));
+        let source_start = locator.locate(bytes, start - base);
+        let source_end = locator.locate(bytes, end - base);
+        [charset.mark, &bytes[source_start..source_end]].concat()
     }
 }

@@ -1,4 +1,6 @@
-//! One text message of any length, such as a file, decoded as its bytes come.
+//! Decodes one text message of any length, such as a file, as its bytes arrive.
+//!
+//! The bytes of an unfinished record are kept, and are decoded again together with those that follow.
 
 use crate::avro::Writers;
 use crate::decoded::{Decoded, Source};
@@ -7,14 +9,16 @@ use crate::format::Cursor;
 use crate::transcode::{Charset, Locator};
 
 /// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.
-const PATIENT_BYTES: usize = 64 << 10;
+const LONG_RECORD_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Stream {
+    /// The bytes after the last whole record.
     pending: Vec<u8>,
-    try_at_len: usize,
+    /// Nothing is decoded until `pending` is this long.
+    retry_at_len: usize,
     charset: Option<Charset>,
-    at: Cursor,
+    cursor: Cursor,
     skipped: u64,
 }
 
@@ -29,10 +33,10 @@ impl Stream {
 
     /// How many records have been read.
     pub fn records(&self) -> u64 {
-        self.at.record
+        self.cursor.record
     }
 
-    /// Takes the next bytes; none means the end. `decoder` must see nothing else until then.
+    /// Takes the next bytes, or an empty slice at the end. `decoder` must not be used for other input until then.
     pub fn push<E>(
         &mut self,
         decoder: &mut Decoder,
@@ -41,9 +45,10 @@ impl Stream {
     ) -> Result<(), E> {
         self.pending.extend_from_slice(bytes);
         let is_last = bytes.is_empty();
-        let may_be_a_mark =
+        // The charset depends on the byte-order mark, which has up to three bytes.
+        let may_be_partial_bom =
             self.charset.is_none() && self.pending.len() < 3 && !self.pending.is_ascii();
-        if !is_last && (self.pending.len() < self.try_at_len || may_be_a_mark) {
+        if !is_last && (self.pending.len() < self.retry_at_len || may_be_partial_bom) {
             return Ok(());
         }
         let charset = *self
@@ -53,19 +58,19 @@ impl Stream {
         text.clear();
         text.push_with(|text| charset.decode(&self.pending, is_last, text));
         text.unfinished = !is_last;
-        self.at.position = 0;
+        self.cursor.position = 0;
         let emit = |decoded: Decoded| emit(decoded.after(self.skipped));
         let result = decoder.read(
             &mut text,
             &Source::Part(&self.pending, charset),
             &Writers::default(),
-            &mut self.at,
+            &mut self.cursor,
             emit,
         );
         decoder.text = text;
-        let used = Locator::new(charset).locate(&self.pending, self.at.position);
+        let used = Locator::new(charset).locate(&self.pending, self.cursor.position);
         self.pending.drain(..used);
-        self.try_at_len = if self.pending.len() > PATIENT_BYTES {
+        self.retry_at_len = if self.pending.len() > LONG_RECORD_BYTES {
             2 * self.pending.len()
         } else {
             0

@@ -17,6 +17,13 @@ const BATCH_EXTRA_BYTES_MAX: usize = 16 << 20;
 /// The context of an origin whose record can be read with no text around it.
 pub(crate) const NO_CONTEXT: u32 = u32::MAX;
 
+/// A reject whose bytes have not been copied out of the slab yet.
+pub(crate) struct Refusal {
+    pub origin: Origin,
+    pub fault: Fault,
+    pub extent: Extent,
+}
+
 /// Where a record is in its slab.
 #[derive(Debug, Clone, Copy)]
 pub struct Origin {
@@ -56,7 +63,7 @@ pub(crate) struct Table {
     /// The index of each row with a value that could not be converted, and why.
     pub faults: Vec<(usize, Fault)>,
     /// Records that never became rows.
-    pub rejects: Vec<(Origin, Fault, Extent)>,
+    pub rejects: Vec<Refusal>,
     pub contexts: Vec<Arc<Context>>,
     pub skipped: Skipped,
     /// How many empty messages took the place of rejected ones. Readers count them as blank, but
@@ -103,7 +110,11 @@ impl Table {
     }
 
     pub fn reject(&mut self, origin: Origin, fault: Fault, extent: Extent) {
-        self.rejects.push((origin, fault, extent));
+        self.rejects.push(Refusal {
+            origin,
+            fault,
+            extent,
+        });
     }
 
     pub fn reject_record(&mut self, origin: Origin, fault: Fault) {
