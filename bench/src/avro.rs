@@ -1,4 +1,4 @@
-//! Avro messages in Confluent's framing, from memory to typed columns, on one core.
+//! Measures how fast Avro messages in Confluent's framing become typed columns, from memory and on one core.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The limit: the client's batch call, and a copy of each value.
+//! Measures the most that any consumer could do: it only fetches messages in batches, and copies each value.
 
 use std::io::Write;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::{PARTITIONS, Result};
 
 const BATCH: usize = 256;
 
-/// Reads `messages`, and returns their bytes. With none it prints all that comes, for ever.
+/// Reads that many `messages`, and returns their total size. With `None` it prints all messages, for ever.
 pub fn consume(
     brokers: &str,
     topic: &str,
@@ -20,12 +20,11 @@ pub fn consume(
     properties: &[String],
 ) -> Result<usize> {
     let mut config = ClientConfig::new();
-    config.extend(
-        properties
-            .iter()
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(name, value)| (name.into(), value.into())),
-    );
+    for property in properties {
+        if let Some((name, value)) = property.split_once('=') {
+            config.set(name, value);
+        }
+    }
     let consumer: BaseConsumer = config
         .set("bootstrap.servers", brokers)
         .set("group.id", "bare")
@@ -44,7 +43,8 @@ pub fn consume(
     while messages.is_none_or(|messages| seen < messages) {
         slab.clear();
         let count = inbox.read(BATCH, |message| slab.extend_from_slice(message.value()));
-        (seen, bytes) = (seen + count, bytes + slab.len());
+        seen += count;
+        bytes += slab.len();
         if messages.is_none() {
             std::io::stdout().write_all(&slab)?;
         }

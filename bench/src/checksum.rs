@@ -1,4 +1,4 @@
-//! A count and a sum that every contender can compute, over a value of each kind.
+//! Shows that the contenders decode the same values, by a count and a sum over one column of each type.
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;

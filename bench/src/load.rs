@@ -3,13 +3,15 @@
 use std::io::BufRead;
 use std::time::{Duration, Instant, SystemTime};
 
-use geosluice::commands::demo::fleet::{Dialect, Fleet};
+use geosluice::commands::demo::fleet::{Dialect, Fleet, Report};
 use hdrhistogram::Histogram;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
 use crate::{PARTITIONS, Result};
+
+const SEQ_COLUMN: usize = 7;
 
 fn producer(brokers: &str, linger_ms: &str) -> Result<BaseProducer> {
     Ok(ClientConfig::new()
@@ -20,14 +22,14 @@ fn producer(brokers: &str, linger_ms: &str) -> Result<BaseProducer> {
 }
 
 fn send(producer: &BaseProducer, topic: &str, partition: usize, value: &str) {
-    while producer
-        .send(
-            BaseRecord::<(), _>::to(topic)
-                .partition(partition as i32 % PARTITIONS)
-                .payload(value),
-        )
-        .is_err()
-    {
+    let partition = partition as i32 % PARTITIONS;
+    let record = || {
+        BaseRecord::<(), _>::to(topic)
+            .partition(partition)
+            .payload(value)
+    };
+    // A send fails while the producer's queue is full.
+    while producer.send(record()).is_err() {
         producer.poll(Duration::from_millis(5));
     }
 }
@@ -54,14 +56,15 @@ pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) ->
     Ok(bytes)
 }
 
-/// One record a message, whose `seq` is the time at which it should have been sent.
+/// Sends one record a message, whose `seq` is the time at which it should have been sent.
 pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
     let producer = producer(brokers, "1")?;
     let mut fleet = Fleet::reference();
-    // Writing numbers as text would take much of a core.
+    // Writing numbers as text would take much of a core. So the lines are made beforehand, and split at a
+    // placeholder for `seq`.
     let lines: Vec<_> = (0..50_000)
         .map(|_| {
-            Dialect::Plain.line(&geosluice::commands::demo::fleet::Report {
+            Dialect::Plain.line(&Report {
                 seq: u64::MAX,
                 ..fleet.next_report()
             })
@@ -99,13 +102,14 @@ pub fn lateness(count: usize) -> Result<Value> {
         input.read_until(b'\n', &mut line)?;
         let seq = line
             .split(|&byte| byte == b',')
-            .nth(7)
+            .nth(SEQ_COLUMN)
             .ok_or("the input has ended")?;
         let due = seq
             .iter()
             .filter(|byte| byte.is_ascii_digit())
             .fold(0, |due, digit| due * 10 + u64::from(digit - b'0'));
-        micros.record_n(now_micros().saturating_sub(due), (seen >= count / 5).into())?;
+        let is_warm = seen >= count / 5;
+        micros.record_n(now_micros().saturating_sub(due), u64::from(is_warm))?;
     }
     let millis = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;
     Ok(json!({ "count": count, "p50": millis(0.5), "p99": millis(0.99) }))

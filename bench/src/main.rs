@@ -68,8 +68,10 @@ fn main() -> Result {
         Command::Generate { dialect, records } => {
             let mut fleet = Fleet::reference();
             let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-            (0..records)
-                .try_for_each(|_| out.write_all(dialect.line(&fleet.next_report()).as_bytes()))?;
+            for _ in 0..records {
+                let line = dialect.line(&fleet.next_report());
+                out.write_all(line.as_bytes())?;
+            }
         }
         Command::Fill {
             brokers,
@@ -77,10 +79,8 @@ fn main() -> Result {
             messages,
             records_each,
         } => {
-            println!(
-                "{}",
-                json!({ "bytes": load::fill(&brokers, &topic, messages, records_each)? })
-            )
+            let bytes = load::fill(&brokers, &topic, messages, records_each)?;
+            println!("{}", json!({ "bytes": bytes }));
         }
         Command::Stream {
             brokers,
@@ -95,10 +95,8 @@ fn main() -> Result {
             messages,
             properties,
         } => {
-            println!(
-                "{}",
-                json!({ "bytes": bare::consume(&brokers, &topic, messages, &properties)? })
-            )
+            let bytes = bare::consume(&brokers, &topic, messages, &properties)?;
+            println!("{}", json!({ "bytes": bytes }));
         }
         Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
         Command::Feed { dialect } => println!("{}", dialect.feed()),
@@ -107,10 +105,8 @@ fn main() -> Result {
             dialect,
             file,
         } => {
-            println!(
-                "{}",
-                parse::measure(contender, dialect, &std::fs::read(file)?)?
-            )
+            let text = std::fs::read(file)?;
+            println!("{}", parse::measure(contender, dialect, &text)?);
         }
     }
     Ok(())

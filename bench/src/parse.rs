@@ -1,4 +1,4 @@
-//! Text in memory to typed columns, on one core.
+//! Measures how fast text becomes typed columns, from memory and on one core.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -49,9 +49,8 @@ pub fn best_pass(
 fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
     let mut slab = Slab::with_capacity(SLAB_BYTES);
     while !text.is_empty() {
-        let len = memchr::memrchr(b'\n', &text[..text.len().min(SLAB_BYTES)])
-            .ok_or("a line is too long")?
-            + 1;
+        let window = &text[..text.len().min(SLAB_BYTES)];
+        let len = memchr::memrchr(b'\n', window).ok_or("a line is too long")? + 1;
         slab.clear();
         slab.push(&text[..len]);
         text = &text[len..];
@@ -60,7 +59,7 @@ fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&Recor
     Ok(())
 }
 
-/// Shows `each` the events. The workload has no faulty record.
+/// Passes the events to `each`. A reject is an error, since the workload has no faulty record.
 pub fn take(decoded: &Decoded, each: &mut dyn FnMut(&RecordBatch)) -> Result {
     each(&decoded.events);
     match decoded.rejects().next() {
@@ -75,7 +74,7 @@ fn arrow(
     text: &[u8],
     each: &mut dyn FnMut(&RecordBatch),
 ) -> Result {
-    let naive = |field: &arrow_schema::FieldRef| match field.data_type() {
+    let without_time_zone = |field: &arrow_schema::FieldRef| match field.data_type() {
         DataType::Timestamp(..) => field
             .as_ref()
             .clone()
@@ -86,7 +85,7 @@ fn arrow(
         ours.fields()
             .iter()
             .filter(|field| field.name() != "geometry")
-            .map(naive)
+            .map(without_time_zone)
             .collect::<Vec<_>>(),
     ));
     let batches: Box<dyn Iterator<Item = _>> = match dialect {
