@@ -26,6 +26,7 @@ pub enum Status {
     Lost,
 }
 
+/// The record of one session, as it is saved in the state folder.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
