@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use geosluice::connectors::kafka::client::native::Inbox;
+use geosluice::connectors::kafka::client::native::FetchQueue;
 use geosluice::runtime::position::Partition;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
@@ -30,10 +30,10 @@ pub fn consume(
         .set("group.id", "bare")
         .set("enable.auto.commit", "false")
         .create()?;
-    let mut inbox = Inbox::new(&consumer);
+    let mut fetch_queue = FetchQueue::new(&consumer);
     let mut list = TopicPartitionList::new();
     for index in 0..PARTITIONS {
-        inbox.receive_from(&Partition::new(topic, index));
+        fetch_queue.receive_from(&Partition::new(topic, index));
         list.add_partition_offset(topic, index, Offset::Beginning)?;
     }
     consumer.assign(&list)?;
@@ -42,7 +42,7 @@ pub fn consume(
     let mut slab = Vec::new();
     while messages.is_none_or(|messages| seen < messages) {
         slab.clear();
-        let count = inbox.read(BATCH, |message| slab.extend_from_slice(message.value()));
+        let count = fetch_queue.read(BATCH, |message| slab.extend_from_slice(message.value()));
         seen += count;
         bytes += slab.len();
         if messages.is_none() {

@@ -37,7 +37,7 @@ const ISO_POINT_Z_HEADER: [u8; 5] = [1, 0xE9, 3, 0, 0];
 type Bbox = [f64; 4];
 
 /// What all files of a feed have in common.
-pub struct Layout {
+pub struct FileLayout {
     /// The events' columns, and then the bounding boxes if there is a primary geometry.
     schema: SchemaRef,
     geometry_columns: Vec<GeometryColumn>,
@@ -93,7 +93,7 @@ fn geometry_columns(events: &Schema) -> std::result::Result<Vec<GeometryColumn>,
     Ok(columns)
 }
 
-impl Layout {
+impl FileLayout {
     pub fn new(events: &Schema) -> std::result::Result<Self, String> {
         let mut fields = events.fields().to_vec();
         let primary = schema::primary_geometry(events);
@@ -276,15 +276,15 @@ impl GeometryStatistics {
 }
 
 /// A file that is being written. It cannot be read until `finish` has written its footer.
-pub struct Part {
+pub struct GeoParquetWriter {
     writer: ArrowWriter<File>,
-    layout: Arc<Layout>,
+    layout: Arc<FileLayout>,
     /// One for each of the layout's geometry columns.
     statistics: Vec<GeometryStatistics>,
 }
 
-impl Part {
-    pub fn new(file: File, layout: &Arc<Layout>) -> Result<Self> {
+impl GeoParquetWriter {
+    pub fn new(file: File, layout: &Arc<FileLayout>) -> Result<Self> {
         let options = ArrowWriterOptions::new()
             .with_properties(layout.writer_properties())
             .with_skip_arrow_metadata(true);

@@ -11,8 +11,8 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::schema;
 
 use super::GeoparquetSettings;
-use super::file::Layout;
-use super::log::Log;
+use super::file::FileLayout;
+use super::log::CommitLog;
 use super::writer::FolderWriter;
 use crate::connectors::columns::{self, Columns};
 use crate::connectors::sink::{Destination, SinkContext, StoredPositions};
@@ -27,8 +27,8 @@ pub struct Folder {
     pub feed: String,
     /// The path as the feed file has it.
     stated_path: PathBuf,
-    pub log: Log,
-    pub layout: Arc<Layout>,
+    pub log: CommitLog,
+    pub layout: Arc<FileLayout>,
     pub columns: Columns,
     /// A file is committed once it has this size.
     pub file_bytes: usize,
@@ -50,11 +50,12 @@ impl Folder {
                 "name a folder of a file system; object stores are not supported".into(),
             ));
         }
-        let layout = Layout::new(events).map_err(|why| context.feed.file.error("geometry", why))?;
+        let layout =
+            FileLayout::new(events).map_err(|why| context.feed.file.error("geometry", why))?;
         let mut folder = Self {
             feed: context.feed.name.clone(),
             stated_path: path.clone(),
-            log: Log::new(context.section.resolve(path)),
+            log: CommitLog::new(context.section.resolve(path)),
             layout: Arc::new(layout),
             columns: columns_of(events),
             file_bytes: settings.file_size.map_or(DEFAULT_FILE_BYTES, |size| size.0),

@@ -36,7 +36,7 @@ type ByFeed<T> = BTreeMap<String, BTreeMap<String, BTreeMap<i32, T>>>;
 
 /// One commit, as it is stored in JSON.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Entry {
+pub struct CommitEntry {
     version: u32,
     /// The id of the file that this commit adds.
     pub file: Option<String>,
@@ -72,7 +72,7 @@ impl StoredPosition {
     }
 }
 
-impl Entry {
+impl CommitEntry {
     /// The positions of each feed that writes to the folder, by the feed's name.
     pub fn positions(&self) -> BTreeMap<String, Positions> {
         let mut feeds = BTreeMap::<_, Positions>::new();
@@ -135,19 +135,19 @@ fn numbers_in(folder: &Path, prefix: &str, suffix: &str) -> io::Result<BTreeSet<
 
 /// One writer's view of the log. It falls behind when others commit, until `catch_up` is called.
 #[derive(Clone)]
-pub struct Log {
+pub struct CommitLog {
     pub folder: PathBuf,
     /// The number of `newest`. The first entry is 1, so it is 0 before any is known.
     newest_number: u64,
-    pub newest: Entry,
+    pub newest: CommitEntry,
 }
 
-impl Log {
+impl CommitLog {
     pub fn new(folder: PathBuf) -> Self {
         Self {
             folder,
             newest_number: 0,
-            newest: Entry::default(),
+            newest: CommitEntry::default(),
         }
     }
 
@@ -236,7 +236,7 @@ impl Log {
         Ok(number)
     }
 
-    fn read(&self, number: u64) -> io::Result<Entry> {
+    fn read(&self, number: u64) -> io::Result<CommitEntry> {
         let path = self.entry_path(number);
         let unreadable =
             |why: &dyn std::fmt::Display| damaged(format_args!("{}: {why}", path.display()));
@@ -248,7 +248,7 @@ impl Log {
                 "a later release wrote its commit log",
             ));
         }
-        let entry = Entry::deserialize(json).map_err(|error| unreadable(&error))?;
+        let entry = CommitEntry::deserialize(json).map_err(|error| unreadable(&error))?;
         // The id becomes part of a path, so it must not be able to lead out of the folder.
         if let Some(id) = &entry.file
             && !id.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -294,9 +294,9 @@ impl Log {
 
     /// Commits `entry` and publishes its file. Returns false if another writer has taken the next
     /// number.
-    pub fn append(&mut self, entry: Entry) -> io::Result<bool> {
+    pub fn append(&mut self, entry: CommitEntry) -> io::Result<bool> {
         self.publish()?;
-        let entry = Entry {
+        let entry = CommitEntry {
             version: VERSION,
             earlier_replay: self.last_replay(),
             ..entry
@@ -326,7 +326,7 @@ impl Log {
 
     /// Discards the staged files of writers that were killed. A running writer keeps its file
     /// locked.
-    pub fn sweep(&mut self) -> io::Result<()> {
+    pub fn discard_abandoned(&mut self) -> io::Result<()> {
         for entry in fs::read_dir(self.internal_path("staged"))?.flatten() {
             let path = entry.path();
             let Ok(file) = File::options().write(true).open(&path) else {
@@ -349,8 +349,8 @@ impl Log {
 mod tests {
     use super::*;
 
-    fn empty_log(folder: &tempfile::TempDir) -> Log {
-        let log = Log::new(folder.path().to_owned());
+    fn empty_log(folder: &tempfile::TempDir) -> CommitLog {
+        let log = CommitLog::new(folder.path().to_owned());
         log.make_folders().unwrap();
         log
     }
@@ -361,21 +361,21 @@ mod tests {
         let mut ahead = empty_log(&folder);
         let mut behind = ahead.clone();
         for _ in 0..5 {
-            assert!(ahead.append(Entry::default()).unwrap());
+            assert!(ahead.append(CommitEntry::default()).unwrap());
         }
-        assert!(!behind.append(Entry::default()).unwrap());
+        assert!(!behind.append(CommitEntry::default()).unwrap());
 
         behind.catch_up().unwrap();
         assert_eq!(behind.newest_number, 5);
-        assert!(behind.append(Entry::default()).unwrap());
+        assert!(behind.append(CommitEntry::default()).unwrap());
     }
 
     #[test]
     fn a_gap_in_the_log_is_reported() {
         let folder = tempfile::tempdir().unwrap();
         let mut log = empty_log(&folder);
-        log.append(Entry::default()).unwrap();
-        log.append(Entry::default()).unwrap();
+        log.append(CommitEntry::default()).unwrap();
+        log.append(CommitEntry::default()).unwrap();
         fs::remove_file(log.entry_path(1)).unwrap();
         assert_eq!(log.verify().unwrap_err().kind(), ErrorKind::InvalidData);
     }

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 
 use arrow_array::{BooleanArray, RecordBatch};
 
-use super::file::Part;
+use super::file::GeoParquetWriter;
 use super::folder::Folder;
 use crate::connectors::columns::{self, Columns};
 use crate::encode::{Column, Values};
@@ -21,7 +21,7 @@ use crate::support::durable;
 pub struct FolderWriter {
     folder: Folder,
     /// Encodes rows into the staged file, until a commit finishes it.
-    file_writer: Option<Part>,
+    file_writer: Option<GeoParquetWriter>,
     staged: Option<StagedFile>,
     /// The last entry of the replay journal that this writer has read or made.
     last_replay: Option<u64>,
@@ -43,12 +43,15 @@ impl FolderWriter {
         }
     }
 
-    fn stage_new_file(&mut self) -> io::Result<Part> {
+    fn stage_new_file(&mut self) -> io::Result<GeoParquetWriter> {
         let id = format!("{:016x}", fastrand::u64(..));
         let handle = File::create_new(self.folder.log.staged_path(&id))?;
         let staged = self.staged.insert(StagedFile { id, handle });
         staged.handle.lock()?;
-        Ok(Part::new(staged.handle.try_clone()?, &self.folder.layout)?)
+        Ok(GeoParquetWriter::new(
+            staged.handle.try_clone()?,
+            &self.folder.layout,
+        )?)
     }
 
     fn write_rows(&mut self, rows: &RecordBatch) -> Result<()> {
@@ -68,7 +71,7 @@ impl FolderWriter {
         let log = &mut self.folder.log;
         log.verify()?;
         log.publish()?;
-        log.sweep()
+        log.discard_abandoned()
     }
 
     /// Commits the checkpoint, with the staged file if there is one.

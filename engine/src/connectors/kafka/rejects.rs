@@ -4,7 +4,7 @@
 
 use rdkafka::producer::BaseRecord;
 
-use crate::connectors::kafka::client::{ClientSettings, Cluster, Producer, Targets};
+use crate::connectors::kafka::client::{ClientSettings, Cluster, Producer, TargetTopics};
 use crate::error::Result;
 use crate::runtime::rejects::{RejectRecord, RejectStore};
 use crate::support::retry::retry_through_failover;
@@ -12,15 +12,15 @@ use crate::support::retry::retry_through_failover;
 pub struct RejectTopic {
     topic: String,
     feed: String,
-    targets: Targets,
+    targets: TargetTopics,
     producer: Producer,
     record_bytes_max: usize,
 }
 
 impl RejectTopic {
     pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
-        let targets = Targets::new(Cluster::connect(&settings)?);
-        let record_bytes_max = retry_through_failover(|| targets.terms(topic))?.record_bytes_max();
+        let targets = TargetTopics::new(Cluster::connect(&settings)?);
+        let record_bytes_max = retry_through_failover(|| targets.limits(topic))?.record_bytes_max();
         let producer = Producer::new(&targets.producer_config(), feed)?;
         Ok(Self {
             topic: topic.to_owned(),
@@ -75,10 +75,10 @@ impl RejectStore for RejectTopic {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.replace_producer_on_error(self.producer.check())
+        self.replace_producer_on_error(self.producer.poll_deliveries())
     }
 
     fn sync(&mut self) -> Result<()> {
-        self.replace_producer_on_error(self.producer.settle())
+        self.replace_producer_on_error(self.producer.flush())
     }
 }

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use rumqttc::{ConnAck, Connect, ConnectReturnCode, Packet};
 
-use super::connection::{Connection, KEEP_ALIVE_SECONDS, subscribe_packet};
+use super::connection::{BrokerConnection, KEEP_ALIVE_SECONDS, subscribe_packet};
 use super::inbox::{Inbox, Phase};
-use super::record::{Record, Status};
+use super::record::{SessionFile, Status};
 use super::session::{Session, report_loss};
-use super::settings::{Broker, Settings};
+use super::settings::{Broker, ClientOptions};
 use super::socket::{ANSWER_TIMEOUT, Socket};
 use crate::error::{Doing, Error, Result};
 use crate::observe::log::{self, Throttle};
@@ -24,7 +24,7 @@ const PAUSE_MIN: Duration = Duration::from_millis(100);
 const PAUSE_MAX: Duration = Duration::from_secs(5);
 
 /// Starts the client of the feed's own session. End it with [`Inbox::close`].
-pub fn start(feed: &FeedContext, settings: Settings) -> Result<Arc<Inbox>> {
+pub fn start(feed: &FeedContext, settings: ClientOptions) -> Result<Arc<Inbox>> {
     let settings = Arc::new(settings);
     if let Some(former_id) = former_id(feed, &settings)? {
         let loss = format!(
@@ -43,19 +43,19 @@ pub fn start(feed: &FeedContext, settings: Settings) -> Result<Arc<Inbox>> {
 }
 
 /// Starts a client with a clean session, which samples messages and leaves the feed's session alone.
-pub fn start_temporary(settings: Settings) -> Result<Arc<Inbox>> {
+pub fn start_temporary(settings: ClientOptions) -> Result<Arc<Inbox>> {
     let settings = Arc::new(settings.into_temporary());
     let session = Session::temporary(&settings);
     spawn(settings, session)
 }
 
 /// Lets the next run go on with whatever session the broker has, or with a new one.
-pub fn accept_loss(feed: &FeedContext, settings: &Settings) -> Result<()> {
+pub fn accept_loss(feed: &FeedContext, settings: &ClientOptions) -> Result<()> {
     if let Some(former_id) = former_id(feed, settings)? {
         end_session(feed, settings, former_id)?;
     }
-    let path = Record::path(feed, &settings.client_id);
-    let mut record = Record::read(&path)?;
+    let path = SessionFile::path(feed, &settings.client_id);
+    let mut record = SessionFile::read(&path)?;
     if record.status != Status::New {
         record.status = Status::New;
         record.write(&path).or_config(format_args!(
@@ -71,11 +71,11 @@ pub fn accept_loss(feed: &FeedContext, settings: &Settings) -> Result<()> {
 }
 
 /// The default client id changes when `group_id` is set or removed. Returns the old id if that has happened.
-fn former_id<'a>(feed: &FeedContext, settings: &'a Settings) -> Result<Option<&'a str>> {
+fn former_id<'a>(feed: &FeedContext, settings: &'a ClientOptions) -> Result<Option<&'a str>> {
     let Some(id) = &settings.other_default_id else {
         return Ok(None);
     };
-    let record = Record::read(&Record::path(feed, id))?;
+    let record = SessionFile::read(&SessionFile::path(feed, id))?;
     if record.has_default_id && !record.filters.is_empty() {
         return Ok(Some(id));
     }
@@ -85,7 +85,7 @@ fn former_id<'a>(feed: &FeedContext, settings: &'a Settings) -> Result<Option<&'
 /// Makes the broker discard a session, by connecting with the clean-session flag.
 ///
 /// A session that is left behind would go on taking its share of a group's messages.
-fn end_session(feed: &FeedContext, settings: &Settings, client_id: &str) -> Result<()> {
+fn end_session(feed: &FeedContext, settings: &ClientOptions, client_id: &str) -> Result<()> {
     let socket = first_to_answer(settings, |broker| {
         let mut socket = Socket::connect(broker).or_retry(broker)?;
         let request = connect_packet(settings, client_id, true);
@@ -94,13 +94,13 @@ fn end_session(feed: &FeedContext, settings: &Settings, client_id: &str) -> Resu
         Ok(socket)
     })?;
     socket.disconnect();
-    let path = Record::path(feed, client_id);
+    let path = SessionFile::path(feed, client_id);
     std::fs::remove_file(&path).or_config(format_args!("cannot remove {}", path.display()))
 }
 
-fn spawn(settings: Arc<Settings>, session: Session) -> Result<Arc<Inbox>> {
+fn spawn(settings: Arc<ClientOptions>, session: Session) -> Result<Arc<Inbox>> {
     let inbox = Arc::new(Inbox::new()?);
-    let mut client = Client {
+    let mut client = MqttClient {
         settings,
         session,
         inbox: Arc::clone(&inbox),
@@ -113,19 +113,19 @@ fn spawn(settings: Arc<Settings>, session: Session) -> Result<Arc<Inbox>> {
     Ok(inbox)
 }
 
-struct Client {
-    settings: Arc<Settings>,
+struct MqttClient {
+    settings: Arc<ClientOptions>,
     session: Session,
     inbox: Arc<Inbox>,
     has_connected: bool,
 }
 
-impl Client {
+impl MqttClient {
     fn run(&mut self) -> Result<()> {
         let started = Instant::now();
         let warnings = Throttle::default();
         let mut pause = PAUSE_MIN;
-        while self.inbox.progress().phase == Phase::Running {
+        while self.inbox.feed_status().phase == Phase::Running {
             let began = Instant::now();
             let reason = match self.connect_and_run() {
                 Err(Error::Transient(reason)) => reason,
@@ -137,7 +137,7 @@ impl Client {
                 return Err(Error::Failed(reason));
             }
             let name = &self.settings.feed_name;
-            if self.inbox.progress().phase != Phase::Running {
+            if self.inbox.feed_status().phase != Phase::Running {
                 log::warn(format_args!("{name}: {reason}"));
                 break;
             }
@@ -165,7 +165,7 @@ impl Client {
             socket.disconnect();
             return Ok(());
         }
-        Connection::new(socket, broker, &settings, &mut self.session, &self.inbox).run()
+        BrokerConnection::new(socket, broker, &settings, &mut self.session, &self.inbox).run()
     }
 
     fn connect(&mut self, broker: &Broker) -> Result<Socket> {
@@ -185,7 +185,7 @@ impl Client {
 
 /// Tries the brokers in order. If all fail, the error is that of the first.
 fn first_to_answer<'a, T>(
-    settings: &'a Settings,
+    settings: &'a ClientOptions,
     mut connect: impl FnMut(&'a Broker) -> Result<T>,
 ) -> Result<T> {
     let mut first_error = None;
@@ -200,7 +200,7 @@ fn first_to_answer<'a, T>(
     Err(first_error.expect("there is a broker"))
 }
 
-fn connect_packet(settings: &Settings, client_id: &str, clean_session: bool) -> Packet {
+fn connect_packet(settings: &ClientOptions, client_id: &str, clean_session: bool) -> Packet {
     Packet::Connect(Connect {
         keep_alive: KEEP_ALIVE_SECONDS,
         clean_session,
@@ -235,7 +235,7 @@ fn check_accepted(answer: &ConnAck, broker: &Broker) -> Result<()> {
 }
 
 /// Subscribes the new session, so that it collects messages while the feed is stopped over the loss of the old one.
-fn subscribe_and_leave(mut socket: Socket, settings: &Settings) {
+fn subscribe_and_leave(mut socket: Socket, settings: &ClientOptions) {
     socket.send(&subscribe_packet(&settings.filters));
     let deadline = Instant::now() + ANSWER_TIMEOUT;
     // If this fails, the next run subscribes.

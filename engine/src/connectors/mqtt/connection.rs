@@ -23,7 +23,7 @@ use rumqttc::{
 use super::filter;
 use super::inbox::{Inbox, Phase};
 use super::session::Session;
-use super::settings::{Broker, Settings};
+use super::settings::{Broker, ClientOptions};
 use super::socket::{ANSWER_TIMEOUT, Socket, no_answer};
 use super::strays::Strays;
 use crate::error::{Doing, Error, Result};
@@ -75,10 +75,10 @@ struct PendingAck {
     packet: Packet,
 }
 
-pub struct Connection<'a> {
+pub struct BrokerConnection<'a> {
     socket: Socket,
     broker: &'a Broker,
-    settings: &'a Settings,
+    settings: &'a ClientOptions,
     session: &'a mut Session,
     inbox: &'a Inbox,
     subscribe_state: SubscribeState,
@@ -107,11 +107,11 @@ pub fn subscribe_packet(filters: &BTreeSet<String>) -> Packet {
     })
 }
 
-impl<'a> Connection<'a> {
+impl<'a> BrokerConnection<'a> {
     pub fn new(
         socket: Socket,
         broker: &'a Broker,
-        settings: &'a Settings,
+        settings: &'a ClientOptions,
         session: &'a mut Session,
         inbox: &'a Inbox,
     ) -> Self {
@@ -147,7 +147,7 @@ impl<'a> Connection<'a> {
             self.subscribe(&self.session.missing_filters());
         }
         loop {
-            let progress = self.inbox.progress();
+            let progress = self.inbox.feed_status();
             self.acknowledge(progress.released);
             match progress.phase {
                 Phase::Running => {}

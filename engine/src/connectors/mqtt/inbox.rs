@@ -43,7 +43,7 @@ enum Link {
 }
 
 /// What the client needs to know of the feed.
-pub struct Progress {
+pub struct FeedStatus {
     pub phase: Phase,
     /// How many messages have ever been released.
     pub released: u64,
@@ -229,16 +229,16 @@ impl Inbox {
         })
     }
 
-    /// Becomes readable when `progress` has news.
+    /// Becomes readable when `feed_status` has news.
     pub(super) fn waker(&self) -> BorrowedFd<'_> {
         self.waker.as_fd()
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn feed_status(&self) -> FeedStatus {
         // This resets the waker, and fails if there was no news.
         let _ = rustix::io::read(&self.waker, &mut [0u8; 8]);
         let state = self.lock();
-        Progress {
+        FeedStatus {
             phase: state.phase,
             released: state.released,
         }

@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::inbox::Inbox;
+use self::settings::ClientOptions;
 pub use self::settings::MqttSourceSettings;
-use self::settings::Settings;
 use self::source::OpenSinks;
 use super::source::{Feed, MessageSample, Resources, SourceConnector, SourceSample};
 use crate::error::{Error, Result};
@@ -49,7 +49,7 @@ impl SourceConnector for MqttSourceSettings {
 
     /// It uses a temporary session, which takes nothing from the feed's and leaves nothing behind.
     fn sample(&self, feed: &dyn Feed, wait: Duration) -> Result<Box<dyn SourceSample>> {
-        let inbox = client::start_temporary(Settings::new(self, feed.context())?)?;
+        let inbox = client::start_temporary(ClientOptions::new(self, feed.context())?)?;
         inbox.await_subscription();
         let parcel = take_sample(&inbox, wait);
         inbox.close()?;
@@ -57,7 +57,7 @@ impl SourceConnector for MqttSourceSettings {
     }
 
     fn run(&self, feed: &mut dyn Feed, resources: &Resources) -> Result<()> {
-        let settings = Settings::new(self, feed.context())?;
+        let settings = ClientOptions::new(self, feed.context())?;
         // A sink that cannot be opened should stop the feed before it takes any message.
         let mut sinks = None;
         if feed.decoding().has_definition() {
@@ -88,7 +88,7 @@ impl SourceConnector for MqttSourceSettings {
                 "the mqtt source has no position to move; `seek --to latest` accepts a lost session".into(),
             ));
         }
-        client::accept_loss(feed.context(), &Settings::new(self, feed.context())?)
+        client::accept_loss(feed.context(), &ClientOptions::new(self, feed.context())?)
     }
 }
 

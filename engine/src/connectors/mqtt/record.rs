@@ -29,7 +29,7 @@ pub enum Status {
 /// The record of one session, as it is saved in the state folder.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct SessionFile {
     pub client_id: String,
     /// The feed file named no `client_id`.
     pub has_default_id: bool,
@@ -50,7 +50,7 @@ struct Versioned<T> {
     session: T,
 }
 
-impl Record {
+impl SessionFile {
     /// A client id can hold any character, so the file is named after its checksum.
     pub fn path(feed: &FeedContext, client_id: &str) -> PathBuf {
         let mut checksum = flate2::Crc::new();

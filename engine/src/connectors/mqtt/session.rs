@@ -12,20 +12,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::filter;
-use super::record::{Record, Status};
-use super::settings::Settings;
+use super::record::{SessionFile, Status};
+use super::settings::ClientOptions;
 use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::settings::FeedContext;
 use crate::support::durable;
 
 pub struct Session {
-    settings: Arc<Settings>,
+    settings: Arc<ClientOptions>,
     /// Where the record is saved. That of a temporary session is not.
     path: Option<PathBuf>,
-    record: Record,
+    record: SessionFile,
     /// The record as it is on disk.
-    saved: Record,
+    saved: SessionFile,
     /// The filters that are subscribed, and whose retained messages are at least in the inbox.
     subscribed: BTreeSet<String>,
     /// `subscribed` is settled once the inbox has released this many messages.
@@ -36,7 +36,7 @@ pub struct Session {
 }
 
 /// Stops the feed, or warns if it is set to go on. `remedy` leads up to the `seek` command.
-pub fn report_loss(settings: &Settings, loss: &str, remedy: &str) -> Result<()> {
+pub fn report_loss(settings: &ClientOptions, loss: &str, remedy: &str) -> Result<()> {
     if settings.fails_on_data_loss {
         return Err(Error::Failed(format!(
             "{loss}. {remedy} `geosluice seek FEED.toml --to latest`, \
@@ -48,13 +48,13 @@ pub fn report_loss(settings: &Settings, loss: &str, remedy: &str) -> Result<()> 
 }
 
 impl Session {
-    pub fn temporary(settings: &Arc<Settings>) -> Self {
-        Self::new(settings, None, Record::default())
+    pub fn temporary(settings: &Arc<ClientOptions>) -> Self {
+        Self::new(settings, None, SessionFile::default())
     }
 
-    pub fn load(feed: &FeedContext, settings: &Arc<Settings>) -> Result<Self> {
-        let path = Record::path(feed, &settings.client_id);
-        let mut record = Record::read(&path)?;
+    pub fn load(feed: &FeedContext, settings: &Arc<ClientOptions>) -> Result<Self> {
+        let path = SessionFile::path(feed, &settings.client_id);
+        let mut record = SessionFile::read(&path)?;
         // A record that cannot be written may be out of date.
         if durable::may_write(durable::folder_of(&path)).is_err() {
             record.settled.clear();
@@ -64,8 +64,8 @@ impl Session {
         Ok(session)
     }
 
-    fn new(settings: &Arc<Settings>, path: Option<PathBuf>, saved: Record) -> Self {
-        let record = Record {
+    fn new(settings: &Arc<ClientOptions>, path: Option<PathBuf>, saved: SessionFile) -> Self {
+        let record = SessionFile {
             client_id: settings.client_id.clone(),
             has_default_id: settings.other_default_id.is_some(),
             settled: &saved.settled & &settings.filters,

@@ -34,7 +34,7 @@ pub struct Broker {
 }
 
 /// The keys, checked and with their defaults.
-pub struct Settings {
+pub struct ClientOptions {
     pub feed_name: String,
     /// There is at least one.
     pub brokers: Vec<Broker>,
@@ -50,7 +50,7 @@ pub struct Settings {
     pub drain_timeout: Duration,
 }
 
-impl Settings {
+impl ClientOptions {
     pub fn new(stated: &MqttSourceSettings, feed: &FeedContext) -> Result<Self> {
         let section = &feed.file.table("source");
         let filters = filters(stated, section)?;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::filter;
 use super::session::Session;
-use super::settings::Settings;
+use super::settings::ClientOptions;
 use crate::observe::log::Throttle;
 
 /// The least time between guesses. Strays that come just after one were sent before the broker got
@@ -32,7 +32,7 @@ impl Strays {
     pub fn handle(
         &mut self,
         topic: &str,
-        settings: &Settings,
+        settings: &ClientOptions,
         session: &Session,
     ) -> BTreeSet<String> {
         self.warnings.warn(

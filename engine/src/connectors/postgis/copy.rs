@@ -6,7 +6,7 @@
 use geosluice_parse::geometry::wkb;
 use geosluice_parse::{Cause, Fault, civil};
 
-use super::table::Table;
+use super::table::TargetTable;
 use crate::connectors::columns;
 use crate::encode::{Column, Values, json, scalar};
 
@@ -22,7 +22,12 @@ const TRACK_BYTES_MAX: usize = 2000;
 const NULL_LENGTH: i32 = -1;
 
 /// Appends one row. After a fault, `out` ends in an incomplete row, which the caller must remove.
-pub fn row(table: &Table, columns: &[Column], row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
+pub fn row(
+    table: &TargetTable,
+    columns: &[Column],
+    row: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
     out.extend((columns.len() as i16).to_be_bytes());
     for (index, column) in columns.iter().enumerate() {
         // The length of a value that is not null replaces this, once it is known.
@@ -51,7 +56,7 @@ fn fault(column: &Column, reason: &str) -> Fault {
 }
 
 #[inline]
-fn check_null_is_allowed(table: &Table, index: usize, column: &Column) -> Result<(), Fault> {
+fn check_null_is_allowed(table: &TargetTable, index: usize, column: &Column) -> Result<(), Fault> {
     if let Some(latest) = table.latest
         && (index == latest.track_id || index == latest.time)
     {

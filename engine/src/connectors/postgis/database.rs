@@ -10,7 +10,7 @@ use postgres::{Client, Transaction};
 use super::PostgisSettings;
 use super::connect::{Server, begin};
 use super::positions::PositionsTable;
-use super::table::Table;
+use super::table::TargetTable;
 use super::writer::TableWriter;
 use crate::connectors::sink::{Destination, SinkContext, StoredPositions};
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ pub const LOCK_FOR_DDL: &str =
 pub struct Database {
     feed: String,
     pub server: Server,
-    pub table: Table,
+    pub table: TargetTable,
     /// The table's name as the feed file has it.
     stated_table: String,
     /// The `geosluice seek` command for this sink, which error messages suggest.
@@ -61,7 +61,7 @@ impl Database {
         events: &SchemaRef,
     ) -> Result<Self> {
         let server = Server::new(settings, context)?;
-        let unresolved = Table::new(settings, context, events)?;
+        let unresolved = TargetTable::new(settings, context, events)?;
         let table = retry_briefly(|| {
             let mut table = unresolved.clone();
             let compared = transact(server.connect()?, TRANSACTION_TIMEOUT, move |transaction| {

@@ -6,21 +6,21 @@ use postgres::Transaction;
 
 use super::connect::quoted;
 use super::positions::{change_schema, exists};
-use super::table::Table;
+use super::table::TargetTable;
 use crate::error::{Error, Result};
 
 const VERSION: i32 = 1;
 const COLUMNS: &str =
     "target text, entry text, version integer NOT NULL, PRIMARY KEY (target, entry)";
 
-fn sql_name(table: &Table) -> String {
+fn sql_name(table: &TargetTable) -> String {
     format!("{}.geosluice_replayed", quoted(&table.schema))
 }
 
 /// Returns the entries for `table`, and creates the journal if it is missing.
 ///
 /// The caller holds the lock that keeps others from doing the same.
-pub fn read(table: &Table, transaction: &mut Transaction) -> Result<Vec<String>> {
+pub fn read(table: &TargetTable, transaction: &mut Transaction) -> Result<Vec<String>> {
     let name = sql_name(table);
     if !exists(transaction, &name)? {
         change_schema(transaction, &format!("CREATE TABLE {name} ({COLUMNS})"))?;
@@ -39,7 +39,11 @@ pub fn read(table: &Table, transaction: &mut Transaction) -> Result<Vec<String>>
 }
 
 /// Fails if another replay has added one of the `entries`.
-pub fn append(table: &Table, transaction: &mut Transaction, entries: &[String]) -> Result<()> {
+pub fn append(
+    table: &TargetTable,
+    transaction: &mut Transaction,
+    entries: &[String],
+) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }

@@ -9,7 +9,7 @@ use postgres::types::ToSql;
 use postgres::{GenericClient, Transaction};
 
 use super::connect::quoted;
-use super::table::Table;
+use super::table::TargetTable;
 use crate::connectors::sink::StoredPositions;
 use crate::error::{Error, Result};
 use crate::runtime::position::{Partition, Position, Positions, VERSION_1_REPLAY_MARK};
@@ -27,7 +27,7 @@ const VERSION_2_COLUMNS: [&str; 4] = [
 
 /// One feed's rows for one table.
 pub struct PositionsTable<'a> {
-    pub table: &'a Table,
+    pub table: &'a TargetTable,
     pub feed: &'a str,
 }
 

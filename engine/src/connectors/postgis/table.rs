@@ -18,7 +18,7 @@ const NAME_BYTES_MAX: usize = 63;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"];
 
 #[derive(Clone)]
-pub struct Table {
+pub struct TargetTable {
     pub schema: String,
     pub name: String,
     pub events: SchemaRef,
@@ -121,7 +121,7 @@ fn takes_points(geometry_type: &str, axes: usize) -> bool {
     }
 }
 
-impl Table {
+impl TargetTable {
     /// Checks all that can be checked without the database. Call `resolve_name` next.
     pub fn new(
         settings: &PostgisSettings,

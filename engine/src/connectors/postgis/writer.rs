@@ -9,7 +9,7 @@ use std::sync::Arc;
 use postgres::{Client, Transaction};
 
 use super::database::{Database, LOCK_FOR_DDL, TRANSACTION_TIMEOUT, transact};
-use super::table::{Table, TrackColumns};
+use super::table::{TargetTable, TrackColumns};
 use super::{copy, journal};
 use crate::encode::Column;
 use crate::error::{Doing, Error, Result};
@@ -129,7 +129,7 @@ impl Sink for TableWriter {
     }
 }
 
-fn store_rows(table: &Table, rows: &[u8], transaction: &mut Transaction) -> Result<()> {
+fn store_rows(table: &TargetTable, rows: &[u8], transaction: &mut Transaction) -> Result<()> {
     match table.latest {
         Some(track_columns) => upsert_rows(table, track_columns, rows, transaction),
         None => {
@@ -141,7 +141,7 @@ fn store_rows(table: &Table, rows: &[u8], transaction: &mut Transaction) -> Resu
 
 /// Keeps the latest row of each track. `COPY` cannot update, so the rows go through a temporary table.
 fn upsert_rows(
-    table: &Table,
+    table: &TargetTable,
     track_columns: TrackColumns,
     rows: &[u8],
     transaction: &mut Transaction,

@@ -19,7 +19,7 @@ const POLL_TIMEOUT: Duration = Duration::from_millis(50);
 const SILENCE_MAX: Duration = Duration::from_secs(60);
 
 /// The result of one poll.
-pub enum Browsed<'a> {
+pub enum PollEvent<'a> {
     Message(&'a Message<'a>),
     /// The partition with this index has been read to its current end.
     End(i32),
@@ -32,7 +32,7 @@ pub enum Browsed<'a> {
 pub fn browse(
     cluster: &Cluster,
     from: &Offsets,
-    visit: impl FnMut(Browsed) -> Result<bool>,
+    visit: impl FnMut(PollEvent) -> Result<bool>,
 ) -> Result<()> {
     let client = cluster.client();
     let list = partition_list(
@@ -45,16 +45,19 @@ pub fn browse(
     outcome
 }
 
-fn poll_until_done(client: &Client, mut visit: impl FnMut(Browsed) -> Result<bool>) -> Result<()> {
+fn poll_until_done(
+    client: &Client,
+    mut visit: impl FnMut(PollEvent) -> Result<bool>,
+) -> Result<()> {
     loop {
         let is_done = match client.poll(POLL_TIMEOUT) {
-            Some(Ok(message)) => visit(Browsed::Message(&Message::from(&message)))?,
-            Some(Err(KafkaError::PartitionEOF(index))) => visit(Browsed::End(index))?,
+            Some(Ok(message)) => visit(PollEvent::Message(&Message::from(&message)))?,
+            Some(Err(KafkaError::PartitionEOF(index))) => visit(PollEvent::End(index))?,
             Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
                 let reason = lasting_reason(code);
                 return Err(Error::Failed(format!("cannot read the topic: {reason}")));
             }
-            _ => visit(Browsed::Nothing)?,
+            _ => visit(PollEvent::Nothing)?,
         };
         if is_done {
             return Ok(());
@@ -75,7 +78,7 @@ pub fn read_topic(
     let mut last_event_at = Instant::now();
     browse(cluster, &from, |browsed| {
         match browsed {
-            Browsed::Message(message) => {
+            PollEvent::Message(message) => {
                 let Some(partition) = message.partition() else {
                     return Ok(false);
                 };
@@ -85,11 +88,11 @@ pub fn read_topic(
                     return Ok(true);
                 }
             }
-            Browsed::End(index) => {
+            PollEvent::End(index) => {
                 unfinished.remove(&index);
             }
-            Browsed::Nothing if last_event_at.elapsed() < SILENCE_MAX => return Ok(false),
-            Browsed::Nothing => {
+            PollEvent::Nothing if last_event_at.elapsed() < SILENCE_MAX => return Ok(false),
+            PollEvent::Nothing => {
                 return Err(Error::Transient(format!(
                     "cannot read the topic `{topic}`: no answer"
                 )));

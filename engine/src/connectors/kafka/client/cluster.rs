@@ -16,7 +16,8 @@ use rdkafka::metadata::Metadata;
 use super::native::{self, GroupMember};
 use super::offsets::committed_positions;
 use super::{
-    ClientSettings, Context, Handle, commit_list, diagnosis, log_positions, partition_list,
+    ClientCallbacks, ClientHandle, ClientSettings, commit_list, diagnosis, log_positions,
+    partition_list,
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{FeedPositions, Offsets, Partition, Positions, TopicIds};
@@ -29,7 +30,7 @@ const CLIENT_AGE_MIN: Duration = Duration::from_secs(2);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 
-pub type Client = Handle<BaseConsumer<Context>>;
+pub type Client = ClientHandle<BaseConsumer<ClientCallbacks>>;
 
 pub struct Cluster {
     current: Mutex<CurrentClient>,
@@ -54,7 +55,7 @@ impl CurrentClient {
 }
 
 fn new_client(settings: &ClientSettings) -> Result<Client> {
-    let client = Client::new(&settings.observer(), Context::default())?;
+    let client = Client::new(&settings.observer(), ClientCallbacks::default())?;
     // A request makes it connect now, and not at its first tick a second later. The answer is not
     // needed.
     let _ = client.fetch_metadata(None, Duration::ZERO);
@@ -309,16 +310,16 @@ impl Cluster {
     }
 
     /// The latest offsets, each with the epoch of the present leader.
-    pub fn heads(&self, partitions: &[Partition]) -> Result<Positions> {
+    pub fn latest_positions(&self, partitions: &[Partition]) -> Result<Positions> {
         self.positions_at(partitions, Offset::End)
     }
 
     /// The high watermark, which unlike `latest` lies past open transactions. It takes a client of
     /// its own.
-    pub fn log_end(&self, partition: &Partition) -> Result<i64> {
+    pub fn high_watermark(&self, partition: &Partition) -> Result<i64> {
         let mut config = self.settings.observer();
         config.set("isolation.level", "read_uncommitted");
-        let (_, end) = Client::new(&config, Context::default())?
+        let (_, end) = Client::new(&config, ClientCallbacks::default())?
             .fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)
             .or_retry(partition)?;
         Ok(end)
@@ -363,8 +364,9 @@ impl Cluster {
         let doing = format!("cannot move the positions of the group `{group}`");
         let list = commit_list(positions);
         // A synchronous commit has no timeout of its own. The outer result is that of our deadline.
-        let commit =
-            move |client: &BaseConsumer<Context>| Ok(client.commit(&list, CommitMode::Sync));
+        let commit = move |client: &BaseConsumer<ClientCallbacks>| {
+            Ok(client.commit(&list, CommitMode::Sync))
+        };
         let outcome = self.request(|client| client.call(REQUEST_TIMEOUT, &doing, commit))?;
         match outcome {
             Err(KafkaError::ConsumerCommit(

@@ -39,7 +39,7 @@ pub enum GroupEvent {
 }
 
 #[derive(Default)]
-pub struct Context {
+pub struct ClientCallbacks {
     /// The feed to name in warnings. With none, no warning is logged.
     feed: Option<String>,
     events: Mutex<VecDeque<GroupEvent>>,
@@ -47,7 +47,7 @@ pub struct Context {
     throttle: Throttle<String>,
 }
 
-impl Context {
+impl ClientCallbacks {
     pub fn logging_as(feed: &str) -> Self {
         Self {
             feed: Some(feed.to_owned()),
@@ -77,7 +77,7 @@ impl Context {
     }
 }
 
-impl ClientContext for Context {
+impl ClientContext for ClientCallbacks {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         match level {
             RDKafkaLogLevel::Debug => log::info(format_args!("{facility}: {message}")),
@@ -107,7 +107,7 @@ impl ClientContext for Context {
     }
 }
 
-impl ConsumerContext for Context {
+impl ConsumerContext for ClientCallbacks {
     fn rebalance(
         &self,
         consumer: &BaseConsumer<Self>,

@@ -18,9 +18,9 @@ use crate::support::{cores, deadline};
 const DROP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Dereferences to the client. The option is `None` only while the handle is dropped.
-pub struct Handle<T: Send + Sync + 'static>(Option<Arc<T>>);
+pub struct ClientHandle<T: Send + Sync + 'static>(Option<Arc<T>>);
 
-impl<T: Send + Sync + 'static> Handle<T> {
+impl<T: Send + Sync + 'static> ClientHandle<T> {
     pub fn new<C: ClientContext>(config: &ClientConfig, context: C) -> Result<Self>
     where
         T: FromClientConfigAndContext<C>,
@@ -48,7 +48,7 @@ impl<T: Send + Sync + 'static> Handle<T> {
     }
 }
 
-impl<T: Send + Sync + 'static> Deref for Handle<T> {
+impl<T: Send + Sync + 'static> Deref for ClientHandle<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -56,7 +56,7 @@ impl<T: Send + Sync + 'static> Deref for Handle<T> {
     }
 }
 
-impl<T: Send + Sync + 'static> Drop for Handle<T> {
+impl<T: Send + Sync + 'static> Drop for ClientHandle<T> {
     /// Closing a client waits for its brokers. If they are down, it goes on in the background.
     fn drop(&mut self) {
         let client = self.0.take();

@@ -24,15 +24,15 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 
-pub use self::browse::{Browsed, browse, read_topic};
+pub use self::browse::{PollEvent, browse, read_topic};
 pub use self::cluster::{Client, Cluster};
-pub use self::context::{Context, GroupEvent};
-use self::handle::Handle;
+pub use self::context::{ClientCallbacks, GroupEvent};
+use self::handle::ClientHandle;
 pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
 pub use self::producer::Producer;
 pub use self::settings::{ClientSettings, MessageSizeLimits};
-pub use self::targets::{Targets, Terms};
-pub use self::truncation::find_cuts;
+pub use self::targets::{TargetTopics, TopicLimits};
+pub use self::truncation::find_truncations;
 use crate::error::Result;
 use crate::settings::Section;
 
@@ -60,7 +60,7 @@ pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
 }
 
 /// Moves a consumer within its assigned partitions. What it had fetched of them is dropped.
-pub fn seek(consumer: &BaseConsumer<Context>, list: TopicPartitionList) -> KafkaResult<()> {
+pub fn seek(consumer: &BaseConsumer<ClientCallbacks>, list: TopicPartitionList) -> KafkaResult<()> {
     let sought = consumer.seek_partitions(list, Duration::from_secs(5))?;
     for partition in sought.elements() {
         partition.error()?;

@@ -1,7 +1,7 @@
 //! A Kafka producer that counts delivery reports, so that it knows when every message is
 //! acknowledged.
 //!
-//! Sending is asynchronous. A failed delivery is kept, and returned by a later `check` or `settle`.
+//! Sending is asynchronous. A failed delivery is kept, and returned by a later `poll_deliveries` or `flush`.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,7 +12,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::{Context, Handle};
+use super::{ClientCallbacks, ClientHandle};
 use crate::error::{Error, Result};
 
 /// How long to wait for the next delivery report. An election of a leader takes less.
@@ -20,7 +20,7 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Receives the producer's callbacks.
 pub struct DeliveryTracker {
-    logs: Context,
+    logs: ClientCallbacks,
     /// How many messages have been sent and have no delivery report yet.
     in_flight: AtomicUsize,
     /// The first failed delivery that has not been returned yet.
@@ -68,17 +68,17 @@ fn delivery_error(error: &KafkaError, topic: &str) -> Error {
 }
 
 pub struct Producer {
-    pub client: Handle<BaseProducer<DeliveryTracker>>,
+    pub client: ClientHandle<BaseProducer<DeliveryTracker>>,
 }
 
 impl Producer {
     pub fn new(config: &ClientConfig, feed: &str) -> Result<Self> {
         let tracker = DeliveryTracker {
-            logs: Context::logging_as(feed),
+            logs: ClientCallbacks::logging_as(feed),
             in_flight: AtomicUsize::new(0),
             failure: Mutex::new(None),
         };
-        let client = Handle::new(config, tracker)?;
+        let client = ClientHandle::new(config, tracker)?;
         Ok(Self { client })
     }
 
@@ -97,7 +97,7 @@ impl Producer {
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), refused)) => {
                     record = refused;
                     self.wait_for_report()?;
-                    self.check()?;
+                    self.poll_deliveries()?;
                 }
                 Err((error, refused)) => return Err(delivery_error(&error, refused.topic)),
             }
@@ -105,7 +105,7 @@ impl Producer {
     }
 
     /// Handles the delivery reports that have come, and returns the first failure among them.
-    pub fn check(&self) -> Result<()> {
+    pub fn poll_deliveries(&self) -> Result<()> {
         // One poll may leave reports in the queue, so this goes on until one brings none.
         loop {
             let before = self.in_flight();
@@ -123,11 +123,11 @@ impl Producer {
 
     /// Waits until every message is acknowledged or has failed, and returns the first failure.
     /// librdkafka's own flush does not report failures.
-    pub fn settle(&self) -> Result<()> {
+    pub fn flush(&self) -> Result<()> {
         while self.in_flight() > 0 {
             self.wait_for_report()?;
         }
-        self.check()
+        self.poll_deliveries()
     }
 
     fn in_flight(&self) -> usize {

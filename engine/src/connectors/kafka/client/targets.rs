@@ -23,13 +23,13 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What a topic demands of a message.
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct TopicLimits {
     message_bytes_max: usize,
     /// A compacted topic refuses a message without a key.
     pub needs_key: bool,
 }
 
-impl Terms {
+impl TopicLimits {
     /// The most bytes of key, value and headers.
     pub fn record_bytes_max(self) -> usize {
         self.message_bytes_max.saturating_sub(FRAMING_BYTES)
@@ -37,12 +37,12 @@ impl Terms {
 }
 
 /// The cluster that a feed writes to, and the topics on it that have been looked up so far.
-pub struct Targets {
+pub struct TargetTopics {
     pub cluster: Cluster,
-    known: Mutex<HashMap<String, Terms>>,
+    known: Mutex<HashMap<String, TopicLimits>>,
 }
 
-impl Targets {
+impl TargetTopics {
     pub fn new(cluster: Cluster) -> Self {
         Self {
             cluster,
@@ -55,9 +55,9 @@ impl Targets {
     pub fn size_limits(&self) -> MessageSizeLimits {
         let mut smallest = DEFAULT_MESSAGE_BYTES_MAX;
         let mut largest = DEFAULT_MESSAGE_BYTES_MAX;
-        for terms in self.known.lock().unwrap().values() {
-            smallest = smallest.min(terms.message_bytes_max);
-            largest = largest.max(terms.message_bytes_max);
+        for limits in self.known.lock().unwrap().values() {
+            smallest = smallest.min(limits.message_bytes_max);
+            largest = largest.max(limits.message_bytes_max);
         }
         MessageSizeLimits { smallest, largest }
     }
@@ -68,9 +68,9 @@ impl Targets {
 
     /// The first call for a topic asks the cluster, and creates the topic if the broker allows
     /// that.
-    pub fn terms(&self, topic: &str) -> Result<Terms> {
-        if let Some(terms) = self.known.lock().unwrap().get(topic) {
-            return Ok(*terms);
+    pub fn limits(&self, topic: &str) -> Result<TopicLimits> {
+        if let Some(limits) = self.known.lock().unwrap().get(topic) {
+            return Ok(*limits);
         }
         // A producer's metadata request makes the broker auto-create the topic.
         let producer = Producer::new(&self.producer_config(), "")?;
@@ -82,12 +82,12 @@ impl Targets {
         self.cluster.serve_events();
         // This fails if the topic still does not exist.
         self.cluster.partitions(&[topic.to_owned()])?;
-        let terms = self.read_terms(topic)?;
+        let limits = self.read_limits(topic)?;
         let mut known = self.known.lock().unwrap();
-        Ok(*known.entry(topic.to_owned()).or_insert(terms))
+        Ok(*known.entry(topic.to_owned()).or_insert(limits))
     }
 
-    fn read_terms(&self, topic: &str) -> Result<Terms> {
+    fn read_limits(&self, topic: &str) -> Result<TopicLimits> {
         // These may be empty: many users may write to a topic, but not describe its configuration.
         let settings = self.cluster.topic_settings(topic)?;
         let topic_limit = settings.get("max.message.bytes").map(String::as_str);
@@ -100,7 +100,7 @@ impl Targets {
         let needs_key = settings
             .get("cleanup.policy")
             .is_some_and(|policy| policy.contains("compact"));
-        Ok(Terms {
+        Ok(TopicLimits {
             message_bytes_max,
             needs_key,
         })

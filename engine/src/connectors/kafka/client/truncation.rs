@@ -11,9 +11,9 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::native::Inbox;
+use super::native::FetchQueue;
 use super::{
-    Client, ClientSettings, Context, fetch_list, is_lasting, lasting_reason, partition_list,
+    Client, ClientCallbacks, ClientSettings, fetch_list, is_lasting, lasting_reason, partition_list,
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{Offsets, Positions};
@@ -29,7 +29,7 @@ const BATCH_MESSAGES_MAX: usize = 256;
 ///
 /// `readable` has any offset within each partition's log, at which it can be assigned before the
 /// seek.
-pub fn find_cuts(
+pub fn find_truncations(
     settings: &ClientSettings,
     positions: &Positions,
     readable: &Offsets,
@@ -40,9 +40,9 @@ pub fn find_cuts(
     }
     let mut deadline = Instant::now() + TIMEOUT;
     let client = probing_client(settings)?;
-    let mut inbox = Inbox::new(&client);
+    let mut fetch_queue = FetchQueue::new(&client);
     for partition in positions.keys() {
-        inbox.receive_from(partition);
+        fetch_queue.receive_from(partition);
     }
     let initial_offsets = positions
         .keys()
@@ -56,7 +56,7 @@ pub fn find_cuts(
     let mut permanent_error = None;
     while !unanswered.is_empty() {
         let mut answered = Vec::new();
-        let count = inbox.read(BATCH_MESSAGES_MAX, |message| match message.error() {
+        let count = fetch_queue.read(BATCH_MESSAGES_MAX, |message| match message.error() {
             None | Some(RDKafkaErrorCode::PartitionEOF) => {
                 if let Some(partition) = message.partition()
                     && let Some((partition, position)) = unanswered.remove_entry(&partition)
@@ -101,7 +101,7 @@ fn probing_client(settings: &ClientSettings) -> Result<Client> {
     config.set("auto.offset.reset", "earliest");
     config.set("isolation.level", "read_uncommitted");
     config.set("fetch.wait.max.ms", "10");
-    Client::new(&config, Context::default())
+    Client::new(&config, ClientCallbacks::default())
 }
 
 /// An assignment takes effect in the background, and a seek is refused until it has.

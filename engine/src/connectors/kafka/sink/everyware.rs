@@ -1,6 +1,6 @@
 //! Writes to Kafka as Eurotech's Everyware Cloud does, so that its consumers work unchanged.
 //!
-//! [`Rules`] choose the Kafka topic from a message's MQTT topic, which has the form
+//! [`TopicRules`] choose the Kafka topic from a message's MQTT topic, which has the form
 //! `account/client/semantic/parts`. [`write_json`] turns a Kura payload into Everyware's JSON.
 
 use geosluice_parse::kura::{self, Payload};
@@ -34,7 +34,7 @@ pub fn is_legal_topic(name: &str) -> bool {
 }
 
 /// An ordered list of rules, of which the first that matches an MQTT topic names its Kafka topic.
-pub struct Rules(Vec<TopicRule>);
+pub struct TopicRules(Vec<TopicRule>);
 
 struct TopicRule {
     /// It must match the whole MQTT topic, in its JMS form.
@@ -64,7 +64,7 @@ impl TopicRule {
     }
 }
 
-impl Rules {
+impl TopicRules {
     /// Each text holds rows of `regex,topic`. With no rows, each account gets a topic of its name.
     pub fn new(texts: &[String]) -> Result<Self, String> {
         let mut rules = Vec::new();
@@ -209,7 +209,7 @@ mod tests {
 
     #[test]
     fn the_default_rule_names_the_account_even_of_a_control_topic() {
-        let rules = Rules::new(&[]).unwrap();
+        let rules = TopicRules::new(&[]).unwrap();
         assert_eq!(rules.destination("acme/box/data").unwrap(), "acme");
         assert_eq!(rules.destination("$EDC/acme/box/BIRTH").unwrap(), "acme");
     }
@@ -217,7 +217,7 @@ mod tests {
     #[test]
     fn the_first_rule_that_matches_the_whole_jms_name_wins() {
         let rows = "box,never\n.*\\.alarm,${ACCOUNT}-alarms\nacme.*,rest";
-        let rules = Rules::new(&[rows.to_owned()]).unwrap();
+        let rules = TopicRules::new(&[rows.to_owned()]).unwrap();
         assert_eq!(rules.destination("acme/box/alarm").unwrap(), "acme-alarms");
         assert_eq!(rules.destination("acme/box.alarm").unwrap(), "rest");
         assert!(rules.destination("other/box/data").is_err());

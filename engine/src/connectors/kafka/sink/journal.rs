@@ -57,7 +57,7 @@ fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
 fn prepare(cluster: &Cluster, topic: &str) -> Result<()> {
     cluster.create_compacted_topic(topic)?;
     for partition in cluster.partitions(&[topic.to_owned()])? {
-        let high_watermark = cluster.log_end(&partition)?;
+        let high_watermark = cluster.high_watermark(&partition)?;
         let last_stable_offsets = cluster.latest(std::slice::from_ref(&partition))?;
         if last_stable_offsets[&partition] < high_watermark {
             return Err(Error::Transient(format!(

@@ -19,10 +19,10 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::{Cause, Fault};
 
 use self::encoder::FieldEncoder;
-use self::everyware::Rules;
+use self::everyware::TopicRules;
 pub use self::settings::KafkaSinkSettings;
 use self::writer::KafkaWriter;
-use super::client::{ClientSettings, Cluster, Targets, Terms};
+use super::client::{ClientSettings, Cluster, TargetTopics, TopicLimits};
 use crate::connectors::sink::{Destination, SinkContext};
 use crate::error::{Error, Result};
 use crate::observe::log;
@@ -36,7 +36,7 @@ const UNUSABLE_TOPIC_MEMORY: Duration = Duration::from_secs(30);
 /// How the topic of each message is chosen.
 enum Routing {
     OneTopic(String),
-    Rules(Rules),
+    Rules(TopicRules),
 }
 
 struct KafkaDestination(Arc<SharedByLanes>);
@@ -53,7 +53,7 @@ struct SharedByLanes {
     rule_texts: Vec<String>,
     key: FieldEncoder,
     value: FieldEncoder,
-    targets: Targets,
+    targets: TargetTopics,
     /// Topics that a rule gave and that cannot be written to, each with when and why that was found.
     unusable_topics: Mutex<HashMap<String, (Instant, Fault)>>,
 }
@@ -95,7 +95,7 @@ impl KafkaDestination {
             rule_texts: settings.topic_rules.clone(),
             key,
             value,
-            targets: Targets::new(cluster),
+            targets: TargetTopics::new(cluster),
             unusable_topics: Mutex::default(),
         })))
     }
@@ -133,9 +133,11 @@ impl Routing {
                 Ok(Self::OneTopic(topic.clone()))
             }
             // MQTT has a default rule.
-            None if has_rules || context.feed.source.is_mqtt => Rules::new(&settings.topic_rules)
-                .map(Self::Rules)
-                .map_err(|why| context.section.error("topic_rules", why)),
+            None if has_rules || context.feed.source.is_mqtt => {
+                TopicRules::new(&settings.topic_rules)
+                    .map(Self::Rules)
+                    .map_err(|why| context.section.error("topic_rules", why))
+            }
             _ => Err(context.section.error(
                 "topic",
                 "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules",
@@ -163,14 +165,14 @@ impl SharedByLanes {
     /// What a topic takes. The inner error says that a rule has given a topic which cannot be written to.
     ///
     /// Any device can name an account that has no topic, which must not stop the route for all others.
-    fn terms(&self, topic: &str) -> Result<Result<Terms, Fault>> {
+    fn limits(&self, topic: &str) -> Result<Result<TopicLimits, Fault>> {
         let mut unusable = self.unusable_topics.lock().unwrap();
         unusable.retain(|_, (since, _)| since.elapsed() < UNUSABLE_TOPIC_MEMORY);
         if let Some((_, fault)) = unusable.get(topic) {
             return Ok(Err(fault.clone()));
         }
-        match self.targets.terms(topic) {
-            Ok(terms) => Ok(Ok(terms)),
+        match self.targets.limits(topic) {
+            Ok(limits) => Ok(Ok(limits)),
             Err(Error::Failed(why)) if matches!(self.routing, Routing::Rules(_)) => {
                 let fault = Fault::new(Cause::Sink, why);
                 unusable.insert(topic.into(), (Instant::now(), fault.clone()));
@@ -187,7 +189,7 @@ impl Destination for KafkaDestination {
         shared.key.register()?;
         shared.value.register()?;
         if let Routing::OneTopic(topic) = &shared.routing {
-            retry_through_failover(|| shared.targets.terms(topic))?;
+            retry_through_failover(|| shared.targets.limits(topic))?;
         }
         Ok(Box::new(KafkaWriter::new(Arc::clone(shared))))
     }
@@ -214,7 +216,7 @@ impl Destination for KafkaDestination {
             Routing::OneTopic(topic) if shared.is_on_source_cluster => topic.clone(),
             // The id tells it from the topic of that name on a cluster with the same cluster id.
             Routing::OneTopic(topic) => {
-                shared.targets.terms(topic)?;
+                shared.targets.limits(topic)?;
                 let mut ids = cluster.topic_ids(std::slice::from_ref(topic))?;
                 format!("{topic} {}", ids.remove(&**topic).unwrap_or_default())
             }

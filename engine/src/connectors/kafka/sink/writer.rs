@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseRecord, Producer as _, PurgeConfig};
 
 use super::encoder::FieldEncoder;
 use super::{SharedByLanes, journal};
-use crate::connectors::kafka::client::{MessageSizeLimits, Producer, Terms, commit_list};
+use crate::connectors::kafka::client::{MessageSizeLimits, Producer, TopicLimits, commit_list};
 use crate::error::{Error, Result};
 use crate::runtime::events::{Events, Refusals};
 use crate::runtime::position::Positions;
@@ -65,15 +65,15 @@ fn classify<T>(outcome: KafkaResult<T>) -> Result<T> {
     Err(Error::Transient(error.to_string()))
 }
 
-fn check_fits(terms: Terms, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
-    let most = terms.record_bytes_max();
+fn check_fits(limits: TopicLimits, topic: &str, has_key: bool, len: usize) -> Result<(), Fault> {
+    let most = limits.record_bytes_max();
     if len > most {
         let reason = format!(
             "the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes"
         );
         return Err(Fault::new(Cause::Sink, reason));
     }
-    if terms.needs_key && !has_key {
+    if limits.needs_key && !has_key {
         let reason =
             format!("`{topic}` is compacted, and takes no message without a key; see sink.key");
         return Err(Fault::new(Cause::Sink, reason));
@@ -157,7 +157,7 @@ impl KafkaWriter {
 
         let mut refusals = Refusals::new();
         let mut last_topic = String::new();
-        let mut terms = Ok(Terms::default());
+        let mut limits = Ok(TopicLimits::default());
         for row in 0..events.len() {
             let envelope = events.envelope(row);
             self.key.clear();
@@ -179,7 +179,7 @@ impl KafkaWriter {
             };
             if last_topic != topic {
                 last_topic = topic.to_string();
-                terms = shared.terms(&topic)?;
+                limits = shared.limits(&topic)?;
                 // Trying again makes a producer for the new limits.
                 if shared.targets.size_limits() != self.producer_limits {
                     return Err(Error::Transient(format!(
@@ -204,13 +204,13 @@ impl KafkaWriter {
                     record.headers = Some(headers.insert(Header { key, value }));
                 }
             }
-            let fits = |terms| check_fits(terms, &topic, has_key, len);
-            match terms.clone().and_then(fits) {
+            let fits = |limits| check_fits(limits, &topic, has_key, len);
+            match limits.clone().and_then(fits) {
                 Ok(()) => take(producer, record)?,
                 Err(fault) => refusals.push((row, fault)),
             }
         }
-        producer.check()?;
+        producer.poll_deliveries()?;
         Ok(refusals)
     }
 
@@ -277,11 +277,11 @@ impl Sink for KafkaWriter {
         self.begin()?;
         let producer = self.producer();
         if !self.is_transactional() {
-            producer.settle()?;
+            producer.flush()?;
             return Ok(Commit::Done);
         }
         journal::append(producer, &self.shared.journal_topic, &checkpoint.replayed)?;
-        producer.settle()?;
+        producer.flush()?;
         self.send_offsets(checkpoint)?;
         classify(producer.client.commit_transaction(TRANSACTION_TIMEOUT))?;
         self.is_in_transaction = false;

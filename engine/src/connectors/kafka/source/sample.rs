@@ -11,7 +11,7 @@ use super::consumer::push_message;
 use super::start_offsets::StartOffsets;
 use super::{KafkaSourceSettings, Topics, safeguards};
 use crate::connectors::kafka::client::native::Message;
-use crate::connectors::kafka::client::{Browsed, Cluster, browse};
+use crate::connectors::kafka::client::{Cluster, PollEvent, browse};
 use crate::connectors::source::Feed;
 use crate::error::Result;
 use crate::observe::log;
@@ -105,7 +105,7 @@ pub fn take_sample(
 
     let began = Instant::now();
     browse(cluster, &starts, |browsed| {
-        if let Browsed::Message(message) = browsed {
+        if let PollEvent::Message(message) = browsed {
             sampler.take(message);
         }
         let is_time_up = match sampler.first_at {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::last_seen::LastSeen;
 use super::loss::Loss;
 use super::{KafkaSourceSettings, Topics, bounds};
-use crate::connectors::kafka::client::find_cuts;
+use crate::connectors::kafka::client::find_truncations;
 use crate::connectors::source::{Feed, SinkOutline};
 use crate::error::{Error, Result};
 use crate::runtime::position::{
@@ -68,7 +68,7 @@ struct Evidence {
     last_seen: FeedPositions,
     earliest: Offsets,
     /// The latest offsets, with the epochs of the present leaders.
-    heads: Positions,
+    latest_positions: Positions,
 }
 
 impl StartOffsets {
@@ -165,7 +165,7 @@ impl StartOffsets {
         let evidence = Evidence {
             in_group: cluster.committed(partitions)?,
             earliest: cluster.earliest(partitions)?,
-            heads: cluster.heads(partitions)?,
+            latest_positions: cluster.latest_positions(partitions)?,
             last_seen: self.last_seen.positions(),
         };
         let mut by_sink = Vec::new();
@@ -241,7 +241,7 @@ impl StartOffsets {
             let position = &mut located.position;
             let next = position.next;
             let earliest = evidence.earliest[partition];
-            let head = &evidence.heads[partition];
+            let head = &evidence.latest_positions[partition];
             if let Some(&cut) = cuts.get(partition) {
                 located.losses.push(Loss::Truncated { next, cut });
                 position.next = cut;
@@ -249,7 +249,7 @@ impl StartOffsets {
             } else if next < earliest {
                 located.losses.push(Loss::Deleted { next, earliest });
                 position.next = earliest;
-            } else if next > head.next && next > cluster.log_end(partition)? {
+            } else if next > head.next && next > cluster.high_watermark(partition)? {
                 let end = head.next;
                 located.losses.push(Loss::PastEnd { next, end });
                 position.next = earliest;
@@ -272,7 +272,7 @@ impl StartOffsets {
             ..
         } in all
         {
-            let head = &evidence.heads[partition];
+            let head = &evidence.latest_positions[partition];
             let has_other_leader =
                 position.leader_epoch.is_some() && position.leader_epoch != head.leader_epoch;
             if has_other_leader && position.next > evidence.earliest[partition] {
@@ -280,7 +280,7 @@ impl StartOffsets {
             }
             latest.insert(partition.clone(), head.next);
         }
-        find_cuts(&self.topics.cluster.settings, &suspects, &latest)
+        find_truncations(&self.topics.cluster.settings, &suspects, &latest)
     }
 }
 

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 mod admin;
-mod inbox;
+mod fetch_queue;
 mod message;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -22,7 +22,7 @@ use rdkafka::types::RDKafkaRespErr;
 pub use self::admin::{
     GroupMember, controller_id, create_compacted_topic, group_members, topic_ids, topic_settings,
 };
-pub use self::inbox::Inbox;
+pub use self::fetch_queue::FetchQueue;
 pub use self::message::Message;
 
 fn client_ptr<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {

@@ -9,7 +9,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::{FetchCursor, GroupConsumer, without_offsets};
 use crate::connectors::kafka::client::native::Message;
-use crate::connectors::kafka::client::{Context, is_lasting, log_positions};
+use crate::connectors::kafka::client::{ClientCallbacks, is_lasting, log_positions};
 use crate::error::{Doing, Error, Result};
 use crate::runtime::envelope::Channel;
 use crate::runtime::parcel::{Numbering, PARCEL_BYTES, Parcel};
@@ -38,7 +38,7 @@ impl GroupConsumer<'_> {
             let bytes_before = parcel.byte_len();
             let mut runs = Vec::new();
             let mut outcome = Ok(());
-            let count = self.inbox.read(asked, |message| {
+            let count = self.fetch_queue.read(asked, |message| {
                 if outcome.is_ok()
                     && let Some(run) = run_of(message, &mut runs, parcel, &self.cursors)
                 {
@@ -91,7 +91,7 @@ impl GroupConsumer<'_> {
     /// The offset after the last message or marker that the client has passed.
     fn client_position(&self, partition: &Partition) -> Option<Position> {
         let mut list = without_offsets(std::slice::from_ref(partition));
-        self.inbox.read_positions(&mut list);
+        self.fetch_queue.read_positions(&mut list);
         log_positions(&list).ok()?.remove(partition)
     }
 
@@ -143,7 +143,12 @@ fn run_of<'r>(
 }
 
 #[inline]
-fn take(message: &Message, run: &mut Run, parcel: &mut Parcel, context: &Context) -> Result<()> {
+fn take(
+    message: &Message,
+    run: &mut Run,
+    parcel: &mut Parcel,
+    context: &ClientCallbacks,
+) -> Result<()> {
     let offset = message.offset();
     match message.error() {
         None if run.wanted.contains(&offset) => {
@@ -187,7 +192,7 @@ fn handle_error(
     code: RDKafkaErrorCode,
     message: &Message,
     run: &Run,
-    context: &Context,
+    context: &ClientCallbacks,
 ) -> Result<()> {
     if run.wanted.is_empty() {
         return Ok(());

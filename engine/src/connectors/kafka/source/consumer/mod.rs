@@ -17,9 +17,9 @@ use rdkafka::{Offset, TopicPartitionList};
 pub use self::fill::push_message;
 use super::rivals::ClientTag;
 use super::shared::Shared;
-use crate::connectors::kafka::client::native::Inbox;
+use crate::connectors::kafka::client::native::FetchQueue;
 use crate::connectors::kafka::client::{
-    Client, ClientSettings, Context, GroupEvent, commit_list, fetch_list, is_lasting,
+    Client, ClientCallbacks, ClientSettings, GroupEvent, commit_list, fetch_list, is_lasting,
     lasting_reason, partition_list, seek,
 };
 use crate::error::{Doing, Error, Result};
@@ -52,14 +52,14 @@ pub fn new_client(
     {
         config.set("group.instance.id", format!("{id}-{lane}"));
     }
-    Client::new(&config, Context::logging_as(feed_name))
+    Client::new(&config, ClientCallbacks::logging_as(feed_name))
 }
 
 pub struct GroupConsumer<'a> {
     shared: &'a Shared,
     lane: usize,
-    client: &'a BaseConsumer<Context>,
-    inbox: Inbox<'a>,
+    client: &'a BaseConsumer<ClientCallbacks>,
+    fetch_queue: FetchQueue<'a>,
     /// The partitions that the group has given this lane, even before the lane has answered.
     owned: BTreeSet<Partition>,
     /// Those whose starts are known.
@@ -95,9 +95,9 @@ impl<'a> GroupConsumer<'a> {
     pub fn join(
         shared: &'a Shared,
         lane: usize,
-        client: &'a BaseConsumer<Context>,
+        client: &'a BaseConsumer<ClientCallbacks>,
     ) -> Result<Self> {
-        let inbox = Inbox::new(client);
+        let fetch_queue = FetchQueue::new(client);
         let topics: Vec<_> = shared
             .offsets
             .topics
@@ -110,7 +110,7 @@ impl<'a> GroupConsumer<'a> {
             shared,
             lane,
             client,
-            inbox,
+            fetch_queue,
             owned: BTreeSet::new(),
             cursors: BTreeMap::new(),
             paused: Vec::new(),
@@ -265,7 +265,7 @@ impl Source for GroupConsumer<'_> {
         if self.reported_at.elapsed() >= REPORT_INTERVAL {
             self.report_reading();
         }
-        while self.inbox.has_events() || self.polled_at.elapsed() >= POLL_INTERVAL {
+        while self.fetch_queue.has_events() || self.polled_at.elapsed() >= POLL_INTERVAL {
             if let Some(event) = self.poll_group()? {
                 return Ok(Some(self.translate(event)));
             }
@@ -287,7 +287,7 @@ impl Source for GroupConsumer<'_> {
         self.unanswered = None;
         self.set_cursors(starts);
         for partition in partitions {
-            self.inbox.receive_from(partition);
+            self.fetch_queue.receive_from(partition);
         }
         let list = self.fetch_list(partitions.iter());
         let assigned = if self.is_incremental() {
@@ -325,7 +325,7 @@ impl Source for GroupConsumer<'_> {
     }
 
     fn acknowledge(&mut self, positions: &FeedPositions) {
-        if let Err(code) = self.inbox.commit(&commit_list(positions)) {
+        if let Err(code) = self.fetch_queue.commit(&commit_list(positions)) {
             self.refused_commit = Some(Error::Transient(code.to_string()));
         }
     }

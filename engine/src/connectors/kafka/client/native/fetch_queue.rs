@@ -17,7 +17,7 @@ use crate::runtime::position::Partition;
 ///
 /// The consumer's own queue then holds only group events, so it can be polled while no message is
 /// read. That keeps the consumer in its group however long the sink stalls.
-pub struct Inbox<'c> {
+pub struct FetchQueue<'c> {
     client: *mut rd_kafka_t,
     messages: Queue<'c>,
     /// The consumer's own queue.
@@ -29,12 +29,12 @@ pub struct Inbox<'c> {
 }
 
 unsafe extern "C" fn wake(_: *mut rd_kafka_t, thread: *mut c_void) {
-    // SAFETY: it is the inbox's boxed thread, and the inbox removes this callback before it frees
+    // SAFETY: it is the fetch queue's boxed thread, and the fetch queue removes this callback before it frees
     // that.
     unsafe { &*thread.cast::<Thread>() }.unpark();
 }
 
-impl<'c> Inbox<'c> {
+impl<'c> FetchQueue<'c> {
     /// Unparks the calling thread whenever a message or an event arrives in an empty queue.
     pub fn new<C: ConsumerContext>(consumer: &'c BaseConsumer<C>) -> Self {
         let client = client_ptr(consumer);
@@ -60,7 +60,7 @@ impl<'c> Inbox<'c> {
         }
     }
 
-    /// Forwards the partition's messages to this inbox. Call it before the partition is assigned.
+    /// Forwards the partition's messages to this fetch queue. Call it before the partition is assigned.
     pub fn receive_from(&self, partition: &Partition) {
         let topic = CString::new(&*partition.topic).expect("Kafka's topic names hold no NUL");
         // SAFETY: the client and both queues are live; forwarding takes a reference of its own.
@@ -127,7 +127,7 @@ impl<'c> Inbox<'c> {
     }
 }
 
-impl Drop for Inbox<'_> {
+impl Drop for FetchQueue<'_> {
     fn drop(&mut self) {
         for queue in [&self.messages, &self.events] {
             // SAFETY: the queue is live. Callbacks run under its lock, so none runs after this.
