@@ -52,7 +52,7 @@ struct Cli {
         value_enum,
         default_value_t
     )]
-    log_format: log::Style,
+    log_format: log::LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -121,7 +121,7 @@ pub fn main() -> ExitCode {
         overrides,
         log_format,
     } = Cli::parse();
-    log::set_style(log_format);
+    log::set_format(log_format);
     let outcome = match command {
         Command::Demo(args) => demo::run(&args, &overrides),
         Command::Run(args) => run::run(&args, &overrides),

@@ -171,7 +171,8 @@ fn lanes_wanted(plan: &Plan, feed_count: usize) -> usize {
 
 /// Returns the page's URL.
 fn serve_page(address: &str, feeds: &[RunningFeed]) -> Result<String> {
-    let watched = |feed: &RunningFeed| http::Watched::new(&feed.plan.context().name, &feed.metrics);
+    let watched =
+        |feed: &RunningFeed| http::FeedView::new(&feed.plan.context().name, &feed.metrics);
     let url = http::serve(address, feeds.iter().map(watched).collect())?;
     log::info(format_args!("the status page is at {url}"));
     Ok(url)

@@ -14,23 +14,23 @@ use std::time::{Duration, Instant};
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Style {
+pub enum LogFormat {
     #[default]
     Plain,
     /// One object a line, with time, level and message
     Json,
 }
 
-static STYLE: OnceLock<Style> = OnceLock::new();
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 static STATUS_LINE: Mutex<String> = Mutex::new(String::new());
 
 /// Only the first call has an effect.
-pub fn set_style(style: Style) {
-    STYLE.get_or_init(|| style);
+pub fn set_format(format: LogFormat) {
+    FORMAT.get_or_init(|| format);
 }
 
 pub fn has_status_line() -> bool {
-    STYLE.get() != Some(&Style::Json) && std::io::stderr().is_terminal()
+    FORMAT.get() != Some(&LogFormat::Json) && std::io::stderr().is_terminal()
 }
 
 /// Replaces the line that stays below all messages.
@@ -65,8 +65,8 @@ fn write(level: &str, message: impl Display) {
         |c: char| c.is_control() && c != '\n' && c != '\t',
         "\u{FFFD}",
     );
-    let line = match STYLE.get() {
-        Some(Style::Json) => {
+    let line = match FORMAT.get() {
+        Some(LogFormat::Json) => {
             let time = jiff::Timestamp::now().to_string();
             let object = serde_json::json!({ "time": time, "level": level, "message": message });
             format!("{object}\n")

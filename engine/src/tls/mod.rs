@@ -16,7 +16,7 @@ use openssl::ssl::{HandshakeError, SslConnector, SslMethod};
 use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::{X509, X509VerifyResult};
 
-use self::store::Store;
+use self::store::KeyStore;
 use crate::error::{Doing, Result};
 use crate::settings::{Auth, Section};
 
@@ -163,8 +163,8 @@ fn take_stores(
     section: &Section,
     password: Option<&String>,
     key_password: Option<&String>,
-) -> Result<Store, String> {
-    let mut merged = Store::default();
+) -> Result<KeyStore, String> {
+    let mut merged = KeyStore::default();
     for &name in names {
         let Some(value) = take_value(properties, name) else {
             continue;
@@ -173,10 +173,10 @@ fn take_stores(
             let cannot_read = |why: String| format!("cannot read {value}: {why}");
             let bytes = std::fs::read(section.resolve(&value))
                 .map_err(|error| cannot_read(error.to_string()))?;
-            Store::read(&bytes, password, key_password).map_err(cannot_read)?
+            KeyStore::read(&bytes, password, key_password).map_err(cannot_read)?
         } else {
             // The value may be a private key, so the error names only the property.
-            Store::read(value.as_bytes(), password, key_password)
+            KeyStore::read(value.as_bytes(), password, key_password)
                 .map_err(|why| format!("cannot read {name}: {why}"))?
         };
         merged.certificates.extend(store.certificates);

@@ -20,12 +20,12 @@ static LEGACY_PROVIDER: LazyLock<Option<Provider>> =
     LazyLock::new(|| Provider::try_load(None, "legacy", true).ok());
 
 #[derive(Default)]
-pub struct Store {
+pub struct KeyStore {
     pub certificates: Vec<X509>,
     pub key: Option<PKey<Private>>,
 }
 
-impl Store {
+impl KeyStore {
     /// With no `key_password`, no key is looked for.
     pub fn read(
         bytes: &[u8],

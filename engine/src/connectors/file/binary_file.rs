@@ -8,7 +8,7 @@ use std::sync::Arc;
 use geosluice_parse::avro::{CONTAINER_MAGIC, Header, Schema};
 use geosluice_parse::{FormatType, Settings};
 
-use super::container::{Container, up_to};
+use super::container::{Container, read_at_most};
 use crate::error::{Doing, Result};
 use crate::runtime::parcel::Parcel;
 
@@ -28,7 +28,7 @@ pub struct BinaryFile {
 impl BinaryFile {
     pub fn open(mut reader: Box<dyn Read>, name: &str, settings: &Settings) -> Result<Self> {
         let doing = format!("cannot read {name}");
-        let mut head = up_to(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?;
+        let mut head = read_at_most(&mut reader, HEADER_BYTES_MAX).or_fail(&doing)?;
         let is_container =
             settings.format.kind() == FormatType::Avro && head.starts_with(CONTAINER_MAGIC);
         let contents = if is_container {
@@ -40,7 +40,7 @@ impl BinaryFile {
         } else {
             // One byte past the limit lets the decoder see that the message is too long.
             let room = (settings.limits.message_bytes + 1).saturating_sub(head.len());
-            head.extend(up_to(reader, room).or_fail(&doing)?);
+            head.extend(read_at_most(reader, room).or_fail(&doing)?);
             BinaryContents::Message(Some(head))
         };
         Ok(Self {

@@ -42,7 +42,7 @@ pub(super) struct Container {
 }
 
 /// Reads to the end, but no more than `limit` bytes.
-pub(super) fn up_to(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+pub(super) fn read_at_most(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -119,7 +119,7 @@ impl Container {
         if len > limit || has_too_many_records {
             return Err(block_too_long());
         }
-        let bytes = up_to(&mut self.reader, len + SYNC_MARKER_BYTES)?;
+        let bytes = read_at_most(&mut self.reader, len + SYNC_MARKER_BYTES)?;
         let compressed = bytes
             .strip_suffix(&self.marker)
             .filter(|compressed| compressed.len() == len)
@@ -175,8 +175,10 @@ impl Codec {
             // A writer need not start its codec for an empty block.
             _ if compressed.is_empty() => Vec::new(),
             Self::Null => compressed.to_vec(),
-            Self::Deflate => up_to(flate2::read::DeflateDecoder::new(compressed), limit + 1)?,
-            Self::Zstandard => up_to(zstd::Decoder::with_buffer(compressed)?, limit + 1)?,
+            Self::Deflate => {
+                read_at_most(flate2::read::DeflateDecoder::new(compressed), limit + 1)?
+            }
+            Self::Zstandard => read_at_most(zstd::Decoder::with_buffer(compressed)?, limit + 1)?,
             Self::Snappy => decompress_snappy(compressed, limit)?,
         };
         if block.len() > limit {

@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use self::server::{Request, Response};
-pub use self::status::Watched;
+pub use self::status::FeedView;
 use crate::error::{Doing, Result};
 use crate::observe::log;
 use crate::support::cores;
@@ -28,14 +28,14 @@ const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
 const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-struct Site {
-    feeds: Vec<Watched>,
+struct StatusServer {
+    feeds: Vec<FeedView>,
     is_loopback: bool,
     token: Option<String>,
 }
 
 /// Serves until the process ends, and returns the page's URL. A bare port is on loopback.
-pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
+pub fn serve(address: &str, feeds: Vec<FeedView>) -> Result<String> {
     let port = address.trim_start_matches(':');
     let address = if port.parse::<u16>().is_ok() {
         format!("127.0.0.1:{port}")
@@ -54,12 +54,12 @@ pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
             "{bound} is not loopback, so events and rejects are shown only with a token; set {TOKEN_VARIABLE}"
         ));
     }
-    let site = Arc::new(Site {
+    let status_server = Arc::new(StatusServer {
         feeds,
         is_loopback: bound.ip().is_loopback(),
         token,
     });
-    let sampled = Arc::clone(&site);
+    let sampled = Arc::clone(&status_server);
     cores::spawn("sampler".into(), None, move || {
         loop {
             std::thread::sleep(Duration::from_secs(1));
@@ -69,12 +69,12 @@ pub fn serve(address: &str, feeds: Vec<Watched>) -> Result<String> {
         }
     });
     cores::spawn("http".into(), None, move || {
-        server::serve(&listener, &|request| site.respond(request))
+        server::serve(&listener, &|request| status_server.respond(request))
     });
     Ok(format!("http://{bound}/"))
 }
 
-impl Site {
+impl StatusServer {
     fn respond(&self, request: &Request) -> Response {
         if !["GET", "HEAD"].contains(&request.method) {
             return Response::new(405, TEXT, "only GET\n");
@@ -85,7 +85,7 @@ impl Site {
         match request.path {
             "/metrics" => Response::new(200, PROMETHEUS, prometheus::render(&self.feeds)),
             "/healthz" => self.health_check(|feed| feed.metrics.trouble(STUCK_AFTER)),
-            "/readyz" => self.health_check(Watched::why_unready),
+            "/readyz" => self.health_check(FeedView::why_unready),
             "/status" => self.status(request),
             path => embedded_file(path),
         }
@@ -105,7 +105,7 @@ impl Site {
     }
 
     /// Fails with a line for each feed that has a problem.
-    fn health_check(&self, problem_of: impl Fn(&Watched) -> Option<String>) -> Response {
+    fn health_check(&self, problem_of: impl Fn(&FeedView) -> Option<String>) -> Response {
         let mut lines = String::new();
         for feed in &self.feeds {
             if let Some(problem) = problem_of(feed) {
@@ -132,12 +132,12 @@ impl Site {
     }
 
     /// `/tracks/0` is about the first feed.
-    fn feed_of_tracks_path(&self, path: &str) -> Option<&Watched> {
+    fn feed_of_tracks_path(&self, path: &str) -> Option<&FeedView> {
         let index: usize = path.strip_prefix("/tracks/")?.parse().ok()?;
         self.feeds.get(index)
     }
 
-    fn tracks(&self, feed: &Watched, request: &Request) -> Response {
+    fn tracks(&self, feed: &FeedView, request: &Request) -> Response {
         if !self.may_see_data(request) {
             let message = format!("this needs the token from {TOKEN_VARIABLE}\n");
             return Response::new(403, TEXT, message);

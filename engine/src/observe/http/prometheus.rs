@@ -6,14 +6,14 @@ use std::fmt::{Display, Write};
 
 use geosluice_parse::Cause;
 
-use super::{STUCK_AFTER, Watched};
+use super::{FeedView, STUCK_AFTER};
 use crate::observe::metrics::{Metrics, SinkCounts, Times};
 
 const BUCKET_MICROS: [u64; 12] = [
     100, 250, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 30_000_000,
 ];
 
-pub fn render(feeds: &[Watched]) -> String {
+pub fn render(feeds: &[FeedView]) -> String {
     let mut page = MetricsPage {
         feeds,
         text: String::new(),
@@ -24,7 +24,7 @@ pub fn render(feeds: &[Watched]) -> String {
 }
 
 struct MetricsPage<'a> {
-    feeds: &'a [Watched],
+    feeds: &'a [FeedView],
     text: String,
 }
 

@@ -14,7 +14,7 @@ use crate::observe::metrics::{Metrics, Times};
 
 const HISTORY_SECONDS: usize = 300;
 
-pub struct Watched {
+pub struct FeedView {
     pub name: String,
     pub metrics: Arc<Metrics>,
     pub tracks: Mutex<Tracks>,
@@ -28,7 +28,7 @@ struct History {
     latency: Times,
 }
 
-impl Watched {
+impl FeedView {
     pub fn new(name: &str, metrics: &Arc<Metrics>) -> Self {
         metrics.live_view.turn_on();
         let history = History {
