@@ -3,7 +3,7 @@
 
 use arrow_array::cast::AsArray;
 use geosluice_fuzz::*;
-use geosluice_parse::avro::{Header, Node, Schema};
+use geosluice_parse::avro::{ContainerHeader, Node, Schema};
 use geosluice_parse::{Field, Format, FormatType, Type, infer};
 
 fn avro(schema: &str) -> Format {
@@ -60,7 +60,7 @@ fn has_several_branches(schema: &Schema, node: &Node) -> bool {
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let _ = Header::read(data);
+    let _ = ContainerHeader::read(data);
     let (schema, message) = first_line(data);
     let Ok(Some(fields)) = infer::built_in_fields(&avro(&schema)) else {
         return;

@@ -2,20 +2,20 @@
 #![no_main]
 
 use geosluice_fuzz::*;
-use geosluice_parse::infer::{self, Sample, Sampled};
+use geosluice_parse::infer::{self, Sample, SampledMessage};
 use geosluice_parse::{Format, Type};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let sampled = |bytes: &[u8]| Sampled {
+    let sampled = |bytes: &[u8]| SampledMessage {
         bytes: bytes.into(),
         is_first: true,
-        is_cut: false,
+        is_truncated: false,
     };
     let sample = Sample {
         messages: data.split(|&byte| byte == b'~').map(sampled).collect(),
         ..Sample::default()
     };
-    let kind = infer::format_of(&sample);
+    let kind = infer::detect_format(&sample);
     let open = with_fields(
         Format {
             kind,

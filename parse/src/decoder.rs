@@ -21,7 +21,7 @@ use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::GeometryColumns;
 use crate::kernel::Kernel;
 use crate::metadata;
-use crate::needs::{Need, needs};
+use crate::needs::{RequiredField, needs};
 use crate::reject::Extent;
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
@@ -38,7 +38,7 @@ pub struct Decoder {
     geometry: GeometryColumns,
     pub(crate) charset: Charset,
     limits: Limits,
-    needs: Vec<Need>,
+    needs: Vec<RequiredField>,
     /// A reusable buffer for messages that have been converted to UTF-8.
     pub(crate) text: Slab,
 }
@@ -86,8 +86,8 @@ impl Decoder {
 
     /// The fields that the geometry or a tag needs, and for which no record so far has had a
     /// member, not even a null.
-    pub fn unmet_needs(&self) -> Vec<&Need> {
-        let is_unmet = |need: &&Need| {
+    pub fn unmet_needs(&self) -> Vec<&RequiredField> {
+        let is_unmet = |need: &&RequiredField| {
             let column = self.table.columns[need.path[0]].descendant(&need.path[1..]);
             column.claimed_by.is_none()
         };

@@ -57,7 +57,7 @@ pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, Unknow
 pub use format::delimited::unescape;
 pub use format::kura;
 pub use kernel::Kernel;
-pub use needs::Need;
+pub use needs::RequiredField;
 pub use reject::{Cause, Extent, Fault, Reject};
 pub use settings::{
     AxisOrder, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,

@@ -10,7 +10,7 @@ use crate::settings::{FormatType, Settings};
 
 /// A field that records must have a member for.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Need {
+pub struct RequiredField {
     /// The name that the feed file uses, such as `position.lon`.
     pub field: String,
     /// The key or tag that needs it.
@@ -26,19 +26,19 @@ struct Mention<'a> {
 }
 
 /// Returns each needed field once. A field with a default is never missing, so it is left out.
-pub(crate) fn needs(settings: &Settings) -> Vec<Need> {
+pub(crate) fn needs(settings: &Settings) -> Vec<RequiredField> {
     let kind = settings.format.kind();
     if !kind.has_members() {
         return Vec::new();
     }
-    let mut needs: Vec<Need> = Vec::new();
+    let mut needs: Vec<RequiredField> = Vec::new();
     for Mention { name, by } in mentions(settings) {
         let Some((path, field)) = settings.definition.find(name) else {
             continue;
         };
         let is_listed = needs.iter().any(|need| need.path == path);
         if !is_listed && field.default.is_none() && !is_optional_in(kind, field) {
-            needs.push(Need {
+            needs.push(RequiredField {
                 field: name.to_owned(),
                 by,
                 path,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use geosluice_parse::avro::Schema;
-use geosluice_parse::infer::{self, Inferred, Sample, Sampled};
+use geosluice_parse::infer::{self, Inferred, Sample, SampledMessage};
 use geosluice_parse::{Field, FormatType};
 
 use super::Decoding;
@@ -27,10 +27,10 @@ impl Decoding {
         };
         let mut partitions = HashSet::new();
         for (index, envelope) in envelopes.iter().enumerate() {
-            sample.messages.push(Sampled {
+            sample.messages.push(SampledMessage {
                 bytes: parcel.values.message(index).to_vec(),
                 is_first: partitions.insert((envelope.topic(), envelope.partition())),
-                is_cut: false,
+                is_truncated: false,
             });
         }
         // The schemas are fetched here, since a sample no longer knows each message's topic and headers.
@@ -130,7 +130,7 @@ impl Decoding {
                 schemas.push(schema);
             }
         }
-        let has_bytes = |message: &Sampled| !message.bytes.is_empty();
+        let has_bytes = |message: &SampledMessage| !message.bytes.is_empty();
         if schemas.is_empty() && sample.messages.iter().any(has_bytes) {
             return Err(self.context.file.error(
                 "format.type",

@@ -2,7 +2,7 @@
 //!
 //! A position without a height has NaN as its z, which is never written.
 
-use geosluice_parse::geometry::{Kind, Position, Reference, Shape, wkb};
+use geosluice_parse::geometry::{GeometryType, Position, Reference, Shape, wkb};
 
 use super::json::{self, joined};
 use super::scalar;
@@ -22,8 +22,8 @@ fn position(position: &Position, out: &mut Vec<u8>) {
 
 fn coordinates(shape: &Shape, out: &mut Vec<u8>) {
     match shape.kind {
-        Kind::Point => position(&shape.positions[0], out),
-        Kind::LineString => joined(b"[]", &shape.positions, out, position),
+        GeometryType::Point => position(&shape.positions[0], out),
+        GeometryType::LineString => joined(b"[]", &shape.positions, out, position),
         _ => joined(b"[]", &shape.parts, out, coordinates),
     }
 }
@@ -32,7 +32,7 @@ fn coordinates(shape: &Shape, out: &mut Vec<u8>) {
 fn open_geojson(shape: &Shape, out: &mut Vec<u8>) {
     out.extend_from_slice(br#"{"type":""#);
     out.extend_from_slice(shape.kind.name().as_bytes());
-    if shape.kind == Kind::GeometryCollection {
+    if shape.kind == GeometryType::GeometryCollection {
         out.extend_from_slice(br#"","geometries":"#);
         joined(b"[]", &shape.parts, out, |part, out| {
             open_geojson(part, out);
@@ -80,16 +80,16 @@ pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
     let (mut shape, reference) = wkb::read(value);
     shape.wind(true);
     match shape.kind {
-        Kind::Point => open_esri_point(&shape.positions[0], out),
-        Kind::MultiPoint => open_esri_parts(&shape, "points", &shape.parts, out),
-        Kind::LineString => open_esri_parts(&shape, "paths", [&shape], out),
-        Kind::MultiLineString => open_esri_parts(&shape, "paths", &shape.parts, out),
-        Kind::Polygon => open_esri_parts(&shape, "rings", &shape.parts, out),
-        Kind::MultiPolygon => {
+        GeometryType::Point => open_esri_point(&shape.positions[0], out),
+        GeometryType::MultiPoint => open_esri_parts(&shape, "points", &shape.parts, out),
+        GeometryType::LineString => open_esri_parts(&shape, "paths", [&shape], out),
+        GeometryType::MultiLineString => open_esri_parts(&shape, "paths", &shape.parts, out),
+        GeometryType::Polygon => open_esri_parts(&shape, "rings", &shape.parts, out),
+        GeometryType::MultiPolygon => {
             let rings = shape.parts.iter().flat_map(|polygon| &polygon.parts);
             open_esri_parts(&shape, "rings", rings, out);
         }
-        Kind::GeometryCollection => {
+        GeometryType::GeometryCollection => {
             return Err("Esri JSON has no geometry collections; use another format");
         }
     }
@@ -158,15 +158,17 @@ fn tagged_wkt(shape: &Shape, out: &mut Vec<u8>) {
 /// Writes only the coordinates, in their parentheses.
 fn bare_wkt(shape: &Shape, out: &mut Vec<u8>) {
     match shape.kind {
-        Kind::Point | Kind::LineString => joined(b"()", &shape.positions, out, |position, out| {
-            for number in position.iter().filter(|number| !number.is_nan()) {
-                scalar::number(*number, out);
-                out.push(b' ');
-            }
-            // No space follows the last coordinate.
-            out.pop();
-        }),
-        Kind::GeometryCollection => joined(b"()", &shape.parts, out, tagged_wkt),
+        GeometryType::Point | GeometryType::LineString => {
+            joined(b"()", &shape.positions, out, |position, out| {
+                for number in position.iter().filter(|number| !number.is_nan()) {
+                    scalar::number(*number, out);
+                    out.push(b' ');
+                }
+                // No space follows the last coordinate.
+                out.pop();
+            })
+        }
+        GeometryType::GeometryCollection => joined(b"()", &shape.parts, out, tagged_wkt),
         _ => joined(b"()", &shape.parts, out, bare_wkt),
     }
 }

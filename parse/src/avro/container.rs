@@ -1,11 +1,11 @@
 //! Reads the header of an Avro object container file: the magic bytes, a map of metadata and a sync
 //! marker.
 
-use super::{Bytes, Schema};
+use super::{ByteReader, Schema};
 
 pub const CONTAINER_MAGIC: &[u8] = b"Obj\x01";
 
-pub struct Header {
+pub struct ContainerHeader {
     pub schema: Schema,
     pub codec: String,
     /// The sync marker, which follows each block of records.
@@ -20,10 +20,10 @@ struct Metadata<'a> {
     codec: &'a [u8],
 }
 
-impl Header {
+impl ContainerHeader {
     pub fn read(file: &[u8]) -> Result<Self, String> {
         const CUT_SHORT: &str = "the Avro file's header is cut short";
-        let mut bytes = Bytes(file.strip_prefix(CONTAINER_MAGIC).ok_or(CUT_SHORT)?);
+        let mut bytes = ByteReader(file.strip_prefix(CONTAINER_MAGIC).ok_or(CUT_SHORT)?);
         let metadata = read_metadata(&mut bytes).ok_or(CUT_SHORT)?;
         let marker = bytes.array().ok_or(CUT_SHORT)?;
         let schema = Schema::parse(&String::from_utf8_lossy(metadata.schema), &[])
@@ -37,7 +37,7 @@ impl Header {
     }
 }
 
-fn read_metadata<'a>(bytes: &mut Bytes<'a>) -> Option<Metadata<'a>> {
+fn read_metadata<'a>(bytes: &mut ByteReader<'a>) -> Option<Metadata<'a>> {
     let mut metadata = Metadata {
         schema: b"",
         codec: b"null",

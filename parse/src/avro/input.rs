@@ -61,9 +61,9 @@ fn is_ascii(bytes: &[u8]) -> bool {
 
 /// The bytes that are still to be read. Each method returns `None` if they are cut short or
 /// malformed.
-pub struct Bytes<'a>(pub &'a [u8]);
+pub struct ByteReader<'a>(pub &'a [u8]);
 
-impl<'a> Bytes<'a> {
+impl<'a> ByteReader<'a> {
     #[inline(always)]
     pub(crate) fn varint(&mut self) -> Option<u64> {
         if let [first @ ..0x80, rest @ ..] = self.0 {
@@ -123,7 +123,7 @@ pub(crate) enum DecodeError {
 
 /// The rest of one record.
 pub(crate) struct Input<'a> {
-    pub bytes: Bytes<'a>,
+    pub bytes: ByteReader<'a>,
     /// How many more bytes the record may grow by as it is decoded. Its length is no bound, since a
     /// null or an empty record takes no bytes in a message, and a long symbol of an enum only one.
     pub budget: usize,
@@ -133,7 +133,7 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], limits: &Limits) -> Self {
         Self {
-            bytes: Bytes(bytes),
+            bytes: ByteReader(bytes),
             budget: limits
                 .record_bytes
                 .min(BUDGET_BYTES_MIN + BUDGET_PER_BYTE * bytes.len()),
@@ -291,11 +291,11 @@ mod tests {
             for value in [i64::MAX >> shift, i64::MIN >> shift] {
                 let mut encoded = Vec::new();
                 write_long(value, &mut encoded);
-                assert_eq!(Bytes(&encoded).long(), Some(value));
+                assert_eq!(ByteReader(&encoded).long(), Some(value));
 
                 // With eight bytes to look at, a short varint is read as one word.
                 encoded.extend([0xFF; 8]);
-                let mut bytes = Bytes(&encoded);
+                let mut bytes = ByteReader(&encoded);
                 assert_eq!(bytes.long(), Some(value));
                 assert_eq!(bytes.0, [0xFF; 8]);
             }
@@ -306,8 +306,8 @@ mod tests {
     fn a_varint_of_over_64_bits_is_malformed() {
         let mut encoded = [0xFF; 10];
         encoded[9] = 1;
-        assert_eq!(Bytes(&encoded).varint(), Some(u64::MAX));
+        assert_eq!(ByteReader(&encoded).varint(), Some(u64::MAX));
         encoded[9] = 2;
-        assert_eq!(Bytes(&encoded).varint(), None);
+        assert_eq!(ByteReader(&encoded).varint(), None);
     }
 }

@@ -13,8 +13,8 @@ mod schema_parser;
 mod write;
 mod writers;
 
-pub use self::container::{CONTAINER_MAGIC, Header};
-pub use self::input::Bytes;
+pub use self::container::{CONTAINER_MAGIC, ContainerHeader};
+pub use self::input::ByteReader;
 pub(crate) use self::input::{DecodeError, Input};
 pub(crate) use self::json::JsonStyle;
 pub(crate) use self::scalar::Scalar;

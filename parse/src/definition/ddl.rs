@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub use super::words::Words;
+pub use super::words::Tokenizer;
 use super::words::is_word_character;
 use super::{Field, Type};
 
@@ -61,7 +61,7 @@ pub fn fields(text: &str) -> Result<Vec<Field>, String> {
         Ok(Type::Struct(fields)) => Ok(fields),
         Ok(Type::List(item)) if matches!(*item, Type::Struct(_)) => fields(&item.to_string()),
         _ => {
-            let mut words = Words(text);
+            let mut words = Tokenizer(text);
             let fields = read_fields(&mut words, 0)?;
             words.finish()?;
             Ok(fields)
@@ -73,7 +73,7 @@ impl TryFrom<String> for Type {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut words = Words(&text);
+        let mut words = Tokenizer(&text);
         let kind = read_type(&mut words, 0)?;
         words.finish()?;
         Ok(kind)
@@ -81,7 +81,7 @@ impl TryFrom<String> for Type {
 }
 
 /// Reads one or more fields with commas between them. `depth` is the number of types around them.
-fn read_fields(words: &mut Words, depth: usize) -> Result<Vec<Field>, String> {
+fn read_fields(words: &mut Tokenizer, depth: usize) -> Result<Vec<Field>, String> {
     let mut fields = Vec::new();
     let mut names = HashSet::new();
     loop {
@@ -98,7 +98,7 @@ fn read_fields(words: &mut Words, depth: usize) -> Result<Vec<Field>, String> {
 
 /// Reads a name, a type and the clauses after them. `COLLATE`, `NOT NULL` and `COMMENT` have no
 /// effect.
-fn read_field(words: &mut Words, depth: usize) -> Result<Field, String> {
+fn read_field(words: &mut Tokenizer, depth: usize) -> Result<Field, String> {
     let name = words.name()?;
     words.eat(':');
     let mut field = Field::new(name, read_type(words, depth)?);
@@ -122,7 +122,7 @@ fn read_field(words: &mut Words, depth: usize) -> Result<Field, String> {
 
 /// Reads `(a, b)`. Spark has no such clause, but a saved definition must keep the aliases of nested
 /// members.
-fn read_aliases(words: &mut Words) -> Result<Vec<String>, String> {
+fn read_aliases(words: &mut Tokenizer) -> Result<Vec<String>, String> {
     words.expect('(')?;
     let mut aliases = vec![words.name()?];
     while words.eat(',') {
@@ -132,7 +132,7 @@ fn read_aliases(words: &mut Words) -> Result<Vec<String>, String> {
     Ok(aliases)
 }
 
-fn read_type(words: &mut Words, depth: usize) -> Result<Type, String> {
+fn read_type(words: &mut Tokenizer, depth: usize) -> Result<Type, String> {
     let name = words.name().map_err(|_| words.expected("a type"))?;
     let name = name.to_lowercase();
     let parameters = read_parameters(words)?;
@@ -149,7 +149,7 @@ fn read_type(words: &mut Words, depth: usize) -> Result<Type, String> {
 }
 
 /// Reads the numbers after a type's name, as in `decimal(10, 2)`, if there are any.
-fn read_parameters(words: &mut Words) -> Result<Vec<u32>, String> {
+fn read_parameters(words: &mut Tokenizer) -> Result<Vec<u32>, String> {
     let mut parameters = Vec::new();
     if !words.eat('(') {
         return Ok(parameters);
@@ -165,7 +165,7 @@ fn read_parameters(words: &mut Words) -> Result<Vec<u32>, String> {
 }
 
 /// Reads the `<...>` that follows the `name` of a struct, a list or a map.
-fn read_nested_type(words: &mut Words, name: &str, depth: usize) -> Result<Type, String> {
+fn read_nested_type(words: &mut Tokenizer, name: &str, depth: usize) -> Result<Type, String> {
     if depth == TYPE_DEPTH_MAX {
         return Err(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
     }

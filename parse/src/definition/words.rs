@@ -2,9 +2,9 @@
 
 /// The text that is still to be read, of DDL or of a select list. Every method skips leading
 /// whitespace, and every error is a message for the user.
-pub struct Words<'a>(pub &'a str);
+pub struct Tokenizer<'a>(pub &'a str);
 
-impl<'a> Words<'a> {
+impl<'a> Tokenizer<'a> {
     /// Consumes `mark` if it comes next, and returns whether it did.
     pub fn eat(&mut self, mark: char) -> bool {
         let Some(rest) = self.0.trim_start().strip_prefix(mark) else {
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_keyword_must_be_a_whole_word() {
-        let mut words = Words(" NOT nullable");
+        let mut words = Tokenizer(" NOT nullable");
         assert!(words.keyword("not"));
         assert!(!words.keyword("null"));
         assert_eq!(words.name().unwrap(), "nullable");
@@ -144,8 +144,8 @@ mod tests {
 
     #[test]
     fn quotes_are_escaped_by_doubling_or_by_a_backslash() {
-        assert_eq!(Words("`a``b` c").name().unwrap(), "a`b");
-        let literal = |text| Words(text).literal();
+        assert_eq!(Tokenizer("`a``b` c").name().unwrap(), "a`b");
+        let literal = |text| Tokenizer(text).literal();
         assert_eq!(literal(r"'it''s \'x\'' c"), Ok(Some("it's 'x'".into())));
         assert_eq!(literal("'null'"), Ok(Some("null".into())));
         assert_eq!(literal("NULL, b"), Ok(None));

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::json::{number, read_array};
-use super::{Kind, Position, Quantization, Shape, ShapeReader, rings};
+use super::{GeometryType, Position, Quantization, Shape, ShapeReader, rings};
 use crate::value::ValueError;
 
 /// A feature set states `hasZ`, `hasM` and `transform` once for all its geometries. The JSON
@@ -51,13 +51,13 @@ impl EsriParser<'_> {
     fn shape(&self, value: &Value) -> Result<Shape, ValueError> {
         if let Some(points) = value.get("points") {
             let points = self.positions(points)?.into_iter().map(Shape::point);
-            Ok(Shape::of_parts(Kind::MultiPoint, points.collect()))
+            Ok(Shape::of_parts(GeometryType::MultiPoint, points.collect()))
         } else if let Some(paths) = value.get("paths") {
             let lines = self.lines(paths)?;
-            Ok(Shape::of_one_or_more(Kind::MultiLineString, lines))
+            Ok(Shape::of_one_or_more(GeometryType::MultiLineString, lines))
         } else if let Some(rings) = value.get("rings") {
             let polygons = rings::polygons(self.lines(rings)?)?;
-            Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons))
+            Ok(Shape::of_one_or_more(GeometryType::MultiPolygon, polygons))
         } else if value.get("x").is_some() {
             self.point(value)
         } else if value.get("xmin").is_some() {
@@ -82,8 +82,11 @@ impl EsriParser<'_> {
         let second = self.position(value, &["xmax", "ymin"])?;
         let third = self.position(value, &["xmax", "ymax"])?;
         let fourth = self.position(value, &["xmin", "ymax"])?;
-        let ring = Shape::of_positions(Kind::LineString, vec![first, second, third, fourth, first]);
-        Ok(Shape::of_parts(Kind::Polygon, vec![ring]))
+        let ring = Shape::of_positions(
+            GeometryType::LineString,
+            vec![first, second, third, fourth, first],
+        );
+        Ok(Shape::of_parts(GeometryType::Polygon, vec![ring]))
     }
 
     /// The position whose numbers are the members `keys`.
@@ -97,7 +100,10 @@ impl EsriParser<'_> {
 
     fn lines(&self, lists: &Value) -> Result<Vec<Shape>, ValueError> {
         read_array(lists, |list| {
-            Ok(Shape::of_positions(Kind::LineString, self.positions(list)?))
+            Ok(Shape::of_positions(
+                GeometryType::LineString,
+                self.positions(list)?,
+            ))
         })
     }
 

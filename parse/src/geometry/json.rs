@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::read::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
-use super::{Kind, Position, Reference, Shape, ShapeReader, esri, wkb_input};
+use super::{GeometryType, Position, Reference, Shape, ShapeReader, esri, wkb_input};
 use crate::value::ValueError;
 
 /// Returns the shape, and its reference if it states one.
@@ -85,9 +85,9 @@ pub(super) fn number(value: &Value) -> Result<f64, ValueError> {
 }
 
 fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, ValueError> {
-    let kind = value["type"].as_str().and_then(Kind::named);
+    let kind = value["type"].as_str().and_then(GeometryType::named);
     let kind = kind.ok_or(MALFORMED)?;
-    if kind != Kind::GeometryCollection {
+    if kind != GeometryType::GeometryCollection {
         return coordinates(kind, &value["coordinates"], reader);
     }
     let depth = reader.nest(depth)?;
@@ -95,11 +95,15 @@ fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, V
     Ok(Shape::of_parts(kind, parts))
 }
 
-fn coordinates(kind: Kind, value: &Value, reader: &ShapeReader) -> Result<Shape, ValueError> {
+fn coordinates(
+    kind: GeometryType,
+    value: &Value,
+    reader: &ShapeReader,
+) -> Result<Shape, ValueError> {
     if let Some(part) = kind.part() {
         let parts = read_array(value, |value| coordinates(part, value, reader))?;
         Ok(Shape::of_parts(kind, parts))
-    } else if kind == Kind::Point && value.get(0).is_some() {
+    } else if kind == GeometryType::Point && value.get(0).is_some() {
         Ok(Shape::point(position(value, reader)?))
     } else {
         // A point whose coordinates are `[]` also comes here, and is empty.

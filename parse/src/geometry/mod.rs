@@ -48,5 +48,5 @@ pub use proj::Grid;
 pub(crate) use quantization::Quantization;
 pub(crate) use read::ShapeReader;
 pub use reference::Reference;
-pub use route::{Elsewhere, Transformation, transformations_in_use};
-pub use shape::{Kind, Position, Shape};
+pub use route::{OutsideArea, Transformation, transformations_in_use};
+pub use shape::{GeometryType, Position, Shape};

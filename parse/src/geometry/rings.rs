@@ -7,7 +7,7 @@
 use super::bounds::Bounds;
 use super::point_tree::PointTree;
 use super::shape::signed_area;
-use super::{Kind, Position, Shape};
+use super::{GeometryType, Position, Shape};
 use crate::value::ValueError;
 
 /// Limits the work, since rings that nest thousands deep take quadratic time.
@@ -18,7 +18,7 @@ const STEPS_PER_CANDIDATE: usize = 16;
 pub(super) fn polygons(rings: Vec<Shape>) -> Result<Vec<Shape>, ValueError> {
     let outer_rings = find_outer_rings(&rings)?;
     // Each polygon stands at the index of its outer ring. Those at the holes' indexes stay empty.
-    let mut polygons = vec![Shape::of_parts(Kind::Polygon, Vec::new()); rings.len()];
+    let mut polygons = vec![Shape::of_parts(GeometryType::Polygon, Vec::new()); rings.len()];
     for (index, ring) in rings.into_iter().enumerate() {
         match outer_rings[index] {
             Some(outer) => polygons[outer].parts.push(ring),
@@ -156,7 +156,7 @@ mod tests {
             [1.0, 1.0],
         ];
         let positions = corners.map(|[x, y]| [x * radius, y * radius, f64::NAN]);
-        Shape::of_positions(Kind::LineString, positions.to_vec())
+        Shape::of_positions(GeometryType::LineString, positions.to_vec())
     }
 
     #[test]

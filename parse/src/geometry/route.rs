@@ -121,12 +121,12 @@ pub struct Transformation {
     pub operations: Vec<Operation>,
     /// These would be more accurate somewhere, but their grids are not installed.
     pub better_operations: Vec<Operation>,
-    pub elsewhere: Elsewhere,
+    pub elsewhere: OutsideArea,
 }
 
 /// What becomes of a point that is far from the area of every operation.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Elsewhere {
+pub enum OutsideArea {
     NearestOperation,
     Ballpark,
     Reject,
@@ -135,11 +135,11 @@ pub enum Elsewhere {
 impl Transformation {
     fn of(transformer: &Transformer, database: &ProjContext) -> Result<Self, String> {
         let elsewhere = if transformer.uses_ballpark() {
-            Elsewhere::Ballpark
+            OutsideArea::Ballpark
         } else if transformer.has_ballpark() {
-            Elsewhere::Reject
+            OutsideArea::Reject
         } else {
-            Elsewhere::NearestOperation
+            OutsideArea::NearestOperation
         };
         Ok(Self {
             from: transformer.from,

@@ -10,7 +10,7 @@ pub type Position = [f64; 3];
 
 /// The type of a geometry, numbered as in WKB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum GeometryType {
     Point = 1,
     LineString,
     Polygon,
@@ -20,7 +20,7 @@ pub enum Kind {
     GeometryCollection,
 }
 
-impl Kind {
+impl GeometryType {
     pub const ALL: [Self; 7] = [
         Self::Point,
         Self::LineString,
@@ -66,13 +66,13 @@ impl Kind {
 /// Points and lines have positions, and all other kinds have parts.
 #[derive(Debug, Clone)]
 pub struct Shape {
-    pub kind: Kind,
+    pub kind: GeometryType,
     pub positions: Vec<Position>,
     pub parts: Vec<Shape>,
 }
 
 impl Shape {
-    pub fn of_positions(kind: Kind, positions: Vec<Position>) -> Self {
+    pub fn of_positions(kind: GeometryType, positions: Vec<Position>) -> Self {
         Self {
             kind,
             positions,
@@ -80,7 +80,7 @@ impl Shape {
         }
     }
 
-    pub fn of_parts(kind: Kind, parts: Vec<Self>) -> Self {
+    pub fn of_parts(kind: GeometryType, parts: Vec<Self>) -> Self {
         Self {
             kind,
             positions: Vec::new(),
@@ -89,12 +89,12 @@ impl Shape {
     }
 
     pub(super) fn point(position: Position) -> Self {
-        Self::of_positions(Kind::Point, vec![position])
+        Self::of_positions(GeometryType::Point, vec![position])
     }
 
     /// The part itself if there is only one, and otherwise all parts in a shape of the kind
     /// `multi`.
-    pub(super) fn of_one_or_more(multi: Kind, mut parts: Vec<Self>) -> Self {
+    pub(super) fn of_one_or_more(multi: GeometryType, mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {
             parts.remove(0)
         } else {
@@ -103,7 +103,7 @@ impl Shape {
     }
 
     pub(super) fn empty() -> Self {
-        Self::of_positions(Kind::Point, Vec::new())
+        Self::of_positions(GeometryType::Point, Vec::new())
     }
 
     pub fn first_position(&self) -> Option<Position> {
@@ -137,7 +137,7 @@ impl Shape {
 
     /// Makes the outer ring of each polygon run one way, and its holes the other way.
     pub fn wind(&mut self, outer_clockwise: bool) {
-        if self.kind != Kind::Polygon {
+        if self.kind != GeometryType::Polygon {
             for part in &mut self.parts {
                 part.wind(outer_clockwise);
             }
@@ -159,13 +159,13 @@ impl Shape {
         if self.positions.iter().any(differs_in_height) {
             return Err("has positions with and without a height");
         }
-        if self.kind == Kind::LineString && self.positions.len() < 2 {
+        if self.kind == GeometryType::LineString && self.positions.len() < 2 {
             return Err("has a line of under two positions");
         }
         if self.first_position().is_none() {
             return Err("has an empty part");
         }
-        if self.kind == Kind::Polygon && !self.parts.iter().all(Self::is_closed_ring) {
+        if self.kind == GeometryType::Polygon && !self.parts.iter().all(Self::is_closed_ring) {
             return Err("has a ring that is not closed, or has under four positions");
         }
         for part in &self.parts {

@@ -10,11 +10,11 @@
 //! Any other kind has a count after the reference, and then its positions or parts. The readers
 //! here trust a value, and may panic on other bytes. WKB from a sender is read by `wkb_input`.
 
-use super::{Kind, Position, Reference, Shape};
+use super::{GeometryType, Position, Reference, Shape};
 
 const LITTLE_ENDIAN: u8 = 1;
 
-/// The bits of the type that hold the number of its `Kind`.
+/// The bits of the type that hold the number of its `GeometryType`.
 const KIND_MASK: u32 = 0xFF;
 pub(super) const HAS_Z: u32 = 0x8000_0000;
 pub(super) const HAS_M: u32 = 0x4000_0000;
@@ -35,7 +35,7 @@ pub(crate) fn put_point(
     let [x, y, z] = position;
     let has_z = !z.is_nan();
     let z_flag = if has_z { HAS_Z } else { 0 };
-    let type_code = Kind::Point as u32 | HAS_REFERENCE | z_flag;
+    let type_code = GeometryType::Point as u32 | HAS_REFERENCE | z_flag;
     out[0] = LITTLE_ENDIAN;
     out[1..5].copy_from_slice(&type_code.to_le_bytes());
     out[5..9].copy_from_slice(&reference.id().to_le_bytes());
@@ -70,7 +70,7 @@ pub fn as_point(wkb: &[u8]) -> Option<(Position, Reference)> {
     let x = f64_at(9)?;
     let y = f64_at(17)?;
     let z = f64_at(25).unwrap_or(f64::NAN);
-    let is_point = u32_at(1)? & KIND_MASK == Kind::Point as u32;
+    let is_point = u32_at(1)? & KIND_MASK == GeometryType::Point as u32;
     if !is_point || x.is_nan() {
         return None;
     }
@@ -85,14 +85,14 @@ pub fn reference(wkb: &[u8]) -> Reference {
 }
 
 /// The kind of a value from a geometry column, and whether it has heights.
-pub fn kind(wkb: &[u8]) -> (Kind, bool) {
+pub fn kind(wkb: &[u8]) -> (GeometryType, bool) {
     let type_code = wkb[1..].first_chunk().expect("a column holds whole values");
     let type_code = u32::from_le_bytes(*type_code);
     (kind_of(type_code), type_code & HAS_Z != 0)
 }
 
-fn kind_of(type_code: u32) -> Kind {
-    Kind::ALL[(type_code & KIND_MASK) as usize - 1]
+fn kind_of(type_code: u32) -> GeometryType {
+    GeometryType::ALL[(type_code & KIND_MASK) as usize - 1]
 }
 
 /// Appends a shape as extended WKB if it is given a reference, and otherwise as ISO's WKB.
@@ -121,7 +121,7 @@ fn write_geometry(shape: &Shape, z_code: u32, reference: Option<Reference>, out:
 }
 
 fn write_body(shape: &Shape, z_code: u32, out: &mut Vec<u8>) {
-    if shape.kind != Kind::Point {
+    if shape.kind != GeometryType::Point {
         // One of the two lists is always empty.
         let count = shape.positions.len() + shape.parts.len();
         out.extend((count as u32).to_le_bytes());
@@ -135,7 +135,7 @@ fn write_body(shape: &Shape, z_code: u32, out: &mut Vec<u8>) {
     for part in &shape.parts {
         match shape.kind {
             // A ring has no byte order or type of its own.
-            Kind::Polygon => write_body(part, z_code, out),
+            GeometryType::Polygon => write_body(part, z_code, out),
             _ => write_geometry(part, z_code, None, out),
         }
     }
@@ -164,18 +164,18 @@ fn read_geometry(wkb: &mut &[u8]) -> Shape {
     read_body(wkb, kind_of(type_code), type_code & HAS_Z != 0)
 }
 
-fn read_body(wkb: &mut &[u8], kind: Kind, has_z: bool) -> Shape {
+fn read_body(wkb: &mut &[u8], kind: GeometryType, has_z: bool) -> Shape {
     let count = match kind {
-        Kind::Point => 1,
+        GeometryType::Point => 1,
         _ => u32::from_le_bytes(take(wkb)),
     };
     match kind {
-        Kind::Point | Kind::LineString => {
+        GeometryType::Point | GeometryType::LineString => {
             let positions = (0..count).map(|_| read_position(wkb, has_z));
             Shape::of_positions(kind, positions.collect())
         }
-        Kind::Polygon => {
-            let rings = (0..count).map(|_| read_body(wkb, Kind::LineString, has_z));
+        GeometryType::Polygon => {
+            let rings = (0..count).map(|_| read_body(wkb, GeometryType::LineString, has_z));
             Shape::of_parts(kind, rings.collect())
         }
         _ => {

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::read::{UNSUPPORTED_TYPES, reference_of_srid};
 use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
-use super::{Kind, Position, Reference, Shape, ShapeReader};
+use super::{GeometryType, Position, Reference, Shape, ShapeReader};
 use crate::value::ValueError;
 
 const CUT_SHORT: ValueError = "is WKB that is cut short, or has a false count";
@@ -101,7 +101,7 @@ pub(super) fn merge_references(
 #[derive(Clone, Copy)]
 struct WkbHeader {
     is_big_endian: bool,
-    kind: Kind,
+    kind: GeometryType,
     has_z: bool,
     has_m: bool,
 }
@@ -166,14 +166,14 @@ impl WkbParser<'_> {
 
     fn body(&mut self, header: WkbHeader, depth: usize) -> Result<Shape, ValueError> {
         match header.kind {
-            Kind::Point => self.point(header),
-            Kind::LineString => self.line(header),
-            Kind::Polygon => {
+            GeometryType::Point => self.point(header),
+            GeometryType::LineString => self.line(header),
+            GeometryType::Polygon => {
                 let count = self.count(header, size_of::<u32>())?;
                 let rings: Result<_, _> = (0..count).map(|_| self.line(header)).collect();
-                Ok(Shape::of_parts(Kind::Polygon, rings?))
+                Ok(Shape::of_parts(GeometryType::Polygon, rings?))
             }
-            Kind::GeometryCollection => self.parts(header, self.reader.nest(depth)?),
+            GeometryType::GeometryCollection => self.parts(header, self.reader.nest(depth)?),
             _ => self.parts(header, depth),
         }
     }
@@ -206,7 +206,7 @@ impl WkbParser<'_> {
             let numbers = self.numbers(header)?;
             positions.push(self.position(header, numbers)?);
         }
-        Ok(Shape::of_positions(Kind::LineString, positions))
+        Ok(Shape::of_positions(GeometryType::LineString, positions))
     }
 
     fn numbers(&mut self, header: WkbHeader) -> Result<[f64; 4], ValueError> {
@@ -223,7 +223,7 @@ impl WkbParser<'_> {
     }
 }
 
-fn kind_of(code: u32) -> Result<Kind, ValueError> {
+fn kind_of(code: u32) -> Result<GeometryType, ValueError> {
     const UNKNOWN: ValueError = "is WKB of an unknown type";
     if code >= 4000 {
         return Err(UNKNOWN);
@@ -232,6 +232,8 @@ fn kind_of(code: u32) -> Result<Kind, ValueError> {
     if let Some(unsupported) = UNSUPPORTED_TYPES.iter().find(|kind| kind.code == code) {
         return Err(unsupported.reason);
     }
-    let kind = Kind::ALL.into_iter().find(|&kind| kind as u32 == code);
+    let kind = GeometryType::ALL
+        .into_iter()
+        .find(|&kind| kind as u32 == code);
     kind.ok_or(UNKNOWN)
 }

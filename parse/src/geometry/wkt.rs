@@ -4,7 +4,7 @@
 //! reference is another language, which `crs_wkt` reads.
 
 use super::read::{MALFORMED, UNSUPPORTED_TYPES};
-use super::{Kind, Position, Shape, ShapeReader};
+use super::{GeometryType, Position, Shape, ShapeReader};
 use crate::value::ValueError;
 use crate::value::number::Number;
 
@@ -62,8 +62,8 @@ impl<'a> WktParser<'a> {
         self.body(kind, depth)
     }
 
-    fn type_name(&mut self) -> Result<Kind, ValueError> {
-        for kind in Kind::ALL {
+    fn type_name(&mut self) -> Result<GeometryType, ValueError> {
+        for kind in GeometryType::ALL {
             if self.eat(kind.name()) {
                 return Ok(kind);
             }
@@ -82,14 +82,14 @@ impl<'a> WktParser<'a> {
         Err(MALFORMED)
     }
 
-    fn body(&mut self, kind: Kind, depth: usize) -> Result<Shape, ValueError> {
+    fn body(&mut self, kind: GeometryType, depth: usize) -> Result<Shape, ValueError> {
         if self.eat("EMPTY") {
             return Ok(Shape::of_parts(kind, Vec::new()));
         }
         let parts = match kind.part() {
-            Some(Kind::Point) => self.list(|parser| parser.point_of_multipoint(depth))?,
+            Some(GeometryType::Point) => self.list(|parser| parser.point_of_multipoint(depth))?,
             Some(part) => self.list(|parser| parser.body(part, depth))?,
-            None if kind == Kind::GeometryCollection => {
+            None if kind == GeometryType::GeometryCollection => {
                 self.list(|parser| parser.geometry(depth))?
             }
             None => return self.point_or_line(kind),
@@ -97,9 +97,9 @@ impl<'a> WktParser<'a> {
         Ok(Shape::of_parts(kind, parts))
     }
 
-    fn point_or_line(&mut self, kind: Kind) -> Result<Shape, ValueError> {
+    fn point_or_line(&mut self, kind: GeometryType) -> Result<Shape, ValueError> {
         let positions = self.list(Self::position)?;
-        if kind == Kind::Point && positions.len() != 1 {
+        if kind == GeometryType::Point && positions.len() != 1 {
             return Err(MALFORMED);
         }
         Ok(Shape::of_positions(kind, positions))
@@ -108,7 +108,7 @@ impl<'a> WktParser<'a> {
     /// Both `MULTIPOINT ((1 2), (3 4))` and `MULTIPOINT (1 2, 3 4)` are in use.
     fn point_of_multipoint(&mut self, depth: usize) -> Result<Shape, ValueError> {
         if self.rest.trim_start().starts_with('(') {
-            return self.body(Kind::Point, depth);
+            return self.body(GeometryType::Point, depth);
         }
         Ok(Shape::point(self.position()?))
     }

@@ -19,7 +19,7 @@ mod times;
 
 use self::classifier::Classifier;
 pub use self::propose::propose;
-pub use self::sample::{SAMPLE_RECORDS, Sample, Sampled, format_of};
+pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage, detect_format};
 pub use self::schemas::built_in_fields;
 use crate::definition::{Definition, UnknownFields};
 use crate::settings::{Format, SettingError, Settings};
@@ -67,7 +67,7 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
 /// Delimited text is only the default, so data that looks like another format is an error.
 fn check_is_delimited(format: &Format, sample: &Sample) -> Result<(), SettingError> {
     if format.kind.is_none()
-        && let Some(detected) = format_of(sample)
+        && let Some(detected) = detect_format(sample)
     {
         let message = format!(
             "the data does not look like delimited text; set this to {}, or to \"delimited\" if it is",

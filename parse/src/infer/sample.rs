@@ -10,30 +10,30 @@ use crate::transcode::{BYTE_ORDER_MARK, Charset};
 pub const SAMPLE_RECORDS: usize = 1000;
 
 /// One message of a sample.
-pub struct Sampled {
+pub struct SampledMessage {
     pub bytes: Vec<u8>,
     /// It is the first of its file or partition, where a header may stand.
     pub is_first: bool,
     /// `bytes` is only the start of the message.
-    pub is_cut: bool,
+    pub is_truncated: bool,
 }
 
 #[derive(Default)]
 pub struct Sample {
-    pub messages: Vec<Sampled>,
+    pub messages: Vec<SampledMessage>,
     /// More records of the same kind will follow, as on a topic.
     pub is_stream: bool,
     /// The registry's schemas that the messages were written with, oldest first.
     pub schemas: Vec<Arc<avro::Schema>>,
 }
 
-impl Sampled {
+impl SampledMessage {
     /// The message in UTF-8, without a byte order mark.
     fn text(&self, charset: Charset) -> Vec<u8> {
         let mut text = Vec::new();
         charset
             .of(&self.bytes)
-            .decode(&self.bytes, !self.is_cut, &mut text);
+            .decode(&self.bytes, !self.is_truncated, &mut text);
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
@@ -57,7 +57,7 @@ impl Sample {
 }
 
 /// The format that a sample shows by its first bytes, unless that is delimited text.
-pub fn format_of(sample: &Sample) -> Option<FormatType> {
+pub fn detect_format(sample: &Sample) -> Option<FormatType> {
     let first = sample
         .messages
         .iter()

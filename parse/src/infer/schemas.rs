@@ -66,7 +66,7 @@ fn fields_of_each_schema(
     }
     if schemas.is_empty() {
         for message in &sample.messages {
-            let header = avro::Header::read(&message.bytes)
+            let header = avro::ContainerHeader::read(&message.bytes)
                 .map_err(|_| SettingError::new("format.schema", NO_AVRO_SCHEMA))?;
             schemas.push(header.schema.fields(&root));
         }

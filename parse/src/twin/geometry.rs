@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::geometry::{Kind, Shape, wkb};
+use crate::geometry::{GeometryType, Shape, wkb};
 use crate::{Decoder, Field, FormatType, Settings, Slab, Type};
 
 #[derive(Debug, PartialEq)]
@@ -121,7 +121,7 @@ fn bare_wkt(shape: &Shape) -> String {
         }
     }
     for part in &shape.parts {
-        if shape.kind == Kind::GeometryCollection {
+        if shape.kind == GeometryType::GeometryCollection {
             items.push(tagged_wkt(part));
         } else {
             items.push(bare_wkt(part));

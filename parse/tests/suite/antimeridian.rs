@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use arrow_array::cast::AsArray;
 use fastrand::Rng;
-use geosluice_parse::geometry::{Kind, Position, Shape, wkb};
+use geosluice_parse::geometry::{GeometryType, Position, Shape, wkb};
 use geosluice_parse::{Decoder, Slab, twin};
 
 use crate::support::{decode, settings, show_shape};
@@ -47,7 +47,7 @@ fn rounded(mut shape: Shape) -> String {
 }
 
 fn polygons(shape: &Shape) -> &[Shape] {
-    if shape.kind == Kind::Polygon {
+    if shape.kind == GeometryType::Polygon {
         std::slice::from_ref(shape)
     } else {
         &shape.parts
@@ -298,7 +298,7 @@ fn a_transformed_map_of_the_world_stays_whole() {
             srid,
             &format!("POLYGON ({})", boxed(-half, 0.0, half, half / 4.0)),
         );
-        assert_eq!(shape.kind, Kind::Polygon, "{srid} {shape:?}");
+        assert_eq!(shape.kind, GeometryType::Polygon, "{srid} {shape:?}");
         assert_valid(&shape);
         for x in [-179.0, -30.0, 0.0, 179.0] {
             assert_eq!(covers(&shape, x, 10.0), 1, "{srid}");
@@ -315,7 +315,7 @@ fn a_ring_round_a_pole_is_closed_along_it() {
             let hole = boxed(-2e5, -2e5, 2e5, 2e5);
             let band = in_wgs_84(srid, &format!("POLYGON ({outer},{hole})"));
             for (shape, expected) in [(cap, [0, 1, 1]), (band, [0, 1, 0])] {
-                assert_eq!((shape.kind, shape.parts.len()), (Kind::Polygon, 1));
+                assert_eq!((shape.kind, shape.parts.len()), (GeometryType::Polygon, 1));
                 assert_valid(&shape);
                 for x in [-179.0, 1.0, 179.0] {
                     assert_eq!(
@@ -354,8 +354,8 @@ fn a_projection_whose_map_ends_at_180_gets_the_pieces() {
         let keys = format!("transform_to = {target}");
         placed(&keys, "LINESTRING (170 0, 190 0)").unwrap().kind
     };
-    assert_eq!(kind(3857), Kind::MultiLineString);
-    assert_eq!(kind(3832), Kind::LineString);
+    assert_eq!(kind(3857), GeometryType::MultiLineString);
+    assert_eq!(kind(3832), GeometryType::LineString);
 }
 
 /// A concave ring round `center` on the equator. Vertices near 180 are moved onto it.
@@ -379,7 +379,7 @@ fn star(rng: &mut Rng, center: f64, radius_min: f64, radius_max: f64) -> Shape {
     if rng.bool() {
         positions.reverse();
     }
-    Shape::of_positions(Kind::LineString, positions)
+    Shape::of_positions(GeometryType::LineString, positions)
 }
 
 fn length(shape: &Shape) -> f64 {
@@ -401,7 +401,10 @@ fn cutting_keeps_the_area_the_length_and_every_place() {
             "seed {seed}"
         );
 
-        let polygon = Shape::of_parts(Kind::Polygon, vec![outer, star(&mut rng, center, 1.0, 7.0)]);
+        let polygon = Shape::of_parts(
+            GeometryType::Polygon,
+            vec![outer, star(&mut rng, center, 1.0, 7.0)],
+        );
         let shape = cut(&show_shape(&polygon).replace("LineString", ""));
         assert_valid(&shape);
         assert!((area(&shape) - area(&polygon)).abs() < 1e-8, "seed {seed}");

@@ -1,12 +1,12 @@
-use geosluice_parse::infer::{Inferred, Sample, Sampled, infer, propose};
+use geosluice_parse::infer::{Inferred, Sample, SampledMessage, infer, propose};
 
 use crate::support::{sample_of, settings};
 
 fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
-    let sampled = |text: &&str| Sampled {
+    let sampled = |text: &&str| SampledMessage {
         bytes: text.as_bytes().into(),
         is_first: true,
-        is_cut: false,
+        is_truncated: false,
     };
     infer(
         &settings(feed, ""),

@@ -3,7 +3,7 @@ use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use geosluice_parse::geometry::{Shape, wkb};
-use geosluice_parse::infer::{Sample, Sampled};
+use geosluice_parse::infer::{Sample, SampledMessage};
 use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
 
 /// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
@@ -130,10 +130,10 @@ pub fn show_shape(shape: &Shape) -> String {
 /// A sample of one whole file.
 pub fn sample_of(bytes: impl Into<Vec<u8>>) -> Sample {
     Sample {
-        messages: vec![Sampled {
+        messages: vec![SampledMessage {
             bytes: bytes.into(),
             is_first: true,
-            is_cut: false,
+            is_truncated: false,
         }],
         ..Sample::default()
     }

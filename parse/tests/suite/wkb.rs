@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fastrand::Rng;
-use geosluice_parse::geometry::{Kind, Shape};
+use geosluice_parse::geometry::{GeometryType, Shape};
 use geosluice_parse::infer;
 use geosluice_parse::{Settings, Type, twin};
 
@@ -59,24 +59,24 @@ impl Sender {
     fn ring(&mut self) -> Shape {
         let mut positions = self.positions(4);
         positions.push(positions[0]);
-        Shape::of_positions(Kind::LineString, positions)
+        Shape::of_positions(GeometryType::LineString, positions)
     }
 
     fn any_shape(&mut self) -> Shape {
-        let kind = self.rng.choice(Kind::ALL).unwrap();
+        let kind = self.rng.choice(GeometryType::ALL).unwrap();
         self.shape(kind)
     }
 
-    fn shape(&mut self, kind: Kind) -> Shape {
+    fn shape(&mut self, kind: GeometryType) -> Shape {
         let count = self.rng.usize(1..4);
         let mut part = || match kind.part() {
-            _ if kind == Kind::Polygon => self.ring(),
+            _ if kind == GeometryType::Polygon => self.ring(),
             Some(part) => self.shape(part),
             None => self.any_shape(),
         };
         match kind {
-            Kind::Point => Shape::of_positions(kind, self.positions(1)),
-            Kind::LineString => Shape::of_positions(kind, self.positions(count + 1)),
+            GeometryType::Point => Shape::of_positions(kind, self.positions(1)),
+            GeometryType::LineString => Shape::of_positions(kind, self.positions(count + 1)),
             _ => Shape::of_parts(kind, (0..count).map(|_| part()).collect()),
         }
     }
@@ -101,7 +101,7 @@ impl Sender {
     }
 
     fn write_body(&mut self, shape: &Shape, is_big_endian: bool, out: &mut Vec<u8>) {
-        if shape.kind != Kind::Point {
+        if shape.kind != GeometryType::Point {
             let count = (shape.positions.len() + shape.parts.len()) as u32;
             put(count.to_le_bytes(), is_big_endian, out);
         }
@@ -114,7 +114,7 @@ impl Sender {
             }
         }
         for part in &shape.parts {
-            if shape.kind == Kind::Polygon {
+            if shape.kind == GeometryType::Polygon {
                 self.write_body(part, is_big_endian, out);
             } else {
                 out.extend(self.write(part, None));

@@ -3,7 +3,7 @@
 //! A misspelt field is only null, and so would go unnoticed. The error suggests the members with similar names.
 
 use geosluice_parse::infer::{Sample, built_in_fields};
-use geosluice_parse::{Decoder, Field, FormatType, Need, Type};
+use geosluice_parse::{Decoder, Field, FormatType, RequiredField, Type};
 
 use crate::decode::Decoding;
 use crate::error::{Error, Result};
@@ -61,8 +61,8 @@ fn add_members(prefix: &str, fields: &[Field], members: &mut Vec<String>) {
     }
 }
 
-fn explain(need: &Need, members: &[String]) -> String {
-    let Need { field, by, .. } = need;
+fn explain(need: &RequiredField, members: &[String]) -> String {
+    let RequiredField { field, by, .. } = need;
     let missing = format!("no sampled record has `{field}`, which {by} needs");
     let mut ranked: Vec<_> = members
         .iter()

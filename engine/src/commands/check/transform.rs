@@ -4,7 +4,7 @@
 //! accurate ones that a missing grid file would allow.
 
 use geosluice_parse::geometry::{
-    Elsewhere, Operation, Transformation, grid_folders, transformations_in_use,
+    Operation, OutsideArea, Transformation, grid_folders, transformations_in_use,
 };
 
 use crate::error::{Error, Result};
@@ -37,9 +37,9 @@ fn describe_transformation(transformation: &Transformation) -> String {
         list_operations(&transformation.operations)
     );
     match transformation.elsewhere {
-        Elsewhere::NearestOperation => {}
-        Elsewhere::Ballpark => text += &format!("\n  far from these areas, {ballpark}"),
-        Elsewhere::Reject => {
+        OutsideArea::NearestOperation => {}
+        OutsideArea::Ballpark => text += &format!("\n  far from these areas, {ballpark}"),
+        OutsideArea::Reject => {
             text += "\n  far from these areas, a point that they would move by over 10 m is a reject unless geometry.skip_datum_shift is set";
         }
     }

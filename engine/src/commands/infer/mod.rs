@@ -100,7 +100,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if !plan.decoding.has_definition() {
         let format = &mut plan.decoding.settings.format;
         if format.kind.is_none() {
-            format.kind = infer::format_of(&sample);
+            format.kind = infer::detect_format(&sample);
         }
         let Some(inferred) = plan.decoding.infer(&sample)? else {
             return Err(Error::Failed(

@@ -5,7 +5,7 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use geosluice_parse::avro::{CONTAINER_MAGIC, Header, Schema};
+use geosluice_parse::avro::{CONTAINER_MAGIC, ContainerHeader, Schema};
 use geosluice_parse::{FormatType, Settings};
 
 use super::container::{Container, read_at_most};
@@ -32,7 +32,7 @@ impl BinaryFile {
         let is_container =
             settings.format.kind() == FormatType::Avro && head.starts_with(CONTAINER_MAGIC);
         let contents = if is_container {
-            let header = Header::read(&head).or_fail(&doing)?;
+            let header = ContainerHeader::read(&head).or_fail(&doing)?;
             let blocks = Box::new(Cursor::new(head.split_off(header.len)).chain(reader));
             BinaryContents::Container(
                 Container::new(header, blocks, settings.limits).or_fail(&doing)?,

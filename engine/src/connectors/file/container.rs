@@ -11,7 +11,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use geosluice_parse::Limits;
-use geosluice_parse::avro::{Bytes, Header, Schema};
+use geosluice_parse::avro::{ByteReader, ContainerHeader, Schema};
 
 const SYNC_MARKER_BYTES: usize = 16;
 /// The longest encoding of an Avro `long`.
@@ -58,7 +58,7 @@ fn block_damaged() -> io::Error {
 
 impl Container {
     /// `blocks` is what follows the header.
-    pub fn new(header: Header, blocks: Box<dyn Read>, limits: Limits) -> io::Result<Self> {
+    pub fn new(header: ContainerHeader, blocks: Box<dyn Read>, limits: Limits) -> io::Result<Self> {
         Ok(Self {
             codec: Codec::named(&header.codec)?,
             marker: header.marker,
@@ -149,7 +149,7 @@ impl Container {
                 break;
             }
         }
-        Bytes(&bytes)
+        ByteReader(&bytes)
             .long()
             .and_then(|len| len.try_into().ok())
             .ok_or_else(|| io::Error::other("a block has a false length"))

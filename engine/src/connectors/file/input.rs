@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use geosluice_parse::Settings;
-use geosluice_parse::infer::{SAMPLE_RECORDS, Sample, Sampled};
+use geosluice_parse::infer::{SAMPLE_RECORDS, Sample, SampledMessage};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::error::{Doing, Error, Result};
@@ -131,10 +131,10 @@ pub fn sample(inputs: &mut [Input], settings: &Settings) -> Result<Sample> {
     for input in inputs.iter_mut().take(SAMPLE_RECORDS) {
         lines_left = lines_left.saturating_sub(input.read_head(lines_left, bytes_left)?);
         bytes_left = bytes_left.saturating_sub(input.head.len());
-        sample.messages.push(Sampled {
+        sample.messages.push(SampledMessage {
             bytes: input.head.clone(),
             is_first: true,
-            is_cut: !input.is_used_up,
+            is_truncated: !input.is_used_up,
         });
         if !input.is_used_up {
             sample.is_stream = true;

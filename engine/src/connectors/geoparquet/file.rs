@@ -12,7 +12,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, Float32Array, RecordBatch, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use geosluice_parse::geometry::{Kind, Position, wkb};
+use geosluice_parse::geometry::{GeometryType, Position, wkb};
 use geosluice_parse::{Tag, schema};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -149,7 +149,7 @@ struct GeometryStatistics {
 }
 
 #[inline]
-fn type_bit(kind: Kind, has_z: bool) -> u16 {
+fn type_bit(kind: GeometryType, has_z: bool) -> u16 {
     1 << (kind as u8 + 8 * u8::from(has_z))
 }
 
@@ -237,7 +237,7 @@ impl GeometryStatistics {
             // since a copy of a fixed length is faster.
             out.extend_from_slice(&value[9..25]);
             out.extend(&value[25..]);
-            self.types |= type_bit(Kind::Point, has_z);
+            self.types |= type_bit(GeometryType::Point, has_z);
             self.add_height(position[2]);
             return point_bbox(&position);
         }
@@ -256,7 +256,7 @@ impl GeometryStatistics {
     /// The column's entry in the `geo` metadata.
     fn column_metadata(&self, crs: &Value) -> Value {
         let mut types = BTreeSet::new();
-        for kind in Kind::ALL {
+        for kind in GeometryType::ALL {
             if self.types & type_bit(kind, false) != 0 {
                 types.insert(kind.name().to_owned());
             }

@@ -12,7 +12,7 @@ mod planner;
 mod scalar;
 mod schema;
 
-use geosluice_parse::avro::{Bytes, Node, Schema};
+use geosluice_parse::avro::{ByteReader, Node, Schema};
 use geosluice_parse::{Cause, Fault, Zone};
 
 use self::plan::WritePlan;
@@ -58,7 +58,9 @@ impl Encoder {
         let start = out.len();
         self.write(column, row, out)?;
         if self.is_bytes_schema {
-            let len = Bytes(&out[start..]).long().expect("bytes have a length");
+            let len = ByteReader(&out[start..])
+                .long()
+                .expect("bytes have a length");
             out.drain(start..out.len() - len as usize);
         }
         Ok(())

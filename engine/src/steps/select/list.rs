@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use geosluice_parse::ddl::Words;
+use geosluice_parse::ddl::Tokenizer;
 
 /// How deep `struct(...)` may be nested. The parser recurses.
 const DEPTH_MAX: usize = 16;
@@ -49,7 +49,7 @@ impl SelectItem {
 }
 
 struct SelectParser<'a> {
-    words: Words<'a>,
+    words: Tokenizer<'a>,
     scope: &'a Fields,
     /// The index in `scope` of the struct whose members may be named without a prefix.
     implied_struct: Option<usize>,
@@ -201,7 +201,7 @@ impl Selection {
     /// `implied_struct` may be named without a prefix.
     pub fn new(text: &str, scope: &Fields, implied_struct: Option<usize>) -> Result<Self, String> {
         let mut parser = SelectParser {
-            words: Words(text),
+            words: Tokenizer(text),
             scope,
             implied_struct,
         };

@@ -210,7 +210,7 @@ impl Emitter for FakeEmitter {
                 let own = stored.get(partition);
                 let saved = own.or(in_group.map(|all| all.of_sink(&destination.id)));
                 let mut position = saved.cloned().unwrap_or_default();
-                let is_cut = log.surviving(&position) < position.next;
+                let is_truncated = log.surviving(&position) < position.next;
                 position.next = log.surviving(&position);
                 position.leader_epoch = log.leader_epoch();
                 let has_saved = match destination.store {
@@ -220,7 +220,7 @@ impl Emitter for FakeEmitter {
                 sinks.push(SinkStart {
                     position,
                     stored: own.map(|own| own.next),
-                    is_saved: has_saved && !is_cut,
+                    is_saved: has_saved && !is_truncated,
                     forwarding: None,
                 });
             }

@@ -6,7 +6,7 @@
 
 use super::fill::RecordFiller;
 use super::plan::{MemberPlan, ValuePlan};
-use crate::avro::{Bytes, DecodeError, Input, Scalar};
+use crate::avro::{ByteReader, DecodeError, Input, Scalar};
 use crate::column::Column;
 use crate::column::row::Row;
 
@@ -71,7 +71,7 @@ impl<'a> RecordFiller<'_, 'a> {
         mut read: impl FnMut(&mut Self) -> Result<(), DecodeError>,
     ) -> Result<(), DecodeError> {
         for rest in records {
-            self.input.bytes = Bytes(rest);
+            self.input.bytes = ByteReader(rest);
             read(self)?;
             *rest = self.input.bytes.0;
         }
@@ -119,7 +119,7 @@ impl<'a> RecordFiller<'_, 'a> {
         for rest in records {
             // A local input can stay in registers, and a scalar needs no budget.
             let mut input = Input {
-                bytes: Bytes(rest),
+                bytes: ByteReader(rest),
                 budget: 0,
             };
             if let Some(branches) = union

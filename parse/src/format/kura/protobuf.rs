@@ -1,6 +1,6 @@
 //! Reads the fields of a protobuf message, as far as Kura's payload needs.
 
-use crate::avro::Bytes;
+use crate::avro::ByteReader;
 
 /// A field's value, by its wire type. Kura uses the fixed-width types only for floating-point
 /// numbers.
@@ -19,7 +19,7 @@ pub(super) fn for_each_field<'a>(
     mut visit: impl FnMut(u64, WireValue<'a>) -> Option<()>,
 ) -> Option<()> {
     // Protobuf's varints are the same as Avro's.
-    let mut bytes = Bytes(message);
+    let mut bytes = ByteReader(message);
     while !bytes.0.is_empty() {
         let tag = bytes.varint()?;
         let field_number = tag >> 3;

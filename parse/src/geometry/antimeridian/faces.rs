@@ -6,7 +6,7 @@
 use crate::geometry::bounds::Bounds;
 use crate::geometry::point_tree::PointTree;
 use crate::geometry::shape::signed_area;
-use crate::geometry::{Kind, Position, Shape};
+use crate::geometry::{GeometryType, Position, Shape};
 
 /// Points this close, in degrees, differ only by the rounding of an edge that was cut.
 pub(super) const MARGIN: f64 = 1e-11;
@@ -46,7 +46,7 @@ pub(super) fn rings(edges: Vec<Edge>) -> Vec<Shape> {
                     positions.push(edges[walked][0]);
                 }
                 positions.push(positions[0]);
-                rings.push(Shape::of_positions(Kind::LineString, positions));
+                rings.push(Shape::of_positions(GeometryType::LineString, positions));
             }
         }
     }

@@ -12,7 +12,7 @@ mod unwrap;
 
 use self::polygon::Ring;
 use super::reproject::Reprojection;
-use super::{Kind, Shape};
+use super::{GeometryType, Shape};
 use crate::reject::{Cause, Fault};
 
 /// Longitudes this close, in degrees, are the same meridian. It is about a centimetre, which is
@@ -39,21 +39,21 @@ pub(super) fn reproject_and_cut(
     reprojection: &Reprojection,
 ) -> Result<Shape, Fault> {
     let parts = match shape.kind {
-        Kind::Point => {
+        GeometryType::Point => {
             let position = unwrap::reprojected(shape.positions[0], reprojection)?;
             return Ok(Shape::point(position));
         }
-        Kind::LineString => {
+        GeometryType::LineString => {
             let lines = cut_lines(std::slice::from_ref(shape), reprojection)?;
-            return Ok(Shape::of_one_or_more(Kind::MultiLineString, lines));
+            return Ok(Shape::of_one_or_more(GeometryType::MultiLineString, lines));
         }
-        Kind::Polygon => {
+        GeometryType::Polygon => {
             let polygons = cut_polygons(std::slice::from_ref(shape), reprojection)?;
-            return Ok(Shape::of_one_or_more(Kind::MultiPolygon, polygons));
+            return Ok(Shape::of_one_or_more(GeometryType::MultiPolygon, polygons));
         }
-        Kind::MultiLineString => cut_lines(&shape.parts, reprojection)?,
-        Kind::MultiPolygon => cut_polygons(&shape.parts, reprojection)?,
-        Kind::MultiPoint | Kind::GeometryCollection => shape
+        GeometryType::MultiLineString => cut_lines(&shape.parts, reprojection)?,
+        GeometryType::MultiPolygon => cut_polygons(&shape.parts, reprojection)?,
+        GeometryType::MultiPoint | GeometryType::GeometryCollection => shape
             .parts
             .iter()
             .map(|part| reproject_and_cut(part, reprojection))

@@ -11,7 +11,7 @@
 //! ```
 
 use super::TOLERANCE;
-use crate::geometry::{Kind, Position, Shape};
+use crate::geometry::{GeometryType, Position, Shape};
 
 /// The antimeridian belongs to the sheet east of it, so x is at least -180 and less than 180.
 #[derive(Clone, Copy)]
@@ -153,14 +153,14 @@ impl UnwrappedPath {
             }
             for piece in pieces(from, to) {
                 if piece.sheet != sheet {
-                    lines.push(Shape::of_positions(Kind::LineString, line));
+                    lines.push(Shape::of_positions(GeometryType::LineString, line));
                     line = vec![piece.from];
                     sheet = piece.sheet;
                 }
                 line.push(piece.to);
             }
         }
-        lines.push(Shape::of_positions(Kind::LineString, line));
+        lines.push(Shape::of_positions(GeometryType::LineString, line));
         lines
     }
 }

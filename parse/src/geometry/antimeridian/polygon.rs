@@ -8,7 +8,7 @@ use super::TOLERANCE;
 use super::faces::{self, Edge, MARGIN};
 use super::path::{UnwrappedPath, Vertex, pieces, runs_along_antimeridian};
 use crate::geometry::shape::signed_area;
-use crate::geometry::{Kind, Position, Shape, rings};
+use crate::geometry::{GeometryType, Position, Shape, rings};
 use crate::value::ValueError;
 
 const OVERLAPS: ValueError = "overlaps itself there";
@@ -81,7 +81,7 @@ pub(super) fn cut(
     for polygon in &polygons {
         let uncut_rings: Option<Vec<_>> = polygon.iter().map(Ring::uncut).collect();
         match uncut_rings {
-            Some(rings) => shapes.push(Shape::of_parts(Kind::Polygon, rings)),
+            Some(rings) => shapes.push(Shape::of_parts(GeometryType::Polygon, rings)),
             None => shapes.extend(cut_as_one(std::slice::from_ref(polygon), None)?),
         }
     }

@@ -70,7 +70,7 @@ impl SampledTable {
         };
         let mut messages = Vec::new();
         for (text, message) in texts.iter().zip(&sample.messages) {
-            messages.push(splitter.split_message(text, message.is_cut)?);
+            messages.push(splitter.split_message(text, message.is_truncated)?);
         }
 
         let (width, records_with_width) = splitter.commonest_width();
@@ -132,7 +132,7 @@ impl RowSplitter<'_> {
     fn split_message(
         &mut self,
         text: &[u8],
-        is_cut: bool,
+        is_truncated: bool,
     ) -> Result<Vec<SampledRow>, SettingError> {
         let mut rows = Vec::new();
         let mut bounds = Vec::new();
@@ -145,7 +145,7 @@ impl RowSplitter<'_> {
                 .split(text, start, self.limits.record_bytes, &mut bounds);
             start = split.next;
             row_number += 1;
-            if split.ran_out && is_cut {
+            if split.ran_out && is_truncated {
                 break;
             }
             if row_number <= self.skip_rows {
