@@ -28,11 +28,11 @@ pub struct Args {
     #[arg(long)]
     from_start: bool,
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
 }
 
 #[derive(Clone, clap::Args)]
-pub struct Options {
+pub struct RunOptions {
     /// The memory to aim for, which the lanes share
     #[arg(long, value_name = "SIZE", default_value = "256MiB")]
     memory: Size,
@@ -101,7 +101,7 @@ fn check_groups_differ(earlier: &FeedContext, feed: &FeedContext) -> Result<()> 
     Ok(())
 }
 
-pub fn run_feeds(plans: Vec<Plan>, options: &Options, stop: &Stop) -> Result<Finish> {
+pub fn run_feeds(plans: Vec<Plan>, options: &RunOptions, stop: &Stop) -> Result<Finish> {
     let feed_count = plans.len();
     let mut feeds = Vec::new();
     for plan in plans {

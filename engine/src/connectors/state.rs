@@ -20,7 +20,7 @@ type ByIndex = BTreeMap<i32, Position>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct StateFile {
     version: u32,
     /// Each topic that was read, by cluster, group and name. Kafka deletes positions with their topic, and in time.
     pub topics: BTreeMap<String, TopicState>,
@@ -135,7 +135,7 @@ struct Version1 {
     files: BTreeMap<String, i64>,
 }
 
-impl From<Version1> for State {
+impl From<Version1> for StateFile {
     fn from(old: Version1) -> Self {
         let mut state = Self::default();
         for (key, id) in old.topics {
@@ -148,7 +148,7 @@ impl From<Version1> for State {
     }
 }
 
-impl State {
+impl StateFile {
     pub fn path(feed: &FeedContext) -> PathBuf {
         feed.state_file(SUFFIX)
     }

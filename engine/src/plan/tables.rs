@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, Error as _, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Table;
 
-use crate::settings::{Auth, OutputFormat, PropertyList, RegistrySettings, Span, values};
+use crate::settings::{Auth, OutputFormat, PropertyList, RegistrySettings, TimeSpan, values};
 
 /// The top of the file. The tables of connectors are read once their types are known.
 #[derive(Default, Deserialize)]
@@ -34,7 +34,7 @@ pub struct FeedFile {
 pub struct SourceKeys {
     #[serde(rename = "type")]
     pub kind: Option<String>,
-    pub drain_timeout: Option<Span>,
+    pub drain_timeout: Option<TimeSpan>,
 }
 
 /// The keys that every sink has.
@@ -46,7 +46,7 @@ pub struct SinkKeys {
     pub select: Option<String>,
     #[serde(deserialize_with = "values::optional_scalar")]
     pub transform_to: Option<String>,
-    pub commit_interval: Option<Span>,
+    pub commit_interval: Option<TimeSpan>,
     pub format: Option<OutputFormat>,
     pub guard_formulas: Option<bool>,
 }

@@ -9,7 +9,7 @@ use super::{Secret, Section, foreign};
 use crate::error::Result;
 
 /// A client's properties as names and values, in order. Later ones win.
-type Pairs = Vec<(String, String)>;
+type PropertyPairs = Vec<(String, String)>;
 
 /// An `auth` table.
 #[derive(Clone, Default, Deserialize)]
@@ -47,8 +47,8 @@ impl Auth {
     }
 
     /// Its keys as Kafka's properties. `section` is the table itself.
-    pub fn properties(&self, section: &Section) -> Result<Pairs> {
-        let mut pairs = Pairs::new();
+    pub fn properties(&self, section: &Section) -> Result<PropertyPairs> {
+        let mut pairs = PropertyPairs::new();
         let texts = [
             ("sasl.mechanism", &self.mechanism),
             ("ssl.truststore.location", &self.ca),
@@ -127,8 +127,8 @@ impl PropertyList {
     }
 
     /// `section` is the table that has it as its key `properties`.
-    pub fn read(&self, section: &Section) -> Result<Pairs> {
-        let mut pairs = Pairs::new();
+    pub fn read(&self, section: &Section) -> Result<PropertyPairs> {
+        let mut pairs = PropertyPairs::new();
         for (name, value) in &self.0 {
             let text = value.reveal(section, "properties")?;
             if name.is_empty() {
@@ -165,7 +165,7 @@ impl Connection {
     }
 
     /// The properties of the file, then those of the table.
-    pub fn read_properties(&self) -> Result<Pairs> {
+    pub fn read_properties(&self) -> Result<PropertyPairs> {
         let mut pairs = self.read_properties_file()?;
         pairs.extend(self.properties.read(&self.section)?);
         for (name, value) in &mut pairs {
@@ -175,9 +175,9 @@ impl Connection {
         Ok(pairs)
     }
 
-    fn read_properties_file(&self) -> Result<Pairs> {
+    fn read_properties_file(&self) -> Result<PropertyPairs> {
         let Some(path) = &self.properties_file else {
-            return Ok(Pairs::new());
+            return Ok(PropertyPairs::new());
         };
         let path = self.section.resolve(path);
         let refuse = |why: String| {

@@ -110,9 +110,9 @@ impl TryFrom<Value> for Size {
 /// A length of time, such as `500ms`, `30s` or `5m`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Span(pub Duration);
+pub struct TimeSpan(pub Duration);
 
-impl TryFrom<Value> for Span {
+impl TryFrom<Value> for TimeSpan {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -148,8 +148,8 @@ mod tests {
         assert!("0".parse::<Size>().is_err());
         assert!("3 furlongs".parse::<Size>().is_err());
 
-        assert_eq!(Span::try_from(json!("5m")).unwrap().0.as_secs(), 300);
-        assert!(Span::try_from(json!("-1s")).is_err());
-        assert!(Span::try_from(json!("200h")).is_err());
+        assert_eq!(TimeSpan::try_from(json!("5m")).unwrap().0.as_secs(), 300);
+        assert!(TimeSpan::try_from(json!("-1s")).is_err());
+        assert!(TimeSpan::try_from(json!("200h")).is_err());
     }
 }

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     seconds: Option<u32>,
     #[command(flatten)]
-    options: run::Options,
+    options: run::RunOptions,
 }
 
 pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {

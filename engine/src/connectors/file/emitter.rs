@@ -7,7 +7,7 @@ use super::resume::{Resumption, first_position};
 use super::snapshot::Snapshot;
 use super::source::{SharedFile, needs_state_file};
 use crate::connectors::sink::{ConnectedSink, StoredPositions};
-use crate::connectors::state::State;
+use crate::connectors::state::StateFile;
 use crate::decode::{Decoding, MessageDecoder};
 use crate::error::Result;
 use crate::observe::log;
@@ -107,7 +107,7 @@ impl Emitter for FileEmitter {
         };
         let mut in_state = FeedPositions::new();
         if needs_state_file(&self.sinks) {
-            in_state = State::read(&State::path(context))?.file_positions();
+            in_state = StateFile::read(&StateFile::path(context))?.file_positions();
         }
         let found = self.find_starts(&file, stored, &in_state)?;
         let mut starts = Vec::new();

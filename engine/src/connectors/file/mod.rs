@@ -33,7 +33,7 @@ use serde::Deserialize;
 pub use self::decoder::deliver_file;
 use self::input::Input;
 use super::source::{Feed, Resources, SourceConnector, SourceSample};
-use super::state::State;
+use super::state::StateFile;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::runtime::pipeline::Pipeline;
@@ -123,7 +123,7 @@ impl SourceConnector for FileSourceSettings {
         sink: &SinkLabel,
         _: Option<&str>,
     ) -> Result<Positions> {
-        let state = State::read(&State::path(context))?;
+        let state = StateFile::read(&StateFile::path(context))?;
         Ok(positions_of_sink(&state.file_positions(), &sink.id))
     }
 }

@@ -8,7 +8,7 @@ use super::snapshot::Snapshot;
 use super::source::needs_state_file;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::Feed;
-use crate::connectors::state::State;
+use crate::connectors::state::StateFile;
 use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::runtime::position::{
@@ -97,7 +97,7 @@ fn move_positions(
         }
     }
     if needs_state_file(&sinks) {
-        State::save_file_positions(context, &in_state)?;
+        StateFile::save_file_positions(context, &in_state)?;
     }
     Ok(())
 }
@@ -130,7 +130,7 @@ fn read_positions(feed: &dyn Feed, sinks: &[ConnectedSink]) -> Result<Vec<Positi
         all.push(match sink.stored_positions()? {
             Some(stored) => stored.own,
             None => {
-                let state = State::read(&State::path(feed.context()))?;
+                let state = StateFile::read(&StateFile::path(feed.context()))?;
                 positions_of_sink(&state.file_positions(), &sink.label.id)
             }
         });

@@ -10,7 +10,7 @@ use super::reader::FileReader;
 use super::snapshot::Snapshot;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::{Feed, Resources, usual_policy};
-use crate::connectors::state::State;
+use crate::connectors::state::StateFile;
 use crate::decode::Decoding;
 use crate::error::{Doing, Error, Result};
 use crate::runtime::lane::Lane;
@@ -42,7 +42,7 @@ pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Resul
     let context = feed.context();
     let sinks = feed.connect_sinks(resources.stop)?;
     if needs_state_file(&sinks) {
-        let path = State::path(context);
+        let path = StateFile::path(context);
         durable::try_writing_beside(&path).or_config(format_args!(
             "cannot write {} (see --state-dir)",
             path.display()
@@ -126,7 +126,7 @@ impl FileSource<'_> {
         if let Some(file) = &mut *self.assigned.lock().unwrap() {
             positions.append(&mut file.forwarding);
         }
-        State::save_file_positions(&self.decoding.context, &positions)
+        StateFile::save_file_positions(&self.decoding.context, &positions)
     }
 }
 

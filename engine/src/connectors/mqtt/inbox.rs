@@ -49,7 +49,7 @@ pub struct FeedStatus {
     pub released: u64,
 }
 
-struct Message {
+struct InboxMessage {
     topic: Arc<str>,
     payload: Box<[u8]>,
     is_qos0: bool,
@@ -58,15 +58,15 @@ struct Message {
     read_at: Instant,
 }
 
-impl Message {
+impl InboxMessage {
     fn byte_len(&self) -> usize {
         size_of::<Self>() + self.topic.len() + self.payload.len()
     }
 }
 
 #[derive(Default)]
-struct State {
-    messages: VecDeque<Message>,
+struct InboxState {
+    messages: VecDeque<InboxMessage>,
     bytes: usize,
     /// How many of `messages` the feed has taken.
     taken: usize,
@@ -79,7 +79,7 @@ struct State {
     reader: Option<Thread>,
 }
 
-impl State {
+impl InboxState {
     /// A stop does not wait for a client that is trying to connect.
     fn has_ended(&self) -> bool {
         self.outcome.is_some() || (self.phase != Phase::Running && self.link == Link::Down)
@@ -100,7 +100,7 @@ impl State {
 }
 
 pub struct Inbox {
-    state: Mutex<State>,
+    state: Mutex<InboxState>,
     /// Wakes the feed.
     changed: Condvar,
     /// Wakes the client, which waits on its socket too.
@@ -111,7 +111,7 @@ pub struct Inbox {
 impl Inbox {
     /// Adds the messages that are waiting, or the first that come within `wait`. Returns their offsets.
     pub fn fill(&self, parcel: &mut Parcel, wait: Duration) -> Range<i64> {
-        let is_idle = |state: &mut State| state.is_all_taken() && !state.has_ended();
+        let is_idle = |state: &mut InboxState| state.is_all_taken() && !state.has_ended();
         let waited = self.changed.wait_timeout_while(self.lock(), wait, is_idle);
         let (mut state, _) = waited.unwrap();
         let first = state.next_offset();
@@ -170,7 +170,7 @@ impl Inbox {
 
     /// Also returns at the first message, or when the client ends.
     pub fn await_subscription(&self) {
-        let is_waiting = |state: &mut State| {
+        let is_waiting = |state: &mut InboxState| {
             state.link != Link::Subscribed && state.is_all_taken() && !state.has_ended()
         };
         drop(self.changed.wait_while(self.lock(), is_waiting).unwrap());
@@ -193,7 +193,7 @@ impl Inbox {
     /// Ends the client, and returns the error if one had ended it before.
     pub fn close(&self) -> Result<()> {
         self.enter(Phase::Closing);
-        let is_open = |state: &mut State| !state.has_ended();
+        let is_open = |state: &mut InboxState| !state.has_ended();
         let waited = self
             .changed
             .wait_timeout_while(self.lock(), CLOSE_TIMEOUT, is_open);
@@ -213,7 +213,7 @@ impl Inbox {
         let _ = rustix::io::write(&self.waker, &1u64.to_ne_bytes());
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, InboxState> {
         self.state.lock().unwrap()
     }
 }
@@ -255,7 +255,7 @@ impl Inbox {
     }
 
     pub(super) fn push(&self, publish: &Publish) {
-        let message = Message {
+        let message = InboxMessage {
             topic: publish.topic.as_str().into(),
             // A slice of the socket's buffer would keep all of that buffer in memory.
             payload: publish.payload[..].into(),
@@ -295,7 +295,7 @@ impl Inbox {
         self.wake_feed(&state);
     }
 
-    fn wake_feed(&self, state: &State) {
+    fn wake_feed(&self, state: &InboxState) {
         self.changed.notify_all();
         if let Some(reader) = &state.reader {
             reader.unpark();

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Topics;
 use crate::connectors::source::SinkOutline;
-use crate::connectors::state::{SinkState, State, TopicState, in_topic};
+use crate::connectors::state::{SinkState, StateFile, TopicState, in_topic};
 use crate::error::Result;
 use crate::runtime::position::{FeedPosition, FeedPositions, Partition, Position, Positions};
 use crate::runtime::sink::SinkIndex;
@@ -39,8 +39,8 @@ impl LastSeen {
     pub fn load(context: &FeedContext, topics: &Topics, sinks: Vec<SinkOutline>) -> Result<Self> {
         let cluster = &topics.cluster;
         let key_prefix = format!("{}/{}/", cluster.id, cluster.settings.group_id);
-        let path = State::path(context);
-        let state = State::read(&path)?;
+        let path = StateFile::path(context);
+        let state = StateFile::read(&path)?;
         let mut seen = Seen::default();
         let mut left_at = vec![Positions::new(); sinks.len()];
         for topic in &topics.names {
@@ -146,7 +146,7 @@ impl LastSeen {
         if partitions.is_empty() {
             return false;
         }
-        let _ = State::update(&self.path, |state| {
+        let _ = StateFile::update(&self.path, |state| {
             for (partition, position) in partitions.iter().zip(&positions) {
                 let key = format!("{}{}", self.key_prefix, partition.topic);
                 let topic = state.topics.entry(key).or_default();
@@ -181,7 +181,7 @@ impl LastSeen {
         let address = self.sinks[sink].address.as_ref()?;
         let own_key = format!("{}{topic}", self.key_prefix);
         let cluster_prefix = format!("{}/", topics.cluster.id);
-        for (name, state) in State::of_all_feeds(context) {
+        for (name, state) in StateFile::of_all_feeds(context) {
             for (key, other) in state.topics {
                 let is_same_topic = key.starts_with(&cluster_prefix)
                     && key.rsplit('/').next() == Some(topic)
