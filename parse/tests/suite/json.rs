@@ -92,7 +92,8 @@ fn the_inside_of_a_broken_pretty_record_is_not_read_as_records() {
 #[test]
 fn a_record_past_a_limit_spares_its_neighbours() {
     let mut settings = feed("", "n INT");
-    (settings.limits.nesting, settings.limits.record_bytes) = (4, 40);
+    settings.limits.nesting = 4;
+    settings.limits.record_bytes = 40;
     let outcome = decode(
         &settings,
         &[format!(
