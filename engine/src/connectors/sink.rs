@@ -88,6 +88,12 @@ pub trait Destination: Send + Sync {
     /// The same for all replicas of a feed, however they reach this destination, and for no other.
     fn identity(&self) -> Result<String>;
 
+    /// Tells whether two sinks of one feed write to the same place, however each names it. They do if one's text
+    /// starts with the other's. It changes nothing.
+    fn place(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// What a message calls it, such as "table `ships`".
     fn description(&self) -> String {
         "sink".into()

@@ -13,6 +13,7 @@ use crate::observe::metrics::Metrics;
 use crate::runtime::observer::Observer;
 use crate::runtime::pipeline::{Options, Output, Pipeline};
 use crate::settings::FeedContext;
+use crate::support::retry::retry_briefly;
 use crate::support::stop::Stop;
 
 impl Feed for Plan {
@@ -25,16 +26,9 @@ impl Feed for Plan {
     }
 
     fn sink_outlines(&self) -> Result<Vec<SinkOutline>> {
-        let mut outlines: Vec<SinkOutline> = Vec::new();
+        let mut outlines = Vec::new();
         for sink in &self.sinks {
             let address = sink.connector.address(&self.sink_context(sink))?;
-            // They would share one position, and write every row twice.
-            if address.is_some()
-                && let Some(twin) = outlines.iter().find(|earlier| earlier.address == address)
-            {
-                let message = format!("{} writes to the same place; give each its own", twin.label);
-                return Err(sink.section.error("", message));
-            }
             outlines.push(SinkOutline {
                 label: sink.label.clone(),
                 address,
@@ -59,9 +53,6 @@ impl Feed for Plan {
 
     fn connect_sinks(&self, stop: &Stop) -> Result<Vec<ConnectedSink>> {
         let chains = self.build_steps()?;
-        if self.sinks.len() > 1 {
-            self.sink_outlines()?;
-        }
         let mut connected = Vec::new();
         for (sink, chain) in self.sinks.iter().zip(&chains.by_sink) {
             let destination = sink
@@ -75,6 +66,7 @@ impl Feed for Plan {
                 destination,
             });
         }
+        self.check_places_differ(&connected)?;
         Ok(connected)
     }
 
@@ -110,5 +102,32 @@ impl Feed for Plan {
             observer,
             options,
         ))
+    }
+}
+
+impl Plan {
+    /// Two sinks in one place would share one position, or write every row twice.
+    fn check_places_differ(&self, connected: &[ConnectedSink]) -> Result<()> {
+        if connected.len() == 1 {
+            return Ok(());
+        }
+        let mut earlier: Vec<(String, &ConnectedSink)> = Vec::new();
+        for (sink, plan) in connected.iter().zip(&self.sinks) {
+            let place = retry_briefly(|| sink.destination.place());
+            let Some(place) = place.map_err(|error| sink.label.blame(error))? else {
+                continue;
+            };
+            for (other_place, other) in &earlier {
+                if place.starts_with(other_place) || other_place.starts_with(&place) {
+                    let message = format!(
+                        "{} writes to the same place; give each its own",
+                        other.label
+                    );
+                    return Err(plan.section.error("", message));
+                }
+            }
+            earlier.push((place, sink));
+        }
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! Connecting only reads the log, to check that the folder's columns fit the events.
 
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,6 +104,15 @@ impl Destination for Folder {
         PositionStore::Sink
     }
 
+    /// A reader of a folder would also read the files of a folder within it.
+    fn place(&self) -> Result<Option<String>> {
+        let path = std::path::absolute(&self.log.folder).or_config(self.error_prefix())?;
+        Ok(Some(format!(
+            "geoparquet {}/",
+            resolve_links(&path).display()
+        )))
+    }
+
     fn identity(&self) -> Result<String> {
         self.log.make_folders().or_config(self.error_prefix())?;
         let folder_id = self.classify(self.log.folder_id())?;
@@ -124,6 +133,17 @@ impl Destination for Folder {
 
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
         asked.unwrap_or(Duration::from_secs(60))
+    }
+}
+
+/// The canonical form of an absolute path, as far as it exists.
+fn resolve_links(path: &Path) -> PathBuf {
+    if let Ok(canonical) = path.canonicalize() {
+        return canonical;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve_links(parent).join(name),
+        _ => path.to_owned(),
     }
 }
 

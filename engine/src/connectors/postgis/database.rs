@@ -128,6 +128,18 @@ impl Destination for Database {
         Ok(Box::new(retry_briefly(|| self.prepare())?))
     }
 
+    /// Unlike a server's identifier, the time of its start is never hidden, or shared with a clone.
+    fn place(&self) -> Result<Option<String>> {
+        let database: String = self.unprepared_writer().transact(|_, transaction| {
+            let query = "SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database()";
+            Ok(transaction.query_one(query, &[])?.get(0))
+        })?;
+        Ok(Some(format!(
+            "postgis {database} {}\n",
+            self.table.sql_name()
+        )))
+    }
+
     fn identity(&self) -> Result<String> {
         let server: String = self.unprepared_writer().transact(|_, transaction| {
             // Some hosted servers hide the identifier that tells them from others.

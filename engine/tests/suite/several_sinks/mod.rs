@@ -191,3 +191,40 @@ fn faulty_sinks_are_refused_with_their_keys() {
         .expect(2)
         .says("the feed has no sink `c`; it has a, b");
 }
+
+#[test]
+fn two_sinks_in_one_place_are_refused_however_they_name_it() {
+    let setup = Setup::new(1);
+    setup.topic.send_ids(0..1);
+    let table = &setup.topic.name;
+    let other_address = setup.topic.brokers.replace("127.0.0.1", "localhost");
+    let lake_at = |path: &str| named("b", &LAKE.replace("'lake'", &format!("'{path}'")), "");
+    let pairs = [
+        [
+            setup.table("a", ""),
+            named("b", &setup.database.sink(&format!("public.{table}")), ""),
+        ],
+        [
+            named("a", &setup.out.sink(), ""),
+            named(
+                "b",
+                &setup.out.sink(),
+                &format!("brokers = '{other_address}'"),
+            ),
+        ],
+        [named("a", LAKE, ""), lake_at("./lake/")],
+        [named("a", LAKE, ""), lake_at("lake/inner")],
+    ];
+    for sinks in pairs {
+        setup.write_feed(&sinks);
+        for command in ["check feed.toml", BOUNDED] {
+            setup
+                .site
+                .run(command)
+                .expect(2)
+                .says("sinks.b: the sink `a` writes to the same place");
+        }
+    }
+    setup.write_feed(&[named("a", LAKE, ""), lake_at("lake2")]);
+    setup.site.run("check feed.toml").expect(0);
+}

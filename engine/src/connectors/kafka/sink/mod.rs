@@ -208,6 +208,21 @@ impl Destination for KafkaDestination {
         Ok(())
     }
 
+    fn place(&self) -> Result<Option<String>> {
+        let shared = &self.0;
+        let Routing::OneTopic(topic) = &shared.routing else {
+            return Ok(None);
+        };
+        // Two clusters may have one cluster id.
+        let cluster = &shared.targets.cluster;
+        let mut ids = cluster.topic_ids(std::slice::from_ref(topic))?;
+        let topic_id = ids.remove(&**topic).unwrap_or_default();
+        Ok(Some(format!(
+            "kafka {} {} {topic} {topic_id}\n",
+            cluster.id, shared.is_on_source_cluster
+        )))
+    }
+
     fn identity(&self) -> Result<String> {
         let shared = &self.0;
         let cluster = &shared.targets.cluster;
