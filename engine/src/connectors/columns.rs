@@ -29,9 +29,7 @@ pub fn additions(stored: &Columns, wanted: &Columns) -> Result<Columns, String> 
     }
     if !conflicts.is_empty() {
         let conflicts = conflicts.join("; ");
-        return Err(format!(
-            "{conflicts}. Columns can only be added. Alter the table, or fill a new place with --from-start and no replay"
-        ));
+        return Err(format!("{conflicts}. Columns can only be added"));
     }
     let mut added = wanted.clone();
     added.retain(|(name, _)| type_of(stored, name).is_none());

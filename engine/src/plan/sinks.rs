@@ -50,7 +50,18 @@ pub(super) fn read_all(
             let message = "use either [sink] or [sinks.NAME]; moving a sink from one to the other keeps its position";
             return Err(root.error("sink", message));
         }
-        (table, None) => tables.push((None, table.clone().unwrap_or_default())),
+        (Some(table), None) => {
+            // Apart from a client's properties, no table within a sink has a `type`.
+            let is_sink = |(key, value): &(&String, &toml::Value)| {
+                *key != "properties" && value.get("type").is_some()
+            };
+            if let Some((name, _)) = table.iter().find(is_sink) {
+                let message = format!("for one of several sinks, write [sinks.{name}]");
+                return Err(root.table("sink").error(name, message));
+            }
+            tables.push((None, table.clone()));
+        }
+        (None, None) => tables.push((None, Table::new())),
         (None, Some(named)) => {
             if !(1..=SINKS_MAX).contains(&named.len()) {
                 let message = format!(

@@ -95,7 +95,7 @@ pub fn follow_moves<'a>(positions: &'a Positions, partition: &Partition) -> Opti
 }
 
 /// Names a sink in stored positions and rejects. It comes from where the sink writes, so it outlasts a rename.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct SinkId(pub String);
 

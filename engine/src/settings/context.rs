@@ -53,6 +53,24 @@ impl FeedContext {
         self.state_dir.join(format!("{}.{suffix}", self.name))
     }
 
+    /// How to fill an empty sink from the source's beginning, and leave any other sinks as they are.
+    pub fn refill_command(&self, sink: &SinkLabel) -> String {
+        if sink.is_only {
+            return "--from-start".into();
+        }
+        format!("`{} earliest`", self.seek_command(Some(sink)))
+    }
+
+    /// Says that one of several sinks has no position of its own yet.
+    pub fn new_sink_notice(&self, sink: &SinkLabel) -> String {
+        format!(
+            "{}: {sink} is new, and starts where the feed stands. To backfill it, run {} while it is still empty, \
+             or empty it first",
+            self.name,
+            self.refill_command(sink)
+        )
+    }
+
     /// The `seek` command as a shell takes it, up to the value of `--to`. It moves one sink, or else all.
     pub fn seek_command(&self, sink: Option<&SinkLabel>) -> String {
         let mut words: Vec<_> = self.arguments.iter().map(|word| shell_word(word)).collect();

@@ -83,13 +83,11 @@ impl FileEmitter {
         let is_new = stored.as_ref().is_none_or(|stored| stored.own.is_empty());
         let position = first_position(file, is_new, others);
         if position.next > 0 {
-            let context = &self.decoding.context;
-            let label = &self.sinks[sink].label;
-            log::warn_once(format!(
-                "{}: {label} is new, and starts where the feed stands; `{} earliest` also gives it what came before",
-                context.name,
-                context.seek_command(Some(label))
-            ));
+            log::warn_once(
+                self.decoding
+                    .context
+                    .new_sink_notice(&self.sinks[sink].label),
+            );
         }
         SinkStart {
             position,

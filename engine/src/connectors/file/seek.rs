@@ -26,7 +26,7 @@ pub fn seek(
     only: Option<SinkIndex>,
 ) -> Result<()> {
     let outcome = match to {
-        Bound::Earliest => "will be loaded again",
+        Bound::Earliest => "will be loaded again, on top of the rows that are there",
         Bound::Latest => "is taken as loaded",
         Bound::Time(_) | Bound::Offsets(_) => {
             return Err(Error::Config(
@@ -37,9 +37,12 @@ pub fn seek(
     if settings.ensure_definition(feed)? {
         move_positions(settings, feed, *to == Bound::Latest, only)?;
     }
-    let name = &feed.context().name;
+    let mut subject = feed.context().name.clone();
+    if let Some(sink) = only {
+        subject = format!("{subject}: {}", feed.sink_outlines()?[sink].label);
+    }
     log::info(format_args!(
-        "{name}: each file that source.paths matches {outcome}"
+        "{subject}: each file that source.paths matches {outcome}"
     ));
     Ok(())
 }

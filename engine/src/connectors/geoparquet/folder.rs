@@ -64,7 +64,12 @@ impl Folder {
             .log
             .verify()
             .map_err(|error| refuse(error.to_string()))?;
-        columns::additions(&folder.log.newest.columns, &folder.columns).map_err(refuse)?;
+        if let Err(why) = columns::additions(&folder.log.newest.columns, &folder.columns) {
+            let refill = context.feed.refill_command(context.label);
+            return Err(refuse(format!(
+                "{why}. Name a new folder, and fill it with {refill} and no replay"
+            )));
+        }
         Ok(folder)
     }
 

@@ -102,7 +102,7 @@ impl CommitEntry {
 }
 
 fn damaged(what: impl std::fmt::Display) -> io::Error {
-    let advice = "Restore _geosluice/log from a backup, or fill a new folder with --from-start";
+    let advice = "Restore _geosluice/log from a backup, or name a new folder and backfill it";
     io::Error::new(
         ErrorKind::InvalidData,
         format!("its commit log is damaged: {what}. {advice}"),

@@ -28,6 +28,8 @@ pub struct TargetTable {
     pub geometry_types: Vec<Option<String>>,
     /// The indexes of the columns that are NOT NULL.
     pub required: Vec<usize>,
+    /// What an error advises for filling another table in its place.
+    refill_command: String,
 }
 
 /// The indexes of the columns that say which track a row is of, and how recent it is.
@@ -97,7 +99,8 @@ fn track_columns(events: &SchemaRef, context: &SinkContext) -> Result<TrackColum
     {
         return Ok(TrackColumns { track_id, time });
     }
-    let why = "this needs a field with the tag track_id, and one with time_start";
+    let why = "this needs a field with the tag track_id, and one with time_start. Tag them in the definition, \
+               as `geosluice infer` does, and keep them in any select";
     Err(context.section.error("mode", why))
 }
 
@@ -145,6 +148,7 @@ impl TargetTable {
             events: events.clone(),
             latest,
             required: Vec::new(),
+            refill_command: context.feed.refill_command(context.label),
             geometry_types: vec![None; events.fields().len()],
         })
     }
@@ -235,7 +239,12 @@ impl TargetTable {
         for field in self.events.fields() {
             wanted.push((field.name().clone(), type_name(field)));
         }
-        let missing = columns::additions(&stored, &wanted).map_err(Error::Config)?;
+        let missing = columns::additions(&stored, &wanted).map_err(|why| {
+            Error::Config(format!(
+                "{why}. Alter the table, or name a new one and fill it with {} and no replay",
+                self.refill_command
+            ))
+        })?;
         Ok(Some(missing))
     }
 

@@ -22,7 +22,7 @@ pub use self::live_view::LiveView;
 pub use self::timing::{Times, Timing};
 use super::log::Throttle;
 use crate::runtime::observer::Trouble;
-use crate::runtime::position::Partition;
+use crate::runtime::position::{Partition, SinkId};
 use crate::runtime::sink::{SinkIndex, SinkLabel};
 
 #[derive(Debug, Default)]
@@ -120,8 +120,7 @@ pub struct Metrics {
     partitions: Mutex<BTreeMap<Partition, PartitionLag>>,
     /// From the first read to the last write, so that the rate leaves out joining and leaving the group.
     busy: Mutex<Option<Range<Instant>>>,
-    /// One kind of warning for each cause of reject, and for each kind of retry.
-    warnings: Throttle<&'static str>,
+    warnings: Throttle<(&'static str, Option<SinkId>)>,
 }
 
 impl Metrics {
@@ -250,6 +249,9 @@ impl Metrics {
         );
         for sink in self.sinks.iter().filter(|sink| !sink.label.is_only) {
             summary += &format!("; `{}` took {}", sink.label.name, sink.counts.events.get());
+            if sink.counts.refused() > 0 {
+                summary += &format!(" and refused {}", sink.counts.refused());
+            }
         }
         summary
     }

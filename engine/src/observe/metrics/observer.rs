@@ -8,6 +8,7 @@ use geosluice_parse::Cause;
 
 use super::Metrics;
 use crate::runtime::observer::{Observer, Tally, Trouble};
+use crate::runtime::position::SinkId;
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::SinkIndex;
 
@@ -15,7 +16,9 @@ use crate::runtime::sink::SinkIndex;
 const SHOWN_BYTES: usize = 300;
 
 impl Metrics {
-    fn warn(&self, kind: &'static str, message: impl Display) {
+    /// Warnings of one `kind` about one `sink` are throttled together.
+    fn warn(&self, kind: &'static str, sink: Option<&SinkId>, message: impl Display) {
+        let kind = (kind, sink.cloned());
         if self.feed_name.is_empty() {
             self.warnings.warn(kind, message);
         } else {
@@ -48,9 +51,14 @@ impl Observer for Metrics {
         match &reject.sink {
             Some(sink) => self.warn(
                 cause.name(),
+                reject.sink_id.as_ref(),
                 format_args!("the sink `{sink}` rejected {reject}"),
             ),
-            None => self.warn(cause.name(), format_args!("rejected {reject}")),
+            None => self.warn(
+                cause.name(),
+                reject.sink_id.as_ref(),
+                format_args!("rejected {reject}"),
+            ),
         }
     }
 
@@ -76,11 +84,16 @@ impl Observer for Metrics {
         if let Some(sink) = sink {
             self.sinks[sink].counts.retries.add(1);
         }
-        self.warn("retry", format_args!("{reason}; trying again"));
+        let sink_id = sink.map(|sink| &self.sinks[sink].label.id);
+        self.warn("retry", sink_id, format_args!("{reason}; trying again"));
     }
 
     fn unacknowledged(&self, reason: &str) {
-        self.warn("acknowledgement", format_args!("{reason}; trying again"));
+        self.warn(
+            "acknowledgement",
+            None,
+            format_args!("{reason}; trying again"),
+        );
     }
 
     fn set_trouble(&self, trouble: Trouble, sink: Option<SinkIndex>) {

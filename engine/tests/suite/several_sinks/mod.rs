@@ -136,6 +136,8 @@ fn faulty_sinks_are_refused_with_their_keys() {
             "use either [sink] or [sinks.NAME]",
         ),
         ("[sinks]".into(), "name from 1 to 32 sinks"),
+        ("[sink.a]\ntype = 'null'".into(), "write [sinks.a]"),
+        ("[[sinks]]\ntype = 'null'".into(), "with single brackets"),
         (many, "name from 1 to 32 sinks"),
         (
             "[sinks]\ntype = 'null'".into(),

@@ -263,3 +263,40 @@ fn files_reach_each_sink_once_and_one_can_be_backfilled() {
     assert_eq!(database.ids(&name), Vec::from_iter(10..30));
     assert_eq!(parquet_ids(&site.path("lake")), range(30));
 }
+
+#[test]
+fn the_advice_for_filling_one_sink_leaves_the_others_alone() {
+    let setup = Setup::new(1);
+    setup.write_feed(&[setup.table("history", ""), named("archive", LAKE, "")]);
+    setup.topic.send_ids(0..10);
+    setup.site.run(BOUNDED).expect(0);
+
+    let mut sinks = vec![
+        setup.table("history", ""),
+        named("archive", LAKE, "transform_to = 3857"),
+    ];
+    setup.write_feed(&sinks);
+    let refused = setup.site.run(BOUNDED).expect(2).says("Name a new folder");
+    sinks[1] = sinks[1].replace("'lake'", "'mercator'");
+    setup.write_feed(&sinks);
+    setup.site.follow_advice(&refused, 0).expect(0);
+
+    setup.site.run(BOUNDED).expect(0);
+    assert_eq!(parquet_ids(&setup.site.path("mercator")), range(10));
+    assert_eq!(setup.table_ids(), range(10));
+
+    sinks.push(named("late", &setup.out.sink(), ""));
+    setup.write_feed(&sinks);
+    setup
+        .site
+        .run("check feed.toml")
+        .expect(0)
+        .says("the sink `late` is new");
+    let seek = setup
+        .site
+        .run("seek feed.toml --sink late --to earliest")
+        .expect(0);
+    assert!(!seek.stderr.contains("written again"), "{}", seek.stderr);
+    setup.site.run(BOUNDED).expect(0);
+    setup.out.await_ids(range(10));
+}

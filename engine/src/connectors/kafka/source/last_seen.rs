@@ -20,6 +20,8 @@ pub struct LastSeen {
     pub sinks: Vec<SinkOutline>,
     /// For each sink: where it stood when the feed last wrote to it, if the feed has run without it since.
     pub left_at: Vec<Positions>,
+    /// Whether the state file knew any of the topics.
+    has_saved_state: bool,
     path: PathBuf,
     /// The cluster's id and the group, which start each key of the state file.
     key_prefix: String,
@@ -88,6 +90,7 @@ impl LastSeen {
         Ok(Self {
             sinks,
             left_at,
+            has_saved_state: !seen.positions.is_empty(),
             path,
             key_prefix,
             seen: Mutex::new(seen),
@@ -104,6 +107,13 @@ impl LastSeen {
         seen.delivered
             .get(topic)
             .is_some_and(|sinks| sinks.contains(&sink))
+    }
+
+    /// Whether this node has run the feed for other sinks, and not for this one. Only a sink that keeps rows counts.
+    pub fn has_run_without(&self, sink: SinkIndex) -> bool {
+        let seen = self.seen.lock().unwrap();
+        let has_delivered = seen.delivered.values().any(|sinks| sinks.contains(&sink));
+        self.sinks[sink].address.is_some() && self.has_saved_state && !has_delivered
     }
 
     /// Takes a position that a restart would find. `committed_by` lists the sinks that are known to have it.

@@ -138,6 +138,7 @@ impl SourceConnector for KafkaSourceSettings {
         let topics = Topics::look_up(feed.context())?;
         let offsets = StartOffsets::load(self, feed, topics, &own_positions(&stored))?;
         offsets.warn_of_losses(&safeguards::check_start(&offsets, sinks, &stored)?);
+        safeguards::announce_new_sinks(&offsets, &stored);
         log::info(format_args!(
             "ok: the positions of the group `{}`",
             offsets.topics.cluster.settings.group_id

@@ -96,7 +96,8 @@ impl ClientTag {
             "source.group_id",
             format_args!(
                 "{rival}. Give this feed its own name and source.group_id, or stop the other; \
-                 one that was killed counts until its session ends"
+                 one that was killed counts until its session ends. \
+                 To add or remove a sink, first stop the feed on every node"
             ),
         ))
     }

@@ -3,6 +3,7 @@
 use super::start_offsets::{Locations, StartOffsets};
 use crate::connectors::sink::{ConnectedSink, StoredPositions, own_positions};
 use crate::error::{Error, Result};
+use crate::observe::log;
 use crate::runtime::position::{Partition, Positions};
 use crate::runtime::sink::SinkIndex;
 
@@ -30,6 +31,29 @@ pub fn check_start(
     let all = offsets.locate_all(&own_positions(stored))?;
     offsets.refuse_losses(&all)?;
     Ok(all)
+}
+
+/// Says which sinks will start without the records that the feed has read before.
+pub fn announce_new_sinks(offsets: &StartOffsets, stored: &[Option<StoredPositions>]) {
+    for (sink, outline) in offsets.sinks.iter().enumerate() {
+        let label = &outline.label;
+        let is_new = match &stored[sink] {
+            Some(stored) => stored.own.is_empty(),
+            None => !label.is_only && offsets.last_seen.has_run_without(sink),
+        };
+        let mut in_group = offsets.in_group.values();
+        if !is_new || in_group.all(|position| position.of_sink(&label.id).next == 0) {
+            continue;
+        }
+        if label.is_only {
+            log::info(format_args!(
+                "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
+                offsets.context.name
+            ));
+        } else {
+            log::info(offsets.context.new_sink_notice(label));
+        }
+    }
 }
 
 /// For a feed that has no definition yet. A sink that stores positions cannot be asked then, and is checked later.
@@ -101,9 +125,14 @@ impl Safeguard<'_> {
             }
         }
         if distances.iter().any(|&distance| distance > 0) {
+            let cause = if offsets.sinks[self.sink].label.is_only {
+                "the group has moved on with another sink; two feeds each need their own name and source.group_id"
+            } else {
+                "the feed has moved on without it"
+            };
             return Err(Error::Failed(format!(
-                "since this sink was last written, the group has moved on with another sink; two feeds each need their own name \
-                 and source.group_id. To give this sink the records in between, run `{}`; to leave them out, run `{}`",
+                "since this sink was last written, {cause}. \
+                 To give this sink the records in between, run `{}`; to leave them out, run `{}`",
                 self.seek_to(left_at)?,
                 self.seek_to(&Positions::new())?
             )));

@@ -4,7 +4,7 @@ use super::loss::Loss;
 use super::safeguards::{self, Safeguard};
 use super::start_offsets::{Locations, StartOffsets};
 use super::{KafkaSourceSettings, Topics, bounds};
-use crate::connectors::sink::own_positions;
+use crate::connectors::sink::{StoredPositions, own_positions};
 use crate::connectors::source::Feed;
 use crate::error::{Error, Result};
 use crate::observe::log;
@@ -51,6 +51,11 @@ pub fn seek(
     let before = offsets.locate_all(&known)?;
     let after = new_positions(&offsets, &before, &moved, &targets)?;
 
+    let written_until: Vec<_> = moved
+        .iter()
+        .map(|&sink| written_until(&offsets, sink, stored_by(sink), &known[sink], &before))
+        .collect();
+
     // The group goes first, as it refuses while the feed runs.
     let in_group = combine(&offsets, &after);
     retry_through_failover(|| offsets.topics.cluster.commit(&in_group))?;
@@ -65,19 +70,39 @@ pub fn seek(
     }
     offsets.last_seen.save();
 
-    for &sink in &moved {
-        // A sink that is new, or has lost its rows, has nothing that could be written again.
-        let has_rows =
-            stored_by(sink).is_none_or(|own| !known[sink].is_empty() && !own.is_replaced);
-        let mut from = Offsets::new();
-        for located in &before.by_sink[sink] {
-            if has_rows && located.saved.is_some() && !located.is_outdated {
-                from.insert(located.partition.clone(), located.position.next);
-            }
-        }
-        report(&offsets, sink, &from, &targets);
+    for (&sink, from) in moved.iter().zip(&written_until) {
+        report(&offsets, sink, from, &targets);
     }
     Ok(())
+}
+
+/// The offsets up to which a sink has rows that could be written again. `known` has its own and its predecessor's.
+fn written_until(
+    offsets: &StartOffsets,
+    sink: SinkIndex,
+    stored: Option<&StoredPositions>,
+    known: &Positions,
+    before: &Locations,
+) -> Offsets {
+    let mut written = Offsets::new();
+    match stored {
+        // It is new, or has lost its rows.
+        Some(stored) if known.is_empty() || stored.is_replaced => {}
+        // It is new, or has been away. The group's position is that of the other sinks.
+        None if offsets.last_seen.has_run_without(sink) => {
+            for (partition, position) in &offsets.last_seen.left_at[sink] {
+                written.insert(partition.clone(), position.next);
+            }
+        }
+        _ => {
+            for located in &before.by_sink[sink] {
+                if located.saved.is_some() && !located.is_outdated {
+                    written.insert(located.partition.clone(), located.position.next);
+                }
+            }
+        }
+    }
+    written
 }
 
 fn targets(topics: &Topics, to: &Bound) -> Result<Offsets> {

@@ -275,26 +275,6 @@ fn find_start(
         &own_positions(&stored),
     )?;
     safeguards::check_start(&offsets, sinks, &stored)?;
-
-    for (sink, stored) in sinks.iter().zip(&stored) {
-        let label = &sink.label;
-        let is_new = stored.as_ref().is_some_and(|stored| stored.own.is_empty());
-        let mut in_group = offsets.in_group.values();
-        if !is_new || in_group.all(|position| position.of_sink(&label.id).next == 0) {
-            continue;
-        }
-        if label.is_only {
-            log::info(format_args!(
-                "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
-                context.name
-            ));
-        } else {
-            log::info(format_args!(
-                "{}: {label} is new, and starts where the feed stands; `{} earliest` also gives it what came before",
-                context.name,
-                context.seek_command(Some(label))
-            ));
-        }
-    }
+    safeguards::announce_new_sinks(&offsets, &stored);
     Ok(offsets)
 }
