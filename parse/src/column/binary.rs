@@ -13,7 +13,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::builder::{Builder, NullRows, invalid_value, take_and_reserve};
 use crate::definition::{Field, fold};
-use crate::geometry::ShapeReader;
+use crate::geometry::{ShapeReader, ShapeRules};
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{AxisOrder, FormatType, Settings};
 use crate::slab::Cell;
@@ -72,8 +72,10 @@ pub fn geometry_builder(field: &Field, settings: &Settings) -> BinaryBuilder<imp
         .is_none_or(|name| fold(name) == fold(&field.name));
     let reader = ShapeReader {
         is_y_first: order_applies && geometry.order == Some(AxisOrder::Yx),
-        drops_m: geometry.drop_m == Some(true),
-        nesting: settings.limits.nesting,
+        rules: ShapeRules {
+            drops_m: geometry.drop_m == Some(true),
+            nesting: settings.limits.nesting,
+        },
     };
     let convert = move |text: &[u8], out: &mut Vec<u8>| {
         reader

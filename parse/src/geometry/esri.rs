@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::json::{number, read_array};
-use super::{GeometryType, Position, Quantization, Shape, ShapeReader, rings};
+use super::{GeometryType, Position, Quantization, Shape, ShapeRules, rings};
 use crate::value::ValueError;
 
 /// A feature set states `hasZ`, `hasM` and `transform` once for all its geometries. The JSON
@@ -26,14 +26,14 @@ pub(super) fn is_esri(value: &Value) -> bool {
     keys.iter().any(|key| value.get(key).is_some())
 }
 
-pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, ValueError> {
+pub(super) fn read(value: &Value, rules: &ShapeRules) -> Result<Shape, ValueError> {
     let feature_set = &value[FEATURE_SET];
     let is_stated = |flag: &str| value[flag] == true || feature_set[flag] == true;
     let transform = [&value["transform"], &feature_set["transform"]]
         .into_iter()
         .find(|transform| !transform.is_null());
     let parser = EsriParser {
-        reader,
+        rules,
         is_third_m: is_stated("hasM") && !is_stated("hasZ"),
         quantization: transform.map(Quantization::from_json).transpose()?,
     };
@@ -41,7 +41,7 @@ pub(super) fn read(value: &Value, reader: &ShapeReader) -> Result<Shape, ValueEr
 }
 
 struct EsriParser<'a> {
-    reader: &'a ShapeReader,
+    rules: &'a ShapeRules,
     /// The last of three numbers is a measure and not a height.
     is_third_m: bool,
     quantization: Option<Quantization>,
@@ -92,7 +92,7 @@ impl EsriParser<'_> {
     /// The position whose numbers are the members `keys`.
     fn position(&self, value: &Value, keys: &[&str]) -> Result<Position, ValueError> {
         let numbers: Result<Vec<_>, _> = keys.iter().map(|key| number(&value[key])).collect();
-        let position = self.reader.position(&numbers?, false)?;
+        let position = self.rules.position(&numbers?, false)?;
         let mut positions = [position];
         self.dequantize(&mut positions)?;
         Ok(positions[0])
@@ -110,7 +110,7 @@ impl EsriParser<'_> {
     fn positions(&self, list: &Value) -> Result<Vec<Position>, ValueError> {
         let mut positions = read_array(list, |numbers| {
             let numbers = read_array(numbers, number)?;
-            self.reader.position(&numbers, self.is_third_m)
+            self.rules.position(&numbers, self.is_third_m)
         })?;
         self.dequantize(&mut positions)?;
         Ok(positions)

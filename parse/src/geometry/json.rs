@@ -4,28 +4,28 @@
 
 use serde_json::Value;
 
-use super::read::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
-use super::{GeometryType, Position, Reference, Shape, ShapeReader, esri, wkb_input};
+use super::rules::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
+use super::{GeometryType, Position, Reference, Shape, ShapeRules, esri, wkb_input};
 use crate::value::ValueError;
 
 /// Returns the shape, and its reference if it states one.
 pub(super) fn read(
     text: &str,
-    reader: &ShapeReader,
+    rules: &ShapeRules,
 ) -> Result<(Shape, Option<Reference>), ValueError> {
     let value: Value = serde_json::from_str(text).map_err(|_| MALFORMED)?;
     // Debezium's point has x and y too, but only its WKB has the height.
     if let Some(wkb) = value["wkb"].as_str() {
-        let (shape, reference_in_wkb) = wkb_input::read_text(wkb, reader)?;
+        let (shape, reference_in_wkb) = wkb_input::read_text(wkb, rules)?;
         let reference = wkb_input::merge_references(reference_in_wkb, own_reference(&value)?)?;
         return Ok((shape, reference));
     }
     let shape = if esri::is_esri(&value) {
-        esri::read(&value, reader)?
+        esri::read(&value, rules)?
     } else if value.get("wkb") == Some(&Value::Null) && value.get("type").is_none() {
         Shape::empty()
     } else {
-        geojson(&value, reader, 0)?
+        geojson(&value, rules, 0)?
     };
     Ok((shape, own_reference(&value)?))
 }
@@ -84,34 +84,30 @@ pub(super) fn number(value: &Value) -> Result<f64, ValueError> {
     value.as_f64().ok_or(MALFORMED)
 }
 
-fn geojson(value: &Value, reader: &ShapeReader, depth: usize) -> Result<Shape, ValueError> {
+fn geojson(value: &Value, rules: &ShapeRules, depth: usize) -> Result<Shape, ValueError> {
     let kind = value["type"].as_str().and_then(GeometryType::named);
     let kind = kind.ok_or(MALFORMED)?;
     if kind != GeometryType::GeometryCollection {
-        return coordinates(kind, &value["coordinates"], reader);
+        return coordinates(kind, &value["coordinates"], rules);
     }
-    let depth = reader.nest(depth)?;
-    let parts = read_array(&value["geometries"], |part| geojson(part, reader, depth))?;
+    let depth = rules.nest(depth)?;
+    let parts = read_array(&value["geometries"], |part| geojson(part, rules, depth))?;
     Ok(Shape::of_parts(kind, parts))
 }
 
-fn coordinates(
-    kind: GeometryType,
-    value: &Value,
-    reader: &ShapeReader,
-) -> Result<Shape, ValueError> {
+fn coordinates(kind: GeometryType, value: &Value, rules: &ShapeRules) -> Result<Shape, ValueError> {
     if let Some(part) = kind.part() {
-        let parts = read_array(value, |value| coordinates(part, value, reader))?;
+        let parts = read_array(value, |value| coordinates(part, value, rules))?;
         Ok(Shape::of_parts(kind, parts))
     } else if kind == GeometryType::Point && value.get(0).is_some() {
-        Ok(Shape::point(position(value, reader)?))
+        Ok(Shape::point(position(value, rules)?))
     } else {
         // A point whose coordinates are `[]` also comes here, and is empty.
-        let positions = read_array(value, |value| position(value, reader))?;
+        let positions = read_array(value, |value| position(value, rules))?;
         Ok(Shape::of_positions(kind, positions))
     }
 }
 
-fn position(value: &Value, reader: &ShapeReader) -> Result<Position, ValueError> {
-    reader.position(&read_array(value, number)?, false)
+fn position(value: &Value, rules: &ShapeRules) -> Result<Position, ValueError> {
+    rules.position(&read_array(value, number)?, false)
 }

@@ -1,60 +1,19 @@
 //! Reads one field's value as a geometry, in whichever notation it has.
 //!
 //! The start of the value tells the notations apart: WKB as bytes, hex or Base64, JSON, WKT, or a
-//! bare `x,y[,z]`. Each has a parser of its own, and the rules that they share are here. A
-//! geometry that is read without an error is one that every sink can store.
+//! bare `x,y[,z]`. Each has a parser of its own, and the rules that they share are in `rules`.
+//! A geometry that is read without an error is one that every sink can store.
 
+use super::rules::{MALFORMED, ShapeRules, reference_of_srid};
 use super::{Position, Reference, Shape, json, wkb, wkb_input, wkt};
 use crate::value::number::Number;
 use crate::value::{ValueError, trim};
-
-pub(super) const MALFORMED: ValueError = "is not a geometry as x,y[,z], WKT, WKB, GeoJSON or Esri JSON; if it means none, add it to null_values";
-pub(super) const UNKNOWN_REFERENCE: ValueError = "has an unknown spatial reference";
-
-/// A geometry type that WKT and WKB have, but that no output can hold.
-pub(super) struct UnsupportedType {
-    /// Its number in WKB.
-    pub code: u32,
-    pub name: &'static str,
-    pub reason: ValueError,
-}
-
-/// `$function` is the PostGIS function that converts the type.
-macro_rules! unsupported {
-    ($code:literal, $name:literal, $function:literal) => {
-        UnsupportedType {
-            code: $code,
-            name: $name,
-            reason: concat!(
-                "has a ",
-                $name,
-                ", which no output holds; have the sender convert it, as PostGIS's ",
-                $function,
-                " does"
-            ),
-        }
-    };
-}
-
-pub(super) const UNSUPPORTED_TYPES: [UnsupportedType; 8] = [
-    unsupported!(8, "CircularString", "ST_CurveToLine"),
-    unsupported!(9, "CompoundCurve", "ST_CurveToLine"),
-    unsupported!(10, "CurvePolygon", "ST_CurveToLine"),
-    unsupported!(11, "MultiCurve", "ST_CurveToLine"),
-    unsupported!(12, "MultiSurface", "ST_CurveToLine"),
-    unsupported!(15, "PolyhedralSurface", "ST_ForceSFS"),
-    unsupported!(16, "TIN", "ST_ForceSFS"),
-    unsupported!(17, "Triangle", "ST_ForceSFS"),
-];
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ShapeReader {
     /// A bare pair of numbers is `y,x`. The other notations have an order of their own.
     pub is_y_first: bool,
-    /// Measures (M values) are dropped instead of refused.
-    pub drops_m: bool,
-    /// How deep collections may nest.
-    pub nesting: usize,
+    pub rules: ShapeRules,
 }
 
 impl ShapeReader {
@@ -64,7 +23,7 @@ impl ShapeReader {
     /// since the last byte of binary WKB may look like a space.
     pub fn read(&self, value: &[u8], out: &mut Vec<u8>) -> Result<bool, ValueError> {
         if wkb_input::is_binary(value) {
-            let (shape, own_reference) = wkb_input::read(value, self)?;
+            let (shape, own_reference) = wkb_input::read(value, &self.rules)?;
             return append_unless_empty(&shape, own_reference, out);
         }
         let text = str::from_utf8(trim(value)).map_err(|_| MALFORMED)?;
@@ -73,11 +32,11 @@ impl ShapeReader {
         }
         let (prefix_reference, text) = split_srid_prefix(text)?;
         let (shape, own_reference) = if text.starts_with('{') {
-            json::read(text, self)?
+            json::read(text, &self.rules)?
         } else if wkb_input::is_text(text) {
-            wkb_input::read_text(text, self)?
+            wkb_input::read_text(text, &self.rules)?
         } else if text.starts_with(|first: char| first.is_ascii_alphabetic()) {
-            (wkt::read(text, self)?, None)
+            (wkt::read(text, &self.rules)?, None)
         } else {
             let position = self.bare_coordinates(text).ok_or(MALFORMED)?;
             wkb::push_point(position, prefix_reference.unwrap_or(Reference::UNSET), out);
@@ -122,49 +81,6 @@ impl ShapeReader {
             Some([first, second, z])
         }
     }
-
-    /// Makes a position of two to four numbers.
-    ///
-    /// With `is_third_m`, the last of three numbers is a measure and not a height.
-    pub(super) fn position(
-        &self,
-        numbers: &[f64],
-        is_third_m: bool,
-    ) -> Result<Position, ValueError> {
-        let [x, y, z, m] = match *numbers {
-            [x, y] => [x, y, f64::NAN, f64::NAN],
-            [x, y, m] if is_third_m => [x, y, f64::NAN, m],
-            [x, y, z] => [x, y, z, f64::NAN],
-            [x, y, z, m] => [x, y, z, m],
-            _ => return Err(MALFORMED),
-        };
-        if !m.is_nan() && !self.drops_m {
-            return Err(
-                "has M values, which no output holds; set geometry.drop_m = true to go without them",
-            );
-        }
-        if !x.is_finite() || !y.is_finite() || z.is_infinite() {
-            return Err("has a coordinate that is missing, NaN or infinite");
-        }
-        Ok([x, y, z])
-    }
-
-    /// Returns the next depth, unless that is past the limit.
-    pub(super) fn nest(&self, depth: usize) -> Result<usize, ValueError> {
-        if depth >= self.nesting {
-            return Err("is nested past limits.nesting");
-        }
-        Ok(depth + 1)
-    }
-}
-
-/// Parses an SRID. 0 means that there is no reference, as -1 did before PostGIS 2.
-pub(super) fn reference_of_srid(srid: &str) -> Result<Option<Reference>, ValueError> {
-    if matches!(srid.trim(), "0" | "-1") {
-        return Ok(None);
-    }
-    let reference = Reference::parse(srid).map_err(|_| UNKNOWN_REFERENCE)?;
-    Ok(Some(reference))
 }
 
 /// The reference of a prefix such as `SRID=4326;`, and the text after it.

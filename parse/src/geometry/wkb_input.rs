@@ -7,9 +7,9 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::read::{UNSUPPORTED_TYPES, reference_of_srid};
+use super::rules::{UNSUPPORTED_TYPES, reference_of_srid};
 use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
-use super::{GeometryType, Position, Reference, Shape, ShapeReader};
+use super::{GeometryType, Position, Reference, Shape, ShapeRules};
 use crate::value::ValueError;
 
 const CUT_SHORT: ValueError = "is WKB that is cut short, or has a false count";
@@ -42,7 +42,7 @@ fn is_hex(text: &str) -> bool {
 
 pub(super) fn read_text(
     text: &str,
-    reader: &ShapeReader,
+    rules: &ShapeRules,
 ) -> Result<(Shape, Option<Reference>), ValueError> {
     let bytes = if is_hex(text) {
         from_hex(text).ok_or("is not WKB in hex, with two digits for each byte")?
@@ -50,7 +50,7 @@ pub(super) fn read_text(
         let decoded = BASE64_STANDARD.decode(text);
         decoded.map_err(|_| "is not WKB in Base64")?
     };
-    read(&bytes, reader)
+    read(&bytes, rules)
 }
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {
@@ -71,11 +71,11 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
 /// Returns the shape, and its reference if it states one.
 pub(super) fn read(
     bytes: &[u8],
-    reader: &ShapeReader,
+    rules: &ShapeRules,
 ) -> Result<(Shape, Option<Reference>), ValueError> {
     let mut parser = WkbParser {
         rest: bytes,
-        reader,
+        rules,
         reference: None,
     };
     let header = parser.header()?;
@@ -115,7 +115,7 @@ impl WkbHeader {
 struct WkbParser<'a> {
     /// The bytes that have not been read yet.
     rest: &'a [u8],
-    reader: &'a ShapeReader,
+    rules: &'a ShapeRules,
     /// The reference that the headers so far have stated.
     reference: Option<Reference>,
 }
@@ -173,7 +173,7 @@ impl WkbParser<'_> {
                 let rings: Result<_, _> = (0..count).map(|_| self.line(header)).collect();
                 Ok(Shape::of_parts(GeometryType::Polygon, rings?))
             }
-            GeometryType::GeometryCollection => self.parts(header, self.reader.nest(depth)?),
+            GeometryType::GeometryCollection => self.parts(header, self.rules.nest(depth)?),
             _ => self.parts(header, depth),
         }
     }
@@ -218,7 +218,7 @@ impl WkbParser<'_> {
     }
 
     fn position(&self, header: WkbHeader, numbers: [f64; 4]) -> Result<Position, ValueError> {
-        self.reader
+        self.rules
             .position(&numbers[..header.axis_count()], header.has_m)
     }
 }

@@ -3,15 +3,15 @@
 //! Words may be in any case, and spaces may stand between any two tokens. The WKT of a spatial
 //! reference is another language, which `crs_wkt` reads.
 
-use super::read::{MALFORMED, UNSUPPORTED_TYPES};
-use super::{GeometryType, Position, Shape, ShapeReader};
+use super::rules::{MALFORMED, UNSUPPORTED_TYPES};
+use super::{GeometryType, Position, Shape, ShapeRules};
 use crate::value::ValueError;
 use crate::value::number::Number;
 
-pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<Shape, ValueError> {
+pub(super) fn read(text: &str, rules: &ShapeRules) -> Result<Shape, ValueError> {
     let mut parser = WktParser {
         rest: text,
-        reader,
+        rules,
         has_z: false,
         has_m: false,
     };
@@ -25,7 +25,7 @@ pub(super) fn read(text: &str, reader: &ShapeReader) -> Result<Shape, ValueError
 struct WktParser<'a> {
     /// The text that has not been read yet.
     rest: &'a str,
-    reader: &'a ShapeReader,
+    rules: &'a ShapeRules,
     /// Whether the last type name was followed by `Z`, and whether by `M`.
     has_z: bool,
     has_m: bool,
@@ -55,7 +55,7 @@ impl<'a> WktParser<'a> {
 
     /// Reads a type name and its body. `depth` is the number of collections around it.
     fn geometry(&mut self, depth: usize) -> Result<Shape, ValueError> {
-        let depth = self.reader.nest(depth)?;
+        let depth = self.rules.nest(depth)?;
         let kind = self.type_name()?;
         self.has_z = self.eat("Z");
         self.has_m = self.eat("M");
@@ -151,6 +151,6 @@ impl<'a> WktParser<'a> {
         if (self.has_z || self.has_m) && count != stated_count {
             return Err(MALFORMED);
         }
-        self.reader.position(&numbers[..count], self.has_m)
+        self.rules.position(&numbers[..count], self.has_m)
     }
 }

@@ -3,7 +3,7 @@
 use super::numbers::NumberStyles;
 use super::{null_words, times};
 use crate::definition::{Field, Type, fold};
-use crate::geometry::ShapeReader;
+use crate::geometry::{ShapeReader, ShapeRules};
 use crate::settings::{SettingError, Settings};
 use crate::value::locale::Locale;
 use crate::value::time::TimeReader;
@@ -45,8 +45,10 @@ impl<'a> Classifier<'a> {
     pub fn is_geometry(&self, value: &str) -> bool {
         let reader = ShapeReader {
             is_y_first: false,
-            drops_m: true,
-            nesting: self.settings.limits.nesting,
+            rules: ShapeRules {
+                drops_m: true,
+                nesting: self.settings.limits.nesting,
+            },
         };
         reader.recognises(value)
     }
