@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::json::{number, read_array};
+use super::json_values::{number, read_array};
 use super::{GeometryType, Position, Quantization, Shape, ShapeRules, rings};
 use crate::value::ValueError;
 

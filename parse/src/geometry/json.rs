@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use super::json_values::{number, read_array};
 use super::rules::{MALFORMED, UNKNOWN_REFERENCE, reference_of_srid};
 use super::{GeometryType, Position, Reference, Shape, ShapeRules, esri, wkb_input};
 use crate::value::ValueError;
@@ -65,23 +66,6 @@ impl Reference {
         };
         parsed.map(Some).map_err(|_| UNKNOWN_REFERENCE)
     }
-}
-
-/// Reads every item of a value that must be an array.
-pub(super) fn read_array<T>(
-    array: &Value,
-    read_item: impl Fn(&Value) -> Result<T, ValueError>,
-) -> Result<Vec<T>, ValueError> {
-    let items = array.as_array().ok_or(MALFORMED)?;
-    items.iter().map(read_item).collect()
-}
-
-/// Esri writes a missing number as null or "NaN".
-pub(super) fn number(value: &Value) -> Result<f64, ValueError> {
-    if value.is_null() || value == "NaN" {
-        return Ok(f64::NAN);
-    }
-    value.as_f64().ok_or(MALFORMED)
 }
 
 fn geojson(value: &Value, rules: &ShapeRules, depth: usize) -> Result<Shape, ValueError> {

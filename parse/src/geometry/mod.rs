@@ -20,6 +20,7 @@ mod globe;
 mod grid_folders;
 mod identify;
 mod json;
+mod json_values;
 mod operation;
 mod point_tree;
 mod proj;
