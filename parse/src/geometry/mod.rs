@@ -29,6 +29,7 @@ mod quantization;
 mod read;
 mod reference;
 mod reproject;
+mod reprojection;
 mod rings;
 mod route;
 mod rules;

@@ -11,25 +11,13 @@ mod polygon;
 mod unwrap;
 
 use self::polygon::Ring;
-use super::reproject::Reprojection;
+use super::reprojection::Reprojection;
 use super::{GeometryType, Shape};
 use crate::reject::{Cause, Fault};
 
 /// Longitudes this close, in degrees, are the same meridian. It is about a centimetre, which is
 /// what senders round the edge of a map to.
 const TOLERANCE: f64 = 1e-7;
-
-/// The same meridian within -180 to 180, for a longitude of up to one turn beyond.
-#[inline]
-pub(super) fn wrap(longitude: f64) -> f64 {
-    if longitude > 180.0 {
-        longitude - 360.0
-    } else if longitude < -180.0 {
-        longitude + 360.0
-    } else {
-        longitude
-    }
-}
 
 /// Reprojects a shape to an output that is in degrees, and cuts it at the antimeridian.
 ///

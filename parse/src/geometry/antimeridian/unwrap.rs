@@ -4,10 +4,10 @@
 //! west. A source in degrees shows it by how its longitudes are written. In a projected source an
 //! edge is straight on the map, so points along it are transformed to see where it runs.
 
+use super::TOLERANCE;
 use super::path::{UnwrappedPath, Vertex};
-use super::{TOLERANCE, wrap};
 use crate::geometry::Position;
-use crate::geometry::reproject::Reprojection;
+use crate::geometry::reprojection::{Reprojection, wrap};
 use crate::reject::Fault;
 
 /// An edge that is shorter than this, in the source's unit, cannot go half way round the globe,
