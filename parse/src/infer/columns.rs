@@ -5,8 +5,8 @@
 //! numbers is chosen for all columns together, since `1,234` alone can be read in two ways.
 
 use super::classifier::{Classifier, is_boolean};
-use super::delimited::SampledColumn;
 use super::numbers::{PLAIN, STYLE_LOCALES, StyleFit};
+use super::sample::SampledColumn;
 use super::share::is_nearly_all;
 use super::{Inferred, null_words, times};
 use crate::definition::{Field, Type};

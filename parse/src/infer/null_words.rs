@@ -3,7 +3,7 @@
 //! Only a column with a type other than string counts as evidence, since in a string column such a
 //! word may be a value.
 
-use super::delimited::SampledColumn;
+use super::sample::SampledColumn;
 use crate::definition::{Field, NullValue, Type};
 use crate::settings::Format;
 

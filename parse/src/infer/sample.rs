@@ -27,6 +27,13 @@ pub struct Sample {
     pub schemas: Vec<Arc<avro::Schema>>,
 }
 
+/// One column of a sample of delimited text.
+pub(super) struct SampledColumn {
+    pub name: String,
+    /// They are trimmed.
+    pub values: Vec<String>,
+}
+
 impl SampledMessage {
     /// The message in UTF-8, without a byte order mark.
     fn text(&self, charset: Charset) -> Vec<u8> {

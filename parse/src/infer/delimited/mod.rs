@@ -13,17 +13,11 @@ use self::header::{count_titles, is_header};
 use self::table::{SampledRow, SampledTable};
 use super::Inferred;
 use super::classifier::Classifier;
-use super::sample::Sample;
+use super::sample::{Sample, SampledColumn};
 use crate::definition::fold;
 use crate::format::delimited::layout::distinct_names;
 use crate::reject::Fault;
 use crate::settings::{SettingError, Settings};
-
-pub(super) struct SampledColumn {
-    pub name: String,
-    /// They are trimmed.
-    pub values: Vec<String>,
-}
 
 pub(super) fn split_columns(
     settings: &Settings,
