@@ -9,8 +9,7 @@ use geosluice_parse::Slab;
 use geosluice_parse::avro::Schema;
 
 use super::envelope::Envelopes;
-use super::position::{Partition, Position};
-use super::sink::SinkIndex;
+use super::position::{Partition, Position, SinkIndex};
 
 /// A parcel leaves its reader once it holds this much.
 pub const PARCEL_BYTES: usize = 256 << 10;

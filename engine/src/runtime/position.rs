@@ -94,6 +94,9 @@ pub fn follow_moves<'a>(positions: &'a Positions, partition: &Partition) -> Opti
     None
 }
 
+/// A sink's place among those of its feed.
+pub type SinkIndex = usize;
+
 /// Names a sink in stored positions and rejects. It comes from where the sink writes, so it outlasts a rename.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -8,14 +8,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::events::{Events, KeptLineage, Refusals};
+pub use super::position::SinkIndex;
 use super::position::{FeedPositions, Partition, Position, Positions, SinkId};
 use crate::error::{Error, Result};
 
 /// The positions of so many sinks always fit in the metadata of a Kafka offset.
 pub const SINKS_MAX: usize = 32;
-
-/// A sink's place among those of its feed.
-pub type SinkIndex = usize;
 
 /// One lane's writer.
 pub trait Sink: Send {
