@@ -9,8 +9,7 @@ use super::Decoding;
 use super::registry::{Registry, Subjects};
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
-use crate::runtime::parcel::{Labels, Parcel};
-use crate::runtime::source::ParcelDecoder;
+use crate::runtime::parcel::{Labels, Parcel, ParcelDecoder};
 
 pub struct MessageDecoder {
     pub parser: Decoder,

@@ -5,11 +5,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use geosluice_parse::Slab;
 use geosluice_parse::avro::Schema;
+use geosluice_parse::{Decoded, Slab};
 
 use super::envelope::Envelopes;
 use super::position::{Partition, Position, SinkIndex};
+use crate::error::Result;
 
 /// A parcel leaves its reader once it holds this much.
 pub const PARCEL_BYTES: usize = 256 << 10;
@@ -133,4 +134,14 @@ impl Parcel {
         self.container_schema = None;
         self.is_last = false;
     }
+}
+
+/// Turns a parcel of whole messages into batches of events and rejects.
+pub trait ParcelDecoder {
+    /// Shows `take` each batch. The parcel is as it was afterwards.
+    fn decode(
+        &mut self,
+        parcel: &mut Parcel,
+        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
+    ) -> Result<()>;
 }

@@ -3,9 +3,7 @@
 //! A source has two halves, one on each thread of a lane. The [`Source`] fetches bytes into parcels, and must stay
 //! responsive whatever the sinks do. The [`Emitter`] does all that may wait, or that needs a decoder.
 
-use geosluice_parse::Decoded;
-
-use super::parcel::{Labels, Parcel};
+use super::parcel::Parcel;
 use super::pipeline::{Flow, Pipeline};
 use super::position::{FeedPositions, Partition, Positions};
 use super::progress::{Claim, Start};
@@ -99,14 +97,4 @@ pub trait Emitter: Send {
     fn after_commit(&mut self, _sink: SinkIndex, _checkpoint: &Checkpoint) -> Result<()> {
         Ok(())
     }
-}
-
-/// Turns a parcel of whole messages into batches of events and rejects.
-pub trait ParcelDecoder {
-    /// Shows `take` each batch. The parcel is as it was afterwards.
-    fn decode(
-        &mut self,
-        parcel: &mut Parcel,
-        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
-    ) -> Result<()>;
 }

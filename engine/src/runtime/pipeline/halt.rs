@@ -8,10 +8,9 @@ use geosluice_parse::{Decoded, Reject};
 use super::{Flow, Pipeline};
 use crate::error::{Error, Result};
 use crate::runtime::events::Events;
-use crate::runtime::parcel::{Labels, Parcel};
+use crate::runtime::parcel::{Labels, Parcel, ParcelDecoder};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::SinkIndex;
-use crate::runtime::source::ParcelDecoder;
 
 pub(super) struct FirstReject {
     pub reject: Reject,

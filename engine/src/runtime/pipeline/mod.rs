@@ -21,13 +21,12 @@ use geosluice_parse::{Decoded, Reject};
 pub use self::commit::Claimed;
 use super::events::{Events, one_for_each_record};
 use super::observer::{Observer, Tally};
-use super::parcel::{Labels, Parcel};
+use super::parcel::{Labels, Parcel, ParcelDecoder};
 use super::passes::Pass;
 use super::position::{Partition, Position};
 use super::progress::Progress;
 use super::rejects::{RejectRecord, RejectStore};
 use super::sink::{PositionStore, Sink, SinkIndex, SinkLabel};
-use super::source::ParcelDecoder;
 use super::step::Step;
 use crate::error::{Error, Result};
 

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use geosluice::runtime::envelope::Channel;
-use geosluice::runtime::parcel::{Labels, Numbering, Parcel};
+use geosluice::runtime::parcel::{Labels, Numbering, Parcel, ParcelDecoder};
 use geosluice::runtime::pipeline::{Flow, Pipeline};
 use geosluice::runtime::position::{FeedPositions, Partition, Position, Positions};
 use geosluice::runtime::progress::{Claim, SinkStart, Start};
 use geosluice::runtime::sink::{Membership, PositionStore};
-use geosluice::runtime::source::{Emitter, Fill, ParcelDecoder, Source, SourceEvent};
+use geosluice::runtime::source::{Emitter, Fill, Source, SourceEvent};
 use geosluice::{Error, Result};
 use geosluice_parse::{Decoded, Decoder, Definition, Field, Settings, Type};
 
