@@ -1,6 +1,7 @@
 //! Values that must appear in no message. Each stands in the feed file, in a variable or in a file of its own.
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Section, read_text, values};
@@ -53,4 +54,12 @@ impl Secret {
             },
         }
     }
+}
+
+/// A list of secrets, or one.
+pub fn secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Secret>, D::Error> {
+    values::items(Value::deserialize(deserializer)?)
+        .into_iter()
+        .map(|item| item.try_into().map_err(D::Error::custom))
+        .collect()
 }

@@ -7,8 +7,6 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Secret;
-
 /// A list of strings, or one.
 pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let mut texts = Vec::new();
@@ -21,15 +19,7 @@ pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     Ok(texts)
 }
 
-/// A list of secrets, or one.
-pub fn secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Secret>, D::Error> {
-    items(Value::deserialize(deserializer)?)
-        .into_iter()
-        .map(|item| item.try_into().map_err(D::Error::custom))
-        .collect()
-}
-
-fn items(value: Value) -> Vec<Value> {
+pub(super) fn items(value: Value) -> Vec<Value> {
     match value {
         Value::Array(items) => items,
         single => vec![single],
