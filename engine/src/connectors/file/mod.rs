@@ -7,13 +7,15 @@
 //! | [`input`], [`reader`], [`binary_file`], [`container`] | From a path to parcels |
 //! | [`decoder`] | From those parcels into a pipeline. `parse` uses this too. |
 //! | [`source`], [`emitter`] | The two halves of the lane's source |
-//! | [`snapshot`], [`version_1`], [`resume`] | Know a file that was loaded before, and where to go on in it |
+//! | [`snapshot`], [`digest`], [`history`], [`version_1`], [`resume`] | Know a file that was loaded before, and where to go on in it |
 //! | [`seek`] | Have files loaded again, or taken as loaded |
 
 pub mod binary_file;
 mod container;
 mod decoder;
+mod digest;
 mod emitter;
+mod history;
 pub mod input;
 mod reader;
 pub mod rejects;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use geosluice_parse::{Decoded, Stream};
 
+use super::history::Delivered;
 use super::input::Input;
 use super::reader::FileReader;
-use super::snapshot::{Delivered, Snapshot};
+use super::snapshot::Snapshot;
 use crate::decode::Decoding;
 use crate::error::{Error, Result};
 use crate::runtime::parcel::Parcel;

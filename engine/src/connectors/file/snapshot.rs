@@ -4,18 +4,15 @@
 //! the content that was being loaded, with `:whole` after that once all of it is delivered. When the file is found
 //! elsewhere, the position under its former name forwards to the new one.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use openssl::sha::Sha256;
-
+use super::digest::digest_of;
+use super::history::{Delivered, FileHistory};
 use super::version_1;
 use crate::error::{Doing, Result};
-use crate::runtime::passes::Passes;
 use crate::runtime::position::{Partition, Position, Positions};
 use crate::settings::FeedContext;
-use crate::support::text::hex;
 
 const PREFIX: &str = "path:";
 const WHOLE: &str = ":whole";
@@ -28,65 +25,6 @@ pub struct Snapshot {
     pub digest: String,
     /// The folder of the feed file, to which the names of positions are relative.
     feed_folder: PathBuf,
-}
-
-/// How much of a file, as it is now, a sink has.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Delivered {
-    /// So many of its records. The rest has never been looked at.
-    Records(i64),
-    /// All records of its first so many bytes.
-    Bytes(u64),
-    /// It has had a file of this name, whose content is not how this one starts.
-    Changed,
-}
-
-impl Delivered {
-    pub fn is_any(self) -> bool {
-        !matches!(self, Self::Records(0) | Self::Changed)
-    }
-}
-
-/// What a sink's positions say of a file.
-pub struct FileHistory {
-    pub delivered: Delivered,
-    /// The passes that have read it.
-    pub passes: Passes,
-    /// Where it was, if it has been moved.
-    pub former_name: Option<Partition>,
-}
-
-impl From<Delivered> for FileHistory {
-    fn from(delivered: Delivered) -> Self {
-        Self {
-            delivered,
-            passes: Passes::default(),
-            former_name: None,
-        }
-    }
-}
-
-pub fn digest_text(hasher: Sha256) -> String {
-    hex(&hasher.finish()[..16])
-}
-
-/// The first `len` bytes of a file, for hashing.
-pub fn open_start(path: &Path, len: u64) -> io::Result<impl BufRead> {
-    Ok(BufReader::with_capacity(
-        1 << 16,
-        File::open(path)?.take(len),
-    ))
-}
-
-fn digest_of(path: &Path, len: u64) -> io::Result<String> {
-    let mut reader = open_start(path, len)?;
-    let mut hasher = Sha256::new();
-    while let bytes @ [_, ..] = reader.fill_buf()? {
-        hasher.update(bytes);
-        let count = bytes.len();
-        reader.consume(count);
-    }
-    Ok(digest_text(hasher))
 }
 
 impl Snapshot {
@@ -201,6 +139,6 @@ impl Snapshot {
                 return Ok(delivered.into());
             }
         }
-        Ok(version_1::delivered(self, positions)?.into())
+        Ok(version_1::delivered(&self.path, self.len, &self.digest, positions)?.into())
     }
 }

@@ -3,21 +3,25 @@
 //! A position was named `file:NAME:DIGEST`, and stood at `i64::MAX` once the file was delivered.
 
 use std::io::{self, BufRead};
+use std::path::Path;
 
 use openssl::sha::Sha256;
 
-use super::snapshot::{Delivered, Snapshot, digest_text, open_start};
+use super::digest::{digest_text, open_start};
+use super::history::Delivered;
 use crate::runtime::position::Positions;
 
 const DELIVERED: i64 = i64::MAX;
 
 /// Version 1 kept no length, so a file that has grown is found by trying the digest on both sides of every line end.
 /// The longest match counts.
-pub fn delivered(file: &Snapshot, positions: &Positions) -> io::Result<Delivered> {
-    let prefix = format!(
-        "file:{}:",
-        file.path.file_name().unwrap_or_default().display()
-    );
+pub fn delivered(
+    path: &Path,
+    file_len: u64,
+    file_digest: &str,
+    positions: &Positions,
+) -> io::Result<Delivered> {
+    let prefix = format!("file:{}:", path.file_name().unwrap_or_default().display());
     let mut offsets_by_digest = Vec::new();
     for (partition, position) in positions {
         if let Some(digest) = partition.topic.strip_prefix(&prefix) {
@@ -38,10 +42,10 @@ pub fn delivered(file: &Snapshot, positions: &Positions) -> io::Result<Delivered
     if offsets_by_digest.is_empty() {
         return Ok(delivered);
     }
-    if let Some(of_whole) = delivered_of_start(file.len, &file.digest) {
+    if let Some(of_whole) = delivered_of_start(file_len, file_digest) {
         return Ok(of_whole);
     }
-    let mut reader = open_start(&file.path, file.len)?;
+    let mut reader = open_start(path, file_len)?;
     let mut hasher = Sha256::new();
     let mut len = 0;
     while let bytes @ [_, ..] = reader.fill_buf()? {
