@@ -160,3 +160,10 @@ pub fn own_positions(stored: &[Option<StoredPositions>]) -> Vec<Positions> {
     };
     stored.iter().map(own).collect()
 }
+
+/// Whether some sink leaves its positions to the state file.
+pub fn needs_state_file(sinks: &[ConnectedSink]) -> bool {
+    let is_kept_by_source =
+        |sink: &ConnectedSink| sink.destination.position_store() != PositionStore::Sink;
+    sinks.iter().any(is_kept_by_source)
+}

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::assigned::SharedFile;
 use super::decoder::FileDecoder;
 use super::resume::{Resumption, first_position};
 use super::snapshot::Snapshot;
-use super::source::{SharedFile, needs_state_file};
-use crate::connectors::sink::{ConnectedSink, StoredPositions};
+use crate::connectors::sink::{ConnectedSink, StoredPositions, needs_state_file};
 use crate::connectors::state::StateFile;
 use crate::decode::{Decoding, MessageDecoder};
 use crate::error::Result;

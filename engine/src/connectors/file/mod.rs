@@ -6,10 +6,11 @@
 //! |---|---|
 //! | [`input`], [`reader`], [`binary_file`], [`container`] | From a path to parcels |
 //! | [`decoder`] | From those parcels into a pipeline. `parse` uses this too. |
-//! | [`source`], [`emitter`] | The two halves of the lane's source |
+//! | [`source`], [`emitter`], [`assigned`] | The two halves of the lane's source, and the file that they share |
 //! | [`snapshot`], [`digest`], [`history`], [`version_1`], [`resume`] | Know a file that was loaded before, and where to go on in it |
 //! | [`seek`] | Have files loaded again, or taken as loaded |
 
+mod assigned;
 pub mod binary_file;
 mod container;
 mod decoder;

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use super::assigned::{AssignedFile, SharedFile};
 use super::emitter::FileEmitter;
 use super::input::Input;
 use super::reader::FileReader;
 use super::snapshot::Snapshot;
-use crate::connectors::sink::ConnectedSink;
+use crate::connectors::sink::needs_state_file;
 use crate::connectors::source::{Feed, Resources, usual_policy};
 use crate::connectors::state::StateFile;
 use crate::decode::Decoding;
@@ -18,25 +19,8 @@ use crate::runtime::observer::Observer;
 use crate::runtime::parcel::Parcel;
 use crate::runtime::position::{FeedPositions, Partition};
 use crate::runtime::progress::Start;
-use crate::runtime::sink::PositionStore;
 use crate::runtime::source::{Fill, Source, SourceEvent};
 use crate::support::durable;
-
-/// The file that is assigned now. Both halves of the source know it.
-pub struct AssignedFile {
-    pub snapshot: Arc<Snapshot>,
-    /// If the file has moved: what the state file is to hold under its former name.
-    pub forwarding: FeedPositions,
-}
-
-pub type SharedFile = Arc<Mutex<Option<AssignedFile>>>;
-
-/// Whether some sink leaves its positions to the state file.
-pub fn needs_state_file(sinks: &[ConnectedSink]) -> bool {
-    let is_kept_by_source =
-        |sink: &ConnectedSink| sink.destination.position_store() != PositionStore::Sink;
-    sinks.iter().any(is_kept_by_source)
-}
 
 pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Result<()> {
     let context = feed.context();
