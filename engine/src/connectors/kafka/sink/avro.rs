@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::avro::Schema;
 use geosluice_parse::{Fault, Zone};
 
-use super::encoder::{FieldSettings, as_column};
+use super::field::{FieldSettings, as_column};
 use super::settings::KafkaSinkSettings;
 use crate::connectors::sink::SinkContext;
 use crate::decode::registry::Registry;

@@ -8,9 +8,10 @@ use geosluice_parse::{Fault, Limits, Tag, schema};
 
 use super::avro::AvroEncoding;
 use super::everyware;
+use super::field::{FieldSettings, as_column};
 use super::settings::{Converter, KafkaSinkSettings};
 use crate::connectors::sink::SinkContext;
-use crate::encode::{Column, Notation, Rows, Values, json};
+use crate::encode::{Notation, Rows, Values, json};
 use crate::error::Result;
 use crate::runtime::events::Events;
 use crate::settings::OutputFormat;
@@ -40,29 +41,8 @@ enum Encoding {
     Avro(Box<AvroEncoding>),
 }
 
-/// The sink's keys that describe either the message's key or its value.
-pub struct FieldSettings<'a> {
-    /// `key` or `value`.
-    pub name: &'static str,
-    /// What stands before `format`, `schema` and `subject` in their names.
-    pub prefix: &'static str,
-    pub list: &'a str,
-    pub format: Option<OutputFormat>,
-    pub schema: Option<&'a String>,
-    pub subject: Option<&'a String>,
-}
-
 /// Appends one row's bytes, and says whether it has any. If not, the key or value is null.
 pub type RowWriter<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<bool, Fault> + 'a>;
-
-/// A batch as one column: a record of all its columns, or else its first.
-pub fn as_column(batch: &RecordBatch, is_record: bool) -> Column<'_> {
-    if is_record {
-        Column::record(batch)
-    } else {
-        Column::all(batch).remove(0)
-    }
-}
 
 impl FieldEncoder {
     /// The key is what the sink's `key` says, or else the track id, or else the source's key.

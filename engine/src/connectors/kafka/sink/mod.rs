@@ -6,6 +6,7 @@
 mod avro;
 mod encoder;
 mod everyware;
+mod field;
 mod journal;
 mod settings;
 mod writer;
