@@ -12,7 +12,7 @@ use arrow_schema::{DataType, Field, Fields};
 use geosluice_parse::geometry::Reference;
 use geosluice_parse::schema;
 
-use super::json;
+use super::json_syntax;
 
 /// The values of a column, by type. The slot of a null holds an arbitrary value, so ask
 /// [`Column::is_null`] first.
@@ -128,12 +128,12 @@ impl<'a> Column<'a> {
             other => unreachable!("no decoder makes a column of {other}"),
         };
         let is_escape_free = match &values {
-            Values::String(strings) => json::is_escape_free(strings.value_data()),
+            Values::String(strings) => json_syntax::is_escape_free(strings.value_data()),
             _ => false,
         };
         Self {
             name: field.name(),
-            json_key: json::padded_key(field.name()),
+            json_key: json_syntax::padded_key(field.name()),
             is_escape_free,
             values,
             nulls: array.nulls(),

@@ -4,7 +4,7 @@
 
 use geosluice_parse::geometry::{GeometryType, Position, Reference, Shape, wkb};
 
-use super::json::{self, joined};
+use super::json_syntax::{self, joined};
 use super::scalar;
 
 #[inline]
@@ -58,7 +58,7 @@ pub fn json(value: &[u8], out: &mut Vec<u8>) {
     let reference = wkb::reference(value);
     if reference != Reference::WGS84 {
         out.extend_from_slice(br#","crs":{"type":"name","properties":{"name":"#);
-        json::string(&reference.to_string(), out);
+        json_syntax::string(&reference.to_string(), out);
         out.extend_from_slice(b"}}");
     }
     out.push(b'}');
@@ -99,7 +99,7 @@ pub fn esri(value: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
         scalar::number(wkid, out);
     } else {
         out.extend_from_slice(br#""wkt":"#);
-        json::string(&reference.to_string(), out);
+        json_syntax::string(&reference.to_string(), out);
     }
     out.extend_from_slice(b"}}");
     Ok(())

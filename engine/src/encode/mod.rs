@@ -8,6 +8,7 @@ mod column;
 pub mod csv;
 mod geometry;
 pub mod json;
+pub mod json_syntax;
 pub mod scalar;
 
 use arrow_array::RecordBatch;

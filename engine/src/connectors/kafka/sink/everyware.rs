@@ -7,7 +7,7 @@ use geosluice_parse::kura::{self, Payload};
 use geosluice_parse::{Cause, Fault, Limits};
 use regex::Regex;
 
-use crate::encode::json::{joined, string};
+use crate::encode::json_syntax::{joined, string};
 use crate::encode::scalar;
 use crate::runtime::envelope::Envelope;
 
