@@ -8,7 +8,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::sha::sha1;
 use openssl::x509::X509;
 
-use super::store::{KeyStore, WRONG_PASSWORD};
+use super::WRONG_PASSWORD;
 
 pub const MAGIC: [u8; 4] = [0xFE, 0xED, 0xFE, 0xED];
 const DAMAGED: &str = "it is a damaged JKS file";
@@ -69,7 +69,7 @@ pub fn read(
     bytes: &[u8],
     password: Option<&String>,
     key_password: Option<&String>,
-) -> Result<KeyStore, &'static str> {
+) -> Result<(Vec<X509>, Option<PKey<Private>>), &'static str> {
     let (content, digest) = bytes.split_last_chunk::<DIGEST_BYTES>().ok_or(DAMAGED)?;
     let entries = read_entries(JksReader(content)).ok_or(DAMAGED)?;
     if let Some(password) = password {
@@ -84,10 +84,7 @@ pub fn read(
     {
         key = Some(decrypt_key(encrypted, password).ok_or("the password of its key is wrong")?);
     }
-    Ok(KeyStore {
-        certificates: entries.certificates,
-        key,
-    })
+    Ok((entries.certificates, key))
 }
 
 fn read_entries(mut file: JksReader<'_>) -> Option<JksEntries<'_>> {

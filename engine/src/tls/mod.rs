@@ -32,6 +32,8 @@ const KEYSTORE_PROPERTIES: [&str; 7] = [
     "ssl.certificate.pem",
 ];
 
+const WRONG_PASSWORD: &str = "its password is wrong or missing";
+
 pub type Properties = BTreeMap<String, String>;
 /// A client's key, and its certificate before those of its issuers.
 pub type Identity = (PKey<Private>, Vec<X509>);

@@ -10,9 +10,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::provider::Provider;
 use openssl::x509::{X509, X509VerifyResult};
 
-use super::{Identity, jks};
-
-pub const WRONG_PASSWORD: &str = "its password is wrong or missing";
+use super::{Identity, WRONG_PASSWORD, jks};
 
 /// PKCS#12 files from Windows and older Java use RC2, which OpenSSL 3 has only in its legacy
 /// provider. Loading that does not make TLS offer RC2.
@@ -33,7 +31,8 @@ impl KeyStore {
         key_password: Option<&String>,
     ) -> Result<Self, String> {
         let store = if bytes.starts_with(&jks::MAGIC) {
-            jks::read(bytes, password, key_password)?
+            let (certificates, key) = jks::read(bytes, password, key_password)?;
+            Self { certificates, key }
         } else if let Ok(file) = Pkcs12::from_der(bytes) {
             Self::from_pkcs12(&file, password)?
         } else if let Ok(certificate) = X509::from_der(bytes) {
