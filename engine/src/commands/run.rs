@@ -42,9 +42,9 @@ pub struct RunOptions {
 }
 
 /// One feed of the process.
-pub struct RunningFeed {
-    pub plan: Plan,
-    pub metrics: Arc<Metrics>,
+struct RunningFeed {
+    plan: Plan,
+    metrics: Arc<Metrics>,
     lanes: usize,
 }
 
@@ -122,7 +122,7 @@ pub fn run_feeds(plans: Vec<Plan>, options: &RunOptions, stop: &Stop) -> Result<
     let ended = Stop::default();
     let mut failures = Vec::new();
     std::thread::scope(|scope| {
-        scope.spawn(|| status_line::show(&feeds, page_url.as_deref(), &ended));
+        scope.spawn(|| show_status_line(&feeds, page_url.as_deref(), &ended));
         scope.spawn(|| exit_if_stuck(&feeds, stop, &ended));
         let mut threads = Vec::new();
         for feed in &feeds {
@@ -176,6 +176,15 @@ fn serve_page(address: &str, feeds: &[RunningFeed]) -> Result<String> {
     let url = http::serve(address, feeds.iter().map(watched).collect())?;
     log::info(format_args!("the status page is at {url}"));
     Ok(url)
+}
+
+fn show_status_line(feeds: &[RunningFeed], page_url: Option<&str>, ended: &Stop) {
+    // Only Kafka tells how much is left.
+    let has_known_end =
+        |feed: &RunningFeed| feed.plan.source.is_bounded() && feed.plan.context().source.is_kafka;
+    let has_bar = feeds.iter().all(has_known_end);
+    let metrics: Vec<_> = feeds.iter().map(|feed| feed.metrics.as_ref()).collect();
+    status_line::show(&metrics, has_bar, page_url, ended);
 }
 
 /// If one feed fails, all drain.

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::run::RunningFeed;
 use crate::observe::log;
+use crate::observe::metrics::Metrics;
 use crate::support::stop::Stop;
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -20,12 +20,12 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(feeds: &[RunningFeed]) -> Self {
+    fn of(feeds: &[&Metrics]) -> Self {
         let mut totals = Self::default();
-        for feed in feeds {
-            totals.events += feed.metrics.delivered_events.get();
-            totals.rejects += feed.metrics.rejects();
-            for partition in feed.metrics.partitions().into_values() {
+        for metrics in feeds {
+            totals.events += metrics.delivered_events.get();
+            totals.rejects += metrics.rejects();
+            for partition in metrics.partitions().into_values() {
                 totals.read += partition.next - partition.first;
                 totals.lag += partition.lag();
             }
@@ -41,11 +41,7 @@ impl Totals {
     }
 }
 
-pub fn show(feeds: &[RunningFeed], page_url: Option<&str>, ended: &Stop) {
-    // Only Kafka tells how much is left.
-    let has_known_end =
-        |feed: &RunningFeed| feed.plan.source.is_bounded() && feed.plan.context().source.is_kafka;
-    let has_bar = feeds.iter().all(has_known_end);
+pub fn show(feeds: &[&Metrics], has_bar: bool, page_url: Option<&str>, ended: &Stop) {
     let mut events_before = 0;
     let mut shown_at = Instant::now();
     while log::has_status_line() && !ended.is_requested() {
