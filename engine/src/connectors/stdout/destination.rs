@@ -1,27 +1,19 @@
 //! The destination of a `stdout` sink, which holds what the writers of all its lanes share.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 
-use super::writer::LineWriter;
+use super::writer::{LineWriter, SharedOutput};
 use crate::connectors::sink::{Destination, SinkContext};
 use crate::encode::{Notation, csv};
 use crate::error::Result;
 use crate::runtime::sink::Sink;
 use crate::support::stop::Stop;
 
-#[derive(Clone)]
 pub struct Stdout {
     identity: String,
-    pub notation: Notation,
-    /// The header row of CSV. It is empty for other formats.
-    pub header: Vec<u8>,
-    pub is_header_written: Arc<AtomicBool>,
-    pub stop: Stop,
-    pub drain_timeout: Duration,
+    shared: SharedOutput,
 }
 
 impl Stdout {
@@ -41,11 +33,13 @@ impl Stdout {
                 context.feed.name,
                 context.format.unwrap_or_default()
             ),
-            notation,
-            header,
-            is_header_written: Arc::default(),
-            stop: stop.clone(),
-            drain_timeout: context.feed.drain_timeout,
+            shared: SharedOutput {
+                notation,
+                header,
+                is_header_written: Arc::default(),
+                stop: stop.clone(),
+                drain_timeout: context.feed.drain_timeout,
+            },
         }
     }
 }
@@ -56,6 +50,6 @@ impl Destination for Stdout {
     }
 
     fn open(&self) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(LineWriter::open(self.clone())?))
+        Ok(Box::new(LineWriter::open(self.shared.clone())?))
     }
 }

@@ -7,20 +7,20 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::destination::Stdout;
 use super::socket;
-use crate::encode::Rows;
+use crate::encode::{Notation, Rows};
 use crate::error::{Doing, Result};
 use crate::observe::log;
 use crate::runtime::events::{Events, Refusals};
 use crate::runtime::sink::{Checkpoint, Commit, Sink};
+use crate::support::stop::Stop;
 
 const CANNOT_WRITE: &str = "cannot write to standard output";
 /// A commit that has waited this long for the reader logs a warning.
@@ -31,8 +31,19 @@ static WRITE_LOCK: Mutex<()> = Mutex::new(());
 /// The total of all lanes and feeds.
 static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
 
+/// What the writers of all lanes of one sink share.
+#[derive(Clone)]
+pub struct SharedOutput {
+    pub notation: Notation,
+    /// The header row of CSV. It is empty for other formats.
+    pub header: Vec<u8>,
+    pub is_header_written: Arc<AtomicBool>,
+    pub stop: Stop,
+    pub drain_timeout: Duration,
+}
+
 pub struct LineWriter {
-    shared: Stdout,
+    shared: SharedOutput,
     file: File,
     file_type: std::fs::FileType,
     buffer: Vec<u8>,
@@ -41,7 +52,7 @@ pub struct LineWriter {
 }
 
 impl LineWriter {
-    pub fn open(shared: Stdout) -> Result<Self> {
+    pub fn open(shared: SharedOutput) -> Result<Self> {
         // Writing to it as a `File` skips the standard library's search for line ends.
         let descriptor = io::stdout().as_fd().try_clone_to_owned();
         let file = File::from(descriptor.or_fail(CANNOT_WRITE)?);
