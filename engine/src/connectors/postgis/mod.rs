@@ -3,12 +3,13 @@
 //! The feed's positions are kept in a second table, and are updated in the transaction that adds the
 //! rows. So each event is stored exactly once.
 //!
-//! This file has the settings. `database` finds and prepares the tables, and `writer` fills them.
+//! This file has the settings. `database` finds the tables, `destination` prepares them, and `writer` fills them.
 
 mod connect;
 mod conninfo;
 mod copy;
 mod database;
+mod destination;
 mod endpoint;
 mod environment;
 mod journal;
