@@ -1,11 +1,10 @@
-//! The destination of a `geoparquet` sink: a folder, and the commit log that holds its positions.
+//! Where a `geoparquet` sink writes: a folder, and the commit log that holds its positions.
 //!
 //! Connecting only reads the log, to check that the folder's columns fit the events.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 use geosluice_parse::schema;
@@ -13,12 +12,9 @@ use geosluice_parse::schema;
 use super::GeoparquetSettings;
 use super::file::FileLayout;
 use super::log::CommitLog;
-use super::writer::FolderWriter;
 use crate::connectors::columns::{self, Columns};
-use crate::connectors::sink::{Destination, SinkContext, StoredPositions};
+use crate::connectors::sink::SinkContext;
 use crate::error::{Doing, Result};
-use crate::runtime::sink::{PositionStore, Sink};
-use crate::support::durable;
 
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
 
@@ -26,7 +22,7 @@ const DEFAULT_FILE_BYTES: usize = 128 << 20;
 pub struct Folder {
     pub feed: String,
     /// The path as the feed file has it.
-    stated_path: PathBuf,
+    pub stated_path: PathBuf,
     pub log: CommitLog,
     pub layout: Arc<FileLayout>,
     pub columns: Columns,
@@ -88,67 +84,6 @@ impl Folder {
             ) => outcome.or_fail(self.error_prefix()),
             _ => outcome.or_retry(self.error_prefix()),
         }
-    }
-}
-
-impl Destination for Folder {
-    fn open(&self) -> Result<Box<dyn Sink>> {
-        self.log.make_folders().or_config(self.error_prefix())?;
-        Ok(Box::new(FolderWriter::new(self.clone())))
-    }
-
-    fn check(&self) -> Result<()> {
-        durable::may_write(&self.log.staged_path("")).or_config(self.error_prefix())
-    }
-
-    fn description(&self) -> String {
-        format!("folder {}", self.stated_path.display())
-    }
-
-    fn position_store(&self) -> PositionStore {
-        PositionStore::Sink
-    }
-
-    /// A reader of a folder would also read the files of a folder within it.
-    fn place(&self) -> Result<Option<String>> {
-        let path = std::path::absolute(&self.log.folder).or_config(self.error_prefix())?;
-        Ok(Some(format!(
-            "geoparquet {}/",
-            resolve_links(&path).display()
-        )))
-    }
-
-    fn identity(&self) -> Result<String> {
-        self.log.make_folders().or_config(self.error_prefix())?;
-        let folder_id = self.classify(self.log.folder_id())?;
-        Ok(format!("geoparquet {folder_id} {}", self.feed))
-    }
-
-    fn stored_positions(&self) -> Result<Option<StoredPositions>> {
-        let mut log = self.log.clone();
-        self.classify(log.catch_up())?;
-        let mut others = log.newest.positions();
-        let own = others.remove(&self.feed).unwrap_or_default();
-        Ok(Some(StoredPositions {
-            own,
-            others,
-            is_replaced: false,
-        }))
-    }
-
-    fn commit_interval(&self, asked: Option<Duration>) -> Duration {
-        asked.unwrap_or(Duration::from_secs(60))
-    }
-}
-
-/// The canonical form of an absolute path, as far as it exists.
-fn resolve_links(path: &Path) -> PathBuf {
-    if let Ok(canonical) = path.canonicalize() {
-        return canonical;
-    }
-    match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve_links(parent).join(name),
-        _ => path.to_owned(),
     }
 }
 

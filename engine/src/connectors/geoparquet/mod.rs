@@ -3,8 +3,10 @@
 //! A writer stages one file at a time. Its commit links an entry with that file and the new positions into the
 //! folder's log, and only then brings the file into view.
 //!
-//! This file has the settings. `folder` is the destination, and `writer` is one lane's part in filling it.
+//! This file has the settings. `folder` is what the lanes share, `writer` is one lane's part in filling it, and
+//! `destination` opens those writers.
 
+mod destination;
 mod file;
 mod folder;
 mod log;
