@@ -1,6 +1,7 @@
 //! Checks that imports between the crate's top-level modules go one way, in the order of the table
-//! in `lib.rs`.
+//! in `lib.rs`, and that no sibling modules at any depth import each other in a circle.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -115,4 +116,111 @@ fn imports_are_found_in_groups_and_through_re_exports() {
         .map(|name| module_of(name, &order))
         .collect();
     assert_eq!(modules, ["decoder", "value", "definition", "slab"]);
+}
+
+/// Every path in the code, with groups written out: `a::{b, c}` gives `a::b` and `a::c`.
+fn paths_in(code: &str) -> Vec<String> {
+    let ends_path = |character: char| !character.is_alphanumeric() && !"_:".contains(character);
+    let mut open_groups: Vec<String> = Vec::new();
+    let mut paths = Vec::new();
+    for piece in code.split_inclusive(ends_path) {
+        let prefix = open_groups.last().map_or("", String::as_str);
+        let path = format!("{prefix}{}", piece.trim_end_matches(ends_path));
+        if piece.ends_with("::{") {
+            open_groups.push(path);
+        } else if path != prefix {
+            paths.push(path);
+        }
+        if piece.ends_with('}') {
+            open_groups.pop();
+        }
+    }
+    paths
+}
+
+/// A module is named by its folder, or by its file without `.rs`.
+fn file_of(module: &Path) -> Option<PathBuf> {
+    let candidates = [
+        module.join("mod.rs"),
+        module.join("lib.rs"),
+        module.with_extension("rs"),
+    ];
+    candidates.into_iter().find(|file| file.is_file())
+}
+
+/// Unit tests are left out, since `super` has another meaning in them.
+fn code_of(module: &Path) -> String {
+    let code = code_without_comments(&file_of(module).unwrap());
+    code.split("\nmod tests {").next().unwrap().to_owned()
+}
+
+/// The module that defines what `path` means in the module `start`. Re-exports are followed.
+fn defining_module(sources: &Path, start: &Path, path: &str) -> PathBuf {
+    let mut module = start.to_owned();
+    for name in words(path).filter(|name| *name != "self") {
+        if name == "crate" {
+            module = sources.to_owned();
+        } else if name == "super" {
+            module.pop();
+        } else if file_of(&module.join(name)).is_some() {
+            module.push(name);
+        } else if module != start
+            && let Some(import) = import_of(name, &module)
+        {
+            return defining_module(sources, &module, &import);
+        } else {
+            break;
+        }
+    }
+    module
+}
+
+/// The path by which a `use` brings `name` into the module.
+fn import_of(name: &str, module: &Path) -> Option<String> {
+    code_of(module)
+        .split(';')
+        .filter(|statement| words(statement).any(|word| word == "use"))
+        .flat_map(paths_in)
+        .find(|path| path.ends_with(&format!("::{name}")))
+}
+
+/// The two siblings that hold these modules, unless one of the modules holds the other.
+fn siblings_holding(from: &Path, to: &Path) -> Option<(PathBuf, PathBuf)> {
+    let parent = from.ancestors().find(|module| to.starts_with(module))?;
+    let child_holding = |module: &Path| {
+        let name = module.strip_prefix(parent).ok()?.iter().next()?;
+        Some(parent.join(name))
+    };
+    Some((child_holding(from)?, child_holding(to)?))
+}
+
+#[test]
+fn sibling_modules_do_not_import_each_other_in_a_circle() {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut imports = BTreeSet::new();
+    for file in files_under(&sources) {
+        let module = match file.file_name().unwrap().to_str().unwrap() {
+            "lib.rs" | "mod.rs" => file.parent().unwrap().to_owned(),
+            name if name.ends_with(".rs") => file.with_extension(""),
+            _ => continue,
+        };
+        for path in paths_in(&code_of(&module)) {
+            if path.starts_with("crate::") || path.starts_with("super::") {
+                let imported = defining_module(&sources, &module, &path);
+                imports.extend(siblings_holding(&module, &imported));
+            }
+        }
+    }
+    // An import can be part of a circle only if one import leads to it and another follows it.
+    loop {
+        let before = imports.clone();
+        imports.retain(|(from, to)| {
+            before.iter().any(|(_, imported)| imported == from)
+                && before.iter().any(|(importer, _)| importer == to)
+        });
+        if imports == before {
+            break;
+        }
+    }
+    assert!(imports.is_empty(), "these form circles: {imports:#?}");
 }
