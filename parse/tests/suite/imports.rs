@@ -1,5 +1,5 @@
 //! Checks that imports between the crate's top-level modules go one way, in the order of the table
-//! in `lib.rs`, and that no sibling modules at any depth import each other in a circle.
+//! in `lib.rs`, and that no sibling modules at any depth, here or in the engine, import each other in a circle.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -194,11 +194,10 @@ fn siblings_holding(from: &Path, to: &Path) -> Option<(PathBuf, PathBuf)> {
     Some((child_holding(from)?, child_holding(to)?))
 }
 
-#[test]
-fn sibling_modules_do_not_import_each_other_in_a_circle() {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+/// The imports between sibling modules that are part of a circle.
+fn circles_in(sources: &Path) -> BTreeSet<(PathBuf, PathBuf)> {
     let mut imports = BTreeSet::new();
-    for file in files_under(&sources) {
+    for file in files_under(sources) {
         let module = match file.file_name().unwrap().to_str().unwrap() {
             "lib.rs" | "mod.rs" => file.parent().unwrap().to_owned(),
             name if name.ends_with(".rs") => file.with_extension(""),
@@ -206,7 +205,7 @@ fn sibling_modules_do_not_import_each_other_in_a_circle() {
         };
         for path in paths_in(&code_of(&module)) {
             if path.starts_with("crate::") || path.starts_with("super::") {
-                let imported = defining_module(&sources, &module, &path);
+                let imported = defining_module(sources, &module, &path);
                 imports.extend(siblings_holding(&module, &imported));
             }
         }
@@ -219,8 +218,16 @@ fn sibling_modules_do_not_import_each_other_in_a_circle() {
                 && before.iter().any(|(importer, _)| importer == to)
         });
         if imports == before {
-            break;
+            return imports;
         }
     }
-    assert!(imports.is_empty(), "these form circles: {imports:#?}");
+}
+
+#[test]
+fn sibling_modules_do_not_import_each_other_in_a_circle() {
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    for sources in ["parse/src", "engine/src"] {
+        let circles = circles_in(&workspace.join(sources));
+        assert!(circles.is_empty(), "these form circles: {circles:#?}");
+    }
 }
