@@ -1,4 +1,4 @@
-//! `geosluice replay` sends stored rejects through the fixed feed.
+//! `geosluice replay` sends stored rejects, or dead letters, through the feed again once the user has fixed it.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};

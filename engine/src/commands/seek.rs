@@ -1,4 +1,4 @@
-//! `geosluice seek` moves a stopped feed's position.
+//! `geosluice seek` sets the offsets at which a stopped feed will go on.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
-//! The state file, `<name>.state.json`: what a feed remembers because neither its group nor its sinks can.
+//! The state file, `<name>.state.json`: what a feed remembers because neither its consumer group nor its sinks can.
+//!
+//! That is how far each file was loaded, and the last known positions in each topic, which show when Kafka or a sink
+//! has lost its own.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

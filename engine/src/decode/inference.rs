@@ -1,4 +1,5 @@
-//! Infers a definition from a sample of a source, or from the schemas that the sample names in a registry.
+//! Infers a definition, the names and types of the events' fields, from a sample of a source or from the schemas that
+//! the sample names in a registry.
 
 use std::collections::HashSet;
 use std::sync::Arc;

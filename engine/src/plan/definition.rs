@@ -1,4 +1,5 @@
-//! Where a feed's definition comes from: its own fields, its format, a registry, a file, or inference.
+//! Finds a feed's *definition*, the names and types of its events' fields. It comes from the feed file, the format, a
+//! registry, a file of its own, or inference.
 //!
 //! A definition file has the keys `version`, `unknown_fields` and `fields`, and may have a `[format]` table with what
 //! inference found of the format.

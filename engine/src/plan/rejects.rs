@@ -1,4 +1,4 @@
-//! Where a feed's rejects go.
+//! Chooses where a feed's rejects, or dead letters, go: to a file, to a topic, or only to the log.
 
 use std::path::PathBuf;
 

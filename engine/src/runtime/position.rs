@@ -1,4 +1,6 @@
-//! Where a feed, and each of its sinks, stands in the source's partitions.
+//! Positions: the next offset that each sink of a feed needs, in each of the source's partitions.
+//!
+//! Sinks commit independently, so each has its own. A [`FeedPosition`] holds those of all sinks in one partition.
 
 use std::collections::BTreeMap;
 use std::fmt;

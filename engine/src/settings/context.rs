@@ -1,4 +1,4 @@
-//! What any part of a feed may need to know of the whole.
+//! What any part of a feed may need to know of the whole: its name, its files, and the settings of its source.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! The worker's half of the file source. It finds where each sink stands in the assigned file, and decodes it.
+//! The half of the file source on a [lane's](crate::runtime#glossary) worker thread. It finds each sink's position in
+//! the assigned file, and decodes the file.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Reads a file into parcels.
+//! Reads a file into parcels, the batches of undecoded messages that a lane works on.
 //!
 //! A text file is one long message, and each parcel holds its next piece. An Avro container gives one message for each
 //! record. In either case an empty parcel with `is_last` ends the file.

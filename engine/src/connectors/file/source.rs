@@ -1,4 +1,5 @@
-//! The reader's half of the file source. It assigns the lane one file after another, and reads each into parcels.
+//! The half of the file source on a [lane's](crate::runtime#glossary) reader thread. It assigns the lane one file
+//! after another, and reads each into parcels.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;

@@ -1,4 +1,5 @@
-//! The worker's half of a replay. It reads each line as a reject, and offers that to the sinks which it is for.
+//! The half of a replay on a [lane's](crate::runtime#glossary) worker thread. It reads each line as a reject, and
+//! offers that to the sinks which it is for.
 
 use std::sync::{Arc, Mutex};
 

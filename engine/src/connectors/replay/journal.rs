@@ -1,4 +1,7 @@
-//! Which rejects a sink needs no more. An exactly-once sink holds this with its rows, and the state folder for others.
+//! Lists the rejects that a sink needs no more, so that a second replay does not deliver them again.
+//!
+//! An exactly-once sink commits the list with its rows. For any other it is a file in the state folder. In an entry,
+//! `IDENTITY` is a digest of the record, and `PASS` is the [pass](crate::runtime#glossary) that rejected it.
 //!
 //! | Entry | Says |
 //! |---|---|

@@ -1,4 +1,5 @@
-//! Stored rejects as a source. It sends each record through the fixed feed, to each sink that still lacks it, once.
+//! Stored rejects as a source. Once the user has fixed the feed, this sends each rejected record through it
+//! again, once to each sink that still lacks it.
 //!
 //! The feed's positions stay where they are. In their place, each sink commits the entries of a [`journal`].
 

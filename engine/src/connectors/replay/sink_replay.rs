@@ -1,4 +1,7 @@
-//! The replay to one sink: which rejects it still lacks, and what becomes of each when it is decoded again.
+//! Sends stored [rejects](crate::runtime#glossary) through the feed again, for one sink.
+//!
+//! A reject is skipped if the sink's [`Journal`] says that a replay has delivered it, or if the [`Judge`] finds that
+//! the feed has read its record again or is about to. Any other is made into a message and decoded.
 
 use std::collections::HashSet;
 use std::sync::Arc;

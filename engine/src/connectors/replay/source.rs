@@ -1,4 +1,5 @@
-//! The reader's half of a replay. It puts the lines of stored rejects into parcels.
+//! The half of a replay on a [lane's](crate::runtime#glossary) reader thread. It puts the lines of stored rejects
+//! into parcels.
 //!
 //! A thread of its own reads them, since a pipe or a topic may keep it waiting.
 

@@ -1,4 +1,4 @@
-//! Turns what the lanes tell into counts, health and warnings.
+//! Turns what a feed's [lanes](crate::runtime#glossary) report into counts, health and warnings.
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};

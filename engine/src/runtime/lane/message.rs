@@ -1,4 +1,7 @@
-//! What a lane's reader and worker say to each other. Each message travels with the epoch that it belongs to.
+//! What a lane's reader and worker say to each other.
+//!
+//! Each order and reply travels with its *epoch*, a number that rises whenever uncommitted work is dropped. So what
+//! was queued before a failure is known to be stale.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

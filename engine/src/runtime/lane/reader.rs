@@ -1,4 +1,5 @@
-//! A lane's first thread. It tells the ledger what the source and the worker say, and carries out its actions.
+//! A lane's first thread. It tells the [ledger](crate::runtime::ledger) what the source and the worker say, and
+//! carries out the ledger's actions.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 //!
 //! The ledger has no I/O and no clock. It is told what has happened and when, and [`Ledger::poll`] says what to do.
 //! It knows no offsets either: the worker's [`Progress`](super::progress::Progress) has those.
+//! The [glossary](crate::runtime#glossary) explains claims, checkpoints and epochs.
 //!
 //! # States
 //!

@@ -1,4 +1,4 @@
-//! Stores rejects, and counts them for the sinks that will lack their records.
+//! Stores rejects, the records that did not become events, and counts them for the sinks that will lack them.
 
 use geosluice_parse::Reject;
 

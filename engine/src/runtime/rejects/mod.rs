@@ -1,4 +1,4 @@
-//! Records that did not become events: their stored form, and what the runtime asks of their store.
+//! Rejects, or dead letters: the stored form of records that did not become events, and the trait of their store.
 
 mod record;
 mod recorder;

@@ -1,4 +1,4 @@
-//! One lane's producer, and its transactions.
+//! Produces the messages of one [lane](crate::runtime#glossary) of the Kafka sink, in transactions where those apply.
 
 use std::sync::Arc;
 use std::time::Duration;

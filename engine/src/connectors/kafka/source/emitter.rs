@@ -1,4 +1,5 @@
-//! The worker's half of the Kafka source. It finds where the sinks stand, and keeps a recreated topic from them.
+//! The half of the Kafka source on a [lane's](crate::runtime#glossary) worker thread. It finds each sink's position,
+//! and keeps the messages of a recreated topic from the sinks.
 //!
 //! The client goes on at its old offsets in a recreated topic, and says nothing. So the topics' ids are checked before
 //! messages are delivered, and again before they are committed.

@@ -1,4 +1,4 @@
-//! The `kafka` source reads topics as a member of a consumer group.
+//! The `kafka` source reads topics in a consumer group, of which each [lane](crate::runtime#glossary) is one member.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -1,4 +1,7 @@
-//! What the lanes of a Kafka feed and their supervisor have in common.
+//! The state that the threads of a running Kafka feed share.
+//!
+//! Each *lane* is one consumer, with a thread that reads and one that writes. The *supervisor* starts the lanes and
+//! watches them. It makes this state again each time that it restarts them.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;

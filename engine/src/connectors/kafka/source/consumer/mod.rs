@@ -1,4 +1,4 @@
-//! The reader's half of the Kafka source: one member of the consumer group.
+//! The half of the Kafka source on a [lane's](crate::runtime#glossary) reader thread: one member of the consumer group.
 //!
 //! The group waits for the answer to each assignment and revocation. The lane gives it once its sinks are ready.
 
