@@ -8,7 +8,7 @@ use super::Finish;
 use crate::connectors::file::binary_file::BinaryFile;
 use crate::connectors::file::input::Input;
 use crate::connectors::kafka::client::{Cluster, read_topic};
-use crate::connectors::replay::{self, ContainerSchema, ReadLines, ReplayInput, ReplaySummary};
+use crate::connectors::replay::{self, FindContainerSchema, ReadLines, ReplayInput, ReplaySummary};
 use crate::error::{Doing, Error, Result};
 use crate::observe::log;
 use crate::observe::metrics::Metrics;
@@ -30,7 +30,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let input = ReplayInput {
         name: args.rejects.display().to_string(),
         read_lines: line_reader(&plan, &args.rejects)?,
-        container_schema: container_schema_finder(&plan),
+        find_container_schema: container_schema_finder(&plan),
     };
     let metrics = plan.new_metrics();
     let stop = Stop::on_signals()?;
@@ -71,7 +71,7 @@ fn line_reader(plan: &Plan, name: &Path) -> Result<ReadLines> {
     }))
 }
 
-fn container_schema_finder(plan: &Plan) -> ContainerSchema {
+fn container_schema_finder(plan: &Plan) -> FindContainerSchema {
     let settings = plan.decoding.settings.clone();
     Box::new(move |path| {
         let file = BinaryFile::open(Box::new(File::open(path).ok()?), path, &settings).ok()?;

@@ -79,7 +79,7 @@ pub struct Checkpoint {
     /// Entries for the replay journal.
     pub replayed: Vec<String>,
     /// Whether the source will forget the records once they are committed. If not, no sink need wait for them.
-    pub is_acknowledged: bool,
+    pub will_be_acknowledged: bool,
 }
 
 /// A source's proof of membership. Only a sink of the same connector knows its type.

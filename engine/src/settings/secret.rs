@@ -16,7 +16,7 @@ pub enum Secret {
 }
 
 /// The text under `key`, if `value` is a table of that one key.
-fn only_member(value: &Value, key: &str) -> Option<String> {
+fn text_of_only_key(value: &Value, key: &str) -> Option<String> {
     let table = value.as_object()?;
     if table.len() != 1 {
         return None;
@@ -28,10 +28,10 @@ impl TryFrom<Value> for Secret {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        if let Some(name) = only_member(&value, "env") {
+        if let Some(name) = text_of_only_key(&value, "env") {
             return Ok(Self::Variable(name));
         }
-        if let Some(path) = only_member(&value, "file") {
+        if let Some(path) = text_of_only_key(&value, "file") {
             return Ok(Self::File(path));
         }
         match values::scalar(value) {

@@ -28,7 +28,7 @@ impl<'a> Classifier<'a> {
     pub fn is_null_word(&self, value: &str) -> bool {
         match &self.settings.format.null_values {
             Some(words) => words.iter().any(|word| word.word() == value),
-            None => null_words::is_common(value),
+            None => null_words::is_common_null_word(value),
         }
     }
 

@@ -12,7 +12,7 @@ const FEED_WIDE_WORDS: [&str; 7] = ["NULL", "null", "Null", "N/A", "n/a", "#N/A"
 /// These are also ordinary text, so they mean null only in the typed column that has them.
 const PER_FIELD_WORDS: [&str; 6] = ["NA", "NaN", "nan", "None", "none", "-"];
 
-pub(super) fn is_common(value: &str) -> bool {
+pub(super) fn is_common_null_word(value: &str) -> bool {
     FEED_WIDE_WORDS.contains(&value) || PER_FIELD_WORDS.contains(&value)
 }
 
@@ -30,14 +30,17 @@ pub(super) fn set_null_values(
 
     let mut feed_wide = Vec::new();
     for word in FEED_WIDE_WORDS {
-        if typed_columns.iter().any(|(column, _)| has(column, word)) {
+        if typed_columns
+            .iter()
+            .any(|(column, _)| has_word(column, word))
+        {
             feed_wide.push(NullValue::from(word));
         }
     }
     for (column, field) in &mut typed_columns {
         let own: Vec<_> = PER_FIELD_WORDS
             .into_iter()
-            .filter(|word| has(column, word))
+            .filter(|word| has_word(column, word))
             .map(NullValue::from)
             .collect();
         if !own.is_empty() {
@@ -50,6 +53,6 @@ pub(super) fn set_null_values(
     }
 }
 
-fn has(column: &SampledColumn, word: &str) -> bool {
+fn has_word(column: &SampledColumn, word: &str) -> bool {
     column.values.iter().any(|value| value == word)
 }

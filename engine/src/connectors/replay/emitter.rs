@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::sink_replay::{RejectDecoder, SinkReplay};
-use super::{ContainerSchema, ReplaySummary};
+use super::{FindContainerSchema, ReplaySummary};
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::log;
@@ -35,7 +35,7 @@ impl ReplayEmitter {
     pub fn new(
         decoding: &Decoding,
         input_name: String,
-        container_schema: ContainerSchema,
+        find_container_schema: FindContainerSchema,
         replays: Vec<SinkReplay>,
         summary: &Arc<Mutex<ReplaySummary>>,
     ) -> Result<Self> {
@@ -43,7 +43,7 @@ impl ReplayEmitter {
             feed_name: decoding.context.name.clone(),
             input_name,
             lines_read: 0,
-            decoder: RejectDecoder::new(decoding, container_schema)?,
+            decoder: RejectDecoder::new(decoding, find_container_schema)?,
             labels: replays.iter().map(|replay| replay.label.clone()).collect(),
             replays,
             texts: SharedTexts::default(),
@@ -121,7 +121,7 @@ impl ReplayEmitter {
         };
         for replay in replays {
             if !reject.not_for.contains(&replay.label.id) {
-                replay.take(reject, &mut self.decoder, pipeline)?;
+                replay.deliver_or_skip(reject, &mut self.decoder, pipeline)?;
             }
         }
         Ok(())

@@ -31,10 +31,10 @@ pub struct ReplayInput {
     pub name: String,
     pub read_lines: ReadLines,
     /// Finds the schema of an Avro container file by its path, if the file is still there.
-    pub container_schema: ContainerSchema,
+    pub find_container_schema: FindContainerSchema,
 }
 
-pub type ContainerSchema = Box<dyn Fn(&str) -> Option<Arc<Schema>> + Send>;
+pub type FindContainerSchema = Box<dyn Fn(&str) -> Option<Arc<Schema>> + Send>;
 
 /// What has become of the rejects that gave no event.
 #[derive(Debug, Clone, Default)]
@@ -82,7 +82,7 @@ pub fn run(
     let emitter = ReplayEmitter::new(
         feed.decoding(),
         input.name,
-        input.container_schema,
+        input.find_container_schema,
         replays,
         &summary,
     )?;

@@ -11,7 +11,7 @@ use geosluice_parse::{FormatType, Slab, reassemble};
 
 use super::journal::Journal;
 use super::judge::Judge;
-use super::{ContainerSchema, SkipCounts};
+use super::{FindContainerSchema, SkipCounts};
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::SourceConnector;
 use crate::decode::{Decoding, MessageDecoder};
@@ -49,7 +49,7 @@ impl SinkReplay {
         let in_sink = pipeline.call_sink(sink, |writer| writer.replay_journal())?;
         let mut journal = Journal::open(context, &connected.label, in_sink, version_1_mark)?;
         for entry in journal.take_unsaved() {
-            pipeline.add_replayed(sink, entry);
+            pipeline.add_journal_entry(sink, entry);
         }
         Ok(Self {
             sink,
@@ -61,7 +61,7 @@ impl SinkReplay {
         })
     }
 
-    pub fn take(
+    pub fn deliver_or_skip(
         &mut self,
         reject: &RejectRecord,
         decoder: &mut RejectDecoder,
@@ -89,7 +89,7 @@ impl SinkReplay {
             self.deliver(reject, entry, decoder, pipeline)?;
         }
         for entry in self.journal.take_unsaved() {
-            pipeline.add_replayed(self.sink, entry);
+            pipeline.add_journal_entry(self.sink, entry);
         }
         Ok(())
     }
@@ -106,7 +106,7 @@ impl SinkReplay {
             pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
         self.skips.failed += rejected_again.len() as u64;
         if pipeline.uncommitted_events(self.sink) > events_before {
-            self.store_parts(reject, &entry, rejected_again, pipeline)?;
+            self.store_inner_rejects(reject, &entry, rejected_again, pipeline)?;
             self.journal.add(entry);
         } else if rejected_again.is_empty() {
             decoder.note_header(reject)?;
@@ -115,7 +115,7 @@ impl SinkReplay {
     }
 
     /// Stores the rejects within a message of which other records have now been delivered.
-    fn store_parts(
+    fn store_inner_rejects(
         &mut self,
         whole: &RejectRecord,
         entry: &str,
@@ -152,15 +152,15 @@ pub struct RejectDecoder {
     message_decoder: MessageDecoder,
     /// For one that is a single record, above which there are no title rows.
     record_decoder: MessageDecoder,
-    find_container_schema: ContainerSchema,
+    find_container_schema: FindContainerSchema,
     /// The last Avro file that a reject named, with its schema.
     container: Option<(String, Option<Arc<Schema>>)>,
     /// The last header that had been rejected as data, with its text. The rest of its message needs it.
-    header: Option<(RejectRecord, Vec<u8>)>,
+    recovered_header: Option<(RejectRecord, Vec<u8>)>,
 }
 
 impl RejectDecoder {
-    pub fn new(decoding: &Decoding, find_container_schema: ContainerSchema) -> Result<Self> {
+    pub fn new(decoding: &Decoding, find_container_schema: FindContainerSchema) -> Result<Self> {
         let message_decoder = decoding.message_decoder()?;
         let mut decoding = decoding.clone();
         decoding.settings.format.skip_rows = None;
@@ -170,7 +170,7 @@ impl RejectDecoder {
             decoding,
             find_container_schema,
             container: None,
-            header: None,
+            recovered_header: None,
         })
     }
 
@@ -209,7 +209,7 @@ impl RejectDecoder {
         if format.kind.unwrap_or_default() == FormatType::Delimited && format.header != Some(true) {
             return &[];
         }
-        match &self.header {
+        match &self.recovered_header {
             Some((header, text)) if own.is_empty() && header.is_of_same_message(reject) => text,
             _ => own,
         }
@@ -229,7 +229,7 @@ impl RejectDecoder {
         let text = reassemble(format, &[], &raw, separator.as_bytes())
             .map_err(|error| self.decoding.explain(error))?;
         // A reassembled message starts with a byte-order mark.
-        self.header = Some((reject.clone(), text["\u{FEFF}".len()..].to_vec()));
+        self.recovered_header = Some((reject.clone(), text["\u{FEFF}".len()..].to_vec()));
         Ok(())
     }
 

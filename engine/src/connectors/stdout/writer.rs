@@ -180,7 +180,7 @@ impl Sink for LineWriter {
     }
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
-        if checkpoint.is_acknowledged {
+        if checkpoint.will_be_acknowledged {
             self.await_delivery().or_fail(CANNOT_WRITE)?;
         }
         Ok(Commit::Done)

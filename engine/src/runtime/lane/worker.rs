@@ -72,7 +72,7 @@ impl Worker {
     fn claim(&mut self, partitions: &[Partition]) -> Result<Reply> {
         let stored = self.pipeline.claim_sinks()?;
         let claims = self.emitter.locate(partitions, &stored)?;
-        Ok(Reply::Claimed(self.pipeline.start(claims)?))
+        Ok(Reply::Claimed(self.pipeline.start_partitions(claims)?))
     }
 
     fn deliver(&mut self, epoch: Epoch, parcel: &mut Parcel) {

@@ -14,7 +14,7 @@ use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
 
 /// A sink commits once it has this many entries for the replay journal.
-const REPLAYED_MAX: usize = 20_000;
+const JOURNAL_ENTRIES_MAX: usize = 20_000;
 
 /// What a claim has found.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl Pipeline {
     }
 
     /// Starts each claimed partition at the lowest position that a sink or a step has in it.
-    pub fn start(&mut self, claims: Vec<Claim>) -> Result<Claimed> {
+    pub fn start_partitions(&mut self, claims: Vec<Claim>) -> Result<Claimed> {
         let mut starts = Vec::new();
         let mut partitions = Vec::new();
         for claim in claims {
@@ -74,13 +74,13 @@ impl Pipeline {
     pub fn due_sinks(&self) -> Vec<SinkIndex> {
         let is_due = |&sink: &SinkIndex| {
             let output = &self.outputs[sink];
-            output.sink.is_due() || output.replayed.len() >= REPLAYED_MAX
+            output.sink.is_due() || output.replayed.len() >= JOURNAL_ENTRIES_MAX
         };
         (0..self.outputs.len()).filter(is_due).collect()
     }
 
     /// Adds an entry to the replay journal, which the sink's next commit takes along.
-    pub fn add_replayed(&mut self, sink: SinkIndex, entry: String) {
+    pub fn add_journal_entry(&mut self, sink: SinkIndex, entry: String) {
         self.outputs[sink].replayed.push(entry);
     }
 
@@ -106,14 +106,14 @@ impl Pipeline {
                 source_positions: pending.source_positions.clone(),
                 membership: membership.clone(),
                 replayed: output.replayed.clone(),
-                is_acknowledged: true,
+                will_be_acknowledged: true,
             };
             self.rejects.sync()?;
             if has_work {
                 match self.call_sink(sink, |writer| writer.commit(&checkpoint))? {
                     Commit::Done => self.count_commit(sink, began),
                     Commit::Refused(batches) => {
-                        self.reject_late(sink, batches)?;
+                        self.reject_late_refusals(sink, batches)?;
                         continue;
                     }
                 }
@@ -130,7 +130,7 @@ impl Pipeline {
             while let Commit::Refused(batches) =
                 self.call_sink(sink, |writer| writer.commit(&checkpoint))?
             {
-                self.reject_late(sink, batches)?;
+                self.reject_late_refusals(sink, batches)?;
             }
             self.count_commit(sink, began);
         }
@@ -144,7 +144,7 @@ impl Pipeline {
         self.observer.committed(sink, &tally, began.elapsed());
     }
 
-    fn reject_late(&mut self, sink: SinkIndex, batches: Vec<LateRefusals>) -> Result<()> {
+    fn reject_late_refusals(&mut self, sink: SinkIndex, batches: Vec<LateRefusals>) -> Result<()> {
         for LateRefusals { lineage, rows } in batches {
             let count = rows.len() as u64;
             let rejects = lineage.rejects(rows);

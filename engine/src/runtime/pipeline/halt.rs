@@ -31,12 +31,15 @@ impl Pipeline {
         decoder: &mut dyn ParcelDecoder,
         parcel: &mut Parcel,
     ) -> Result<Flow> {
-        let mut of_batches = Vec::new();
+        let mut first_of_each_batch = Vec::new();
         decoder.decode(parcel, &mut |decoded, labels| {
-            of_batches.extend(self.first_reject(decoded, labels)?);
+            first_of_each_batch.extend(self.first_reject(decoded, labels)?);
             Ok(())
         })?;
-        let Some(first) = of_batches.into_iter().min_by_key(FirstReject::order) else {
+        let Some(first) = first_of_each_batch
+            .into_iter()
+            .min_by_key(FirstReject::order)
+        else {
             return Ok(Flow::Continue);
         };
 

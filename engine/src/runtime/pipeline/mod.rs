@@ -194,7 +194,7 @@ impl Pipeline {
                 flow = self.cut_at_first_reject(decoder, parcel)?;
             }
             decoder.decode(parcel, &mut |decoded, labels| {
-                self.take(decoded, labels, u64::MAX)
+                self.distribute(decoded, labels, u64::MAX)
             })?;
         }
         for (partition, position) in parcel.advances.drain(..) {
@@ -222,10 +222,10 @@ impl Pipeline {
             && let Some(first) = self.first_reject(decoded, labels)?
         {
             let last_record = first.reject.record - 1;
-            self.take(decoded, labels, last_record)?;
+            self.distribute(decoded, labels, last_record)?;
             return Ok((Flow::Halt(self.halt_error(first, labels)), last_record));
         }
-        self.take(decoded, labels, u64::MAX)?;
+        self.distribute(decoded, labels, u64::MAX)?;
         Ok((Flow::Continue, decoded.last_record()))
     }
 
@@ -240,7 +240,7 @@ impl Pipeline {
     }
 
     /// Hands a batch to the sinks and the rejects, up to and with the record whose number is `last_record`.
-    fn take(&mut self, decoded: &Decoded, labels: &Labels, last_record: u64) -> Result<()> {
+    fn distribute(&mut self, decoded: &Decoded, labels: &Labels, last_record: u64) -> Result<()> {
         let mut events = Events::new(decoded, labels);
         if last_record < decoded.last_record() {
             let origins = events.origins().iter();

@@ -71,7 +71,7 @@ impl Dialect {
             }
             bounds.push(end as u32);
             if ends_record {
-                return self.split_at(text, end, RecordEnd::Complete);
+                return self.end_record_at(text, end, RecordEnd::Complete);
             }
             field_start = end + self.field.len();
         }
@@ -148,10 +148,10 @@ impl Dialect {
             Some(distance) => from + distance,
             None => text.len(),
         };
-        self.split_at(text, end, ending)
+        self.end_record_at(text, end, ending)
     }
 
-    fn split_at(&self, text: &[u8], end: usize, ending: RecordEnd) -> RecordSplit {
+    fn end_record_at(&self, text: &[u8], end: usize, ending: RecordEnd) -> RecordSplit {
         RecordSplit {
             ending,
             end,

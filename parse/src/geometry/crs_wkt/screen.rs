@@ -3,8 +3,8 @@
 //! Only what is listed here passes: common projections with plain parameters, and grids that are
 //! named without a folder.
 
-const NAMES_FILE: &str = "it names a file other than a grid in one of PROJ's folders";
-const HOLDS_PROJ_STRING: &str = "it holds a PROJ string that is more than a common projection";
+const FILE_ERROR: &str = "it names a file other than a grid in one of PROJ's folders";
+const PROJ_STRING_ERROR: &str = "it holds a PROJ string that is more than a common projection";
 
 const GRIDS_MAX: usize = 16;
 const GRID_EXTENSIONS: [&str; 4] = ["gsb", "gtx", "tif", "tiff"];
@@ -30,7 +30,7 @@ pub(super) fn screen_node(keyword: &str, values: &[&str]) -> Result<(), &'static
             Err("a parameter is not a number")
         }
         ("METHOD" | "PROJECTION" | "GEOIDMODEL", [name, ..]) if is_proj_method(name) => {
-            Err(HOLDS_PROJ_STRING)
+            Err(PROJ_STRING_ERROR)
         }
         ("REMARK", [remark, ..]) => match remark.split_once("PROJ CRS string: ") {
             Some((_, proj_string)) => screen_proj_string(proj_string),
@@ -49,12 +49,12 @@ fn is_proj_method(name: &str) -> bool {
 fn screen_proj_string(text: &str) -> Result<(), &'static str> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     for argument in text.split_ascii_whitespace() {
-        let argument = argument.strip_prefix('+').ok_or(HOLDS_PROJ_STRING)?;
+        let argument = argument.strip_prefix('+').ok_or(PROJ_STRING_ERROR)?;
         match argument.split_once('=').unwrap_or((argument, "")) {
             ("nadgrids" | "geoidgrids", grids) => screen_grids(grids)?,
             ("proj" | "o_proj", name) if is_in(ALLOWED_PROJECTIONS, name) => {}
             (key, value) if is_in(ALLOWED_KEYS, key) && value.split(',').all(is_plain) => {}
-            _ => return Err(HOLDS_PROJ_STRING),
+            _ => return Err(PROJ_STRING_ERROR),
         }
     }
     Ok(())
@@ -72,7 +72,7 @@ fn screen_grids(list: &str) -> Result<(), &'static str> {
         .split(',')
         .map(|name| name.strip_prefix('@').unwrap_or(name));
     if list.split(',').count() > GRIDS_MAX || !names.all(is_grid) {
-        return Err(NAMES_FILE);
+        return Err(FILE_ERROR);
     }
     Ok(())
 }
@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn a_grid_is_named_without_a_folder() {
         assert_eq!(screen_grids("@null,ntv2_0.gsb"), Ok(()));
-        assert_eq!(screen_grids("grids/ntv2_0.gsb"), Err(NAMES_FILE));
-        assert_eq!(screen_grids("notes.txt"), Err(NAMES_FILE));
+        assert_eq!(screen_grids("grids/ntv2_0.gsb"), Err(FILE_ERROR));
+        assert_eq!(screen_grids("notes.txt"), Err(FILE_ERROR));
     }
 }

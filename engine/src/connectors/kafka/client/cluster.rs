@@ -55,7 +55,7 @@ impl CurrentClient {
 }
 
 fn new_client(settings: &ClientSettings) -> Result<Client> {
-    let client = Client::new(&settings.observer(), ClientCallbacks::default())?;
+    let client = Client::new(&settings.standalone_consumer(), ClientCallbacks::default())?;
     // A request makes it connect now, and not at its first tick a second later. The answer is not
     // needed.
     let _ = client.fetch_metadata(None, Duration::ZERO);
@@ -317,7 +317,7 @@ impl Cluster {
     /// The high watermark, which unlike `latest` lies past open transactions. It takes a client of
     /// its own.
     pub fn high_watermark(&self, partition: &Partition) -> Result<i64> {
-        let mut config = self.settings.observer();
+        let mut config = self.settings.standalone_consumer();
         config.set("isolation.level", "read_uncommitted");
         let (_, end) = Client::new(&config, ClientCallbacks::default())?
             .fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)

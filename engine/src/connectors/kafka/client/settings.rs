@@ -90,21 +90,25 @@ impl ClientSettings {
         Self::new(feed, &[own], &PRODUCER_OVERRIDES)
     }
 
-    /// Later `layers` win, and `overrides` win over all.
-    fn new(feed: &FeedContext, layers: &[&Connection], overrides: &[(&str, &str)]) -> Result<Self> {
-        let section = &layers[layers.len() - 1].section;
-        let refuse = |why: String| section.error("", why);
+    /// Later `connections` win, and `overrides` win over all.
+    fn new(
+        feed: &FeedContext,
+        connections: &[&Connection],
+        overrides: &[(&str, &str)],
+    ) -> Result<Self> {
+        let section = &connections[connections.len() - 1].section;
+        let config_error = |why: String| section.error("", why);
         let mut properties = Properties::new();
-        for layer in layers {
-            for (name, value) in stated_properties(layer)? {
-                translate::add(&mut properties, &name, &value).map_err(refuse)?;
+        for connection in connections {
+            for (name, value) in stated_properties(connection)? {
+                translate::add(&mut properties, &name, &value).map_err(config_error)?;
             }
         }
         if !properties.contains_key("bootstrap.servers") {
             let message = "name a broker, such as brokers = [\"localhost:9092\"]";
             return Err(section.error("brokers", message));
         }
-        let reset = properties.remove("auto.offset.reset").unwrap_or_default();
+        let offset_reset = properties.remove("auto.offset.reset").unwrap_or_default();
         for (name, value) in overrides {
             if let Some(given) = properties.remove(*name)
                 && !given.eq_ignore_ascii_case(value)
@@ -115,9 +119,11 @@ impl ClientSettings {
                 ));
             }
         }
-        let with_login = layers.iter().rfind(|layer| layer.auth.is_stated());
-        let auth = &with_login.unwrap_or(&layers[0]).auth;
-        let security = Security::configure(&mut properties, auth, section).map_err(refuse)?;
+        let last_with_auth = connections
+            .iter()
+            .rfind(|connection| connection.auth.is_stated());
+        let auth = &last_with_auth.unwrap_or(&connections[0]).auth;
+        let security = Security::configure(&mut properties, auth, section).map_err(config_error)?;
         let group_in_properties = properties.remove("group.id").filter(|id| !id.is_empty());
         let group_id = feed.source.group_id.clone().or(group_in_properties);
         let properties = unknown_properties::remove(properties, &feed.name)
@@ -126,7 +132,7 @@ impl ClientSettings {
         Ok(Self {
             properties,
             group_id: group_id.unwrap_or_else(|| format!("geosluice-{}", feed.name)),
-            starts_at_latest: ["latest", "largest", "end"].contains(&&*reset),
+            starts_at_latest: ["latest", "largest", "end"].contains(&offset_reset.as_str()),
             security,
             learned_brokers: Arc::default(),
         })
@@ -200,7 +206,7 @@ impl ClientSettings {
     }
 
     /// A consumer that joins no group.
-    pub fn observer(&self) -> ClientConfig {
+    pub fn standalone_consumer(&self) -> ClientConfig {
         let mut config = self.consumer(16 << 20);
         // A static member's id would make this client's commits those of a member.
         config.remove("group.instance.id");

@@ -97,7 +97,7 @@ pub fn find_truncations(
 }
 
 fn probing_client(settings: &ClientSettings) -> Result<Client> {
-    let mut config = settings.observer();
+    let mut config = settings.standalone_consumer();
     config.set("auto.offset.reset", "earliest");
     config.set("isolation.level", "read_uncommitted");
     config.set("fetch.wait.max.ms", "10");

@@ -41,11 +41,11 @@ impl KafkaEmitter {
     fn refuse_rival(&self) -> Result<()> {
         let shared = &*self.shared;
         let Some(rival) = shared.tag.find_rival(&shared.offsets.topics)? else {
-            shared.has_read_alone.store(true, Ordering::Relaxed);
+            shared.was_in_group_first.store(true, Ordering::Relaxed);
             return Ok(());
         };
         // The feed that was there first waits for the other to leave.
-        if shared.has_read_alone.load(Ordering::Relaxed) {
+        if shared.was_in_group_first.load(Ordering::Relaxed) {
             return Err(Error::Transient(rival));
         }
         Err(Error::Restart(rival))

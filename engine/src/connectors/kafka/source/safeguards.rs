@@ -22,7 +22,7 @@ pub fn check_start(
         let safeguard = Safeguard { offsets, sink };
         let checked = match &stored[sink] {
             Some(stored) => safeguard.check_rows_remain(connected, stored),
-            None => safeguard.check_return(),
+            None => safeguard.check_returning_sink(),
         };
         checked
             .and_then(|()| safeguard.check_no_predecessor(stored[sink].as_ref()))
@@ -62,7 +62,7 @@ pub fn check_start_unconnected(offsets: &StartOffsets) -> Result<()> {
         if !outline.stores_positions {
             let safeguard = Safeguard { offsets, sink };
             safeguard
-                .check_return()
+                .check_returning_sink()
                 .and_then(|()| safeguard.check_no_predecessor(None))
                 .map_err(|error| outline.label.blame(error))?;
         }
@@ -107,7 +107,7 @@ impl Safeguard<'_> {
 
     /// A sink that comes back to a group would miss what the group has read without it. If the group has gone back
     /// meanwhile, it would get records twice.
-    fn check_return(&self) -> Result<()> {
+    fn check_returning_sink(&self) -> Result<()> {
         let offsets = self.offsets;
         let is_back = |topic: &String| offsets.last_seen.has_delivered(self.sink, topic);
         if offsets.topics.names.iter().all(is_back) {

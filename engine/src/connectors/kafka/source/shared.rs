@@ -18,7 +18,7 @@ pub struct Shared {
     pub offsets: Arc<StartOffsets>,
     pub tag: Arc<ClientTag>,
     /// A lane has found no rival in the group, and the membership has lasted since.
-    pub has_read_alone: AtomicBool,
+    pub was_in_group_first: AtomicBool,
     pub metrics: Arc<Metrics>,
     /// Stops these lanes alone, also for a restart.
     pub stop: Stop,

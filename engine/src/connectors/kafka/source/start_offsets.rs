@@ -196,8 +196,9 @@ impl StartOffsets {
         let last_seen = evidence.last_seen.get(partition).map(|all| all.of_sink(id));
         // A returning sink stores no position in a partition that was added while it was away.
         let left_at = self.last_seen.left_at[sink].get(partition);
-        let is_missed = |left: &&Position| self.sinks[sink].stores_positions && left.next == 0;
-        let saved = stored.or(left_at.filter(is_missed)).or(in_group);
+        let was_added_meanwhile =
+            |left: &&Position| self.sinks[sink].stores_positions && left.next == 0;
+        let saved = stored.or(left_at.filter(was_added_meanwhile)).or(in_group);
         let mut located = Located {
             partition: partition.clone(),
             position: Position::at(evidence.earliest[partition]),

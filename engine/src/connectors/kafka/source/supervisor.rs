@@ -173,7 +173,7 @@ impl<'a> Supervisor<'a> {
         let shared = Arc::new(Shared {
             offsets: Arc::clone(&self.offsets),
             tag: Arc::clone(&self.tag),
-            has_read_alone: Default::default(),
+            was_in_group_first: Default::default(),
             metrics: Arc::clone(metrics),
             stop: Stop::default(),
             partitions: Default::default(),

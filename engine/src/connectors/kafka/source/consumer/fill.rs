@@ -42,7 +42,7 @@ impl GroupConsumer<'_> {
                 if outcome.is_ok()
                     && let Some(run) = run_of(message, &mut runs, parcel, &self.cursors)
                 {
-                    outcome = take(message, run, parcel, self.client.context());
+                    outcome = take_message(message, run, parcel, self.client.context());
                 }
             });
             if count > 0 {
@@ -143,7 +143,7 @@ fn run_of<'r>(
 }
 
 #[inline]
-fn take(
+fn take_message(
     message: &Message,
     run: &mut Run,
     parcel: &mut Parcel,

@@ -182,7 +182,9 @@ impl<'a> GroupConsumer<'a> {
                 partitions,
                 is_lost: true,
             } => {
-                self.shared.has_read_alone.store(false, Ordering::Relaxed);
+                self.shared
+                    .was_in_group_first
+                    .store(false, Ordering::Relaxed);
                 metrics.health.set_ready(false);
                 SourceEvent::Lost(partitions)
             }
