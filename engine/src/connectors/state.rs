@@ -195,7 +195,7 @@ impl StateFile {
                 lowest: lowest.clone(),
                 by_sink: self.files_by_sink.get(name).cloned().unwrap_or_default(),
             };
-            all.insert(Partition::new(&**name, 0), position);
+            all.insert(Partition::new(name.as_str(), 0), position);
         }
         all
     }

@@ -77,10 +77,7 @@ pub(super) fn read_all(
 
     // An MQTT feed that says nothing of its messages passes them on.
     let routes_by_default = context.source.is_mqtt
-        && file
-            .format
-            .kind
-            .is_none_or(|kind| kind == FormatType::Binary)
+        && matches!(file.format.kind, None | Some(FormatType::Binary))
         && file.definition.fields.len() <= 1;
     let is_only = tables.len() == 1;
     let mut sinks = Vec::new();

@@ -145,10 +145,10 @@ impl Plan {
 
     /// Only the formats that take a message whole can keep an empty one.
     fn sinks_differ_on_empty_messages(&self) -> bool {
-        matches!(
-            self.decoding.format().kind(),
-            FormatType::Text | FormatType::Binary
-        ) && self.sinks.iter().any(SinkPlan::keeps_empty)
+        let kind = self.decoding.format().kind();
+        let takes_whole_messages = matches!(kind, FormatType::Text | FormatType::Binary);
+        takes_whole_messages
+            && self.sinks.iter().any(SinkPlan::keeps_empty)
             && !self.sinks.iter().all(SinkPlan::keeps_empty)
     }
 }

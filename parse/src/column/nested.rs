@@ -127,7 +127,8 @@ impl NestedBuilder {
         if let Some(offsets) = &self.offsets {
             for (row, _) in &mut faults[first_new..] {
                 let item = *row;
-                *row = offsets.partition_point(|&start| start as usize <= item) - 1;
+                let rows_begun = offsets.partition_point(|&start| start as usize <= item);
+                *row = rows_begun - 1;
             }
         }
     }
@@ -155,6 +156,8 @@ impl NestedBuilder {
         fields[0].set_nullable(false);
         let entries = StructArray::new(fields.into(), arrays, None);
         let entry = ArrowField::new("key_value", entries.data_type().clone(), false);
-        Arc::new(MapArray::new(entry.into(), offsets, entries, nulls, false))
+        let has_sorted_keys = false;
+        let map = MapArray::new(entry.into(), offsets, entries, nulls, has_sorted_keys);
+        Arc::new(map)
     }
 }

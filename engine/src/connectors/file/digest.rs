@@ -23,7 +23,11 @@ pub fn open_start(path: &Path, len: u64) -> io::Result<impl BufRead> {
 pub fn digest_of(path: &Path, len: u64) -> io::Result<String> {
     let mut reader = open_start(path, len)?;
     let mut hasher = Sha256::new();
-    while let bytes @ [_, ..] = reader.fill_buf()? {
+    loop {
+        let bytes = reader.fill_buf()?;
+        if bytes.is_empty() {
+            break;
+        }
         hasher.update(bytes);
         let count = bytes.len();
         reader.consume(count);

@@ -80,7 +80,7 @@ impl SinkReplay {
             self.skips.pending += 1;
         } else if !self.tried.insert(reject.identity()) {
             self.skips.repeated += 1;
-        } else if reject.extent.as_deref() == Some("truncated") {
+        } else if reject.is_truncated() {
             log::warn(format_args!(
                 "only the start is kept of {reject}; read it again from its source"
             ));
@@ -132,8 +132,9 @@ impl SinkReplay {
             if !self.label.is_only {
                 part.set_sink(&self.label);
             }
-            // The parts of a file's reject are numbered from its start, not from the file's.
-            if whole.topic.is_some() {
+            // A part of a file's reject is numbered from that reject's start, so no position in the file can judge it.
+            let is_from_topic = whole.topic.is_some();
+            if is_from_topic {
                 part.pass = whole.pass;
                 part.source_id.clone_from(&whole.source_id);
             }
@@ -194,7 +195,7 @@ impl RejectDecoder {
         parcel.labels.envelopes = contents.envelopes;
         parcel.labels.only_for = Some(sink);
         parcel.container_schema = self.container_schema(reject);
-        let decoder = if reject.extent.is_none() {
+        let decoder = if reject.is_one_record() {
             parcel.labels.first_record = Some(reject.record);
             &mut self.record_decoder
         } else {
@@ -206,7 +207,7 @@ impl RejectDecoder {
     /// The text that must stand before the reject's bytes. `own` is what it was stored with.
     fn header_for<'a>(&'a self, reject: &RejectRecord, own: &'a [u8]) -> &'a [u8] {
         let format = self.decoding.format();
-        if format.kind.unwrap_or_default() == FormatType::Delimited && format.header != Some(true) {
+        if format.kind() == FormatType::Delimited && format.header != Some(true) {
             return &[];
         }
         match &self.recovered_header {
@@ -218,7 +219,7 @@ impl RejectDecoder {
     /// A delimited record that now gives neither an event nor a reject is a header.
     fn note_header(&mut self, reject: &RejectRecord) -> Result<()> {
         let format = self.decoding.format();
-        if reject.extent.is_some() || format.kind() != FormatType::Delimited {
+        if !reject.is_one_record() || format.kind() != FormatType::Delimited {
             return Ok(());
         }
         let separator = match &format.record_separator {
@@ -239,11 +240,8 @@ impl RejectDecoder {
         if self.decoding.format().kind() != FormatType::Avro {
             return None;
         }
-        if self
-            .container
-            .as_ref()
-            .is_none_or(|(known, _)| known != path)
-        {
+        let is_cached = matches!(&self.container, Some((cached_path, _)) if cached_path == path);
+        if !is_cached {
             self.container = Some((path.clone(), (self.find_container_schema)(path)));
         }
         let (_, schema) = self.container.as_ref()?;

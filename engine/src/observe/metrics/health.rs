@@ -35,10 +35,8 @@ impl Health {
     pub fn set(&self, trouble: Trouble, sink: Option<SinkIndex>) {
         let mut troubles = self.troubles.lock().unwrap();
         let since = Instant::now();
-        troubles
-            .entry(trouble)
-            .or_insert(Ongoing { since, sink })
-            .sink = sink;
+        let ongoing = troubles.entry(trouble).or_insert(Ongoing { since, sink });
+        ongoing.sink = sink;
     }
 
     pub fn clear(&self, trouble: Trouble) {

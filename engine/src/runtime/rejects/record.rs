@@ -152,9 +152,9 @@ impl RejectRecord {
         let place = (
             topic, partition, offset, file, record, timestamp, raw, raw_base64,
         );
-        crate::support::text::hex(
-            &openssl::sha::sha256(&serde_json::to_vec(&place).expect("these are JSON"))[..16],
-        )
+        let json = serde_json::to_vec(&place).expect("these are JSON");
+        let digest = openssl::sha::sha256(&json);
+        crate::support::text::hex(&digest[..16])
     }
 
     /// Its entry in the replay journal, which tells the rejects of one record in different passes apart.
@@ -256,6 +256,16 @@ impl RejectRecord {
             header,
             envelopes,
         })
+    }
+
+    /// Whether its bytes are exactly one record, and not a whole message or only a start.
+    pub fn is_one_record(&self) -> bool {
+        self.extent.is_none()
+    }
+
+    /// Whether too little of it was stored to decode it again.
+    pub fn is_truncated(&self) -> bool {
+        self.extent.as_deref() == Some("truncated")
     }
 
     pub fn is_of_same_message(&self, other: &Self) -> bool {

@@ -61,7 +61,7 @@ fn may_be_named_type(field: &Field) -> bool {
 }
 
 fn may_be_branch(field: &Field) -> bool {
-    may_be_named_type(field) || UNNAMED_TYPES.contains(&&*field.name)
+    may_be_named_type(field) || UNNAMED_TYPES.contains(&field.name.as_str())
 }
 
 /// The types that the specification promotes a type to.

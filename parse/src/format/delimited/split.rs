@@ -49,7 +49,10 @@ impl Dialect {
         bounds: &mut Vec<u32>,
     ) -> RecordSplit {
         let search_end = text.len().min(start + limit);
-        bounds.push((start as u32).wrapping_sub(self.field.len() as u32));
+        // The first field gets a bound as if a separator stood before it. At the start of the
+        // text that wraps, and adding the separator's length wraps it back.
+        let first_bound = (start as u32).wrapping_sub(self.field.len() as u32);
+        bounds.push(first_bound);
         let mut field_start = start;
         loop {
             let mut position = field_start;

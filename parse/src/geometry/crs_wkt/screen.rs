@@ -64,7 +64,8 @@ fn screen_proj_string(text: &str) -> Result<(), &'static str> {
 fn screen_grids(list: &str) -> Result<(), &'static str> {
     let is_grid = |name: &str| match name.rsplit_once('.') {
         Some((_, extension)) => {
-            is_plain(name) && GRID_EXTENSIONS.contains(&&*extension.to_ascii_lowercase())
+            let matches_extension = |known: &&str| known.eq_ignore_ascii_case(extension);
+            is_plain(name) && GRID_EXTENSIONS.iter().any(matches_extension)
         }
         None => name == "null",
     };

@@ -79,7 +79,7 @@ impl ClientSettings {
             fallback
         };
         let names_brokers = |(name, _): &(String, String)| {
-            ["bootstrap.servers", "metadata.broker.list"].contains(&&**name)
+            name == "bootstrap.servers" || name == "metadata.broker.list"
         };
         if let Some(base) = base
             && (own.brokers.is_empty() || own.brokers == base.brokers)

@@ -69,11 +69,8 @@ impl KafkaDestination {
         let key = FieldEncoder::for_key(settings, context, events)?;
         let value = FieldEncoder::for_value(settings, context, events)?;
         let connection = settings.connection(&context.section);
-        let cluster = Cluster::connect(&ClientSettings::for_output(
-            context.feed,
-            &connection,
-            None,
-        )?)?;
+        let client_settings = ClientSettings::for_output(context.feed, &connection, None)?;
+        let cluster = Cluster::connect(&client_settings)?;
         let wants_transactions = settings.transactions != Some(false);
         let source_group = source_group_on(&cluster, context, wants_transactions)?;
         if source_group.is_some() && routing.leads_back_to(&context.feed.source.topics) {
@@ -234,7 +231,7 @@ impl Destination for KafkaDestination {
             Routing::OneTopic(topic) => {
                 shared.targets.limits(topic)?;
                 let mut ids = cluster.topic_ids(std::slice::from_ref(topic))?;
-                format!("{topic} {}", ids.remove(&**topic).unwrap_or_default())
+                format!("{topic} {}", ids.remove(topic.as_str()).unwrap_or_default())
             }
         };
         Ok(format!("kafka {} {topics}", cluster.id))

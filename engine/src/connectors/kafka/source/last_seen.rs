@@ -52,7 +52,7 @@ impl LastSeen {
             seen.positions.extend(saved.feed_positions(topic));
             if saved.positions.is_empty() {
                 // Version 1 says only that the topic was read. Every topic has a first partition to stand for it.
-                let first = Partition::new(&**topic, 0);
+                let first = Partition::new(topic.as_str(), 0);
                 let earliest =
                     retry_through_failover(|| cluster.earliest(std::slice::from_ref(&first)))?;
                 let position = Position {

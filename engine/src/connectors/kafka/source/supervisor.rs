@@ -200,7 +200,8 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Runs until the feed is finished or stopped, or any lane ends.
-    fn run_lanes(&self, OpenLanes { shared, lanes }: OpenLanes) -> Result<()> {
+    fn run_lanes(&self, open_lanes: OpenLanes) -> Result<()> {
+        let OpenLanes { shared, lanes } = open_lanes;
         let (outcome_sender, outcomes) = crossbeam_channel::bounded(lanes.len());
         for (lane, client) in lanes {
             let shared = Arc::clone(&shared);

@@ -236,16 +236,14 @@ impl<'a> GroupConsumer<'a> {
         &self,
         partitions: impl Iterator<Item = &'p Partition>,
     ) -> TopicPartitionList {
-        fetch_list(
-            partitions.map(|partition| match self.cursors.get(partition) {
-                Some(cursor) => (
-                    partition,
-                    Offset::Offset(cursor.wanted.start),
-                    cursor.leader_epoch,
-                ),
-                None => (partition, Offset::End, None),
-            }),
-        )
+        let start_of = |partition: &'p Partition| match self.cursors.get(partition) {
+            Some(cursor) => {
+                let offset = Offset::Offset(cursor.wanted.start);
+                (partition, offset, cursor.leader_epoch)
+            }
+            None => (partition, Offset::End, None),
+        };
+        fetch_list(partitions.map(start_of))
     }
 
     fn resume(&mut self, is_chosen: impl Fn(&Partition) -> bool) -> Result<()> {
