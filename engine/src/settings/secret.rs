@@ -1,4 +1,6 @@
-//! Values that must appear in no message. Each stands in the feed file, in a variable or in a file of its own.
+//! Passwords and other settings that must appear in no error or log line.
+//!
+//! The feed file gives one as text, as `{ env = "NAME" }` or as `{ file = "path" }`.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -7,11 +9,14 @@ use serde_json::Value;
 use super::{Section, read_text, values};
 use crate::error::Result;
 
+/// A secret, or where to read it from. It has no `Debug`, so that it cannot be printed by mistake.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum Secret {
     Text(String),
+    /// The name of an environment variable.
     Variable(String),
+    /// A path, relative to the feed file.
     File(String),
 }
 
@@ -42,7 +47,7 @@ impl TryFrom<Value> for Secret {
 }
 
 impl Secret {
-    /// `key` is its place in `section`. The line end that closes a file is no part of the value.
+    /// Reads the value, without the line ends that close a file. An error names the setting `key` of `section`.
     pub fn reveal(&self, section: &Section, key: &str) -> Result<String> {
         match self {
             Self::Text(text) => Ok(text.clone()),

@@ -41,7 +41,8 @@ fn child_fields(kind: &Type) -> Vec<Field> {
     }
 }
 
-/// The child with the settings that it inherits, and with the name that its faults are to give.
+/// The child with the settings that it inherits from its parent, and with the name by which a
+/// reject is to call it.
 fn inherit(child: &Field, parent: &Field) -> Field {
     let name = match parent.kind {
         Type::Struct(_) => format!("{}.{}", parent.name, child.name),
@@ -57,6 +58,7 @@ fn inherit(child: &Field, parent: &Field) -> Field {
 }
 
 impl NestedBuilder {
+    /// `key` is the field's path in the feed file, for errors.
     pub fn new(
         field: &Field,
         key: &str,
@@ -93,7 +95,8 @@ impl NestedBuilder {
         }
     }
 
-    /// Appends a null row, and returns how many values that added to the children and to theirs.
+    /// Appends a null row. Returns how many values that added to the children and to theirs, since
+    /// those count against the limit on a record's nested values.
     pub fn push_null(&mut self) -> usize {
         if self.offsets.is_some() {
             self.end_row();
@@ -117,8 +120,8 @@ impl NestedBuilder {
         }
     }
 
-    /// Converts the pending cells of the children. Their faults are reported by the rows of this
-    /// column.
+    /// Has the children convert the pieces of `text` that they have queued. Each fault is listed
+    /// under the row of this column, and not under the child's.
     pub fn flush(&mut self, text: &[u8], faults: &mut Vec<(usize, Fault)>) {
         let first_new = faults.len();
         for child in &mut self.children {

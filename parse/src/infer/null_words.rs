@@ -7,11 +7,12 @@ use super::sample::SampledColumn;
 use crate::definition::{Field, NullValue, Type};
 use crate::settings::Format;
 
-/// These mean null in every column, once a typed column has one.
+/// These mean null in every column, once any column that is not a string has one.
 const FEED_WIDE_WORDS: [&str; 7] = ["NULL", "null", "Null", "N/A", "n/a", "#N/A", "\\N"];
 /// These are also ordinary text, so they mean null only in the typed column that has them.
 const PER_FIELD_WORDS: [&str; 6] = ["NA", "NaN", "nan", "None", "none", "-"];
 
+/// Whether inference takes it for a missing value, where the user has listed no `null_values`.
 pub(super) fn is_common_null_word(value: &str) -> bool {
     FEED_WIDE_WORDS.contains(&value) || PER_FIELD_WORDS.contains(&value)
 }

@@ -25,6 +25,7 @@ use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::{SinkIndex, SinkLabel};
 use crate::settings::FeedContext;
 
+/// One sink's share of a replay.
 pub struct SinkReplay {
     sink: SinkIndex,
     pub label: SinkLabel,
@@ -36,6 +37,7 @@ pub struct SinkReplay {
 }
 
 impl SinkReplay {
+    /// Claims the sink, and loads its journal.
     pub fn open(
         context: &FeedContext,
         source: &Arc<dyn SourceConnector>,
@@ -44,6 +46,7 @@ impl SinkReplay {
         pipeline: &mut Pipeline,
     ) -> Result<Self> {
         let stored = pipeline.call_sink(sink, |writer| writer.claim())?;
+        // A journal file of version 1 needs this number to tell whether the sink has committed its last batch.
         let version_1_mark = stored.get(&Partition::new(VERSION_1_REPLAY_MARK, 0));
         let version_1_mark = version_1_mark.map(|position| position.next);
         let in_sink = pipeline.call_sink(sink, |writer| writer.replay_journal())?;
@@ -61,6 +64,7 @@ impl SinkReplay {
         })
     }
 
+    /// Delivers the reject if the sink still lacks it, and otherwise counts why it was skipped.
     pub fn deliver_or_skip(
         &mut self,
         reject: &RejectRecord,
@@ -114,7 +118,9 @@ impl SinkReplay {
         Ok(())
     }
 
-    /// Stores the rejects within a message of which other records have now been delivered.
+    /// Stores the `parts`: the records that are still bad in a rejected message whose other records were delivered.
+    ///
+    /// The journal is about to list the `whole` as delivered, so they would otherwise be lost.
     fn store_inner_rejects(
         &mut self,
         whole: &RejectRecord,
@@ -125,6 +131,7 @@ impl SinkReplay {
         if parts.is_empty() {
             return Ok(());
         }
+        // If this attempt is never committed, the random suffix tells its parts from those of the next.
         let attempt = format!("{entry}#{:08x}", fastrand::u32(..));
         for mut part in parts {
             part.replay_of = Some(attempt.clone());
@@ -147,16 +154,17 @@ impl SinkReplay {
 
 /// Makes a message of a reject again, and decodes it.
 pub struct RejectDecoder {
-    /// The feed's, but with no title rows to skip.
+    /// The feed's settings, without `format.skip_rows`.
     decoding: Decoding,
     /// For a reject that is a whole message.
     message_decoder: MessageDecoder,
-    /// For one that is a single record, above which there are no title rows.
+    /// For one that is a single record, which `format.skip_rows` would skip.
     record_decoder: MessageDecoder,
     find_container_schema: FindContainerSchema,
     /// The last Avro file that a reject named, with its schema.
     container: Option<(String, Option<Arc<Schema>>)>,
-    /// The last header that had been rejected as data, with its text. The rest of its message needs it.
+    /// The last reject that has turned out to be a header row, with its text. The later rejects of its message were
+    /// stored with no header, and need this one.
     recovered_header: Option<(RejectRecord, Vec<u8>)>,
 }
 
@@ -204,7 +212,7 @@ impl RejectDecoder {
         pipeline.deliver(decoder, &mut parcel)?.into_result()
     }
 
-    /// The text that must stand before the reject's bytes. `own` is what it was stored with.
+    /// The text that must come before the reject's bytes, such as a CSV header row. `own` is the one stored with it.
     fn header_for<'a>(&'a self, reject: &RejectRecord, own: &'a [u8]) -> &'a [u8] {
         let format = self.decoding.format();
         if format.kind() == FormatType::Delimited && format.header != Some(true) {
@@ -216,7 +224,7 @@ impl RejectDecoder {
         }
     }
 
-    /// A delimited record that now gives neither an event nor a reject is a header.
+    /// Remembers a delimited record that now gives neither an event nor a reject, since that makes it a header row.
     fn note_header(&mut self, reject: &RejectRecord) -> Result<()> {
         let format = self.decoding.format();
         if !reject.is_one_record() || format.kind() != FormatType::Delimited {

@@ -13,14 +13,16 @@ use crate::runtime::progress::{Claim, SourcePositions, Start};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
 
-/// A sink commits once it has this many entries for the replay journal.
+/// In a replay, a sink commits early once this many journal entries wait for it.
 const JOURNAL_ENTRIES_MAX: usize = 20_000;
 
 /// What a claim has found.
 #[derive(Debug)]
 pub struct Claimed {
+    /// Where to read each partition from.
     pub starts: Vec<Start>,
-    /// The sinks that must commit their starts before anything is read.
+    /// The sinks that must commit their first positions before anything is read. Otherwise a start such as `latest`
+    /// would move with a crash.
     pub unsaved_starts: Vec<SinkIndex>,
     pub positions: SourcePositions,
 }
@@ -34,7 +36,7 @@ impl Pipeline {
             .collect()
     }
 
-    /// Starts each claimed partition at the lowest position that a sink or a step has in it.
+    /// Starts each claimed partition at the lowest offset that a sink needs, or from which a step rebuilds its state.
     pub fn start_partitions(&mut self, claims: Vec<Claim>) -> Result<Claimed> {
         let mut starts = Vec::new();
         let mut partitions = Vec::new();
@@ -61,6 +63,7 @@ impl Pipeline {
         })
     }
 
+    /// Forgets partitions that the lane has given up.
     pub fn release(&mut self, partitions: &[Partition]) {
         for partition in partitions {
             self.progress.release(partition);
@@ -84,7 +87,9 @@ impl Pipeline {
         self.outputs[sink].replayed.push(entry);
     }
 
-    /// Commits all that one sink has been given, together with its positions. Also returns the checkpoint.
+    /// Commits all that one sink has been given, together with its positions.
+    ///
+    /// Returns which positions the source has or still lacks, and what the sink has committed beside its rows.
     pub fn commit(
         &mut self,
         sink: SinkIndex,
@@ -96,7 +101,8 @@ impl Pipeline {
             step.checkpoint(&read_so_far)?;
         }
         loop {
-            // A late refusal is a reject, which the positions must tell of. So they are made anew for each attempt.
+            // A sink may refuse rows as late as its commit. Those become rejects, and a position records whether its
+            // offsets had any, so the positions are prepared again for each attempt.
             let mut pending = self.progress.prepare_commit(sink, self.pass);
             let output = &self.outputs[sink];
             let has_work =
@@ -122,7 +128,8 @@ impl Pipeline {
         }
     }
 
-    /// Commits every sink, for a command that has no positions and need not wait for a reader of its output.
+    /// Commits every sink, for a command such as `parse` that saves no positions. Since no source will forget the
+    /// records, standard output need not wait until they have been read.
     pub fn finish(&mut self) -> Result<()> {
         let began = Instant::now();
         for sink in 0..self.outputs.len() {
@@ -144,6 +151,7 @@ impl Pipeline {
         self.observer.committed(sink, &tally, began.elapsed());
     }
 
+    /// Makes rejects of rows that a sink took at their write and refused at its commit.
     fn reject_late_refusals(&mut self, sink: SinkIndex, batches: Vec<LateRefusals>) -> Result<()> {
         for LateRefusals { lineage, rows } in batches {
             let count = rows.len() as u64;
@@ -166,7 +174,8 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Drops all that is not committed. What follows is read in a new pass.
+    /// Drops all that is not committed. Those records will be read again, so a new pass begins, which tells their
+    /// new rejects from any that are stored already.
     pub fn abort(&mut self) {
         for (sink, output) in self.outputs.iter_mut().enumerate() {
             self.active_sink.set(Some(sink));

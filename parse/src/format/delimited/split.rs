@@ -1,7 +1,8 @@
 //! The scalar splitter, which finds the fields of one record of delimited text with memchr.
 //!
-//! It defines what the format means. It takes whatever the SIMD index cannot: irregular quoting,
-//! separators of several bytes, and all text on a CPU without AVX2.
+//! Most records are split faster by SIMD code that indexes their separators, and which must agree
+//! with this. This takes whatever that cannot: irregular quoting such as `5" pipe`, separators of
+//! several bytes, and all text on a CPU without AVX2.
 
 use memchr::{memchr, memchr2, memmem};
 
@@ -13,6 +14,7 @@ pub(crate) enum RecordEnd {
     Complete,
     /// A quoted field is not closed within the limit of a record's length.
     OpenQuote,
+    /// Something other than spaces and a separator follows a closing quote, as in `"a"b`.
     TextAfterQuote,
     TooLong,
 }
@@ -29,15 +31,15 @@ pub(crate) struct RecordSplit {
     pub ran_out: bool,
 }
 
-/// A quoted field that is not well-formed. Its fields mean the same as those of [`RecordSplit`].
+/// A quoted field that is not well-formed. The members are as in [`RecordSplit`].
 struct BadQuoting {
     ending: RecordEnd,
     ran_out: bool,
 }
 
 impl Dialect {
-    /// Splits the record at `start`, which may be `limit` bytes long. `text` must end where its
-    /// message does.
+    /// Splits the record at `start`, which may be up to `limit` bytes long. `text` must end where
+    /// its message does.
     ///
     /// It appends the bounds of the fields as the SIMD index does: field `n` starts one separator's
     /// length after bound `n`, and ends at bound `n + 1`.

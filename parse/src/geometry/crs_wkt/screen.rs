@@ -1,11 +1,13 @@
-//! Refuses the nodes of a WKT that would make PROJ open a file or run an arbitrary operation.
+//! Checks the well-known text (WKT) of a spatial reference before the PROJ library sees it.
 //!
-//! Only what is listed here passes: common projections with plain parameters, and grids that are
-//! named without a folder.
+//! Some nodes of a WKT make PROJ open a file, or run any operation that a *PROJ string* such as
+//! `+proj=utm +zone=33` describes. In those nodes, only what is listed here passes: common
+//! projections with plain parameters, and datum-shift grids that are named without a folder.
 
 const FILE_ERROR: &str = "it names a file other than a grid in one of PROJ's folders";
 const PROJ_STRING_ERROR: &str = "it holds a PROJ string that is more than a common projection";
 
+/// The most grid files that one list may name.
 const GRIDS_MAX: usize = 16;
 const GRID_EXTENSIONS: [&str; 4] = ["gsb", "gtx", "tif", "tiff"];
 
@@ -13,10 +15,12 @@ const GRID_EXTENSIONS: [&str; 4] = ["gsb", "gtx", "tif", "tiff"];
 const ALLOWED_PROJECTIONS: &str = "aea aeqd bonne cass cea eck4 eck6 eqc eqdc eqearth etmerc gall geos gnom igh krovak labrd \
     laea latlong lcc longlat merc mill moll natearth nzmg ob_tran omerc ortho poly robin sinu somerc stere sterea \
     tmerc utm vandg webmerc wintri";
+/// The other parameters that a PROJ string may have.
 const ALLOWED_KEYS: &str = "R R_A a alpha approx axis b czech datum ellps f gamma h k k_0 lat_0 lat_1 lat_2 lat_ts lon_0 \
     lon_1 lon_2 lon_wrap lonc no_defs no_uoff o_lat_p o_lon_p over pm rf south sweep to_meter towgs84 type units \
     vunits wktext x_0 y_0 zone";
 
+/// Checks one node, `KEYWORD[values]`. The error says why the whole WKT is refused.
 pub(super) fn screen_node(keyword: &str, values: &[&str]) -> Result<(), &'static str> {
     match (keyword, values) {
         ("EXTENSION", [kind, value, ..]) if kind.eq_ignore_ascii_case("PROJ4") => {
@@ -32,6 +36,7 @@ pub(super) fn screen_node(keyword: &str, values: &[&str]) -> Result<(), &'static
         ("METHOD" | "PROJECTION" | "GEOIDMODEL", [name, ..]) if is_proj_method(name) => {
             Err(PROJ_STRING_ERROR)
         }
+        // PROJ writes a PROJ string into a remark after these words, and reads it back from there.
         ("REMARK", [remark, ..]) => match remark.split_once("PROJ CRS string: ") {
             Some((_, proj_string)) => screen_proj_string(proj_string),
             None => Ok(()),
@@ -40,7 +45,7 @@ pub(super) fn screen_node(keyword: &str, values: &[&str]) -> Result<(), &'static
     }
 }
 
-/// PROJ takes the rest of such a name for a PROJ string.
+/// Whether PROJ would read the rest of this method's name as a PROJ string.
 fn is_proj_method(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     name.starts_with("PROJ ") || name.starts_with("PROJ-")
@@ -67,6 +72,7 @@ fn screen_grids(list: &str) -> Result<(), &'static str> {
             let matches_extension = |known: &&str| known.eq_ignore_ascii_case(extension);
             is_plain(name) && GRID_EXTENSIONS.iter().any(matches_extension)
         }
+        // This is PROJ's built-in grid that shifts nothing.
         None => name == "null",
     };
     let mut names = list

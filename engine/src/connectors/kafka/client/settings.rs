@@ -35,7 +35,8 @@ const PRODUCER_OVERRIDES: [(&str, &str); 5] = [
     ("delivery.report.only.error", "false"),
 ];
 
-/// With librdkafka's defaults, a client that has asked a frozen broker for the leaders would not ask another for a minute.
+/// These are shorter than librdkafka's defaults, with which a client that has asked an unresponsive broker for the
+/// partitions' leaders would not ask another for a minute.
 const TIMEOUTS: [(&str, &str); 2] = [
     ("socket.timeout.ms", "15000"),
     ("socket.connection.setup.timeout.ms", "10000"),
@@ -48,6 +49,7 @@ pub struct MessageSizeLimits {
     pub largest: usize,
 }
 
+/// The user's settings for one cluster, checked and under librdkafka's names.
 #[derive(Clone)]
 pub struct ClientSettings {
     properties: Properties,
@@ -55,7 +57,7 @@ pub struct ClientSettings {
     /// Whether `auto.offset.reset` asks for the latest offsets. It applies if the feed has no `start`.
     pub starts_at_latest: bool,
     pub security: Security,
-    /// The brokers that the cluster last named. Clones share them.
+    /// The brokers that the cluster's metadata last listed. Clones of these settings share them.
     learned_brokers: Arc<Mutex<BTreeSet<String>>>,
 }
 
@@ -66,8 +68,9 @@ impl ClientSettings {
 
     /// The settings for a sink or a rejects topic.
     ///
-    /// Unless `own` names other brokers, it inherits the connection of a Kafka source, or else the `fallback`.
-    /// So credentials are never sent to brokers other than those they were given for.
+    /// `own` is what its table in the feed file says. Unless that names other brokers, it inherits the connection of
+    /// the source if that is Kafka, and otherwise the `fallback`. So credentials are never sent to brokers other than
+    /// those they were given for.
     pub fn for_output(
         feed: &FeedContext,
         own: &Connection,
@@ -196,6 +199,7 @@ impl ClientSettings {
         let batch_bytes = limits.smallest.clamp(1, 1_000_000).to_string();
         let queue_kbytes = (limits.largest / 1024 + 16 * 1024).to_string();
         let defaults = [
+            // A key goes to the same partition as with the Java client.
             ("partitioner", "murmur2_random"),
             ("message.max.bytes", &*message_bytes),
             ("batch.size", &batch_bytes),
@@ -205,7 +209,7 @@ impl ClientSettings {
         self.config(&defaults, &PRODUCER_OVERRIDES)
     }
 
-    /// A consumer that joins no group.
+    /// A consumer that joins no group, for questions to the cluster and for reading outside the feed's lanes.
     pub fn standalone_consumer(&self) -> ClientConfig {
         let mut config = self.consumer(16 << 20);
         // A static member's id would make this client's commits those of a member.
@@ -229,6 +233,7 @@ impl ClientSettings {
             ("topic.metadata.refresh.interval.ms", "5000"),
         ];
         let session_timeout = self.default_session_timeout_ms().to_string();
+        // Under the `consumer` group protocol, the broker sets these two.
         if self.get("group.protocol") != Some("consumer") {
             defaults.extend([
                 ("heartbeat.interval.ms", "1000"),
@@ -237,7 +242,7 @@ impl ClientSettings {
         }
         let mut overrides: Vec<(&str, &str)> = CONSUMER_OVERRIDES.to_vec();
         overrides.push(("group.id", &self.group_id));
-        // librdkafka does not allow `fetch.max.bytes` to be below this.
+        // librdkafka refuses a `fetch.max.bytes` below `message.max.bytes`, so the latter is as low as it can be.
         overrides.push(("message.max.bytes", "1000"));
         self.config(&defaults, &overrides)
     }

@@ -15,15 +15,19 @@ use crate::runtime::position::{FeedPosition, Partition};
 use crate::support::stop::Stop;
 
 pub struct Shared {
+    /// Finds the offset at which each sink goes on.
     pub offsets: Arc<StartOffsets>,
+    /// Ends each lane's client id, so that other members of the group can tell which feed it belongs to.
     pub tag: Arc<ClientTag>,
-    /// A lane has found no rival in the group, and the membership has lasted since.
+    /// A lane has found no other feed in the consumer group, and no partitions have been lost since. If such a
+    /// [rival](super::rivals) joins now, this feed waits for it to leave.
     pub was_in_group_first: AtomicBool,
     pub metrics: Arc<Metrics>,
-    /// Stops these lanes alone, also for a restart.
+    /// Stops this feed's lanes and not the process, so it serves for a restart too.
     pub stop: Stop,
     /// The partitions that this process owns or has owned.
     pub partitions: Mutex<BTreeMap<Partition, PartitionStatus>>,
+    /// Lanes unpark it when they end, and when a bounded run may have finished.
     pub supervisor: Thread,
 }
 
@@ -31,8 +35,8 @@ pub struct Shared {
 pub struct PartitionStatus {
     /// The lane that owns it now.
     pub lane: Option<usize>,
-    /// The next offset to read, as that lane last said. It is not known while a sink keeps the lane from starting.
+    /// The next offset to read, as that lane last reported. It is `None` until every sink's position is known.
     pub read: Option<i64>,
-    /// What a restart would find.
+    /// The sinks' committed positions, from which a restart would go on.
     pub saved: Option<FeedPosition>,
 }
