@@ -15,7 +15,7 @@ use crate::settings::{FeedContext, Size};
 use crate::support::cores::Cores;
 use crate::support::stop::Stop;
 
-/// The most lanes that a feed gets without asking.
+/// The most lanes that a feed gets, unless it sets `source.consumers`.
 const LANES_MAX: usize = 8;
 /// What a feed may take beyond its drain timeout to close its sinks and leave its group.
 const CLOSE_TIME: Duration = Duration::from_secs(8);
@@ -79,7 +79,8 @@ fn check_plans(plans: &[Plan]) -> Result<()> {
     Ok(())
 }
 
-/// Feeds that name their brokers differently meet in the group, and the later one is refused there.
+/// Fails if two feeds would share a topic in one consumer group. If they name their brokers differently this misses
+/// them, and the later one is refused when it joins the group.
 fn check_groups_differ(earlier: &FeedContext, feed: &FeedContext) -> Result<()> {
     let shares_a_topic = feed
         .source
@@ -187,7 +188,7 @@ fn show_status_line(feeds: &[RunningFeed], page_url: Option<&str>, ended: &Stop)
     status_line::show(&metrics, has_bar, page_url, ended);
 }
 
-/// If one feed fails, all drain.
+/// Runs one feed. If it fails, all feeds of the process commit what they have read, and stop.
 fn run_feed(mut plan: Plan, resources: &Resources) -> Result<()> {
     let source = Arc::clone(&plan.source);
     let outcome = source.run(&mut plan, resources);
@@ -205,7 +206,8 @@ fn run_feed(mut plan: Plan, resources: &Resources) -> Result<()> {
     }
 }
 
-/// A lane keeps its own deadline. This covers a feed that is stopped while it still waits for a server to start.
+/// Ends the process if a stop takes too long. A lane keeps its own deadline, so this is for a feed that is stopped
+/// while it still waits for a server to start.
 fn exit_if_stuck(feeds: &[RunningFeed], stop: &Stop, ended: &Stop) {
     while !stop.is_requested() && !ended.is_requested() {
         ended.sleep(Duration::from_millis(200));

@@ -25,7 +25,7 @@ pub trait SinkConnector: Send + Sync {
         String::new()
     }
 
-    /// Where its rows are kept, in full, if they are. It holds no secret.
+    /// The full address of the place that keeps its rows, with no secret. It is `None` if no place does.
     fn address(&self, _context: &SinkContext) -> Result<Option<String>> {
         Ok(None)
     }
@@ -35,7 +35,7 @@ pub trait SinkConnector: Send + Sync {
         false
     }
 
-    /// Whether a lane mostly waits for it, so that one lane for each core pays.
+    /// Whether a lane spends most of its time waiting for this sink. Such a lane needs one core, and not two.
     fn is_mostly_waited_for(&self) -> bool {
         false
     }
@@ -85,7 +85,8 @@ pub trait Destination: Send + Sync {
         Ok(())
     }
 
-    /// The same for all replicas of a feed, however they reach this destination, and for no other.
+    /// A text that is the same for all replicas of a feed, however they reach this destination, and that differs for
+    /// any other destination.
     fn identity(&self) -> Result<String>;
 
     /// Tells whether two sinks of one feed write to the same place, however each names it. They do if one's text
@@ -94,7 +95,7 @@ pub trait Destination: Send + Sync {
         Ok(None)
     }
 
-    /// What a message calls it, such as "table `ships`".
+    /// What an error calls it, such as "table `ships`".
     fn description(&self) -> String {
         "sink".into()
     }

@@ -22,7 +22,7 @@ use crate::support::stop::Stop;
 
 /// The settings of a feed's source.
 pub trait SourceConnector: Send + Sync {
-    /// `section` is the table `[source]`.
+    /// What the rest of the feed needs to know of the source. `section` is the table `[source]`.
     fn facts(&self, section: &Section) -> SourceFacts;
 
     /// Whether a run ends by itself.
@@ -93,6 +93,7 @@ pub trait Feed {
     fn open_pipeline(&self, sinks: &[ConnectedSink], metrics: &Arc<Metrics>) -> Result<Pipeline>;
 }
 
+/// What is known of a sink before it is connected.
 #[derive(Clone)]
 pub struct SinkOutline {
     pub label: SinkLabel,
@@ -162,7 +163,7 @@ pub struct Resources<'a> {
     pub memory: usize,
 }
 
-/// The policy of a lane whose source can be read again, and is not kept waiting by late commits.
+/// The policy of a lane whose source can be read again, and goes on sending while it is not acknowledged.
 pub fn usual_policy(context: &FeedContext, sinks: &[ConnectedSink]) -> Policy {
     Policy {
         sinks: sinks.iter().map(ConnectedSink::policy).collect(),

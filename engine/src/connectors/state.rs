@@ -39,7 +39,7 @@ pub struct StateFile {
 #[serde(default)]
 pub struct TopicState {
     pub id: String,
-    /// Those of the sink that is furthest behind.
+    /// The positions of the sink that is furthest behind.
     pub positions: ByIndex,
     sinks: Vec<SinkState>,
     /// Where each sink stood when the feed stopped writing to it, by its address.
@@ -67,6 +67,7 @@ impl SinkState {
     }
 }
 
+/// The same positions, keyed by whole partitions of `topic`.
 pub fn in_topic(topic: &str, positions: &ByIndex) -> Positions {
     positions
         .iter()
@@ -111,7 +112,7 @@ impl TopicState {
         }
     }
 
-    /// Those that stay keep their positions, and those that go become former sinks.
+    /// Sets the feed's sinks. One that stays keeps its positions, and one that goes is listed in `former_sinks`.
     pub fn replace_sinks(&mut self, mut present: Vec<SinkState>) {
         for old in std::mem::take(&mut self.sinks) {
             if let Some(address) = &old.address {

@@ -51,7 +51,7 @@ impl Decoding {
         Registry::new(&section, &self.registry, &self.context.source.connection)
     }
 
-    /// Points into the file that holds the faulty key.
+    /// Turns the parser's error into one that points into the file which holds the faulty key.
     pub fn explain(&self, error: SettingError) -> Error {
         if let Some(file) = &self.definition_file
             && let Some(key) = error.key.strip_prefix("definition.")

@@ -83,7 +83,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
     Ok(plan)
 }
 
-/// Refuses keys that would do nothing, as their writer expects something of them.
+/// Refuses keys that would do nothing for this format, since the user expects something of them.
 fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
     let kind = format.kind();
     let rules = [
@@ -110,7 +110,7 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
     Ok(())
 }
 
-/// The arguments by which an advised command finds this very feed.
+/// The arguments that name this very feed, for the commands that errors suggest.
 fn command_arguments(document: &Document, state_dir: &Path) -> Vec<String> {
     let mut arguments = vec![match &document.path {
         Some(path) => path.to_string_lossy().into_owned(),

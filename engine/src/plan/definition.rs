@@ -84,7 +84,7 @@ impl Plan {
         };
     }
 
-    /// A subject in the registry declares the fields, so it is asked at each start.
+    /// Takes the fields of `format.subject` from the registry. They are not saved, so it is asked at each start.
     pub fn adopt_subject(&mut self) -> Result<()> {
         if !self.decoding.has_definition()
             && let Some(fields) = self.decoding.fields_of_subject()?

@@ -38,7 +38,8 @@ use crate::settings::FeedContext;
 #[derive(Clone)]
 pub struct Plan {
     pub source: Arc<dyn SourceConnector>,
-    /// Its `geometry.transform_to` and `keeps_empty` are what the sinks need. The feed's own key is `transform_to`.
+    /// Its `geometry.transform_to` and `keeps_empty` are derived from what the sinks need. What the feed file itself
+    /// says is in `transform_to` below.
     pub decoding: Decoding,
     /// The spatial reference for each sink that states none.
     transform_to: Option<String>,
@@ -86,7 +87,7 @@ impl Plan {
         &self.decoding.context
     }
 
-    /// The name goes into file names and the group's, so it is kept to what both allow.
+    /// Fails unless the feed has a name that can go into file names and into the name of a consumer group.
     pub fn require_name(&self) -> Result<()> {
         let name = &self.context().name;
         let is_allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);

@@ -24,6 +24,7 @@ pub struct SinkPlan {
     /// Its table in the feed file.
     pub(super) section: Section,
     pub(super) keys: SinkKeys,
+    /// See [`SinkConnector::is_route`].
     is_route: bool,
 }
 
@@ -187,7 +188,8 @@ fn tell_twins_apart(sinks: &mut [SinkPlan]) -> Result<()> {
     Ok(())
 }
 
-/// A feed of routes alone needs no format. Beside a sink that needs one, a route must not decide it.
+/// Whether all sinks pass whole messages on, so that the feed needs no format. It fails if only some do, since the
+/// user must then choose the format.
 pub(super) fn are_all_routes(sinks: &[SinkPlan]) -> Result<bool> {
     let Some(route) = sinks.iter().find(|sink| sink.is_route) else {
         return Ok(false);

@@ -12,7 +12,7 @@ use super::sink::SinkIndex;
 pub trait Observer: Send + Sync {
     fn read(&self, _bytes: usize) {}
 
-    /// A batch has been offered to the sinks, and the one that took most took `taken` of its events.
+    /// A batch has been offered to the sinks. `taken` is the most events that any one of them took.
     fn delivered(&self, _events: &RecordBatch, _taken: u64, _read_at: Instant) {}
 
     /// A sink has taken events, which now wait for its commit.
@@ -37,13 +37,14 @@ pub trait Observer: Send + Sync {
     fn clear_trouble(&self, _trouble: Trouble) {}
 }
 
-/// What keeps a feed from getting on. Those of one lane have its number.
+/// What keeps a feed from making progress. A variant's number is that of the lane which has the trouble.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trouble {
     SourceUnreachable,
     TopicDeleted,
-    /// The worker has work, and shows no sign of life.
+    /// The worker has work, and has not replied since the last health check.
     Stalled(usize),
+    /// Delivery has failed, and is being tried again.
     Failing(usize),
     /// The source does not take the positions.
     Unacknowledged(usize),
@@ -52,7 +53,7 @@ pub enum Trouble {
 /// A count for each [`Cause`].
 pub type CountsByCause = [u64; Cause::ALL.len()];
 
-/// What has become of the records that one sink was due, since its last commit.
+/// What has become of the records that were meant for one sink, since its last commit.
 #[derive(Debug, Default)]
 pub struct Tally {
     pub events: u64,

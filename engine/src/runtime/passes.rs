@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub const SPANS_MAX: usize = 32;
 const REUSED: &str = "reused";
 
+/// The id of one lane's reading, from a start or a failure to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Pass(u32);
@@ -52,6 +53,7 @@ struct Span {
     pass: Option<Pass>,
 }
 
+/// Which pass last read each range of a partition's offsets.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct Passes {

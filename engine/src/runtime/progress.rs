@@ -25,6 +25,7 @@ pub struct Claim {
     pub end: Option<i64>,
 }
 
+/// Where one sink starts in a claimed partition.
 #[derive(Debug, Clone, Default)]
 pub struct SinkStart {
     pub position: Position,
@@ -70,6 +71,7 @@ impl PendingCommit {
     }
 }
 
+/// One worker's offsets, for each partition that its lane has claimed.
 pub struct Progress {
     sink_ids: Vec<SinkId>,
     stores: Vec<PositionStore>,
@@ -150,15 +152,15 @@ impl Progress {
         Some(&self.partitions.get(partition)?.read)
     }
 
-    /// Whether the sink has records that are yet to be read. If not, it needs every record that comes.
+    /// Whether the sink has committed records that the lane has yet to read. If not, it needs every record that comes.
     pub fn is_ahead(&self, sink: SinkIndex) -> bool {
         let mut partitions = self.partitions.values();
         partitions.any(|progress| progress.committed(sink).next > progress.read.next)
     }
 
-    /// Whether reading on to `position` passes records of a leader that is newer than a sink which is ahead.
+    /// Whether `position` has a later leader epoch than that of a sink which is ahead of the reading.
     ///
-    /// That leader may have cut the log, and written other records at offsets that the sink would skip.
+    /// The new leader may have truncated the log, and written other records at offsets that the sink would skip.
     pub fn meets_new_leader_while_ahead(&self, partition: &Partition, position: &Position) -> bool {
         let Some(progress) = self.partitions.get(partition) else {
             return false;
@@ -172,6 +174,7 @@ impl Progress {
         })
     }
 
+    /// Whether the sink has yet to commit the record at `offset`.
     pub fn needs(&self, sink: SinkIndex, partition: &Partition, offset: i64) -> bool {
         let progress = self.partitions.get(partition);
         progress.is_none_or(|progress| offset >= progress.committed(sink).next)
@@ -238,6 +241,7 @@ impl Progress {
         pending
     }
 
+    /// Moves the sink to the positions that it has now committed.
     pub fn committed(&mut self, pending: PendingCommit) -> SourcePositions {
         for (partition, position) in pending.moves {
             let progress = self.partitions.get_mut(&partition);
@@ -276,7 +280,8 @@ impl Progress {
                 found.saved.insert(partition.clone(), position);
             }
         }
-        // The ledger sees an acknowledgement through. A transaction takes its positions from here when its time comes.
+        // The ledger retries an acknowledgement by itself, so these count as handed over. With a transactional sink
+        // nothing is acknowledged, and they stay unsaved until its next commit carries them.
         if !self.stores.contains(&PositionStore::Transaction) {
             for (partition, position) in &found.unsaved {
                 let progress = self.partitions.get_mut(partition);

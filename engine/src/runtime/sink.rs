@@ -12,7 +12,7 @@ pub use super::position::SinkIndex;
 use super::position::{FeedPositions, Partition, Position, Positions, SinkId};
 use crate::error::{Error, Result};
 
-/// The positions of so many sinks always fit in the metadata of a Kafka offset.
+/// The most sinks that a feed may have. The positions of this many always fit in the metadata of a Kafka offset.
 pub const SINKS_MAX: usize = 32;
 
 /// One lane's writer.
@@ -51,7 +51,7 @@ pub trait Sink: Send {
     }
 }
 
-/// How a commit ended that did not fail.
+/// The outcome of a commit that did not fail.
 #[must_use]
 pub enum Commit {
     Done,
@@ -89,7 +89,7 @@ pub type Membership = Arc<dyn Any + Send + Sync>;
 #[derive(Debug, Clone, PartialEq)]
 pub struct PositionUpdate {
     pub partition: Partition,
-    /// The offset that the sink must store now, or else another owner has moved it.
+    /// The offset that the sink is expected to hold. Any other means that another owner has moved it.
     pub from: Option<i64>,
     pub to: Position,
 }
@@ -113,12 +113,12 @@ pub struct SinkLabel {
     pub id: SinkId,
     /// Whether the user has given it that name.
     pub is_named: bool,
-    /// Whether the feed has no other sink. Messages then need not name it.
+    /// Whether the feed has no other sink. Errors and the log then need not name it.
     pub is_only: bool,
 }
 
 impl SinkLabel {
-    /// Has an error say which sink it is about. One about the settings names its key already.
+    /// Prefixes an error with the sink that it is about. An error in the settings names its key already.
     pub fn blame(&self, error: Error) -> Error {
         if self.is_only || matches!(error, Error::Config(_)) {
             return error;

@@ -36,7 +36,7 @@ pub trait Source {
     /// Saves positions that the sinks have committed, and answers with [`SourceEvent::Acknowledged`].
     fn acknowledge(&mut self, positions: &FeedPositions);
 
-    /// Hears of positions that a restart would find.
+    /// Is told of positions that are durable, so that a restart would go on from them.
     fn note_saved(&mut self, _positions: &FeedPositions) {}
 
     /// What a sink needs in order to commit the source's positions in a transaction.
@@ -44,14 +44,15 @@ pub trait Source {
         Ok(None)
     }
 
-    /// Hears that `fill` was exhausted, and that all of it is committed and acknowledged.
+    /// Is called once `fill` is exhausted, and all that it gave is committed and acknowledged.
     ///
-    /// Returns whether it has a new event because of that.
+    /// Returns whether the source has a new event because of that.
     fn finish_assignment(&mut self) -> bool {
         false
     }
 
-    /// Hears that the feed is to stop. Returns whether it can, and is asked again until it does or time is up.
+    /// Is called when the feed is to stop, and again until it returns `true` or time is up.
+    ///
     /// `is_failing` says that delivery has failed, and is being tried again.
     fn try_stop(&mut self, _is_failing: bool) -> bool {
         true
@@ -89,7 +90,7 @@ pub trait Emitter: Send {
     /// Decodes a parcel into the pipeline.
     fn emit(&mut self, parcel: &mut Parcel, pipeline: &mut Pipeline) -> Result<Flow>;
 
-    /// May keep a sink from committing what has been emitted.
+    /// An error keeps the sink from committing what has been emitted.
     fn before_commit(&mut self) -> Result<()> {
         Ok(())
     }

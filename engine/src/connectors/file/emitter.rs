@@ -47,7 +47,7 @@ impl FileEmitter {
         })
     }
 
-    /// `None` for each sink that has never had the file.
+    /// Where each sink goes on in the file, or `None` for one that has never had it.
     fn find_starts(
         &self,
         file: &Snapshot,
@@ -73,7 +73,7 @@ impl FileEmitter {
         Ok(starts)
     }
 
-    /// For a sink that has never had the file.
+    /// Where a sink starts that has never had the file.
     fn first_start(
         &self,
         sink: SinkIndex,

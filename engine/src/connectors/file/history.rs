@@ -6,11 +6,11 @@ use crate::runtime::position::Partition;
 /// How much of a file, as it is now, a sink has.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Delivered {
-    /// So many of its records. The rest has never been looked at.
+    /// This many of its records. The rest has never been looked at.
     Records(i64),
-    /// All records of its first so many bytes.
+    /// All records within this many bytes from its start.
     Bytes(u64),
-    /// It has had a file of this name, whose content is not how this one starts.
+    /// The sink has had a file of this name, but this one does not start with that content.
     Changed,
 }
 

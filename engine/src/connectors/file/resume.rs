@@ -16,6 +16,7 @@ use crate::runtime::progress::SinkStart;
 use crate::runtime::sink::{PositionUpdate, SinkLabel};
 use crate::support::text::shell_word;
 
+/// One sink and one file, for which a start is to be found.
 pub struct Resumption<'a> {
     pub decoding: &'a Decoding,
     pub sink: &'a SinkLabel,
@@ -70,7 +71,8 @@ impl Resumption<'_> {
         }))
     }
 
-    /// The file was loaded when it had `len` bytes. Its writer may have been within a record then.
+    /// How many records to skip in a file that was loaded when it had `len` bytes. Its writer may have been within a
+    /// record then.
     fn records_before_growth(&self, len: u64) -> Result<i64> {
         let Some(then) = last_record(self.decoding, self.file, len, u64::MAX)? else {
             return Ok(0);

@@ -65,7 +65,7 @@ fn move_positions(
             0
         };
         let mut starts = Vec::new();
-        // They matter only if some sinks stay where they are.
+        // The present starts matter only if some sinks stay where they are.
         if only.is_some() {
             for (sink, own) in sinks.iter().zip(&before) {
                 starts.push(present_start(feed, sink, &file, own));

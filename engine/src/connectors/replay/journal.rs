@@ -88,12 +88,14 @@ impl Journal {
         self.add(format!("~{entry}"));
     }
 
-    /// A record that still stands after a later pass is missing again, even if an earlier reject of it was delivered.
+    /// Whether a replay has delivered this reject. One of the same record from another pass counts only if the
+    /// position cannot judge this one, since a record that was rejected again later is missing again.
     pub fn has_delivered(&self, entry: &str, verdict: Verdict) -> bool {
         let has_delivered_record = self.delivered.contains(identity_in(entry));
         self.entries.contains(entry) || (verdict == Verdict::Unknown && has_delivered_record)
     }
 
+    /// Whether the journal shows that something newer has taken this reject's place.
     pub fn is_superseded(&self, record: &RejectRecord, entry: &str) -> bool {
         // An attempt that was never committed has left its rejects behind, and another has taken its place.
         let is_of_failed_attempt = record.replay_of.as_ref().is_some_and(|attempt| {

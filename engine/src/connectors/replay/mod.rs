@@ -27,7 +27,7 @@ use crate::support::stop::Stop;
 
 /// Where the rejects come from.
 pub struct ReplayInput {
-    /// What messages call it.
+    /// What the log calls it.
     pub name: String,
     pub read_lines: ReadLines,
     /// Finds the schema of an Avro container file by its path, if the file is still there.

@@ -204,13 +204,13 @@ impl Metrics {
         }
     }
 
-    /// A trouble that has lasted this long, in words that hold no data.
+    /// Describes a trouble that has lasted this long. The text quotes none of the feed's data.
     pub fn trouble(&self, lasted: Duration) -> Option<String> {
         let (trouble, sink) = self.health.lasting(lasted).into_iter().next()?;
         Some(self.describe(trouble, sink))
     }
 
-    /// The same, of those that one sink is at fault for.
+    /// Describes a trouble that has lasted this long, and for which this sink is at fault.
     pub fn trouble_of(&self, sink: SinkIndex, lasted: Duration) -> Option<String> {
         let mut troubles = self.health.lasting(lasted).into_iter();
         let (trouble, _) = troubles.find(|&(_, at_fault)| at_fault == Some(sink))?;

@@ -17,6 +17,7 @@ use crate::runtime::position::Partition;
 use crate::runtime::progress::SourcePositions;
 use crate::runtime::sink::{Membership, SinkIndex};
 
+/// From the reader to the worker.
 pub enum Order {
     Claim(Vec<Partition>),
     Deliver(Box<Parcel>),
@@ -27,6 +28,7 @@ pub enum Order {
     Release(Vec<Partition>),
 }
 
+/// From the worker to the reader.
 pub enum Reply {
     Claimed(Claimed),
     /// A parcel comes back, whatever became of it.

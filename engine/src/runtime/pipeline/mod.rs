@@ -38,7 +38,7 @@ pub struct Pipeline {
     observer: Arc<dyn Observer>,
     options: Options,
     progress: Progress,
-    /// The present reading, which ends with each abort.
+    /// Marks the rejects and positions that are made until the next abort.
     pass: Pass,
     active_sink: ActiveSink,
     /// While this is set, rejects go here and not to their store.
@@ -239,7 +239,7 @@ impl Pipeline {
         self.progress.set_read(partition, position);
     }
 
-    /// Hands a batch to the sinks and the rejects, up to and with the record whose number is `last_record`.
+    /// Hands a batch to the sinks and the rejects, up to and including the record whose number is `last_record`.
     fn distribute(&mut self, decoded: &Decoded, labels: &Labels, last_record: u64) -> Result<()> {
         let mut events = Events::new(decoded, labels);
         if last_record < decoded.last_record() {

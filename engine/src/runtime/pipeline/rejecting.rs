@@ -32,7 +32,7 @@ impl Pipeline {
             if lacking.is_empty() {
                 continue;
             }
-            // The trial before the delivery finds all others. This one has been refused at a commit.
+            // With `rejects.stop`, a trial run finds rejects before delivery. Only one refused at a commit gets here.
             if self.options.stops_at_reject {
                 let sink = refused_by;
                 return Err(self.halt_error(FirstReject { reject, sink }, labels));

@@ -23,6 +23,7 @@ pub struct RejectRecord {
     pub offset: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The number of the record within its message or file, from 1.
     pub record: u64,
     pub field: Option<String>,
     pub cause: String,
@@ -33,7 +34,7 @@ pub struct RejectRecord {
     /// Finds that sink after it has been renamed, or moved from `[sink]`. With neither, all sinks lack the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sink_id: Option<SinkId>,
-    /// The sinks that had passed the record before it was read for others, and so do not lack it by this reject.
+    /// The sinks that had committed this offset already, when it was read again for others. A replay skips them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub not_for: Vec<SinkId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +50,7 @@ pub struct RejectRecord {
     pub header_row: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row_base64: Option<String>,
+    /// The text that must follow the record for it to be decoded again, such as closing brackets.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub trailer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,7 +138,7 @@ impl RejectRecord {
         serde_json::to_vec(self).expect("a reject is JSON")
     }
 
-    /// The same for each time that one record was rejected, whatever the reason.
+    /// A digest of the record's place and bytes. It is the same each time that the record is rejected, for any reason.
     pub fn identity(&self) -> String {
         let Self {
             topic,
@@ -163,7 +165,7 @@ impl RejectRecord {
         format!("{}/{pass}", self.identity())
     }
 
-    /// With all but the bytes of the record itself.
+    /// A copy without the record's own bytes, marked as truncated.
     pub fn without_bytes(&self) -> Self {
         Self {
             raw: Some(String::new()),
@@ -173,7 +175,7 @@ impl RejectRecord {
         }
     }
 
-    /// With its place, its reason and its first bytes alone.
+    /// A short copy, marked as truncated: where the record was, why it was rejected, and its first `bytes`.
     pub fn cut_to(&self, bytes: usize) -> Self {
         let base64_bytes = bytes / 4 * 4;
         Self {

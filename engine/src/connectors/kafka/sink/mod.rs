@@ -160,9 +160,9 @@ impl Routing {
 }
 
 impl SharedByLanes {
-    /// What a topic takes. The inner error says that a rule has given a topic which cannot be written to.
+    /// A topic's limits on messages. The inner error says that a rule has given a topic which cannot be written to.
     ///
-    /// Any device can name an account that has no topic, which must not stop the route for all others.
+    /// Any MQTT device can publish under an account that has no Kafka topic, which must not stop the feed.
     fn limits(&self, topic: &str) -> Result<Result<TopicLimits, Fault>> {
         let mut unusable = self.unusable_topics.lock().unwrap();
         unusable.retain(|_, (since, _)| since.elapsed() < UNUSABLE_TOPIC_MEMORY);

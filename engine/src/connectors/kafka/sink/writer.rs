@@ -34,7 +34,8 @@ pub struct KafkaWriter {
     value: Vec<u8>,
 }
 
-/// A missing permission lasts. Any other failure of a transaction is worth another try.
+/// Decides whether a transaction's failure is transient. It is, unless a permission or a feature is missing or the
+/// timeout is invalid.
 fn classify<T>(outcome: KafkaResult<T>) -> Result<T> {
     use RDKafkaErrorCode::*;
     let error = match outcome {

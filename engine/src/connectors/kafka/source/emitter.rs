@@ -18,8 +18,8 @@ use crate::runtime::position::{Partition, Positions};
 use crate::runtime::progress::{Claim, SinkStart};
 use crate::runtime::source::Emitter;
 
-/// Messages are delivered on the word of a check that is at most this old. A commit needs a check that is newer than
-/// its messages, so this bounds only what an at-least-once sink can get of a recreated topic.
+/// Messages are delivered only if the topics' ids were checked this recently. A commit needs a check that is newer
+/// than its messages, so this bounds only what an at-least-once sink can get of a recreated topic.
 const TOPIC_CHECK_AGE_MAX: Duration = Duration::from_secs(2);
 
 pub struct KafkaEmitter {

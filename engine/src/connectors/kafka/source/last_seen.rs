@@ -133,7 +133,8 @@ impl LastSeen {
         }
     }
 
-    /// Returns whether there was anything to save. A feed can run without a state folder, so a failure is let pass.
+    /// Writes the state file, and returns whether there was anything to save. A failure is ignored, since a feed can
+    /// run without a state folder.
     pub fn save(&self) -> bool {
         let mut seen = self.seen.lock().unwrap();
         let delivered = seen.delivered.clone();

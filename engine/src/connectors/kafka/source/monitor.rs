@@ -47,12 +47,12 @@ impl<'a> Monitor<'a> {
         self.unfinished.is_empty()
     }
 
-    /// Call this often. It fails if a topic has been recreated. Any other question that fails only delays its answer.
+    /// Call this often. It fails only if a topic has been recreated. Any other failed request is repeated later.
     pub fn check(&mut self) -> Result<()> {
         let offsets = &self.shared.offsets;
         let health = &self.shared.metrics.health;
         let is_due = self.checked_at.elapsed() >= INTERVAL;
-        // That the feed has run at all is saved at once.
+        // The first save does not wait for the interval, since it records that the feed has run at all.
         if is_due || !self.has_saved_state {
             self.has_saved_state |= offsets.last_seen.save();
         }

@@ -77,7 +77,7 @@ pub fn check_start_unconnected(offsets: &StartOffsets) -> Result<()> {
 pub struct Predecessor {
     name: String,
     topic: String,
-    /// In every topic of which that is so.
+    /// The positions to take over, in every topic that has a predecessor. `name` and `topic` are those of the first.
     pub positions: Positions,
 }
 
@@ -88,6 +88,7 @@ pub struct Safeguard<'a> {
 }
 
 impl Safeguard<'_> {
+    /// Fails if a sink that stores positions has lost them, since its rows have then gone too.
     fn check_rows_remain(&self, connected: &ConnectedSink, stored: &StoredPositions) -> Result<()> {
         let has_forgotten = |topic: &String| {
             !has_topic(stored.own.keys(), topic)

@@ -19,6 +19,7 @@ use crate::runtime::sink::SinkIndex;
 use crate::settings::{Bound, FeedContext};
 use crate::support::retry::retry_through_failover;
 
+/// All that is needed to find where each sink goes on, as it was when the lanes were started.
 pub struct StartOffsets {
     pub context: FeedContext,
     pub sinks: Vec<SinkOutline>,
@@ -28,6 +29,7 @@ pub struct StartOffsets {
     pub in_group: FeedPositions,
     /// For partitions with no saved position. One that is not here starts at its beginning.
     starts: Offsets,
+    /// Where each partition ends, in a bounded run.
     pub ends: Option<Offsets>,
     pub fails_on_loss: bool,
 }
@@ -97,7 +99,7 @@ impl StartOffsets {
         stored: &[Positions],
     ) -> Result<Self> {
         let cluster = &topics.cluster;
-        // A killed node's open transaction holds them back until the broker aborts it.
+        // A killed node's open transaction holds the group's offsets back until the broker aborts it.
         let in_group = retry_through_failover(|| cluster.committed(&topics.partitions))?;
         let sinks = last_seen.sinks.clone();
         for (partition, position) in latest_known(&sinks, stored, &in_group, &last_seen.positions())
@@ -145,7 +147,7 @@ impl StartOffsets {
         })
     }
 
-    /// A run that begins again takes no more than it first set out to.
+    /// Keeps a restarted bounded run from reading past the ends that it first had.
     pub fn limit_ends(&mut self, earlier: &Self) {
         if let (Some(ends), Some(limits)) = (&mut self.ends, &earlier.ends) {
             for (partition, end) in ends {
@@ -154,12 +156,12 @@ impl StartOffsets {
         }
     }
 
-    /// In every partition of the feed.
+    /// Finds where each sink goes on in every partition of the feed.
     pub fn locate_all(&self, stored: &[Positions]) -> Result<Locations> {
         retry_through_failover(|| self.locate(&self.topics.partitions, stored))
     }
 
-    /// `stored` is as for [`Self::load`].
+    /// Finds where each sink goes on in these partitions. `stored` is as for [`Self::load`].
     pub fn locate(&self, partitions: &[Partition], stored: &[Positions]) -> Result<Locations> {
         let cluster = &self.topics.cluster;
         let evidence = Evidence {

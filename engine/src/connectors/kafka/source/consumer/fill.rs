@@ -22,8 +22,9 @@ struct Run {
     /// From [`Message::partition_key`].
     key: (usize, i32),
     partition: Partition,
+    /// The offsets that are yet to be read.
     wanted: Range<i64>,
-    /// That of the last message, or -1.
+    /// The leader epoch of the last message, or -1.
     leader_epoch: i32,
     /// The end of the log, where transaction markers or aborted records lie between it and the last message.
     gap_end: Option<i64>,
