@@ -1,7 +1,8 @@
 //! The part of the pipeline that moves positions: it claims partitions, commits one sink, and aborts all sinks.
 //!
 //! A claim finds where each sink is to go on. A commit makes the rejects durable first, and then one sink's rows and
-//! positions, so that no position moves past a record that is stored nowhere. See the [glossary](crate::runtime#glossary).
+//! positions, so that no position moves past a record that is stored nowhere.
+//! The [glossary](crate::runtime#glossary) explains these words.
 
 use std::time::Instant;
 
