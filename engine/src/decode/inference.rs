@@ -21,7 +21,7 @@ type QualifiedId = (SchemaId, Option<String>);
 impl Decoding {
     /// A parcel's messages as a sample. The first message of each partition leads, since it may be a header.
     pub fn sample_of(&self, parcel: &Parcel) -> Result<Sample> {
-        let envelopes = &parcel.labels.envelopes;
+        let envelopes = &parcel.manifest.envelopes;
         let mut sample = Sample {
             is_stream: true,
             ..Sample::default()

@@ -9,7 +9,7 @@ use super::Decoding;
 use super::registry::{Registry, Subjects};
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
-use crate::runtime::parcel::{Labels, Parcel, ParcelDecoder};
+use crate::runtime::parcel::{Manifest, Parcel, ParcelDecoder};
 
 pub struct MessageDecoder {
     pub parser: Decoder,
@@ -60,12 +60,12 @@ impl ParcelDecoder for MessageDecoder {
     fn decode(
         &mut self,
         parcel: &mut Parcel,
-        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
+        take: &mut dyn FnMut(&Decoded, &Manifest) -> Result<()>,
     ) -> Result<()> {
-        let labels = &parcel.labels;
-        let take = |decoded: Decoded| take(&decoded, labels);
+        let manifest = &parcel.manifest;
+        let take = |decoded: Decoded| take(&decoded, manifest);
         let Some(schema) = &parcel.container_schema else {
-            return self.decode_slab(&mut parcel.values, &labels.envelopes, take);
+            return self.decode_slab(&mut parcel.values, &manifest.envelopes, take);
         };
         let writers = Writers::all_alike(Ok((Arc::clone(schema), 0)), parcel.values.len());
         self.parser.decode_with(&mut parcel.values, &writers, take)

@@ -10,7 +10,7 @@ use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
 use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject};
 
 use super::envelope::Envelope;
-use super::parcel::Labels;
+use super::parcel::Manifest;
 
 /// Rows that cannot be taken, each with its index in the batch and the reason.
 pub type Refusals = Vec<(usize, Fault)>;
@@ -20,18 +20,18 @@ pub struct Events<'a> {
     /// One for each row. Several rows may have the same origin.
     origins: Cow<'a, [Origin]>,
     decoded: &'a Decoded<'a>,
-    labels: &'a Labels,
+    manifest: &'a Manifest,
     /// The rejects that `refuse` has made.
     rejects: Vec<Reject>,
 }
 
 impl<'a> Events<'a> {
-    pub fn new(decoded: &'a Decoded<'a>, labels: &'a Labels) -> Self {
+    pub fn new(decoded: &'a Decoded<'a>, manifest: &'a Manifest) -> Self {
         Self {
             columns: decoded.events.clone(),
             origins: Cow::Borrowed(&decoded.origins),
             decoded,
-            labels,
+            manifest,
             rejects: Vec::new(),
         }
     }
@@ -42,7 +42,7 @@ impl<'a> Events<'a> {
             columns: self.columns.clone(),
             origins: Cow::Borrowed(&self.origins),
             decoded: self.decoded,
-            labels: self.labels,
+            manifest: self.manifest,
             rejects: Vec::new(),
         }
     }
@@ -63,14 +63,14 @@ impl<'a> Events<'a> {
         &self.origins
     }
 
-    pub fn labels(&self) -> &'a Labels {
-        self.labels
+    pub fn manifest(&self) -> &'a Manifest {
+        self.manifest
     }
 
     /// The envelope of the message that a row came from.
     pub fn envelope(&self, row: usize) -> Envelope<'a> {
         let message = self.origins[row].message as usize;
-        self.labels.envelopes.get(message)
+        self.manifest.envelopes.get(message)
     }
 
     /// The bytes of the record that a row came from, as they arrived.
@@ -134,7 +134,7 @@ impl<'a> Events<'a> {
             records: records
                 .map(|&origin| self.decoded.reject_record(origin, unknown_yet()))
                 .collect(),
-            labels: self.labels.clone(),
+            manifest: self.manifest.clone(),
         })
     }
 }
@@ -143,12 +143,12 @@ impl<'a> Events<'a> {
 pub struct KeptLineage {
     /// For each row, the reject that it would become.
     records: Vec<Reject>,
-    labels: Labels,
+    manifest: Manifest,
 }
 
 impl KeptLineage {
-    pub fn labels(&self) -> &Labels {
-        &self.labels
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
     }
 
     /// One reject for each record that has a refused row.
@@ -187,10 +187,10 @@ mod tests {
         };
         let mut slab = Slab::default();
         slab.push(b"10\n20\n30");
-        let labels = Labels::default();
+        let manifest = Manifest::default();
         let mut decoder = Decoder::new(&settings).unwrap();
         let outcome = decoder.decode(&mut slab, |decoded| {
-            check(Events::new(&decoded, &labels));
+            check(Events::new(&decoded, &manifest));
             Ok::<_, ()>(())
         });
         outcome.unwrap();

@@ -19,7 +19,7 @@ const PARCEL_MESSAGES: usize = 4096;
 #[derive(Debug)]
 pub struct Parcel {
     pub values: Slab,
-    pub labels: Labels,
+    pub manifest: Manifest,
     /// Where each partition that was read stands after this parcel. It may move with no message, as past Kafka's
     /// transaction markers.
     pub advances: Vec<(Partition, Position)>,
@@ -31,7 +31,7 @@ pub struct Parcel {
 
 /// What is known of a parcel's messages, other than their values.
 #[derive(Debug, Clone)]
-pub struct Labels {
+pub struct Manifest {
     /// One for each message.
     pub envelopes: Envelopes,
     pub numbering: Numbering,
@@ -56,7 +56,7 @@ pub enum Numbering {
     ByRecord(Partition),
 }
 
-impl Default for Labels {
+impl Default for Manifest {
     fn default() -> Self {
         Self {
             envelopes: Envelopes::default(),
@@ -68,7 +68,7 @@ impl Default for Labels {
     }
 }
 
-impl Labels {
+impl Manifest {
     /// The number by which users know a record that the decoder found as number `record` of `message`.
     pub fn record_number(&self, message: usize, record: u64) -> u64 {
         match self.first_record {
@@ -103,7 +103,7 @@ impl Parcel {
     pub fn holding(values: Slab) -> Self {
         Self {
             values,
-            labels: Labels::default(),
+            manifest: Manifest::default(),
             advances: Vec::new(),
             container_schema: None,
             is_last: false,
@@ -111,7 +111,7 @@ impl Parcel {
     }
 
     pub fn byte_len(&self) -> usize {
-        self.values.byte_len() + self.labels.envelopes.byte_len()
+        self.values.byte_len() + self.manifest.envelopes.byte_len()
     }
 
     pub fn is_full(&self) -> bool {
@@ -126,10 +126,10 @@ impl Parcel {
     pub fn clear(&mut self) {
         self.values.clear();
         self.values.shrink_to(8 * PARCEL_BYTES);
-        self.labels.envelopes.clear();
-        self.labels.numbering = Numbering::None;
-        self.labels.first_record = None;
-        self.labels.only_for = None;
+        self.manifest.envelopes.clear();
+        self.manifest.numbering = Numbering::None;
+        self.manifest.first_record = None;
+        self.manifest.only_for = None;
         self.advances.clear();
         self.container_schema = None;
         self.is_last = false;
@@ -142,6 +142,6 @@ pub trait ParcelDecoder {
     fn decode(
         &mut self,
         parcel: &mut Parcel,
-        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
+        take: &mut dyn FnMut(&Decoded, &Manifest) -> Result<()>,
     ) -> Result<()>;
 }

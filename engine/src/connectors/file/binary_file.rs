@@ -85,5 +85,5 @@ impl BinaryFile {
 
 fn push(parcel: &mut Parcel, message: &[u8]) {
     parcel.values.push(message);
-    parcel.labels.envelopes.push_plain(None);
+    parcel.manifest.envelopes.push_plain(None);
 }

@@ -27,7 +27,7 @@ pub fn deliver_file(
     while !parcel.is_last && file.records < enough_records {
         parcel.clear();
         reader.fill(&mut parcel)?;
-        parcel.labels.read_at = Instant::now();
+        parcel.manifest.read_at = Instant::now();
         file.deliver(decoder, &mut parcel, pipeline)?
             .into_result()?;
     }
@@ -61,9 +61,9 @@ impl FileDecoder {
         pipeline: &mut Pipeline,
     ) -> Result<Flow> {
         if let Some(file) = &self.snapshot {
-            parcel.labels.numbering = Numbering::ByRecord(file.partition.clone());
+            parcel.manifest.numbering = Numbering::ByRecord(file.partition.clone());
         }
-        let Some(first_record) = parcel.labels.first_record else {
+        let Some(first_record) = parcel.manifest.first_record else {
             return self.deliver_text(decoder, parcel, pipeline);
         };
         self.records = first_record - 1 + parcel.values.len() as u64;
@@ -81,10 +81,10 @@ impl FileDecoder {
         pipeline: &mut Pipeline,
     ) -> Result<Flow> {
         let piece = parcel.values.message(0);
-        pipeline.begin_parcel(&parcel.labels, piece.len())?;
+        pipeline.begin_parcel(&parcel.manifest, piece.len())?;
         let mut is_halted = false;
         let outcome = self.stream.push(&mut decoder.parser, piece, |decoded| {
-            let (flow, last_record) = pipeline.deliver_batch(&decoded, &parcel.labels)?;
+            let (flow, last_record) = pipeline.deliver_batch(&decoded, &parcel.manifest)?;
             self.records = self.records.max(last_record);
             // Only an error stops the stream, so a halt travels as one.
             is_halted = matches!(flow, Flow::Halt(_));

@@ -52,7 +52,7 @@ impl FileReader {
 
     /// Fills an empty parcel. It stays empty if all that was read is left out.
     pub fn fill(&mut self, parcel: &mut Parcel) -> Result<()> {
-        let envelopes = &mut parcel.labels.envelopes;
+        let envelopes = &mut parcel.manifest.envelopes;
         envelopes.set_channel(Channel::File(Arc::clone(&self.name)));
         match &mut self.contents {
             Contents::Text { bytes, buffer } => {
@@ -73,7 +73,7 @@ impl FileReader {
                 } else {
                     u64::MAX
                 };
-                parcel.labels.first_record = Some(*records_read + 1);
+                parcel.manifest.first_record = Some(*records_read + 1);
                 parcel.container_schema = file.schema().cloned();
                 file.fill(parcel, most)?;
                 *records_read += parcel.values.len() as u64;

@@ -173,7 +173,7 @@ fn last_record(
     while !parcel.is_last && records_read < number_max {
         parcel.clear();
         reader.fill(&mut parcel)?;
-        let Some(first_record) = parcel.labels.first_record else {
+        let Some(first_record) = parcel.manifest.first_record else {
             stream.push(&mut decoder, parcel.values.message(0), |decoded| {
                 last = last_in_batch(&decoded, number_max).or(last.take());
                 Ok::<_, Error>(())

@@ -118,10 +118,10 @@ impl Inbox {
         while !parcel.is_full() && !state.is_all_taken() {
             let message = &state.messages[state.taken];
             if parcel.values.is_empty() {
-                parcel.labels.read_at = message.read_at;
+                parcel.manifest.read_at = message.read_at;
             }
             parcel.values.push(&message.payload);
-            let envelopes = &mut parcel.labels.envelopes;
+            let envelopes = &mut parcel.manifest.envelopes;
             envelopes.set_channel(Channel::Topic(Arc::clone(&message.topic)));
             envelopes.push_plain(Some(message.timestamp));
             state.taken += 1;

@@ -128,7 +128,7 @@ fn take_sample(inbox: &Inbox, wait: Duration) -> Parcel {
     let mut parcel = Parcel::default();
     inbox.fill(&mut parcel, wait);
     while !parcel.values.is_empty() && !parcel.is_full() && inbox.outcome().is_none() {
-        let Some(left) = SAMPLE_TIME.checked_sub(parcel.labels.read_at.elapsed()) else {
+        let Some(left) = SAMPLE_TIME.checked_sub(parcel.manifest.read_at.elapsed()) else {
             break;
         };
         inbox.fill(&mut parcel, left);

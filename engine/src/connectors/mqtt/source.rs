@@ -93,7 +93,7 @@ impl Source for MqttSource<'_> {
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
         let offsets = self.inbox.fill(parcel, Duration::ZERO);
         if !offsets.is_empty() {
-            parcel.labels.numbering = Numbering::ByMessage {
+            parcel.manifest.numbering = Numbering::ByMessage {
                 partition: self.partition.clone(),
                 first: offsets.start,
             };

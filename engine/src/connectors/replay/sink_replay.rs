@@ -200,11 +200,11 @@ impl RejectDecoder {
         .map_err(|error| self.decoding.explain(error))?;
         let mut parcel = Parcel::holding(Slab::default());
         parcel.values.push(&message);
-        parcel.labels.envelopes = contents.envelopes;
-        parcel.labels.only_for = Some(sink);
+        parcel.manifest.envelopes = contents.envelopes;
+        parcel.manifest.only_for = Some(sink);
         parcel.container_schema = self.container_schema(reject);
         let decoder = if reject.is_one_record() {
-            parcel.labels.first_record = Some(reject.record);
+            parcel.manifest.first_record = Some(reject.record);
             &mut self.record_decoder
         } else {
             &mut self.message_decoder

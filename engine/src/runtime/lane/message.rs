@@ -21,7 +21,7 @@ use crate::runtime::sink::{Membership, SinkIndex};
 pub enum Order {
     Claim(Vec<Partition>),
     Deliver(Box<Parcel>),
-    Commit(SinkIndex, Option<Membership>),
+    Checkpoint(SinkIndex, Option<Membership>),
     /// Drop all that is not committed.
     Abort,
     /// Forget these partitions.

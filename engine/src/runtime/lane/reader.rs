@@ -211,7 +211,7 @@ impl Reader {
     fn act(&mut self, source: &mut dyn Source, action: Action) -> Result<()> {
         match action {
             Action::Claim(partitions) => self.order(Order::Claim(partitions)),
-            Action::Checkpoint(sink) => self.order(Order::Commit(sink, source.membership()?)),
+            Action::Checkpoint(sink) => self.order(Order::Checkpoint(sink, source.membership()?)),
             Action::Abort => {
                 let epoch = self.ledger.epoch();
                 self.link.epoch.fetch_max(epoch, Ordering::Relaxed);
@@ -237,7 +237,7 @@ impl Reader {
         let Some(mut parcel) = self.free_parcels.pop() else {
             return false;
         };
-        parcel.labels.read_at = Instant::now();
+        parcel.manifest.read_at = Instant::now();
         let filled = source.fill(&mut parcel);
         let has_read = !parcel.is_empty();
         if has_read {

@@ -57,12 +57,12 @@ impl Worker {
                 let due_sinks = self.pipeline.due_sinks();
                 self.reply(epoch, Ok(Reply::Emptied { parcel, due_sinks }));
             }
-            Order::Claim(_) | Order::Commit(..) if is_void => {}
+            Order::Claim(_) | Order::Checkpoint(..) if is_void => {}
             Order::Claim(partitions) => {
                 let outcome = self.claim(&partitions);
                 self.reply(epoch, outcome);
             }
-            Order::Commit(sink, membership) => {
+            Order::Checkpoint(sink, membership) => {
                 let outcome = self.commit(sink, membership);
                 self.reply(epoch, outcome);
             }

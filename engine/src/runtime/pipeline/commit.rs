@@ -162,7 +162,7 @@ impl Pipeline {
             self.observer.dropped(sink, count);
             // The journal must not say that a replay has delivered these records.
             if !output.replayed.is_empty() {
-                let mut recorder = Recorder::new(lineage.labels());
+                let mut recorder = Recorder::new(lineage.manifest());
                 for reject in &rejects {
                     let identity = recorder.record(reject.clone()).identity();
                     output
@@ -170,7 +170,7 @@ impl Pipeline {
                         .retain(|entry| !entry.starts_with(&identity));
                 }
             }
-            self.reject(rejects, lineage.labels(), Some(sink))?;
+            self.reject(rejects, lineage.manifest(), Some(sink))?;
         }
         Ok(())
     }

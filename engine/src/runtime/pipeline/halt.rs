@@ -8,7 +8,7 @@ use geosluice_parse::{Decoded, Reject};
 use super::{Flow, Pipeline};
 use crate::error::{Error, Result};
 use crate::runtime::events::Events;
-use crate::runtime::parcel::{Labels, Parcel, ParcelDecoder};
+use crate::runtime::parcel::{Manifest, Parcel, ParcelDecoder};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::SinkIndex;
 
@@ -32,8 +32,8 @@ impl Pipeline {
         parcel: &mut Parcel,
     ) -> Result<Flow> {
         let mut first_of_each_batch = Vec::new();
-        decoder.decode(parcel, &mut |decoded, labels| {
-            first_of_each_batch.extend(self.first_reject(decoded, labels)?);
+        decoder.decode(parcel, &mut |decoded, manifest| {
+            first_of_each_batch.extend(self.first_reject(decoded, manifest)?);
             Ok(())
         })?;
         let Some(first) = first_of_each_batch
@@ -44,7 +44,7 @@ impl Pipeline {
         };
 
         for message in first.reject.message..parcel.values.len() {
-            let Some((partition, offset)) = parcel.labels.place(message, 1) else {
+            let Some((partition, offset)) = parcel.manifest.place(message, 1) else {
                 continue;
             };
             for (advanced, position) in &mut parcel.advances {
@@ -54,26 +54,26 @@ impl Pipeline {
             }
         }
         parcel.values.truncate(first.reject.message);
-        Ok(Flow::Halt(self.halt_error(first, &parcel.labels)))
+        Ok(Flow::Halt(self.halt_error(first, &parcel.manifest)))
     }
 
     /// The first record of a batch that some sink lacks and would not get.
     pub(super) fn first_reject(
         &mut self,
         decoded: &Decoded,
-        labels: &Labels,
+        manifest: &Manifest,
     ) -> Result<Option<FirstReject>> {
-        let mut events = Events::new(decoded, labels);
+        let mut events = Events::new(decoded, manifest);
         let mut found = Vec::new();
         for reject in self.apply_feed_steps(decoded, &mut events)? {
-            let place = labels.place(reject.message, reject.record);
-            let mut sinks = self.recipients(labels);
+            let place = manifest.place(reject.message, reject.record);
+            let mut sinks = self.recipients(manifest);
             if sinks.any(|sink| self.is_needed(sink, &place)) {
                 found.push(FirstReject { reject, sink: None });
                 break;
             }
         }
-        for sink in self.recipients(labels) {
+        for sink in self.recipients(manifest) {
             let mut own = self.events_for(sink, &events)?;
             let refusals = self.call_sink(sink, |writer| writer.refusals(&own))?;
             own.refuse(refusals);
@@ -85,8 +85,8 @@ impl Pipeline {
         Ok(found.into_iter().min_by_key(FirstReject::order))
     }
 
-    pub(super) fn halt_error(&self, first: FirstReject, labels: &Labels) -> Error {
-        let record = Recorder::new(labels).record(first.reject);
+    pub(super) fn halt_error(&self, first: FirstReject, manifest: &Manifest) -> Error {
+        let record = Recorder::new(manifest).record(first.reject);
         let error = Error::Failed(format!("stopped, as rejects.stop asks, at {record}"));
         match first.sink {
             Some(sink) => self.outputs[sink].label.blame(error),

@@ -21,7 +21,7 @@ use geosluice_parse::{Decoded, Reject};
 pub use self::commit::Claimed;
 use super::events::{Events, one_for_each_record};
 use super::observer::{Observer, Tally};
-use super::parcel::{Labels, Parcel, ParcelDecoder};
+use super::parcel::{Manifest, Parcel, ParcelDecoder};
 use super::passes::Pass;
 use super::position::{Partition, Position};
 use super::progress::Progress;
@@ -189,12 +189,12 @@ impl Pipeline {
         }
         let mut flow = Flow::Continue;
         if !parcel.values.is_empty() {
-            self.begin_parcel(&parcel.labels, parcel.values.message_bytes())?;
+            self.begin_parcel(&parcel.manifest, parcel.values.message_bytes())?;
             if self.options.stops_at_reject {
                 flow = self.cut_at_first_reject(decoder, parcel)?;
             }
-            decoder.decode(parcel, &mut |decoded, labels| {
-                self.distribute(decoded, labels, u64::MAX)
+            decoder.decode(parcel, &mut |decoded, manifest| {
+                self.distribute(decoded, manifest, u64::MAX)
             })?;
         }
         for (partition, position) in parcel.advances.drain(..) {
@@ -204,11 +204,11 @@ impl Pipeline {
     }
 
     /// Call this before [`Self::deliver_batch`], for each piece of a file that is read.
-    pub fn begin_parcel(&mut self, labels: &Labels, bytes: usize) -> Result<()> {
+    pub fn begin_parcel(&mut self, manifest: &Manifest, bytes: usize) -> Result<()> {
         self.observer.read(bytes);
         let own_steps = self.outputs.iter_mut().flat_map(|output| &mut output.steps);
         for step in self.steps.iter_mut().chain(own_steps) {
-            step.begin_parcel(&labels.envelopes)?;
+            step.begin_parcel(&manifest.envelopes)?;
         }
         Ok(())
     }
@@ -217,15 +217,15 @@ impl Pipeline {
     /// [`Self::set_read`].
     ///
     /// Also returns the number of the last record that was delivered or rejected, or 0.
-    pub fn deliver_batch(&mut self, decoded: &Decoded, labels: &Labels) -> Result<(Flow, u64)> {
+    pub fn deliver_batch(&mut self, decoded: &Decoded, manifest: &Manifest) -> Result<(Flow, u64)> {
         if self.options.stops_at_reject
-            && let Some(first) = self.first_reject(decoded, labels)?
+            && let Some(first) = self.first_reject(decoded, manifest)?
         {
             let last_record = first.reject.record - 1;
-            self.distribute(decoded, labels, last_record)?;
-            return Ok((Flow::Halt(self.halt_error(first, labels)), last_record));
+            self.distribute(decoded, manifest, last_record)?;
+            return Ok((Flow::Halt(self.halt_error(first, manifest)), last_record));
         }
-        self.distribute(decoded, labels, u64::MAX)?;
+        self.distribute(decoded, manifest, u64::MAX)?;
         Ok((Flow::Continue, decoded.last_record()))
     }
 
@@ -240,18 +240,23 @@ impl Pipeline {
     }
 
     /// Hands a batch to the sinks and the rejects, up to and including the record whose number is `last_record`.
-    fn distribute(&mut self, decoded: &Decoded, labels: &Labels, last_record: u64) -> Result<()> {
-        let mut events = Events::new(decoded, labels);
+    fn distribute(
+        &mut self,
+        decoded: &Decoded,
+        manifest: &Manifest,
+        last_record: u64,
+    ) -> Result<()> {
+        let mut events = Events::new(decoded, manifest);
         if last_record < decoded.last_record() {
             let origins = events.origins().iter();
             events.filter(origins.map(|origin| origin.record <= last_record).collect());
         }
         let mut rejects = self.apply_feed_steps(decoded, &mut events)?;
         rejects.retain(|reject| reject.record <= last_record);
-        self.reject(rejects, labels, None)?;
+        self.reject(rejects, manifest, None)?;
 
         let mut most_taken = 0;
-        for sink in self.recipients(labels) {
+        for sink in self.recipients(manifest) {
             most_taken = most_taken.max(self.write(sink, &events)?);
             // Skipped records have no offsets, so a sink that may have counted them before does not count them.
             if !self.progress.is_ahead(sink) {
@@ -262,7 +267,7 @@ impl Pipeline {
         }
         if !events.is_empty() {
             self.observer
-                .delivered(events.columns(), most_taken, labels.read_at);
+                .delivered(events.columns(), most_taken, manifest.read_at);
         }
         self.rejects.flush()
     }
@@ -287,7 +292,7 @@ impl Pipeline {
         let taken = own.len() as u64;
         self.outputs[sink].tally.events += taken;
         self.observer.written(sink, taken);
-        self.reject(own.take_rejects(), events.labels(), Some(sink))?;
+        self.reject(own.take_rejects(), events.manifest(), Some(sink))?;
         Ok(taken)
     }
 
@@ -295,9 +300,9 @@ impl Pipeline {
     fn events_for<'a>(&mut self, sink: SinkIndex, events: &'a Events) -> Result<Events<'a>> {
         let mut own = events.branch();
         if self.progress.is_ahead(sink) {
-            let labels = events.labels();
+            let manifest = events.manifest();
             let is_needed = events.origins().iter().map(|origin| {
-                let place = labels.place(origin.message as usize, origin.record);
+                let place = manifest.place(origin.message as usize, origin.record);
                 self.is_needed(sink, &place)
             });
             own.filter(is_needed.collect());
@@ -317,8 +322,8 @@ impl Pipeline {
     }
 
     /// The sinks that a parcel is for.
-    fn recipients(&self, labels: &Labels) -> std::ops::Range<SinkIndex> {
-        match labels.only_for {
+    fn recipients(&self, manifest: &Manifest) -> std::ops::Range<SinkIndex> {
+        match manifest.only_for {
             Some(sink) => sink..sink + 1,
             None => 0..self.outputs.len(),
         }

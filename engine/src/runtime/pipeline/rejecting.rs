@@ -5,7 +5,7 @@ use geosluice_parse::Reject;
 use super::Pipeline;
 use super::halt::FirstReject;
 use crate::error::Result;
-use crate::runtime::parcel::Labels;
+use crate::runtime::parcel::Manifest;
 use crate::runtime::position::Partition;
 use crate::runtime::rejects::{Recorder, RejectRecord};
 use crate::runtime::sink::SinkIndex;
@@ -15,18 +15,18 @@ impl Pipeline {
     pub(super) fn reject(
         &mut self,
         rejects: Vec<Reject>,
-        labels: &Labels,
+        manifest: &Manifest,
         refused_by: Option<SinkIndex>,
     ) -> Result<()> {
         if rejects.is_empty() {
             return Ok(());
         }
-        let mut recorder = Recorder::new(labels);
+        let mut recorder = Recorder::new(manifest);
         for reject in rejects {
-            let place = labels.place(reject.message, reject.record);
+            let place = manifest.place(reject.message, reject.record);
             let mut lacking = match refused_by {
                 Some(sink) => vec![sink],
-                None => self.recipients(labels).collect(),
+                None => self.recipients(manifest).collect(),
             };
             lacking.retain(|&sink| self.is_needed(sink, &place));
             if lacking.is_empty() {
@@ -35,7 +35,7 @@ impl Pipeline {
             // With `rejects.stop`, a trial run finds rejects before delivery. Only one refused at a commit gets here.
             if self.options.stops_at_reject {
                 let sink = refused_by;
-                return Err(self.halt_error(FirstReject { reject, sink }, labels));
+                return Err(self.halt_error(FirstReject { reject, sink }, manifest));
             }
 
             let cause = reject.fault.cause;
@@ -44,7 +44,7 @@ impl Pipeline {
                 Some(sink) => record.set_sink(&self.outputs[sink].label),
                 None => {
                     let ahead = self
-                        .recipients(labels)
+                        .recipients(manifest)
                         .filter(|sink| !lacking.contains(sink));
                     record.not_for = ahead
                         .map(|sink| self.outputs[sink].label.id.clone())

@@ -10,14 +10,14 @@ use geosluice_parse::{Extent, Reject};
 
 use super::record::{Header, RejectRecord, VERSION, text_or_base64};
 use crate::runtime::envelope::{Channel, Envelope};
-use crate::runtime::parcel::Labels;
+use crate::runtime::parcel::Manifest;
 
 /// Anything this short is always repeated, as a reject's own fields take as much.
 const SHORT_BYTES: usize = 128;
 const REPEATED_BYTES_MAX: usize = 16 << 10;
 
 pub struct Recorder<'a> {
-    labels: &'a Labels,
+    manifest: &'a Manifest,
     /// The message of the last reject.
     message: Option<usize>,
     /// The size of that message's key and headers.
@@ -60,9 +60,9 @@ fn bytes_beside_value(envelope: Envelope) -> usize {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(labels: &'a Labels) -> Self {
+    pub fn new(manifest: &'a Manifest) -> Self {
         Self {
-            labels,
+            manifest,
             message: None,
             envelope_bytes: 0,
             envelope_repeats: Repeats::default(),
@@ -72,7 +72,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn record(&mut self, reject: Reject) -> RejectRecord {
-        let envelope = self.labels.envelopes.get(reject.message);
+        let envelope = self.manifest.envelopes.get(reject.message);
         let is_new_message = self.message != Some(reject.message);
         if is_new_message {
             self.message = Some(reject.message);
@@ -88,7 +88,7 @@ impl<'a> Recorder<'a> {
             version: VERSION,
             partition: envelope.partition(),
             offset: envelope.offset(),
-            record: self.labels.record_number(reject.message, reject.record),
+            record: self.manifest.record_number(reject.message, reject.record),
             field: reject.fault.field,
             cause: reject.fault.cause.name().to_owned(),
             reason: reject.fault.reason,

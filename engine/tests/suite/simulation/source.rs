@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use geosluice::runtime::envelope::Channel;
-use geosluice::runtime::parcel::{Labels, Numbering, Parcel, ParcelDecoder};
+use geosluice::runtime::parcel::{Manifest, Numbering, Parcel, ParcelDecoder};
 use geosluice::runtime::pipeline::{Flow, Pipeline};
 use geosluice::runtime::position::{FeedPositions, Partition, Position, Positions};
 use geosluice::runtime::progress::{Claim, SinkStart, Start};
@@ -84,9 +84,9 @@ impl Source for FakeSource {
         };
 
         let log = &world.logs[partition];
-        let labels = &mut parcel.labels;
-        labels.numbering = Numbering::InEnvelopes;
-        labels
+        let manifest = &mut parcel.manifest;
+        manifest.numbering = Numbering::InEnvelopes;
+        manifest
             .envelopes
             .set_channel(Channel::Topic(Arc::clone(&partition.topic)));
         for offset in cursor.next..end.min(cursor.next + world.rng.i64(1..4)) {
@@ -97,7 +97,7 @@ impl Source for FakeSource {
                     ""
                 };
                 parcel.values.push(format!("{id}{damage}").as_bytes());
-                labels.envelopes.push(partition.index, offset, 0, None);
+                manifest.envelopes.push(partition.index, offset, 0, None);
             }
             cursor.next = offset + 1;
             cursor.leader_epoch = cursor.leader_epoch.max(log.epoch_at(offset));
@@ -180,10 +180,11 @@ impl ParcelDecoder for IdDecoder {
     fn decode(
         &mut self,
         parcel: &mut Parcel,
-        take: &mut dyn FnMut(&Decoded, &Labels) -> Result<()>,
+        take: &mut dyn FnMut(&Decoded, &Manifest) -> Result<()>,
     ) -> Result<()> {
-        self.0
-            .decode(&mut parcel.values, |decoded| take(&decoded, &parcel.labels))
+        self.0.decode(&mut parcel.values, |decoded| {
+            take(&decoded, &parcel.manifest)
+        })
     }
 }
 

@@ -149,7 +149,7 @@ impl Sampler {
         self.lines += text.split(|&byte| byte == b'\n').count();
         self.first_at.get_or_insert_with(Instant::now);
         let channel = Channel::Topic(Arc::clone(&partition.topic));
-        self.parcel.labels.envelopes.set_channel(channel);
+        self.parcel.manifest.envelopes.set_channel(channel);
         push_message(message, partition.index, &mut self.parcel);
     }
 }

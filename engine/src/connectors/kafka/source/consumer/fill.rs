@@ -33,7 +33,7 @@ struct Run {
 impl GroupConsumer<'_> {
     /// Moves waiting messages into `parcel` until it is full. Returns whether more may wait.
     pub(super) fn take_messages(&mut self, parcel: &mut Parcel) -> Result<bool> {
-        parcel.labels.numbering = Numbering::InEnvelopes;
+        parcel.manifest.numbering = Numbering::InEnvelopes;
         loop {
             let asked = self.batch_len;
             let bytes_before = parcel.byte_len();
@@ -131,7 +131,7 @@ fn run_of<'r>(
             None => cursors.get(&partition)?.wanted.clone(),
         };
         let channel = Channel::Topic(Arc::clone(&partition.topic));
-        parcel.labels.envelopes.set_channel(channel);
+        parcel.manifest.envelopes.set_channel(channel);
         runs.push(Run {
             key,
             partition,
@@ -174,7 +174,7 @@ fn take_message(
 #[inline]
 pub fn push_message(message: &Message, partition: i32, parcel: &mut Parcel) {
     parcel.values.push(message.value());
-    let envelopes = &mut parcel.labels.envelopes;
+    let envelopes = &mut parcel.manifest.envelopes;
     envelopes.push(
         partition,
         message.offset(),

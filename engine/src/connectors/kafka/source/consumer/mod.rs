@@ -150,7 +150,9 @@ impl<'a> GroupConsumer<'a> {
                 return Err(Error::Failed(format!("Kafka: {}", lasting_reason(code))));
             }
             Some(Ok(_)) => {
-                unreachable!("every partition is forwarded to the inbox before it is assigned")
+                unreachable!(
+                    "every partition is forwarded to the fetch queue before it is assigned"
+                )
             }
             _ => {}
         }
