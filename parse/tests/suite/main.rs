@@ -13,6 +13,7 @@ mod json;
 mod kernels;
 mod kura;
 mod locales;
+mod planar;
 mod references;
 mod sentinels;
 mod support;
