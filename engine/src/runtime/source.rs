@@ -3,15 +3,31 @@
 //! A source has two halves, one on each thread of a lane. The [`Source`] fetches bytes into parcels, and must stay
 //! responsive whatever the sinks do. The [`Emitter`] does all that may wait, or that needs a decoder.
 
+use std::task::Waker;
+use std::time::Duration;
+
 use super::parcel::Parcel;
 use super::pipeline::{Flow, Pipeline};
 use super::position::{FeedPositions, Partition, Positions};
 use super::progress::{Claim, Start};
 use super::sink::{Checkpoint, Membership, SinkIndex};
 use crate::error::Result;
+use crate::support::wake;
 
-/// The half of a source that runs on the reader's thread. It unparks that thread when it has something new.
+/// The half of a source that runs on the reader's thread.
 pub trait Source {
+    /// Blocks until it may have something new, its [waker](Self::waker) is used, or `pause` is over.
+    ///
+    /// A source that has threads of its own keeps this, and has them unpark the reader's.
+    fn wait(&mut self, pause: Duration) {
+        std::thread::park_timeout(pause);
+    }
+
+    /// Ends the present or the next [wait](Self::wait). This is called on the reader's thread.
+    fn waker(&self) -> Waker {
+        wake::unparker()
+    }
+
     /// The next thing that it has to say, if any. This is called even while nothing is read.
     fn next_event(&mut self) -> Result<Option<SourceEvent>>;
 

@@ -6,3 +6,4 @@ pub mod durable;
 pub mod retry;
 pub mod stop;
 pub mod text;
+pub mod wake;

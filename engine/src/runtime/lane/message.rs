@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::thread::Thread;
+use std::task::Waker;
 
 use crossbeam_channel::{Receiver, Sender};
 
@@ -57,5 +57,5 @@ pub struct WorkerLink {
     pub orders: Receiver<(Epoch, Order)>,
     pub replies: Sender<(Epoch, Reply)>,
     pub epoch: Arc<AtomicU64>,
-    pub reader: Thread,
+    pub reader: Waker,
 }

@@ -16,6 +16,7 @@ mod worker;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;
@@ -54,7 +55,7 @@ impl Lane {
     pub fn run(self, source: &mut dyn Source, stop: &Stop) -> Result<()> {
         let worker_name = format!("worker-{}", self.number);
         let worker_core = self.worker_core;
-        let (mut reader, worker) = self.split();
+        let (mut reader, worker) = self.split(source.waker());
         cores::spawn(worker_name, worker_core, || worker.run());
 
         let began = Instant::now();
@@ -65,7 +66,7 @@ impl Lane {
             }
             match reader.step(source, now) {
                 Turn::Busy => {}
-                Turn::Idle(pause) => std::thread::park_timeout(pause),
+                Turn::Idle(pause) => source.wait(pause),
                 Turn::Ended(outcome) => break outcome,
             }
         };
@@ -73,8 +74,8 @@ impl Lane {
         outcome
     }
 
-    /// The two halves. The worker unparks the calling thread whenever it replies.
-    pub fn split(self) -> (Reader, Worker) {
+    /// The two halves. The worker uses `waker` whenever it replies.
+    pub fn split(self, waker: Waker) -> (Reader, Worker) {
         let (order_sender, order_receiver) = bounded(CHANNEL_LEN);
         let (reply_sender, reply_receiver) = bounded(2 * CHANNEL_LEN);
         let epoch = Arc::new(AtomicU64::new(0));
@@ -88,7 +89,7 @@ impl Lane {
             orders: order_receiver,
             replies: reply_sender,
             epoch,
-            reader: std::thread::current(),
+            reader: waker,
         };
         let reader = Reader::new(self.number, self.policy, self.observer, reader_link);
         let worker = Worker::new(self.emitter, self.pipeline, worker_link);

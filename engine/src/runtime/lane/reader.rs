@@ -26,7 +26,7 @@ const HEALTH_INTERVAL: Duration = Duration::from_millis(500);
 pub enum Turn {
     /// Take the next step at once.
     Busy,
-    /// Take it after this long, or when the source or the worker unparks the thread.
+    /// Take it after this long, or when the source or the worker wakes the thread.
     Idle(Duration),
     Ended(Result<()>),
 }

@@ -101,6 +101,6 @@ impl Worker {
         });
         // With the reader gone, the orders end too.
         let _ = self.link.replies.send((epoch, reply));
-        self.link.reader.unpark();
+        self.link.reader.wake_by_ref();
     }
 }

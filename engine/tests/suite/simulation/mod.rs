@@ -223,7 +223,7 @@ impl Simulation {
             observer: Arc::new(Unobserved),
             worker_core: None,
         };
-        let (reader, worker) = lane.split();
+        let (reader, worker) = lane.split(std::task::Waker::noop().clone());
         self.members += 1;
         self.nodes.push(Node {
             reader,
