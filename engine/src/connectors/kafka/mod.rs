@@ -1,5 +1,6 @@
 //! Kafka as a source, as a sink, and as the store of rejects.
 
+pub mod batch;
 pub mod client;
 pub mod rejects;
 pub mod sink;
