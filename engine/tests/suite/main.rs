@@ -8,6 +8,7 @@ mod envelopes;
 mod examples;
 mod failover;
 mod feed_file;
+mod fetchers;
 mod file_source;
 mod grids;
 mod http;

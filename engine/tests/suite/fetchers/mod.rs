@@ -1,0 +1,4 @@
+//! The direct fetcher: its batches, its agreement with librdkafka, and brokers that misbehave.
+
+mod batch_writer;
+mod batches;
