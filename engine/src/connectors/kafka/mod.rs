@@ -5,3 +5,4 @@ pub mod client;
 pub mod rejects;
 pub mod sink;
 pub mod source;
+pub mod wire;

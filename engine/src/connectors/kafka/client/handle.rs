@@ -68,7 +68,7 @@ impl<T: Send + Sync + 'static> Drop for ClientHandle<T> {
 }
 
 /// librdkafka's own text for a refused property would show its value, which may be a secret.
-fn creation_error(error: KafkaError) -> Error {
+pub(super) fn creation_error(error: KafkaError) -> Error {
     Error::Config(match error {
         KafkaError::ClientConfig(_, _, name, _) => {
             format!("the Kafka client refuses the value of {name}")

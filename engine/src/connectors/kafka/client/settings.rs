@@ -165,6 +165,10 @@ impl ClientSettings {
         self.properties.get(name).map(String::as_str)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.properties.keys().map(String::as_str)
+    }
+
     fn number(&self, name: &str) -> Option<u64> {
         self.get(name)?.parse().ok()
     }
@@ -217,10 +221,11 @@ impl ClientSettings {
         config
     }
 
-    /// A consumer whose queue and fetches fit in about `memory` bytes.
+    /// A consumer whose queue and fetches, if librdkafka does the fetching, fit in about `memory` bytes.
     pub fn consumer(&self, memory: usize) -> ClientConfig {
-        // A fetch is decompressed whole, and each of its messages costs some 300 bytes more than its value.
+        // It decompresses a fetch whole, so there is room for one that grows a thousandfold.
         let fetch_bytes = (memory / 1024).clamp(64 << 10, 16 << 20).to_string();
+        // The queue's limit counts only values. Each message costs some 300 bytes more, so their number has one too.
         let queue_kbytes = (memory / 32 / 1024).clamp(256, 1 << 20).to_string();
         let queue_messages = (memory / 8192).clamp(1000, 1_000_000).to_string();
         let mut defaults = vec![

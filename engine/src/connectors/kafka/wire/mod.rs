@@ -1,0 +1,13 @@
+//! A connection to one broker, in Kafka's own protocol, for the direct fetcher.
+//!
+//! Opening one blocks, so it is done on a thread of its own. After that, nothing waits.
+
+mod connection;
+mod login;
+mod scram;
+mod settings;
+mod stream;
+
+pub use self::connection::{Connection, Response};
+pub use self::login::{OpenError, open};
+pub use self::settings::WireSettings;
