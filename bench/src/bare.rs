@@ -30,7 +30,7 @@ pub fn consume(
         .set("group.id", "bare")
         .set("enable.auto.commit", "false")
         .create()?;
-    let mut fetch_queue = FetchQueue::new(&consumer);
+    let mut fetch_queue = FetchQueue::unparking(&consumer);
     let mut list = TopicPartitionList::new();
     for index in 0..PARTITIONS {
         fetch_queue.receive_from(&Partition::new(topic, index));

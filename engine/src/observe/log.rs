@@ -88,10 +88,18 @@ pub fn warn(message: impl Display) {
 /// Warns unless this very message was logged before. It suits warnings about settings, which every
 /// new client reads again.
 pub fn warn_once(message: String) {
+    write_once("warning", message);
+}
+
+pub fn info_once(message: String) {
+    write_once("info", message);
+}
+
+fn write_once(level: &str, message: String) {
     static LOGGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let mut logged = LOGGED.lock().unwrap();
     if !logged.contains(&message) {
-        warn(&message);
+        write(level, &message);
         logged.push(message);
     }
 }

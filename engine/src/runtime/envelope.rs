@@ -68,8 +68,10 @@ pub struct Envelope<'a> {
 }
 
 impl Envelopes {
+    /// The memory of the keys and headers. Even an empty header takes some.
+    #[inline]
     pub fn byte_len(&self) -> usize {
-        self.bytes.len()
+        self.bytes.len() + size_of_val(self.headers.as_slice())
     }
 
     pub fn clear(&mut self) {
@@ -107,6 +109,24 @@ impl Envelopes {
     pub fn push_plain(&mut self, timestamp: Option<i64>) {
         let timestamp = timestamp.unwrap_or(ABSENT.into());
         self.push(ABSENT, ABSENT.into(), timestamp, None);
+    }
+
+    /// Adds a copy of another parcel's envelope.
+    pub fn push_copy(&mut self, envelope: Envelope) {
+        let stored = envelope.stored();
+        self.set_channel(envelope.channel().clone());
+        self.push(
+            stored.partition,
+            stored.offset,
+            stored.timestamp,
+            envelope.key(),
+        );
+        if stored.is_tombstone {
+            self.mark_tombstone();
+        }
+        for (name, value) in envelope.headers() {
+            self.push_header(name, value);
+        }
     }
 
     /// Says that the last message has no value, which is not the same as an empty one.

@@ -110,10 +110,12 @@ impl Parcel {
         }
     }
 
+    #[inline]
     pub fn byte_len(&self) -> usize {
         self.values.byte_len() + self.manifest.envelopes.byte_len()
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.byte_len() >= PARCEL_BYTES || self.values.len() >= PARCEL_MESSAGES
     }

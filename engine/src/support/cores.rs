@@ -5,13 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use core_affinity::CoreId;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
-/// Its reader and its worker, and the client's thread that fetches for it.
-const THREADS_PER_LANE: usize = 3;
-
 /// Hands out the cores of the process in turn.
 pub struct Cores {
     allowed: Vec<CoreId>,
-    are_enough: bool,
+    /// The lanes of all feeds.
+    lanes: usize,
     next: AtomicUsize,
 }
 
@@ -24,17 +22,19 @@ impl Cores {
     /// `lanes` counts those of all feeds.
     pub fn for_lanes(lanes: usize) -> Self {
         let allowed = core_affinity::get_core_ids().unwrap_or_default();
-        let has_quota = Self::usable() < allowed.len();
+        // Otherwise all processes on a machine would crowd its first cores.
+        let first = fastrand::usize(..allowed.len().max(1));
         Self {
-            are_enough: THREADS_PER_LANE * lanes <= allowed.len() && !has_quota,
             allowed,
-            next: AtomicUsize::new(0),
+            lanes,
+            next: AtomicUsize::new(first),
         }
     }
 
     /// Whether each busy thread of the process can have a core to itself.
-    pub fn are_enough(&self) -> bool {
-        self.are_enough
+    pub fn are_enough(&self, threads_per_lane: usize) -> bool {
+        let has_quota = Self::usable() < self.allowed.len();
+        threads_per_lane * self.lanes <= self.allowed.len() && !has_quota
     }
 
     /// The core for one more thread. `None` if the system does not tell its cores.

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod client;
+mod fetch;
 pub mod rejects;
 pub mod sink;
 pub mod source;

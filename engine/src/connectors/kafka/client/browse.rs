@@ -1,5 +1,4 @@
-//! Reads messages without joining a consumer group or committing any offset, as sampling and replay
-//! do.
+//! Reads messages without joining a consumer group or committing any offset, as a replay does.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -19,7 +18,7 @@ const POLL_TIMEOUT: Duration = Duration::from_millis(50);
 const SILENCE_MAX: Duration = Duration::from_secs(60);
 
 /// The result of one poll.
-pub enum PollEvent<'a> {
+enum PollEvent<'a> {
     Message(&'a Message<'a>),
     /// The partition with this index has been read to its current end.
     End(i32),
@@ -29,7 +28,7 @@ pub enum PollEvent<'a> {
 
 /// Polls the partitions in `from`, starting at those offsets, and calls `visit` with each result
 /// until it returns `Ok(true)` or an error.
-pub fn browse(
+fn browse(
     cluster: &Cluster,
     from: &Offsets,
     visit: impl FnMut(PollEvent) -> Result<bool>,

@@ -5,6 +5,7 @@
 //! afresh.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -30,7 +31,8 @@ const CLIENT_AGE_MIN: Duration = Duration::from_secs(2);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
 
-pub type Client = ClientHandle<BaseConsumer<ClientCallbacks>>;
+pub type KafkaConsumer = BaseConsumer<ClientCallbacks>;
+pub type Client = ClientHandle<KafkaConsumer>;
 
 pub struct Cluster {
     current: Mutex<CurrentClient>,
@@ -364,9 +366,7 @@ impl Cluster {
         let doing = format!("cannot move the positions of the group `{group}`");
         let list = commit_list(positions);
         // A synchronous commit has no timeout of its own. The outer result is that of our deadline.
-        let commit = move |client: &BaseConsumer<ClientCallbacks>| {
-            Ok(client.commit(&list, CommitMode::Sync))
-        };
+        let commit = move |client: &KafkaConsumer| Ok(client.commit(&list, CommitMode::Sync));
         let outcome = self.request(|client| client.call(REQUEST_TIMEOUT, &doing, commit))?;
         match outcome {
             Err(KafkaError::ConsumerCommit(
@@ -406,16 +406,16 @@ impl Cluster {
 }
 
 fn broker_addresses(metadata: &Metadata) -> BTreeSet<String> {
-    let mut addresses = BTreeSet::new();
-    for broker in metadata.brokers() {
-        let host = broker.host();
-        let port = broker.port();
-        let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
-        if is_bare_ipv6 {
-            addresses.insert(format!("[{host}]:{port}"));
-        } else {
-            addresses.insert(format!("{host}:{port}"));
-        }
+    let brokers = metadata.brokers().iter();
+    brokers
+        .map(|broker| broker_address(broker.host(), broker.port()))
+        .collect()
+}
+
+/// `host:port`, with brackets around an IPv6 address.
+pub fn broker_address(host: &str, port: impl Display) -> String {
+    if host.contains(':') && !host.starts_with('[') {
+        return format!("[{host}]:{port}");
     }
-    addresses
+    format!("{host}:{port}")
 }

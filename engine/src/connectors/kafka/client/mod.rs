@@ -21,12 +21,12 @@ mod unknown_properties;
 
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{Consumer, RebalanceProtocol};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
 
-pub use self::browse::{PollEvent, browse, read_topic};
-pub use self::cluster::{Client, Cluster};
+pub use self::browse::read_topic;
+pub use self::cluster::{Client, Cluster, KafkaConsumer, broker_address};
 pub use self::context::{ClientCallbacks, GroupEvent};
 use self::handle::ClientHandle;
 pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
@@ -35,7 +35,8 @@ pub use self::properties::ConsumerProperties;
 pub use self::settings::{ClientSettings, MessageSizeLimits};
 pub use self::targets::{TargetTopics, TopicLimits};
 pub use self::truncation::find_truncations;
-use crate::error::Result;
+use crate::error::{Doing, Result};
+use crate::runtime::position::Partition;
 use crate::settings::Section;
 
 /// Readies Kerberos for all the clients of a process. Call it before the process has a second thread.
@@ -61,8 +62,42 @@ pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
     Ok(())
 }
 
+/// Adds partitions to a consumer's assignment, in the way that its group's protocol wants.
+pub fn assign(consumer: &KafkaConsumer, list: &TopicPartitionList) -> Result<()> {
+    let assigned = if is_incremental(consumer) {
+        consumer.incremental_assign(list)
+    } else {
+        consumer.assign(list)
+    };
+    assigned.or_fail("cannot take the assigned partitions")
+}
+
+pub fn unassign(consumer: &KafkaConsumer, partitions: &[Partition]) -> Result<()> {
+    let unassigned = if is_incremental(consumer) {
+        consumer.incremental_unassign(&without_offsets(partitions))
+    } else {
+        consumer.unassign()
+    };
+    unassigned.or_fail("cannot give up the revoked partitions")
+}
+
+fn is_incremental(consumer: &KafkaConsumer) -> bool {
+    matches!(
+        consumer.rebalance_protocol(),
+        RebalanceProtocol::Cooperative
+    )
+}
+
+pub fn without_offsets(partitions: &[Partition]) -> TopicPartitionList {
+    partition_list(
+        partitions
+            .iter()
+            .map(|partition| (partition, Offset::Invalid)),
+    )
+}
+
 /// Moves a consumer within its assigned partitions. What it had fetched of them is dropped.
-pub fn seek(consumer: &BaseConsumer<ClientCallbacks>, list: TopicPartitionList) -> KafkaResult<()> {
+pub fn seek(consumer: &KafkaConsumer, list: TopicPartitionList) -> KafkaResult<()> {
     let sought = consumer.seek_partitions(list, Duration::from_secs(5))?;
     for partition in sought.elements() {
         partition.error()?;

@@ -40,7 +40,7 @@ pub fn find_truncations(
     }
     let mut deadline = Instant::now() + TIMEOUT;
     let client = probing_client(settings)?;
-    let mut fetch_queue = FetchQueue::new(&client);
+    let mut fetch_queue = FetchQueue::unparking(&client);
     for partition in positions.keys() {
         fetch_queue.receive_from(partition);
     }

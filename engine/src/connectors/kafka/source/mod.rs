@@ -35,6 +35,7 @@ use self::start_offsets::StartOffsets;
 use self::supervisor::Supervisor;
 use self::topics::Topics;
 use super::client::{ClientSettings, Cluster};
+use super::fetch::{FetcherChoice, FetcherSetting};
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::connectors::source::{Feed, MessageSample, Resources, SourceConnector, SourceSample};
 use crate::error::Result;
@@ -57,6 +58,7 @@ pub struct KafkaSourceSettings {
     group_id: Option<String>,
     consumers: Option<NonZero<u8>>,
     pin: Pinning,
+    fetcher: FetcherSetting,
     start: Option<Bound>,
     end: Option<Bound>,
     fail_on_data_loss: Option<bool>,
@@ -149,10 +151,11 @@ impl SourceConnector for KafkaSourceSettings {
     fn sample(&self, feed: &dyn Feed, wait: Duration) -> Result<Box<dyn SourceSample>> {
         let topics = Topics::look_up(feed.context())?;
         let cluster = &topics.cluster;
+        let fetcher = FetcherChoice::new(self.fetcher, feed.context(), &cluster.settings)?;
         let parcel = retry_briefly(|| {
             let from =
                 bounds::offsets(cluster, &self.start(), Bound::EARLIEST, &topics.partitions)?;
-            sample::take_sample(cluster, &from, wait, &Stop::default())
+            sample::take_sample(cluster, &fetcher, &from, wait, &Stop::default())
         })?;
         Ok(Box::new(MessageSample::new(feed.decoding(), parcel)?))
     }

@@ -1,31 +1,34 @@
 //! Samples the feed's topics without joining its group, to infer or check a definition.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use geosluice_parse::infer::SAMPLE_RECORDS;
-use rdkafka::consumer::Consumer;
 
-use super::consumer::push_message;
 use super::start_offsets::StartOffsets;
 use super::{KafkaSourceSettings, Topics, safeguards};
-use crate::connectors::kafka::client::native::Message;
-use crate::connectors::kafka::client::{Cluster, PollEvent, browse};
+use crate::connectors::kafka::client::{Client, ClientCallbacks, Cluster};
+use crate::connectors::kafka::fetch::{Fetcher, FetcherChoice};
 use crate::connectors::source::Feed;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::log;
-use crate::runtime::envelope::Channel;
+use crate::runtime::envelope::Envelope;
 use crate::runtime::parcel::Parcel;
-use crate::runtime::position::{FeedPositions, Offsets, Partition};
+use crate::runtime::position::{FeedPositions, Offsets, Partition, Position};
+use crate::runtime::progress::Start;
+use crate::runtime::source::Fill;
 use crate::support::retry::retry_briefly;
 use crate::support::stop::Stop;
+use crate::support::wake::Doorbell;
 
 /// How long a sample goes on after its first message.
 const SAMPLE_TIME: Duration = Duration::from_secs(2);
 /// How much longer than it was asked a sample waits for messages that are known to be there.
 const FETCH_GRACE: Duration = Duration::from_secs(10);
 const SAMPLE_BYTES_MAX: usize = 32 << 20;
+/// It keeps the fetches small, so that every partition soon has its turn.
+const FETCHER_MEMORY: usize = 1 << 20;
+const TICK: Duration = Duration::from_millis(50);
 
 /// Waits for records unless the run is bounded. Returns whether the feed has a definition now.
 pub fn infer_definition(
@@ -37,10 +40,12 @@ pub fn infer_definition(
     let offsets = StartOffsets::load(settings, feed, Topics::look_up(feed.context())?, &[])?;
     safeguards::check_start_unconnected(&offsets)?;
     let from = save_start(&offsets)?;
+    let cluster = &offsets.topics.cluster;
+    let fetcher = FetcherChoice::new(settings.fetcher, feed.context(), &cluster.settings)?;
 
     let mut wait = Duration::ZERO;
     loop {
-        let parcel = retry_briefly(|| take_sample(&offsets.topics.cluster, &from, wait, stop))?;
+        let parcel = retry_briefly(|| take_sample(cluster, &fetcher, &from, wait, stop))?;
         if stop.is_requested() {
             return Ok(false);
         }
@@ -82,6 +87,7 @@ fn save_start(offsets: &StartOffsets) -> Result<Offsets> {
 /// The first records at `from`. With nothing there, the last ones before it. With none at all, it waits up to `wait`.
 pub fn take_sample(
     cluster: &Cluster,
+    choice: &FetcherChoice,
     from: &Offsets,
     wait: Duration,
     stop: &Stop,
@@ -94,29 +100,38 @@ pub fn take_sample(
         .all(|(partition, &next)| next >= latest[partition]);
     let step_back = if is_at_end { SAMPLE_RECORDS as i64 } else { 0 };
     let mut sampler = Sampler::default();
-    let mut starts = Offsets::new();
+    let mut starts = Vec::new();
     for (partition, &next) in from {
         let start = (next.min(latest[partition]) - step_back).max(earliest[partition]);
         if start < latest[partition] {
             sampler.unseen.insert(partition.clone());
         }
-        starts.insert(partition.clone(), start);
+        starts.push(Start {
+            partition: partition.clone(),
+            position: Position::at(start),
+            end: None,
+        });
     }
 
+    let config = cluster.settings.standalone_consumer();
+    let client = Client::new(&config, ClientCallbacks::logging_as(choice.feed_name()))?;
+    let mut fetcher = choice.open(&client, &config, FETCHER_MEMORY, &Doorbell::new()?)?;
+    fetcher.assign(&partitions, &starts)?;
     let began = Instant::now();
-    browse(cluster, &starts, |browsed| {
-        if let PollEvent::Message(message) = browsed {
-            sampler.take(message);
-        }
+    let mut fetched = Parcel::default();
+    loop {
+        sampler.take_from(&mut *fetcher, &mut fetched)?;
+        let has_reached = |(partition, &end)| fetcher.next_offset(partition) >= Some(end);
         let is_time_up = match sampler.first_at {
             Some(first_at) => first_at.elapsed() >= SAMPLE_TIME,
             None if began.elapsed() < wait => false,
-            None => has_reached(cluster, &starts, &latest) || began.elapsed() > wait + FETCH_GRACE,
+            None => latest.iter().all(has_reached) || began.elapsed() > wait + FETCH_GRACE,
         };
         let is_complete = sampler.has_enough() && sampler.unseen.is_empty();
-        Ok(is_time_up || is_complete || stop.is_requested())
-    })?;
-    Ok(sampler.parcel)
+        if is_time_up || is_complete || stop.is_requested() {
+            return Ok(sampler.parcel);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -133,9 +148,27 @@ impl Sampler {
         self.lines > SAMPLE_RECORDS || self.parcel.byte_len() > SAMPLE_BYTES_MAX
     }
 
-    fn take(&mut self, message: &Message) {
-        let text = message.value().trim_ascii();
-        let Some(partition) = message.partition() else {
+    /// Takes the messages that have arrived, or else waits a moment. `fetched` is room to work in.
+    fn take_from(&mut self, fetcher: &mut dyn Fetcher, fetched: &mut Parcel) -> Result<()> {
+        fetched.clear();
+        fetcher.serve();
+        let filled = fetcher.fill(fetched);
+        for (index, envelope) in fetched.manifest.envelopes.iter().enumerate() {
+            self.take(fetched.values.message(index), envelope);
+        }
+        match filled {
+            Ok(Fill::More) => {}
+            Ok(Fill::Idle | Fill::Exhausted) => fetcher.wait(TICK),
+            // Another try looks the offsets up again, and may have another fetcher.
+            Err(Error::Restart(reason)) => return Err(Error::Transient(reason)),
+            Err(error) => return Err(error.prefixed("cannot read the topic")),
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, value: &[u8], envelope: Envelope) {
+        let text = value.trim_ascii();
+        let Some((partition, _)) = envelope.place() else {
             return;
         };
         if text.is_empty() {
@@ -148,18 +181,7 @@ impl Sampler {
         }
         self.lines += text.split(|&byte| byte == b'\n').count();
         self.first_at.get_or_insert_with(Instant::now);
-        let channel = Channel::Topic(Arc::clone(&partition.topic));
-        self.parcel.manifest.envelopes.set_channel(channel);
-        push_message(message, partition.index, &mut self.parcel);
+        self.parcel.values.push(value);
+        self.parcel.manifest.envelopes.push_copy(envelope);
     }
-}
-
-/// Whether the client has passed all of `ends`, counting transaction markers and aborted records.
-fn has_reached(cluster: &Cluster, starts: &Offsets, ends: &Offsets) -> bool {
-    let positions = cluster.client().position().unwrap_or_default();
-    ends.iter().all(|(partition, &end)| {
-        let element = positions.find_partition(&partition.topic, partition.index);
-        let position = element.and_then(|element| element.offset().to_raw());
-        position.unwrap_or(0).max(starts[partition]) >= end
-    })
 }

@@ -10,6 +10,7 @@ use std::thread::Thread;
 
 use super::rivals::ClientTag;
 use super::start_offsets::StartOffsets;
+use crate::connectors::kafka::fetch::FetcherChoice;
 use crate::observe::metrics::Metrics;
 use crate::runtime::position::{FeedPosition, Partition};
 use crate::support::stop::Stop;
@@ -22,6 +23,7 @@ pub struct Shared {
     /// A lane has found no other feed in the consumer group, and no partitions have been lost since. If such a
     /// [rival](super::rivals) joins now, this feed waits for it to leave.
     pub was_in_group_first: AtomicBool,
+    pub fetcher: FetcherChoice,
     pub metrics: Arc<Metrics>,
     /// Stops this feed's lanes and not the process, so it serves for a restart too.
     pub stop: Stop,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use core_affinity::CoreId;
 
-use super::consumer::{self, GroupConsumer};
+use super::consumer::{GroupConsumer, LaneClient};
 use super::emitter::KafkaEmitter;
 use super::last_seen::LastSeen;
 use super::monitor::Monitor;
@@ -16,7 +16,7 @@ use super::rivals::ClientTag;
 use super::shared::Shared;
 use super::start_offsets::StartOffsets;
 use super::{KafkaSourceSettings, Pinning, Topics, safeguards};
-use crate::connectors::kafka::client::Client;
+use crate::connectors::kafka::fetch::FetcherChoice;
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::connectors::source::{Feed, Resources, usual_policy};
 use crate::error::{Error, Result};
@@ -38,6 +38,7 @@ pub struct Supervisor<'a> {
     sinks: Vec<ConnectedSink>,
     tag: Arc<ClientTag>,
     offsets: Arc<StartOffsets>,
+    fetcher: FetcherChoice,
     /// One for each lane.
     lane_cores: Vec<LaneCores>,
 }
@@ -51,7 +52,7 @@ struct LaneCores {
 /// Lanes that are ready to start, each with its client.
 struct OpenLanes {
     shared: Arc<Shared>,
-    lanes: Vec<(Lane, Client)>,
+    lanes: Vec<(Lane, LaneClient)>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -63,6 +64,7 @@ impl<'a> Supervisor<'a> {
         let context = feed.context();
         let sinks = feed.connect_sinks(resources.stop)?;
         let topics = Topics::look_up(context)?;
+        let fetcher = FetcherChoice::new(settings.fetcher, context, &topics.cluster.settings)?;
         feed.check_rejects()?;
         let tag = ClientTag::new(context, &sinks)?;
         let last_seen = Arc::new(LastSeen::load(context, &topics, feed.sink_outlines()?)?);
@@ -86,8 +88,10 @@ impl<'a> Supervisor<'a> {
                 lanes - partitions
             ));
         }
+        // librdkafka fetches on a third thread.
+        let busy_threads = if fetcher.is_direct() { 2 } else { 3 };
         let is_pinned = match settings.pin {
-            Pinning::Auto => resources.cores.are_enough(),
+            Pinning::Auto => resources.cores.are_enough(busy_threads),
             Pinning::Always => true,
             Pinning::Never => false,
         };
@@ -105,6 +109,7 @@ impl<'a> Supervisor<'a> {
             sinks,
             tag: Arc::new(tag),
             offsets: Arc::new(offsets),
+            fetcher,
             lane_cores,
         })
     }
@@ -174,6 +179,7 @@ impl<'a> Supervisor<'a> {
             offsets: Arc::clone(&self.offsets),
             tag: Arc::clone(&self.tag),
             was_in_group_first: Default::default(),
+            fetcher: self.fetcher.clone(),
             metrics: Arc::clone(metrics),
             stop: Stop::default(),
             partitions: Default::default(),
@@ -193,7 +199,7 @@ impl<'a> Supervisor<'a> {
                 worker_core: cores.worker,
             };
             let client =
-                consumer::new_client(client_settings, &context.name, &self.tag, number, memory)?;
+                LaneClient::new(client_settings, &context.name, &self.tag, number, memory)?;
             lanes.push((lane, client));
         }
         Ok(OpenLanes { shared, lanes })
@@ -249,7 +255,7 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-fn run_lane(lane: Lane, client: Client, shared: &Shared) -> Result<()> {
+fn run_lane(lane: Lane, client: LaneClient, shared: &Shared) -> Result<()> {
     let mut consumer = GroupConsumer::join(shared, lane.number, &client)?;
     let outcome = lane.run(&mut consumer, &shared.stop);
     consumer.leave();

@@ -1,17 +1,17 @@
-//! Reads a consumer's messages in batches, and wakes the reading thread when there is something to
-//! read.
+//! Reads a consumer's messages in batches.
 
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::ptr;
-use std::thread::Thread;
+use std::task::Waker;
 
 use rdkafka::TopicPartitionList;
 use rdkafka::bindings::*;
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::RDKafkaErrorCode;
 
-use super::{Message, Queue, client_ptr, to_result};
+use super::waking_queue::WakingQueue;
+use super::{Message, Queue, client_ptr};
 use crate::runtime::position::Partition;
+use crate::support::wake;
 
 /// A private queue to which the messages of chosen partitions are forwarded.
 ///
@@ -19,45 +19,27 @@ use crate::runtime::position::Partition;
 /// read. That keeps the consumer in its group however long the sink stalls.
 pub struct FetchQueue<'c> {
     client: *mut rd_kafka_t,
-    messages: Queue<'c>,
-    /// The consumer's own queue.
-    events: Queue<'c>,
+    messages: WakingQueue<'c>,
     /// Room for the pointers of one batch, which is reused.
     batch: Vec<*mut rd_kafka_message_t>,
-    /// The thread to wake. It is boxed because librdkafka holds a pointer to it.
-    _reader: Box<Thread>,
-}
-
-unsafe extern "C" fn wake(_: *mut rd_kafka_t, thread: *mut c_void) {
-    // SAFETY: it is the fetch queue's boxed thread, and the fetch queue removes this callback before it frees
-    // that.
-    unsafe { &*thread.cast::<Thread>() }.unpark();
 }
 
 impl<'c> FetchQueue<'c> {
-    /// Unparks the calling thread whenever a message or an event arrives in an empty queue.
-    pub fn new<C: ConsumerContext>(consumer: &'c BaseConsumer<C>) -> Self {
+    /// Uses `waker` whenever a message arrives in the empty queue.
+    pub fn new<C: ConsumerContext>(consumer: &'c BaseConsumer<C>, waker: Waker) -> Self {
         let client = client_ptr(consumer);
-        let reader = Box::new(std::thread::current());
-        // SAFETY: the client lives for `'c`, and the callback's argument as long as `self`.
-        unsafe {
-            let messages = Queue::from_raw(rd_kafka_queue_new(client));
-            let events = Queue::from_raw(rd_kafka_queue_get_consumer(client));
-            for queue in [&messages, &events] {
-                rd_kafka_queue_cb_event_enable(
-                    queue.as_ptr(),
-                    Some(wake),
-                    ptr::from_ref(&*reader).cast_mut().cast(),
-                );
-            }
-            Self {
-                client,
-                messages,
-                events,
-                batch: Vec::new(),
-                _reader: reader,
-            }
+        // SAFETY: the client lives for `'c`.
+        let messages = Queue::from_raw(unsafe { rd_kafka_queue_new(client) });
+        Self {
+            client,
+            messages: WakingQueue::new(messages, waker),
+            batch: Vec::new(),
         }
+    }
+
+    /// One that unparks the calling thread.
+    pub fn unparking<C: ConsumerContext>(consumer: &'c BaseConsumer<C>) -> Self {
+        Self::new(consumer, wake::unparker())
     }
 
     /// Forwards the partition's messages to this fetch queue. Call it before the partition is assigned.
@@ -74,23 +56,8 @@ impl<'c> FetchQueue<'c> {
         }
     }
 
-    pub fn has_events(&self) -> bool {
-        // SAFETY: the queue is live.
-        unsafe { rd_kafka_queue_length(self.events.as_ptr()) > 0 }
-    }
-
-    /// Commits without waiting. The result reaches the context's `commit_callback`.
-    pub fn commit(&self, offsets: &TopicPartitionList) -> Result<(), RDKafkaErrorCode> {
-        // SAFETY: all are live, and the list is copied.
-        to_result(unsafe {
-            rd_kafka_commit_queue(
-                self.client,
-                offsets.ptr(),
-                self.events.as_ptr(),
-                None,
-                ptr::null_mut(),
-            )
-        })
+    pub fn clear(&mut self) {
+        while !self.messages.is_empty() && self.read(1, |_| {}) > 0 {}
     }
 
     /// Sets each element of `list` to the offset after the last message or transaction marker that
@@ -124,14 +91,5 @@ impl<'c> FetchQueue<'c> {
             unsafe { rd_kafka_message_destroy(message) };
         }
         batch.len()
-    }
-}
-
-impl Drop for FetchQueue<'_> {
-    fn drop(&mut self) {
-        for queue in [&self.messages, &self.events] {
-            // SAFETY: the queue is live. Callbacks run under its lock, so none runs after this.
-            unsafe { rd_kafka_queue_cb_event_enable(queue.as_ptr(), None, ptr::null_mut()) };
-        }
     }
 }

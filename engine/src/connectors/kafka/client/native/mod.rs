@@ -7,7 +7,9 @@
 
 mod admin;
 mod fetch_queue;
+mod group_queue;
 mod message;
+mod waking_queue;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
@@ -23,6 +25,7 @@ pub use self::admin::{
     GroupMember, controller_id, create_compacted_topic, group_members, topic_ids, topic_settings,
 };
 pub use self::fetch_queue::FetchQueue;
+pub use self::group_queue::GroupQueue;
 pub use self::message::Message;
 
 fn client_ptr<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> *mut rd_kafka_t {

@@ -2,32 +2,31 @@
 //!
 //! The group waits for the answer to each assignment and revocation. The lane gives it once its sinks are ready.
 
-mod fill;
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
+use rdkafka::ClientConfig;
+use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
-use rdkafka::{Offset, TopicPartitionList};
 
-pub use self::fill::push_message;
 use super::rivals::ClientTag;
 use super::shared::Shared;
-use crate::connectors::kafka::client::native::FetchQueue;
+use crate::connectors::kafka::client::native::GroupQueue;
 use crate::connectors::kafka::client::{
-    Client, ClientCallbacks, ClientSettings, GroupEvent, commit_list, fetch_list, is_lasting,
-    lasting_reason, partition_list, seek,
+    Client, ClientCallbacks, ClientSettings, GroupEvent, KafkaConsumer, commit_list, is_lasting,
+    lasting_reason,
 };
+use crate::connectors::kafka::fetch::Fetcher;
 use crate::error::{Doing, Error, Result};
 use crate::runtime::parcel::Parcel;
 use crate::runtime::position::{FeedPositions, Partition};
 use crate::runtime::progress::Start;
 use crate::runtime::sink::Membership;
 use crate::runtime::source::{Fill, Source, SourceEvent};
+use crate::support::wake::Doorbell;
 
 /// Polling keeps the membership, so it is done this often even when no event waits.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -35,53 +34,54 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The client of one lane, whose queue and fetches fit in about `memory` bytes.
-pub fn new_client(
-    settings: &ClientSettings,
-    feed_name: &str,
-    tag: &ClientTag,
-    lane: usize,
+/// The client of one lane, with what its fetcher is made from.
+pub struct LaneClient {
+    client: Client,
+    config: ClientConfig,
+    /// The lane's part of `--memory`, in bytes.
     memory: usize,
-) -> Result<Client> {
-    let mut config = settings.consumer(memory);
-    let stated_id = settings.get("client.id").unwrap_or("geosluice");
-    config.set("client.id", tag.client_id(stated_id));
-    // Two members with one static id would fence each other.
-    if let Some(id) = settings.get("group.instance.id")
-        && lane > 0
-    {
-        config.set("group.instance.id", format!("{id}-{lane}"));
+}
+
+impl LaneClient {
+    pub fn new(
+        settings: &ClientSettings,
+        feed_name: &str,
+        tag: &ClientTag,
+        lane: usize,
+        memory: usize,
+    ) -> Result<Self> {
+        let mut config = settings.consumer(memory);
+        let stated_id = settings.get("client.id").unwrap_or("geosluice");
+        config.set("client.id", tag.client_id(stated_id));
+        // Two members with one static id would fence each other.
+        if let Some(id) = settings.get("group.instance.id")
+            && lane > 0
+        {
+            config.set("group.instance.id", format!("{id}-{lane}"));
+        }
+        Ok(Self {
+            client: Client::new(&config, ClientCallbacks::logging_as(feed_name))?,
+            config,
+            memory,
+        })
     }
-    Client::new(&config, ClientCallbacks::logging_as(feed_name))
 }
 
 pub struct GroupConsumer<'a> {
     shared: &'a Shared,
     lane: usize,
-    client: &'a BaseConsumer<ClientCallbacks>,
-    fetch_queue: FetchQueue<'a>,
+    client: &'a KafkaConsumer,
+    group_queue: GroupQueue<'a>,
+    fetcher: Box<dyn Fetcher + 'a>,
+    /// The client, the fetcher and the worker all ring it.
+    doorbell: Arc<Doorbell>,
     /// The partitions that the group has given this lane, even before the lane has answered.
     owned: BTreeSet<Partition>,
-    /// Those whose starts are known.
-    cursors: BTreeMap<Partition, FetchCursor>,
-    /// Partitions that have reached their end.
-    paused: Vec<Partition>,
     unanswered: Option<Rebalance>,
     /// An acknowledgement that the client would not even send.
     refused_commit: Option<Error>,
-    /// How many messages to take at once, so that large ones do not overfill a parcel.
-    batch_len: usize,
     polled_at: Instant,
     reported_at: Instant,
-}
-
-/// How far one partition has been read.
-struct FetchCursor {
-    /// The offsets that are yet to be read.
-    wanted: Range<i64>,
-    topic_id: String,
-    /// A leader epoch whose log held all that has been read.
-    leader_epoch: Option<i32>,
 }
 
 /// What the group is waiting for an answer to.
@@ -91,13 +91,15 @@ enum Rebalance {
 }
 
 impl<'a> GroupConsumer<'a> {
-    /// Call this on the reader's thread, which the client will then unpark.
-    pub fn join(
-        shared: &'a Shared,
-        lane: usize,
-        client: &'a BaseConsumer<ClientCallbacks>,
-    ) -> Result<Self> {
-        let fetch_queue = FetchQueue::new(client);
+    pub fn join(shared: &'a Shared, lane: usize, lane_client: &'a LaneClient) -> Result<Self> {
+        let LaneClient {
+            client,
+            config,
+            memory,
+        } = lane_client;
+        let doorbell = Doorbell::new()?;
+        let group_queue = GroupQueue::new(client, doorbell.waker());
+        let fetcher = shared.fetcher.open(client, config, *memory, &doorbell)?;
         let topics: Vec<_> = shared
             .offsets
             .topics
@@ -110,13 +112,12 @@ impl<'a> GroupConsumer<'a> {
             shared,
             lane,
             client,
-            fetch_queue,
+            group_queue,
+            fetcher,
+            doorbell,
             owned: BTreeSet::new(),
-            cursors: BTreeMap::new(),
-            paused: Vec::new(),
             unanswered: None,
             refused_commit: None,
-            batch_len: 1,
             polled_at: Instant::now(),
             reported_at: Instant::now(),
         })
@@ -133,7 +134,7 @@ impl<'a> GroupConsumer<'a> {
                 Some(Rebalance::Assign) => self.assign(&[], &[]),
                 None => self
                     .poll_group()
-                    .map(|_| std::thread::park_timeout(Duration::from_millis(2))),
+                    .map(|_| self.doorbell.wait(Vec::new(), Duration::from_millis(2))),
             };
         }
     }
@@ -207,59 +208,20 @@ impl<'a> GroupConsumer<'a> {
         for partition in &self.owned {
             let status = statuses.entry(partition.clone()).or_default();
             status.lane = Some(self.lane);
-            status.read = self
-                .cursors
-                .get(partition)
-                .map(|cursor| cursor.wanted.start);
+            status.read = self.fetcher.next_offset(partition);
         }
-    }
-
-    fn is_incremental(&self) -> bool {
-        matches!(
-            self.client.rebalance_protocol(),
-            RebalanceProtocol::Cooperative
-        )
-    }
-
-    fn set_cursors(&mut self, starts: &[Start]) {
-        for start in starts {
-            let cursor = FetchCursor {
-                wanted: start.position.next..start.end.unwrap_or(i64::MAX),
-                topic_id: start.position.topic_id.clone(),
-                leader_epoch: start.position.leader_epoch,
-            };
-            self.cursors.insert(start.partition.clone(), cursor);
-        }
-        self.report_reading();
-    }
-
-    /// Where to fetch each partition from. One whose start is not known waits at its end.
-    fn fetch_list<'p>(
-        &self,
-        partitions: impl Iterator<Item = &'p Partition>,
-    ) -> TopicPartitionList {
-        let start_of = |partition: &'p Partition| match self.cursors.get(partition) {
-            Some(cursor) => {
-                let offset = Offset::Offset(cursor.wanted.start);
-                (partition, offset, cursor.leader_epoch)
-            }
-            None => (partition, Offset::End, None),
-        };
-        fetch_list(partitions.map(start_of))
-    }
-
-    fn resume(&mut self, is_chosen: impl Fn(&Partition) -> bool) -> Result<()> {
-        let resumed: Vec<_> = self
-            .paused
-            .extract_if(.., |partition| is_chosen(partition))
-            .collect();
-        self.client
-            .resume(&without_offsets(&resumed))
-            .or_fail("cannot resume a partition")
     }
 }
 
 impl Source for GroupConsumer<'_> {
+    fn wait(&mut self, pause: Duration) {
+        self.fetcher.wait(pause);
+    }
+
+    fn waker(&self) -> Waker {
+        self.doorbell.waker()
+    }
+
     fn next_event(&mut self) -> Result<Option<SourceEvent>> {
         if let Some(error) = self.refused_commit.take() {
             return Ok(Some(SourceEvent::Acknowledged(Err(error))));
@@ -267,67 +229,42 @@ impl Source for GroupConsumer<'_> {
         if self.reported_at.elapsed() >= REPORT_INTERVAL {
             self.report_reading();
         }
-        while self.fetch_queue.has_events() || self.polled_at.elapsed() >= POLL_INTERVAL {
+        while self.group_queue.has_events() || self.polled_at.elapsed() >= POLL_INTERVAL {
             if let Some(event) = self.poll_group()? {
                 return Ok(Some(self.translate(event)));
             }
         }
+        self.fetcher.serve();
         Ok(None)
     }
 
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
-        if self.take_messages(parcel)? {
-            return Ok(Fill::More);
-        }
-        if self.cursors.values().all(|cursor| cursor.wanted.is_empty()) {
-            return Ok(Fill::Exhausted);
-        }
-        Ok(Fill::Idle)
+        self.fetcher.fill(parcel)
     }
 
     fn assign(&mut self, partitions: &[Partition], starts: &[Start]) -> Result<()> {
         self.unanswered = None;
-        self.set_cursors(starts);
-        for partition in partitions {
-            self.fetch_queue.receive_from(partition);
-        }
-        let list = self.fetch_list(partitions.iter());
-        let assigned = if self.is_incremental() {
-            self.client.incremental_assign(&list)
-        } else {
-            self.client.assign(&list)
-        };
-        assigned.or_fail("cannot take the assigned partitions")
+        self.fetcher.assign(partitions, starts)?;
+        self.report_reading();
+        Ok(())
     }
 
     fn seek(&mut self, starts: &[Start]) -> Result<()> {
-        self.set_cursors(starts);
-        self.resume(|partition| starts.iter().any(|start| start.partition == *partition))?;
-        let list = self.fetch_list(starts.iter().map(|start| &start.partition));
-        // Once the client has found an offset out of range, only a new assignment revives its partition.
-        seek(self.client, list).map_err(|error| Error::Restart(format!("cannot rewind: {error}")))
+        self.fetcher.seek(starts)?;
+        self.report_reading();
+        Ok(())
     }
 
     fn unassign(&mut self, partitions: &[Partition]) -> Result<()> {
         self.unanswered = None;
         self.owned
             .retain(|partition| !partitions.contains(partition));
-        self.cursors
-            .retain(|partition, _| !partitions.contains(partition));
         self.report_reading();
-        // A pause would outlive the assignment.
-        self.resume(|partition| partitions.contains(partition))?;
-        let unassigned = if self.is_incremental() {
-            self.client
-                .incremental_unassign(&without_offsets(partitions))
-        } else {
-            self.client.unassign()
-        };
-        unassigned.or_fail("cannot give up the revoked partitions")
+        self.fetcher.unassign(partitions)
     }
 
     fn acknowledge(&mut self, positions: &FeedPositions) {
-        if let Err(code) = self.fetch_queue.commit(&commit_list(positions)) {
+        if let Err(code) = self.group_queue.commit(&commit_list(positions)) {
             self.refused_commit = Some(Error::Transient(code.to_string()));
         }
     }
@@ -358,12 +295,4 @@ impl Source for GroupConsumer<'_> {
             )),
         }
     }
-}
-
-fn without_offsets(partitions: &[Partition]) -> TopicPartitionList {
-    partition_list(
-        partitions
-            .iter()
-            .map(|partition| (partition, Offset::Invalid)),
-    )
 }

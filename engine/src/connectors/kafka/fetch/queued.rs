@@ -1,21 +1,39 @@
-//! Moves fetched messages into a parcel. This is the reader's hot loop.
+//! The fetcher that leaves the fetching to librdkafka, and copies its messages out of a queue.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
 
-use super::{FetchCursor, GroupConsumer, without_offsets};
-use crate::connectors::kafka::client::native::Message;
-use crate::connectors::kafka::client::{ClientCallbacks, is_lasting, log_positions};
+use super::Fetcher;
+use super::cursor::Cursors;
+use crate::connectors::kafka::client::native::{FetchQueue, Message};
+use crate::connectors::kafka::client::{
+    self, ClientCallbacks, KafkaConsumer, fetch_list, is_lasting, log_positions, without_offsets,
+};
 use crate::error::{Doing, Error, Result};
 use crate::runtime::envelope::Channel;
 use crate::runtime::parcel::{Numbering, PARCEL_BYTES, Parcel};
 use crate::runtime::position::{Partition, Position};
+use crate::runtime::progress::Start;
+use crate::runtime::source::Fill;
+use crate::support::wake::Doorbell;
 
 const BATCH_LEN_MAX: usize = 256;
+
+pub struct QueuedFetcher<'c> {
+    client: &'c KafkaConsumer,
+    fetch_queue: FetchQueue<'c>,
+    doorbell: Arc<Doorbell>,
+    cursors: Cursors,
+    /// Partitions that have reached their end.
+    paused: Vec<Partition>,
+    /// How many messages to take at once, so that large ones do not overfill a parcel.
+    batch_len: usize,
+}
 
 /// Consecutive messages of one partition. It saves looking the partition up for each message.
 struct Run {
@@ -30,9 +48,86 @@ struct Run {
     gap_end: Option<i64>,
 }
 
-impl GroupConsumer<'_> {
+impl Fetcher for QueuedFetcher<'_> {
+    fn assign(&mut self, partitions: &[Partition], starts: &[Start]) -> Result<()> {
+        self.cursors.set(starts);
+        for partition in partitions {
+            self.fetch_queue.receive_from(partition);
+        }
+        client::assign(self.client, &self.fetch_list(partitions.iter()))
+    }
+
+    fn seek(&mut self, starts: &[Start]) -> Result<()> {
+        self.cursors.set(starts);
+        self.resume(|partition| starts.iter().any(|start| start.partition == *partition))?;
+        let list = self.fetch_list(starts.iter().map(|start| &start.partition));
+        // Once the client has found an offset out of range, only a new assignment revives its partition.
+        client::seek(self.client, list)
+            .map_err(|error| Error::Restart(format!("cannot rewind: {error}")))
+    }
+
+    fn unassign(&mut self, partitions: &[Partition]) -> Result<()> {
+        self.cursors.remove(partitions);
+        // A pause would outlive the assignment.
+        self.resume(|partition| partitions.contains(partition))?;
+        client::unassign(self.client, partitions)
+    }
+
+    fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
+        if self.take_messages(parcel)? {
+            return Ok(Fill::More);
+        }
+        Ok(self.cursors.when_drained())
+    }
+
+    fn next_offset(&self, partition: &Partition) -> Option<i64> {
+        self.cursors.next_offset(partition)
+    }
+
+    fn wait(&self, pause: Duration) {
+        self.doorbell.wait(Vec::new(), pause);
+    }
+}
+
+impl<'c> QueuedFetcher<'c> {
+    pub fn new(client: &'c KafkaConsumer, doorbell: &Arc<Doorbell>) -> Self {
+        Self {
+            client,
+            fetch_queue: FetchQueue::new(client, doorbell.waker()),
+            doorbell: Arc::clone(doorbell),
+            cursors: Cursors::default(),
+            paused: Vec::new(),
+            batch_len: 1,
+        }
+    }
+
+    /// Where to fetch each partition from. One whose start is not known waits at its end.
+    fn fetch_list<'p>(
+        &self,
+        partitions: impl Iterator<Item = &'p Partition>,
+    ) -> TopicPartitionList {
+        let start_of = |partition: &'p Partition| match self.cursors.get(partition) {
+            Some(cursor) => {
+                let offset = Offset::Offset(cursor.wanted.start);
+                (partition, offset, cursor.leader_epoch)
+            }
+            None => (partition, Offset::End, None),
+        };
+        fetch_list(partitions.map(start_of))
+    }
+
+    fn resume(&mut self, is_chosen: impl Fn(&Partition) -> bool) -> Result<()> {
+        let resumed: Vec<_> = self
+            .paused
+            .extract_if(.., |partition| is_chosen(partition))
+            .collect();
+        self.client
+            .resume(&without_offsets(&resumed))
+            .or_fail("cannot resume a partition")
+    }
+
     /// Moves waiting messages into `parcel` until it is full. Returns whether more may wait.
-    pub(super) fn take_messages(&mut self, parcel: &mut Parcel) -> Result<bool> {
+    fn take_messages(&mut self, parcel: &mut Parcel) -> Result<bool> {
         parcel.manifest.numbering = Numbering::InEnvelopes;
         loop {
             let asked = self.batch_len;
@@ -72,21 +167,8 @@ impl GroupConsumer<'_> {
             next = next.max(read.next.min(gap_end).min(run.wanted.end));
             leader_epoch = leader_epoch.max(read.leader_epoch);
         }
-        let cursor = self
-            .cursors
-            .get_mut(&run.partition)
-            .expect("a run has a cursor");
-        cursor.leader_epoch = cursor.leader_epoch.max(leader_epoch);
-        if next <= cursor.wanted.start {
-            return;
-        }
-        cursor.wanted.start = next;
-        let position = Position {
-            topic_id: cursor.topic_id.clone(),
-            leader_epoch: cursor.leader_epoch,
-            ..Position::at(next)
-        };
-        parcel.advances.push((run.partition.clone(), position));
+        self.cursors
+            .advance(&run.partition, next, leader_epoch, parcel);
     }
 
     /// The offset after the last message or marker that the client has passed.
@@ -120,7 +202,7 @@ fn run_of<'r>(
     message: &Message,
     runs: &'r mut Vec<Run>,
     parcel: &mut Parcel,
-    cursors: &BTreeMap<Partition, FetchCursor>,
+    cursors: &Cursors,
 ) -> Option<&'r mut Run> {
     let key = message.partition_key();
     if runs.last().is_none_or(|run| run.key != key) {
@@ -172,7 +254,7 @@ fn take_message(
 
 /// Adds a message of the topic that the parcel's envelopes were last told.
 #[inline]
-pub fn push_message(message: &Message, partition: i32, parcel: &mut Parcel) {
+fn push_message(message: &Message, partition: i32, parcel: &mut Parcel) {
     parcel.values.push(message.value());
     let envelopes = &mut parcel.manifest.envelopes;
     envelopes.push(
