@@ -1,4 +1,5 @@
 //! The direct fetcher: its batches, its agreement with librdkafka, and brokers that misbehave.
 
+mod agreement;
 mod batch_writer;
 mod batches;
