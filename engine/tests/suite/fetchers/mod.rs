@@ -3,3 +3,5 @@
 mod agreement;
 mod batch_writer;
 mod batches;
+mod faults;
+mod proxy;
