@@ -81,6 +81,7 @@ ssl.keystore.password=changeit
 ssl.truststore.location=$1/ca.jks
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,GSSAPI
 sasl.kerberos.service.name=kafka
+listener.name.sasl_plaintext.scram-sha-512.connections.max.reauth.ms=3000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 allow.everyone.if.no.acl.found=true
 super.users=User:ANONYMOUS

@@ -1,6 +1,7 @@
 //! Logins to the real broker, their wrong twins, and other systems' settings.
 
 mod certificates;
+mod direct;
 
 use std::process::Command;
 
@@ -24,6 +25,17 @@ fn listener(offset: u16) -> String {
             .unwrap()
             + offset
     )
+}
+
+/// Takes alice's right to read a topic, which everyone has until the topic has a rule.
+fn allow_only_describing(topic: &Topic) {
+    let rule = "--add --allow-principal User:alice --operation Describe";
+    let mut command = script("kafka");
+    command
+        .args(["java", "org.apache.kafka.tools.AclCommand"])
+        .args(rule.split(' '))
+        .args(["--bootstrap-server", brokers(), "--topic", &topic.name]);
+    output(&mut command);
 }
 
 /// A topic of three records. In a feed's text, `KEYS` is the folder of the broker's keys.
@@ -81,6 +93,10 @@ impl Trial {
             "{keys}: {}",
             ran.stderr
         );
+        // Every login but Kerberos is read by the direct fetcher.
+        let has_fallen_back = ran.stderr.contains("librdkafka fetches");
+        assert_eq!(has_fallen_back, ran.stderr.contains("as Kerberos needs it"));
+        assert!(!ran.stderr.contains("cannot fetch"), "{}", ran.stderr);
         ran
     }
 
@@ -336,21 +352,7 @@ fn check_tells_the_other_faults_apart_and_changes_nothing() {
         .run("check", &format!("127.0.0.1:{}", free_port()), "")
         .expect(1)
         .says("nothing answers");
-    let acl = [
-        "java",
-        "org.apache.kafka.tools.AclCommand",
-        "--add",
-        "--allow-principal",
-        "User:alice",
-        "--operation",
-        "Describe",
-    ];
-    output(script("kafka").args(acl).args([
-        "--bootstrap-server",
-        brokers(),
-        "--topic",
-        &trial.0.name,
-    ]));
+    allow_only_describing(&trial.0);
     trial.fails(
         SASL,
         &format!("[source.auth]\n{ALICE}\ntls = false"),
