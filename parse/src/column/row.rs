@@ -109,6 +109,17 @@ impl RowBuilder {
         self.scratch_cell_after(b'"', parts)
     }
 
+    /// Returns the cell of the string that `write` appends to the scratch buffer, unless that fails.
+    pub fn write_scratch_cell(
+        &mut self,
+        write: impl FnOnce(&mut Vec<u8>) -> Option<()>,
+    ) -> Option<Cell> {
+        self.scratch.push(b'"');
+        let start = self.scratch_start + self.scratch.len();
+        write(&mut self.scratch)?;
+        Some(Cell::new(start, self.scratch_start + self.scratch.len()))
+    }
+
     /// `byte_before` is what `Cell::is_quoted` will see.
     fn scratch_cell_after(&mut self, byte_before: u8, parts: &[&[u8]]) -> Cell {
         self.scratch.push(byte_before);

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use super::escapes::unescape;
 use super::member_cache::{MemberCache, ROOT};
 use super::scanner::{Quoted, ScanError, ScanResult, Scanner};
 use crate::column::Column;
@@ -133,12 +134,13 @@ fn string_cell(
     if !quoted.has_escapes {
         return Cell::new(quoted.range.start, quoted.range.end);
     }
-    let text = scanner.text_of(quoted);
-    if text.is_none() {
+    let text = &scanner.text[quoted.range.clone()];
+    let cell = builder.write_scratch_cell(|scratch| unescape(text, scratch));
+    if cell.is_none() {
         let reason = "the string holds half a character";
         builder.note_fault(|| Fault::new(Cause::Encoding, reason).in_field(&column.name));
     }
-    builder.scratch_cell(&[text.unwrap_or_default().as_bytes()])
+    cell.unwrap_or(Cell::NULL)
 }
 
 /// Reads a JSON object into the fields of a record or a struct.

@@ -9,6 +9,7 @@
 //! on a stack of [`Frame`]s.
 
 mod collection;
+mod escapes;
 mod feature;
 mod fill;
 mod inherited;

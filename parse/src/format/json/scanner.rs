@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use super::escapes::unescape;
+
 /// Why a value could not be read to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum ScanError {
@@ -172,7 +174,9 @@ impl Scanner<'_> {
     /// Unescapes a string. Returns `None` if it is not valid Unicode, as with half a surrogate
     /// pair.
     pub fn text_of(&self, quoted: &Quoted) -> Option<String> {
-        serde_json::from_slice(&self.text[quoted.range.start - 1..=quoted.range.end]).ok()
+        let mut text = Vec::new();
+        unescape(&self.text[quoted.range.clone()], &mut text)?;
+        String::from_utf8(text).ok()
     }
 
     /// Skips one or more digits. A digit at the very end of the text gives `RanOut`, as more may
