@@ -12,6 +12,7 @@ mod arrays;
 mod decimal;
 #[cfg(target_arch = "x86_64")]
 mod decimal_avx512;
+pub(crate) mod json;
 #[cfg(target_arch = "x86_64")]
 mod separators;
 #[cfg(target_arch = "x86_64")]
