@@ -57,6 +57,21 @@ impl<'a> Row<'a> {
     pub fn is_filled(&self, field: usize) -> bool {
         self.columns[field].len() != self.index
     }
+
+    /// Claims a field and pushes its cell, in the usual case that the field is neither nested nor
+    /// filled. Returns whether it did.
+    #[inline(always)]
+    pub fn try_fill(&mut self, found: Match, cell: Cell) -> bool {
+        let column = &mut self.columns[found.field];
+        // Growing the vector is left to the caller's other way, which keeps calls out of its loop.
+        let has_room = column.pending.len() != column.pending.capacity();
+        if column.len() != self.index || !column.takes_cells || !has_room {
+            return false;
+        }
+        column.pending.push(cell);
+        column.claimed_by = Some(found.closeness);
+        true
+    }
 }
 
 pub(crate) struct RowBuilder {
@@ -167,6 +182,11 @@ impl RowBuilder {
         column.truncate(index);
         column.claimed_by = Some(closeness);
         true
+    }
+
+    #[inline]
+    pub fn rejects_unknown(&self) -> bool {
+        self.rejects_unknown
     }
 
     /// Reports a member that has a value but no field. That is a fault if unknown fields are

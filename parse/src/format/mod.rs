@@ -92,7 +92,7 @@ pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, S
             cells(Box::new(whole::WholeMessageReader::new(settings)?))
         }
         FormatType::Json | FormatType::Geojson | FormatType::Esrijson => {
-            cells(Box::new(json::JsonReader::new(settings)))
+            cells(Box::new(json::JsonReader::new(settings, kernel)))
         }
         FormatType::Avro | FormatType::AvroFromRegistry => {
             typed(Box::new(avro::AvroReader::new(settings)?))

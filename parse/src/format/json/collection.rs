@@ -26,8 +26,13 @@ impl JsonReader {
         let MessageText {
             text,
             is_unfinished,
+            ..
         } = message;
-        let mut ahead = Scanner { text, ..*scanner };
+        let mut ahead = Scanner {
+            text,
+            padded: message.padded,
+            ..*scanner
+        };
         if self.read_ahead_bytes > READ_AHEAD_PASSES_MAX * text.len() {
             ahead.text = &[];
         }

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::escapes::unescape;
+use super::expected::{Stop, fill_run};
 use super::member_cache::{MemberCache, ROOT};
 use super::scanner::{Quoted, ScanError, ScanResult, Scanner};
 use crate::column::Column;
@@ -48,6 +49,10 @@ impl ValueReader {
         let Self::Value = self else {
             return self.fill_nested(scanner, builder, column);
         };
+        if let Some(cell) = scanner.plain_value() {
+            column.pending.push(cell);
+            return Ok(());
+        }
         // An object or an array in a column that is not nested is taken as its JSON text.
         let cell = match scanner.peek()? {
             b'"' => {
@@ -201,26 +206,53 @@ impl ObjectReader {
         let mut last = parent;
         let mut has_next = scanner.enter(b'}')?;
         while has_next {
-            last = self.members.next(scanner, parent, last)?;
-            let member = self.members.get(last);
-            match member.found {
-                Some(found) if builder.claim(row, found, &member.name) => {
-                    self.fill_field(found.field, scanner, builder, row)?
+            let skips_unknown = !builder.rejects_unknown() && !self.members.is_overfull();
+            match fill_run(
+                &self.members,
+                parent,
+                &mut last,
+                scanner,
+                row,
+                skips_unknown,
+            ) {
+                Stop::BeforeName => {
+                    let member = self.members.next(scanner, parent, last)?;
+                    last = self.fill_member(member, scanner, builder, row)?;
                 }
-                _ if self.members.is_overfull() => return Err(ScanError::TooManyValues),
-                None if self.flattens && scanner.peek()? == b'{' => {
-                    last = self.fill_members(last, scanner, builder, row)?
-                }
-                found => {
-                    // An unknown member that is null is no fault, since no data is lost with it.
-                    if found.is_none() && scanner.peek()? != b'n' {
-                        builder.note_unknown_member(&member.name);
-                    }
-                    scanner.value()?;
-                }
+                Stop::BeforeValue => last = self.fill_member(last, scanner, builder, row)?,
+                Stop::AfterValue => {}
             }
             has_next = scanner.has_next(b'}')?;
         }
         Ok(last)
+    }
+
+    /// Reads the value of the member `index`. Returns the last member that it read, which is
+    /// another one if the value is flattened.
+    fn fill_member(
+        &mut self,
+        index: usize,
+        scanner: &mut Scanner,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> ScanResult<usize> {
+        let member = self.members.get(index);
+        match member.found {
+            Some(found) if builder.claim(row, found, &member.name) => {
+                self.fill_field(found.field, scanner, builder, row)?
+            }
+            _ if self.members.is_overfull() => return Err(ScanError::TooManyValues),
+            None if self.flattens && scanner.peek()? == b'{' => {
+                return self.fill_members(index, scanner, builder, row);
+            }
+            found => {
+                // An unknown member that is null is no fault, since no data is lost with it.
+                if found.is_none() && scanner.peek()? != b'n' {
+                    builder.note_unknown_member(&member.name);
+                }
+                scanner.value()?;
+            }
+        }
+        Ok(index)
     }
 }

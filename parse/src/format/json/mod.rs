@@ -2,7 +2,7 @@
 //!
 //! A record is an object. A message may hold many: one after another, in arrays, under the path
 //! `format.root`, or as the features of a collection. This module finds them, and [`fill`] and
-//! [`feature`] read each one.
+//! [`feature`] read each one. Most members go through the shortcut in [`expected`].
 //!
 //! The reader must be able to pause between any two records, because a batch may fill up and a
 //! stream arrives in pieces. So it does not recurse into what encloses the records, but keeps that
@@ -10,10 +10,12 @@
 
 mod collection;
 mod escapes;
+mod expected;
 mod feature;
 mod fill;
 mod inherited;
 mod member_cache;
+mod plain;
 mod recover;
 mod root;
 pub(crate) mod scanner;
@@ -28,6 +30,7 @@ use super::{Cursor, Progress, Reader};
 use crate::column::row::{Row, RowBuilder};
 use crate::column::table::{Context, Table};
 use crate::definition::{Field, Tag, Type};
+use crate::kernel::Kernel;
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
@@ -52,12 +55,17 @@ enum Frame {
 #[derive(Clone, Copy)]
 struct MessageText<'a> {
     text: &'a [u8],
+    /// As `Scanner::padded`.
+    padded: &'a [u8],
     /// Whether more bytes of the message are still to come.
     is_unfinished: bool,
 }
 
 pub(crate) struct JsonReader {
     limits: Limits,
+    /// The shortcuts run on any CPU. A test turns them off by asking for the portable kernel where
+    /// there is a faster one.
+    takes_shortcuts: bool,
     /// The names of the members that lead to the records.
     root: Vec<String>,
     /// Whether a record may itself have a member with the first name of `root`.
@@ -73,12 +81,17 @@ pub(crate) struct JsonReader {
     is_discarding: bool,
     /// How many bytes of this message have been read ahead for the late members of collections.
     read_ahead_bytes: usize,
+    /// The window is valid UTF-8 up to here.
+    valid_until: usize,
 }
 
 impl Reader for JsonReader {
     fn read(&mut self, slab: &mut Slab, cursor: &mut Cursor, table: &mut Table) -> Progress {
         let window_end = cursor.position + WINDOW_BYTES;
         self.builder.start_window(slab);
+        if self.takes_shortcuts {
+            self.valid_until = end_of_utf8(&slab.bytes, cursor.position..window_end);
+        }
         let progress = loop {
             if cursor.message == slab.len() {
                 break Progress::Done;
@@ -108,6 +121,16 @@ fn geometry_field(fields: &[Field]) -> Option<usize> {
     })
 }
 
+/// How far the part of `text` in `window` is valid UTF-8.
+fn end_of_utf8(text: &[u8], window: Range<usize>) -> usize {
+    let end = window.end.min(text.len());
+    let start = window.start.min(end);
+    match simdutf8::compat::from_utf8(&text[start..end]) {
+        Ok(_) => end,
+        Err(error) => start + error.valid_up_to(),
+    }
+}
+
 /// Skips what may come between records: whitespace, commas and byte-order marks.
 #[inline]
 fn skip_separators(text: &[u8], position: usize) -> usize {
@@ -122,7 +145,7 @@ fn skip_separators(text: &[u8], position: usize) -> usize {
 }
 
 impl JsonReader {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, kernel: Kernel) -> Self {
         let format = &settings.format;
         let fields = &settings.definition.fields;
         let root = format.root_path();
@@ -135,6 +158,7 @@ impl JsonReader {
         }
         Self {
             limits: settings.limits,
+            takes_shortcuts: kernel != Kernel::PORTABLE || kernel == Kernel::detect(),
             root_name_may_be_a_field: root
                 .first()
                 .is_some_and(|name| fields.iter().any(|field| field.name.starts_with(name))),
@@ -146,6 +170,7 @@ impl JsonReader {
             contexts: vec![Arc::default()],
             is_discarding: false,
             read_ahead_bytes: 0,
+            valid_until: 0,
         }
     }
 
@@ -188,6 +213,11 @@ impl JsonReader {
         self.step_or_recover(
             MessageText {
                 text,
+                padded: if self.takes_shortcuts {
+                    &slab.bytes
+                } else {
+                    &[]
+                },
                 is_unfinished,
             },
             start,
@@ -220,6 +250,7 @@ impl JsonReader {
         let scan_end = message.text.len().min(start + self.limits.record_bytes);
         let mut scanner = Scanner {
             text: &message.text[..scan_end],
+            padded: message.padded,
             position: start,
             depth_left: self.limits.nesting.saturating_sub(self.frames.len()),
         };
@@ -322,7 +353,9 @@ impl JsonReader {
         let start = scanner.position;
         let found = self.fill_row(scanner, &mut Row::of_table(table));
         let bytes = &scanner.text[start..scanner.position];
-        let is_utf8 = bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok();
+        let is_utf8 = scanner.position <= self.valid_until
+            || bytes.is_ascii()
+            || simdutf8::basic::from_utf8(bytes).is_ok();
         if matches!(found, Ok(FoundObject::Record)) && !self.builder.has_fault() && is_utf8 {
             let context = table.context_index(self.context());
             self.builder

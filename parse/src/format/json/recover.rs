@@ -50,6 +50,7 @@ impl JsonReader {
         let MessageText {
             text,
             is_unfinished,
+            ..
         } = message;
         // A record that is only past a limit still has its closing brace, so others on its line can
         // be saved.
@@ -102,6 +103,7 @@ fn end_of_object_on_line(text: &[u8], start: usize) -> Option<usize> {
     let line_end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |len| start + len);
     let mut line = Scanner {
         text: &text[..line_end],
+        padded: &[],
         position: start,
         depth_left: 0,
     };

@@ -1,11 +1,14 @@
 //! A pull scanner for JSON, which checks the syntax as it goes and builds nothing.
 //!
 //! It returns the positions of strings and values, and leaves their conversion to the columns. It
-//! does not check UTF-8. Strings and digits are scanned eight bytes at a time, as one `u64`.
+//! does not check UTF-8. Strings and digits are scanned eight bytes at a time, as one `u64`, where
+//! the shortcuts in [`plain`] do not apply.
 
 use std::ops::Range;
 
 use super::escapes::unescape;
+use super::plain;
+use crate::slab::Cell;
 
 /// Why a value could not be read to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,6 +38,9 @@ pub(crate) struct Quoted {
 #[derive(Clone, Copy)]
 pub(crate) struct Scanner<'a> {
     pub text: &'a [u8],
+    /// `text` and what follows it in its slab, for the shortcuts that read whole blocks. If it is
+    /// empty, none is taken.
+    pub padded: &'a [u8],
     pub position: usize,
     /// How many more levels of arrays and objects may open.
     pub depth_left: usize,
@@ -254,6 +260,17 @@ impl Scanner<'_> {
         Err(ScanError::Malformed)
     }
 
+    /// Reads the next value if it is plain, and returns its cell. If not, the scanner stays where it is.
+    #[inline(always)]
+    pub fn plain_value(&mut self) -> Option<Cell> {
+        let value = plain::value(self.padded, self.position)?;
+        if value.end >= self.text.len() {
+            return None;
+        }
+        self.position = value.end;
+        Some(value.cell)
+    }
+
     /// Skips any value, and returns where it is.
     #[inline]
     pub fn value(&mut self) -> ScanResult<Range<usize>> {
@@ -277,7 +294,10 @@ impl Scanner<'_> {
                 scanner.string()?;
                 scanner.expect(b':')?;
             }
-            scanner.value().map(drop)
+            if scanner.plain_value().is_none() {
+                scanner.value()?;
+            }
+            Ok(())
         })
     }
 
@@ -311,6 +331,7 @@ mod tests {
     fn value_len(text: &str) -> ScanResult<usize> {
         let mut scanner = Scanner {
             text: text.as_bytes(),
+            padded: &[],
             position: 0,
             depth_left: 2,
         };

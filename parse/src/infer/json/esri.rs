@@ -29,6 +29,7 @@ pub(super) fn declared_types(feature_set: &[u8]) -> HashMap<String, Type> {
 fn read_fields_member(text: &[u8], declarations: &mut Value) -> ScanResult {
     let mut scanner = Scanner {
         text,
+        padded: &[],
         position: 0,
         depth_left: 128,
     };

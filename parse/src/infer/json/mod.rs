@@ -82,6 +82,7 @@ impl ObservedRecords {
         let count = records::visit_records(settings, texts, |text| {
             let mut scanner = Scanner {
                 text,
+                padded: &[],
                 position: 0,
                 depth_left: settings.limits.nesting,
             };
