@@ -19,6 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         };
         let fields = "id ARRAY<STRUCT<a: INT DEFAULT '1'>>, s STRING, o_m MAP<STRING, DATE>";
         let settings = settings(format, fields);
+        twin::assert_json_shortcuts_agree(&settings, &[data, data], 1 + data.len() / 3);
         let whole = decode_one(&settings, data).unwrap();
 
         let padding = padding(2 * WINDOW_BYTES, data);

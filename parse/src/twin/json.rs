@@ -1,4 +1,4 @@
-//! Compares the JSON reader with serde_json.
+//! Compares the JSON reader with serde_json, and its shortcuts with its scanner alone.
 
 use std::convert::Infallible;
 
@@ -7,16 +7,23 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, RecordBatch};
 use serde_json::Value;
 
-use crate::{Cause, Decoder, FormatType, Settings, Slab, ddl};
+use crate::{Cause, Decoded, Decoder, FormatType, Kernel, Reject, Settings, Slab, Stream, ddl};
 
 /// Panics unless every event is JSON to serde_json too, and unless a line that serde_json reads as
 /// an object is exactly one record, with the same values.
 pub fn assert_json_agreement(line: &[u8]) {
+    let mut decoder = decoder();
+    assert_reads_as_serde(&mut decoder, line);
+    // The decoder now expects the line's members, and takes its shortcuts.
+    assert_reads_as_serde(&mut decoder, line);
+}
+
+fn assert_reads_as_serde(decoder: &mut Decoder, line: &[u8]) {
     let mut slab = Slab::default();
     slab.push(line);
     let mut batches = Vec::new();
     let mut causes = Vec::new();
-    let Ok(()) = decoder().decode::<Infallible>(&mut slab, |decoded| {
+    let Ok(()) = decoder.decode::<Infallible>(&mut slab, |decoded| {
         causes.extend(decoded.rejects().map(|reject| reject.fault.cause));
         for &origin in decoded.origins.iter() {
             assert_well_formed(decoded.raw(origin));
@@ -67,4 +74,63 @@ fn assert_same_values(batch: &RecordBatch, object: &Value) {
             "{object}"
         );
     }
+}
+
+/// All that a decoder tells about one batch.
+#[derive(Debug, PartialEq)]
+struct Batch {
+    events: RecordBatch,
+    /// The message, the number and the bytes of each event's record.
+    origins: Vec<(u32, u64, Vec<u8>)>,
+    rejects: Vec<Reject>,
+    blank: u64,
+}
+
+impl Batch {
+    fn new(decoded: Decoded) -> Self {
+        let origins = decoded.origins.iter();
+        Self {
+            origins: origins
+                .map(|&origin| (origin.message, origin.record, decoded.raw(origin)))
+                .collect(),
+            rejects: decoded.rejects().collect(),
+            blank: decoded.skipped.blank,
+            events: decoded.events,
+        }
+    }
+}
+
+/// Panics unless the fastest kernel reads `messages` as the portable one does, which takes no
+/// shortcuts. They are read as one slab, and then as one file that comes in pieces.
+pub fn assert_json_shortcuts_agree(settings: &Settings, messages: &[&[u8]], piece_bytes: usize) {
+    let mut fast = Decoder::new(settings).expect("valid settings");
+    let mut slow = Decoder::with_kernel(settings, Kernel::PORTABLE).expect("valid settings");
+    let got = read_both_ways(&mut fast, messages, piece_bytes);
+    let wanted = read_both_ways(&mut slow, messages, piece_bytes);
+    for (got, wanted) in got.iter().zip(&wanted) {
+        assert_eq!(got, wanted);
+    }
+    assert_eq!(got.len(), wanted.len());
+    assert_eq!(fast.unmet_needs().len(), slow.unmet_needs().len());
+}
+
+fn read_both_ways(decoder: &mut Decoder, messages: &[&[u8]], piece_bytes: usize) -> Vec<Batch> {
+    let mut batches = Vec::new();
+    let mut keep = |decoded: Decoded| {
+        batches.push(Batch::new(decoded));
+        Ok::<_, Infallible>(())
+    };
+    let mut slab = Slab::default();
+    for message in messages {
+        slab.push(message);
+    }
+    let Ok(()) = decoder.decode(&mut slab, &mut keep);
+
+    let mut stream = Stream::default();
+    let file = messages.join(&b'\n');
+    let end_of_stream: &[u8] = &[];
+    for piece in file.chunks(piece_bytes).chain([end_of_stream]) {
+        let Ok(()) = stream.push(decoder, piece, &mut keep);
+    }
+    batches
 }

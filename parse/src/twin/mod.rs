@@ -14,4 +14,4 @@ mod value;
 pub use self::agreement::{assert_agreement, settings};
 pub use self::delimited::Outcome;
 pub use self::geometry::assert_geometry_agreement;
-pub use self::json::assert_json_agreement;
+pub use self::json::{assert_json_agreement, assert_json_shortcuts_agree};

@@ -36,6 +36,18 @@ fn nothing_is_allocated_per_record() {
         format!("\"v\"\"{n}\",2020-01-01T00:00:00,1.{n},2e-1,yes").into_bytes()
     });
 
+    let json = format!("{geometry}\n[format]\ntype = 'json'");
+    assert_few_allocations(&settings(&json, fields), |n| {
+        let mut members = [
+            r#""id":"v\"\u00e9""#,
+            r#""x":1.5"#,
+            r#""y":2"#,
+            r#""ok":true"#,
+        ];
+        fastrand::Rng::with_seed(n.into()).shuffle(&mut members);
+        format!("{{{}}}", members.join(",")).into_bytes()
+    });
+
     let types = ["id string", "t string", "x double", "y int", "ok boolean"];
     let members =
         types.map(|member| format!(r#"{{"name":"{}"}}"#, member.replace(' ', r#"","type":""#)));

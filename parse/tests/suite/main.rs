@@ -10,6 +10,7 @@ mod imports;
 mod inference;
 mod java;
 mod json;
+mod json_shortcuts;
 mod kernels;
 mod kura;
 mod locales;
