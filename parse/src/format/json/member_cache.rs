@@ -180,8 +180,8 @@ impl MemberCache {
         } else {
             format!("{outer:.1000}_{}", scanner.name()?)
         };
-        // An estimate: three copies of the name, and the entries in `members` and `index_of`.
-        self.remembered_bytes += 3 * name.len() + 200;
+        // An estimate. The written form is held twice, and spaces or escapes can make it far longer than the name.
+        self.remembered_bytes += 2 * written.len() + name.len() + 200;
         let index = self.members.len();
         self.members.push(CachedMember {
             index,
@@ -199,5 +199,32 @@ impl MemberCache {
     /// Whether one object has had more different names than any definition could hold.
     pub fn is_overfull(&self) -> bool {
         self.remembered_bytes > 16 * REMEMBERED_BYTES_MAX
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spaces_before_a_colon_count_towards_the_limit() {
+        let mut cache = MemberCache::new(&[], None);
+        for spaces in 100_000..100_100 {
+            let text = format!("\"a\"{}:", " ".repeat(spaces));
+            let mut scanner = Scanner {
+                text: text.as_bytes(),
+                padded: &[],
+                position: 0,
+                depth_left: 1,
+            };
+            assert!(cache.next(&mut scanner, ROOT, ROOT).is_ok());
+            cache.forget_if_many();
+            let held: usize = cache
+                .members
+                .iter()
+                .map(|member| member.written.len())
+                .sum();
+            assert!(held <= REMEMBERED_BYTES_MAX);
+        }
     }
 }
