@@ -12,9 +12,16 @@ use super::envelope::Envelopes;
 use super::position::{Partition, Position, SinkIndex};
 use crate::error::Result;
 
-/// A parcel leaves its reader once it holds this much.
+/// A parcel leaves its reader once it holds this much, unless its lane is short of memory.
 pub const PARCEL_BYTES: usize = 256 << 10;
-const PARCEL_MESSAGES: usize = 4096;
+const PARCEL_BYTES_MIN: usize = 32 << 10;
+/// A lane's parcels, their envelopes and the columns made of them take some 16 times a parcel's bytes. This gives
+/// them a sixth of the lane's memory.
+const LANE_BYTES_PER_PARCEL_BYTE: usize = 96;
+/// Even an empty message has an envelope, so it counts as about this many bytes.
+const MESSAGE_BYTES_MIN: usize = 64;
+/// The message that fills a parcel goes past its limit. This spares most slabs from growing for it.
+const SPARE_BYTES: usize = 32 << 10;
 
 #[derive(Debug)]
 pub struct Parcel {
@@ -27,6 +34,7 @@ pub struct Parcel {
     pub container_schema: Option<Arc<Schema>>,
     /// Whether the input, such as a file, ends with this parcel.
     pub is_last: bool,
+    bytes_max: usize,
 }
 
 /// What is known of a parcel's messages, other than their values.
@@ -95,7 +103,7 @@ impl Manifest {
 
 impl Default for Parcel {
     fn default() -> Self {
-        Self::holding(Slab::with_capacity(PARCEL_BYTES))
+        Self::holding(Slab::with_capacity(PARCEL_BYTES + SPARE_BYTES))
     }
 }
 
@@ -107,6 +115,16 @@ impl Parcel {
             advances: Vec::new(),
             container_schema: None,
             is_last: false,
+            bytes_max: PARCEL_BYTES,
+        }
+    }
+
+    /// An empty parcel for a lane that has so many bytes of memory.
+    pub fn for_lane(memory: usize) -> Self {
+        let bytes_max = (memory / LANE_BYTES_PER_PARCEL_BYTE).clamp(PARCEL_BYTES_MIN, PARCEL_BYTES);
+        Self {
+            bytes_max,
+            ..Self::holding(Slab::with_capacity(bytes_max + SPARE_BYTES))
         }
     }
 
@@ -117,7 +135,7 @@ impl Parcel {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.byte_len() >= PARCEL_BYTES || self.values.len() >= PARCEL_MESSAGES
+        self.byte_len().max(self.values.len() * MESSAGE_BYTES_MIN) >= self.bytes_max
     }
 
     /// Whether it has nothing to tell the worker.
@@ -127,7 +145,7 @@ impl Parcel {
 
     pub fn clear(&mut self) {
         self.values.clear();
-        self.values.shrink_to(8 * PARCEL_BYTES);
+        self.values.shrink_to(8 * self.bytes_max);
         self.manifest.envelopes.clear();
         self.manifest.numbering = Numbering::None;
         self.manifest.first_record = None;

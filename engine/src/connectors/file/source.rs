@@ -40,6 +40,7 @@ pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Resul
         pipeline: feed.open_pipeline(&sinks, resources.metrics)?,
         emitter: Box::new(FileEmitter::new(feed.decoding(), &sinks, &assigned)?),
         observer: Arc::clone(resources.metrics) as Arc<dyn Observer>,
+        memory: resources.memory,
         worker_core: None,
     };
     let mut source = FileSource {

@@ -58,6 +58,7 @@ impl OpenSinks {
             emitter: Box::new(emitter),
             pipeline: self.pipeline,
             observer: Arc::clone(resources.metrics) as Arc<dyn Observer>,
+            memory: resources.memory,
             worker_core: None,
         };
         let partition = Partition::new("mqtt", 0);

@@ -96,6 +96,8 @@ pub fn run(
         emitter: Box::new(emitter),
         pipeline,
         observer: Arc::clone(metrics) as Arc<dyn Observer>,
+        // A replay has the process to itself.
+        memory: usize::MAX,
         worker_core: None,
     };
     lane.run(&mut ReplaySource::start(input.read_lines), stop)?;

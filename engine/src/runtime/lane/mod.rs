@@ -47,6 +47,8 @@ pub struct Lane {
     pub emitter: Box<dyn Emitter>,
     pub pipeline: Pipeline,
     pub observer: Arc<dyn Observer>,
+    /// Its part of `--memory`, in bytes.
+    pub memory: usize,
     pub worker_core: Option<CoreId>,
 }
 
@@ -91,7 +93,13 @@ impl Lane {
             epoch,
             reader: waker,
         };
-        let reader = Reader::new(self.number, self.policy, self.observer, reader_link);
+        let reader = Reader::new(
+            self.number,
+            self.policy,
+            self.observer,
+            reader_link,
+            self.memory,
+        );
         let worker = Worker::new(self.emitter, self.pipeline, worker_link);
         (reader, worker)
     }

@@ -61,6 +61,7 @@ impl Reader {
         policy: Policy,
         observer: Arc<dyn Observer>,
         link: ReaderLink,
+        memory: usize,
     ) -> Self {
         Self {
             number,
@@ -68,7 +69,9 @@ impl Reader {
             observer,
             link,
             unsent: VecDeque::new(),
-            free_parcels: (0..PARCELS).map(|_| Box::default()).collect(),
+            free_parcels: (0..PARCELS)
+                .map(|_| Box::new(Parcel::for_lane(memory)))
+                .collect(),
             stop_requested_at: None,
             failure: None,
             is_failing: false,

@@ -4,4 +4,5 @@ mod agreement;
 mod batch_writer;
 mod batches;
 mod faults;
+mod limits;
 mod proxy;

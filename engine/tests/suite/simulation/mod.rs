@@ -221,6 +221,7 @@ impl Simulation {
             ),
             emitter: Box::new(FakeEmitter::new(&self.world, decoder)),
             observer: Arc::new(Unobserved),
+            memory: usize::MAX,
             worker_core: None,
         };
         let (reader, worker) = lane.split(std::task::Waker::noop().clone());

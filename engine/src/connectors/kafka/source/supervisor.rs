@@ -196,6 +196,7 @@ impl<'a> Supervisor<'a> {
                 emitter: Box::new(KafkaEmitter::new(&shared, decoder)),
                 pipeline: self.feed.open_pipeline(&self.sinks, metrics)?,
                 observer: Arc::clone(metrics) as Arc<dyn Observer>,
+                memory,
                 worker_core: cores.worker,
             };
             let client =
