@@ -11,8 +11,12 @@ mod arrays;
 #[cfg(target_arch = "x86_64")]
 mod decimal;
 #[cfg(target_arch = "x86_64")]
+mod decimal_avx2;
+#[cfg(target_arch = "x86_64")]
 mod decimal_avx512;
 pub(crate) mod json;
+#[cfg(target_arch = "x86_64")]
+mod decimal_groups;
 #[cfg(target_arch = "x86_64")]
 mod separators;
 #[cfg(target_arch = "x86_64")]
@@ -70,7 +74,7 @@ pub(crate) struct Short {
     pub scale: u8,
 }
 
-/// The output of a type that the AVX-512 kernel can convert to eight numbers at a time.
+/// The output of a type that a kernel can convert several numbers to at once.
 pub(crate) enum Lanes<'a> {
     Doubles(&'a mut [f64]),
     Longs(&'a mut [i64]),
@@ -214,7 +218,7 @@ impl Kernel {
     /// Converts the cells that are short numbers and that `convert` accepts, and declines the
     /// others.
     ///
-    /// `as_lanes` returns `None` for a type that cannot be converted eight at a time.
+    /// `as_lanes` returns `None` for a type that cannot be converted several at a time.
     #[inline]
     pub(crate) fn read_numbers<T>(
         self,
@@ -225,7 +229,7 @@ impl Kernel {
     ) {
         dispatch!(self,
             avx512 => decimal_avx512::read(conversion, marks, convert, as_lanes),
-            avx2 => decimal::read(conversion, marks, convert),
+            avx2 => decimal_avx2::read(conversion, marks, convert, as_lanes),
             ; conversion.decline_all()
         )
     }
