@@ -17,6 +17,8 @@ const GROUP_CELLS: usize = 4;
 struct Group {
     /// Each lies within the text, even that of a cell which is declined.
     tails: [Tail; GROUP_CELLS],
+    /// The values of the digits of the even cells, and of the odd.
+    values: [__m256i; 2],
     digits: __m256i,
     info: __m256i,
 }
@@ -130,8 +132,15 @@ impl Group {
             _mm256_unpacklo_epi64(even_info, odd_info),
             _mm256_unpackhi_epi64(even_info, odd_info),
         );
+        self.values = [even, odd];
+        self.info = _mm256_or_si256(self.info, info);
+    }
 
-        let up_to_mark = _mm256_and_si256(info, in_each_lane(UP_TO_MARK));
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn combine_digits(&mut self) {
+        let [even, odd] = self.values;
+        let up_to_mark = _mm256_and_si256(self.info, in_each_lane(UP_TO_MARK));
         let even = close_gap_and_combine(even, _mm256_shuffle_epi8(up_to_mark, in_each_byte(0)));
         let odd = close_gap_and_combine(odd, _mm256_shuffle_epi8(up_to_mark, in_each_byte(8)));
         let eights = _mm256_madd_epi16(
@@ -142,7 +151,6 @@ impl Group {
             _mm256_mul_epu32(eights, in_each_lane(100_000_000)),
             _mm256_srli_epi64::<32>(eights),
         );
-        self.info = _mm256_or_si256(self.info, info);
     }
 
     /// Has the top bit of each lane set if its number is negative. The other bits mean nothing.
@@ -225,13 +233,15 @@ pub fn read<T>(
         return decimal::read(conversion, marks, convert);
     }
     let text = conversion.text;
-    let limit = Tail::limit(text);
     let mut groups = [Group {
         tails: Default::default(),
+        values: [_mm256_setzero_si256(); 2],
         digits: _mm256_setzero_si256(),
         info: _mm256_setzero_si256(),
     }; PASS_CELLS / GROUP_CELLS];
     decimal_groups::read::<T, GROUP_CELLS>(conversion, marks, convert, |cells, values| {
+        let limit = Tail::limit(text);
+        let mark = marks.decimal;
         let (cells, _) = cells.as_chunks();
         let groups = &mut groups[..cells.len()];
         for (group, cells) in groups.iter_mut().zip(cells) {
@@ -239,7 +249,10 @@ pub fn read<T>(
         }
         for group in groups.iter_mut() {
             // SAFETY: the loop above has found the tails.
-            unsafe { group.read_tails(text, marks.decimal) };
+            unsafe { group.read_tails(text, mark) };
+        }
+        for group in groups.iter_mut() {
+            group.combine_digits();
         }
         let mut lanes = as_lanes(values).expect("the type has lanes");
         let mut failed = 0;

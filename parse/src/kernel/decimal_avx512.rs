@@ -23,6 +23,8 @@ static DIVISORS: [[f64; 8]; 2] = [
 struct Group {
     /// Each lies within the text, even that of a cell which is declined.
     tails: [Tail; GROUP_CELLS],
+    /// The values of the digits of the even cells, and of the odd.
+    values: [__m512i; 2],
     digits: __m512i,
     info: __m512i,
 }
@@ -118,8 +120,15 @@ impl Group {
             _mm512_unpacklo_epi64(even_info, odd_info),
             _mm512_unpackhi_epi64(even_info, odd_info),
         );
+        self.values = [even, odd];
+        self.info = _mm512_or_si512(self.info, info);
+    }
 
-        let up_to_mark = _mm512_and_si512(info, in_each_lane(UP_TO_MARK));
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw")]
+    fn combine_digits(&mut self) {
+        let [even, odd] = self.values;
+        let up_to_mark = _mm512_and_si512(self.info, in_each_lane(UP_TO_MARK));
         let even = close_gap_and_combine(even, _mm512_shuffle_epi8(up_to_mark, in_each_byte(0)));
         let odd = close_gap_and_combine(odd, _mm512_shuffle_epi8(up_to_mark, in_each_byte(8)));
         let eights = _mm512_madd_epi16(
@@ -130,7 +139,6 @@ impl Group {
             _mm512_mul_epu32(eights, in_each_lane(100_000_000)),
             _mm512_srli_epi64::<32>(eights),
         );
-        self.info = _mm512_or_si512(self.info, info);
     }
 
     #[inline]
@@ -205,13 +213,15 @@ pub fn read<T>(
         return decimal::read(conversion, marks, convert);
     }
     let text = conversion.text;
-    let limit = Tail::limit(text);
     let mut groups = [Group {
         tails: Default::default(),
+        values: [_mm512_setzero_si512(); 2],
         digits: _mm512_setzero_si512(),
         info: _mm512_setzero_si512(),
     }; PASS_CELLS / GROUP_CELLS];
     decimal_groups::read::<T, GROUP_CELLS>(conversion, marks, convert, |cells, values| {
+        let limit = Tail::limit(text);
+        let mark = marks.decimal;
         let (cells, _) = cells.as_chunks();
         let groups = &mut groups[..cells.len()];
         for (group, cells) in groups.iter_mut().zip(cells) {
@@ -219,7 +229,10 @@ pub fn read<T>(
         }
         for group in groups.iter_mut() {
             // SAFETY: the loop above has found the tails.
-            unsafe { group.read_tails(text, marks.decimal) };
+            unsafe { group.read_tails(text, mark) };
+        }
+        for group in groups.iter_mut() {
+            group.combine_digits();
         }
         let mut lanes = as_lanes(values).expect("the type has lanes");
         let mut failed = 0;

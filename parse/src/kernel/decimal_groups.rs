@@ -1,12 +1,13 @@
 //! What the kernels that read several numbers at once have in common.
 //!
-//! They take a *pass* of up to 64 cells through three steps, each with a loop of its own. Together
+//! They take a *pass* of up to 64 cells through four steps, each with a loop of its own. Together
 //! the steps would form a dependency chain too long for the CPU to overlap one group of cells with
 //! the next.
 //!
 //! 1. Find each cell's *tail*, the 16 bytes that end where it does.
-//! 2. Read each tail, in 128 bits of a vector, into its digits as an integer, and its *info*.
-//! 3. Convert those to the column's type.
+//! 2. Read each tail, in 128 bits of a vector, into the values of its digits, and its *info*.
+//! 3. Combine the digits into an integer.
+//! 4. Convert that and the info to the column's type.
 //!
 //! The info is the sum of a weight for each character. A digit weighs nothing.
 //!
