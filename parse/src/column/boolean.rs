@@ -21,12 +21,32 @@ pub struct BooleanBuilder(Vec<bool>);
 fn read_true_or_false(text: &[u8], cell: Cell) -> Option<bool> {
     /// Setting this bit in each of five letters puts them in lower case.
     const LOWER_CASE: u64 = 0x20_2020_2020;
-    let bytes = text.get(cell.start as usize..)?.first_chunk()?;
-    let word = u64::from_le_bytes(*bytes) | LOWER_CASE;
-    let is_true = (cell.len == 4) & (word as u32 == u32::from_le_bytes(*b"true"));
-    let is_false = (cell.len == 5) & (word << 24 == u64::from_le_bytes(*b"\0\0\0false"));
-    let is_either = u8::from(is_true) + u8::from(is_false) == 1;
-    if is_either { Some(is_true) } else { None }
+    /// The bits that count and what they must be, for the lengths 4 and 5.
+    const WORDS: [(u64, u64); 2] = [
+        (0xFFFF_FFFF, u64::from_le_bytes(*b"true\0\0\0\0")),
+        (0xFF_FFFF_FFFF, u64::from_le_bytes(*b"false\0\0\0")),
+    ];
+    let (mask, word) = *WORDS.get(cell.len.wrapping_sub(4) as usize)?;
+    let start = cell.start as usize;
+    let bytes = text.get(start..start + 8)?.first_chunk()?;
+    if (u64::from_le_bytes(*bytes) | LOWER_CASE) & mask != word {
+        return None;
+    }
+    Some(cell.len == 4)
+}
+
+/// Packs the booleans into bits, eight with one multiplication.
+fn pack(booleans: &[bool]) -> BooleanBuffer {
+    /// It moves the lowest bit of byte `n` to bit `56 + n`.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let pack_eight = |eight: &[bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(GATHER) >> 56) as u8
+    };
+    let (eights, rest) = booleans.as_chunks();
+    let mut last = [false; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let bytes: Vec<u8> = eights.iter().chain([&last]).map(pack_eight).collect();
+    BooleanBuffer::new(bytes.into(), 0, booleans.len())
 }
 
 impl Builder for BooleanBuilder {
@@ -59,7 +79,7 @@ impl Builder for BooleanBuilder {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
-        let values = BooleanBuffer::collect_bool(self.0.len(), |row| self.0[row]);
+        let values = pack(&self.0);
         self.0.clear();
         Arc::new(BooleanArray::new(values, nulls))
     }
