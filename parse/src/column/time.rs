@@ -92,14 +92,20 @@ fn read_fixed_width(kernel: Kernel, reader: &mut TimeReader, conversion: Convers
     };
     let mut clock = WallClock::new();
     let zone = &mut reader.zone;
-    kernel.read_fixed_width(conversion, &layout.template, |digit_pairs| {
-        let local = clock.read(digit_pairs)?;
-        let instant = match layout.offset {
-            Some(seconds_east) => Some(local - i64::from(seconds_east) * SECOND),
-            None => zone.instant(local),
-        };
-        instant.filter(|micros| civil::RANGE.contains(micros))
-    });
+    let offset = layout.offset;
+    kernel.read_fixed_width(
+        conversion,
+        &layout.template,
+        #[inline(always)]
+        move |digit_pairs| {
+            let local = clock.read(digit_pairs)?;
+            let instant = match offset {
+                Some(seconds_east) => Some(local - i64::from(seconds_east) * SECOND),
+                None => zone.instant(local),
+            };
+            instant.filter(|micros| civil::RANGE.contains(micros))
+        },
+    );
 }
 
 impl Builder for TimestampBuilder {

@@ -8,7 +8,7 @@
 #![allow(unsafe_code)]
 
 mod arrays;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod decimal;
 #[cfg(target_arch = "x86_64")]
 mod decimal_avx2;
@@ -17,14 +17,28 @@ mod decimal_avx512;
 pub(crate) mod json;
 #[cfg(target_arch = "x86_64")]
 mod decimal_groups;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod quoting;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod separators;
+#[cfg(target_arch = "aarch64")]
+mod separators_neon;
+#[cfg(target_arch = "x86_64")]
+mod separators_x86;
 #[cfg(target_arch = "x86_64")]
 mod stride;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod template;
+#[cfg(target_arch = "x86_64")]
+mod vector_avx2;
+#[cfg(target_arch = "aarch64")]
+mod vector_neon;
 
 pub(crate) use self::arrays::{offsets, strings};
+#[cfg(target_arch = "x86_64")]
+use self::vector_avx2::Vector;
+#[cfg(target_arch = "aarch64")]
+use self::vector_neon::Vector;
 use crate::slab::Cell;
 
 /// The instruction sets that decoding may use.
@@ -34,6 +48,7 @@ use crate::slab::Cell;
 pub struct Kernel {
     avx2: bool,
     avx512: bool,
+    neon: bool,
 }
 
 /// The field separator, record separator and quote of delimited text, where each is a single byte.
@@ -54,6 +69,23 @@ pub(crate) struct SeparatorIndex {
     pub record_ends: Vec<u32>,
     pub has_quotes: bool,
     pub has_doubled_quotes: bool,
+    /// How many quotes come before the last of `record_ends`.
+    pub quote_count: usize,
+    masks: BlockMasks,
+}
+
+/// Reusable buffers with a mask for each 64 bytes of a window. The first entry of each stands for
+/// the bytes before the window.
+#[derive(Debug, Default)]
+struct BlockMasks {
+    /// Both field and record separators.
+    separators: Vec<u64>,
+    records: Vec<u64>,
+    quotes: Vec<u64>,
+    /// The carriage returns, if one may come before a record separator.
+    returns: Vec<u64>,
+    /// The bytes from an opening quote up to its closing one.
+    inside: Vec<u64>,
 }
 
 impl SeparatorIndex {
@@ -62,6 +94,7 @@ impl SeparatorIndex {
         self.record_ends.clear();
         self.has_quotes = false;
         self.has_doubled_quotes = false;
+        self.quote_count = 0;
     }
 }
 
@@ -75,6 +108,7 @@ pub(crate) struct Short {
 }
 
 /// The output of a type that a kernel can convert several numbers to at once.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) enum Lanes<'a> {
     Doubles(&'a mut [f64]),
     Longs(&'a mut [i64]),
@@ -91,6 +125,21 @@ pub(crate) struct Template {
     /// The position in the value of each of 24 digits, or 0x80 for a digit that is always zero. The
     /// kernel combines them into 12 two-digit numbers.
     pub digits: [u8; 24],
+}
+
+/// Four of a template's two-digit numbers, in 16 bits each.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct DigitPairs(u64);
+
+impl DigitPairs {
+    pub const fn new(pairs: [u64; 4]) -> Self {
+        Self(pairs[0] | pairs[1] << 16 | pairs[2] << 32 | pairs[3] << 48)
+    }
+
+    #[inline]
+    pub fn get(self, index: usize) -> u32 {
+        u32::from((self.0 >> (16 * index)) as u16)
+    }
 }
 
 /// The characters that a number may have among its digits.
@@ -121,6 +170,7 @@ impl Kernel {
     pub const PORTABLE: Self = Self {
         avx2: false,
         avx512: false,
+        neon: false,
     };
 
     /// The fastest kernel that this CPU can run.
@@ -136,16 +186,31 @@ impl Kernel {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vbmi2");
-        Self { avx2, avx512 }
+        Self {
+            avx2,
+            avx512,
+            ..Self::PORTABLE
+        }
     }
 
     /// The fastest kernel that this CPU can run.
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    pub fn detect() -> Self {
+        let neon =
+            cfg!(target_endian = "little") && std::arch::is_aarch64_feature_detected!("neon");
+        Self {
+            neon,
+            ..Self::PORTABLE
+        }
+    }
+
+    /// The fastest kernel that this CPU can run.
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn detect() -> Self {
         Self::PORTABLE
     }
 
-    /// Every kernel that this CPU can run, for tests that compare them.
+    /// Every kernel that this CPU can run, from the slowest to the fastest.
     pub fn all() -> Vec<Self> {
         let mut all = vec![
             Self::PORTABLE,
@@ -160,7 +225,7 @@ impl Kernel {
     }
 
     pub(crate) fn has_simd(self) -> bool {
-        self.avx2
+        self.avx2 || self.neon
     }
 }
 
@@ -169,18 +234,29 @@ impl Kernel {
 macro_rules! dispatch {
     ($kernel:expr, $($level:ident => $call:expr,)+ ; $otherwise:expr) => {{
         $(
-            #[cfg(target_arch = "x86_64")]
-            if $kernel.$level {
+            on_architecture_of!($level, if $kernel.$level {
                 // SAFETY: a level is set only by `detect`, which has seen every feature that its
                 // routines enable.
                 return unsafe { $call };
-            }
+            });
         )+
         $otherwise
     }};
 }
 
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+/// Compiles the statement only for the architecture that has the instruction set.
+macro_rules! on_architecture_of {
+    (neon, $statement:expr) => {
+        #[cfg(target_arch = "aarch64")]
+        $statement
+    };
+    ($level:ident, $statement:expr) => {
+        #[cfg(target_arch = "x86_64")]
+        $statement
+    };
+}
+
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut, unused_variables))]
 impl Kernel {
     /// Finds the separators in `text[start..end]`. `text` must go on for 64 bytes after `end`.
     pub(crate) fn index(
@@ -193,8 +269,9 @@ impl Kernel {
     ) {
         index.clear();
         dispatch!(self,
-            avx512 => separators::index_avx512(text, start..end, marks, index),
-            avx2 => separators::index_avx2(text, start..end, marks, index),
+            avx512 => separators_x86::index_avx512(text, start..end, marks, index),
+            avx2 => separators_x86::index_avx2(text, start..end, marks, index),
+            neon => separators_neon::index(text, start..end, marks, index),
             ; ()
         )
     }
@@ -230,6 +307,7 @@ impl Kernel {
         dispatch!(self,
             avx512 => decimal_avx512::read(conversion, marks, convert, as_lanes),
             avx2 => decimal_avx2::read(conversion, marks, convert, as_lanes),
+            neon => decimal::read(conversion, marks, convert),
             ; conversion.decline_all()
         )
     }
@@ -241,10 +319,11 @@ impl Kernel {
         self,
         conversion: Conversion<T>,
         layout: &Template,
-        convert: impl FnMut([u16; 12]) -> Option<T>,
+        convert: impl FnMut([DigitPairs; 3]) -> Option<T>,
     ) {
         dispatch!(self,
             avx2 => template::read(conversion, layout, convert),
+            neon => template::read(conversion, layout, convert),
             ; conversion.decline_all()
         )
     }

@@ -11,9 +11,9 @@
 
 use std::ops::Range;
 
-use super::civil::{self, DAY};
+use super::civil::{self, DAY, SECOND};
 use super::standard;
-use crate::kernel::Template;
+use crate::kernel::{DigitPairs, Template};
 
 /// The kernel reads a value with one load of this many bytes.
 const TEMPLATE_BYTES: usize = 32;
@@ -74,8 +74,10 @@ impl FixedLayout {
                 }
                 LayoutByte::Digit(letter) => {
                     template.least[position] = b'0';
-                    template.span[position] = 9;
                     let digits = &mut template.digits[digit_range(letter)?];
+                    let is_tens_of_sixty =
+                        matches!(letter, b'm' | b's') && digits[0] == NO_POSITION;
+                    template.span[position] = if is_tens_of_sixty { 5 } else { 9 };
                     match digits.iter_mut().find(|digit| **digit == NO_POSITION) {
                         Some(next_digit) => *next_digit = position as u8,
                         None if letter == b'S' => drops_nanos = true,
@@ -117,30 +119,37 @@ impl FixedLayout {
 ///
 /// Neighbouring values mostly share their date, so it keeps the last date's midnight.
 pub(crate) struct WallClock {
-    date: [u16; 4],
+    date: DigitPairs,
     midnight: i64,
 }
 
 impl WallClock {
     pub fn new() -> Self {
         Self {
-            date: [19, 70, 1, 1],
+            date: DigitPairs::new([19, 70, 1, 1]),
             midnight: 0,
         }
     }
 
     /// Returns `None` if the date or the time of day does not exist.
-    #[inline]
-    pub fn read(&mut self, pairs: [u16; 12]) -> Option<i64> {
-        let date = [pairs[0], pairs[1], pairs[2], pairs[3]];
-        let pair = |index: usize| u32::from(pairs[index]);
+    #[inline(always)]
+    pub fn read(&mut self, [date, time, fraction]: [DigitPairs; 3]) -> Option<i64> {
         if date != self.date {
-            let year = pair(0) * 100 + pair(1);
-            self.midnight = civil::days(year, pair(2), pair(3))? * DAY;
+            self.midnight = midnight(date)?;
             self.date = date;
         }
-        let micros = pair(8) * 10_000 + pair(9) * 100 + pair(10);
-        let time_of_day = civil::time_of_day(pair(4), pair(5), pair(6))?;
-        Some(self.midnight + time_of_day + i64::from(micros))
+        // The template keeps minutes and seconds below 60, so only the hour can be too large.
+        let seconds = time.get(0) * 3600 + time.get(1) * 60 + time.get(2);
+        if i64::from(seconds) >= DAY / SECOND {
+            return None;
+        }
+        let micros = fraction.get(0) * 10_000 + fraction.get(1) * 100 + fraction.get(2);
+        Some(self.midnight + i64::from(seconds) * SECOND + i64::from(micros))
     }
+}
+
+#[inline]
+fn midnight(date: DigitPairs) -> Option<i64> {
+    let year = date.get(0) * 100 + date.get(1);
+    Some(civil::days(year, date.get(2), date.get(3))? * DAY)
 }
