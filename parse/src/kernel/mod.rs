@@ -224,6 +224,21 @@ impl Kernel {
         all
     }
 
+    /// The kernel with this [`name`](Self::name), if this CPU can run it.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().into_iter().find(|kernel| kernel.name() == name)
+    }
+
+    /// `avx512`, `avx2`, `neon` or `portable`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self { avx512: true, .. } => "avx512",
+            Self { avx2: true, .. } => "avx2",
+            Self { neon: true, .. } => "neon",
+            _ => "portable",
+        }
+    }
+
     pub(crate) fn has_simd(self) -> bool {
         self.avx2 || self.neon
     }
