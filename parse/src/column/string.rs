@@ -11,9 +11,6 @@ use crate::reject::Fault;
 use crate::slab::Cell;
 use crate::value::typed::Value;
 
-/// Values up to this long are copied as one block, which is faster than copying their exact length.
-const BLOCK: usize = 32;
-
 pub struct StringBuilder {
     offsets: Vec<i32>,
     bytes: Vec<u8>,
@@ -30,36 +27,8 @@ impl Default for StringBuilder {
 
 impl Builder for StringBuilder {
     fn extend(&mut self, text: &[u8], cells: &[Cell], declined: &mut Vec<u32>) {
-        let len_of = |cell: &Cell| {
-            if cell.len == Cell::NULL.len {
-                0
-            } else {
-                cell.len
-            }
-        };
-        let total_len: u32 = cells.iter().map(len_of).sum();
-        let mut end = self.bytes.len();
-        self.bytes.resize(end + total_len as usize + BLOCK, 0);
-        let bytes = &mut self.bytes[..];
-        let offsets = append_placeholders(&mut self.offsets, cells.len());
-        for (index, (&cell, offset)) in cells.iter().zip(offsets).enumerate() {
-            let source = &text[cell.start as usize..];
-            let len = cell.len as usize;
-            if let Some(block) = source.first_chunk::<BLOCK>()
-                && len <= BLOCK
-            {
-                // The next value overwrites whatever this copies past the end of the cell.
-                bytes[end..end + BLOCK].copy_from_slice(block);
-                end += len;
-            } else if cell == Cell::NULL {
-                declined.push(index as u32);
-            } else {
-                bytes[end..end + len].copy_from_slice(&source[..len]);
-                end += len;
-            }
-            *offset = end as i32;
-        }
-        self.bytes.truncate(end);
+        let ends = append_placeholders(&mut self.offsets, cells.len());
+        kernel::append_text(text, cells, &mut self.bytes, ends, declined);
     }
 
     fn parse_declined(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {

@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod arrays;
+mod copy;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod decimal;
 #[cfg(target_arch = "x86_64")]
@@ -35,6 +36,7 @@ mod vector_avx2;
 mod vector_neon;
 
 pub(crate) use self::arrays::{offsets, strings};
+pub(crate) use self::copy::append_text;
 #[cfg(target_arch = "x86_64")]
 use self::vector_avx2::Vector;
 #[cfg(target_arch = "aarch64")]
