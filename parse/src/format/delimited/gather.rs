@@ -7,6 +7,15 @@ use crate::column::table::Table;
 use crate::slab::{Cell, Slab};
 use crate::value::trim;
 
+/// Which of a column's fields are quoted, in the rows of one window.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quoted {
+    None,
+    All,
+    /// Each field must be looked at.
+    Unknown,
+}
+
 impl DelimitedReader {
     /// Converts the records that have been accepted since the last call.
     pub(super) fn convert(&mut self, slab: &mut Slab, table: &mut Table) {
@@ -15,14 +24,15 @@ impl DelimitedReader {
         }
         let text = &mut slab.bytes;
         let is_contiguous = self.rows_are_contiguous();
+        self.find_quoted_columns(text);
         for (field, column) in table.columns.iter_mut().enumerate() {
             let text_column = self.layout.columns[field];
             self.gather_cells(text_column, is_contiguous);
-            if text_column + 1 == self.layout.width && self.dialect.ends_with_newline() {
+            if text_column + 1 == self.layout.width && self.may_have_crlf(text) {
                 strip_carriage_returns(text, &mut self.cells);
             }
             let len_before_unquoting = text.len();
-            self.unquote_cells(text);
+            self.unquote_cells(text, self.quoted_columns[text_column]);
             column.extend(text, &mut self.cells, &mut table.faults);
             text.truncate(len_before_unquoting);
         }
@@ -39,6 +49,48 @@ impl DelimitedReader {
             is_contiguous &= next == row + width;
         }
         is_contiguous
+    }
+
+    fn may_have_crlf(&self, text: &[u8]) -> bool {
+        let first_row = self.rows[0] as usize;
+        let last_row = self.rows[self.rows.len() - 1] as usize;
+        let separator_len = self.dialect.field.len() as u32;
+        let start = self.index.bounds[first_row].wrapping_add(separator_len);
+        let end = self.index.bounds[last_row + self.layout.width];
+        self.dialect.ends_with_newline()
+            && memchr::memchr(b'\r', &text[start as usize..end as usize]).is_some()
+    }
+
+    /// Most writers quote the same columns in every record. So this counts the quoted fields in the
+    /// columns that the first row quotes. If those have all of the window's quotes, the other columns
+    /// have none.
+    fn find_quoted_columns(&mut self, text: &[u8]) {
+        self.quoted_columns.clear();
+        self.quoted_columns.resize(self.layout.width, Quoted::None);
+        let Some(quote) = self.dialect.quote.filter(|_| self.index.has_quotes) else {
+            return;
+        };
+        if self.index.has_doubled_quotes {
+            return self.quoted_columns.fill(Quoted::Unknown);
+        }
+        let mut quoted_fields = 0;
+        for (column, quoted) in self.quoted_columns.iter_mut().enumerate() {
+            let bounds = &self.index.bounds[column..];
+            let is_quoted =
+                |row: &&u32| text[bounds[**row as usize].wrapping_add(1) as usize] == quote;
+            if is_quoted(&&self.rows[0]) {
+                let count = self.rows.iter().filter(is_quoted).count();
+                *quoted = if count == self.rows.len() {
+                    Quoted::All
+                } else {
+                    Quoted::Unknown
+                };
+                quoted_fields += count;
+            }
+        }
+        if 2 * quoted_fields != self.index.quote_count {
+            self.quoted_columns.fill(Quoted::Unknown);
+        }
     }
 
     /// Fills `cells` with one column of the text.
@@ -59,12 +111,17 @@ impl DelimitedReader {
     }
 
     #[inline]
-    fn unquote_cells(&mut self, text: &mut Vec<u8>) {
+    fn unquote_cells(&mut self, text: &mut Vec<u8>, quoted: Quoted) {
         if self.trim || self.index.has_doubled_quotes {
             for cell in &mut self.cells {
                 *cell = unquote_or_trim(text, *cell, &self.dialect, self.trim);
             }
-        } else if self.index.has_quotes
+        } else if quoted == Quoted::All {
+            for cell in &mut self.cells {
+                cell.start += 1;
+                cell.len -= 2;
+            }
+        } else if quoted == Quoted::Unknown
             && let Some(quote) = self.dialect.quote
         {
             strip_quotes(text, &mut self.cells, quote);
@@ -75,9 +132,10 @@ impl DelimitedReader {
 /// Shortens the cells that end in the carriage return of a CRLF, without branching on which do.
 fn strip_carriage_returns(text: &[u8], cells: &mut [Cell]) {
     for cell in cells {
-        let last = ((cell.start + cell.len) as usize).wrapping_sub(1);
-        let ends_in_return = text.get(last..).and_then(<[u8]>::first_chunk) == Some(b"\r\n");
-        cell.len -= u32::from(ends_in_return & (cell.len > 0));
+        let last = (cell.start + cell.len).wrapping_sub(1) as usize;
+        if let Some(pair) = text.get(last..last.wrapping_add(2)) {
+            cell.len = cell.len.saturating_sub(u32::from(pair == b"\r\n"));
+        }
     }
 }
 

@@ -75,6 +75,13 @@ pub(crate) fn distinct_names<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Vec<S
 }
 
 impl Layout {
+    /// A cheap test that most records fail. `bounds` begins with those of a record of this width.
+    #[inline(always)]
+    pub fn may_be_blank_or_header(&self, text: &[u8], bounds: &[u32]) -> bool {
+        let probe_start = bounds[self.probe_column].wrapping_add(1);
+        self.suspect_first_bytes[usize::from(text[probe_start as usize])]
+    }
+
     /// Whether the record has the names of this layout's columns, as a repeated header does.
     pub fn is_header(&self, record: &Record) -> bool {
         let matches = |(column, name): (usize, &String)| is_name(&record.value(column), name);

@@ -12,6 +12,7 @@
 mod dialect;
 mod gather;
 pub(crate) mod layout;
+mod ordinary;
 mod preamble;
 pub(crate) mod record;
 mod split;
@@ -20,7 +21,9 @@ use std::sync::Arc;
 
 pub(crate) use self::dialect::Dialect;
 pub use self::dialect::unescape;
+use self::gather::Quoted;
 use self::layout::{HeaderMatcher, Layout};
+use self::ordinary::OrdinaryRun;
 use self::record::Record;
 pub(crate) use self::split::RecordEnd;
 use self::split::RecordSplit;
@@ -39,6 +42,8 @@ const WINDOW_BYTES: usize = 16 << 10;
 const INDEXED_BYTES_MIN: usize = 1 << 10;
 /// How much the scalar splitter then takes before the kernel is tried again.
 const SCALAR_WINDOW_BYTES: usize = 4 << 10;
+/// With less than this left of a message, looking for a run of ordinary records would not pay.
+const RUN_BYTES_MIN: usize = 512;
 
 pub(crate) struct DelimitedReader {
     dialect: Dialect,
@@ -59,6 +64,8 @@ pub(crate) struct DelimitedReader {
     rows: Vec<u32>,
     /// A reusable buffer for the cells of one column.
     cells: Vec<Cell>,
+    /// A reusable buffer that says which columns of the text have quotes in this window.
+    quoted_columns: Vec<Quoted>,
     /// The window is valid UTF-8 up to here.
     valid_until: usize,
     /// A record too long to hold has been rejected, and its end is still to come.
@@ -96,6 +103,7 @@ impl DelimitedReader {
             index: SeparatorIndex::default(),
             rows: Vec::new(),
             cells: Vec::new(),
+            quoted_columns: Vec::new(),
             valid_until: 0,
             is_discarding: false,
         })
@@ -230,14 +238,10 @@ impl DelimitedReader {
             }
 
             let origin = local.next_record(local.position, end, context);
-            let may_be_blank_or_header = || {
-                let probe_start = bounds[first_bound + layout.probe_column].wrapping_add(1);
-                layout.suspect_first_bytes[usize::from(slab.bytes[probe_start as usize])]
-            };
             // Most records pass these three cheap tests, and need no closer look.
             let is_ordinary = last_bound - first_bound == layout.ordinary_width
                 && end <= self.valid_until
-                && !may_be_blank_or_header();
+                && !layout.may_be_blank_or_header(&slab.bytes, &bounds[first_bound..]);
             if is_ordinary
                 || self.admit(
                     &slab.bytes,
@@ -252,6 +256,19 @@ impl DelimitedReader {
             first_bound = last_bound;
             local.position = end + 1;
             taken += 1;
+
+            if is_ordinary && local.position + RUN_BYTES_MIN < message_end {
+                let run = OrdinaryRun::find(
+                    &slab.bytes,
+                    bounds,
+                    &ends[taken - 1..],
+                    layout,
+                    message_end.min(self.valid_until),
+                );
+                local = run.accept(local, context, &mut self.rows, &mut table.origins);
+                taken += run.len();
+                first_bound = ends[taken - 1] as usize;
+            }
         }
         *cursor = local;
         *next_indexed = taken;
