@@ -311,9 +311,9 @@ impl DelimitedReader {
             table.reject_record(origin, fault);
         } else if self.admit(text, &self.index.bounds[first..], origin, table) {
             // The splitter allows more than the index does, so any quote needs the general way to
-            // unquote.
+            // unquote. So does one just after the record, where an empty last field starts.
             if let Some(quote) = self.dialect.quote
-                && memchr::memchr(quote, &text[cursor.position..split.end]).is_some()
+                && memchr::memchr(quote, &slab.bytes[cursor.position..=split.end]).is_some()
             {
                 self.index.has_quotes = true;
                 self.index.has_doubled_quotes = true;
