@@ -1,7 +1,7 @@
 //! Holds every kernel to the twin.
 
 use fastrand::Rng;
-use geosluice_parse::{Field, Settings, Type, twin};
+use geosluice_parse::{Field, Kernel, Settings, Type, twin};
 
 fn digits(rng: &mut Rng, most: usize) -> String {
     (0..rng.usize(..=most)).map(|_| rng.digit(10)).collect()
@@ -146,4 +146,136 @@ fn each_quoting_trap_reads_the_same_at_every_place_in_a_block() {
             twin::assert_agreement(&twin::settings(1), &[text.as_bytes(), b"\",g,h\ni,j,k"], 64);
         }
     }
+}
+
+#[test]
+fn each_kernel_is_found_by_its_name() {
+    for kernel in Kernel::all() {
+        assert_eq!(Kernel::named(kernel.name()), Some(kernel));
+    }
+    assert_eq!(Kernel::named("mmx"), None);
+    if cfg!(target_arch = "aarch64") {
+        assert_eq!(Kernel::detect().name(), "neon");
+    }
+}
+
+fn settings_of(kinds: &[Type]) -> Settings {
+    let mut settings = twin::settings(0);
+    let field = |(index, kind): (usize, &Type)| Field::new(format!("f{index}"), kind.clone());
+    settings.definition.fields = kinds.iter().enumerate().map(field).collect();
+    settings
+}
+
+/// A number of up to 18 characters. One in four has a stray character.
+fn nearly_plain_number(rng: &mut Rng) -> String {
+    let edges = [
+        "2147483647",
+        "2147483648",
+        "4503599627370495",
+        "4503599627370497",
+        "9007199254740993",
+        "0",
+    ];
+    let mut number = match rng.u32(..8) {
+        0 => edges[rng.usize(..edges.len())].to_owned(),
+        _ => digits(rng, 16),
+    };
+    if rng.bool() {
+        number.insert(rng.usize(..=number.len()), '.');
+    }
+    if rng.bool() {
+        number.insert(0, '-');
+    }
+    if rng.u32(..4) == 0 {
+        let stray = rng
+            .choice(['.', '-', '+', '/', ':', ' ', 'e', 'é'])
+            .unwrap();
+        number.insert(rng.usize(..=number.len()), stray);
+    }
+    number
+}
+
+#[test]
+fn numbers_read_the_same_at_every_place_in_a_group() {
+    for kind in [Type::Double, Type::Float, Type::Long, Type::Integer] {
+        let settings = settings_of(&[kind, Type::String]);
+        for rows in 1..140 {
+            let mut rng = Rng::with_seed(rows);
+            let text: String = (0..rows)
+                .map(|_| nearly_plain_number(&mut rng) + ",7\n")
+                .collect();
+            twin::assert_agreement(&settings, &[text.as_bytes()], 1000);
+        }
+    }
+}
+
+#[test]
+fn times_of_one_layout_read_the_same_with_any_digits() {
+    let settings = settings_of(&[Type::Timestamp]);
+    for tail in ["", "Z", ".5", ".123456", ".123456789", ".250+05:30"] {
+        let valid = format!("2024-02-29T23:59:59{tail}\n");
+        let mut text = valid.clone();
+        for position in 0..valid.len() - 1 {
+            for character in ["/", "0", "2", "3", "4", "5", "6", "9", ":"] {
+                let mut changed = valid.clone();
+                changed.replace_range(position..=position, character);
+                text += &changed;
+            }
+        }
+        text += &format!("2024-02-29T24:00:00{tail}\n");
+        twin::assert_agreement(&settings, &[text.as_bytes()], 1 << 20);
+    }
+}
+
+/// Records that all quote the same columns and end alike, but for `noise` in a thousand.
+fn regular_message(rng: &mut Rng, kinds: &[Type], noise: u32) -> Vec<u8> {
+    let oddities: [&[u8]; 9] = [
+        b"\n",
+        b",,,\n",
+        b"f0,F1,f2,f3\n",
+        b"a,1\n",
+        b"a,1,true,b,\"\"\n",
+        b"\xFF,1,true,b\n",
+        b"5\" pipe,1,true,b\n",
+        b"\"a\"\"\",1,true,b\n",
+        b"a,1,true,b\r\n",
+    ];
+    let quoted_columns = rng.u32(..) & rng.u32(..);
+    let line_end = ["\n", "\r\n"][rng.usize(..2)];
+    let mut text = Vec::new();
+    for _ in 0..rng.usize(..600) {
+        if rng.u32(..1000) < noise {
+            text.extend(oddities[rng.usize(..oddities.len())]);
+        }
+        let field = |(column, kind): (usize, &Type)| {
+            let is_quoted = (quoted_columns >> column & 1 == 1) != (rng.u32(..1000) < noise);
+            let quote = if is_quoted { "\"" } else { "" };
+            format!("{quote}{}{quote}", plausible(rng, kind))
+        };
+        let fields: Vec<_> = kinds.iter().enumerate().map(field).collect();
+        text.extend((fields.join(",") + line_end).bytes());
+    }
+    text.truncate(text.len().saturating_sub(rng.usize(..3)));
+    text
+}
+
+#[test]
+fn long_runs_of_regular_records_read_as_the_twin_reads_them() {
+    let kinds = [Type::String, Type::Double, Type::Boolean, Type::String];
+    let settings = settings_of(&kinds);
+    for seed in 0..60 {
+        let mut rng = Rng::with_seed(seed);
+        let noise = [0, 1, 20][rng.usize(..3)];
+        let first = regular_message(&mut rng, &kinds, noise);
+        let second = regular_message(&mut rng, &kinds, noise);
+        twin::assert_agreement(&settings, &[&first, &second], rng.usize(500..20_000));
+    }
+}
+
+#[test]
+fn an_empty_last_field_does_not_take_the_quote_of_the_next_message() {
+    let mut settings = settings_of(&[Type::String, Type::String]);
+    settings.format.field_separator = Some("\n".into());
+    settings.format.record_separator = Some("|".into());
+    twin::assert_agreement(&settings, &[b"a\n\"b\"|c\n", b"\"d\""], 64);
 }
