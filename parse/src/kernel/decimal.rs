@@ -39,7 +39,7 @@ static CLOSE_GAP: [[u8; 16]; 17] = {
 /// One bit for each lane that has a thousands separator in `,ddd,ddd,ddd,ddd`.
 const GROUP_LANES: u32 = 0x1111;
 /// The shuffle that removes those lanes.
-static DROP_GROUPS: [u8; 16] = [
+pub const DROP_GROUPS: [u8; 16] = [
     0xFF, 0xFF, 0xFF, 0xFF, 1, 2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15,
 ];
 

@@ -4,8 +4,8 @@
 use std::arch::x86_64::*;
 
 use super::decimal_groups::{
-    self, DECLINED, LANES, LANES_FROM_END, MARK_WEIGHTS, MINUS, MINUS_WEIGHTS, PASS_CELLS,
-    TAIL_BYTES, Tail, UP_TO_MARK,
+    self, DECLINED, Form, LANES, LANES_FROM_END, MARK_WEIGHTS, MINUS, MINUS_WEIGHTS, PASS_CELLS,
+    TAIL_BYTES, THOUSANDS_DIGITS_MAX, Tail, UP_TO_MARK,
 };
 use super::{Conversion, Lanes, NumberMarks, Short, decimal};
 use crate::slab::Cell;
@@ -46,7 +46,7 @@ fn in_each_lane(value: impl Into<i64>) -> __m256i {
 /// for all other bytes, and its info as two parts that are to be added.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn classify(bytes: __m256i, first_from_end: __m256i, mark: u8) -> (__m256i, __m256i) {
+fn classify_plain(bytes: __m256i, first_from_end: __m256i, mark: u8) -> (__m256i, __m256i) {
     let from_end = in_each_half(LANES_FROM_END);
     let outside = _mm256_cmpgt_epi8(from_end, first_from_end);
     let values = _mm256_andnot_si256(outside, _mm256_xor_si256(bytes, in_each_byte(b'0')));
@@ -67,6 +67,42 @@ fn classify(bytes: __m256i, first_from_end: __m256i, mark: u8) -> (__m256i, __m2
         _mm256_and_si256(minus, in_each_half(MINUS_WEIGHTS)),
     );
     // No byte has both weights, so their difference is the one that it has.
+    (digits, _mm256_sad_epu8(signs, strays))
+}
+
+/// As `classify_plain`, for a whole number with thousands separators and no leading zero.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn classify_thousands(
+    bytes: __m256i,
+    first_from_end: __m256i,
+    separator: u8,
+) -> (__m256i, __m256i) {
+    let zeros = _mm256_setzero_si256();
+    let from_end = in_each_half(LANES_FROM_END);
+    let digits_max = in_each_half(THOUSANDS_DIGITS_MAX);
+    let is_first = _mm256_cmpeq_epi8(from_end, first_from_end);
+    let minus = _mm256_and_si256(is_first, _mm256_cmpeq_epi8(bytes, in_each_byte(b'-')));
+    let ignored = _mm256_or_si256(minus, _mm256_cmpgt_epi8(from_end, first_from_end));
+    let is_separator_place = _mm256_cmpeq_epi8(digits_max, zeros);
+    let least = _mm256_blendv_epi8(
+        in_each_byte(b'0'),
+        in_each_byte(separator),
+        is_separator_place,
+    );
+    let values = _mm256_andnot_si256(ignored, _mm256_sub_epi8(bytes, least));
+
+    let is_first_digit = _mm256_or_si256(
+        _mm256_xor_si256(is_first, minus),
+        _mm256_bslli_epi128::<1>(minus),
+    );
+    // A leading separator counts as a leading zero.
+    let leading_zero = _mm256_and_si256(is_first_digit, _mm256_cmpeq_epi8(values, zeros));
+    let in_range = _mm256_cmpeq_epi8(_mm256_subs_epu8(values, digits_max), zeros);
+    let is_valid = _mm256_andnot_si256(leading_zero, in_range);
+    let strays = _mm256_andnot_si256(is_valid, in_each_byte(DECLINED));
+    let signs = _mm256_and_si256(minus, in_each_half(MINUS_WEIGHTS));
+    let digits = _mm256_shuffle_epi8(values, in_each_half(decimal::DROP_GROUPS));
     (digits, _mm256_sad_epu8(signs, strays))
 }
 
@@ -113,7 +149,11 @@ impl Group {
     /// `find_tails` has run, with the limit of this text.
     #[inline]
     #[target_feature(enable = "avx2")]
-    unsafe fn read_tails(&mut self, text: &[u8], mark: u8) {
+    unsafe fn read_tails(
+        &mut self,
+        text: &[u8],
+        classify: impl Fn(__m256i, __m256i) -> (__m256i, __m256i),
+    ) {
         // SAFETY: a tail is two `u32` in C's layout, so the load covers exactly the array.
         let tails = unsafe { _mm256_loadu_si256(self.tails.as_ptr().cast()) };
         // One vector takes cells 0 and 2, and one 1 and 3. Packing them restores the order.
@@ -124,7 +164,7 @@ impl Group {
                 _mm256_loadu2_m128i(tail(first + 2).cast(), tail(first).cast())
             };
             let first_from_end = _mm256_shuffle_epi8(tails, in_each_byte(4 + 8 * first as u8));
-            classify(bytes, first_from_end, mark)
+            classify(bytes, first_from_end)
         };
         let (even, even_info) = classify_every_other(0);
         let (odd, odd_info) = classify_every_other(1);
@@ -220,6 +260,28 @@ impl Group {
     }
 }
 
+/// # Safety
+/// As for [`Group::read_tails`].
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn read_all_tails(groups: &mut [Group], text: &[u8], form: Form) {
+    // SAFETY: the caller's promise passes through.
+    unsafe {
+        match form {
+            Form::Plain(mark) => {
+                for group in groups {
+                    group.read_tails(text, |bytes, first| classify_plain(bytes, first, mark));
+                }
+            }
+            Form::Thousands(mark) => {
+                for group in groups {
+                    group.read_tails(text, |bytes, first| classify_thousands(bytes, first, mark));
+                }
+            }
+        }
+    }
+}
+
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
 pub fn read<T>(
@@ -233,6 +295,7 @@ pub fn read<T>(
         return decimal::read(conversion, marks, convert);
     }
     let text = conversion.text;
+    let form = Form::of_first_cell(&conversion, marks);
     let mut groups = [Group {
         tails: Default::default(),
         values: [_mm256_setzero_si256(); 2],
@@ -241,16 +304,13 @@ pub fn read<T>(
     }; PASS_CELLS / GROUP_CELLS];
     decimal_groups::read::<T, GROUP_CELLS>(conversion, marks, convert, |cells, values| {
         let limit = Tail::limit(text);
-        let mark = marks.decimal;
         let (cells, _) = cells.as_chunks();
         let groups = &mut groups[..cells.len()];
         for (group, cells) in groups.iter_mut().zip(cells) {
             group.find_tails(cells, limit);
         }
-        for group in groups.iter_mut() {
-            // SAFETY: the loop above has found the tails.
-            unsafe { group.read_tails(text, mark) };
-        }
+        // SAFETY: the loop above has found the tails.
+        unsafe { read_all_tails(groups, text, form) };
         for group in groups.iter_mut() {
             group.combine_digits();
         }

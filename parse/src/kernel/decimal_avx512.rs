@@ -4,8 +4,8 @@
 use std::arch::x86_64::*;
 
 use super::decimal_groups::{
-    self, DECLINED, LANES, LANES_FROM_END, MARK_WEIGHTS, MINUS, MINUS_WEIGHTS, PASS_CELLS,
-    TAIL_BYTES, Tail, UP_TO_MARK,
+    self, DECLINED, Form, LANES, LANES_FROM_END, MARK_WEIGHTS, MINUS, MINUS_WEIGHTS, PASS_CELLS,
+    TAIL_BYTES, THOUSANDS_DIGITS_MAX, Tail, UP_TO_MARK,
 };
 use super::{Conversion, Lanes, NumberMarks, Short, decimal};
 use crate::slab::Cell;
@@ -52,7 +52,7 @@ fn in_each_lane(value: impl Into<i64>) -> __m512i {
 /// zeros for all other bytes, and its info as two parts that are to be added.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
-fn classify(bytes: __m512i, first_from_end: __m512i, mark: u8) -> (__m512i, __m512i) {
+fn classify_plain(bytes: __m512i, first_from_end: __m512i, mark: u8) -> (__m512i, __m512i) {
     let from_end = in_each_quarter(LANES_FROM_END);
     let within = _mm512_cmple_epu8_mask(from_end, first_from_end);
     let is_first = _mm512_cmpeq_epi8_mask(from_end, first_from_end);
@@ -66,6 +66,39 @@ fn classify(bytes: __m512i, first_from_end: __m512i, mark: u8) -> (__m512i, __m5
     let weights = _mm512_mask_mov_epi8(weights, marks, in_each_quarter(MARK_WEIGHTS));
     let weights = _mm512_mask_mov_epi8(weights, minus, in_each_quarter(MINUS_WEIGHTS));
     let digits = _mm512_maskz_mov_epi8(is_digit, values);
+    (digits, _mm512_sad_epu8(weights, zeros))
+}
+
+/// As `classify_plain`, for a whole number with thousands separators and no leading zero.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn classify_thousands(
+    bytes: __m512i,
+    first_from_end: __m512i,
+    separator: u8,
+) -> (__m512i, __m512i) {
+    let zeros = _mm512_setzero_si512();
+    let from_end = in_each_quarter(LANES_FROM_END);
+    let digits_max = in_each_quarter(THOUSANDS_DIGITS_MAX);
+    let within = _mm512_cmple_epu8_mask(from_end, first_from_end);
+    let is_first = _mm512_cmpeq_epi8_mask(from_end, first_from_end);
+    let minus = _mm512_mask_cmpeq_epi8_mask(is_first, bytes, in_each_byte(b'-'));
+    let separator_places = _mm512_cmpeq_epi8_mask(digits_max, zeros);
+    let least = _mm512_mask_mov_epi8(
+        in_each_byte(b'0'),
+        separator_places,
+        in_each_byte(separator),
+    );
+    let values = _mm512_maskz_sub_epi8(within & !minus, bytes, least);
+
+    // A leading separator counts as a leading zero. So does the first byte of a quarter after one
+    // that is a lone minus, which only costs that number a second try.
+    let is_first_digit = (is_first ^ minus) | minus << 1;
+    let leading_zero = _mm512_mask_cmpeq_epi8_mask(is_first_digit, values, zeros);
+    let strays = _mm512_cmpgt_epu8_mask(values, digits_max) | leading_zero;
+    let weights = _mm512_maskz_mov_epi8(minus, in_each_quarter(MINUS_WEIGHTS));
+    let weights = _mm512_mask_mov_epi8(weights, strays, in_each_byte(DECLINED));
+    let digits = _mm512_shuffle_epi8(values, in_each_quarter(decimal::DROP_GROUPS));
     (digits, _mm512_sad_epu8(weights, zeros))
 }
 
@@ -98,7 +131,11 @@ impl Group {
     /// `find_tails` has run, with the limit of this text.
     #[inline]
     #[target_feature(enable = "avx512f,avx512bw")]
-    unsafe fn read_tails(&mut self, text: &[u8], mark: u8) {
+    unsafe fn read_tails(
+        &mut self,
+        text: &[u8],
+        classify: impl Fn(__m512i, __m512i) -> (__m512i, __m512i),
+    ) {
         // SAFETY: a tail is two `u32` in C's layout, so the load covers exactly the array.
         let tails = unsafe { _mm512_loadu_si512(self.tails.as_ptr().cast()) };
         // SAFETY: no tail is past the limit, so its 16 bytes lie within the text.
@@ -112,7 +149,7 @@ impl Group {
             let bytes = _mm512_inserti32x4::<2>(bytes, load(first + 4));
             let bytes = _mm512_inserti32x4::<3>(bytes, load(first + 6));
             let first_from_end = _mm512_shuffle_epi8(tails, in_each_byte(4 + 8 * first as u8));
-            classify(bytes, first_from_end, mark)
+            classify(bytes, first_from_end)
         };
         let (even, even_info) = classify_every_other(0);
         let (odd, odd_info) = classify_every_other(1);
@@ -200,6 +237,28 @@ impl Group {
     }
 }
 
+/// # Safety
+/// As for [`Group::read_tails`].
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+unsafe fn read_all_tails(groups: &mut [Group], text: &[u8], form: Form) {
+    // SAFETY: the caller's promise passes through.
+    unsafe {
+        match form {
+            Form::Plain(mark) => {
+                for group in groups {
+                    group.read_tails(text, |bytes, first| classify_plain(bytes, first, mark));
+                }
+            }
+            Form::Thousands(mark) => {
+                for group in groups {
+                    group.read_tails(text, |bytes, first| classify_thousands(bytes, first, mark));
+                }
+            }
+        }
+    }
+}
+
 #[inline]
 #[target_feature(enable = "avx2,bmi1,avx512f,avx512bw,avx512dq")]
 pub fn read<T>(
@@ -213,6 +272,7 @@ pub fn read<T>(
         return decimal::read(conversion, marks, convert);
     }
     let text = conversion.text;
+    let form = Form::of_first_cell(&conversion, marks);
     let mut groups = [Group {
         tails: Default::default(),
         values: [_mm512_setzero_si512(); 2],
@@ -221,16 +281,13 @@ pub fn read<T>(
     }; PASS_CELLS / GROUP_CELLS];
     decimal_groups::read::<T, GROUP_CELLS>(conversion, marks, convert, |cells, values| {
         let limit = Tail::limit(text);
-        let mark = marks.decimal;
         let (cells, _) = cells.as_chunks();
         let groups = &mut groups[..cells.len()];
         for (group, cells) in groups.iter_mut().zip(cells) {
             group.find_tails(cells, limit);
         }
-        for group in groups.iter_mut() {
-            // SAFETY: the loop above has found the tails.
-            unsafe { group.read_tails(text, mark) };
-        }
+        // SAFETY: the loop above has found the tails.
+        unsafe { read_all_tails(groups, text, form) };
         for group in groups.iter_mut() {
             group.combine_digits();
         }

@@ -16,6 +16,8 @@
 //! weights           ^  ^       MINUS, and HAS_MARK + 13 for a mark in the 13th byte
 //! closed   0000000000073985    the first 13 bytes have moved up by one
 //! ```
+//!
+//! If the first cell is a whole number with thousands separators, step 2 expects that form instead.
 
 use super::{Conversion, NumberMarks, Short, decimal};
 use crate::slab::Cell;
@@ -53,6 +55,32 @@ pub const MINUS_WEIGHTS: [u8; TAIL_BYTES] = {
 
 pub const LANES: [u8; TAIL_BYTES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 pub const LANES_FROM_END: [u8; TAIL_BYTES] = [15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0];
+
+/// The highest digit that each byte of `,ddd,ddd,ddd,ddd` may have, with a separator as 0.
+pub const THOUSANDS_DIGITS_MAX: [u8; TAIL_BYTES] = [0, 9, 9, 9, 0, 9, 9, 9, 0, 9, 9, 9, 0, 9, 9, 9];
+
+/// The form of number that a pass reads. A cell in the other form is left to the second try.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// Digits with at most one of this decimal mark.
+    Plain(u8),
+    /// A whole number with this thousands separator.
+    Thousands(u8),
+}
+
+impl Form {
+    #[inline]
+    pub fn of_first_cell<T>(conversion: &Conversion<T>, marks: NumberMarks) -> Self {
+        if let Some(separator) = marks.group
+            && let Some(text) = conversion.cells[0].get(conversion.text)
+            && text.contains(&separator)
+            && !text.contains(&marks.decimal)
+        {
+            return Self::Thousands(separator);
+        }
+        Self::Plain(marks.decimal)
+    }
+}
 
 /// Where a cell's tail is. The kernels rely on this layout, which is like a cell's.
 #[derive(Clone, Copy, Default)]
@@ -97,7 +125,7 @@ pub fn has_group<T>(conversion: &Conversion<T>, group_cells: usize) -> bool {
 }
 
 /// Converts the cells with `read_pass`, which gets whole groups and returns a bit for each cell that
-/// failed. Those get a second try with [`decimal`], which also knows thousands separators.
+/// failed. Those get a second try with [`decimal`], which knows both forms.
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
 pub fn read<T, const GROUP_CELLS: usize>(

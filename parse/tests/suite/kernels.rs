@@ -1,7 +1,9 @@
 //! Holds every kernel to the twin.
 
+use std::convert::Infallible;
+
 use fastrand::Rng;
-use geosluice_parse::{Field, Kernel, Settings, Type, twin};
+use geosluice_parse::{Decoder, Field, Kernel, Settings, Slab, Type, twin};
 
 fn digits(rng: &mut Rng, most: usize) -> String {
     (0..rng.usize(..=most)).map(|_| rng.digit(10)).collect()
@@ -205,6 +207,53 @@ fn numbers_read_the_same_at_every_place_in_a_group() {
                 .map(|_| nearly_plain_number(&mut rng) + ",7\n")
                 .collect();
             twin::assert_agreement(&settings, &[text.as_bytes()], 1000);
+        }
+    }
+}
+
+/// A whole number with German thousands separators. Every other one has a character added or changed.
+fn nearly_grouped_number(rng: &mut Rng) -> String {
+    let mut number = ["", "-"][rng.usize(..2)].to_owned() + &digits(rng, 3);
+    for _ in 0..rng.usize(..5) {
+        number += &format!(".{:03}", rng.u32(..1000));
+    }
+    if rng.bool() {
+        let start = rng.usize(..=number.len());
+        let end = number.len().min(start + rng.usize(..2));
+        let stray = [".", ",", "-", "0", "7", "/", ":", ""][rng.usize(..8)];
+        number.replace_range(start..end, stray);
+    }
+    number
+}
+
+/// The twin knows no locales, so this holds the kernels to the portable one.
+#[test]
+fn thousands_separators_read_the_same_with_every_kernel() {
+    for kind in [Type::Double, Type::Long, Type::Integer] {
+        let mut settings = settings_of(&[Type::String, kind]);
+        settings.format.field_separator = Some(";".into());
+        settings.format.locale = Some("de-DE".into());
+        for rows in 1..140 {
+            let mut rng = Rng::with_seed(rows);
+            let mut text = "the first cell sets the form;1.000\n".to_owned();
+            for row in 0..rows {
+                text += &format!("{row};{}\n", nearly_grouped_number(&mut rng));
+            }
+            let mut slab = Slab::default();
+            slab.push(text.as_bytes());
+            let mut events_with = |kernel| {
+                let mut batches = Vec::new();
+                let mut decoder = Decoder::with_kernel(&settings, kernel).unwrap();
+                let Ok(()) = decoder.decode::<Infallible>(&mut slab, |decoded| {
+                    batches.push(decoded.events);
+                    Ok(())
+                });
+                batches
+            };
+            let wanted = events_with(Kernel::PORTABLE);
+            for kernel in Kernel::all() {
+                assert_eq!(events_with(kernel), wanted, "{kernel:?} on {text}");
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Most records are split faster by SIMD code that indexes their separators, and which must agree
 //! with this. This takes whatever that cannot: irregular quoting such as `5" pipe`, separators of
-//! several bytes, and all text on a CPU without AVX2.
+//! several bytes, and all text on a CPU without AVX2 or NEON.
 
 use memchr::{memchr, memchr2, memmem};
 
