@@ -1,5 +1,5 @@
-//! Copies the text of cells into the buffers of a string array. It needs no particular instructions,
-//! only the freedom to write where no value is yet.
+//! Copies the text of cells into the buffers of a string array. It needs no particular
+//! instructions, only the freedom to write where no value is yet.
 
 use crate::slab::Cell;
 
@@ -20,8 +20,8 @@ pub fn append_text(
     let mut len = bytes.len();
     for (row, (&cell, end)) in cells.iter().zip(ends).enumerate() {
         let start = cell.start as usize;
-        // SAFETY: there is room for the text of all cells and a block more, and `len` has grown only
-        // by the text of those before this one.
+        // SAFETY: there is room for the text of all cells and a block more, and `len` has grown
+        // only by the text of those before this one.
         let append = |source: &[u8]| unsafe {
             buffer
                 .add(len)

@@ -124,8 +124,8 @@ pub fn has_group<T>(conversion: &Conversion<T>, group_cells: usize) -> bool {
     conversion.cells.len() >= group_cells && conversion.text.len() >= TAIL_BYTES
 }
 
-/// Converts the cells with `read_pass`, which gets whole groups and returns a bit for each cell that
-/// failed. Those get a second try with [`decimal`], which knows both forms.
+/// Converts the cells with `read_pass`, which gets whole groups and returns a bit for each cell
+/// that failed. Those get a second try with [`decimal`], which knows both forms.
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
 pub fn read<T, const GROUP_CELLS: usize>(

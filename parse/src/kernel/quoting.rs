@@ -72,8 +72,8 @@ fn running_parity(mut bits: u64) -> u64 {
 }
 
 impl BlockMasks {
-    /// Removes the separators that are inside quotes, and those from the first irregular quoting on.
-    /// Returns whether there are doubled quotes.
+    /// Removes the separators that are inside quotes, and those from the first irregular quoting
+    /// on. Returns whether there are doubled quotes.
     #[inline(always)]
     pub fn drop_quoted_separators(&mut self) -> bool {
         self.find_inside();

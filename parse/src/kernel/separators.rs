@@ -28,7 +28,8 @@ unsafe fn append_for_each_bit<const EAGER: usize>(
 ) {
     let count = bits.count_ones() as usize;
     for slot in 0..EAGER {
-        // A volatile write keeps the compiler from collecting the values in a vector, which is slower.
+        // A volatile write keeps the compiler from collecting the values in a vector, which is
+        // slower.
         // SAFETY: `slot` is under 64.
         unsafe { out.add(slot).write_volatile(value(bits)) };
         bits &= bits.wrapping_sub(1);

@@ -72,7 +72,8 @@ impl Vector {
         _mm_movemask_epi8(_mm_adds_epu8(self.0, Self::splat(0x76).0)) as u32
     }
 
-    /// Combines each two decimal digits into a 16-bit number. The first number is in the lowest bits.
+    /// Combines each two decimal digits into a 16-bit number. The first number is in the lowest
+    /// bits.
     #[inline]
     #[target_feature(enable = "avx2")]
     pub fn digit_pairs(self) -> [u64; 2] {

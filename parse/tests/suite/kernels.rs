@@ -211,7 +211,8 @@ fn numbers_read_the_same_at_every_place_in_a_group() {
     }
 }
 
-/// A whole number with German thousands separators. Every other one has a character added or changed.
+/// A whole number with German thousands separators. Every other one has a character added or
+/// changed.
 fn nearly_grouped_number(rng: &mut Rng) -> String {
     let mut number = ["", "-"][rng.usize(..2)].to_owned() + &digits(rng, 3);
     for _ in 0..rng.usize(..5) {

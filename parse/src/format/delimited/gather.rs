@@ -62,8 +62,8 @@ impl DelimitedReader {
     }
 
     /// Most writers quote the same columns in every record. So this counts the quoted fields in the
-    /// columns that the first row quotes. If those have all of the window's quotes, the other columns
-    /// have none.
+    /// columns that the first row quotes. If those have all of the window's quotes, the other
+    /// columns have none.
     fn find_quoted_columns(&mut self, text: &[u8]) {
         self.quoted_columns.clear();
         self.quoted_columns.resize(self.layout.width, Quoted::None);

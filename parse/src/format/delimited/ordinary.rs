@@ -16,8 +16,8 @@ pub(super) struct OrdinaryRun<'a> {
 }
 
 impl<'a> OrdinaryRun<'a> {
-    /// Finds the run after the record that ends at `ends[0]`, which must be ordinary. Its records end
-    /// before the position `limit`.
+    /// Finds the run after the record that ends at `ends[0]`, which must be ordinary. Its records
+    /// end before the position `limit`.
     #[inline(never)]
     pub fn find(
         text: &[u8],
@@ -49,8 +49,8 @@ impl<'a> OrdinaryRun<'a> {
         self.ends.len() - 1
     }
 
-    /// Appends each record's first bound to `rows`, and its origin to `origins`. It takes the cursor
-    /// at the run's start, and returns that at its end.
+    /// Appends each record's first bound to `rows`, and its origin to `origins`. It takes the
+    /// cursor at the run's start, and returns that at its end.
     #[inline(never)]
     pub fn accept(
         &self,
