@@ -6,11 +6,12 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from . import consuming, latency, parsing, postgis, settings
+from . import consuming, distance, latency, memory, parsing, postgis, settings
 from .chart import chart
-from .measure import ROOT, output, table
+from .measure import ROOT, kernel, output, table
 
-SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in (parsing, consuming, settings, latency, postgis)}
+MODULES = (parsing, consuming, distance, settings, memory, latency, postgis)
+SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in MODULES}
 
 
 def first(pattern: str, text: str) -> str:
@@ -28,7 +29,7 @@ def setting() -> str:
     versions["arrow"] = first(r'"arrow-csv"\nversion = "(.*)"', (ROOT / "Cargo.lock").read_text())
     versions["Kafka"] = first(number, (ROOT / "scripts/kafka-files/pom.xml").read_text().split("kafka.version")[1])
     listed = ", ".join(f"{name} {text}" for name, text in versions.items())
-    return f"{os.cpu_count()} cores of {cpu}, shared with the broker and the database.\n{listed}."
+    return f"{os.cpu_count()} cores of {cpu}, shared with the broker and the database. The `{kernel()}` kernel ran.\n{listed}."
 
 
 def main() -> None:

@@ -32,18 +32,34 @@ class Backlog:
 
 
 @cache
-def backlog(records: int, records_each: int) -> Backlog:
-    topic, messages = new_topic(), records // records_each
-    return Backlog(topic, records, messages, sample([TOOL, "fill", brokers(), topic, messages, records_each])["bytes"])
+def backlog(records: int, records_each: int, codec: str = "none") -> Backlog:
+    topic = new_topic()
+    messages = records // records_each
+    filled = sample([TOOL, "fill", brokers(), topic, messages, records_each, codec])
+    return Backlog(topic, records, messages, filled["bytes"])
 
 
-def run_command(folder: Path, topic: str, *keys: str) -> Command:
-    """A new feed with default settings, but for `keys`."""
+def feed_file(folder: Path, topic: str) -> Path:
+    """A new feed with default settings."""
     name = uuid.uuid4().hex
     feed = folder / f"{name}.toml"
     feed.write_text(f"name = '{name}'\n[source]\nbrokers = '{brokers()}'\ntopics = '{topic}'\n" + output([TOOL, "feed", "plain"]))
-    return [GEOSLUICE, "run", feed, *(f"--set={key}" for key in keys)]
+    return feed
+
+
+def run_command(folder: Path, topic: str, *keys: str, feeds: int = 1) -> Command:
+    """Runs new feeds with default settings, but for `keys`."""
+    files = [feed_file(folder, topic) for _ in range(feeds)]
+    return [GEOSLUICE, "run", *files, *(f"--set={key}" for key in keys)]
+
+
+def drain_command(folder: Path, data: Backlog, *keys: str) -> Command:
+    return run_command(folder, data.topic, "source.end=latest", *keys)
 
 
 def drain(folder: Path, data: Backlog, *keys: str, flags: Command = ()) -> Sample:
-    return costed([*run_command(folder, data.topic, "source.end=latest", *keys), *flags], keeps_output=False)
+    return costed([*drain_command(folder, data, *keys), *flags], keeps_output=False)
+
+
+def kcat_command(address: str, data: Backlog) -> Command:
+    return ["kcat", "-C", "-q", "-b", address, "-t", data.topic, "-c", data.messages, "-D", "", *KCAT]

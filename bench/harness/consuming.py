@@ -1,14 +1,18 @@
 """A backlog in real Kafka to typed events, beside the peers."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from .broker import CLIENT, KCAT, Backlog, backlog, brokers, drain, run_command
-from .measure import PEERS, TOOL, Figure, Sample, Section, Target, costed, in_turn, output, table, words
+from .broker import CLIENT, Backlog, backlog, brokers, drain_command, kcat_command
+from .measure import ONE_CORE, PEERS, TOOL, Command, Figure, Sample, Section, Target, costed, in_turn, output, table, words
+
+Contenders = dict[str, Callable[[], Sample]]
 
 SIZES = {1: 5_000_000, 100: 10_000_000}
+CODECS = ("lz4", "zstd")
+CODEC_CONTENDERS = ("geosluice", "bare loop", "kcat")
 CHECKSUM = """
 import duckdb, json
 duckdb.sql("SET enable_progress_bar = false")
@@ -27,60 +31,96 @@ def build_java_peer(folder: Path) -> str:
 
 
 def checksum_of_output(folder: Path, data: Backlog) -> Sample:
-    run = words(run_command(folder, data.topic, "source.end=latest"))
+    run = words(drain_command(folder, data))
     return costed(["bash", "-c", '"${@:3}" | "$1" -c "$2"', "-", sys.executable, CHECKSUM, *run])
 
 
-def contenders(folder: Path, classes: str, data: Backlog) -> dict[str, Callable[[], Sample]]:
-    place = [brokers(), data.topic]
-    kcat = ["kcat", "-C", "-q", "-b", brokers(), "-t", data.topic, "-c", str(data.messages), "-D", "", *KCAT]
+def quick_contenders(folder: Path, data: Backlog, prefix: Command) -> Contenders:
+    """`prefix` stands before each command."""
+
+    def ours(*keys: str) -> Sample:
+        return costed([*prefix, *drain_command(folder, data, *keys)], keeps_output=False)
+
     return {
-        "geosluice": partial(drain, folder, data, "sink.type=null"),
-        "geosluice, JSON lines": partial(drain, folder, data),
-        "bare loop": partial(costed, [TOOL, "bare", *place, data.messages, *CLIENT]),
-        "kcat": partial(costed, kcat, keeps_output=False),
-        "ClickHouse": partial(costed, [sys.executable, PEERS / "clickhouse.py", *place, data.records]),
-        "Java": partial(costed, ["java", "-XX:+UseSerialGC", "-Xms1g", "-cp", classes, "Peer", *place, data.records]),
+        "geosluice": partial(ours, "sink.type=null"),
+        "geosluice, JSON lines": ours,
+        "geosluice, librdkafka fetching": partial(ours, "sink.type=null", "source.fetcher=librdkafka"),
+        "bare loop": partial(costed, [*prefix, TOOL, "bare", brokers(), data.topic, data.messages, *CLIENT]),
+        "kcat": partial(costed, [*prefix, *kcat_command(brokers(), data)], keeps_output=False),
     }
 
 
-def compare(folder: Path, classes: str, data: Backlog) -> dict[str, tuple[Figure, Figure]]:
-    """Each contender's nanoseconds of CPU a record, and its millions of records a second."""
-    ours, runs = checksum_of_output(folder, data), in_turn(contenders(folder, classes, data), 3)
-    if (ours["checksum"], data.bytes) != (runs["Java"][0]["checksum"], runs["bare loop"][0]["bytes"]):
+def slow_contenders(classes: str, data: Backlog, prefix: Command) -> Contenders:
+    arguments: Command = [brokers(), data.topic, data.records]
+    return {
+        "ClickHouse": partial(costed, [*prefix, sys.executable, PEERS / "clickhouse.py", *arguments]),
+        "Java": partial(costed, [*prefix, "java", "-XX:+UseSerialGC", "-Xms1g", "-cp", classes, "Peer", *arguments]),
+    }
+
+
+def costs_of(runs: Mapping[str, list[Sample]], data: Backlog) -> dict[str, Figure]:
+    """Nanoseconds of CPU a record."""
+    return {name: Figure.of(samples, lambda run: run["cpu"] * 1e9 / data.records) for name, samples in runs.items()}
+
+
+def compare_costs(folder: Path, classes: str, data: Backlog) -> dict[str, Figure]:
+    runs = in_turn(quick_contenders(folder, data, ONE_CORE), 5) | in_turn(slow_contenders(classes, data, ONE_CORE), 3)
+    ours = checksum_of_output(folder, data)
+    java = runs["Java"][0]
+    if (ours["count"], ours["checksum"], data.bytes) != (java["count"], java["checksum"], runs["bare loop"][0]["bytes"]):
         raise SystemExit("the contenders disagree")
-    cost, rate = (lambda run: run["cpu"] * 1e9 / data.records), (lambda run: data.records / run["seconds"] / 1e6)
-    return {name: (Figure.of(samples, cost), Figure.of(samples, rate)) for name, samples in runs.items()}
+    return costs_of(runs, data)
+
+
+def compare_rates(folder: Path, classes: str, data: Backlog) -> dict[str, Figure]:
+    """Millions of records a second."""
+    runs = in_turn(quick_contenders(folder, data, []), 3) | in_turn(slow_contenders(classes, data, []), 1)
+    return {name: Figure.of(samples, lambda run: data.records / run["seconds"] / 1e6) for name, samples in runs.items()}
+
+
+def compare_codec(folder: Path, codec: str) -> dict[str, Figure]:
+    data = backlog(SIZES[1], 1, codec)
+    contenders = quick_contenders(folder, data, ONE_CORE)
+    return costs_of(in_turn({name: contenders[name] for name in CODEC_CONTENDERS}, 5), data)
+
+
+def ratio(costs: Mapping[str, Figure], first: str, second: str) -> float:
+    return costs[first].median / costs[second].median
+
+
+def targets_of(costs: Mapping[int, Mapping[str, Figure]], by_codec: Mapping[str, Mapping[str, Figure]]) -> list[Target]:
+    targets = [Target("CPU at 1 record a message, over kcat's", ratio(costs[1], "geosluice", "kcat"), 0.6, is_upper=True)]
+    for codec, figures in by_codec.items():
+        targets.append(Target(f"The same with {codec}", ratio(figures, "geosluice", "kcat"), 0.75, is_upper=True))
+    over_bare = ratio(costs[1], "geosluice", "bare loop")
+    targets.append(Target("CPU at 1 record a message, over the bare loop's", over_bare, 1, is_upper=True))
+    for peer, each, bound in (("ClickHouse", 1, 50), ("ClickHouse", 100, 12), ("Java", 1, 4), ("Java", 100, 4)):
+        what = f"Records a CPU second at {each} a message, over {peer}'s"
+        targets.append(Target(what, ratio(costs[each], peer, "geosluice"), bound))
+    over_null = ratio(costs[100], "geosluice, JSON lines", "geosluice")
+    return [*targets, Target("CPU of JSON lines at 100, over the `null` sink's", over_null, 2.5, is_upper=True)]
 
 
 def measure(folder: Path) -> Section:
     classes = build_java_peer(folder)
-    figures = {each: compare(folder, classes, backlog(records, each)) for each, records in SIZES.items()}
+    costs = {each: compare_costs(folder, classes, backlog(records, each)) for each, records in SIZES.items()}
+    rates = {each: compare_rates(folder, classes, backlog(records, each)) for each, records in SIZES.items()}
+    by_codec = {codec: compare_codec(folder, codec) for codec in CODECS}
 
-    def over(each: int, first: str, second: str) -> float:
-        return figures[each][first][0].median / figures[each][second][0].median
-
-    targets = [
-        Target("CPU at 1 record a message, over the bare loop's", over(1, "geosluice", "bare loop"), 1.4, is_upper=True),
-        Target("CPU at 1 record a message, over kcat's", over(1, "geosluice", "kcat"), 0.5, is_upper=True),
-        *(
-            Target(f"Records a CPU second at {each} a message, over {peer}'s", over(each, peer, "geosluice"), bound)
-            for peer, bound in (("ClickHouse", 10), ("Java", 4))
-            for each in SIZES
-        ),
-        Target(
-            "CPU of JSON lines at 100, over the `null` sink's",
-            over(100, "geosluice, JSON lines", "geosluice"),
-            2.5,
-            is_upper=True,
-        ),
+    sizes = [f"{each} a message" for each in SIZES]
+    columns = [*costs.values(), *by_codec.values()]
+    cost_rows = [[name, *(column.get(name, "") for column in columns)] for name in costs[1]]
+    rate_rows = [[name, *(column[name] for column in rates.values())] for name in rates[1]]
+    parts = [
+        "## From Kafka, held to one core: CPU ns a record",
+        table(["", *sizes, *(f"1 a message, {codec}" for codec in CODECS)], cost_rows),
+        "## From Kafka, with all cores free: million records a second",
+        table(["", *sizes], rate_rows),
     ]
-    head = ["", *(f"{each} a message: {what}" for each in SIZES for what in ("CPU ns a record", "million records/s"))]
-    rows = [[name, *figures[1][name], *figures[100][name]] for name in figures[1]]
     panels = {
         f"From Kafka, {each} a message: thousand records a CPU second": {
-            name: 1e6 / figures[each][name][0].median for name in ("geosluice", "ClickHouse", "Java")
+            name: 1e6 / costs[each][name].median for name in ("geosluice", "ClickHouse", "Java")
         }
         for each in SIZES
     }
-    return Section("## From Kafka\n\n" + table(head, rows), targets, panels)
+    return Section("\n\n".join(parts), targets_of(costs, by_codec), panels)

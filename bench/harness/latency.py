@@ -40,7 +40,12 @@ def idle_percent(folder: Path) -> float:
 
 
 def measure(folder: Path) -> Section:
-    variants = {"geosluice": [], "geosluice, pinned": ["source.pin=true"], "bare loop": None}
+    variants = {
+        "geosluice": [],
+        "geosluice, unpinned": ["source.pin=false"],
+        "geosluice, librdkafka fetching": ["source.fetcher=librdkafka"],
+        "bare loop": None,
+    }
     runs = in_turn({name: partial(lateness, folder, keys) for name, keys in variants.items()}, 3)
     figures = {
         name: [Figure.of(runs[name], lambda run: run["p50"]), Figure.of(runs[name], lambda run: run["p99"])] for name in runs

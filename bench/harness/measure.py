@@ -21,6 +21,8 @@ PEERS = ROOT / "bench/peers"
 Sample = dict[str, Any]
 Command = Sequence[str | Path | int]
 
+ONE_CORE: Command = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+
 
 def words(command: Command) -> list[str]:
     return [str(part) for part in command]
@@ -28,6 +30,11 @@ def words(command: Command) -> list[str]:
 
 def output(command: Command) -> str:
     return subprocess.run(words(command), check=True, stdout=subprocess.PIPE).stdout.decode()
+
+
+def kernel() -> str:
+    """The name of the parser's kernel that runs on this CPU."""
+    return output([TOOL, "kernel"]).strip()
 
 
 def costed(command: Command, keeps_output: bool = True) -> Sample:
@@ -44,8 +51,8 @@ def costed(command: Command, keeps_output: bool = True) -> Sample:
         if status:
             raise SystemExit(f"{command} failed: {err.read()}")
         printed, said = json.loads((out.read() or "{}").splitlines()[-1]), err.read()
-        if summary := re.search(r"(\d+) events, 0 rejects", said):
-            printed["count"] = int(summary[1])
+        if counts := re.findall(r"(\d+) events, 0 rejects", said):
+            printed["count"] = sum(map(int, counts))
         return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mebibytes": int(said.split()[-1]) / 1024, **printed}
 
 
@@ -81,6 +88,8 @@ class Figure:
 
     def __str__(self) -> str:
         digits = 0 if self.median >= 100 else 1 if self.median >= 10 else 2
+        if self.low == self.high:
+            return f"{self.median:,.{digits}f}"
         return f"{self.median:,.{digits}f} ({self.low:,.{digits}f}–{self.high:,.{digits}f})"
 
 

@@ -35,6 +35,7 @@ def measure(folder: Path) -> Section:
     seconds = {name: Figure.of(samples, lambda run: run["seconds"]).median for name, samples in runs.items()}
     cpu = {name: Figure.of(samples, lambda run: run["cpu"]).median for name, samples in runs.items()}
     targets = [
+        Target("Rate pinned, over unpinned", seconds["Unpinned"] / seconds["Pinned"], 1),
         Target("CPU of three `null` sinks, over that of one", cpu["Three `null` sinks"] / cpu["Defaults"], 1.15, is_upper=True),
         Target("Rate to GeoParquet, over the `null` sink's", seconds["Defaults"] / seconds["To GeoParquet"], 0.5),
         Target("Peak memory at 5 million messages, MiB", peak(runs["Defaults"]).high, 256, is_upper=True),

@@ -13,10 +13,11 @@ use crate::{PARTITIONS, Result};
 
 const SEQ_COLUMN: usize = 7;
 
-fn producer(brokers: &str, linger_ms: &str) -> Result<BaseProducer> {
+fn producer(brokers: &str, linger_ms: &str, codec: &str) -> Result<BaseProducer> {
     Ok(ClientConfig::new()
         .set("bootstrap.servers", brokers)
         .set("linger.ms", linger_ms)
+        .set("compression.type", codec)
         .set("enable.idempotence", "true")
         .create()?)
 }
@@ -41,8 +42,14 @@ fn now_micros() -> u64 {
 }
 
 /// Returns the bytes that it sent.
-pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) -> Result<usize> {
-    let producer = producer(brokers, "5")?;
+pub fn fill(
+    brokers: &str,
+    topic: &str,
+    messages: usize,
+    records_each: usize,
+    codec: &str,
+) -> Result<usize> {
+    let producer = producer(brokers, "5", codec)?;
     let mut fleet = Fleet::reference();
     let mut bytes = 0;
     for message in 0..messages {
@@ -56,9 +63,21 @@ pub fn fill(brokers: &str, topic: &str, messages: usize, records_each: usize) ->
     Ok(bytes)
 }
 
+/// Each message is one record of 0.9 MB, nearly all of it one letter.
+pub fn fill_compressible(brokers: &str, topic: &str, messages: usize) -> Result {
+    let producer = producer(brokers, "5", "zstd")?;
+    let line = Dialect::Plain.line(&Fleet::reference().next_report());
+    // The first field is text.
+    let value = "a".repeat(900_000) + &line;
+    for message in 0..messages {
+        send(&producer, topic, message, &value);
+    }
+    Ok(producer.flush(Duration::from_secs(600))?)
+}
+
 /// Sends one record a message, whose `seq` is the time at which it should have been sent.
 pub fn stream(brokers: &str, topic: &str, rate: u64, seconds: u64) -> Result {
-    let producer = producer(brokers, "1")?;
+    let producer = producer(brokers, "1", "none")?;
     let mut fleet = Fleet::reference();
     // Writing numbers as text would take much of a core. So the lines are made beforehand, and split at a
     // placeholder for `seq`.

@@ -3,14 +3,17 @@
 mod avro;
 mod bare;
 mod checksum;
+mod delay;
 mod load;
 mod parse;
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Parser;
 use geosluice::commands::demo::fleet::{Dialect, Fleet};
+use geosluice_parse::Kernel;
 use serde_json::json;
 
 #[global_allocator]
@@ -31,7 +34,12 @@ enum Command {
         contender: parse::Contender,
         dialect: Dialect,
         file: PathBuf,
+        /// Another kernel than the fastest that this CPU has
+        #[arg(long)]
+        kernel: Option<String>,
     },
+    /// Print the name of that fastest kernel
+    Kernel,
     /// Decode the workload as Avro messages, in the same way
     Avro {
         contender: parse::Contender,
@@ -43,7 +51,16 @@ enum Command {
         topic: String,
         messages: usize,
         records_each: usize,
+        codec: String,
     },
+    /// Put messages of one long, repetitive record on a topic, with zstd
+    FillCompressible {
+        brokers: String,
+        topic: String,
+        messages: usize,
+    },
+    /// Stand before a broker, and delay what passes. Prints its own address
+    Delay { broker: String, round_trip_ms: u64 },
     /// Send it at a steady rate
     Stream {
         brokers: String,
@@ -78,10 +95,20 @@ fn main() -> Result {
             topic,
             messages,
             records_each,
+            codec,
         } => {
-            let bytes = load::fill(&brokers, &topic, messages, records_each)?;
+            let bytes = load::fill(&brokers, &topic, messages, records_each, &codec)?;
             println!("{}", json!({ "bytes": bytes }));
         }
+        Command::FillCompressible {
+            brokers,
+            topic,
+            messages,
+        } => load::fill_compressible(&brokers, &topic, messages)?,
+        Command::Delay {
+            broker,
+            round_trip_ms,
+        } => delay::serve(broker.parse()?, Duration::from_millis(round_trip_ms))?,
         Command::Stream {
             brokers,
             topic,
@@ -99,14 +126,20 @@ fn main() -> Result {
             println!("{}", json!({ "bytes": bytes }));
         }
         Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
+        Command::Kernel => println!("{}", Kernel::detect().name()),
         Command::Feed { dialect } => println!("{}", dialect.feed()),
         Command::Parse {
             contender,
             dialect,
             file,
+            kernel,
         } => {
+            let kernel = match kernel {
+                Some(name) => Kernel::named(&name).ok_or("this CPU has no such kernel")?,
+                None => Kernel::detect(),
+            };
             let text = std::fs::read(file)?;
-            println!("{}", parse::measure(contender, dialect, &text)?);
+            println!("{}", parse::measure(contender, dialect, kernel, &text)?);
         }
     }
     Ok(())

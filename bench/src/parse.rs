@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, TimeUnit};
 use geosluice::commands::demo::fleet::Dialect;
-use geosluice_parse::{Decoded, Decoder, Slab};
+use geosluice_parse::{Decoded, Decoder, Kernel, Slab};
 use serde_json::json;
 
 use crate::Result;
@@ -22,8 +22,13 @@ pub enum Contender {
     Arrow,
 }
 
-pub fn measure(contender: Contender, dialect: Dialect, text: &[u8]) -> Result<serde_json::Value> {
-    let mut decoder = Decoder::new(&toml::from_str(&dialect.feed())?)?;
+pub fn measure(
+    contender: Contender,
+    dialect: Dialect,
+    kernel: Kernel,
+    text: &[u8],
+) -> Result<serde_json::Value> {
+    let mut decoder = Decoder::with_kernel(&toml::from_str(&dialect.feed())?, kernel)?;
     best_pass(|each| match contender {
         Contender::Geosluice => geosluice(&mut decoder, text, each),
         Contender::Arrow => arrow(decoder.schema(), dialect, text, each),
