@@ -7,9 +7,15 @@ use std::time::Duration;
 use crate::support::*;
 
 fn nodes_come_and_go(properties: &str) {
+    for fetcher in ["direct", "librdkafka"] {
+        nodes_come_and_go_with(fetcher, properties);
+    }
+}
+
+fn nodes_come_and_go_with(fetcher: &str, properties: &str) {
     let topic = Topic::new(6);
     let site = topic.site(&format!(
-        "[source.properties]\n{properties}\n[sink]\ncommit_interval = '1h'"
+        "fetcher = '{fetcher}'\n[source.properties]\n{properties}\n[sink]\ncommit_interval = '1h'"
     ));
     let producer = topic.producer(&[]);
     let mut sent = 0;

@@ -40,6 +40,7 @@ fn an_unclean_election_is_named_and_the_feed_resumes_at_the_cut() {
         ("table", database.sink(&topic.name)),
         ("paused", String::new()),
         ("running", String::new()),
+        ("queued", "fetcher = 'librdkafka'".into()),
         ("tolerant", "fail_on_data_loss = false".into()),
     ];
     for (name, rest) in &feeds {
@@ -51,12 +52,13 @@ fn an_unclean_election_is_named_and_the_feed_resumes_at_the_cut() {
     topic.send_ids(0..100);
     cluster.control("stop 2");
     topic.send_ids(100..200);
-    let [paused, running, tolerant] =
-        ["paused", "running", "tolerant"].map(|name| site.start(&format!("run {name}.toml")));
+    let unbounded = ["paused", "running", "queued", "tolerant"];
+    let [paused, running, queued, tolerant] =
+        unbounded.map(|name| site.start(&format!("run {name}.toml")));
     for name in ["kafka", "lake", "table"] {
         bounded(name).expect(0);
     }
-    for name in ["paused", "running", "tolerant"] {
+    for name in unbounded {
         eventually("it has committed", || {
             topic.committed_by(&format!("geosluice-{name}")) == Some(200)
         });
@@ -72,7 +74,7 @@ fn an_unclean_election_is_named_and_the_feed_resumes_at_the_cut() {
     paused.signal("CONT");
 
     let cut = "truncated at offset 100";
-    for (name, node) in [("paused", paused), ("running", running)] {
+    for (name, node) in [("paused", paused), ("running", running), ("queued", queued)] {
         let ran = node.wait().expect(1).says(cut);
         assert_eq!(ran.ids(), sorted(0..200));
         site.follow_advice(&ran, 0).expect(0);

@@ -1,7 +1,12 @@
-//! What the direct fetcher keeps within: `--memory`, and a fair turn for each partition.
+//! What the direct fetcher keeps within: `--memory`, a fair turn for each partition, and few round trips.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use kafka_protocol::messages::ApiKey;
 use rdkafka::producer::{BaseRecord, Producer};
 
+use super::proxy::site_behind_proxy;
 use crate::support::*;
 
 const MEBIBYTES_MAX: usize = 384;
@@ -73,4 +78,20 @@ fn a_batch_larger_than_a_fetch_does_not_wait_for_other_partitions_backlogs() {
     assert_eq!(sorted(ids.clone()), sorted(0..3000));
     // Each of the two other partitions has had one fetch of a few batches by then.
     assert!(ids[..200].contains(&2000));
+}
+
+#[test]
+fn a_backlog_takes_few_round_trips() {
+    let topic = Topic::new(4);
+    let message = format!("1,2.5,3.5{}\n", "0".repeat(100_000));
+    topic.send(std::iter::repeat_n(message, 400));
+    let fetches = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&fetches);
+    let keys = "end = 'latest'\nconsumers = 1\n[sink]\ntype = 'null'";
+    let site = site_behind_proxy(&topic, keys, move |exchange| {
+        counter.fetch_add((exchange.key == ApiKey::Fetch).into(), Ordering::Relaxed);
+    });
+    site.run("run feed.toml").expect(0).says("400 events");
+    // Of the 40 MB, a fetch brings 8, less a batch that it cuts.
+    assert!((5..=7).contains(&fetches.load(Ordering::Relaxed)));
 }
