@@ -95,3 +95,20 @@ $listener.gssapi.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule r
 EOF
   done
 }
+
+# Writes tls.pem, a certificate that is its own authority, and tls-store.pem, which has its key too.
+make_self_signed() {
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=kafka \
+    -addext subjectAltName=IP:127.0.0.1 -keyout "$1/tls-store.pem" -out "$1/tls.pem"
+  cat "$1/tls.pem" >>"$1/tls-store.pem"
+}
+
+# For a node whose plain port is $2, a listener at the port $3 with that certificate.
+tls_settings() {
+  cat <<EOF
+listeners=PLAINTEXT://127.0.0.1:$2,CONTROLLER://127.0.0.1:$(($2 + 1)),SSL://127.0.0.1:$3
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL
+ssl.keystore.type=PEM
+ssl.keystore.location=$1/tls-store.pem
+EOF
+}

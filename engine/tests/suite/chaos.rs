@@ -223,7 +223,7 @@ fn write_feeds(site: &Site, topic: &Topic, sinks: [String; 4]) {
         let properties =
             format!("'session.timeout.ms' = 3000\n'partition.assignment.strategy' = '{assignor}'");
         let feed = topic.feed(&format!(
-            "[source.properties]\n{properties}\n{sink}commit_interval = '500ms'"
+            "fetcher = 'direct'\n[source.properties]\n{properties}\n{sink}commit_interval = '500ms'"
         ));
         site.write(
             &format!("{name}.toml"),
@@ -239,7 +239,8 @@ fn write_feed_with_several_sinks(site: &Site, topic: &Topic, out: &Topic, databa
         ("archive", LAKE.replace("'lake'", "'archive'"), "3s"),
         ("history", database.sink("history"), "700ms"),
     ];
-    let mut feed = topic.feed("properties.'session.timeout.ms' = 3000") + DEFINITION;
+    let mut feed =
+        topic.feed("fetcher = 'direct'\nproperties.'session.timeout.ms' = 3000") + DEFINITION;
     for (name, sink, interval) in sinks {
         feed += &sink.replace("[sink]", &format!("[sinks.{name}]"));
         feed += &format!("commit_interval = '{interval}'\n");
@@ -300,6 +301,9 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     let live = Topic::on(&cluster.brokers, 3, &[]);
     let added = Topic::on(&cluster.brokers, 3, &[]);
     write_feed_with_several_sinks(&site, &topic, &live, &database);
+    for file in ["geoparquet.toml", "several.toml"] {
+        site.write(file, cluster.over_tls(&site.read(file)));
+    }
     let mut chaos = Chaos {
         cluster: &cluster,
         database: &database,

@@ -54,6 +54,20 @@ impl Cluster {
         self.brokers.split(',').nth(node as usize - 1).unwrap()
     }
 
+    /// Changes a feed of a cluster of three, so that it uses the brokers' TLS ports.
+    pub fn over_tls(&self, feed: &str) -> String {
+        let first_port: u16 = self.site.read("kafka/port").trim().parse().unwrap();
+        let addresses = [1, 2, 3].map(|node| format!("127.0.0.1:{}", first_port + 5 + node));
+        let keys = format!(
+            "brokers = '{}'\nauth.ca = '{}'",
+            addresses.join(","),
+            self.site.path("kafka/tls.pem").display()
+        );
+        let plain = format!("brokers = '{}'", self.brokers);
+        assert!(feed.contains(&plain));
+        feed.replace(&plain, &keys)
+    }
+
     pub fn signal(&self, node: i32, name: &str) {
         let folder = if node == 1 {
             "kafka".into()
