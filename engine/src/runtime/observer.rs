@@ -42,6 +42,8 @@ pub trait Observer: Send + Sync {
 pub enum Trouble {
     SourceUnreachable,
     TopicDeleted,
+    /// The source answers, but not the fetches of one of this lane's partitions.
+    Unfetched(usize),
     /// The worker has work, and has not replied since the last health check.
     Stalled(usize),
     /// Delivery has failed, and is being tried again.

@@ -222,6 +222,7 @@ impl Metrics {
         let one_of_several = label.filter(|label| !label.is_only);
         match (trouble, one_of_several) {
             (Trouble::SourceUnreachable, _) => "the broker does not answer".into(),
+            (Trouble::Unfetched(_), _) => "a partition cannot be fetched".into(),
             (Trouble::TopicDeleted, _) => "a topic has been deleted".into(),
             (Trouble::Unacknowledged(_), _) => "the group does not take the positions".into(),
             (Trouble::Stalled(_), None) => "the sink does not answer".into(),

@@ -342,3 +342,11 @@ fn a_batch_before_the_asked_offset_is_passed_only_if_no_gap_follows() {
     consumer.read(&[early, asked].concat(), &[]).unwrap();
     assert_eq!(consumer.wanted.start, 4);
 }
+
+#[test]
+fn a_cut_batch_shows_that_the_one_before_it_has_a_wrong_offset() {
+    let moved = plain_batch(64..66, Codec::None).bytes();
+    let cut = &plain_batch(2..4, Codec::None).bytes()[..20];
+    let read = Consumer::new(0..i64::MAX, 100).read(&[&moved, cut].concat(), &[]);
+    assert_eq!(read, Err(Damage::Offsets));
+}

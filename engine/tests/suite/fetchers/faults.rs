@@ -130,14 +130,14 @@ fn a_batch_that_stays_damaged_stops_the_feed_just_before_it() {
     assert_eq!(site.run("run feed.toml").expect(0).ids(), [1, 2]);
 }
 
-/// Has the broker seem to know fetches only up to `version`.
-fn limit_fetch_version(exchange: &mut Exchange, version: i16) {
+/// Has the broker seem to know a request only up to `version`.
+fn limit_version(exchange: &mut Exchange, request: ApiKey, version: i16) {
     if exchange.key != ApiKey::ApiVersions {
         return;
     }
     exchange.edit(|response: &mut ApiVersionsResponse| {
         for api in &mut response.api_keys {
-            if api.api_key == ApiKey::Fetch as i16 {
+            if api.api_key == request as i16 {
                 api.max_version = version;
             }
         }
@@ -145,14 +145,23 @@ fn limit_fetch_version(exchange: &mut Exchange, version: i16) {
 }
 
 #[test]
-fn every_version_of_fetch_since_kafka_2_4_is_spoken() {
+fn every_version_since_kafka_2_3_is_spoken() {
     let topic = Topic::new(2);
     topic.send_ids(0..10);
-    for version in 11..=16 {
+    for (version, metadata_version) in [
+        (11, 7),
+        (11, 8),
+        (12, 9),
+        (13, 10),
+        (14, 11),
+        (15, 12),
+        (16, 12),
+    ] {
         let fetches = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&fetches);
         let site = site_behind_proxy(&topic, BOUNDED, move |exchange| {
-            limit_fetch_version(exchange, version);
+            limit_version(exchange, ApiKey::Fetch, version);
+            limit_version(exchange, ApiKey::Metadata, metadata_version);
             if exchange.key == ApiKey::Fetch && exchange.version == version {
                 counter.fetch_add(1, Ordering::Relaxed);
             }
@@ -165,8 +174,15 @@ fn every_version_of_fetch_since_kafka_2_4_is_spoken() {
 
 #[test]
 fn an_old_broker_or_an_old_record_format_goes_to_librdkafka() {
-    let causes: [(Fault, &str); 2] = [
-        (|exchange| limit_fetch_version(exchange, 10), "Kafka 2.4"),
+    let causes: [(Fault, &str); 3] = [
+        (
+            |exchange| limit_version(exchange, ApiKey::Fetch, 10),
+            "11..=16 of Fetch",
+        ),
+        (
+            |exchange| refuse(exchange, ResponseError::UnsupportedCompressionType),
+            "UnsupportedCompressionType",
+        ),
         (
             |exchange| edit_records(exchange, |bytes| bytes[FORMAT_AT] = 1),
             "record format 1",
@@ -221,6 +237,52 @@ fn no_request_is_sent_during_the_pause_that_a_quota_asks_for() {
     assert_eq!(ran.ids(), [0, 1, 2]);
     let times = times.lock().unwrap();
     assert!(times[1] - times[0] >= THROTTLE);
+}
+
+#[test]
+fn a_fetch_that_a_quota_never_lets_through_is_made_smaller() {
+    let topic = Topic::new(1);
+    let message: String = (0..5000).map(record).collect();
+    let producer = topic.producer(&[("batch.num.messages", "1")]);
+    topic.send_with(&producer, std::iter::repeat_n(message, 40));
+    let keys = "end = 'latest'\n[sink]\ntype = 'null'";
+    let site = site_behind_proxy(&topic, keys, |exchange| {
+        if exchange.key == ApiKey::Fetch && exchange.frame.len() > 500_000 {
+            exchange.edit(|response: &mut FetchResponse| {
+                response.responses.clear();
+                response.throttle_time_ms = 10;
+            });
+        }
+    });
+    site.run("run feed.toml").expect(0).says("200000 events");
+    let small_limit = r#"source.properties={"receive.message.max.bytes":"400000"}"#;
+    let ran = site.run(&format!("run feed.toml --from-start --set {small_limit}"));
+    let ran = ran.expect(0).says("200000 events");
+    assert!(!ran.stderr.contains("past the limit"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_partition_that_cannot_be_fetched_shows_in_the_log_and_in_health() {
+    let topic = Topic::new(1);
+    topic.send_ids(0..3);
+    let is_refused = Arc::new(AtomicBool::new(true));
+    let still_is = Arc::clone(&is_refused);
+    let site = site_behind_proxy(&topic, "", move |exchange| {
+        if still_is.load(Ordering::Relaxed) {
+            refuse(exchange, ResponseError::NotLeaderOrFollower);
+        }
+    });
+    let running = site.start("run feed.toml --http 0");
+    let health = || http(running.http_port(), "GET /healthz", "");
+    running.wait_until("it is unhealthy", || health().0 == 503);
+    assert!(health().1.contains("a partition cannot be fetched"));
+    is_refused.store(false, Ordering::Relaxed);
+    running.await_events(3);
+    running.wait_until("it is healthy", || health().0 == 200);
+    running
+        .stop()
+        .expect(0)
+        .says("partition 0: no fetch has succeeded");
 }
 
 #[test]

@@ -28,8 +28,8 @@ pub struct Header {
     pub base_offset: i64,
     /// The offset after the batch. Compaction keeps it, even if it removes the last records.
     pub next_offset: i64,
-    /// That of the leader which wrote the batch, or -1.
-    pub leader_epoch: i32,
+    /// The epoch of the leader that wrote the batch.
+    pub writer_epoch: Option<i32>,
     pub producer_id: i64,
     pub record_count: i32,
     checksum: u32,
@@ -80,7 +80,7 @@ impl Header {
             len,
             base_offset,
             next_offset,
-            leader_epoch,
+            writer_epoch: Some(leader_epoch).filter(|&epoch| epoch >= 0),
             producer_id,
             record_count,
             checksum,

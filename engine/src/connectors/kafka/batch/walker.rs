@@ -39,7 +39,7 @@ pub struct Walker {
     aborting: HashSet<i64>,
     open: Option<OpenBatch>,
     payload: Payload,
-    leader_epoch: Option<i32>,
+    writer_epoch: Option<i32>,
 }
 
 struct OpenBatch {
@@ -58,7 +58,7 @@ impl Walker {
             aborting: HashSet::new(),
             open: None,
             payload: Payload::default(),
-            leader_epoch: None,
+            writer_epoch: None,
         }
     }
 
@@ -70,7 +70,7 @@ impl Walker {
         self.aborting.clear();
         self.open = None;
         self.payload.close();
-        self.leader_epoch = None;
+        self.writer_epoch = None;
     }
 
     /// Lets go of the fetched bytes.
@@ -79,8 +79,8 @@ impl Walker {
     }
 
     /// The epoch of the leader that wrote the last batch which was opened.
-    pub fn leader_epoch(&self) -> Option<i32> {
-        self.leader_epoch
+    pub fn writer_epoch(&self) -> Option<i32> {
+        self.writer_epoch
     }
 
     /// Shows `take` each record in `wanted`, until it returns `false` for lack of room.
@@ -121,7 +121,7 @@ impl Walker {
         let header = Header::read(&self.unopened)?.ok_or(Damage::Length)?;
         let mut bytes = self.unopened.split_to(header.len);
         header.verify(&bytes)?;
-        self.leader_epoch = Some(header.leader_epoch).filter(|&epoch| epoch >= 0);
+        self.writer_epoch = header.writer_epoch;
         self.reach_aborted(header.next_offset);
 
         let is_aborted = header.is_transactional() && self.aborting.contains(&header.producer_id);

@@ -36,6 +36,13 @@ pub trait Fetcher {
     /// As [`Source::fill`](crate::runtime::source::Source::fill).
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill>;
 
+    /// Whether a partition cannot be fetched, and has not been for some seconds. If so, it warns.
+    ///
+    /// Only a fetcher with connections of its own needs this. The feed's monitor watches librdkafka's.
+    fn is_stalled(&mut self) -> bool {
+        false
+    }
+
     /// The first offset that no parcel has had, if the partition has a start.
     fn next_offset(&self, partition: &Partition) -> Option<i64>;
 

@@ -21,6 +21,7 @@ use crate::connectors::kafka::client::{
 };
 use crate::connectors::kafka::fetch::Fetcher;
 use crate::error::{Doing, Error, Result};
+use crate::runtime::observer::Trouble;
 use crate::runtime::parcel::Parcel;
 use crate::runtime::position::{FeedPositions, Partition};
 use crate::runtime::progress::Start;
@@ -125,6 +126,10 @@ impl<'a> GroupConsumer<'a> {
 
     /// Leaves the group, unless its broker is down.
     pub fn leave(mut self) {
+        self.shared
+            .metrics
+            .health
+            .clear(Trouble::Unfetched(self.lane));
         let deadline = Instant::now() + CLOSE_TIMEOUT;
         let is_closing = self.client.close_queue().is_ok();
         while is_closing && !self.client.closed() && Instant::now() < deadline {
@@ -228,6 +233,8 @@ impl Source for GroupConsumer<'_> {
         }
         if self.reported_at.elapsed() >= REPORT_INTERVAL {
             self.report_reading();
+            let health = &self.shared.metrics.health;
+            health.note(Trouble::Unfetched(self.lane), self.fetcher.is_stalled());
         }
         while self.group_queue.has_events() || self.polled_at.elapsed() >= POLL_INTERVAL {
             if let Some(event) = self.poll_group()? {

@@ -88,15 +88,8 @@ impl<'a> Supervisor<'a> {
                 lanes - partitions
             ));
         }
-        // librdkafka fetches on a third thread.
-        let busy_threads = if fetcher.is_direct() { 2 } else { 3 };
-        let is_pinned = match settings.pin {
-            Pinning::Auto => resources.cores.are_enough(busy_threads),
-            Pinning::Always => true,
-            Pinning::Never => false,
-        };
         let mut lane_cores = vec![LaneCores::default(); lanes];
-        if is_pinned {
+        if is_pinned(settings.pin, &fetcher, resources) {
             for cores in &mut lane_cores {
                 cores.reader = resources.cores.take();
                 cores.worker = resources.cores.take();
@@ -123,6 +116,10 @@ impl<'a> Supervisor<'a> {
             };
             let name = &self.feed.context().name;
             log::info(format_args!("{name}: {reason}; checking the positions"));
+            // The fetcher may have changed.
+            if !is_pinned(self.settings.pin, &self.fetcher, self.resources) {
+                self.lane_cores.fill(LaneCores::default());
+            }
             // Of two feeds that joined one group at once and both left it, one must come back first.
             let pause = Duration::from_millis(fastrand::u64(100..1500));
             self.resources.stop.sleep(pause);
@@ -253,6 +250,16 @@ impl<'a> Supervisor<'a> {
             return Err(Error::unfinished());
         }
         Ok(())
+    }
+}
+
+fn is_pinned(setting: Pinning, fetcher: &FetcherChoice, resources: &Resources) -> bool {
+    // librdkafka fetches on a third thread.
+    let busy_threads = if fetcher.is_direct() { 2 } else { 3 };
+    match setting {
+        Pinning::Auto => resources.cores.are_enough(busy_threads),
+        Pinning::Always => true,
+        Pinning::Never => false,
     }
 }
 

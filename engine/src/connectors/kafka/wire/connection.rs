@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
-use kafka_protocol::messages::{ApiVersionsResponse, RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{ApiKey, ApiVersionsResponse, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use rustix::event::{PollFd, PollFlags};
 
@@ -17,6 +17,17 @@ const LENGTH_BYTES: usize = 4;
 const SETUP_RESPONSE_BYTES_MAX: usize = 1 << 20;
 /// Room for a longer response is made as its bytes arrive, and not on the word of its length.
 const RESERVED_BYTES_MAX: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it takes none of the versions {versions:?} of {request:?}")]
+    Unsupported {
+        request: ApiKey,
+        versions: RangeInclusive<i16>,
+    },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 pub struct Connection {
     stream: Stream,
@@ -42,7 +53,7 @@ pub struct Response {
     /// What is decoded from it shares its memory.
     pub frame: Bytes,
     correlation_id: i32,
-    version: i16,
+    pub version: i16,
 }
 
 impl Response {
@@ -106,9 +117,22 @@ impl Connection {
     }
 
     /// The newest of our `versions` of a request that the broker takes too.
-    pub fn common_version<R: Request>(&self, versions: RangeInclusive<i16>) -> Option<i16> {
-        let taken = self.versions.get(&R::KEY)?;
-        versions.rev().find(|version| taken.contains(version))
+    pub fn common_version<R: Request>(
+        &self,
+        versions: RangeInclusive<i16>,
+    ) -> Result<i16, OpenError> {
+        let taken = self.versions.get(&R::KEY);
+        let is_taken = |version: &i16| taken.is_some_and(|taken| taken.contains(version));
+        let request = ApiKey::try_from(R::KEY).expect("the crate knows its own requests");
+        versions
+            .clone()
+            .rfind(is_taken)
+            .ok_or(OpenError::Unsupported { request, versions })
+    }
+
+    /// Whether a part of a response has come.
+    pub fn is_receiving(&self) -> bool {
+        self.frame_len.is_some()
     }
 
     pub fn needs_renewal(&self, now: Instant) -> bool {
@@ -170,7 +194,7 @@ impl Connection {
             let len = self.received.as_slice().get_u32() as usize;
             if len > self.response_bytes_max {
                 return Err(io::Error::other(format!(
-                    "a response of {len} bytes is past the limit of {}",
+                    "a response of {len} bytes is past the limit of {}; see receive.message.max.bytes",
                     self.response_bytes_max
                 )));
             }

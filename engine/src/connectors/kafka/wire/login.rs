@@ -10,21 +10,13 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::StrBytes;
 
-use super::connection::Connection;
+use super::connection::{Connection, OpenError};
 use super::scram::Scram;
 use super::settings::{Login, WireSettings};
 use super::stream::Stream;
 
 /// The part of a login's lifetime after which its connection takes no more requests.
 const LIFETIME_USED: f64 = 0.8;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("it lacks a request that Kafka 2.4 has")]
-    OldBroker,
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
 
 /// `address` is `host:port`. This blocks.
 pub fn open(address: &str, settings: &WireSettings) -> Result<Connection, OpenError> {
@@ -47,9 +39,7 @@ pub fn open(address: &str, settings: &WireSettings) -> Result<Connection, OpenEr
 
 /// Returns how long the login lasts, if the broker limits that.
 fn log_in(connection: &mut Connection, login: &Login) -> Result<Option<Duration>, OpenError> {
-    let version = connection
-        .common_version::<SaslAuthenticateRequest>(0..=2)
-        .ok_or(OpenError::OldBroker)?;
+    let version = connection.common_version::<SaslAuthenticateRequest>(0..=2)?;
     let mechanism = StrBytes::from_string(login.mechanism.clone());
     let handshake = SaslHandshakeRequest::default().with_mechanism(mechanism);
     check(connection.call(&handshake, 1)?.error_code, None)?;

@@ -8,6 +8,6 @@ mod scram;
 mod settings;
 mod stream;
 
-pub use self::connection::{Connection, Response};
-pub use self::login::{OpenError, open};
+pub use self::connection::{Connection, OpenError, Response};
+pub use self::login::open;
 pub use self::settings::WireSettings;

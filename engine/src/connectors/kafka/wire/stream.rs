@@ -54,14 +54,16 @@ impl Stream {
     }
 }
 
-/// Tries each of the host's addresses.
+/// Tries the host's addresses in a random order, so that one bad one does not spoil every try.
 fn connect_socket(address: &str, settings: &WireSettings) -> io::Result<TcpStream> {
     let is_allowed = |resolved: &SocketAddr| match resolved {
         SocketAddr::V4(_) => settings.allows_ipv4,
         SocketAddr::V6(_) => settings.allows_ipv6,
     };
     let mut last_error = io::Error::other("the host has no address in broker.address.family");
-    for resolved in address.to_socket_addrs()?.filter(is_allowed) {
+    let mut candidates: Vec<_> = address.to_socket_addrs()?.filter(is_allowed).collect();
+    fastrand::shuffle(&mut candidates);
+    for resolved in candidates {
         match TcpStream::connect_timeout(&resolved, settings.setup_timeout) {
             Ok(socket) => return Ok(socket),
             Err(error) => last_error = error,

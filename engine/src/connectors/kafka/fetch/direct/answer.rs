@@ -49,7 +49,7 @@ impl DirectFetcher<'_> {
         link.fail(&self.settings, now);
         let text = format!("cannot fetch from {}: {error}", link.address);
         match error {
-            OpenError::OldBroker => self.failure = Some(self.fall_back(&text)),
+            OpenError::Unsupported { .. } => self.failure = Some(self.fall_back(&text)),
             OpenError::Io(_) => self.warn("link", &text),
         }
         self.refresh.note_fault(now);
@@ -64,7 +64,7 @@ impl DirectFetcher<'_> {
         let throttle_ms = match asked {
             Asked::Metadata => {
                 let decoded: MetadataResponse = response.decode()?;
-                metadata = Some(Metadata::new(&decoded));
+                metadata = Some(Metadata::new(&decoded, response.version));
                 decoded.throttle_time_ms
             }
             Asked::EpochEnds(questions) => self.take_epoch_ends(questions, &response, now)?,
@@ -102,26 +102,29 @@ impl DirectFetcher<'_> {
                 let partition = Partition::new(Arc::clone(&name), data.partition_index);
                 let is_first = !has_seen_records;
                 has_seen_records |= data.records.as_ref().is_some_and(|bytes| !bytes.is_empty());
-                let Some((fetch, Question::Fetch { leader_epoch, .. })) =
+                let Some((fetch, Question::Fetch { current_epoch, .. })) =
                     self.awaiting(&partition, &mut questions)
                 else {
                     continue;
                 };
-                let outcome = fetch.take_records(&partition, data, leader_epoch, is_first, now);
+                let outcome = fetch.take_records(&partition, data, current_epoch, is_first, now);
                 if matches!(outcome, Outcome::Batches(_)) {
                     served.insert(partition.clone());
                 }
                 self.apply(&partition, outcome, now);
             }
         }
-        // A broker under a quota answers with no partitions, and its throttle time is the pause.
-        if decoded.throttle_time_ms <= 0 {
-            self.postpone_unanswered(&questions, now);
-        }
         let broker = &mut self.brokers[index];
         if !served.is_empty() {
             broker.rotate(&served);
             broker.hold(response.frame);
+        }
+        if decoded.throttle_time_ms > 0 {
+            broker.note_throttled();
+        } else if served.is_empty() {
+            self.postpone_unanswered(&questions, now);
+        } else {
+            broker.note_unthrottled();
         }
         Ok(decoded.throttle_time_ms)
     }
@@ -137,10 +140,10 @@ impl DirectFetcher<'_> {
         for topic in &decoded.topics {
             for answer in &topic.partitions {
                 let partition = Partition::new(topic.topic.as_str(), answer.partition);
-                if let Some((fetch, Question::EpochEnd { current, .. })) =
+                if let Some((fetch, Question::EpochEnd { current_epoch, .. })) =
                     self.awaiting(&partition, &mut questions)
                 {
-                    let outcome = fetch.take_epoch_end(&partition, answer, current, now);
+                    let outcome = fetch.take_epoch_end(&partition, answer, current_epoch, now);
                     self.apply(&partition, outcome, now);
                 }
             }

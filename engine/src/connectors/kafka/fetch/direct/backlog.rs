@@ -17,13 +17,16 @@ use crate::runtime::position::Partition;
 pub struct Batches {
     pub bytes: Bytes,
     pub aborted: Vec<AbortedTransaction>,
-    /// That of the leader which sent them.
-    pub leader_epoch: Option<i32>,
+    /// The epoch of the leader that sent them, if the broker tells its epochs.
+    pub sender_epoch: Option<i32>,
 }
 
 /// What stops a partition. It takes effect once the records before it have been read, as they may be all that is left.
+#[derive(Clone)]
 pub enum Fault {
     Damage(Damage),
+    /// The broker will not answer this fetcher, for this reason.
+    Unsupported(String),
     Error(Error),
 }
 
@@ -62,10 +65,10 @@ impl Backlog {
         self.pieces.retain(|(other, _)| other != partition);
     }
 
-    fn pop(&mut self) -> Option<(Partition, Result<Batches, Fault>)> {
+    fn pop(&mut self) {
         self.has_begun = false;
         self.walker.clear();
-        self.pieces.pop_front()
+        self.pieces.pop_front();
     }
 
     /// Moves records into `parcel` until it is full, none are left, or a partition has a fault.
@@ -75,9 +78,14 @@ impl Backlog {
         parcel: &mut Parcel,
     ) -> Option<(Partition, Fault)> {
         while !parcel.is_full() {
-            let (partition, Ok(batches)) = self.pieces.front_mut()? else {
-                let (partition, fault) = self.pop()?;
-                return Some((partition, fault.err()?));
+            let (partition, piece) = self.pieces.front_mut()?;
+            let batches = match piece {
+                Ok(batches) => batches,
+                Err(fault) => {
+                    let found = (partition.clone(), fault.clone());
+                    self.pop();
+                    return Some(found);
+                }
             };
             if !std::mem::replace(&mut self.has_begun, true) {
                 let bytes = std::mem::take(&mut batches.bytes);
@@ -93,17 +101,25 @@ impl Backlog {
                 push_record(record, index, parcel);
                 !parcel.is_full()
             });
-            // A batch's epoch lies outside its checksum, and cannot be later than that of the leader which sent it.
-            let leader_epoch = self.walker.leader_epoch().min(batches.leader_epoch);
-            cursors.advance(partition, wanted.start, leader_epoch, parcel);
+            let epoch = believable_epoch(self.walker.writer_epoch(), batches.sender_epoch);
+            cursors.advance(partition, wanted.start, epoch, parcel);
             match walked {
                 Ok(Walked::Paused) => {}
-                Ok(Walked::Finished) => _ = self.pop(),
-                Err(damage) => return Some((self.pop()?.0, Fault::Damage(damage))),
+                Ok(Walked::Finished) => self.pop(),
+                Err(damage) => {
+                    let found = (partition.clone(), Fault::Damage(damage));
+                    self.pop();
+                    return Some(found);
+                }
             }
         }
         None
     }
+}
+
+/// A batch's epoch lies outside its checksum, and cannot be later than that of the leader which sent it.
+pub fn believable_epoch(writer_epoch: Option<i32>, sender_epoch: Option<i32>) -> Option<i32> {
+    Some(writer_epoch?.min(sender_epoch?))
 }
 
 #[inline(always)]

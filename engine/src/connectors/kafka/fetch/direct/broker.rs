@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::link::Link;
 use super::request::Questions;
-use super::settings::RESPONSES_PER_BROKER;
+use super::settings::{FETCH_BYTES_MIN, FetchSize, RESPONSES_PER_BROKER};
 use crate::runtime::position::Partition;
 
 /// The request that a broker has yet to answer.
@@ -24,6 +24,10 @@ pub struct Broker {
     partitions: Vec<Partition>,
     /// Its responses of which the backlog may still hold a part.
     responses: Vec<Bytes>,
+    /// The size of the last fetch.
+    fetch_bytes: usize,
+    /// The largest that a quota seems to let through.
+    quota_bytes: usize,
 }
 
 impl Broker {
@@ -32,6 +36,8 @@ impl Broker {
             link: Link::new(address, now),
             partitions: Vec::new(),
             responses: Vec::new(),
+            fetch_bytes: 0,
+            quota_bytes: usize::MAX,
         }
     }
 
@@ -51,6 +57,24 @@ impl Broker {
     pub fn rotate(&mut self, served: &HashSet<Partition>) {
         self.partitions
             .sort_by_cached_key(|partition| served.contains(partition));
+    }
+
+    /// The size of the next fetch, if the settings allow `size`.
+    pub fn limit_fetch(&mut self, size: FetchSize) -> FetchSize {
+        self.fetch_bytes = size.bytes.min(self.quota_bytes);
+        FetchSize {
+            bytes: self.fetch_bytes,
+            ..size
+        }
+    }
+
+    /// A broker sends nothing at all if the response would exceed a quota, so a large fetch might never get through.
+    pub fn note_throttled(&mut self) {
+        self.quota_bytes = (self.fetch_bytes / 4).max(FETCH_BYTES_MIN);
+    }
+
+    pub fn note_unthrottled(&mut self) {
+        self.quota_bytes = self.quota_bytes.saturating_add(self.quota_bytes / 16);
     }
 
     pub fn hold(&mut self, response: Bytes) {

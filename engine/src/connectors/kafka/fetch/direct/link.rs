@@ -21,6 +21,8 @@ use crate::support::cores;
 
 /// Each of an opening's steps has its own timeout. This many of those bound them all.
 const OPENING_TIMEOUTS: u32 = 3;
+/// Whatever the properties say, since each try takes a thread.
+const BACKOFF_MIN: Duration = Duration::from_millis(50);
 /// The longest pause that a broker's quota can ask for.
 const THROTTLE_MAX: Duration = Duration::from_secs(300);
 
@@ -80,6 +82,10 @@ impl<Q> Link<Q> {
             State::Asking(connection, _) => now.saturating_duration_since(connection.active_at()),
             _ => Duration::ZERO,
         }
+    }
+
+    pub fn is_receiving(&self) -> bool {
+        matches!(&self.state, State::Asking(connection, _) if connection.is_receiving())
     }
 
     pub fn readiness(&self) -> Option<PollFd<'_>> {
@@ -164,7 +170,8 @@ impl<Q> Link<Q> {
         self.state = State::Down;
         self.backoff = (2 * self.backoff)
             .max(settings.reconnect_backoff)
-            .min(settings.reconnect_backoff_max);
+            .min(settings.reconnect_backoff_max)
+            .max(BACKOFF_MIN);
         self.resume_at = now + self.backoff;
     }
 }

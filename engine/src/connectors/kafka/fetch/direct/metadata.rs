@@ -14,6 +14,8 @@ use uuid::Uuid;
 use crate::connectors::kafka::client::broker_address;
 use crate::runtime::position::Partition;
 
+/// Before this version of the response, which is Kafka 2.4's, a leader's epoch may stay outdated.
+const RELIABLE_EPOCHS: i16 = 9;
 const BACKOFF_MIN: Duration = Duration::from_millis(100);
 const BACKOFF_MAX: Duration = Duration::from_secs(1);
 /// Another broker is asked if the first has not answered by then.
@@ -52,7 +54,7 @@ impl Metadata {
             .with_allow_auto_topic_creation(false)
     }
 
-    pub fn new(response: &MetadataResponse) -> Self {
+    pub fn new(response: &MetadataResponse, version: i16) -> Self {
         let mut addresses = HashMap::new();
         for broker in &response.brokers {
             let address: Arc<str> = broker_address(&broker.host, broker.port).into();
@@ -65,7 +67,8 @@ impl Metadata {
                 if let Some(address) = addresses.get(&partition.leader_id) {
                     let leader = Leader {
                         address: Arc::clone(address),
-                        epoch: Some(partition.leader_epoch).filter(|&epoch| epoch >= 0),
+                        epoch: Some(partition.leader_epoch)
+                            .filter(|&epoch| epoch >= 0 && version >= RELIABLE_EPOCHS),
                     };
                     leaders.insert(partition.partition_index, leader);
                 }

@@ -45,6 +45,9 @@ use crate::runtime::progress::Start;
 use crate::runtime::source::Fill;
 use crate::support::wake::Doorbell;
 
+/// A partition counts as stalled once its fetch is this late.
+const STALL_TIME: Duration = Duration::from_secs(5);
+
 /// What happens at a broker or a batch that only librdkafka can read.
 pub enum Fallback {
     /// This is set, and the feed restarts.
@@ -65,10 +68,9 @@ pub struct DirectFetcher<'c> {
     brokers: Vec<Broker>,
     metadata: Metadata,
     refresh: Refresh,
-    /// The broker that was last asked for metadata.
-    informant: Option<Arc<str>>,
+    last_metadata_broker: Option<Arc<str>>,
     /// When a link was last opened only to ask for metadata.
-    spare_opened_at: Option<Instant>,
+    extra_link_opened_at: Option<Instant>,
     /// A fault that is not of one partition.
     failure: Option<Error>,
 }
@@ -93,8 +95,8 @@ impl<'c> DirectFetcher<'c> {
             brokers: Vec::new(),
             metadata: Metadata::default(),
             refresh: Refresh::new(now),
-            informant: None,
-            spare_opened_at: None,
+            last_metadata_broker: None,
+            extra_link_opened_at: None,
             failure: None,
         };
         fetcher.update_brokers(now);
@@ -122,19 +124,20 @@ impl<'c> DirectFetcher<'c> {
     fn route(&mut self, now: Instant) {
         let mut by_leader = HashMap::<&str, Vec<_>>::new();
         for (partition, fetch) in &mut self.partitions {
-            if fetch.is_active()
-                && let Some(topic) = self.metadata.topic(&partition.topic)
+            if !fetch.is_active() {
+                continue;
+            }
+            if let Some(topic) = self.metadata.topic(&partition.topic)
                 && let Outcome::Fault(fault) = fetch.check_topic(partition, topic)
             {
                 self.backlog.push(partition, Err(fault));
-            }
-            match self.metadata.leader(partition) {
-                _ if !fetch.is_active() => {}
-                Some(leader) => by_leader
+            } else if let Some(leader) = self.metadata.leader(partition) {
+                by_leader
                     .entry(&leader.address)
                     .or_default()
-                    .push(partition),
-                None => self.refresh.note_fault(now),
+                    .push(partition);
+            } else {
+                self.refresh.note_fault(now);
             }
         }
         for broker in &mut self.brokers {
@@ -194,14 +197,15 @@ impl Fetcher for DirectFetcher<'_> {
     }
 
     fn seek(&mut self, starts: &[Start]) -> Result<()> {
+        let now = Instant::now();
         self.cursors.set(starts);
         for Start { partition, .. } in starts {
             let cursor = self.cursors.get(partition).expect("it has just been set");
             self.backlog.discard(partition);
             self.partitions
-                .insert(partition.clone(), PartitionFetch::new(cursor));
+                .insert(partition.clone(), PartitionFetch::new(cursor, now));
         }
-        self.route(Instant::now());
+        self.route(now);
         Ok(())
     }
 
@@ -234,6 +238,7 @@ impl Fetcher for DirectFetcher<'_> {
         let had_backlog = !self.backlog.is_empty();
         match self.backlog.fill(&mut self.cursors, parcel) {
             Some((_, Fault::Error(error))) => return Err(error),
+            Some((_, Fault::Unsupported(why))) => return Err(self.fall_back(&why)),
             Some((partition, Fault::Damage(damage))) => self.handle_damage(&partition, &damage)?,
             None => {}
         }
@@ -242,6 +247,33 @@ impl Fetcher for DirectFetcher<'_> {
             return Ok(Fill::More);
         }
         Ok(self.cursors.when_drained())
+    }
+
+    fn is_stalled(&mut self) -> bool {
+        let now = Instant::now();
+        for broker in &self.brokers {
+            // A slow sink or a slow network is not a leader's silence.
+            let is_arriving = broker.link.is_receiving() && broker.link.silence(now) < STALL_TIME;
+            if broker.has_room() && !is_arriving {
+                continue;
+            }
+            for partition in broker.partitions() {
+                let fetch = self.partitions.get_mut(partition);
+                fetch.expect("it was routed").note_heard(now);
+            }
+        }
+        let limit = self.settings.fetch_wait_max + STALL_TIME;
+        let mut partitions = self.partitions.iter();
+        let Some((partition, fetch)) = partitions.find(|(_, fetch)| fetch.silence(now) > limit)
+        else {
+            return false;
+        };
+        let seconds = fetch.silence(now).as_secs();
+        self.warn(
+            "stall",
+            &format!("{partition}: no fetch has succeeded for {seconds} seconds"),
+        );
+        true
     }
 
     fn next_offset(&self, partition: &Partition) -> Option<i64> {

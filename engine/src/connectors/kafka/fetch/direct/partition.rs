@@ -10,7 +10,7 @@ use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::offset_for_leader_epoch_response::EpochEndOffset;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::backlog::{Batches, Fault};
+use super::backlog::{Batches, Fault, believable_epoch};
 use super::metadata::{Leader, TopicMetadata};
 use crate::connectors::kafka::batch::{AbortedTransaction, Damage, find_extent};
 use crate::connectors::kafka::client::lasting_reason;
@@ -28,25 +28,32 @@ pub struct PartitionFetch {
     /// The offsets that are yet to be fetched.
     wanted: Range<i64>,
     topic_id: String,
-    /// A leader epoch whose log holds all that has been fetched. A later leader is asked before it is read from.
-    leader_epoch: Option<i32>,
+    /// The epoch of the last batch that was fetched, or that of the start. A new leader is asked where it ends.
+    fetched_epoch: Option<i32>,
+    /// The latest leader whose log is known to hold all that has been fetched.
+    verified_epoch: Option<i32>,
     retry_at: Option<Instant>,
+    /// When its leader last answered without an error, or had no need to.
+    heard_at: Instant,
     /// A fault waits in the backlog.
     is_stopped: bool,
     unknown_epoch_count: u32,
-    /// The offset at which damage was last found, and how often.
-    damage: (i64, u32),
+    /// Where damage was last found, and how often.
+    damaged_offset: i64,
+    damage_count: u32,
 }
 
 /// What a leader is asked about a partition. Its answer counts only if this would still be asked.
+///
+/// A broker whose epoch is not `current_epoch` refuses to answer.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Question {
     Fetch {
         offset: i64,
-        leader_epoch: Option<i32>,
+        current_epoch: Option<i32>,
     },
-    /// Where does the epoch `known` end in the log of the leader `current`? (KIP-320)
-    EpochEnd { known: i32, current: i32 },
+    /// Where does `epoch` end in the leader's log? (KIP-320)
+    EpochEnd { epoch: i32, current_epoch: i32 },
 }
 
 /// What comes of an answer.
@@ -59,15 +66,18 @@ pub enum Outcome {
 }
 
 impl PartitionFetch {
-    pub fn new(cursor: &Cursor) -> Self {
+    pub fn new(cursor: &Cursor, now: Instant) -> Self {
         Self {
             wanted: cursor.wanted.clone(),
             topic_id: cursor.topic_id.clone(),
-            leader_epoch: cursor.leader_epoch,
+            fetched_epoch: cursor.leader_epoch,
+            verified_epoch: cursor.leader_epoch,
             retry_at: None,
+            heard_at: now,
             is_stopped: false,
             unknown_epoch_count: 0,
-            damage: (0, 0),
+            damaged_offset: 0,
+            damage_count: 0,
         }
     }
 
@@ -75,16 +85,31 @@ impl PartitionFetch {
         !self.is_stopped && !self.wanted.is_empty()
     }
 
+    /// For how long it has waited in vain for its leader.
+    pub fn silence(&self, now: Instant) -> Duration {
+        if !self.is_active() {
+            return Duration::ZERO;
+        }
+        now.saturating_duration_since(self.heard_at)
+    }
+
+    pub fn note_heard(&mut self, now: Instant) {
+        self.heard_at = now;
+    }
+
     /// Goes back to `cursor`, at which a batch is damaged. Returns whether it is worth fetching again.
     pub fn retry_damage(&mut self, cursor: &Cursor, now: Instant) -> bool {
         let offset = cursor.wanted.start;
-        let (last_offset, count) = self.damage;
-        let attempts = if last_offset == offset { count + 1 } else { 1 };
+        let mut attempts = 1;
+        if self.damaged_offset == offset {
+            attempts += self.damage_count;
+        }
         *self = Self {
-            damage: (offset, attempts),
+            damaged_offset: offset,
+            damage_count: attempts,
             retry_at: Some(now + RETRY_PAUSE),
             is_stopped: attempts >= DAMAGE_ATTEMPTS,
-            ..Self::new(cursor)
+            ..Self::new(cursor, now)
         };
         !self.is_stopped
     }
@@ -110,31 +135,36 @@ impl PartitionFetch {
         if !self.is_active() || self.retry_at.is_some_and(|retry_at| now < retry_at) {
             return None;
         }
-        match (self.leader_epoch, leader.epoch) {
-            (Some(known), Some(current)) if current > known => {
-                Some(Question::EpochEnd { known, current })
+        Some(self.question_for(leader.epoch))
+    }
+
+    fn question_for(&self, leader_epoch: Option<i32>) -> Question {
+        let mut current_epoch = leader_epoch;
+        if let (Some(leader_epoch), Some(verified)) = (leader_epoch, self.verified_epoch) {
+            if leader_epoch > verified
+                && let Some(epoch) = self.fetched_epoch
+            {
+                return Question::EpochEnd {
+                    epoch,
+                    current_epoch: leader_epoch,
+                };
             }
             // If the metadata is behind what we know, this makes a former leader refuse the fetch.
-            (known, current) => Some(Question::Fetch {
-                offset: self.wanted.start,
-                leader_epoch: known.max(current),
-            }),
+            current_epoch = Some(leader_epoch.max(verified));
+        }
+        Question::Fetch {
+            offset: self.wanted.start,
+            current_epoch,
         }
     }
 
     /// Whether the answer to `question` still means anything. There may have been a seek, or another leader's answer.
     pub fn awaits(&self, question: Question) -> bool {
-        let is_current = match question {
-            Question::Fetch {
-                offset,
-                leader_epoch,
-            } => {
-                let is_same_log = self.leader_epoch.is_none() || self.leader_epoch == leader_epoch;
-                offset == self.wanted.start && is_same_log
-            }
-            Question::EpochEnd { known, .. } => self.leader_epoch == Some(known),
+        let leader_epoch = match question {
+            Question::Fetch { current_epoch, .. } => current_epoch,
+            Question::EpochEnd { current_epoch, .. } => Some(current_epoch),
         };
-        is_current && self.is_active()
+        self.is_active() && self.question_for(leader_epoch) == question
     }
 
     /// `is_first` says that no partition before it in the response had records, so its first batch must be whole.
@@ -142,7 +172,7 @@ impl PartitionFetch {
         &mut self,
         partition: &Partition,
         data: PartitionData,
-        leader_epoch: Option<i32>,
+        sender_epoch: Option<i32>,
         is_first: bool,
         now: Instant,
     ) -> Outcome {
@@ -150,7 +180,8 @@ impl PartitionFetch {
             return self.take_error(partition, error, now);
         }
         self.unknown_epoch_count = 0;
-        self.leader_epoch = leader_epoch;
+        self.heard_at = now;
+        self.verified_epoch = sender_epoch.or(self.verified_epoch);
         let mut bytes = data.records.unwrap_or_default();
         let asked = self.wanted.start;
         let stable_end = match data.last_stable_offset {
@@ -167,6 +198,9 @@ impl PartitionFetch {
         };
         bytes.truncate(extent.len);
         self.wanted.start = extent.next_offset;
+        // Any epoch counts as later than none.
+        let batch_epoch = believable_epoch(extent.writer_epoch, sender_epoch);
+        self.fetched_epoch = self.fetched_epoch.max(batch_epoch);
         let mut aborted = Vec::new();
         for listed in data.aborted_transactions.unwrap_or_default() {
             aborted.push(AbortedTransaction {
@@ -177,16 +211,16 @@ impl PartitionFetch {
         Outcome::Batches(Batches {
             bytes,
             aborted,
-            leader_epoch,
+            sender_epoch,
         })
     }
 
-    /// Takes the answer of the leader with the epoch `current`.
+    /// Takes the answer of the leader with `current_epoch`.
     pub fn take_epoch_end(
         &mut self,
         partition: &Partition,
         answer: &EpochEndOffset,
-        current: i32,
+        current_epoch: i32,
         now: Instant,
     ) -> Outcome {
         if let Some(error) = ResponseError::try_from_code(answer.error_code) {
@@ -199,7 +233,7 @@ impl PartitionFetch {
                 self.wanted.start
             ))));
         }
-        self.leader_epoch = Some(current);
+        self.verified_epoch = Some(current_epoch);
         Outcome::Nothing
     }
 
@@ -221,6 +255,12 @@ impl PartitionFetch {
             }
             ResponseError::TopicAuthorizationFailed => self.stop(no_permission(partition)),
             ResponseError::CorruptMessage => self.stop(Fault::Damage(Damage::Reported)),
+            ResponseError::UnsupportedCompressionType
+            | ResponseError::UnsupportedForMessageFormat
+            | ResponseError::UnsupportedVersion
+            | ResponseError::InvalidRequest => self.stop(Fault::Unsupported(format!(
+                "{partition}: the broker answers {error}"
+            ))),
             _ => {
                 self.postpone(now);
                 Outcome::Retry(error)
@@ -241,4 +281,62 @@ impl PartitionFetch {
 fn no_permission(partition: &Partition) -> Fault {
     let reason = lasting_reason(RDKafkaErrorCode::TopicAuthorizationFailed);
     Fault::Error(Error::Failed(format!("{partition}: {reason}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at_offset_100_in_epoch_3() -> PartitionFetch {
+        let cursor = Cursor {
+            wanted: 100..i64::MAX,
+            topic_id: String::new(),
+            leader_epoch: Some(3),
+        };
+        PartitionFetch::new(&cursor, Instant::now())
+    }
+
+    fn answer(fetch: &mut PartitionFetch, current_epoch: i32, end_offset: i64) -> Outcome {
+        let answer = EpochEndOffset::default().with_end_offset(end_offset);
+        fetch.take_epoch_end(
+            &Partition::new("t", 0),
+            &answer,
+            current_epoch,
+            Instant::now(),
+        )
+    }
+
+    #[test]
+    fn each_new_leader_is_asked_about_the_epoch_of_the_last_record() {
+        let mut fetch = at_offset_100_in_epoch_3();
+        let epoch_end = |current_epoch| Question::EpochEnd {
+            epoch: 3,
+            current_epoch,
+        };
+        assert_eq!(fetch.question_for(Some(5)), epoch_end(5));
+        assert!(matches!(answer(&mut fetch, 5, 100), Outcome::Nothing));
+        assert!(!fetch.awaits(epoch_end(5)));
+        assert_eq!(fetch.question_for(Some(6)), epoch_end(6));
+        let cut = answer(&mut fetch, 6, 50);
+        assert!(matches!(
+            cut,
+            Outcome::Fault(Fault::Error(Error::Restart(_)))
+        ));
+    }
+
+    #[test]
+    fn a_fetch_names_the_latest_known_epoch_unless_the_broker_tells_none() {
+        let mut fetch = at_offset_100_in_epoch_3();
+        let under = |current_epoch| Question::Fetch {
+            offset: 100,
+            current_epoch,
+        };
+        assert_eq!(fetch.question_for(Some(2)), under(Some(3)));
+        assert_eq!(fetch.question_for(None), under(None));
+
+        // The former leader's late answer must not be added to the new one's log.
+        answer(&mut fetch, 5, 100);
+        assert!(!fetch.awaits(under(Some(3))));
+        assert!(fetch.awaits(under(Some(5))));
+    }
 }

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::metadata::{Metadata, topic_name};
 use super::partition::Question;
 use super::settings::{DirectSettings, FetchSize};
-use crate::connectors::kafka::wire::Connection;
+use crate::connectors::kafka::wire::{Connection, OpenError};
 use crate::runtime::position::Partition;
 
 const READ_COMMITTED: i8 = 1;
@@ -25,7 +25,7 @@ const CONSUMER: BrokerId = BrokerId(-1);
 /// From this version on, a fetch names topics by their ids, so a recreated topic is an error at once.
 const FETCH_WITH_IDS: i16 = 13;
 
-/// The version of each request. The oldest that will do are those of Kafka 2.4, which made leader epochs reliable.
+/// The version of each request. The oldest that will do are those of Kafka 2.3.
 #[derive(Debug, Clone, Copy)]
 pub struct Versions {
     pub metadata: i16,
@@ -36,13 +36,14 @@ pub struct Versions {
 }
 
 impl Versions {
-    /// `None` if the broker is too old.
-    pub fn of(connection: &Connection) -> Option<Self> {
-        Some(Self {
-            metadata: connection.common_version::<MetadataRequest>(9..=12)?,
+    pub fn of(connection: &Connection) -> Result<Self, OpenError> {
+        Ok(Self {
+            metadata: connection.common_version::<MetadataRequest>(7..=12)?,
             epoch_end: connection.common_version::<OffsetForLeaderEpochRequest>(3..=4)?,
             fetch: connection.common_version::<FetchRequest>(11..=16)?,
-            fetch_by_name: connection.common_version::<FetchRequest>(11..=FETCH_WITH_IDS - 1),
+            fetch_by_name: connection
+                .common_version::<FetchRequest>(11..=FETCH_WITH_IDS - 1)
+                .ok(),
         })
     }
 }
@@ -108,13 +109,13 @@ pub fn fetch(
         for &(partition, question) in of_topic {
             if let Question::Fetch {
                 offset,
-                leader_epoch,
+                current_epoch,
             } = question
             {
                 let asked = FetchPartition::default()
                     .with_partition(partition.index)
                     .with_fetch_offset(offset)
-                    .with_current_leader_epoch(leader_epoch.unwrap_or(-1))
+                    .with_current_leader_epoch(current_epoch.unwrap_or(-1))
                     .with_partition_max_bytes(size.partition_bytes as i32);
                 topic.partitions.push(asked);
                 sent.asked.insert(partition.clone(), question);
@@ -138,11 +139,15 @@ pub fn epoch_ends(
     let mut sent = Questions::default();
     let mut by_topic = HashMap::<&str, Vec<_>>::new();
     for &(partition, question) in questions {
-        if let Question::EpochEnd { known, current } = question {
+        if let Question::EpochEnd {
+            epoch,
+            current_epoch,
+        } = question
+        {
             let asked = OffsetForLeaderPartition::default()
                 .with_partition(partition.index)
-                .with_leader_epoch(known)
-                .with_current_leader_epoch(current);
+                .with_leader_epoch(epoch)
+                .with_current_leader_epoch(current_epoch);
             by_topic.entry(&partition.topic).or_default().push(asked);
             sent.asked.insert(partition.clone(), question);
         }

@@ -13,7 +13,7 @@ use crate::error::Result;
 pub const RESPONSES_PER_BROKER: usize = 2;
 /// Fetched bytes get one in this many of a lane's. The rest is for parcels, columns and clients.
 const MEMORY_DIVISOR: usize = 4;
-const FETCH_BYTES_MIN: usize = 64 << 10;
+pub const FETCH_BYTES_MIN: usize = 64 << 10;
 /// This is 400 MiB a second from each broker that is 20 ms away. More would only delay a fetch's first record.
 const FETCH_BYTES_MAX: usize = 8 << 20;
 
@@ -74,7 +74,9 @@ impl DirectSettings {
     pub fn fetch_size(&self, leaders: usize) -> FetchSize {
         let share = self.lane_memory / MEMORY_DIVISOR / RESPONSES_PER_BROKER / leaders.max(1);
         let by_memory = share.clamp(FETCH_BYTES_MIN, FETCH_BYTES_MAX);
-        let bytes = self.stated_fetch_bytes.unwrap_or(by_memory);
+        // A response has headers and a list of aborted transactions as well.
+        let by_limit = self.wire.response_bytes_max / 2;
+        let bytes = self.stated_fetch_bytes.unwrap_or(by_memory).min(by_limit);
         FetchSize {
             bytes,
             // Every partition's limit cuts a batch, whose bytes are sent for nothing. So one may fill the fetch.
