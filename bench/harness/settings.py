@@ -22,8 +22,6 @@ def measure(folder: Path) -> Section:
     null = partial(drain, folder, backlog(5_000_000, 1), "sink.type=null")
     variants: dict[str, Callable[[], Sample]] = {
         "Defaults": null,
-        "Pinned": partial(null, "source.pin=true"),
-        "Unpinned": partial(null, "source.pin=false"),
         "Two lanes": partial(null, "source.consumers=2"),
         "With `--http`": partial(null, flags=["--http", "0"]),
         "Three `null` sinks": partial(drain, folder, backlog(5_000_000, 1), *(f"sinks.{name}.type=null" for name in "abc")),
@@ -31,6 +29,8 @@ def measure(folder: Path) -> Section:
         "To GeoParquet": lambda: null("sink.type=geoparquet", f"sink.path=lake-{uuid.uuid4().hex}"),
     }
     runs = in_turn(variants, 5)
+    # These two differ by less than one run does from the next.
+    runs |= in_turn({"Pinned": partial(null, "source.pin=true"), "Unpinned": partial(null, "source.pin=false")}, 25)
     runs |= in_turn({"A tenth of the data": partial(drain, folder, backlog(500_000, 1), "sink.type=null")}, 5)
     seconds = {name: Figure.of(samples, lambda run: run["seconds"]).median for name, samples in runs.items()}
     cpu = {name: Figure.of(samples, lambda run: run["cpu"]).median for name, samples in runs.items()}
