@@ -15,9 +15,9 @@ mod decimal;
 mod decimal_avx2;
 #[cfg(target_arch = "x86_64")]
 mod decimal_avx512;
-pub(crate) mod json;
 #[cfg(target_arch = "x86_64")]
 mod decimal_groups;
+pub(crate) mod json;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod quoting;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
