@@ -290,6 +290,16 @@ fn a_compressed_stream_that_is_cut_short_is_damage_and_spoils_no_later_batch() {
 }
 
 #[test]
+fn an_lz4_frame_that_ends_in_an_empty_block_is_cut_short() {
+    let batch = plain_batch(0..3, Codec::Lz4);
+    let mut payload = Codec::Lz4.compress(&batch.records());
+    payload.truncate(payload.len() - 4);
+    payload.extend([1, 0, 0, 0, 0]);
+    let read = Consumer::new(0..i64::MAX, 3).read(&batch.with_payload(3, &payload), &[]);
+    assert!(matches!(read, Err(Damage::Compression(_))));
+}
+
+#[test]
 fn a_stream_may_have_several_frames() {
     for codec in [Codec::Gzip, Codec::XerialSnappy, Codec::Lz4, Codec::Zstd] {
         let batch = plain_batch(0..3, codec);

@@ -56,9 +56,10 @@ impl Read for Decompressor {
             Self::Gzip(decoder) => decoder.read(out),
             Self::Snappy(blocks) => blocks.read(out),
             Self::Lz4(decoder) => loop {
-                // The decoder also returns 0 between frames.
+                // The decoder also returns 0 after a frame or an empty block. With no input left, it fails within a frame.
+                let was_empty = decoder.get_ref().get_ref().is_empty();
                 let len = decoder.read(out)?;
-                if len > 0 || decoder.get_ref().get_ref().is_empty() {
+                if len > 0 || was_empty {
                     return Ok(len);
                 }
             },
