@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-// Its `override` feature also replaces `malloc`, which librdkafka calls once for every message.
+// Its `override` feature also replaces `malloc`, which librdkafka calls for every message that it sends or fetches.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

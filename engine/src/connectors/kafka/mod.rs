@@ -1,4 +1,7 @@
 //! Kafka as a source, as a sink, and as the store of rejects.
+//!
+//! [`client`] wraps librdkafka for all three. The source gets its messages from [`fetch`], which does without
+//! librdkafka where it can, on top of [`wire`] and [`batch`].
 
 pub mod batch;
 pub mod client;

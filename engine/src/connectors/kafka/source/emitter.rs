@@ -1,8 +1,8 @@
 //! The half of the Kafka source on a [lane's](crate::runtime#glossary) worker thread. It finds each sink's position,
 //! and keeps the messages of a recreated topic from the sinks.
 //!
-//! The client goes on at its old offsets in a recreated topic, and says nothing. So the topics' ids are checked before
-//! messages are delivered, and again before they are committed.
+//! A fetch that names its topic, as librdkafka's and those to older brokers may, goes on at its old offsets in a
+//! recreated one. So the topics' ids are checked before messages are delivered, and again before they are committed.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
