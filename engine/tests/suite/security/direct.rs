@@ -111,8 +111,9 @@ fn a_permission_that_is_taken_away_stops_the_feed() {
         Site::with_feed(&(topic.feed(&auth).replace(brokers(), &listener(SASL)) + DEFINITION));
     let running = site.start("run feed.toml");
     topic.send_ids(0..3);
-    running.await_events(3);
+    // A commit needs the permission too.
+    running.wait_until("it has committed", || topic.committed() == 3);
     allow_only_describing(&topic);
-    running.wait().expect(1).says("ask for Read");
-    assert_eq!(topic.committed(), 3);
+    let ran = running.wait().expect(1).says("ask for Read");
+    assert_eq!(ran.ids(), [0, 1, 2]);
 }
