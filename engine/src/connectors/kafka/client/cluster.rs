@@ -18,7 +18,7 @@ use super::native::{self, GroupMember};
 use super::offsets::committed_positions;
 use super::{
     ClientCallbacks, ClientHandle, ClientSettings, commit_list, diagnosis, log_positions,
-    partition_list,
+    partition_list, without_offsets,
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{FeedPositions, Offsets, Partition, Positions, TopicIds};
@@ -385,11 +385,7 @@ impl Cluster {
             return Ok(FeedPositions::new());
         }
         let group = &self.settings.group_id;
-        let asked = partition_list(
-            partitions
-                .iter()
-                .map(|partition| (partition, Offset::Invalid)),
-        );
+        let asked = without_offsets(partitions);
         let list = self.request(|client| {
             let answer = client.committed_offsets(asked, REQUEST_TIMEOUT);
             if let Err(error) = &answer

@@ -13,7 +13,8 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::native::FetchQueue;
 use super::{
-    Client, ClientCallbacks, ClientSettings, fetch_list, is_lasting, lasting_reason, partition_list,
+    Client, ClientCallbacks, ClientSettings, fetch_list, is_lasting, lasting_reason,
+    partition_list, without_offsets,
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{Offsets, Positions};
@@ -80,11 +81,8 @@ pub fn find_truncations(
             deadline = Instant::now() + TIMEOUT;
         }
         // Unless it is paused, an answered partition with a backlog would fill every fetch.
-        let answered = answered
-            .iter()
-            .map(|partition| (partition, Offset::Invalid));
         client
-            .pause(&partition_list(answered))
+            .pause(&without_offsets(&answered))
             .or_retry(ERROR_CONTEXT)?;
         if Instant::now() >= deadline {
             return Err(Error::Transient(format!("{ERROR_CONTEXT}: no answer")));
