@@ -67,4 +67,5 @@ pub use stream::Stream;
 pub use transcode::reassemble;
 pub use value::civil;
 pub use value::standard::standard_time;
+pub use value::time::TimePattern;
 pub use value::zone::Zone;

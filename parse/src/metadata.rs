@@ -26,7 +26,9 @@ pub(crate) fn with_entry(field: Field, key: &str, value: String) -> Field {
     field.with_metadata(metadata)
 }
 
-pub(crate) fn with_tag(field: Field, tag: Option<Tag>) -> Field {
+/// The field with this tag, or with none, in place of any that it had.
+pub fn with_tag(mut field: Field, tag: Option<Tag>) -> Field {
+    field.metadata_mut().remove(TAG);
     match tag {
         Some(tag) => with_entry(field, TAG, tag.name().to_owned()),
         None => field,

@@ -6,6 +6,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use crate::definition::{self, Tag, Type};
 use crate::geometry::Reference;
 pub use crate::geometry::geometry_field;
+pub use crate::metadata::with_tag;
 use crate::metadata::{POINT_AXES, TAG};
 
 /// The spatial reference of a geometry column, or `None` for any other column.
@@ -15,12 +16,13 @@ pub fn reference(field: &Field) -> Option<Reference> {
 
 /// The index of the column with this tag.
 pub fn tagged(schema: &Schema, tag: Tag) -> Option<usize> {
-    schema.fields().iter().position(|field| {
-        field
-            .metadata()
-            .get(TAG)
-            .is_some_and(|name| name == tag.name())
-    })
+    let mut fields = schema.fields().iter();
+    fields.position(|field| self::tag(field) == Some(tag))
+}
+
+pub fn tag(field: &Field) -> Option<Tag> {
+    let name = field.metadata().get(TAG)?;
+    Tag::ALL.into_iter().find(|tag| tag.name() == name)
 }
 
 /// The index of the column that locates the event: the tagged one, or else the first geometry.

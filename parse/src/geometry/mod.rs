@@ -39,8 +39,8 @@ pub mod wkb;
 mod wkb_input;
 mod wkt;
 
-pub use columns::BatchReprojector;
 pub(crate) use columns::GeometryColumns;
+pub use columns::{BatchReprojector, PointBuilder};
 pub(crate) use esri::FEATURE_SET;
 pub use field::geometry_field;
 pub(crate) use field::reference_of;

@@ -62,7 +62,7 @@ fn days_before_month(months_since_march: u32) -> u32 {
 
 /// The microseconds since midnight, if the time exists.
 #[inline]
-pub(crate) fn time_of_day(hour: u32, minute: u32, second: u32) -> Option<i64> {
+pub fn time_of_day(hour: u32, minute: u32, second: u32) -> Option<i64> {
     if hour >= 24 || minute >= 60 || second >= 60 {
         return None;
     }
@@ -70,7 +70,7 @@ pub(crate) fn time_of_day(hour: u32, minute: u32, second: u32) -> Option<i64> {
 }
 
 /// The day of the week of a day since 1970. Monday is 1 and Sunday is 7.
-pub(crate) fn weekday(days: i64) -> u32 {
+pub fn weekday(days: i64) -> u32 {
     // 1 January 1970 was a Thursday.
     (days + 3).rem_euclid(7) as u32 + 1
 }

@@ -150,6 +150,27 @@ impl TimeReader {
     }
 }
 
+/// A `date_format` on its own, in English and UTC. It depends on no clock: a two-digit year is from 2000 to 2099.
+pub struct TimePattern(TimeReader);
+
+impl TimePattern {
+    pub fn new(pattern: &str) -> Result<Self, String> {
+        // A two-digit year is at most 80 years before "now".
+        let now = civil::days(2080, 1, 1).expect("this day exists") * (DAY / SECOND);
+        Ok(Self(TimeReader {
+            format: DateFormat::new(pattern.trim(), None, "UTC", now)?,
+            zone: Zone::new("UTC").expect("this zone exists"),
+            truncate_nanos: true,
+            counts_millis: false,
+        }))
+    }
+
+    /// The instant in microseconds since 1970.
+    pub fn read(&mut self, text: &str) -> Option<i64> {
+        self.0.timestamp(super::trim(text.as_bytes())).ok()
+    }
+}
+
 /// The field's own `date_format`, or else the feed's.
 fn date_format_of(
     field: &Field,

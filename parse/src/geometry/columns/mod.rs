@@ -6,6 +6,7 @@
 
 mod batch;
 mod doubles;
+mod point_builder;
 mod points;
 mod settings;
 
@@ -18,6 +19,7 @@ use arrow_schema::Field;
 
 pub use self::batch::BatchReprojector;
 use self::doubles::to_doubles;
+pub use self::point_builder::PointBuilder;
 use self::points::build_points;
 use self::settings::{FieldPath, SourceReference};
 use super::reproject::Reprojector;
