@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject};
 
 use super::envelope::Envelope;
@@ -23,6 +24,8 @@ pub struct Events<'a> {
     manifest: &'a Manifest,
     /// The rejects that `refuse` has made.
     rejects: Vec<Reject>,
+    /// How many rows `keep_wanted` has dropped.
+    filtered: u64,
 }
 
 impl<'a> Events<'a> {
@@ -33,6 +36,7 @@ impl<'a> Events<'a> {
             decoded,
             manifest,
             rejects: Vec::new(),
+            filtered: 0,
         }
     }
 
@@ -44,6 +48,7 @@ impl<'a> Events<'a> {
             decoded: self.decoded,
             manifest: self.manifest,
             rejects: Vec::new(),
+            filtered: 0,
         }
     }
 
@@ -86,16 +91,49 @@ impl<'a> Events<'a> {
 
     /// Drops the rows for which `keep` is false.
     pub fn filter(&mut self, keep: Vec<bool>) {
-        if keep.iter().all(|&is_kept| is_kept) {
+        self.keep(keep.into());
+    }
+
+    fn keep(&mut self, rows: BooleanBuffer) {
+        if rows.count_set_bits() == self.len() {
             return;
         }
-        let mut flags = keep.iter();
-        self.origins
-            .to_mut()
-            .retain(|_| flags.next() == Some(&true));
-        self.columns =
-            arrow_select::filter::filter_record_batch(&self.columns, &BooleanArray::from(keep))
-                .expect("there is a flag for each row");
+        let origins: Vec<_> = rows.set_indices().map(|row| self.origins[row]).collect();
+        self.origins = origins.into();
+        self.columns = arrow_select::filter::filter_record_batch(
+            &self.columns,
+            &BooleanArray::new(rows, None),
+        )
+        .expect("there is a flag for each row");
+    }
+
+    /// Turns the refused rows into rejects. Of the others, it drops those that are not wanted, and counts them.
+    pub fn keep_wanted(&mut self, wanted: &BooleanBuffer, refusals: Refusals) {
+        let accepted = self.reject_rows(refusals);
+        let kept = &accepted & wanted;
+        self.filtered += (accepted.count_set_bits() - kept.count_set_bits()) as u64;
+        self.keep(kept);
+    }
+
+    /// How many rows the user's conditions have dropped.
+    pub fn filtered(&self) -> u64 {
+        self.filtered
+    }
+
+    /// Leaves the first half of the rows here, and returns the second.
+    pub fn split_off_half(&mut self) -> Self {
+        assert!(self.len() > 1, "a single row is never too large");
+        let half = self.len() / 2;
+        let second = Self {
+            columns: self.columns.slice(half, self.len() - half),
+            origins: self.origins.to_mut().split_off(half).into(),
+            decoded: self.decoded,
+            manifest: self.manifest,
+            rejects: Vec::new(),
+            filtered: 0,
+        };
+        self.columns = self.columns.slice(0, half);
+        second
     }
 
     /// Keeps the listed rows, in that order. A row that is listed twice becomes two rows.
@@ -112,13 +150,20 @@ impl<'a> Events<'a> {
         if refusals.is_empty() {
             return;
         }
-        let mut keep = vec![true; self.len()];
+        let accepted = self.reject_rows(refusals);
+        self.keep(accepted);
+    }
+
+    /// Returns the rows that are not refused.
+    fn reject_rows(&mut self, refusals: Refusals) -> BooleanBuffer {
+        let mut accepted = BooleanBufferBuilder::new(self.len());
+        accepted.append_n(self.len(), true);
         for (row, fault) in refusals {
-            keep[row] = false;
+            accepted.set_bit(row, false);
             let reject = self.decoded.reject_record(self.origins[row], fault);
             self.rejects.push(reject);
         }
-        self.filter(keep);
+        accepted.finish()
     }
 
     /// The rejects that `refuse` has made: one for each record, in the order of the records.

@@ -63,6 +63,10 @@ pub struct Tally {
     pub rejects: CountsByCause,
     /// Records that this sink, or one of its own steps, has refused.
     pub refusals: CountsByCause,
+    /// Events that the feed's steps have dropped.
+    pub filtered_by_feed: u64,
+    /// Events that this sink's `where` has dropped.
+    pub filtered_by_sink: u64,
     pub blank_records: u64,
     pub header_records: u64,
 }

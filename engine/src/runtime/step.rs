@@ -18,7 +18,7 @@ pub trait Step: Send {
     fn schema(&self) -> &SchemaRef;
 
     /// Changes, drops, repeats or refuses rows. A fault of one record is a refusal, and not an error.
-    fn apply(&mut self, events: &mut Events) -> Result<()>;
+    fn apply(&mut self, events: &mut Events) -> Result<Applied>;
 
     /// Sees the envelopes of a parcel once, before any of its events.
     fn begin_parcel(&mut self, _envelopes: &Envelopes) -> Result<()> {
@@ -40,6 +40,48 @@ pub trait Step: Send {
 
     /// Drops its state for a partition that the lane has given up.
     fn release(&mut self, _partition: &Partition) {}
+}
+
+/// What a step has done with a batch.
+#[must_use]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Applied {
+    Done,
+    /// Its results would take too much memory, so it has made none. It gets each half of the batch next.
+    /// It never says this of a single row.
+    TooLarge,
+}
+
+/// A batch on its way through steps. It comes out whole, or in pieces and in order if a step finds it too large.
+pub struct Passage<'a> {
+    /// Each piece with the index of its next step. The last comes first.
+    waiting: Vec<(usize, Events<'a>)>,
+}
+
+impl<'a> Passage<'a> {
+    pub fn new(events: Events<'a>) -> Self {
+        Self {
+            waiting: vec![(0, events)],
+        }
+    }
+
+    /// The next piece that has taken all of the steps.
+    pub fn next_piece(&mut self, steps: &mut [Box<dyn Step>]) -> Result<Option<Events<'a>>> {
+        let Some((first_step, mut events)) = self.waiting.pop() else {
+            return Ok(None);
+        };
+        for (index, step) in steps.iter_mut().enumerate().skip(first_step) {
+            while step.apply(&mut events)? == Applied::TooLarge {
+                self.waiting.push((index, events.split_off_half()));
+            }
+        }
+        Ok(Some(events))
+    }
+
+    /// Whether the last piece has come out.
+    pub fn is_finished(&self) -> bool {
+        self.waiting.is_empty()
+    }
 }
 
 /// How far one partition has come, at a checkpoint.

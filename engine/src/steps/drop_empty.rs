@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 
 use crate::error::Result;
 use crate::runtime::events::Events;
-use crate::runtime::step::Step;
+use crate::runtime::step::{Applied, Step};
 
 pub struct DropEmpty {
     schema: SchemaRef,
@@ -31,7 +31,7 @@ impl Step for DropEmpty {
         &self.schema
     }
 
-    fn apply(&mut self, events: &mut Events) -> Result<()> {
+    fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         let has_content = |row| match &events.raw(row)[..] {
             b"" => false,
             b"\xEF\xBB\xBF" | b"\xFF\xFE" | b"\xFE\xFF" => !self.is_text,
@@ -39,6 +39,6 @@ impl Step for DropEmpty {
         };
         let keep = (0..events.len()).map(has_content).collect();
         events.filter(keep);
-        Ok(())
+        Ok(Applied::Done)
     }
 }

@@ -7,7 +7,7 @@ use geosluice_parse::geometry::BatchReprojector;
 
 use crate::error::Result;
 use crate::runtime::events::Events;
-use crate::runtime::step::Step;
+use crate::runtime::step::{Applied, Step};
 use crate::settings::Section;
 
 pub struct Reproject(BatchReprojector);
@@ -31,10 +31,10 @@ impl Step for Reproject {
         self.0.schema()
     }
 
-    fn apply(&mut self, events: &mut Events) -> Result<()> {
+    fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         let mut refusals = Vec::new();
         events.set_columns(self.0.apply(events.columns(), &mut refusals));
         events.refuse(refusals);
-        Ok(())
+        Ok(Applied::Done)
     }
 }

@@ -105,11 +105,11 @@ impl SinkReplay {
         decoder: &mut RejectDecoder,
         pipeline: &mut Pipeline,
     ) -> Result<()> {
-        let events_before = pipeline.uncommitted_events(self.sink);
+        let settled_before = pipeline.settled_records(self.sink);
         let rejected_again =
             pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
         self.skips.failed += rejected_again.len() as u64;
-        if pipeline.uncommitted_events(self.sink) > events_before {
+        if pipeline.settled_records(self.sink) > settled_before {
             self.store_inner_rejects(reject, &entry, rejected_again, pipeline)?;
             self.journal.add(entry);
         } else if rejected_again.is_empty() {

@@ -11,6 +11,7 @@ use crate::runtime::events::Events;
 use crate::runtime::parcel::{Manifest, Parcel, ParcelDecoder};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::SinkIndex;
+use crate::runtime::step::Passage;
 
 pub(super) struct FirstReject {
     pub reject: Reject,
@@ -63,26 +64,39 @@ impl Pipeline {
         decoded: &Decoded,
         manifest: &Manifest,
     ) -> Result<Option<FirstReject>> {
-        let mut events = Events::new(decoded, manifest);
+        let mut passage = Passage::new(Events::new(decoded, manifest));
+        let mut rejects: Vec<_> = decoded.rejects().collect();
         let mut found = Vec::new();
-        for reject in self.apply_feed_steps(decoded, &mut events)? {
+        while let Some(mut events) = passage.next_piece(&mut self.steps)? {
+            rejects.extend(events.take_rejects());
+            for sink in self.recipients(manifest) {
+                found.extend(self.first_refusal(sink, &events)?);
+            }
+        }
+        for reject in rejects {
             let place = manifest.place(reject.message, reject.record);
             let mut sinks = self.recipients(manifest);
             if sinks.any(|sink| self.is_needed(sink, &place)) {
                 found.push(FirstReject { reject, sink: None });
-                break;
-            }
-        }
-        for sink in self.recipients(manifest) {
-            let mut own = self.events_for(sink, &events)?;
-            let refusals = self.call_sink(sink, |writer| writer.refusals(&own))?;
-            own.refuse(refusals);
-            if let Some(reject) = own.take_rejects().into_iter().next() {
-                let sink = Some(sink);
-                found.push(FirstReject { reject, sink });
             }
         }
         Ok(found.into_iter().min_by_key(FirstReject::order))
+    }
+
+    /// The first of these events that a sink, or one of its own steps, would refuse.
+    fn first_refusal(&mut self, sink: SinkIndex, events: &Events) -> Result<Option<FirstReject>> {
+        let mut passage = self.passage_to(sink, events);
+        let mut rejects = Vec::new();
+        while let Some(mut own) = passage.next_piece(&mut self.outputs[sink].steps)? {
+            let refusals = self.call_sink(sink, |writer| writer.refusals(&own))?;
+            own.refuse(refusals);
+            rejects.extend(own.take_rejects());
+        }
+        let sink = Some(sink);
+        let found = rejects
+            .into_iter()
+            .map(|reject| FirstReject { reject, sink });
+        Ok(found.min_by_key(FirstReject::order))
     }
 
     pub(super) fn halt_error(&self, first: FirstReject, manifest: &Manifest) -> Error {

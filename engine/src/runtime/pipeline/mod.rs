@@ -16,7 +16,7 @@ mod rejecting;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use geosluice_parse::{Decoded, Reject};
+use geosluice_parse::Decoded;
 
 pub use self::commit::Claimed;
 use super::events::{Events, one_for_each_record};
@@ -27,7 +27,7 @@ use super::position::{Partition, Position};
 use super::progress::Progress;
 use super::rejects::{RejectRecord, RejectStore};
 use super::sink::{PositionStore, Sink, SinkIndex, SinkLabel};
-use super::step::Step;
+use super::step::{Passage, Step};
 use crate::error::{Error, Result};
 
 /// One lane's steps, sinks and rejects.
@@ -165,9 +165,10 @@ impl Pipeline {
         Ok(result)
     }
 
-    /// The events that a sink has taken since its last commit.
-    pub fn uncommitted_events(&self, sink: SinkIndex) -> u64 {
-        self.outputs[sink].tally.events
+    /// The records that a sink has taken, or that a filter has kept from it, since its last commit.
+    pub fn settled_records(&self, sink: SinkIndex) -> u64 {
+        let tally = &self.outputs[sink].tally;
+        tally.events + tally.filtered_by_feed + tally.filtered_by_sink
     }
 
     /// Delivers a parcel of whole messages, and moves the reading past it.
@@ -251,53 +252,70 @@ impl Pipeline {
             let origins = events.origins().iter();
             events.filter(origins.map(|origin| origin.record <= last_record).collect());
         }
-        let mut rejects = self.apply_feed_steps(decoded, &mut events)?;
-        rejects.retain(|reject| reject.record <= last_record);
-        self.reject(rejects, manifest, None)?;
-
-        let mut most_taken = 0;
+        let mut passage = Passage::new(events);
+        let mut rejects: Vec<_> = decoded.rejects().collect();
+        let mut filtered = 0;
+        while let Some(mut events) = passage.next_piece(&mut self.steps)? {
+            rejects.extend(events.take_rejects());
+            filtered += events.filtered();
+            if passage.is_finished() {
+                rejects.retain(|reject| reject.record <= last_record);
+                self.reject(
+                    one_for_each_record(std::mem::take(&mut rejects)),
+                    manifest,
+                    None,
+                )?;
+            }
+            self.fork(&events)?;
+        }
         for sink in self.recipients(manifest) {
-            most_taken = most_taken.max(self.write(sink, &events)?);
-            // Skipped records have no offsets, so a sink that may have counted them before does not count them.
+            // These counts have no offsets, so a sink that may have counted their records before does not count them.
             if !self.progress.is_ahead(sink) {
                 let tally = &mut self.outputs[sink].tally;
+                tally.filtered_by_feed += filtered;
                 tally.blank_records += decoded.skipped.blank;
                 tally.header_records += decoded.skipped.header;
             }
+        }
+        self.rejects.flush()
+    }
+
+    /// Hands events that have taken the feed's steps to each sink.
+    fn fork(&mut self, events: &Events) -> Result<()> {
+        let manifest = events.manifest();
+        let mut most_taken = 0;
+        for sink in self.recipients(manifest) {
+            most_taken = most_taken.max(self.write(sink, events)?);
         }
         if !events.is_empty() {
             self.observer
                 .delivered(events.columns(), most_taken, manifest.read_at);
         }
-        self.rejects.flush()
-    }
-
-    /// Returns the rejects of the decoder and of the steps, in order.
-    fn apply_feed_steps(&mut self, decoded: &Decoded, events: &mut Events) -> Result<Vec<Reject>> {
-        for step in &mut self.steps {
-            step.apply(events)?;
-        }
-        let mut rejects = events.take_rejects();
-        rejects.extend(decoded.rejects());
-        Ok(one_for_each_record(rejects))
+        Ok(())
     }
 
     /// Returns how many events the sink took.
     fn write(&mut self, sink: SinkIndex, events: &Events) -> Result<u64> {
-        let mut own = self.events_for(sink, events)?;
-        if !own.is_empty() {
-            let refusals = self.call_sink(sink, |writer| writer.write(&own))?;
-            own.refuse(refusals);
+        let mut passage = self.passage_to(sink, events);
+        let mut all_taken = 0;
+        while let Some(mut own) = passage.next_piece(&mut self.outputs[sink].steps)? {
+            if !own.is_empty() {
+                let refusals = self.call_sink(sink, |writer| writer.write(&own))?;
+                own.refuse(refusals);
+            }
+            let taken = own.len() as u64;
+            let tally = &mut self.outputs[sink].tally;
+            tally.events += taken;
+            tally.filtered_by_sink += own.filtered();
+            self.observer.written(sink, taken);
+            self.reject(own.take_rejects(), events.manifest(), Some(sink))?;
+            all_taken += taken;
         }
-        let taken = own.len() as u64;
-        self.outputs[sink].tally.events += taken;
-        self.observer.written(sink, taken);
-        self.reject(own.take_rejects(), events.manifest(), Some(sink))?;
-        Ok(taken)
+        Ok(all_taken)
     }
 
-    /// The rows that a sink lacks, as its own steps leave them.
-    fn events_for<'a>(&mut self, sink: SinkIndex, events: &'a Events) -> Result<Events<'a>> {
+    /// The rows that a sink lacks, before its own steps.
+    fn passage_to<'a>(&self, sink: SinkIndex, events: &'a Events) -> Passage<'a> {
         let mut own = events.branch();
         if self.progress.is_ahead(sink) {
             let manifest = events.manifest();
@@ -307,10 +325,7 @@ impl Pipeline {
             });
             own.filter(is_needed.collect());
         }
-        for step in &mut self.outputs[sink].steps {
-            step.apply(&mut own)?;
-        }
-        Ok(own)
+        Passage::new(own)
     }
 
     /// Whether a sink lacks the record at `place`.

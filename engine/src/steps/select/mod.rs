@@ -20,7 +20,7 @@ use crate::decode::Decoding;
 use crate::error::Result;
 use crate::runtime::envelope::{Envelope, Envelopes};
 use crate::runtime::events::Events;
-use crate::runtime::step::Step;
+use crate::runtime::step::{Applied, Step};
 use crate::settings::Section;
 
 /// What a select list can name, in Spark's order.
@@ -84,7 +84,7 @@ impl Step for Select {
     }
 
     /// An event whose key cannot be read becomes a reject.
-    fn apply(&mut self, events: &mut Events) -> Result<()> {
+    fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         if let Some(keys) = &self.keys {
             events.refuse(keys.faults(events.origins()));
         }
@@ -98,7 +98,7 @@ impl Step for Select {
             }
         });
         events.set_columns(selected);
-        Ok(())
+        Ok(Applied::Done)
     }
 }
 

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use geosluice::Result;
 use geosluice::runtime::events::Events;
 use geosluice::runtime::position::Partition;
-use geosluice::runtime::step::{Step, StepProgress};
+use geosluice::runtime::step::{Applied, Step, StepProgress};
 
 use super::sink::{ids, partition_of};
 use super::world::{Fate, SharedWorld, fate};
@@ -20,7 +20,7 @@ impl Step for Reshape {
         &self.0
     }
 
-    fn apply(&mut self, events: &mut Events) -> Result<()> {
+    fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         let is_kept = ids(events).iter().map(|&id| fate(id, 0) != Fate::Dropped);
         events.filter(is_kept.collect());
         let mut rows = Vec::new();
@@ -31,7 +31,7 @@ impl Step for Reshape {
             }
         }
         events.take(&rows);
-        Ok(())
+        Ok(Applied::Done)
     }
 }
 
@@ -66,7 +66,7 @@ impl Step for Count {
         &self.schema
     }
 
-    fn apply(&mut self, events: &mut Events) -> Result<()> {
+    fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         let world = self.world.lock().unwrap();
         for row in 0..events.len() {
             let (partition, offset) = partition_of(events, row);
@@ -79,7 +79,7 @@ impl Step for Count {
             );
             state.offsets.push(offset);
         }
-        Ok(())
+        Ok(Applied::Done)
     }
 
     fn restore(&mut self, partition: &Partition, lowest: i64) -> Result<i64> {
