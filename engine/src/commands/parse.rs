@@ -14,10 +14,10 @@ use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The feed file whose format, definition and geometry apply
+    /// The feed file whose format, definition, geometry and steps apply
     #[arg(long, value_name = "FEED.toml")]
     feed: Option<PathBuf>,
-    /// Apply this sink's own select and transform_to too
+    /// Apply this sink's own where, select and transform_to too
     #[arg(long, value_name = "NAME")]
     sink: Option<String>,
     /// How to print the events
@@ -77,10 +77,6 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     } else {
         "; --rejects PATH keeps them"
     };
-    log::info(format_args!(
-        "{} events, {} rejects{hint}",
-        metrics.events(),
-        metrics.rejects()
-    ));
+    log::info(format_args!("{}{hint}", metrics.outcomes()));
     Ok(Finish::WithRejects)
 }

@@ -90,8 +90,12 @@ fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish
         } else {
             subject = format!("{feed_name}: {}", sink.label);
         }
+        let filtered = match sink.counts.filtered() {
+            0 => String::new(),
+            count => format!(", {count} filtered"),
+        };
         log::info(format_args!(
-            "{subject}: {} events, {failed} still rejected, {} seen before, {} read again by the feed",
+            "{subject}: {} events{filtered}, {failed} still rejected, {} seen before, {} read again by the feed",
             sink.counts.events.get(),
             skips.repeated,
             skips.superseded

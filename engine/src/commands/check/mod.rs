@@ -77,7 +77,19 @@ fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
 
     let events = metrics.events();
     let rejects = metrics.rejects();
-    members::check(&plan.decoding, sample.sample(), &parser, events > 0)?;
+    let filtered = metrics.filtered_records();
+    members::check(
+        &plan.decoding,
+        sample.sample(),
+        &parser,
+        events + filtered > 0,
+    )?;
+    if events == 0 && filtered > 0 {
+        log::warn(format_args!(
+            "no sampled record becomes an event: {filtered} are filtered, and {rejects} rejected"
+        ));
+        return Ok(());
+    }
     if events == 0 && rejects == 0 {
         log::warn("there is no record to decode yet");
         return Ok(());
@@ -96,8 +108,10 @@ fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
             return Err(Error::Config(message));
         }
     }
-    passed(format_args!(
-        "a sample gives {events} events and {rejects} rejects"
-    ));
+    let mut outcome = format!("a sample gives {events} events and {rejects} rejects");
+    if filtered > 0 {
+        outcome += &format!("; {filtered} records are filtered");
+    }
+    passed(outcome);
     Ok(())
 }

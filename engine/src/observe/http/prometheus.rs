@@ -63,7 +63,9 @@ impl MetricsPage<'_> {
                 }
             },
         );
-        let help = "Records that are neither events nor rejects.";
+        let help = "Records that a filter has dropped.";
+        self.counter("filtered_records_total", help, Metrics::filtered_records);
+        let help = "Blank records and header rows.";
         self.family("skipped_records_total", "counter", help, |feed, samples| {
             samples.add(&label("kind", "blank"), feed.blank_records());
             samples.add(&label("kind", "header"), feed.header_records());
@@ -124,6 +126,10 @@ impl MetricsPage<'_> {
         );
         let help = "Records that one sink has refused.";
         self.by_sink("sink_rejects_total", "counter", help, SinkCounts::refused);
+        let help = "Events that one sink's where has dropped.";
+        self.by_sink("sink_filtered_records_total", "counter", help, |sink| {
+            sink.filtered_by_sink.get()
+        });
         let help = "Checkpoints that one sink has committed.";
         self.by_sink("sink_commits_total", "counter", help, |sink| {
             sink.commits.get()

@@ -105,6 +105,7 @@ impl FeedView {
             "uncommitted": metrics.uncommitted_events(),
             "bytes": metrics.bytes.get(),
             "rejects": metrics.rejects(),
+            "filtered": metrics.filtered_records(),
             "skipped": metrics.skipped_records(),
             "lag": metrics.lag(),
             "latency_ms": { "p50": latency.millis_at(0.5), "p99": latency.millis_at(0.99) },

@@ -1,6 +1,6 @@
 //! What a feed, and each of its sinks, has done so far.
 //!
-//! Events, rejects and skipped records count once they are committed. Each sink commits them in its own time, so the
+//! Events, rejects, and filtered and skipped records count once they are committed. Each sink commits them in its own time, so the
 //! feed's figure is that of the sink which has come furthest.
 
 mod health;
@@ -76,6 +76,9 @@ pub struct SinkCounts {
     rejects: [Counter; Cause::ALL.len()],
     /// Records that this sink has refused, by cause.
     refusals: [Counter; Cause::ALL.len()],
+    filtered_by_feed: Counter,
+    /// Events that its `where` has dropped.
+    pub filtered_by_sink: Counter,
     blank_records: Counter,
     header_records: Counter,
     pub commits: Counter,
@@ -88,6 +91,10 @@ impl SinkCounts {
     pub fn uncommitted_events(&self) -> u64 {
         let settled = self.events.get() + self.dropped.get();
         self.written.get().saturating_sub(settled)
+    }
+
+    pub fn filtered(&self) -> u64 {
+        self.filtered_by_feed.get() + self.filtered_by_sink.get()
     }
 
     pub fn refused(&self) -> u64 {
@@ -150,6 +157,21 @@ impl Metrics {
 
     pub fn uncommitted_events(&self) -> u64 {
         self.most(SinkCounts::uncommitted_events)
+    }
+
+    /// The records that the feed's steps have dropped, and the `where` of the sink that drops the fewest.
+    pub fn filtered_records(&self) -> u64 {
+        let by_sink = self.of_each_sink(|sink| sink.filtered_by_sink.get()).min();
+        self.most(|sink| sink.filtered_by_feed.get()) + by_sink.unwrap_or(0)
+    }
+
+    /// Such as "5 events, 1 rejects", and how many were filtered if any were.
+    pub fn outcomes(&self) -> String {
+        let mut text = format!("{} events, {} rejects", self.events(), self.rejects());
+        if self.filtered_records() > 0 {
+            text += &format!(", {} filtered", self.filtered_records());
+        }
+        text
     }
 
     pub fn blank_records(&self) -> u64 {
@@ -240,9 +262,8 @@ impl Metrics {
         let busy = self.busy.lock().unwrap().clone();
         let busy = busy.map_or(Duration::MAX, |span| span.end - span.start);
         let mut summary = format!(
-            "{} events, {} rejects, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
-            self.events(),
-            self.rejects(),
+            "{}, {} skipped; {:.0} events/s; latency p50 {:.2} ms, p99 {:.2} ms",
+            self.outcomes(),
             self.skipped_records(),
             self.events() as f64 / busy.as_secs_f64().max(1e-6),
             latency.millis_at(0.5),

@@ -69,6 +69,8 @@ impl Observer for Metrics {
             counts.rejects[cause].add(tally.rejects[cause]);
             counts.refusals[cause].add(tally.refusals[cause]);
         }
+        counts.filtered_by_feed.add(tally.filtered_by_feed);
+        counts.filtered_by_sink.add(tally.filtered_by_sink);
         counts.blank_records.add(tally.blank_records);
         counts.header_records.add(tally.header_records);
         counts.commits.add(1);

@@ -62,7 +62,7 @@ async function refresh() {
   const index = byId("feed").selectedIndex;
   const feed = feeds[index];
   showState(feed.trouble ?? (feed.ready ? "running" : "not reading"), Boolean(feed.trouble) || !feed.ready);
-  byId("totals").textContent = `${number(feed.events)} events, ${number(feed.uncommitted)} more uncommitted, ${number(feed.rejects)} rejects, ${number(feed.skipped)} skipped`;
+  byId("totals").textContent = `${number(feed.events)} events, ${number(feed.uncommitted)} more uncommitted, ${number(feed.rejects)} rejects, ${number(feed.filtered)} filtered, ${number(feed.skipped)} skipped`;
   byId("token").hidden = !locked;
   for (const key of ["rate", "lag", "p99_ms"]) showChart(feed.history, key);
   fill("sinks", rows(feed.sinks.map(sinkCells)));
