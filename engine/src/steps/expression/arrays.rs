@@ -1,0 +1,137 @@
+//! Small operations on Arrow arrays that several parts of an expression need.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, make_array, new_empty_array};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
+use arrow_schema::DataType;
+
+use super::evaluation::{Budget, Evaluated, TooLarge};
+
+/// Where a row's value is, in a column or a constant.
+#[inline]
+pub fn index_of(len: usize, row: usize) -> usize {
+    if len == 1 { 0 } else { row }
+}
+
+/// The numbers that an array stores, whatever they mean.
+pub fn numbers<N: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<N> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+pub fn of_numbers<N: ArrowNativeType>(
+    data_type: &DataType,
+    values: Vec<N>,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    let builder = new_empty_array(data_type).to_data().into_builder();
+    let data = builder
+        .len(values.len())
+        .buffers(vec![Buffer::from_vec(values)])
+        .nulls(nulls)
+        .build();
+    make_array(data.expect("the type is stored as such numbers"))
+}
+
+pub fn of_bits(values: BooleanBuffer, valid: &BooleanBuffer) -> ArrayRef {
+    Arc::new(BooleanArray::new(values, nulls_unless(valid)))
+}
+
+/// Nulls in the rows that are not `valid`.
+pub fn nulls_unless(valid: &BooleanBuffer) -> Option<NullBuffer> {
+    Some(NullBuffer::new(valid.clone())).filter(|nulls| nulls.null_count() > 0)
+}
+
+/// A bit for each of the batch's rows, from the bits of a column or a constant.
+fn for_each_row(bits: BooleanBuffer, rows: usize) -> BooleanBuffer {
+    if bits.len() == rows {
+        bits
+    } else if bits.value(0) {
+        BooleanBuffer::new_set(rows)
+    } else {
+        BooleanBuffer::new_unset(rows)
+    }
+}
+
+/// Those of `rows` that are not null.
+pub fn present(array: &dyn Array, rows: &BooleanBuffer) -> BooleanBuffer {
+    match array.logical_nulls() {
+        Some(nulls) => rows & &for_each_row(nulls.into_inner(), rows.len()),
+        None => rows.clone(),
+    }
+}
+
+/// Those of `rows` in which a boolean has this value.
+pub fn rows_with(value: bool, array: &dyn Array, rows: &BooleanBuffer) -> BooleanBuffer {
+    let bits = for_each_row(array.as_boolean().values().clone(), rows.len());
+    let bits = if value { bits } else { !&bits };
+    &present(array, rows) & &bits
+}
+
+pub fn without(rows: &BooleanBuffer, others: &BooleanBuffer) -> BooleanBuffer {
+    rows & &!others
+}
+
+/// A member of a struct, which is null wherever the struct is.
+pub fn member(parent: &dyn Array, index: usize) -> ArrayRef {
+    let child = parent.as_struct().column(index);
+    match parent.nulls() {
+        Some(nulls) => null_unless(child, nulls.inner()),
+        None => Arc::clone(child),
+    }
+}
+
+/// The same values, but null in the rows that are not `kept`.
+pub fn null_unless(array: &ArrayRef, kept: &BooleanBuffer) -> ArrayRef {
+    if kept.count_set_bits() == kept.len() {
+        return Arc::clone(array);
+    }
+    let is_null = BooleanArray::new(!kept, None);
+    arrow_select::nullif::nullif(array, &is_null).expect("there is a bit for each row")
+}
+
+/// A value for each row, also of a constant.
+pub fn column(array: ArrayRef, rows: usize, budget: &mut Budget) -> Evaluated {
+    if array.len() == rows {
+        return Ok(array);
+    }
+    budget.spend(value_bytes(&array, 0).saturating_mul(rows))?;
+    let first_row = UInt32Array::from(vec![0; rows]);
+    arrow_select::take::take(&array, &first_row, None).map_err(|_| TooLarge)
+}
+
+/// Takes each row from one of `sources`, which are columns and constants. `picks` has an index for each row.
+pub fn pick(sources: &[ArrayRef], picks: &[usize], budget: &mut Budget) -> Evaluated {
+    let lens: Vec<_> = sources.iter().map(|source| source.len()).collect();
+    let mut counts = vec![0; sources.len()];
+    let mut indices = Vec::with_capacity(picks.len());
+    for (row, &source) in picks.iter().enumerate() {
+        counts[source] += 1;
+        indices.push((source, index_of(lens[source], row)));
+    }
+    for (source, count) in sources.iter().zip(counts) {
+        if source.len() == 1 {
+            budget.spend(value_bytes(source, 0).saturating_mul(count))?;
+        }
+    }
+    let sources: Vec<_> = sources.iter().map(AsRef::as_ref).collect();
+    arrow_select::interleave::interleave(&sources, &indices).map_err(|_| TooLarge)
+}
+
+/// About how much memory one value takes.
+pub fn value_bytes(array: &dyn Array, index: usize) -> usize {
+    let of_items = |items: &dyn Array| (0..items.len()).map(|item| value_bytes(items, item)).sum();
+    match array.data_type() {
+        DataType::Utf8 => array.as_string::<i32>().value(index).len(),
+        DataType::Binary => array.as_binary::<i32>().value(index).len(),
+        DataType::List(_) => of_items(&array.as_list::<i32>().value(index)),
+        DataType::Map(..) => of_items(&array.as_map().value(index)),
+        DataType::Struct(_) => {
+            let members = array.as_struct().columns().iter();
+            members.map(|member| value_bytes(member, index)).sum()
+        }
+        other => other.primitive_width().unwrap_or(1),
+    }
+}
