@@ -15,7 +15,7 @@ mod observe;
 pub mod plan;
 pub mod runtime;
 mod settings;
-mod steps;
+pub mod steps;
 mod support;
 mod tls;
 

@@ -8,10 +8,11 @@ use geosluice_parse::{Definition, Format, FormatType, Settings};
 
 use super::definition::DefinitionOrigin;
 use super::tables::{FeedFile, SourceKeys, keys_of};
-use super::{Document, Plan, RejectsPlan, connectors, sinks};
+use super::{Document, Plan, RejectsPlan, connectors, sinks, step_types};
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::settings::{FeedContext, Section};
+use crate::steps::select;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -41,6 +42,8 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
         file: root.clone(),
     };
 
+    let steps = step_types::read_all(&document, &root, &file.steps)?;
+    select::check(&root, file.select.as_deref())?;
     let sinks = sinks::read_all(&document, &context, &file)?;
     if file.format.kind.is_none() && sinks::are_all_routes(&sinks)? {
         file.format.kind = Some(FormatType::Binary);
@@ -50,6 +53,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
     let mut plan = Plan {
         source,
         transform_to: file.geometry.transform_to.clone(),
+        steps,
         select: file.select,
         sinks,
         stops_at_reject: file.rejects.stop,

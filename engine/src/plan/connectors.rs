@@ -1,4 +1,4 @@
-//! The types of sources and sinks. A new connector needs one line here.
+//! The types of sources, steps and sinks. A new one needs one line here.
 
 use std::sync::Arc;
 
@@ -19,6 +19,9 @@ use crate::connectors::sink::SinkConnector;
 use crate::connectors::source::SourceConnector;
 use crate::connectors::stdout::StdoutSettings;
 use crate::error::Result;
+use crate::steps::compute::ComputeSettings;
+use crate::steps::filter::FilterSettings;
+use crate::steps::settings::StepSettings;
 
 /// The first is the default.
 pub fn sources() -> Catalog<dyn SourceConnector> {
@@ -30,6 +33,16 @@ pub fn sources() -> Catalog<dyn SourceConnector> {
             source::<KafkaSourceSettings>("kafka"),
             source::<MqttSourceSettings>("mqtt").ignoring(&["consumers", "pin"]),
             source::<FileSourceSettings>("file").ignoring(kafka_keys),
+        ],
+    }
+}
+
+pub fn steps() -> Catalog<dyn StepSettings> {
+    Catalog {
+        role: "step",
+        types: vec![
+            step::<FilterSettings>("filter"),
+            step::<ComputeSettings>("compute"),
         ],
     }
 }
@@ -48,7 +61,7 @@ pub fn sinks() -> Catalog<dyn SinkConnector> {
     }
 }
 
-/// All types of sources, or of sinks.
+/// All types of sources, of steps, or of sinks.
 pub struct Catalog<Connector: ?Sized> {
     role: &'static str,
     types: Vec<ConnectorType<Connector>>,
@@ -67,6 +80,19 @@ struct ConnectorType<Connector: ?Sized> {
 fn source<Settings: SourceConnector + DeserializeOwned + 'static>(
     name: &'static str,
 ) -> ConnectorType<dyn SourceConnector> {
+    ConnectorType {
+        name,
+        keys: keys_of::<Settings>(),
+        ignored_keys: &[],
+        read: |document, place, table| {
+            Ok(Arc::new(document.deserialize::<Settings>(place, table)?))
+        },
+    }
+}
+
+fn step<Settings: StepSettings + DeserializeOwned + 'static>(
+    name: &'static str,
+) -> ConnectorType<dyn StepSettings> {
     ConnectorType {
         name,
         keys: keys_of::<Settings>(),
@@ -100,6 +126,10 @@ impl<Connector: ?Sized> ConnectorType<Connector> {
 }
 
 impl<Connector: ?Sized> Catalog<Connector> {
+    pub fn names(&self) -> Vec<&'static str> {
+        self.types.iter().map(|known| known.name).collect()
+    }
+
     /// Reads the table at the dotted `place` as the settings of the type that it states. Also returns the type's name.
     ///
     /// `common_keys` are those that every type has, and that the plan reads itself.
@@ -119,8 +149,7 @@ impl<Connector: ?Sized> Catalog<Connector> {
                 .iter()
                 .find(|known| known.name == name)
                 .ok_or_else(|| {
-                    let names: Vec<_> = self.types.iter().map(|known| known.name).collect();
-                    document.error(&type_key, unknown_word("value", name, &names))
+                    document.error(&type_key, unknown_word("value", name, &self.names()))
                 })?,
         };
         let known_keys = [common_keys, chosen.keys].concat();

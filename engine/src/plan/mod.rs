@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`document`] | The file, its overrides, and errors that give a line |
 //! | [`tables`], [`connectors`] | The keys that a feed file may have, and the connector for each `type` |
-//! | [`compile`], [`sinks`], [`rejects`] | From those keys to the plan |
+//! | [`compile`], [`step_types`], [`sinks`], [`rejects`] | From those keys to the plan |
 //! | [`definition`] | The definition's own file, which may be inferred |
 //! | [`steps`], [`open`] | From the plan to one lane's pipeline |
 
@@ -17,6 +17,7 @@ mod document;
 mod open;
 mod rejects;
 mod sinks;
+mod step_types;
 mod steps;
 mod tables;
 
@@ -43,6 +44,7 @@ pub struct Plan {
     pub decoding: Decoding,
     /// The spatial reference for each sink that states none.
     transform_to: Option<String>,
+    steps: Vec<step_types::StepPlan>,
     select: Option<String>,
     /// There is at least one.
     pub sinks: Vec<SinkPlan>,

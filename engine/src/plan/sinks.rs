@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::runtime::position::SinkId;
 use crate::runtime::sink::{SINKS_MAX, SinkIndex, SinkLabel};
 use crate::settings::{Connection, FeedContext, OutputFormat, Section};
+use crate::steps::{filter, select};
 
 const NAME_CHARS_MAX: usize = 64;
 
@@ -132,6 +133,8 @@ fn read_one(
         keys.kind.as_deref(),
         keys_of::<SinkKeys>(),
     )?;
+    filter::check(&section, keys.condition.as_deref())?;
+    select::check(&section, keys.select.as_deref())?;
     if type_name == "stdout" {
         connector = printer(keys.format);
     }

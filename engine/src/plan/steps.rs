@@ -1,20 +1,26 @@
 //! Decides which steps the events take, and which of those all sinks share.
 //!
-//! Each sink gets what it would get alone: the events in its own spatial reference, then the feed's `select`, then its
-//! own. Where all sinks agree up to their own `select`, that much is done once, and the decoder does the reprojection.
+//! Each sink gets what it would get alone: the events after `[[steps]]`, in its own spatial reference, then the feed's
+//! `select`, then its own `where` and `select`. Where all sinks agree up to their `where`, that much is done once.
+//!
+//! With no `[[steps]]`, the decoder transforms to the reference that all sinks want. With them it transforms only as
+//! `[geometry]` says, so that no sink changes what a step sees.
 
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use geosluice_parse::FormatType;
+use geosluice_parse::geometry::Reference;
 
 use super::{Plan, SinkPlan};
 use crate::error::Result;
 use crate::runtime::step::Step;
 use crate::settings::{OutputFormat, Section};
 use crate::steps::drop_empty::DropEmpty;
+use crate::steps::filter::Filter;
 use crate::steps::reproject::Reproject;
 use crate::steps::select::Select;
+use crate::steps::settings::StepContext;
 
 /// Steps in order.
 pub struct Chain {
@@ -31,9 +37,9 @@ impl Chain {
         }
     }
 
-    fn push(&mut self, step: impl Step + 'static) {
+    fn push(&mut self, step: Box<dyn Step>) {
         self.schema = Arc::clone(step.schema());
-        self.steps.push(Box::new(step));
+        self.steps.push(step);
     }
 }
 
@@ -56,56 +62,85 @@ impl Plan {
     /// Fails if the definition or a step is faulty.
     pub fn build_steps(&self) -> Result<Chains> {
         let mut shared = Chain::starting_with(self.decoding.decoder()?.schema());
+        let decoder_target = self.decoding.settings.geometry.transform_to.as_deref();
+        for step in &self.steps {
+            let context = self.step_context(&step.name, &step.section, decoder_target);
+            shared.push(step.settings.build(&context, &shared.schema)?);
+        }
         let forks_early = self.sinks_differ_in_transform() || self.sinks_differ_on_empty_messages();
         if !forks_early {
-            self.push_select(&mut shared, &self.context().file, &self.select)?;
+            self.push_transform_and_select(&mut shared, &self.sinks[0])?;
         }
         let mut by_sink = Vec::new();
         for sink in &self.sinks {
             let mut chain = Chain::starting_with(&shared.schema);
             if self.sinks_differ_on_empty_messages() && !sink.keeps_empty() {
                 let is_text = self.decoding.format().kind() == FormatType::Text;
-                chain.push(DropEmpty::new(&chain.schema, is_text));
-            }
-            if self.sinks_differ_in_transform() {
-                let transform = self.transform_of(sink);
-                let target = transform.target.as_deref();
-                let skips_shift = self.decoding.settings.geometry.skip_datum_shift == Some(true);
-                chain.push(Reproject::new(
-                    &transform.section,
-                    target,
-                    skips_shift,
-                    &chain.schema,
-                )?);
+                chain.push(Box::new(DropEmpty::new(&chain.schema, is_text)));
             }
             if forks_early {
-                self.push_select(&mut chain, &self.context().file, &self.select)?;
+                self.push_transform_and_select(&mut chain, sink)?;
             }
-            self.push_select(&mut chain, &sink.section, &sink.keys.select)?;
+            let target = self.transform_of(sink).target;
+            if let Some(condition) = &sink.keys.condition {
+                let context = self.step_context("where", &sink.section, target.as_deref());
+                chain.push(Box::new(Filter::new(&context, condition, &chain.schema)?));
+            }
+            if let Some(list) = &sink.keys.select {
+                let context = self.step_context("select", &sink.section, target.as_deref());
+                chain.push(Box::new(Select::new(&context, list, &chain.schema)?));
+            }
             by_sink.push(chain);
         }
         Ok(Chains { shared, by_sink })
     }
 
-    fn push_select(
-        &self,
-        chain: &mut Chain,
-        section: &Section,
-        list: &Option<String>,
-    ) -> Result<()> {
-        if let Some(list) = list {
-            chain.push(Select::new(section, list, &self.decoding, &chain.schema)?);
+    /// Adds what comes between `[[steps]]` and a sink's own steps: its transformation, and the feed's `select`.
+    fn push_transform_and_select(&self, chain: &mut Chain, sink: &SinkPlan) -> Result<()> {
+        let settings = &self.decoding.settings;
+        let transform = self.transform_of(sink);
+        let target = transform.target.as_deref();
+        if settings.defers_cuts || transform.target != settings.geometry.transform_to {
+            let skips_shift = settings.geometry.skip_datum_shift == Some(true);
+            let step = Reproject::new(&transform.section, target, skips_shift, &chain.schema)?;
+            chain.push(Box::new(step));
+        }
+        if let Some(list) = &self.select {
+            let context = self.step_context("select", &self.context().file, target);
+            chain.push(Box::new(Select::new(&context, list, &chain.schema)?));
         }
         Ok(())
+    }
+
+    /// A `target` that is no spatial reference has been refused before a step could need it.
+    fn step_context<'a>(
+        &'a self,
+        name: &'a str,
+        section: &'a Section,
+        target: Option<&str>,
+    ) -> StepContext<'a> {
+        StepContext {
+            name,
+            section,
+            decoding: &self.decoding,
+            target: target.and_then(|text| Reference::parse(text).ok()),
+        }
     }
 
     /// Has the decoder do what all sinks want, and keep what any sink wants. Call it whenever the sinks change.
     pub(super) fn fit_decoder_to_sinks(&mut self) {
         let mut transform = self.transform_of(&self.sinks[0]);
-        if self.sinks_differ_in_transform() {
+        if !self.steps.is_empty() {
+            transform = Transform {
+                target: self.transform_to.clone(),
+                section: self.context().file.table("geometry"),
+            };
+        } else if self.sinks_differ_in_transform() {
             transform.target = None;
         }
-        self.decoding.settings.defers_cuts = self.sinks_differ_in_transform();
+        let is_transformed_later = |sink| self.transform_of(sink).target.is_some();
+        let defers_cuts = transform.target.is_none() && self.sinks.iter().any(is_transformed_later);
+        self.decoding.settings.defers_cuts = defers_cuts;
         self.decoding.settings.geometry.transform_to = transform.target;
         self.decoding.transform_section = transform.section;
         self.decoding.settings.keeps_empty = self.sinks.iter().any(SinkPlan::keeps_empty);

@@ -22,6 +22,7 @@ pub struct FeedFile {
     pub registry: RegistrySettings,
     pub definition: DefinitionKeys,
     pub geometry: GeometrySettings,
+    pub steps: Vec<Table>,
     pub sink: Option<Table>,
     pub sinks: Option<Table>,
     pub rejects: RejectsKeys,
@@ -37,12 +38,23 @@ pub struct SourceKeys {
     pub drain_timeout: Option<TimeSpan>,
 }
 
+/// The keys that every step has.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StepKeys {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub name: Option<String>,
+}
+
 /// The keys that every sink has.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct SinkKeys {
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    #[serde(rename = "where")]
+    pub condition: Option<String>,
     pub select: Option<String>,
     #[serde(deserialize_with = "values::optional_scalar")]
     pub transform_to: Option<String>,

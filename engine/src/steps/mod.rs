@@ -1,5 +1,12 @@
 //! What is done to events between the decoder and the sinks. Each step implements [`Step`](crate::runtime::step::Step).
+//!
+//! A type of `[[steps]]` also has a struct of [`settings`]. Those that take an [`expression`] use an [`evaluator`].
 
-pub mod drop_empty;
-pub mod reproject;
-pub mod select;
+pub(crate) mod compute;
+pub(crate) mod drop_empty;
+mod evaluator;
+pub mod expression;
+pub(crate) mod filter;
+pub(crate) mod reproject;
+pub(crate) mod select;
+pub(crate) mod settings;

@@ -1,7 +1,5 @@
 //! Makes the key or the value of each message that the sink writes.
 
-use std::sync::Arc;
-
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use geosluice_parse::{Fault, Limits, Tag, schema};
@@ -15,7 +13,7 @@ use crate::encode::{Notation, Rows, Values, json};
 use crate::error::Result;
 use crate::runtime::events::Events;
 use crate::settings::OutputFormat;
-use crate::steps::select::list::Selection;
+use crate::steps::expression::{Arrangement, Compiler};
 
 /// Where the bytes of a key or a value come from.
 pub enum FieldEncoder {
@@ -28,7 +26,7 @@ pub enum FieldEncoder {
 }
 
 pub struct ColumnEncoder {
-    selection: Selection,
+    selection: Arrangement,
     /// Whether the columns are written as a record, and not as one value.
     is_record: bool,
     encoding: Encoding,
@@ -115,9 +113,7 @@ impl FieldEncoder {
     /// The columns that it writes.
     pub fn select(&self, columns: &RecordBatch) -> RecordBatch {
         match self {
-            Self::Columns(encoder) => encoder
-                .selection
-                .apply(&|column| Arc::clone(columns.column(column))),
+            Self::Columns(encoder) => encoder.selection.apply(columns),
             _ => columns.clone(),
         }
     }
@@ -167,7 +163,7 @@ impl ColumnEncoder {
         field: &FieldSettings,
     ) -> Result<Self> {
         let section = &context.section;
-        let mut selection = Selection::new(field.list, events.fields(), None)
+        let mut selection = Compiler::arrangement(field.list, events.fields())
             .map_err(|why| section.error(field.name, why))?;
         let mut is_record = selection.schema.fields().len() > 1;
         if let Some(members) = selection.unwrapped() {

@@ -1,19 +1,19 @@
-//! Decodes the keys of a parcel's messages, for a select list that names them.
+//! Decodes the keys of a parcel's messages, for an expression that names them.
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow_array::{ArrayRef, RecordBatch, StructArray, UInt32Array};
 use arrow_schema::DataType;
 use geosluice_parse::{
     Cause, Decoder, Definition, Fault, Field, Format, FormatType, Origin, Settings, Slab, infer,
 };
 
-use super::as_one_column;
 use crate::decode::registry::Subjects;
 use crate::decode::{Decoding, MessageDecoder};
 use crate::error::{Doing, Result};
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Refusals;
+use crate::steps::expression::is_bare_value;
 use crate::support::retry::retry_briefly;
 
 pub struct KeyDecoder {
@@ -129,6 +129,14 @@ impl KeyDecoder {
         let rows: UInt32Array = origins.iter().map(row_of_key).collect();
         arrow_select::take::take(&self.values, &rows, None).expect("the rows are among the keys")
     }
+}
+
+/// A bare value as it is, and any other batch as a struct.
+fn as_one_column(batch: &RecordBatch) -> ArrayRef {
+    if is_bare_value(batch.schema_ref().fields()) {
+        return Arc::clone(batch.column(0));
+    }
+    Arc::new(StructArray::from(batch.clone()))
 }
 
 fn faulty(cause: Cause, reason: &str) -> Key {
