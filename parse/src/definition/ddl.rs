@@ -3,13 +3,17 @@
 //!
 //! A [`Type`] is written in the same notation, so what it displays can be read back.
 
+mod tokens;
+mod write;
+
 use std::collections::HashSet;
-use std::fmt;
 
 use serde_json::Value;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
 
-pub use super::words::Tokenizer;
-use super::words::is_word_character;
+use self::tokens::{Parsed, read_value, read_word};
 use super::{Field, Type};
 
 /// How deeply types may nest. Arrow's and Parquet's writers recurse for each level, as do most
@@ -53,146 +57,153 @@ const TYPE_SYNONYMS: [(&str, Type); 13] = [
 pub fn fields(text: &str) -> Result<Vec<Field>, String> {
     let text = text.trim_start_matches('\u{FEFF}');
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
-        let ddl = json_to_ddl(&json)
-            .ok_or("this JSON is no Spark schema; for Avro's, set the type to avro")?;
-        return fields(&ddl);
+        let message = "this JSON is no Spark schema; for Avro's, set the type to avro";
+        return read_all(&json_to_ddl(&json).ok_or(message)?, read_schema);
     }
-    match Type::try_from(text.to_owned()) {
-        Ok(Type::Struct(fields)) => Ok(fields),
-        Ok(Type::List(item)) if matches!(*item, Type::Struct(_)) => fields(&item.to_string()),
-        _ => {
-            let mut words = Tokenizer(text);
-            let fields = read_fields(&mut words, 0)?;
-            words.finish()?;
-            Ok(fields)
-        }
-    }
+    read_all(text, read_schema)
 }
 
 impl TryFrom<String> for Type {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut words = Tokenizer(&text);
-        let kind = read_type(&mut words, 0)?;
-        words.finish()?;
-        Ok(kind)
+        read_all(&text, |parser| read_type(parser, 0))
+    }
+}
+
+/// Runs `read`, which must use up the text.
+fn read_all<T>(text: &str, read: fn(&mut Parser) -> Parsed<T>) -> Result<T, String> {
+    let result = tokens::parser(text).and_then(|mut parser| {
+        let value = read(&mut parser)?;
+        if !parser.consume_token(&Token::EOF) {
+            return parser.expected("a comma", parser.peek_token());
+        }
+        Ok(value)
+    });
+    result.map_err(|error| match error {
+        ParserError::ParserError(message) | ParserError::TokenizerError(message) => message,
+        other => other.to_string(),
+    })
+}
+
+fn refuse<T>(message: impl Into<String>) -> Parsed<T> {
+    Err(ParserError::ParserError(message.into()))
+}
+
+fn read_schema(parser: &mut Parser) -> Parsed<Vec<Field>> {
+    // A field may be named `struct`, so only the bracket shows that this is one whole type.
+    if parser.peek_nth_token_ref(1).token != Token::Lt {
+        return read_fields(parser, 0);
+    }
+    let record = match read_type(parser, 0)? {
+        Type::List(item) => *item,
+        other => other,
+    };
+    match record {
+        Type::Struct(fields) => Ok(fields),
+        _ => refuse("expected a list of fields, a struct or an array of structs"),
     }
 }
 
 /// Reads one or more fields with commas between them. `depth` is the number of types around them.
-fn read_fields(words: &mut Tokenizer, depth: usize) -> Result<Vec<Field>, String> {
-    let mut fields = Vec::new();
+fn read_fields(parser: &mut Parser, depth: usize) -> Parsed<Vec<Field>> {
+    let fields = parser.parse_comma_separated(|parser| read_field(parser, depth))?;
     let mut names = HashSet::new();
-    loop {
-        let field = read_field(words, depth)?;
-        if !names.insert(field.name.clone()) {
-            return Err(words.expected("a name that is not taken"));
-        }
-        fields.push(field);
-        if !words.eat(',') {
-            return Ok(fields);
-        }
+    if let Some(field) = fields.iter().find(|field| !names.insert(&field.name)) {
+        return refuse(format!("two fields are named `{}`", field.name));
     }
+    Ok(fields)
 }
 
 /// Reads a name, a type and the clauses after them. `COLLATE`, `NOT NULL` and `COMMENT` have no
 /// effect.
-fn read_field(words: &mut Tokenizer, depth: usize) -> Result<Field, String> {
-    let name = words.name()?;
-    words.eat(':');
-    let mut field = Field::new(name, read_type(words, depth)?);
-    if words.keyword("collate") {
-        let _collation = words.name();
+fn read_field(parser: &mut Parser, depth: usize) -> Parsed<Field> {
+    let name = read_name(parser)?;
+    let _ = parser.consume_token(&Token::Colon);
+    let mut field = Field::new(name, read_type(parser, depth)?);
+    if parser.parse_keyword(Keyword::COLLATE) {
+        read_name(parser)?;
     }
-    if words.keyword("not") {
-        words.keyword("null");
+    let _ = parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
+    if parser.parse_keyword(Keyword::DEFAULT) {
+        field.default = read_value(parser)?;
     }
-    if words.keyword("default") {
-        field.default = words.literal()?;
+    // Spark has no such clause, but a saved definition must keep the aliases of nested members.
+    let next = parser.peek_token_ref().to_string();
+    if next.eq_ignore_ascii_case("aliases") {
+        parser.advance_token();
+        field.aliases = Some(read_list(parser, read_name)?);
     }
-    if words.keyword("aliases") {
-        field.aliases = Some(read_aliases(words)?);
-    }
-    if words.keyword("comment") {
-        words.literal()?;
+    if parser.parse_keyword(Keyword::COMMENT) {
+        read_value(parser)?;
     }
     Ok(field)
 }
 
-/// Reads `(a, b)`. Spark has no such clause, but a saved definition must keep the aliases of nested
-/// members.
-fn read_aliases(words: &mut Tokenizer) -> Result<Vec<String>, String> {
-    words.expect('(')?;
-    let mut aliases = vec![words.name()?];
-    while words.eat(',') {
-        aliases.push(words.name()?);
-    }
-    words.expect(')')?;
-    Ok(aliases)
+fn read_name(parser: &mut Parser) -> Parsed<String> {
+    read_word(parser, "a name, or one in `backticks`")
 }
 
-fn read_type(words: &mut Tokenizer, depth: usize) -> Result<Type, String> {
-    let name = words.name().map_err(|_| words.expected("a type"))?;
-    let name = name.to_lowercase();
-    let parameters = read_parameters(words)?;
+fn read_number(parser: &mut Parser) -> Parsed<u32> {
+    let token = parser.peek_token();
+    let number = read_word(parser, "a number")?.parse();
+    number.or_else(|_| parser.expected("a number", token))
+}
+
+/// Reads `(a, b)`.
+fn read_list<T>(parser: &mut Parser, read_item: fn(&mut Parser) -> Parsed<T>) -> Parsed<Vec<T>> {
+    parser.parse_parenthesized(|parser| parser.parse_comma_separated(read_item))
+}
+
+/// `Parser::parse_data_type` does not fit: it knows no defaults or aliases on a struct's members.
+fn read_type(parser: &mut Parser, depth: usize) -> Parsed<Type> {
+    let name = read_word(parser, "a type")?.to_lowercase();
+    let mut parameters = Vec::new();
+    if parser.peek_token_ref().token == Token::LParen {
+        parameters = read_list(parser, read_number)?;
+    }
     match name.as_str() {
         "decimal" | "dec" | "numeric" => {
             let precision = parameters.first().copied().unwrap_or(10);
             let scale = parameters.get(1).copied().unwrap_or(0);
-            Type::decimal(precision.into(), scale.into())
-                .ok_or("a decimal has 1 to 38 digits, its scale among them".into())
+            match Type::decimal(precision.into(), scale.into()) {
+                Some(kind) => Ok(kind),
+                None => refuse("a decimal has 1 to 38 digits, its scale among them"),
+            }
         }
-        "struct" | "array" | "list" | "map" => read_nested_type(words, &name, depth),
+        "struct" | "array" | "list" | "map" => read_nested_type(parser, &name, depth),
         _ => simple_type(&name),
     }
 }
 
-/// Reads the numbers after a type's name, as in `decimal(10, 2)`, if there are any.
-fn read_parameters(words: &mut Tokenizer) -> Result<Vec<u32>, String> {
-    let mut parameters = Vec::new();
-    if !words.eat('(') {
-        return Ok(parameters);
-    }
-    loop {
-        let digits = words.name()?;
-        parameters.push(digits.parse().map_err(|_| words.expected("a number"))?);
-        if !words.eat(',') {
-            words.expect(')')?;
-            return Ok(parameters);
-        }
-    }
-}
-
 /// Reads the `<...>` that follows the `name` of a struct, a list or a map.
-fn read_nested_type(words: &mut Tokenizer, name: &str, depth: usize) -> Result<Type, String> {
+fn read_nested_type(parser: &mut Parser, name: &str, depth: usize) -> Parsed<Type> {
     if depth == TYPE_DEPTH_MAX {
-        return Err(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
+        return refuse(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
     }
-    words.expect('<')?;
+    parser.expect_token(&Token::Lt)?;
     let kind = match name {
-        "struct" => Type::Struct(read_fields(words, depth + 1)?),
+        "struct" => Type::Struct(read_fields(parser, depth + 1)?),
         "map" => {
-            if read_type(words, depth + 1)? != Type::String {
-                return Err("a map's keys are strings".into());
+            if read_type(parser, depth + 1)? != Type::String {
+                return refuse("a map's keys are strings");
             }
-            words.expect(',')?;
-            Type::Map(Box::new(read_type(words, depth + 1)?))
+            parser.expect_token(&Token::Comma)?;
+            Type::Map(Box::new(read_type(parser, depth + 1)?))
         }
-        _ => Type::List(Box::new(read_type(words, depth + 1)?)),
+        _ => Type::List(Box::new(read_type(parser, depth + 1)?)),
     };
-    words.expect('>')?;
+    parser.expect_token(&Token::Gt)?;
     Ok(kind)
 }
 
-fn simple_type(name: &str) -> Result<Type, String> {
-    for (known, kind) in TYPE_NAMES.into_iter().chain(TYPE_SYNONYMS) {
-        if known == name {
-            return Ok(kind);
-        }
+fn simple_type(name: &str) -> Parsed<Type> {
+    let mut types = TYPE_NAMES.into_iter().chain(TYPE_SYNONYMS);
+    if let Some((_, kind)) = types.find(|(known, _)| *known == name) {
+        return Ok(kind);
     }
     let names = TYPE_NAMES.map(|(name, _)| name).join(", ");
-    Err(format!(
+    refuse(format!(
         "unknown type `{name}`; use one of {names}, decimal(p,s), struct<a: T>, array<T>, map<string, T>"
     ))
 }
@@ -216,53 +227,5 @@ fn json_to_ddl(json: &Value) -> Option<String> {
             Some(format!("map<{key},{value}>"))
         }
         _ => json.as_str().map(str::to_owned),
-    }
-}
-
-impl From<Type> for String {
-    fn from(kind: Type) -> Self {
-        kind.to_string()
-    }
-}
-
-/// Puts the name in backticks if it needs them.
-fn quoted_name(name: &str) -> String {
-    if !name.is_empty() && name.chars().all(is_word_character) {
-        name.to_owned()
-    } else {
-        format!("`{}`", name.replace('`', "``"))
-    }
-}
-
-/// Writes a member of a struct, with its default and aliases.
-fn member_to_ddl(field: &Field) -> String {
-    let mut text = format!("{}: {}", quoted_name(&field.name), field.kind);
-    if let Some(default) = &field.default {
-        let escaped = default.replace('\\', "\\\\").replace('\'', "''");
-        text += &format!(" default '{escaped}'");
-    }
-    let aliases = field.aliases.iter().flatten();
-    let aliases: Vec<_> = aliases.map(|alias| quoted_name(alias)).collect();
-    if !aliases.is_empty() {
-        text += &format!(" aliases ({})", aliases.join(", "));
-    }
-    text
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Decimal(precision, scale) => write!(f, "decimal({precision},{scale})"),
-            Self::Struct(fields) => {
-                let members: Vec<_> = fields.iter().map(member_to_ddl).collect();
-                write!(f, "struct<{}>", members.join(", "))
-            }
-            Self::List(item) => write!(f, "array<{item}>"),
-            Self::Map(value) => write!(f, "map<string, {value}>"),
-            simple => {
-                let entry = TYPE_NAMES.iter().find(|(_, kind)| kind == simple);
-                f.write_str(entry.map_or("", |(name, _)| name))
-            }
-        }
     }
 }

@@ -5,7 +5,6 @@
 
 pub mod ddl;
 pub(crate) mod names;
-mod words;
 
 use std::collections::HashSet;
 use std::sync::Arc;
