@@ -259,6 +259,9 @@ fn plain_message(message: &str) -> String {
     if message == "invalid type: sequence, expected a map" {
         return "expected a table, not a list; write its heading with single brackets".into();
     }
+    if message == "invalid type: map, expected a sequence" {
+        return "expected a list, not a table; write its heading with double brackets".into();
+    }
     // Such as "unknown field `a`, expected one of `b`, `c`".
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {

@@ -32,6 +32,7 @@ mod security;
 mod select;
 mod several_sinks;
 mod simulation;
+mod steps;
 mod stores;
 mod support;
 mod upgrade;
