@@ -7,9 +7,10 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::RecordBatch;
 
 use crate::column::table::{Context, Origin, Refusal, Skipped};
+use crate::kernel::RowFilter;
 use crate::reject::{Extent, Fault, Reject};
 use crate::slab::Slab;
 use crate::transcode::{Charset, Locator};
@@ -55,11 +56,9 @@ impl Decoded<'_> {
             }
         }
         if !keep.is_empty() {
-            let mut kept = keep.iter();
-            self.origins.to_mut().retain(|_| kept.next() == Some(&true));
-            self.events =
-                arrow_select::filter::filter_record_batch(&self.events, &BooleanArray::from(keep))
-                    .expect("same length");
+            let filter = RowFilter::new(keep.into());
+            self.origins = filter.values(&self.origins).into();
+            self.events = filter.batch(&self.events);
         }
         self.refusals
             .sort_by_key(|refusal| (refusal.origin.message, refusal.origin.record));

@@ -56,7 +56,7 @@ pub use decoder::Decoder;
 pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, UnknownFields, ddl};
 pub use format::delimited::unescape;
 pub use format::kura;
-pub use kernel::Kernel;
+pub use kernel::{Kernel, RowFilter};
 pub use needs::RequiredField;
 pub use reject::{Cause, Extent, Fault, Reject};
 pub use settings::{

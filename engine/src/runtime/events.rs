@@ -6,9 +6,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject};
+use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject, RowFilter};
 
 use super::envelope::Envelope;
 use super::parcel::Manifest;
@@ -98,13 +98,9 @@ impl<'a> Events<'a> {
         if rows.count_set_bits() == self.len() {
             return;
         }
-        let origins: Vec<_> = rows.set_indices().map(|row| self.origins[row]).collect();
-        self.origins = origins.into();
-        self.columns = arrow_select::filter::filter_record_batch(
-            &self.columns,
-            &BooleanArray::new(rows, None),
-        )
-        .expect("there is a flag for each row");
+        let filter = RowFilter::new(rows);
+        self.origins = filter.values(&self.origins).into();
+        self.columns = filter.batch(&self.columns);
     }
 
     /// Turns the refused rows into rejects. Of the others, it drops those that are not wanted, and counts them.

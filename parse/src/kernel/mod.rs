@@ -20,6 +20,7 @@ mod decimal_groups;
 pub(crate) mod json;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod quoting;
+mod row_filter;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod separators;
 #[cfg(target_arch = "aarch64")]
@@ -37,6 +38,7 @@ mod vector_neon;
 
 pub(crate) use self::arrays::{offsets, strings};
 pub(crate) use self::copy::append_text;
+pub use self::row_filter::RowFilter;
 #[cfg(target_arch = "x86_64")]
 use self::vector_avx2::Vector;
 #[cfg(target_arch = "aarch64")]

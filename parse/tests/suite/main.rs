@@ -17,6 +17,7 @@ mod kura;
 mod locales;
 mod planar;
 mod references;
+mod row_filter;
 mod sentinels;
 mod support;
 mod times;
