@@ -334,24 +334,9 @@ fn zip_all<N: Copy, R: Copy + Default>(
     right: &[N],
     compute: &impl Fn(N, N) -> Option<R>,
 ) -> (Vec<R>, bool) {
-    let mut results = vec![R::default(); left.len().max(right.len())];
-    let has_failed = match (left, right) {
-        (&[a], _) => fill(&mut results, right.iter().map(|&b| compute(a, b))),
-        (_, &[b]) => fill(&mut results, left.iter().map(|&a| compute(a, b))),
-        _ => fill(
-            &mut results,
-            left.iter().zip(right).map(|(&a, &b)| compute(a, b)),
-        ),
-    };
-    (results, has_failed)
-}
-
-#[inline]
-fn fill<R: Default>(results: &mut [R], outcomes: impl Iterator<Item = Option<R>>) -> bool {
-    let mut has_failed = false;
-    for (result, outcome) in results.iter_mut().zip(outcomes) {
-        has_failed |= outcome.is_none();
-        *result = outcome.unwrap_or_default();
+    match (left, right) {
+        (&[a], _) => arrays::collect_all(right.iter().map(|&b| compute(a, b))),
+        (_, &[b]) => arrays::collect_all(left.iter().map(|&a| compute(a, b))),
+        _ => arrays::collect_all(left.iter().zip(right).map(|(&a, &b)| compute(a, b))),
     }
-    has_failed
 }

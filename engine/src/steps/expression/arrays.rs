@@ -35,6 +35,30 @@ pub fn of_numbers<N: ArrowNativeType>(
     make_array(data.expect("the type is stored as such numbers"))
 }
 
+/// Collects a result for every row, in a loop without branches. Also returns whether any row has none.
+#[inline]
+pub fn collect_all<R: Default>(results: impl Iterator<Item = Option<R>>) -> (Vec<R>, bool) {
+    let mut has_failed = false;
+    let values = results.map(|result| {
+        has_failed |= result.is_none();
+        result.unwrap_or_default()
+    });
+    (values.collect(), has_failed)
+}
+
+/// Makes bits of booleans, eight with each multiplication.
+pub fn pack(booleans: &[bool]) -> BooleanBuffer {
+    // It moves the lowest bit of each byte into the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let byte_of = |eight: [bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(GATHER) >> 56) as u8
+    };
+    let (whole, rest) = booleans.as_chunks();
+    let last = std::array::from_fn(|index| rest.get(index) == Some(&true));
+    let bytes: Vec<_> = whole.iter().copied().chain([last]).map(byte_of).collect();
+    BooleanBuffer::new(bytes.into(), 0, booleans.len())
+}
+
 pub fn of_bits(values: BooleanBuffer, valid: &BooleanBuffer) -> ArrayRef {
     Arc::new(BooleanArray::new(values, nulls_unless(valid)))
 }

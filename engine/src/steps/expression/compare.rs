@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, StringArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer};
 use arrow_schema::DataType;
 
@@ -46,8 +46,8 @@ impl Comparison {
     /// Nulls are not looked at. No value is NaN, so each comparison is one of two, perhaps negated.
     fn of_arrays(self, left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanBuffer {
         match self {
-            Self::Equal => test_all::<Equal>(left, right, rows),
-            Self::NotEqual => !&test_all::<Equal>(left, right, rows),
+            Self::Equal => are_equal(left, right, rows),
+            Self::NotEqual => !&are_equal(left, right, rows),
             Self::Less => test_all::<Less>(left, right, rows),
             Self::GreaterOrEqual => !&test_all::<Less>(left, right, rows),
             Self::Greater => test_all::<Less>(right, left, rows),
@@ -75,6 +75,42 @@ impl Test for Less {
     }
 }
 
+fn are_equal(left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanBuffer {
+    match (left.as_string_opt::<i32>(), right.as_string_opt::<i32>()) {
+        (Some(column), Some(constant)) if column.len() == rows && constant.len() == 1 => {
+            equal_to(column, constant.value(0).as_bytes())
+        }
+        _ => test_all::<Equal>(left, right, rows),
+    }
+}
+
+/// Compares the length and the first bytes of each text without a branch, since no CPU can guess which will be equal.
+fn equal_to(column: &StringArray, wanted: &[u8]) -> BooleanBuffer {
+    const BLOCK: usize = size_of::<u128>();
+    let is_short = wanted.len() <= BLOCK;
+    let mut block = [0; BLOCK];
+    let mut mask = [0; BLOCK];
+    for (index, &byte) in wanted.iter().take(BLOCK).enumerate() {
+        block[index] = byte;
+        mask[index] = 0xFF;
+    }
+    let block = u128::from_ne_bytes(block);
+    let mask = u128::from_ne_bytes(mask);
+    let bytes = column.value_data();
+    let offsets = column.value_offsets();
+    let is_equal = offsets.iter().zip(&offsets[1..]).map(|(&start, &end)| {
+        let range = start as u32 as usize..end as u32 as usize;
+        match bytes.get(range.start..range.start + BLOCK) {
+            Some(first) if is_short => {
+                let first = u128::from_ne_bytes(first.try_into().expect("it is one block"));
+                (range.end - range.start == wanted.len()) & (first & mask == block)
+            }
+            _ => &bytes[range] == wanted,
+        }
+    });
+    arrays::pack(&is_equal.collect::<Vec<_>>())
+}
+
 fn test_all<T: Test>(left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanBuffer {
     match left.data_type() {
         DataType::Float64 => test_numbers::<T, f64>(left, right),
@@ -98,16 +134,19 @@ fn test_all<T: Test>(left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanB
 }
 
 fn test_numbers<T: Test, N: ArrowNativeType>(left: &ArrayRef, right: &ArrayRef) -> BooleanBuffer {
-    match (
+    let results: Vec<_> = match (
         &arrays::numbers::<N>(left)[..],
         &arrays::numbers::<N>(right)[..],
     ) {
-        (&[a], right) => BooleanBuffer::collect_bool(right.len(), |row| T::holds(a, right[row])),
-        (left, &[b]) => BooleanBuffer::collect_bool(left.len(), |row| T::holds(left[row], b)),
-        (left, right) => {
-            BooleanBuffer::collect_bool(left.len(), |row| T::holds(left[row], right[row]))
-        }
-    }
+        (&[a], right) => right.iter().map(|&b| T::holds(a, b)).collect(),
+        (left, &[b]) => left.iter().map(|&a| T::holds(a, b)).collect(),
+        (left, right) => left
+            .iter()
+            .zip(right)
+            .map(|(&a, &b)| T::holds(a, b))
+            .collect(),
+    };
+    arrays::pack(&results)
 }
 
 /// The kind in which all of these are compared.

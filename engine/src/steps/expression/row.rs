@@ -5,12 +5,13 @@ use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, StringArray};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 
-use super::arrays::{index_of, numbers};
+use super::arrays::numbers;
 
 /// A column or a constant, ready for reading single values.
 pub struct Operand<'a> {
     pub array: &'a ArrayRef,
-    len: usize,
+    /// It makes 0 of any row if the operand is a constant, and leaves the row as it is otherwise.
+    row_mask: usize,
     values: Values<'a>,
 }
 
@@ -53,7 +54,7 @@ impl<'a> Operand<'a> {
         };
         Self {
             array,
-            len: array.len(),
+            row_mask: if array.len() == 1 { 0 } else { usize::MAX },
             values,
         }
     }
@@ -61,7 +62,7 @@ impl<'a> Operand<'a> {
     /// Where a row's value is in `array`.
     #[inline]
     pub fn index(&self, row: usize) -> usize {
-        index_of(self.len, row)
+        row & self.row_mask
     }
 
     #[inline]
@@ -115,13 +116,18 @@ impl<'a> Row<'a> {
     /// A long, a boolean as 0 or 1, the days of a date, or the microseconds of a timestamp.
     #[inline]
     pub fn long(&self, operand: usize) -> i64 {
-        self.digits(operand) as i64
+        let values = &self.operands[operand];
+        match &values.values {
+            Values::Longs(longs) => longs[values.index(self.number)],
+            _ => self.digits(operand) as i64,
+        }
     }
 
     #[inline]
     pub fn double(&self, operand: usize) -> f64 {
-        match self.scalar(operand) {
-            Scalar::Double(value) => value,
+        let operand = &self.operands[operand];
+        match &operand.values {
+            Values::Doubles(values) => values[operand.index(self.number)],
             _ => unreachable!("the operand is a double"),
         }
     }

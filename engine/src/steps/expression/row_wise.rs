@@ -135,6 +135,29 @@ impl RowWise {
         })
     }
 
+    /// For a function of one number, which is stored as `N`. Its loop can keep all but the numbers in registers.
+    pub fn of_number<N: ArrowNativeType, R: ArrowNativeType>(
+        self,
+        kind: Kind,
+        compute: impl Fn(N) -> Outcome<R> + Send + 'static,
+    ) -> Node {
+        let data_type = kind.data_type();
+        self.node(kind, move |rows| {
+            let numbers = arrays::numbers::<N>(&rows.values[0]);
+            let (values, has_failed) =
+                arrays::collect_all(numbers.iter().map(|&number| compute(number).ok()));
+            let mut valid = rows.needed.clone();
+            if has_failed {
+                valid = rows.run(|row, _| Ok(compute(numbers[row.number]).map(drop)))?;
+            }
+            Ok(arrays::of_numbers(
+                &data_type,
+                values,
+                arrays::nulls_unless(&valid),
+            ))
+        })
+    }
+
     pub fn long(self, compute: impl FnMut(&Row) -> Outcome<i64> + Send + 'static) -> Node {
         self.number(Kind::Long, compute)
     }
@@ -163,7 +186,7 @@ impl RowWise {
             let mut values = vec![false; rows.needed.len()];
             let valid =
                 rows.run(|row, _| Ok(compute(row).map(|value| values[row.number] = value)))?;
-            Ok(arrays::of_bits(values.into(), &valid))
+            Ok(arrays::of_bits(arrays::pack(&values), &valid))
         })
     }
 

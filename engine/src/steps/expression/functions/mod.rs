@@ -109,9 +109,9 @@ const FUNCTIONS: &[(&str, Function)] = &[
         times::part_of_date(call, |[_, month, _]| month)
     }),
     ("day", |call| times::part_of_date(call, |[_, _, day]| day)),
-    ("hour", |call| times::part_of_clock(call, 3600, 24)),
-    ("minute", |call| times::part_of_clock(call, 60, 60)),
-    ("second", |call| times::part_of_clock(call, 1, 60)),
+    ("hour", times::part_of_clock::<3600, 24>),
+    ("minute", times::part_of_clock::<60, 60>),
+    ("second", times::part_of_clock::<1, 60>),
     ("dayofweek", times::dayofweek),
     ("from_utc_timestamp", times::from_utc_timestamp),
     ("to_utc_timestamp", times::to_utc_timestamp),

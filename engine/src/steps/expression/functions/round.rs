@@ -29,9 +29,9 @@ pub fn round(call: Call) -> Checked {
     let Some((whole_digits, scale)) = kind.digits() else {
         if let Ok(exponent @ 0..=15) = u32::try_from(places) {
             let power = 10i64.pow(exponent) as f64;
-            return Ok(
-                rows(value).double(move |row| Ok(round_quickly(row.double(0), power, places)))
-            );
+            return Ok(rows(value).of_number(Kind::Double, move |value| {
+                Ok(round_quickly(value, power, places))
+            }));
         }
         return Ok(rows(value).double(move |row| Ok(round_digits(row.double(0), places))));
     };
@@ -55,6 +55,7 @@ pub fn round(call: Call) -> Checked {
 }
 
 /// Rounds the digits that the value is written with, as Spark does. So 1.005 becomes 1.01, though the double is less.
+#[cold]
 fn round_digits(value: f64, places: i64) -> f64 {
     match decimal::parse(&format!("{value:e}"), places) {
         Some(digits) => decimal::to_double(digits, places),

@@ -122,11 +122,13 @@ pub fn part_of_date(call: Call, choose: fn([u32; 3]) -> u32) -> Checked {
         .long(move |row| Ok(choose(civil::date(row.long(0).div_euclid(DAY)).into()).into())))
 }
 
-/// `seconds` is the length of the part, and `count` how many of them make the next larger one.
-pub fn part_of_clock(call: Call, seconds: u32, count: u32) -> Checked {
-    Ok(call.expect(&[Timestamp])?.rows().long(move |row| {
-        let second_of_day = (row.long(0).rem_euclid(DAY) / SECOND) as u32;
-        Ok((second_of_day / seconds % count).into())
+/// `SECONDS` is the length of the part, and `COUNT` how many of them make the next larger one.
+pub fn part_of_clock<const SECONDS: i64, const COUNT: u64>(call: Call) -> Checked {
+    let rows = call.expect(&[Timestamp])?.rows();
+    Ok(rows.of_number(Kind::Long, |micros: i64| {
+        // Counted from the calendar's first midnight no time is negative, which divides faster.
+        let since_start = micros.wrapping_sub(civil::RANGE.start) as u64;
+        Ok((since_start / (SECONDS * SECOND) as u64 % COUNT) as i64)
     }))
 }
 
