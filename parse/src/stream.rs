@@ -11,6 +11,9 @@ use crate::transcode::{Charset, Locator};
 /// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.
 const LONG_RECORD_BYTES: usize = 64 << 10;
 
+/// How much of a message that is already in memory is decoded at a time.
+const PIECE_BYTES: usize = 256 << 10;
+
 #[derive(Default)]
 pub struct Stream {
     /// The bytes after the last whole record.
@@ -29,6 +32,19 @@ impl Stream {
             skipped,
             ..Self::default()
         }
+    }
+
+    /// Decodes a message that is already in memory. Unlike one in a slab, it may be of any length.
+    pub fn read_all<E>(
+        decoder: &mut Decoder,
+        message: &[u8],
+        mut emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut stream = Self::default();
+        for piece in message.chunks(PIECE_BYTES) {
+            stream.push(decoder, piece, &mut emit)?;
+        }
+        stream.push(decoder, &[], emit)
     }
 
     /// How many records have been read.

@@ -4,10 +4,13 @@
 //! is first split into columns by `delimited`, and `columns` then gives each a type. Whatever is
 //! inferred must be a definition that the decoder accepts. A column that could be read in two ways
 //! stays a string, with a note that says how to settle it.
+//!
+//! `whole` does the same for a file that is read as a table, whose types must fit every record.
 
 mod classifier;
 mod columns;
 mod delimited;
+mod forms;
 mod json;
 mod null_words;
 mod numbers;
@@ -16,14 +19,17 @@ mod sample;
 mod schemas;
 mod share;
 mod times;
+mod whole;
 
 use self::classifier::Classifier;
 pub use self::propose::propose;
 pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage, detect_format};
 pub use self::schemas::built_in_fields;
+pub use self::whole::{InferredTable, infer_table, table_settings};
 use crate::definition::{Definition, UnknownFields};
 use crate::settings::{Format, SettingError, Settings};
 
+#[derive(Default)]
 pub struct Inferred {
     pub definition: Definition,
     /// Only the keys that were inferred are set.

@@ -17,6 +17,11 @@ pub(super) fn is_common_null_word(value: &str) -> bool {
     FEED_WIDE_WORDS.contains(&value) || PER_FIELD_WORDS.contains(&value)
 }
 
+pub(super) fn all_common() -> Vec<NullValue> {
+    let words = FEED_WIDE_WORDS.into_iter().chain(PER_FIELD_WORDS);
+    words.map(NullValue::from).collect()
+}
+
 /// Sets `null_values` in the format, and in each field that has words of its own.
 pub(super) fn set_null_values(
     columns: &[SampledColumn],

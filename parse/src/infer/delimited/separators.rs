@@ -42,7 +42,12 @@ pub(super) fn split_sample(
             continue;
         }
         let table = SampledTable::split(&texts, sample, &format, &settings.limits)?;
-        let score = TableScore::of(&table, classifier);
+        let mut score = TableScore::of(&table, classifier);
+        // With no titles above the header, a character that does not divide it is part of the values.
+        if format.header == Some(true) && format.skip_rows == Some(0) {
+            let header = table.rows().find(|row| !row.is_blank());
+            score.has_several_columns = header.is_some_and(|header| header.cells.len() > 1);
+        }
         let is_best = match &best {
             None => true,
             // If no other separator divides the rows, the comma is the default.

@@ -11,56 +11,90 @@ mod types;
 use std::collections::HashSet;
 
 use self::observed::{Observed, Observer};
+use self::records::Texts;
 use self::types::MemberTyper;
 use super::classifier::Classifier;
 use super::sample::Sample;
 use crate::definition::{Field, Tag, Type};
 use crate::format::json::scanner::Scanner;
 use crate::settings::{FormatType, SettingError, Settings};
-use crate::transcode::Charset;
+use crate::transcode::{BYTE_ORDER_MARK, Charset};
+
+pub(super) struct Members {
+    pub fields: Vec<Field>,
+    /// Some feature has an `id` outside its properties, and no property has that name.
+    pub has_feature_ids: bool,
+}
 
 pub(super) fn infer_fields(
     settings: &Settings,
     sample: &Sample,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Field>, SettingError> {
-    let format_type = settings.format.kind();
     let texts = sample.texts(Charset::new(&settings.format)?);
+    let is_small = |record_count| sample.is_small(record_count);
+    let members = infer_members(settings, Texts::Sample(&texts), is_small, notes)?;
+    if members.has_feature_ids {
+        let note = "the features have an id beside their properties; to keep it, add a field `id` to the definition";
+        notes.push(note.into());
+    }
+    Ok(members.fields)
+}
+
+/// As `infer_fields`, from every record of a file.
+pub(super) fn infer_all_fields(settings: &Settings, file: &[u8]) -> Result<Members, SettingError> {
+    let charset = Charset::new(&settings.format)?.of(file);
+    let mut converted = Vec::new();
+    let mut text = file;
+    if !charset.is_utf8() {
+        charset.decode(file, true, &mut converted);
+        text = &converted;
+    }
+    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    infer_members(settings, Texts::Whole(text), |_| false, &mut Vec::new())
+}
+
+/// `is_small` says whether so many records say too little about later ones.
+fn infer_members(
+    settings: &Settings,
+    texts: Texts,
+    is_small: impl Fn(usize) -> bool,
+    notes: &mut Vec<String>,
+) -> Result<Members, SettingError> {
+    let format_type = settings.format.kind();
     // A JSON number is written in no locale.
     let mut without_locale = settings.clone();
     without_locale.format.locale = None;
     let classifier = Classifier::new(&without_locale)?;
-    let records = ObservedRecords::read(&texts, settings, &classifier)?;
+    let records = ObservedRecords::read(texts, settings, &classifier)?;
 
     let mut fields = Vec::new();
     let mut typer = MemberTyper {
         settings,
         classifier,
-        is_small_sample: sample.is_small(records.count),
+        is_small_sample: is_small(records.count),
         notes,
     };
     typer.add_fields("", &records.values, &mut fields);
-    if format_type == FormatType::Esrijson
-        && let Some(feature_set) = texts.first()
-    {
-        apply_declared_types(feature_set, &mut fields);
+    if format_type == FormatType::Esrijson {
+        apply_declared_types(texts.first(), &mut fields);
     }
 
     let builds_point = settings.geometry.x.is_some();
     let keeps_feature_geometry = format_type.has_features() && records.count > 0 && !builds_point;
     rename_unusable_names(&mut fields, builds_point || keeps_feature_geometry);
     check_names_differ(&fields)?;
-    if records.has_feature_ids && !fields.iter().any(|field| field.name == "id") {
-        let note = "the features have an id beside their properties; to keep it, add a field `id` to the definition";
-        notes.push(note.into());
-    }
+    let has_id_property = fields.iter().any(|field| field.name == "id");
     if keeps_feature_geometry {
         fields.push(Field {
             tag: Some(Tag::Geometry),
             ..Field::new("geometry", Type::Geometry)
         });
     }
-    Ok(fields)
+    Ok(Members {
+        fields,
+        has_feature_ids: records.has_feature_ids && !has_id_property,
+    })
 }
 
 struct ObservedRecords {
@@ -72,11 +106,11 @@ struct ObservedRecords {
 
 impl ObservedRecords {
     fn read(
-        texts: &[Vec<u8>],
+        texts: Texts,
         settings: &Settings,
         classifier: &Classifier,
     ) -> Result<Self, SettingError> {
-        let mut observer = Observer::new(classifier);
+        let mut observer = Observer::new(classifier, matches!(texts, Texts::Whole(_)));
         let mut values = Observed::default();
         let mut has_feature_ids = false;
         let count = records::visit_records(settings, texts, |text| {

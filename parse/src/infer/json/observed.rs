@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use crate::format::json::scanner::{ScanError, ScanResult, Scanner};
 use crate::infer::classifier::Classifier;
+use crate::infer::forms::Forms;
 use crate::infer::sample::SAMPLE_RECORDS;
 use crate::value::number::Number;
 
@@ -29,6 +30,8 @@ const GEOMETRY_KEYS: [&str; 7] = [
 pub(super) struct Observed {
     pub strings: Vec<String>,
     pub numbers: Vec<String>,
+    string_forms: Forms,
+    number_forms: Forms,
     pub boolean_count: usize,
     pub object_count: usize,
     /// How many of the objects are geometries.
@@ -50,13 +53,16 @@ pub(super) struct Observer<'a> {
     classifier: &'a Classifier<'a>,
     /// How many different members it has met, at all levels. `limits.fields` bounds this.
     member_count: usize,
+    /// It keeps the values that tell something new, in place of the first ones.
+    keeps_telling: bool,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(classifier: &'a Classifier<'a>) -> Self {
+    pub fn new(classifier: &'a Classifier<'a>, keeps_telling: bool) -> Self {
         Self {
             classifier,
             member_count: 0,
+            keeps_telling,
         }
     }
 
@@ -72,7 +78,8 @@ impl<'a> Observer<'a> {
             }
             b'"' => {
                 let quoted = scanner.string()?;
-                if observed.strings.len() < KEPT_VALUES_MAX
+                let written = &scanner.text[quoted.range.clone()];
+                if self.keeps(written, &observed.strings, &mut observed.string_forms)
                     && let Some(text) = scanner.text_of(&quoted)
                 {
                     observed.strings.push(text);
@@ -84,13 +91,23 @@ impl<'a> Observer<'a> {
             }
             _ => {
                 let text = &scanner.text[scanner.value()?];
-                if observed.numbers.len() < KEPT_VALUES_MAX && f64::parse(text).is_ok() {
+                if f64::parse(text).is_ok()
+                    && self.keeps(text, &observed.numbers, &mut observed.number_forms)
+                {
                     let number = String::from_utf8_lossy(text).into_owned();
                     observed.numbers.push(number);
                 }
             }
         }
         Ok(())
+    }
+
+    fn keeps(&self, value: &[u8], kept: &[String], forms: &mut Forms) -> bool {
+        if self.keeps_telling {
+            forms.is_telling(value)
+        } else {
+            kept.len() < KEPT_VALUES_MAX
+        }
     }
 
     fn add_object(&mut self, scanner: &mut Scanner, observed: &mut Observed) -> ScanResult {

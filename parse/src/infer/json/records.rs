@@ -3,41 +3,71 @@
 //! A real decoder does that, so that inference sees the same records as the feed will, whether
 //! they stand in arrays, under `format.root` or in feature collections.
 
+use crate::decoded::Decoded;
 use crate::decoder::Decoder;
 use crate::definition::{Definition, Field, Type};
 use crate::format::json::scanner::{ScanError, ScanResult};
 use crate::infer::sample::SAMPLE_RECORDS;
 use crate::settings::{Format, SettingError, Settings};
 use crate::slab::Slab;
+use crate::stream::Stream;
 
-/// Calls `visit` with the text of each of the first records, and returns how many there were.
+/// Text in UTF-8, and how much of it is looked at.
+#[derive(Clone, Copy)]
+pub(super) enum Texts<'a> {
+    /// The first records of these messages.
+    Sample(&'a [Vec<u8>]),
+    /// Every record of one file.
+    Whole(&'a [u8]),
+}
+
+impl<'a> Texts<'a> {
+    /// The first message, which is empty if there is none.
+    pub fn first(self) -> &'a [u8] {
+        match self {
+            Self::Sample(messages) => messages.first().map_or(&[], Vec::as_slice),
+            Self::Whole(text) => text,
+        }
+    }
+}
+
+/// Calls `visit` with the text of each record, and returns how many there were.
 pub(super) fn visit_records(
     settings: &Settings,
-    texts: &[Vec<u8>],
+    texts: Texts,
     mut visit: impl FnMut(&[u8]) -> ScanResult,
 ) -> Result<usize, SettingError> {
     let mut decoder = decoder_for_any_record(settings)?;
-    let mut slab = Slab::default();
-    for text in texts {
-        slab.push(&text[..text.len().min(settings.limits.message_bytes)]);
-    }
-
+    let records_max = match texts {
+        Texts::Sample(_) => SAMPLE_RECORDS,
+        Texts::Whole(_) => usize::MAX,
+    };
     let mut record_count = 0;
     let mut first_reject = None;
-    let outcome = decoder.decode(&mut slab, |decoded| {
+    let visit_batch = |decoded: Decoded| {
         if first_reject.is_none() {
             first_reject = decoded.rejects().next();
         }
-        for &origin in decoded.origins.iter().take(SAMPLE_RECORDS - record_count) {
+        for &origin in decoded.origins.iter().take(records_max - record_count) {
             visit(&decoded.raw(origin))?;
             record_count += 1;
         }
-        if record_count == SAMPLE_RECORDS {
+        if record_count == records_max {
             // An error is the only way to stop the decoder early. It is ignored below.
             return Err(ScanError::RanOut);
         }
         Ok(())
-    });
+    };
+    let outcome = match texts {
+        Texts::Whole(text) => Stream::read_all(&mut decoder, text, visit_batch),
+        Texts::Sample(messages) => {
+            let mut slab = Slab::default();
+            for text in messages {
+                slab.push(&text[..text.len().min(settings.limits.message_bytes)]);
+            }
+            decoder.decode(&mut slab, visit_batch)
+        }
+    };
 
     if outcome == Err(ScanError::TooManyValues) {
         let message = "the records have more members than this";
