@@ -11,6 +11,7 @@ use super::tables::{FeedFile, SourceKeys, keys_of};
 use super::{Document, Plan, RejectsPlan, connectors, sinks, step_types};
 use crate::decode::Decoding;
 use crate::error::Result;
+use crate::observe::metrics::Tables;
 use crate::settings::{FeedContext, Section};
 use crate::steps::select;
 
@@ -54,6 +55,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
         source,
         transform_to: file.geometry.transform_to.clone(),
         steps,
+        tables: Tables::default(),
         select: file.select,
         sinks,
         stops_at_reject: file.rejects.stop,

@@ -21,6 +21,7 @@ use crate::connectors::stdout::StdoutSettings;
 use crate::error::Result;
 use crate::steps::compute::ComputeSettings;
 use crate::steps::filter::FilterSettings;
+use crate::steps::lookup::LookupSettings;
 use crate::steps::settings::StepSettings;
 
 /// The first is the default.
@@ -43,6 +44,7 @@ pub fn steps() -> Catalog<dyn StepSettings> {
         types: vec![
             step::<FilterSettings>("filter"),
             step::<ComputeSettings>("compute"),
+            step::<LookupSettings>("lookup"),
         ],
     }
 }

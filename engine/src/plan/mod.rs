@@ -31,7 +31,7 @@ use crate::connectors::kafka::client::{self, ClientSettings};
 use crate::connectors::source::SourceConnector;
 use crate::decode::Decoding;
 use crate::error::{Error, Result};
-use crate::observe::metrics::Metrics;
+use crate::observe::metrics::{Metrics, Tables};
 use crate::runtime::sink::SinkIndex;
 use crate::settings::FeedContext;
 
@@ -45,6 +45,8 @@ pub struct Plan {
     /// The spatial reference for each sink that states none.
     transform_to: Option<String>,
     steps: Vec<step_types::StepPlan>,
+    /// The tables that the steps have loaded, for the metrics.
+    tables: Tables,
     select: Option<String>,
     /// There is at least one.
     pub sinks: Vec<SinkPlan>,
@@ -121,7 +123,9 @@ impl Plan {
 
     pub fn new_metrics(&self) -> Arc<Metrics> {
         let labels = self.sinks.iter().map(|sink| sink.label.clone());
-        Arc::new(Metrics::new(&self.context().name, labels))
+        let mut metrics = Metrics::new(&self.context().name, labels);
+        metrics.tables = self.tables.clone();
+        Arc::new(metrics)
     }
 
     /// The settings of every Kafka client that the feed will make.

@@ -13,6 +13,7 @@ use geosluice_parse::FormatType;
 use geosluice_parse::geometry::Reference;
 
 use super::{Plan, SinkPlan};
+use crate::connectors::postgis;
 use crate::error::Result;
 use crate::runtime::step::Step;
 use crate::settings::{OutputFormat, Section};
@@ -124,6 +125,8 @@ impl Plan {
             section,
             decoding: &self.decoding,
             target: target.and_then(|text| Reference::parse(text).ok()),
+            tables: &self.tables,
+            open_query: postgis::open_query,
         }
     }
 

@@ -1,12 +1,16 @@
 //! What is done to events between the decoder and the sinks. Each step implements [`Step`](crate::runtime::step::Step).
 //!
 //! A type of `[[steps]]` also has a struct of [`settings`]. Those that take an [`expression`] use an [`evaluator`].
+//! Those that consult a file or a database load it as a [`table`].
 
 pub(crate) mod compute;
 pub(crate) mod drop_empty;
 mod evaluator;
 pub mod expression;
 pub(crate) mod filter;
+pub(crate) mod lookup;
+pub(crate) mod query;
 pub(crate) mod reproject;
 pub(crate) mod select;
 pub(crate) mod settings;
+pub(crate) mod table;

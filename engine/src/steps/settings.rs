@@ -3,8 +3,10 @@
 use arrow_schema::SchemaRef;
 use geosluice_parse::geometry::Reference;
 
+use super::query::OpenQuery;
 use crate::decode::Decoding;
 use crate::error::Result;
+use crate::observe::metrics::Tables;
 use crate::runtime::step::Step;
 use crate::settings::Section;
 
@@ -24,4 +26,7 @@ pub struct StepContext<'a> {
     pub decoding: &'a Decoding,
     /// The spatial reference that the geometries have been transformed to. One that the step adds must be in it too.
     pub target: Option<Reference>,
+    /// Where a step with a table reports how that is doing.
+    pub tables: &'a Tables,
+    pub open_query: OpenQuery,
 }

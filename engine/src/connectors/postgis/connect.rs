@@ -3,20 +3,27 @@
 use postgres::Client;
 use postgres::error::{DbError, SqlState};
 
-use super::PostgisSettings;
 use super::conninfo::{Conninfo, EXAMPLE};
 use super::endpoint::Endpoint;
 use super::environment::{self, PasswordFile};
 use super::parameters::{self, Host};
 use super::ssl::Ssl;
-use crate::connectors::sink::SinkContext;
 use crate::error::{Error, Result};
-use crate::settings::{Auth, Section};
+use crate::settings::{Auth, Secret, Section};
 
 /// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
 /// deadline, so that no abandoned connections queue up behind that lock.
 const TRANSACTION_TIMEOUTS: &str =
     "SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'";
+
+/// The keys by which a sink or a step reaches its database.
+pub struct Access<'a> {
+    pub url: Option<&'a Secret>,
+    pub auth: &'a Auth,
+    /// The table of the feed file that has these keys.
+    pub section: &'a Section,
+    pub feed_name: &'a str,
+}
 
 /// The hosts that a connection string names, any of which may serve the database.
 #[derive(Clone)]
@@ -27,20 +34,20 @@ pub struct Server {
 
 impl Server {
     /// With no `sslmode`, a server on another machine must prove its name by TLS.
-    pub fn new(settings: &PostgisSettings, context: &SinkContext) -> Result<Self> {
-        let refuse = |why: String| context.section.error("url", why);
-        let info = read_conninfo(settings, context)?;
+    pub fn new(access: &Access) -> Result<Self> {
+        let refuse = |why: String| access.section.error("url", why);
+        let info = read_conninfo(access)?;
         let hosts = parameters::hosts(&info).map_err(refuse)?;
         let session = parameters::session(&info).map_err(refuse)?;
         let login_timeout = parameters::login_timeout(&info).map_err(refuse)?;
         let is_local = hosts.iter().all(Host::is_local);
-        let ssl = Ssl::new(&info, &settings.auth, is_local, &context.section)?;
+        let ssl = Ssl::new(&info, access.auth, is_local, access.section)?;
         if ssl.verifies_host_name() && hosts.iter().any(|host| host.name.is_empty()) {
             return Err(refuse(
                 "hostaddr needs a host, to verify the server's certificate against".into(),
             ));
         }
-        let login = Login::new(&settings.auth, &context.section, &info)?;
+        let login = Login::new(access.auth, access.section, &info)?;
         let endpoint = |host: Host| {
             let mut session = session.clone();
             session.user(&login.user);
@@ -84,16 +91,13 @@ impl Server {
 }
 
 /// Identifies the server, the database and the table that the feed file names, without connecting.
-pub fn address(settings: &PostgisSettings, context: &SinkContext) -> Result<String> {
-    let info = read_conninfo(settings, context)?;
+pub fn address(access: &Access, table: &str) -> Result<String> {
+    let info = read_conninfo(access)?;
     let parts =
         ["host", "hostaddr", "port", "user", "dbname"].map(|key| info.get(key).unwrap_or_default());
     // A badly escaped password may have been read as one of these, so only a digest is kept.
     let server = crate::support::text::short_digest(&parts.join(" "));
-    Ok(format!(
-        "{server}/{}",
-        settings.table.as_deref().unwrap_or_default()
-    ))
+    Ok(format!("{server}/{table}"))
 }
 
 /// The server and the database of a connection string, without its login. It is empty if that cannot be read.
@@ -104,24 +108,24 @@ pub fn server_name(url: &str) -> String {
         .join(" ")
 }
 
-/// `sink.url`, completed by the service that it names.
-fn read_conninfo(settings: &PostgisSettings, context: &SinkContext) -> Result<Conninfo> {
-    let refuse = |why: String| context.section.error("url", why);
-    let Some(url) = &settings.url else {
+/// The `url`, completed by the service that it names.
+fn read_conninfo(access: &Access) -> Result<Conninfo> {
+    let refuse = |why: String| access.section.error("url", why);
+    let Some(url) = access.url else {
         return Err(refuse(EXAMPLE.into()));
     };
-    let url = url.reveal(&context.section, "url")?;
+    let url = url.reveal(access.section, "url")?;
     let mut info = Conninfo::parse(&url).map_err(refuse)?;
     if let Some(name) = info.get("service") {
         let service = environment::service(name).map_err(refuse)?;
         info.fill_from(service);
     }
     parameters::refuse_unsupported(&info).map_err(refuse)?;
-    environment::warn_of_ignored_variables(&info, &context.feed.name);
+    environment::warn_of_ignored_variables(&info, access.feed_name, &access.section.key("url"));
     Ok(info)
 }
 
-/// The credentials. Each comes from `[sink.auth]`, or else the URL, or else libpq's defaults.
+/// The credentials. Each comes from `auth`, or else the URL, or else libpq's defaults.
 struct Login {
     user: String,
     database: String,
@@ -216,7 +220,7 @@ fn client_error(error: &postgres::Error) -> Error {
         next_cause = cause.source();
     }
     if text.contains("certificate") || text.contains("does not support TLS") {
-        Error::Failed(format!("{text}; set sink.auth.ca, or sslmode in the URL"))
+        Error::Failed(format!("{text}; set auth.ca, or sslmode in the URL"))
     } else {
         Error::Transient(text)
     }

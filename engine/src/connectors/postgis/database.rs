@@ -56,7 +56,7 @@ impl Database {
         context: &SinkContext,
         events: &SchemaRef,
     ) -> Result<Self> {
-        let server = Server::new(settings, context)?;
+        let server = Server::new(&settings.access(context))?;
         let unresolved = TargetTable::new(settings, context, events)?;
         let table = retry_briefly(|| {
             let mut table = unresolved.clone();

@@ -45,11 +45,11 @@ pub fn home_file(name: &str) -> Option<PathBuf> {
     if path.exists() { Some(path) } else { None }
 }
 
-pub fn warn_of_ignored_variables(info: &Conninfo, feed: &str) {
+pub fn warn_of_ignored_variables(info: &Conninfo, feed: &str, url_key: &str) {
     for (name, keyword) in IGNORED_VARIABLES {
         if variable(name).is_some() && info.stated(keyword).is_none() {
             log::warn_once(format!(
-                "{feed}: {name} is ignored; put {keyword} in sink.url"
+                "{feed}: {name} is ignored; put {keyword} in {url_key}"
             ));
         }
     }

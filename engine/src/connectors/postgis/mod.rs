@@ -4,6 +4,7 @@
 //! rows. So each event is stored exactly once.
 //!
 //! This file has the settings. `database` finds the tables, `destination` prepares them, and `writer` fills them.
+//! `query` reads a table for a step, over the same kind of connection.
 
 mod connect;
 mod conninfo;
@@ -15,6 +16,7 @@ mod environment;
 mod journal;
 mod parameters;
 mod positions;
+mod query;
 mod ssl;
 mod table;
 mod writer;
@@ -24,7 +26,9 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
+use self::connect::Access;
 use self::database::Database;
+pub use self::query::open_query;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
 use crate::error::Result;
 use crate::settings::{Auth, Secret};
@@ -48,6 +52,17 @@ enum WriteMode {
     Latest,
 }
 
+impl PostgisSettings {
+    fn access<'a>(&'a self, context: &'a SinkContext) -> Access<'a> {
+        Access {
+            url: self.url.as_ref(),
+            auth: &self.auth,
+            section: &context.section,
+            feed_name: &context.feed.name,
+        }
+    }
+}
+
 impl SinkConnector for PostgisSettings {
     fn target(&self) -> String {
         let server = match &self.url {
@@ -59,7 +74,10 @@ impl SinkConnector for PostgisSettings {
     }
 
     fn address(&self, context: &SinkContext) -> Result<Option<String>> {
-        let address = connect::address(self, context)?;
+        let address = connect::address(
+            &self.access(context),
+            self.table.as_deref().unwrap_or_default(),
+        )?;
         Ok(Some(format!("postgis:{address}")))
     }
 

@@ -1,6 +1,6 @@
 //! Decides how a connection to PostgreSQL is encrypted and verified.
 //!
-//! The URL's `ssl*` parameters mean what they do in libpq. The keys of `[sink.auth]` override them.
+//! The URL's `ssl*` parameters mean what they do in libpq. The keys of `auth` override them.
 
 use native_tls::Protocol;
 use openssl::x509::{X509, X509VerifyResult};
@@ -56,7 +56,7 @@ impl Ssl {
         // Anyone can get a certificate from the system's authorities, so they prove nothing without the host name.
         if mode == Protection::VerifyCa && tls.authorities.is_empty() {
             return Err(refuse(
-                "sslmode=verify-ca needs an authority; name it as sslrootcert or sink.auth.ca, or use verify-full".into(),
+                "sslmode=verify-ca needs an authority; name it as sslrootcert or auth.ca, or use verify-full".into(),
             ));
         }
         let verifies_authority = mode >= Protection::VerifyCa
@@ -207,7 +207,7 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let refuse = |why: &str| section.error("url", why);
     if default_file("root.crl").is_some() {
         return Err(refuse(
-            "~/.postgresql/root.crl cannot be honoured; to go without it, name the authority as sink.auth.ca",
+            "~/.postgresql/root.crl cannot be honoured; to go without it, name the authority as auth.ca",
         ));
     }
     let file = Auth {
@@ -217,7 +217,7 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let authorities = chained_to_a_root(Tls::of(&file, &section.table("url"))?.authorities);
     if authorities.is_empty() {
         return Err(refuse(&format!(
-            "{path} holds no root certificate, which sslrootcert needs; to trust it as it is, name it as sink.auth.ca"
+            "{path} holds no root certificate, which sslrootcert needs; to trust it as it is, name it as auth.ca"
         )));
     }
     Ok(authorities)

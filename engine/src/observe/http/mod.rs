@@ -113,10 +113,21 @@ impl StatusServer {
             }
         }
         if lines.is_empty() {
-            Response::new(200, TEXT, "ok\n")
+            Response::new(200, TEXT, format!("ok\n{}", self.warnings()))
         } else {
-            Response::new(503, TEXT, lines)
+            Response::new(503, TEXT, lines + &self.warnings())
         }
+    }
+
+    /// A table that fails to load fails no check, since a restart would lose the older one and then be refused.
+    fn warnings(&self) -> String {
+        let mut lines = String::new();
+        for feed in &self.feeds {
+            for warning in feed.metrics.tables.warnings() {
+                lines += &format!("warning: {}: {warning}\n", feed.name);
+            }
+        }
+        lines
     }
 
     fn status(&self, request: &Request) -> Response {

@@ -1,13 +1,13 @@
 //! `/metrics`, in Prometheus's text format.
 //!
-//! The names of feeds, sinks and topics hold nothing that a label must escape.
+//! The names of feeds, sinks and topics hold nothing that a label must escape, but that of a step may.
 
 use std::fmt::{Display, Write};
 
 use geosluice_parse::Cause;
 
 use super::{FeedView, STUCK_AFTER};
-use crate::observe::metrics::{Metrics, SinkCounts, Times};
+use crate::observe::metrics::{Metrics, SinkCounts, TableStatus, Times};
 
 const BUCKET_MICROS: [u64; 12] = [
     100, 250, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 30_000_000,
@@ -20,6 +20,7 @@ pub fn render(feeds: &[FeedView]) -> String {
     };
     page.add_feed_families();
     page.add_sink_families();
+    page.add_table_families();
     page.text
 }
 
@@ -154,6 +155,24 @@ impl MetricsPage<'_> {
         );
     }
 
+    fn add_table_families(&mut self) {
+        let help = "Rows of the table that one step consults.";
+        self.by_table("table_rows", "gauge", help, TableStatus::rows);
+        let help = "Times that one step's table was loaded or replaced.";
+        self.by_table("table_loads_total", "counter", help, TableStatus::loads);
+        let help = "Refreshes of one step's table that failed.";
+        self.by_table(
+            "table_failures_total",
+            "counter",
+            help,
+            TableStatus::failures,
+        );
+        let help = "1 unless the last refresh of one step's table failed.";
+        self.by_table("table_healthy", "gauge", help, |table| {
+            u8::from(!table.is_stale())
+        });
+    }
+
     /// `add_samples` is called for each feed.
     fn family(
         &mut self,
@@ -193,6 +212,27 @@ impl MetricsPage<'_> {
             }
         });
     }
+
+    fn by_table<T: Display>(
+        &mut self,
+        name: &str,
+        kind: &str,
+        help: &str,
+        value: impl Fn(&TableStatus) -> T,
+    ) {
+        self.family(name, kind, help, |feed, samples| {
+            for table in feed.tables.all() {
+                samples.add(&label("step", escaped(&table.step)), value(&table));
+            }
+        });
+    }
+}
+
+fn escaped(value: &str) -> String {
+    value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n")
 }
 
 /// A label that follows the feed's.

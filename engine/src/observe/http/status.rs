@@ -101,6 +101,7 @@ impl FeedView {
             "name": self.name,
             "ready": metrics.health.is_ready(),
             "trouble": metrics.trouble(super::UNREADY_AFTER),
+            "warnings": metrics.tables.warnings(),
             "events": metrics.events(),
             "uncommitted": metrics.uncommitted_events(),
             "bytes": metrics.bytes.get(),

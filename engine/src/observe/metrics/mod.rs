@@ -6,6 +6,7 @@
 mod health;
 mod live_view;
 mod observer;
+mod tables;
 mod timing;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use geosluice_parse::Cause;
 
 pub use self::health::Health;
 pub use self::live_view::LiveView;
+pub use self::tables::{TableStatus, Tables};
 pub use self::timing::{Times, Timing};
 use super::log::Throttle;
 use crate::runtime::observer::Trouble;
@@ -118,6 +120,7 @@ pub struct Metrics {
     pub rebalances: Counter,
     pub retries: Counter,
     pub health: Health,
+    pub tables: Tables,
     /// From the moment a message left its client until the sinks had taken it.
     pub latency: Timing,
     pub commit_time: Timing,

@@ -61,7 +61,8 @@ async function refresh() {
   fill("feed", feeds.map(({ name }) => element("option", name)));
   const index = byId("feed").selectedIndex;
   const feed = feeds[index];
-  showState(feed.trouble ?? (feed.ready ? "running" : "not reading"), Boolean(feed.trouble) || !feed.ready);
+  const trouble = feed.trouble ?? (feed.ready ? feed.warnings[0] : "not reading");
+  showState(trouble ?? "running", Boolean(trouble));
   byId("totals").textContent = `${number(feed.events)} events, ${number(feed.uncommitted)} more uncommitted, ${number(feed.rejects)} rejects, ${number(feed.filtered)} filtered, ${number(feed.skipped)} skipped`;
   byId("token").hidden = !locked;
   for (const key of ["rate", "lag", "p99_ms"]) showChart(feed.history, key);

@@ -1,0 +1,89 @@
+//! How the tables that a feed's steps consult are doing.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+/// The tables of one feed. Clones share one list, since tables are loaded before the feed has its metrics.
+#[derive(Clone, Default)]
+pub struct Tables(Arc<Mutex<Vec<Weak<TableStatus>>>>);
+
+impl Tables {
+    /// The table stays in the list while its status is kept.
+    pub fn add(&self, step: &str) -> Arc<TableStatus> {
+        let others = self.all();
+        let mut name = step.to_owned();
+        // Steps that go by their type have one name, and two series must not have the same labels.
+        for number in 2.. {
+            if others.iter().all(|other| other.step != name) {
+                break;
+            }
+            name = format!("{step}_{number}");
+        }
+        let status = Arc::new(TableStatus {
+            step: name,
+            ..TableStatus::default()
+        });
+        self.0.lock().unwrap().push(Arc::downgrade(&status));
+        status
+    }
+
+    pub fn all(&self) -> Vec<Arc<TableStatus>> {
+        let tables = self.0.lock().unwrap();
+        tables.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// A sentence for each table whose last load has failed. It quotes none of the table's data.
+    pub fn warnings(&self) -> Vec<String> {
+        let describe = |table: Arc<TableStatus>| {
+            format!(
+                "the table of step `{}` fails to load, so an older one is in use",
+                table.step
+            )
+        };
+        let stale = self.all().into_iter().filter(|table| table.is_stale());
+        stale.map(describe).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct TableStatus {
+    pub step: String,
+    rows: AtomicUsize,
+    loads: AtomicU64,
+    failures: AtomicU64,
+    is_stale: AtomicBool,
+}
+
+impl TableStatus {
+    pub fn note_loaded(&self, rows: usize) {
+        self.rows.store(rows, Relaxed);
+        self.loads.fetch_add(1, Relaxed);
+        self.is_stale.store(false, Relaxed);
+    }
+
+    pub fn note_unchanged(&self) {
+        self.is_stale.store(false, Relaxed);
+    }
+
+    pub fn note_failure(&self) {
+        self.failures.fetch_add(1, Relaxed);
+        self.is_stale.store(true, Relaxed);
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows.load(Relaxed)
+    }
+
+    /// The first load, and each refresh that has found a change.
+    pub fn loads(&self) -> u64 {
+        self.loads.load(Relaxed)
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.failures.load(Relaxed)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale.load(Relaxed)
+    }
+}

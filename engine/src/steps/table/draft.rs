@@ -1,0 +1,115 @@
+//! The first load of a table, in two stages: its columns are found, and then the step says which it needs.
+
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use geosluice_parse::infer::{InferredTable, infer_table, table_settings};
+use geosluice_parse::{Field, FormatType, SettingError, Type};
+
+use super::live::{Live, Loader, Prepared};
+use super::reader::{NOT_TEXT, Reader, without_advice_for_feeds};
+use super::source::{Content, Source, TableSettings};
+use crate::error::Result;
+use crate::observe::log;
+use crate::steps::expression::unknown_name;
+use crate::steps::settings::StepContext;
+
+/// A table whose columns are known, and whose rows have not been decoded yet.
+pub struct Draft<'a> {
+    context: &'a StepContext<'a>,
+    source: Source,
+    refresh: Option<Duration>,
+    content: Content,
+    inferred: InferredTable,
+}
+
+impl<'a> Draft<'a> {
+    pub fn open(settings: &TableSettings, context: &'a StepContext<'a>) -> Result<Self> {
+        let source = Source::new(settings, context)?;
+        let content = source.fetch_first(context.section)?;
+        let refuse = |why: String| {
+            context
+                .section
+                .error(source.key(), format_args!("{source}: {why}"))
+        };
+        let feed = &context.decoding.settings;
+        let inferred = match &content.fields {
+            None => infer_table(feed, &content.bytes).map_err(|error| refuse(explain(&error)))?,
+            Some(fields) => {
+                let mut settings = table_settings(feed, FormatType::Json);
+                settings.definition.fields = fields.clone();
+                InferredTable {
+                    settings,
+                    has_feature_ids: false,
+                }
+            }
+        };
+        if inferred.settings.definition.fields.is_empty() {
+            return Err(refuse("it is empty, so it has no columns".into()));
+        }
+        Ok(Self {
+            context,
+            source,
+            refresh: settings.refresh.map(|span| span.0),
+            content,
+            inferred,
+        })
+    }
+
+    pub fn columns(&self) -> &[Field] {
+        &self.inferred.settings.definition.fields
+    }
+
+    /// The column that the step's setting `key` names, in any case.
+    pub fn column(&self, key: &str, name: &str) -> Result<Field> {
+        if let Some(index) = self.inferred.settings.definition.position(name) {
+            return Ok(self.columns()[index].clone());
+        }
+        if self.inferred.has_feature_ids && name.eq_ignore_ascii_case("id") {
+            return Ok(Field::new("id", Type::String));
+        }
+        let names: Vec<_> = self
+            .columns()
+            .iter()
+            .map(|field| field.name.as_str())
+            .collect();
+        let message = format!("{}: {}", self.source, unknown_name("column", name, &names));
+        Err(self.context.section.error(key, message))
+    }
+
+    /// Reads the columns `fields`, in that order and as the types that they have now, and has `prepare` make of them what
+    /// the step consults. Each refresh does the same again.
+    pub fn load<T: Prepared>(
+        self,
+        fields: Vec<Field>,
+        prepare: impl Fn(RecordBatch) -> Result<T, String> + Send + 'static,
+    ) -> Result<Live<T>> {
+        let context = self.context;
+        let key = self.source.key();
+        let mut loader = Loader {
+            source: self.source,
+            reader: Reader::new(self.inferred.settings, fields, context.target),
+            prepare: Box::new(prepare),
+        };
+        let digest = self.content.digest();
+        let table = loader
+            .load(self.content)
+            .map_err(|why| context.section.error(key, why))?;
+        if table.row_count() == 0 {
+            log::warn(format_args!(
+                "{}: {} has no rows",
+                context.section.key(key),
+                loader.source
+            ));
+        }
+        Ok(Live::start(table, digest, loader, self.refresh, context))
+    }
+}
+
+fn explain(error: &SettingError) -> String {
+    match error.key.as_str() {
+        "format.encoding" => NOT_TEXT.into(),
+        key if key.starts_with("limits.") => error.to_string(),
+        _ => without_advice_for_feeds(&error.message).into(),
+    }
+}
