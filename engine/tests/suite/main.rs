@@ -16,6 +16,7 @@ mod import;
 mod inference;
 mod kafka_sink;
 mod layers;
+mod lookup;
 mod losses;
 mod mqtt;
 mod outputs;
