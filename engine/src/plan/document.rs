@@ -207,12 +207,13 @@ fn get<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {
     let mut parts = key.split('.');
     let mut value = table.get(parts.next()?)?;
     for part in parts {
-        value = value.get(part)?;
+        let by_index = part.parse().ok().and_then(|index: usize| value.get(index));
+        value = by_index.or_else(|| value.get(part))?;
     }
     Some(value)
 }
 
-/// Sets a dotted key, and makes the tables on the way to it.
+/// Sets a dotted key, and makes the tables on the way to it. A number chooses a table of a list, as in `steps.0.where`.
 fn insert(mut table: &mut Table, key: &str, value: Value) -> Result<()> {
     // A client property's name has dots of its own.
     let parts_max = match key.split('.').position(|part| part == "properties") {
@@ -224,8 +225,17 @@ fn insert(mut table: &mut Table, key: &str, value: Value) -> Result<()> {
         .map(|part| part.trim_matches('"'))
         .collect();
     let last = parts.pop().unwrap_or_default();
-    for part in parts {
-        let inner = table.entry(part).or_insert_with(|| Table::new().into());
+    let mut parts = parts.into_iter();
+    while let Some(part) = parts.next() {
+        let mut inner = table.entry(part).or_insert_with(|| Table::new().into());
+        if let Value::Array(items) = inner {
+            let index = parts.next().and_then(|index| index.parse::<usize>().ok());
+            inner = index.and_then(|index| items.get_mut(index)).ok_or_else(|| {
+                Error::Config(format!(
+                    "--set {key}: `{part}` is a list; name one of its tables by its number from 0, and then a key"
+                ))
+            })?;
+        }
         table = inner
             .as_table_mut()
             .ok_or_else(|| Error::Config(format!("--set {key}: `{part}` is not a table")))?;

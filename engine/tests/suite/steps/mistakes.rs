@@ -170,3 +170,32 @@ fn bad_syntax_is_found_before_there_is_a_record_to_infer_from() {
         .expect(2)
         .says("expected a value at the end");
 }
+
+#[test]
+fn set_reaches_into_the_list_of_steps() {
+    let site = Site::with_feed(&(json_format("id BIGINT") + &filter("false")));
+    site.write("data", r#"[{"id":1},{"id":2}]"#);
+    let run = |set: &str| site.run(&format!("parse --feed feed.toml data --set {set}"));
+    assert_eq!(run("steps.0.where=id>1").expect(0).ids(), [2]);
+    assert_eq!(run("steps.0.where=true").expect(0).ids(), [1, 2]);
+    run("steps.0.where=ix>1")
+        .expect(2)
+        .says("--set: steps.0.where: there is no column `ix`");
+    run("steps.1.where=true")
+        .expect(2)
+        .says("by its number from 0");
+}
+
+#[test]
+fn the_feed_that_infer_prints_keeps_its_steps() {
+    let site = Site::with_feed(&(compute(&[("next", "id + 1")]) + &filter("next > 2")));
+    site.write("data", "id,speed\n1,2.5\n2,3.5\n");
+    site.write(
+        "inferred.toml",
+        site.run("infer --feed feed.toml data").expect(0).stdout,
+    );
+    assert_eq!(
+        site.run("parse --feed inferred.toml data").expect(0).ids(),
+        [2]
+    );
+}
