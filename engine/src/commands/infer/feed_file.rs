@@ -73,6 +73,16 @@ fn move_secrets_to_environment(file: &mut Table) -> Vec<String> {
                     move_secrets(&format!("GEOSLUICE_SINKS_{name}"), "", sink, &mut variables);
                 }
             }
+            Value::Array(steps) if key == "steps" => {
+                for (index, step) in steps.iter_mut().enumerate() {
+                    move_secrets(
+                        &format!("GEOSLUICE_STEPS_{index}"),
+                        "",
+                        step,
+                        &mut variables,
+                    );
+                }
+            }
             _ => move_secrets("GEOSLUICE", key, value, &mut variables),
         }
     }
@@ -131,5 +141,16 @@ mod tests {
         );
         assert!(!file.to_string().contains("sesame"));
         assert!(file.to_string().contains("people"));
+    }
+
+    #[test]
+    fn the_secrets_of_steps_are_moved() {
+        let text = "[[steps]]\nurl = 'postgresql://me:sesame@db'\n[[steps]]\nauth = { password = 'sesame' }";
+        let mut file: Table = text.parse().unwrap();
+        assert_eq!(
+            move_secrets_to_environment(&mut file),
+            ["GEOSLUICE_STEPS_0_URL", "GEOSLUICE_STEPS_1_AUTH_PASSWORD"]
+        );
+        assert!(!file.to_string().contains("sesame"));
     }
 }
