@@ -110,8 +110,8 @@ fn prepare(tokens: &mut [TokenWithSpan]) -> Result<(), Mistake> {
                 let message = "a function is called as name(value), with no dot before it";
                 return Err(Mistake::new(place, message));
             }
-            // As in `a.1`, a name after a dot may be all digits.
-            Token::Number(digits, _) if *previous == Token::Period => {
+            // As in `a.1`, a name after a dot or AS may be all digits.
+            Token::Number(digits, _) if starts_name(previous) => {
                 *token = Token::make_word(digits, Some('`'));
             }
             Token::Period
