@@ -14,13 +14,14 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, BooleanArray, GenericByteArray, PrimitiveArray,
     RecordBatch,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
-/// Values up to this long are copied as one block, which is faster than copying their exact length.
-const BLOCK: usize = 32;
+use super::Kernel;
 
 pub struct RowFilter {
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    kernel: Kernel,
     kept: BooleanBuffer,
     /// The set bits of `kept`, rising.
     rows: Vec<u32>,
@@ -28,15 +29,44 @@ pub struct RowFilter {
 
 impl RowFilter {
     pub fn new(kept: BooleanBuffer) -> Self {
-        let mut rows = Vec::with_capacity(kept.count_set_bits());
-        for (first_row, mut word) in (0..).step_by(64).zip(kept.bit_chunks().iter_padded()) {
+        Self::with_kernel(kept, Kernel::detect())
+    }
+
+    /// Every kernel gives the same results.
+    pub fn with_kernel(kept: BooleanBuffer, kernel: Kernel) -> Self {
+        let mut filter = Self {
+            kernel,
+            kept,
+            rows: Vec::new(),
+        };
+        filter.rows = filter.set_bits();
+        filter
+    }
+
+    fn set_bits(&self) -> Vec<u32> {
+        #[cfg(target_arch = "x86_64")]
+        if self.kernel.avx512 {
+            return self.numbers(&Vec::from_iter(0..self.kept.len() as u32));
+        }
+        let mut rows = Vec::with_capacity(self.kept.count_set_bits());
+        for (first_row, mut word) in (0..).step_by(64).zip(self.kept.bit_chunks().iter_padded()) {
             rows.extend((0..word.count_ones()).map(|_| {
                 let row = first_row + word.trailing_zeros();
                 word &= word - 1;
                 row
             }));
         }
-        Self { kept, rows }
+        rows
+    }
+
+    /// `N` has 4 or 8 bytes.
+    fn numbers<N: ArrowNativeType>(&self, numbers: &[N]) -> Vec<N> {
+        #[cfg(target_arch = "x86_64")]
+        if self.kernel.avx512 {
+            // SAFETY: the kernel proves that the CPU has the instructions.
+            return unsafe { super::row_filter_x86::compress(numbers, &self.kept) };
+        }
+        self.values(numbers)
     }
 
     /// `values` has one for each row.
@@ -55,13 +85,13 @@ impl RowFilter {
 
     fn column(&self, column: &dyn Array) -> ArrayRef {
         match column.data_type() {
-            DataType::Int32 => self.numbers::<Int32Type>(column),
-            DataType::Int64 => self.numbers::<Int64Type>(column),
-            DataType::Float32 => self.numbers::<Float32Type>(column),
-            DataType::Float64 => self.numbers::<Float64Type>(column),
-            DataType::Date32 => self.numbers::<Date32Type>(column),
+            DataType::Int32 => self.primitives::<Int32Type>(column),
+            DataType::Int64 => self.primitives::<Int64Type>(column),
+            DataType::Float32 => self.primitives::<Float32Type>(column),
+            DataType::Float64 => self.primitives::<Float64Type>(column),
+            DataType::Date32 => self.primitives::<Date32Type>(column),
             DataType::Timestamp(TimeUnit::Microsecond, _) => {
-                self.numbers::<TimestampMicrosecondType>(column)
+                self.primitives::<TimestampMicrosecondType>(column)
             }
             DataType::Utf8 => self.bytes(column.as_string::<i32>()),
             DataType::Binary => self.bytes(column.as_binary::<i32>()),
@@ -74,8 +104,8 @@ impl RowFilter {
         }
     }
 
-    fn numbers<T: ArrowPrimitiveType>(&self, column: &dyn Array) -> ArrayRef {
-        let values = self.values(column.as_primitive::<T>().values());
+    fn primitives<T: ArrowPrimitiveType>(&self, column: &dyn Array) -> ArrayRef {
+        let values = self.numbers(column.as_primitive::<T>().values());
         let array = PrimitiveArray::<T>::new(values.into(), self.nulls(column));
         Arc::new(array.with_data_type(column.data_type().clone()))
     }
@@ -88,32 +118,33 @@ impl RowFilter {
     fn bits(&self, bits: &BooleanBuffer) -> BooleanBuffer {
         assert_eq!(bits.len(), self.kept.len());
         #[cfg(target_arch = "x86_64")]
-        if std::is_x86_feature_detected!("bmi2") {
-            // SAFETY: the CPU has the instruction.
-            return unsafe { self.bits_by_word(bits) };
+        if self.kernel.avx2 && std::is_x86_feature_detected!("bmi2") {
+            // SAFETY: the CPU has the instructions.
+            return unsafe { super::row_filter_x86::compress_bits(bits, &self.kept) };
         }
         BooleanBuffer::collect_bool(self.rows.len(), |index| {
             bits.value(self.rows[index] as usize)
         })
     }
 
-    /// PEXT packs the bits that a mask chooses, 64 rows at a time.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "bmi2")]
-    fn bits_by_word(&self, bits: &BooleanBuffer) -> BooleanBuffer {
-        let mut words = vec![0u64; self.rows.len() / 64 + 2];
-        let mut len = 0;
-        let masks = self.kept.bit_chunks();
-        for (word, mask) in bits.bit_chunks().iter_padded().zip(masks.iter_padded()) {
-            let packed = u128::from(std::arch::x86_64::_pext_u64(word, mask)) << (len % 64);
-            words[len / 64] |= packed as u64;
-            words[len / 64 + 1] = (packed >> 64) as u64;
-            len += mask.count_ones() as usize;
+    fn bytes<T: ByteArrayType<Offset = i32>>(&self, column: &GenericByteArray<T>) -> ArrayRef {
+        let offsets = column.value_offsets();
+        let mut are_short = true;
+        for (start, end) in offsets.iter().zip(&offsets[1..]) {
+            are_short &= end - start <= 16;
         }
-        BooleanBuffer::new(words.into(), 0, len)
+        if are_short {
+            self.bytes_in_blocks::<T, 16>(column)
+        } else {
+            self.bytes_in_blocks::<T, 32>(column)
+        }
     }
 
-    fn bytes<T: ByteArrayType<Offset = i32>>(&self, column: &GenericByteArray<T>) -> ArrayRef {
+    /// A value of up to `BLOCK` bytes is copied as one block, which is faster than copying its exact length.
+    fn bytes_in_blocks<T: ByteArrayType<Offset = i32>, const BLOCK: usize>(
+        &self,
+        column: &GenericByteArray<T>,
+    ) -> ArrayRef {
         assert_eq!(column.len(), self.kept.len());
         let offsets = column.value_offsets();
         let source = column.value_data();

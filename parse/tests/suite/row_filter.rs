@@ -8,7 +8,7 @@ use arrow_array::{
 };
 use arrow_buffer::BooleanBuffer;
 use fastrand::Rng;
-use geosluice_parse::RowFilter;
+use geosluice_parse::{Kernel, RowFilter};
 
 fn random_batch(rng: &mut Rng, rows: usize) -> RecordBatch {
     let has_nulls = rng.bool();
@@ -16,7 +16,8 @@ fn random_batch(rng: &mut Rng, rows: usize) -> RecordBatch {
         .map(|_| Some(rng.i32(0..80)).filter(|number| !has_nulls || number % 7 != 0))
         .collect();
     let numbers = || numbers.iter().copied();
-    let text = |number: i32| "é".repeat(number as usize / 4) + &number.to_string();
+    let step = [4, 12][rng.usize(..2)];
+    let text = |number: i32| "é".repeat(number as usize / step) + &number.to_string();
     let columns: [ArrayRef; 7] = [
         Arc::new(Int32Array::from_iter(numbers())),
         Arc::new(Int16Array::from_iter(
@@ -53,12 +54,14 @@ fn any_rows_of_any_slice_are_kept_as_arrow_keeps_them() {
         let bits: BooleanBuffer = (0..rows + 3).map(|_| rng.u8(..8) < eighths).collect();
         let kept = bits.slice(rng.usize(..=3), rows);
 
-        let ours = RowFilter::new(kept.clone()).batch(&batch);
-        for column in ours.columns() {
-            column.to_data().validate_full().unwrap();
+        let predicate = BooleanArray::new(kept.clone(), None);
+        let theirs = arrow_select::filter::filter_record_batch(&batch, &predicate).unwrap();
+        for kernel in Kernel::all() {
+            let ours = RowFilter::with_kernel(kept.clone(), kernel).batch(&batch);
+            for column in ours.columns() {
+                column.to_data().validate_full().unwrap();
+            }
+            assert_eq!(ours, theirs, "seed {seed}, {kernel:?}");
         }
-        let theirs =
-            arrow_select::filter::filter_record_batch(&batch, &BooleanArray::new(kept, None));
-        assert_eq!(ours, theirs.unwrap(), "seed {seed}");
     }
 }
