@@ -135,25 +135,27 @@ impl RowWise {
         })
     }
 
-    /// For a function of one number, which is stored as `N`. Its loop can keep all but the numbers in registers.
+    /// For a function of one number, which is stored as `N`.
+    ///
+    /// `quick` is called for every row, in a loop that can use vectors. `exact` gets the rows that it declines.
     pub fn of_number<N: ArrowNativeType, R: ArrowNativeType>(
         self,
         kind: Kind,
-        compute: impl Fn(N) -> Outcome<R> + Send + 'static,
+        quick: impl Fn(N) -> Option<R> + Send + 'static,
+        exact: impl Fn(N) -> R + Send + 'static,
     ) -> Node {
         let data_type = kind.data_type();
         self.node(kind, move |rows| {
             let numbers = arrays::numbers::<N>(&rows.values[0]);
-            let (values, has_failed) =
-                arrays::collect_all(numbers.iter().map(|&number| compute(number).ok()));
-            let mut valid = rows.needed.clone();
-            if has_failed {
-                valid = rows.run(|row, _| Ok(compute(numbers[row.number]).map(drop)))?;
+            let (mut values, has_declined) =
+                arrays::collect_all(numbers.iter().map(|&number| quick(number)));
+            for row in rows.needed.set_indices().take_while(|_| has_declined) {
+                values[row] = quick(numbers[row]).unwrap_or_else(|| exact(numbers[row]));
             }
             Ok(arrays::of_numbers(
                 &data_type,
                 values,
-                arrays::nulls_unless(&valid),
+                arrays::nulls_unless(rows.needed),
             ))
         })
     }

@@ -29,8 +29,9 @@ pub fn round(call: Call) -> Checked {
     let Some((whole_digits, scale)) = kind.digits() else {
         if let Ok(exponent @ 0..=15) = u32::try_from(places) {
             let power = 10i64.pow(exponent) as f64;
-            return Ok(rows(value).of_number(Kind::Double, move |value| {
-                Ok(round_quickly(value, power, places))
+            let quick = move |value| round_quickly(value, power);
+            return Ok(rows(value).of_number(Kind::Double, quick, move |value| {
+                round_digits(value, places)
             }));
         }
         return Ok(rows(value).double(move |row| Ok(round_digits(row.double(0), places))));
@@ -55,7 +56,6 @@ pub fn round(call: Call) -> Checked {
 }
 
 /// Rounds the digits that the value is written with, as Spark does. So 1.005 becomes 1.01, though the double is less.
-#[cold]
 fn round_digits(value: f64, places: i64) -> f64 {
     match decimal::parse(&format!("{value:e}"), places) {
         Some(digits) => decimal::to_double(digits, places),
@@ -64,19 +64,22 @@ fn round_digits(value: f64, places: i64) -> f64 {
     }
 }
 
-/// The same result as [`round_digits`]. `power` is ten to the power of `places`.
+/// The same result as [`round_digits`], unless the value has too many digits. `power` is ten to the power of the places.
 #[inline]
-fn round_quickly(value: f64, power: f64, places: i64) -> f64 {
+fn round_quickly(value: f64, power: f64) -> Option<f64> {
+    // Adding it leaves no bits for a fraction. Unlike `floor`, that needs no call on any CPU.
+    const WITHOUT_FRACTION: f64 = (3u64 << 51) as f64;
     let magnitude = value.abs();
     let scaled = magnitude * power;
-    if scaled >= 1e14 {
-        return round_digits(value, places);
-    }
-    let below = scaled as i64;
+    let below = scaled - 0.5 + WITHOUT_FRACTION - WITHOUT_FRACTION;
     // With so few digits, the double nearest to the halfway point is written as exactly that point.
-    let halfway = (below as f64 + 0.5) / power;
-    let rounded = below + i64::from(magnitude >= halfway);
-    (rounded as f64 / power).copysign(value) + 0.0
+    let halfway = (below + 0.5) / power;
+    let rounded = if magnitude >= halfway {
+        below + 1.0
+    } else {
+        below
+    };
+    (scaled < 1e14).then_some((rounded / power).copysign(value) + 0.0)
 }
 
 pub fn floor(call: Call) -> Checked {
@@ -102,5 +105,26 @@ fn to_whole(call: Call, of_double: fn(f64) -> f64, of_digits: fn(i128, i128) -> 
             .expect(&[Double])?
             .rows()
             .long(move |row| whole(of_double(row.double(0))))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_rounds_as_the_digits_say_at_and_beside_each_half() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let places = rng.u32(..=15);
+            let length = rng.u32(..14);
+            let digits = 10 * rng.i64(0..10i64.pow(length)) + [0, 5][rng.usize(..2)];
+            let near = decimal::to_double(digits.into(), i64::from(places) + 1);
+            for value in [near, near.next_up(), near.next_down(), -near] {
+                let quick = round_quickly(value, 10i64.pow(places) as f64).unwrap();
+                let exact = round_digits(value, places.into());
+                assert_eq!(quick.to_bits(), exact.to_bits(), "{value} to {places}");
+            }
+        }
     }
 }

@@ -125,11 +125,12 @@ pub fn part_of_date(call: Call, choose: fn([u32; 3]) -> u32) -> Checked {
 /// `SECONDS` is the length of the part, and `COUNT` how many of them make the next larger one.
 pub fn part_of_clock<const SECONDS: i64, const COUNT: u64>(call: Call) -> Checked {
     let rows = call.expect(&[Timestamp])?.rows();
-    Ok(rows.of_number(Kind::Long, |micros: i64| {
+    let part = |micros: i64| {
         // Counted from the calendar's first midnight no time is negative, which divides faster.
         let since_start = micros.wrapping_sub(civil::RANGE.start) as u64;
-        Ok((since_start / (SECONDS * SECOND) as u64 % COUNT) as i64)
-    }))
+        (since_start / (SECONDS * SECOND) as u64 % COUNT) as i64
+    };
+    Ok(rows.of_number(Kind::Long, move |micros| Some(part(micros)), part))
 }
 
 /// Sunday is 1.
