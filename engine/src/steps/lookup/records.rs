@@ -11,6 +11,7 @@ use arrow_buffer::{BooleanBuffer, Buffer};
 
 use super::keys::{LOW_BYTES, NO_KEY, Texts};
 use super::layout::{Cell, CellKind, Layout, SPILLED};
+use crate::support::huge_pages::back_with_huge_pages;
 
 pub type Place = u32;
 
@@ -71,10 +72,9 @@ impl Records {
                 }
             }
         }
-        Ok(Self {
-            bytes: writer.finish(),
-            layout,
-        })
+        let bytes = writer.finish();
+        back_with_huge_pages(&bytes);
+        Ok(Self { bytes, layout })
     }
 
     pub fn bytes(&self) -> &[u8] {
