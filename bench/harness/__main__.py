@@ -6,11 +6,11 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from . import consuming, distance, latency, memory, parsing, postgis, settings
+from . import consuming, distance, latency, memory, parsing, postgis, settings, steps
 from .chart import chart
 from .measure import ROOT, kernel, output, table
 
-MODULES = (parsing, consuming, distance, settings, memory, latency, postgis)
+MODULES = (parsing, steps, consuming, distance, settings, memory, latency, postgis)
 SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in MODULES}
 
 

@@ -6,6 +6,7 @@ mod checksum;
 mod delay;
 mod load;
 mod parse;
+mod steps;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -38,6 +39,8 @@ enum Command {
         #[arg(long)]
         kernel: Option<String>,
     },
+    /// The same with a feed file, whose steps run too
+    Steps { feed: PathBuf, file: PathBuf },
     /// Print the name of that fastest kernel
     Kernel,
     /// Decode the workload as Avro messages, in the same way
@@ -126,6 +129,9 @@ fn main() -> Result {
             println!("{}", json!({ "bytes": bytes }));
         }
         Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
+        Command::Steps { feed, file } => {
+            println!("{}", steps::measure(&feed, &std::fs::read(file)?)?)
+        }
         Command::Kernel => println!("{}", Kernel::detect().name()),
         Command::Feed { dialect } => println!("{}", dialect.feed()),
         Command::Parse {

@@ -30,7 +30,7 @@ pub fn measure(
 ) -> Result<serde_json::Value> {
     let mut decoder = Decoder::with_kernel(&toml::from_str(&dialect.feed())?, kernel)?;
     best_pass(|each| match contender {
-        Contender::Geosluice => geosluice(&mut decoder, text, each),
+        Contender::Geosluice => decode_all(&mut decoder, text, |decoded| take(decoded, each)),
         Contender::Arrow => arrow(decoder.schema(), dialect, text, each),
     })
 }
@@ -51,7 +51,11 @@ pub fn best_pass(
 }
 
 /// The copy into the slab is part of the cost.
-fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&RecordBatch)) -> Result {
+pub fn decode_all(
+    decoder: &mut Decoder,
+    mut text: &[u8],
+    mut each: impl FnMut(&Decoded) -> Result,
+) -> Result {
     let mut slab = Slab::with_capacity(SLAB_BYTES);
     while !text.is_empty() {
         let window = &text[..text.len().min(SLAB_BYTES)];
@@ -59,7 +63,7 @@ fn geosluice(decoder: &mut Decoder, mut text: &[u8], each: &mut dyn FnMut(&Recor
         slab.clear();
         slab.push(&text[..len]);
         text = &text[len..];
-        decoder.decode(&mut slab, |decoded| take(&decoded, each))?;
+        decoder.decode(&mut slab, |decoded| each(&decoded))?;
     }
     Ok(())
 }
