@@ -6,6 +6,7 @@ mod check_members;
 mod delivery;
 mod envelopes;
 mod examples;
+mod expressions;
 mod failover;
 mod feed_file;
 mod fetchers;

@@ -1,0 +1,3 @@
+//! Compares the expression engine with values that Spark gave.
+
+mod spark;
