@@ -139,13 +139,9 @@ pub fn unescape(written: &str) -> String {
 
 /// The character that the start of `text` stands for, and how many bytes spell it.
 fn escape(text: &str) -> Option<(char, usize)> {
-    let code = |digits: usize| {
-        let hex = text
-            .get(2..2 + digits)
-            .filter(|hex| !hex.starts_with('+'))?;
-        let character = char::from_u32(u32::from_str_radix(hex, 16).ok()?)?;
-        Some((character, 2 + digits))
-    };
+    if let Some(ascii @ ..0x80) = code(text, r"\", 3, 8) {
+        return Some((char::from_u32(ascii)?, 4));
+    }
     let character = match text.get(..2)? {
         "''" | r"\'" => '\'',
         "\\\"" => '"',
@@ -154,9 +150,28 @@ fn escape(text: &str) -> Option<(char, usize)> {
         r"\n" => '\n',
         r"\r" => '\r',
         r"\t" => '\t',
-        r"\u" => return code(4),
-        r"\U" => return code(8),
+        r"\u" => return utf16_escape(text),
+        r"\U" => return Some((char::from_u32(code(text, r"\U", 8, 16)?)?, 10)),
         _ => return None,
     };
     Some((character, 2))
+}
+
+/// A character past U+FFFF takes two escapes, as in Java.
+fn utf16_escape(text: &str) -> Option<(char, usize)> {
+    const LEN: usize = r"\u0000".len();
+    let units = (0..2).map_while(|index| code(text.get(index * LEN..)?, r"\u", 4, 16));
+    let character = char::decode_utf16(units.map(|unit| unit as u16))
+        .next()?
+        .ok()?;
+    Some((character, character.len_utf16() * LEN))
+}
+
+/// The number that so many digits spell, directly after the prefix.
+fn code(text: &str, prefix: &str, len: usize, radix: u32) -> Option<u32> {
+    let digits = text.strip_prefix(prefix)?.get(..len)?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    u32::from_str_radix(digits, radix).ok()
 }
