@@ -11,7 +11,7 @@ use sqlparser::ast::{
     CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
     FunctionArguments, Ident, InTarget, ObjectName, UnaryOperator, Value,
 };
-use sqlparser::dialect::{Dialect, Precedence};
+use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
@@ -47,6 +47,14 @@ impl Dialect for SparkExpressions {
 
     fn supports_string_literal_backslash_escape(&self) -> bool {
         true
+    }
+
+    /// In Spark, a comparison binds more tightly than `BETWEEN`.
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        GenericDialect.prec_value(match precedence {
+            Precedence::Between => Precedence::Like,
+            other => other,
+        })
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
