@@ -31,6 +31,8 @@ pub enum Parameter {
     Binary,
     /// A date or text too.
     Timestamp,
+    /// A timestamp or text too. Text gives the day that it spells, whatever zone follows.
+    Date,
     Geometry,
     Array,
     Any,
@@ -44,6 +46,7 @@ impl Parameter {
             Self::Text => "text",
             Self::Binary => "text or binary",
             Self::Timestamp => "timestamp",
+            Self::Date => "date",
             Self::Geometry => "geometry",
             Self::Array => "array",
             Self::Any => "value",
@@ -58,6 +61,7 @@ impl Parameter {
             Self::Text => (kind.is_plain() && !kind.is_interval(), Kind::Text),
             Self::Binary => (matches!(kind, Kind::Text | Kind::Binary), Kind::Binary),
             Self::Timestamp => (kind.is_time() || kind == Kind::Text, Kind::Timestamp),
+            Self::Date => (kind.is_time() || kind == Kind::Text, Kind::Date),
             Self::Geometry => return (kind == Kind::Geometry).then_some(kind),
             Self::Array => return (kind == Kind::Array).then_some(kind),
             Self::Any => return Some(kind),
@@ -176,7 +180,7 @@ fn pass(argument: Node, parameter: Parameter, usage: &str) -> Checked {
     let kind = argument.kind();
     let Some(passed) = parameter.passes(kind) else {
         let advice = match parameter {
-            Parameter::Timestamp if kind.is_number() => {
+            Parameter::Timestamp | Parameter::Date if kind.is_number() => {
                 "; timestamp_seconds or timestamp_millis makes a time of it"
             }
             Parameter::Geometry | Parameter::Array => "",

@@ -3,7 +3,7 @@
 use geosluice_parse::civil::{self, DAY, SECOND};
 use geosluice_parse::{TimePattern, Zone};
 
-use super::super::call::Parameter::{Any, Double, Long, Text, Timestamp};
+use super::super::call::Parameter::{Any, Date, Double, Long, Text, Timestamp};
 use super::super::call::{Call, Checked};
 use super::super::cast::cast;
 use super::super::kind::Kind;
@@ -110,16 +110,16 @@ pub fn date_trunc(call: Call) -> Checked {
 
 /// The days from the second date to the first.
 pub fn datediff(call: Call) -> Checked {
-    let rows = call.expect(&[Timestamp, Timestamp])?.rows();
-    Ok(rows.long(|row| Ok(row.long(0).div_euclid(DAY) - row.long(1).div_euclid(DAY))))
+    let rows = call.expect(&[Date, Date])?.rows();
+    Ok(rows.long(|row| Ok(row.long(0) - row.long(1))))
 }
 
 /// `choose` gets the year, the month and the day.
 pub fn part_of_date(call: Call, choose: fn([u32; 3]) -> u32) -> Checked {
     Ok(call
-        .expect(&[Timestamp])?
+        .expect(&[Date])?
         .rows()
-        .long(move |row| Ok(choose(civil::date(row.long(0).div_euclid(DAY)).into()).into())))
+        .long(move |row| Ok(choose(civil::date(row.long(0)).into()).into())))
 }
 
 /// `SECONDS` is the length of the part, and `COUNT` how many of them make the next larger one.
@@ -135,8 +135,8 @@ pub fn part_of_clock<const SECONDS: i64, const COUNT: u64>(call: Call) -> Checke
 
 /// Sunday is 1.
 pub fn dayofweek(call: Call) -> Checked {
-    let rows = call.expect(&[Timestamp])?.rows();
-    Ok(rows.long(|row| Ok((civil::weekday(row.long(0).div_euclid(DAY)) % 7 + 1).into())))
+    let rows = call.expect(&[Date])?.rows();
+    Ok(rows.long(|row| Ok((civil::weekday(row.long(0)) % 7 + 1).into())))
 }
 
 /// What the zone's clocks show at the time.
