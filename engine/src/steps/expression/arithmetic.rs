@@ -147,6 +147,9 @@ impl Arithmetic {
             (Timestamp, Subtract, Date | Text | Null) => {
                 return self.of_times(left, convert(right, Timestamp)?);
             }
+            (Date, Subtract, Text) | (Text, Subtract, Date) => {
+                return self.of_times(convert(left, Date)?, convert(right, Date)?);
+            }
             (Timestamp, Add, Null) => return self.of_times(left, convert(right, Micros)?),
             (amount, Add, time) if time.is_time() && !amount.is_time() => {
                 return self.of_times(right, left);

@@ -23,8 +23,10 @@ pub type Checked = Result<Node, Mistake>;
 pub enum Parameter {
     /// Any number, as a double.
     Double,
-    /// Any whole number, as a long.
+    /// Any number, without its fraction. So `length(s) / 2` can be a position.
     Long,
+    /// Any whole number, as a long.
+    Whole,
     /// Any value that can be cast to text.
     Text,
     /// Text too.
@@ -42,7 +44,7 @@ impl Parameter {
     fn name(self) -> &'static str {
         match self {
             Self::Double => "number",
-            Self::Long => "whole number",
+            Self::Long | Self::Whole => "whole number",
             Self::Text => "text",
             Self::Binary => "text or binary",
             Self::Timestamp => "timestamp",
@@ -57,7 +59,8 @@ impl Parameter {
     fn passes(self, kind: Kind) -> Option<Kind> {
         let (is_taken, passed) = match self {
             Self::Double => (kind.is_number(), Kind::Double),
-            Self::Long => (kind.is_integer(), Kind::Long),
+            Self::Long => (kind.is_number(), Kind::Long),
+            Self::Whole => (kind.is_integer(), Kind::Long),
             Self::Text => (kind.is_plain() && !kind.is_interval(), Kind::Text),
             Self::Binary => (matches!(kind, Kind::Text | Kind::Binary), Kind::Binary),
             Self::Timestamp => (kind.is_time() || kind == Kind::Text, Kind::Timestamp),

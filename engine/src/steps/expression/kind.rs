@@ -151,7 +151,9 @@ impl Kind {
             (_, Self::Null)
             | (Self::Timestamp, Self::Date)
             | (Self::Micros, Self::Days)
-            | (Self::Timestamp | Self::Date | Self::Binary, Self::Text) => Some(self),
+            | (Self::Timestamp | Self::Date | Self::Binary | Self::Boolean, Self::Text) => {
+                Some(self)
+            }
             _ if self.is_integer() && other.is_integer() => Some(Self::Long),
             _ if self.is_number() && other.is_number() => {
                 let Some((one, other)) = self.digits().zip(other.digits()) else {

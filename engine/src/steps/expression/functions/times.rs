@@ -3,7 +3,7 @@
 use geosluice_parse::civil::{self, DAY, SECOND};
 use geosluice_parse::{TimePattern, Zone};
 
-use super::super::call::Parameter::{Any, Date, Double, Long, Text, Timestamp};
+use super::super::call::Parameter::{Any, Date, Double, Text, Timestamp, Whole};
 use super::super::call::{Call, Checked};
 use super::super::cast::cast;
 use super::super::kind::Kind;
@@ -49,7 +49,7 @@ pub fn timestamp_seconds(call: Call) -> Checked {
 /// `unit` is in microseconds.
 pub fn of_count(call: Call, unit: i64) -> Checked {
     Ok(call
-        .expect(&[Long])?
+        .expect(&[Whole])?
         .rows()
         .timestamp(move |row| Ok(row.long(0).saturating_mul(unit))))
 }
