@@ -167,9 +167,9 @@ pub fn element(
         Kind::Array if index.kind().is_integer() || index.kind() == Kind::Null => {
             let item = Arc::clone(&children(parent.field())[0]);
             let rows = RowWise::new(parent.place, vec![parent, convert(index, Kind::Long)?]);
-            Ok(rows
-                .forgiving(is_forgiving)
-                .item(&item, items, move |row| at_index(row, counting)))
+            Ok(rows.item(&item, items, move |row| {
+                at_index(row, counting, is_forgiving)
+            }))
         }
         Kind::Array => {
             Err(index.mistake(format!("an index is a whole number, not {}", index.kind())))
@@ -209,7 +209,7 @@ pub fn items_in(row: &Row) -> std::ops::Range<usize> {
     item_range(offsets, operand.index(row.number))
 }
 
-fn at_index(row: &Row, counting: Counting) -> Outcome<usize> {
+fn at_index(row: &Row, counting: Counting, is_forgiving: bool) -> Outcome<usize> {
     let mut range = items_in(row);
     let count = range.len();
     let index = row.long(1);
@@ -218,9 +218,13 @@ fn at_index(row: &Row, counting: Counting) -> Outcome<usize> {
         Counting::FromZero if index >= 0 => range.nth(distance),
         Counting::FromOne if index > 0 => range.nth(distance - 1),
         Counting::FromOne if index < 0 => range.nth_back(distance - 1),
-        _ => None,
+        Counting::FromOne => return Err(fault("element_at counts from 1")),
+        Counting::FromZero => None,
     };
     found.ok_or_else(|| {
+        if is_forgiving {
+            return NoValue::Null;
+        }
         fault(format!(
             "there is no element {index} in an array of {count}; try_element_at counts from 1, and gives null"
         ))
