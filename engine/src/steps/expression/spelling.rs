@@ -30,8 +30,10 @@ pub fn read_boolean(text: &str) -> Option<bool> {
     is_one_of(["false", "f", "no", "n", "0"]).then_some(false)
 }
 
+/// As in Java, a `D` or an `F` may follow the number.
 pub fn read_double(text: &str) -> Option<f64> {
-    let value: f64 = lexical_core::parse(text.as_bytes()).ok()?;
+    let number = text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text);
+    let value: f64 = lexical_core::parse(number.as_bytes()).ok()?;
     value.is_finite().then_some(value)
 }
 
