@@ -66,9 +66,20 @@ pub fn read_timestamp(text: &str) -> Option<i64> {
         .ok()?;
     let local = days * DAY + clock + fraction;
     match part(8) {
-        Some(zone) => Some(instant_in(&Zone::new(zone)?, local)),
+        Some(zone) => Some(instant_in(&read_zone(zone)?, local)),
         None => Some(local),
     }
+}
+
+/// Of Java's own short names, it knows those that mean the same to Java as to most people.
+pub fn read_zone(name: &str) -> Option<Zone> {
+    Zone::new(match name {
+        "PST" => "America/Los_Angeles",
+        "CST" => "America/Chicago",
+        "IST" => "Asia/Kolkata",
+        "JST" => "Asia/Tokyo",
+        other => other,
+    })
 }
 
 /// The instant of a wall-clock time, by Java's rule: where the clocks skip or repeat it, the earlier offset counts.

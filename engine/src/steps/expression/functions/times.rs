@@ -152,7 +152,7 @@ pub fn to_utc_timestamp(call: Call) -> Checked {
 fn in_zone(call: Call, shift: fn(&Zone, i64) -> i64) -> Checked {
     let call = call.expect(&[Timestamp, Text])?;
     let mut zone = call.setting(1, |name| {
-        Zone::new(name).ok_or_else(|| {
+        spelling::read_zone(name).ok_or_else(|| {
             format!(
                 "`{}` is no time zone; use a name such as Europe/Berlin, or +02:00",
                 shortened(name)
