@@ -149,9 +149,10 @@ impl Pattern {
     }
 }
 
-/// Java's `\d`, `\s`, `\w` and `\b` know only ASCII, and it has `\Q…\E`.
+/// Java's `\d`, `\s`, `\w`, `\b` and `\p{Alpha}` know only ASCII, and it has `\h` and `\Q…\E`.
 fn translate(pattern: &str) -> String {
-    let mut translated = String::new();
+    // A carriage return ends a line too.
+    let mut translated = String::from("(?R)");
     let mut rest = pattern;
     while let Some((before, after)) = rest.split_once('\\') {
         translated += before;
@@ -167,6 +168,15 @@ fn translate(pattern: &str) -> String {
             Some('W') => translated += "[[:^word:]]",
             Some('b') => translated += r"(?-u:\b)",
             Some('B') => translated += r"(?-u:\B)",
+            Some('h') => translated += r"[\t\p{Zs}]",
+            Some(letter @ ('p' | 'P')) => match posix_class(rest) {
+                Some((class, after_class)) => {
+                    let negation = if letter == 'P' { "^" } else { "" };
+                    translated += &format!("[[:{negation}{}:]]", class.to_lowercase());
+                    rest = after_class;
+                }
+                None => translated.extend(['\\', letter]),
+            },
             Some('Q') => {
                 let (quoted, after_quote) = rest.split_once(r"\E").unwrap_or((rest, ""));
                 translated += &regex::escape(quoted);
@@ -183,4 +193,16 @@ fn translate(pattern: &str) -> String {
         }
     }
     translated + rest
+}
+
+/// The name in text that starts as `{Alpha}` does, and what follows it.
+fn posix_class(text: &str) -> Option<(&str, &str)> {
+    const CLASSES: [&str; 13] = [
+        "ASCII", "Alnum", "Alpha", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct",
+        "Space", "Upper", "XDigit",
+    ];
+    let text = text.strip_prefix('{')?;
+    CLASSES
+        .into_iter()
+        .find_map(|class| Some((class, text.strip_prefix(class)?.strip_prefix('}')?)))
 }
