@@ -1,3 +1,4 @@
 //! Compares the expression engine with values that Spark gave.
 
+mod rules;
 mod spark;

@@ -6,6 +6,7 @@ use super::super::call::Parameter::{Any, Binary, Long, Text};
 use super::super::call::{Call, Checked};
 use super::super::cast::{convert, convert_items};
 use super::super::kind::Kind;
+use super::super::mistake::Mistake;
 use super::super::outcome::{NoValue, Outcome, fault};
 use super::super::text_out::TextOut;
 
@@ -74,6 +75,18 @@ pub fn trim(call: Call, side: Side) -> Checked {
     }))
 }
 
+/// Spark gives bytes for bytes, and counts bytes. To take them as text would silently give something else.
+fn refusing_bytes(call: Call) -> Result<Call, Mistake> {
+    if call.kind(0) == Some(Kind::Binary) {
+        let message = format!(
+            "{} takes text, not a binary value; use decode(value, 'UTF-8')",
+            call.name
+        );
+        return Err(call.arguments[0].mistake(message));
+    }
+    Ok(call)
+}
+
 fn char_count(text: &str) -> i64 {
     text.chars().count() as i64
 }
@@ -90,7 +103,7 @@ fn split_after(text: &str, count: i64) -> (&str, &str) {
 
 /// A negative position counts from the end.
 pub fn substring(call: Call) -> Checked {
-    Ok(call
+    Ok(refusing_bytes(call)?
         .expect_optional(&[Text, Long], &[Long])?
         .rows()
         .text(|row, out| {
@@ -110,7 +123,7 @@ pub fn substring(call: Call) -> Checked {
 }
 
 pub fn left(call: Call) -> Checked {
-    let rows = call.expect(&[Text, Long])?.rows();
+    let rows = refusing_bytes(call)?.expect(&[Text, Long])?.rows();
     Ok(rows.text(|row, out| out.push(split_after(row.text(0), row.long(1)).0)))
 }
 
@@ -121,7 +134,14 @@ pub fn right(call: Call) -> Checked {
     }))
 }
 
-pub fn concat(call: Call) -> Checked {
+pub fn concat(mut call: Call) -> Checked {
+    if call
+        .arguments
+        .iter()
+        .all(|part| part.kind() == Kind::Binary)
+    {
+        call = refusing_bytes(call)?;
+    }
     Ok(call.expect_many(1, Text)?.rows().text(|row, out| {
         (0..row.operands.len()).try_for_each(|operand| out.push(row.text(operand)))
     }))
@@ -213,7 +233,7 @@ pub fn split_part(call: Call) -> Checked {
 
 /// Text that is longer than the length is cut to it.
 pub fn pad(call: Call, side: Side) -> Checked {
-    Ok(call
+    Ok(refusing_bytes(call)?
         .expect_optional(&[Text, Long], &[Text])?
         .rows()
         .text(move |row, out| {

@@ -1,0 +1,30 @@
+//! Rules that Spark's values for single expressions cannot show.
+
+use crate::support::*;
+
+fn filter(condition: &str) -> Ran {
+    let site = Site::with_feed(&format!(
+        "[format]\ntype = 'json'\nschema = 'id BIGINT, b BOOLEAN, bytes BINARY'\n\
+         [[steps]]\ntype = 'filter'\nwhere = \"{condition}\""
+    ));
+    site.write(
+        "rows.json",
+        r#"[{"id":0}, {"id":1,"b":true,"bytes":"YQ=="}]"#,
+    );
+    site.run("parse --feed feed.toml rows.json")
+}
+
+#[test]
+fn bytes_are_not_cut_or_joined_as_if_they_were_text() {
+    for call in [
+        "substring(bytes, 1)",
+        "left(bytes, 1)",
+        "lpad(bytes, 1)",
+        "bytes || bytes",
+    ] {
+        filter(&format!("{call} = 'a'"))
+            .expect(2)
+            .says("use decode(value, 'UTF-8')");
+    }
+    assert_eq!(filter("bytes || '!' = 'a!'").expect(0).ids(), [1]);
+}
