@@ -28,3 +28,14 @@ fn bytes_are_not_cut_or_joined_as_if_they_were_text() {
     }
     assert_eq!(filter("bytes || '!' = 'a!'").expect(0).ids(), [1]);
 }
+
+#[test]
+fn parentheses_do_not_change_which_sides_of_a_filter_are_evaluated() {
+    for condition in [
+        "b AND 1 / id > 0 AND true",
+        "(b AND 1 / id > 0) AND true",
+        "true AND (b AND 1 / id > 0)",
+    ] {
+        assert_eq!(filter(condition).expect(0).ids(), [1]);
+    }
+}

@@ -73,11 +73,21 @@ impl Checker<'_> {
 }
 
 /// The conditions that must all hold for this one to hold.
-pub fn conjuncts(mut expr: &Expr) -> Vec<&Expr> {
-    while let Expr::Nested(inner) = expr {
-        expr = inner;
+pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
+    let mut conjuncts = Vec::new();
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        match expr {
+            Expr::Nested(inner) => pending.push(inner),
+            Expr::BinaryOp {
+                left,
+                op: BinaryOperator::And,
+                right,
+            } => pending.extend([&**right, &**left]),
+            other => conjuncts.push(other),
+        }
     }
-    operands_of_chain(expr, &BinaryOperator::And)
+    conjuncts
 }
 
 /// The operands of `a OR b OR c`, found without recursion, so that a long chain does not count as deep.
