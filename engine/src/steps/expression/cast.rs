@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{Array, ArrayRef, BinaryArray, ListArray};
 use arrow_buffer::ArrowNativeType;
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, FieldRef};
 use geosluice_parse::civil::{DAY, SECOND};
 use geosluice_parse::schema;
 
@@ -52,17 +52,16 @@ pub fn convert_items(array: Node, to: Kind) -> Result<Node, Mistake> {
     let DataType::List(item) = array.field().data_type() else {
         unreachable!("the caller has checked that it is an array");
     };
-    if Kind::of(item) == to {
+    let new_item = item_of_kind(to);
+    if *item == new_item {
         return Ok(array);
     }
     let mut cast = convert(
         Node::column(item, array.place, ColumnSource::Path(vec![0])),
         to,
     )?;
-    let item = Arc::new(Field::new("element", to.data_type(), true));
-    let field = Field::new("", DataType::List(Arc::clone(&item)), true);
     Ok(Node::strict(
-        &field,
+        array_of_kind(to),
         array.place,
         vec![array],
         move |values, _, _| {
@@ -72,13 +71,29 @@ pub fn convert_items(array: Node, to: Kind) -> Result<Node, Mistake> {
             let items = cast.evaluate(&mut of_items, &Needed::new_set(count))?;
             let items = arrays::column(items, count, &mut of_items.budget)?;
             Ok(Arc::new(ListArray::new(
-                Arc::clone(&item),
+                Arc::clone(&new_item),
                 offsets,
                 items,
                 nulls,
             )))
         },
     ))
+}
+
+fn item_of_kind(kind: Kind) -> FieldRef {
+    Arc::new(Field::new("element", kind.data_type(), true))
+}
+
+fn array_of_kind(item: Kind) -> ValueType {
+    ValueType::from(&Field::new("", DataType::List(item_of_kind(item)), true))
+}
+
+/// The kind of an array's items, if they are numbers.
+fn numbers_in(field: &Field) -> Option<Kind> {
+    match field.data_type() {
+        DataType::List(item) => Some(Kind::of(item)).filter(|kind| kind.is_number()),
+        _ => None,
+    }
 }
 
 /// Converts all nodes to the one type that can hold each, which it also returns.
@@ -89,8 +104,11 @@ pub fn unify(nodes: Vec<Node>) -> Result<(Vec<Node>, ValueType), Mistake> {
     }
     let mut unified = Vec::new();
     for node in nodes {
-        unified.push(match node.kind() {
-            Kind::Null => Node::null(common.clone(), node.place),
+        unified.push(match (node.kind(), numbers_in(&common.field)) {
+            (Kind::Null, _) => Node::null(common.clone(), node.place),
+            (_, Some(item)) if node.field().data_type() != common.field.data_type() => {
+                convert_items(node, item)?
+            }
             _ => convert(node, common.kind)?,
         });
     }
@@ -123,6 +141,10 @@ fn common_type(so_far: ValueType, node: &Node) -> Result<ValueType, Mistake> {
         return Err(node.mistake(message));
     }
     if so_far.field.data_type() != node.field().data_type() {
+        let items = numbers_in(&so_far.field).zip(numbers_in(node.field()));
+        if let Some(item) = items.and_then(|(one, other)| one.common(other)) {
+            return Ok(array_of_kind(item));
+        }
         let one = schema::kind(&so_far.field);
         let other = schema::kind(node.field());
         return Err(node.mistake(format!("{one} and {other} do not mix")));
