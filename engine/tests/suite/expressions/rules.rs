@@ -5,7 +5,8 @@ use crate::support::*;
 fn filter(condition: &str) -> Ran {
     let site = Site::with_feed(&format!(
         "[format]\ntype = 'json'\nschema = 'id BIGINT, b BOOLEAN, bytes BINARY'\n\
-         [[steps]]\ntype = 'filter'\nwhere = \"{condition}\""
+         [[steps]]\ntype = 'filter'\nwhere = \"{condition}\"\n\
+         [limits]\nrecord_bytes = 100"
     ));
     site.write(
         "rows.json",
@@ -27,6 +28,13 @@ fn bytes_are_not_cut_or_joined_as_if_they_were_text() {
             .says("use decode(value, 'UTF-8')");
     }
     assert_eq!(filter("bytes || '!' = 'a!'").expect(0).ids(), [1]);
+}
+
+#[test]
+fn a_null_item_takes_no_room_in_an_array() {
+    let long = "lpad(id, 60, 'x')";
+    let condition = format!("size(array({long}, nullif({long}, lpad(1, 60, 'x')))) = 2");
+    assert_eq!(filter(&condition).expect(3).ids(), [1]);
 }
 
 #[test]

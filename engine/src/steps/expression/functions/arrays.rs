@@ -42,6 +42,7 @@ pub fn array(call: Call) -> Checked {
                     .map(|items| (items, index_of(items.len(), row)));
                 let bytes: usize = of_row
                     .clone()
+                    .filter(|(items, index)| items.is_valid(*index))
                     .map(|(items, index)| value_bytes(items, index))
                     .sum();
                 if bytes > record_bytes {
