@@ -49,12 +49,14 @@ impl Dialect for SparkExpressions {
         true
     }
 
-    /// In Spark, a comparison binds more tightly than `BETWEEN`.
     fn prec_value(&self, precedence: Precedence) -> u8 {
-        GenericDialect.prec_value(match precedence {
-            Precedence::Between => Precedence::Like,
-            other => other,
-        })
+        match precedence {
+            // In Spark, a comparison binds more tightly than `BETWEEN`.
+            Precedence::Between => GenericDialect.prec_value(Precedence::Like),
+            // sqlparser ends an index at an operator as loose as the colon of a slice, which `|` is.
+            Precedence::Colon => self.prec_unknown(),
+            other => GenericDialect.prec_value(other),
+        }
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
