@@ -1,5 +1,6 @@
 //! Small operations on Arrow arrays that several parts of an expression need.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -144,18 +145,31 @@ pub fn pick(sources: &[ArrayRef], picks: &[usize], budget: &mut Budget) -> Evalu
     arrow_select::interleave::interleave(&sources, &indices).map_err(|_| TooLarge)
 }
 
-/// About how much memory one value takes.
+/// About how much memory one value takes, with the offsets of its parts. So even an empty text counts.
 pub fn value_bytes(array: &dyn Array, index: usize) -> usize {
-    let of_items = |items: &dyn Array| (0..items.len()).map(|item| value_bytes(items, item)).sum();
-    match array.data_type() {
-        DataType::Utf8 => array.as_string::<i32>().value(index).len(),
-        DataType::Binary => array.as_binary::<i32>().value(index).len(),
-        DataType::List(_) => of_items(&array.as_list::<i32>().value(index)),
-        DataType::Map(..) => of_items(&array.as_map().value(index)),
+    bytes_of_rows(array, index..index + 1)
+}
+
+fn bytes_of_rows(array: &dyn Array, rows: Range<usize>) -> usize {
+    let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
+    let of_parts = match array.data_type() {
+        DataType::Utf8 => span(array.as_string::<i32>().offsets()).len(),
+        DataType::Binary => span(array.as_binary::<i32>().offsets()).len(),
+        DataType::List(_) => {
+            let lists = array.as_list::<i32>();
+            bytes_of_rows(lists.values(), span(lists.offsets()))
+        }
+        DataType::Map(..) => {
+            let maps = array.as_map();
+            bytes_of_rows(maps.entries(), span(maps.offsets()))
+        }
         DataType::Struct(_) => {
             let members = array.as_struct().columns().iter();
-            members.map(|member| value_bytes(member, index)).sum()
+            members
+                .map(|member| bytes_of_rows(member, rows.clone()))
+                .sum()
         }
-        other => other.primitive_width().unwrap_or(1),
-    }
+        other => return rows.len() * other.primitive_width().unwrap_or(1),
+    };
+    of_parts + rows.len() * size_of::<i32>()
 }

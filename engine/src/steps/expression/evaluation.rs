@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
 use geosluice_parse::Fault;
 
-/// How many bytes of text the expressions of a step may make of one batch.
+/// How many bytes of values a step may make of one batch.
 const BYTES_MAX: usize = 16 << 20;
 
 /// The results for this batch would take too much memory. Those for fewer rows may not, and those for one never do.
@@ -40,6 +40,17 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// A single row has no bound, since it could not be split any further.
+    pub fn for_rows(rows: usize) -> Self {
+        Self {
+            bytes_left: if rows > 1 { BYTES_MAX } else { usize::MAX },
+        }
+    }
+
+    pub fn bytes_left(&self) -> usize {
+        self.bytes_left
+    }
+
     pub fn spend(&mut self, bytes: usize) -> Result<(), TooLarge> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(TooLarge)?;
         Ok(())
@@ -52,9 +63,7 @@ impl<'a> Evaluation<'a> {
             rows,
             fields,
             message_columns: &|_, _| unreachable!("the scope has no message"),
-            budget: Budget {
-                bytes_left: if rows > 1 { BYTES_MAX } else { usize::MAX },
-            },
+            budget: Budget::for_rows(rows),
             faults: Vec::new(),
             has_failed: Vec::new(),
         }

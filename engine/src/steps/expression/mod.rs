@@ -35,6 +35,7 @@ mod syntax;
 mod text_out;
 
 pub use self::arrangement::{Arrangement, find_field};
+pub use self::arrays::value_bytes;
 pub use self::compiler::{Compiler, Condition, Expression, check_list_syntax, check_syntax};
 pub use self::evaluation::{Budget, Evaluated, Evaluation, TooLarge};
 pub use self::functions::names as function_names;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, BinaryArray, BooleanArray, StringArray, UInt32Array, make_array,
 };
@@ -10,20 +9,9 @@ use arrow_buffer::{BooleanBuffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
 use super::index::GROUP_KEYS;
-use super::keys::Texts;
 use super::layout::{Cell, CellKind};
 use super::records::{NOWHERE, OVERREAD, Place, Records};
-use crate::steps::expression::TooLarge;
-
-/// How many more bytes a batch's values may take.
-pub struct Allowance(pub usize);
-
-impl Allowance {
-    pub fn spend(&mut self, bytes: usize) -> Result<(), TooLarge> {
-        self.0 = self.0.checked_sub(bytes).ok_or(TooLarge)?;
-        Ok(())
-    }
-}
+use crate::steps::expression::{Budget, TooLarge, value_bytes};
 
 /// Which of the places are those of a row of the table.
 pub fn found(places: &[Place]) -> Option<NullBuffer> {
@@ -75,16 +63,16 @@ impl<'a> Gatherer<'a> {
         gatherer
     }
 
-    /// Adds the values of one group. Those of a fixed width are not taken from the allowance.
-    pub fn extend(&mut self, places: &[Place], allowance: &mut Allowance) -> Result<(), TooLarge> {
+    /// Adds the values of one group. Those of a fixed width are not taken from the budget.
+    pub fn extend(&mut self, places: &[Place], budget: &mut Budget) -> Result<(), TooLarge> {
         if let Some(offset) = self.cell.validity {
             copy_cells::<1>(self.records, places, offset, &mut self.validity);
         }
         let copy = match self.cell.kind {
-            CellKind::Text(..=16) => return self.extend_text::<16>(places, allowance),
-            CellKind::Text(_) => return self.extend_text::<OVERREAD>(places, allowance),
+            CellKind::Text(..=16) => return self.extend_text::<16>(places, budget),
+            CellKind::Text(_) => return self.extend_text::<OVERREAD>(places, budget),
             CellKind::Nested => {
-                allowance.spend(self.nested_bytes(places))?;
+                budget.spend(self.nested_bytes(places))?;
                 copy_cells::<4>
             }
             CellKind::Boolean => copy_cells::<1>,
@@ -102,7 +90,7 @@ impl<'a> Gatherer<'a> {
     fn extend_text<const N: usize>(
         &mut self,
         places: &[Place],
-        allowance: &mut Allowance,
+        budget: &mut Budget,
     ) -> Result<(), TooLarge> {
         let spans = &mut [(0, 0); GROUP_KEYS][..places.len()];
         let mut total = 0;
@@ -112,14 +100,14 @@ impl<'a> Gatherer<'a> {
             *span = (range.start as u32, len as u32);
             total += len;
         }
-        allowance.spend(total)?;
+        budget.spend(total)?;
 
         let mut end = self.text.len();
         if end == 0 {
             // The other groups are likely to need as much as this one.
             let expected = total * self.row_count.div_ceil(places.len());
             self.text
-                .reserve((expected + expected / 8).min(allowance.0) + OVERREAD);
+                .reserve((expected + expected / 8).min(budget.bytes_left()) + OVERREAD);
         }
         self.text.resize(end + total + N, 0);
         let first_offset = self.offsets.len();
@@ -144,7 +132,7 @@ impl<'a> Gatherer<'a> {
         let mut total = 0;
         for &place in places.iter().filter(|&&place| place != NOWHERE) {
             let row = self.records.number(place, self.cell.offset);
-            total += bytes_of_rows(self.column, row, row + 1);
+            total += value_bytes(self.column, row);
         }
         total
     }
@@ -201,26 +189,4 @@ fn copy_cells<const N: usize>(
 
 fn bits(bytes: &[u8]) -> BooleanBuffer {
     BooleanBuffer::collect_bool(bytes.len(), |index| bytes[index] != 0)
-}
-
-/// About how much memory the rows `start..end` of a column take.
-fn bytes_of_rows(column: &dyn Array, start: usize, end: usize) -> usize {
-    let own = (end - start) * column.data_type().primitive_width().unwrap_or(4);
-    if let Some(texts) = Texts::of(column) {
-        return own + texts.byte_len(start..end);
-    }
-    if let Some(lists) = column.as_list_opt::<i32>() {
-        let offsets = lists.value_offsets();
-        return own
-            + bytes_of_rows(
-                lists.values(),
-                offsets[start] as usize,
-                offsets[end] as usize,
-            );
-    }
-    let members = column
-        .as_struct_opt()
-        .map_or(&[][..], |structs| structs.columns());
-    let of_member = |member: &ArrayRef| bytes_of_rows(member, start, end);
-    own + members.iter().map(of_member).sum::<usize>()
 }

@@ -3,15 +3,12 @@
 use arrow_array::{Array, ArrayRef, new_empty_array};
 use arrow_schema::FieldRef;
 
-use super::gather::{self, Allowance, Gatherer};
+use super::gather::{self, Gatherer};
 use super::index::{GROUP_KEYS, Index, IndexError};
 use super::layout::CellKind;
 use super::records::NOWHERE;
-use crate::steps::expression::TooLarge;
+use crate::steps::expression::{Budget, TooLarge};
 use crate::steps::table::Prepared;
-
-/// The most that the values for several keys may take together.
-const BATCH_BYTES_MAX: usize = 16 << 20;
 
 pub struct KeyedTable {
     index: Index,
@@ -47,11 +44,8 @@ impl KeyedTable {
     /// A key that the table lacks gets nulls. The values for a single key are never too large.
     pub fn look_up(&self, keys: &dyn Array) -> Result<Vec<ArrayRef>, TooLarge> {
         let records = self.index.records();
-        let mut allowance = Allowance(BATCH_BYTES_MAX);
-        if keys.len() == 1 {
-            allowance = Allowance(usize::MAX);
-        }
-        allowance.spend(keys.len() * records.layout().len)?;
+        let mut budget = Budget::for_rows(keys.len());
+        budget.spend(keys.len() * records.layout().len)?;
         let mut gatherers = Vec::new();
         for (&cell, column) in records.layout().cells.iter().zip(&self.columns) {
             gatherers.push(Gatherer::new(records, cell, column, keys.len()));
@@ -60,7 +54,7 @@ impl KeyedTable {
         for (number, group) in places.chunks_mut(GROUP_KEYS).enumerate() {
             self.index.find(keys, number * GROUP_KEYS, group);
             for gatherer in &mut gatherers {
-                gatherer.extend(group, &mut allowance)?;
+                gatherer.extend(group, &mut budget)?;
             }
         }
         let found = gather::found(&places);
@@ -181,8 +175,9 @@ mod tests {
 
     #[test]
     fn large_values_are_too_much_for_many_keys_but_not_for_one() {
-        let text = StringArray::from(vec!["x".repeat(BATCH_BYTES_MAX + 1)]);
-        let items = vec![Some(1); BATCH_BYTES_MAX / 8 + 1];
+        let bytes_max = Budget::for_rows(2).bytes_left();
+        let text = StringArray::from(vec!["x".repeat(bytes_max + 1)]);
+        let items = vec![Some(1); bytes_max / 8 + 1];
         let list = ListArray::from_iter_primitive::<Int64Type, _, _>([Some(items)]);
         for column in [Arc::new(text) as ArrayRef, Arc::new(list)] {
             let key = Int64Array::from(vec![1]);

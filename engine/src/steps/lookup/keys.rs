@@ -74,10 +74,6 @@ impl<'a> Texts<'a> {
         &self.bytes[self.offsets[row] as usize..self.offsets[row + 1] as usize]
     }
 
-    pub fn byte_len(&self, rows: Range<usize>) -> usize {
-        (self.offsets[rows.end] - self.offsets[rows.start]) as usize
-    }
-
     /// The value as a key, for which the spaces around text do not count.
     #[inline]
     pub fn key(&self, row: usize) -> &'a [u8] {

@@ -55,6 +55,20 @@ fn a_batch_of_large_values_is_computed_in_pieces_with_little_memory() {
     assert_eq!(column(&topic.rejects(&site), "record"), json!([2001]));
 }
 
+/// The items are all empty, but together their offsets would take 800 MB.
+#[test]
+fn an_array_of_many_empty_items_is_not_copied_for_all_records_at_once() {
+    let topic = Topic::new(1);
+    topic.send([(0..1000).map(record).collect::<String>()]);
+    let steps = compute(&[("parts", "split(lpad('', 200000, ','), ',')")]);
+    let site = topic.site(&format!("{steps}[sink]\nselect = 'size(parts) AS n'\n"));
+    let running = site.start("run feed.toml");
+    running.await_events(1000);
+    let peak = running.peak_mebibytes();
+    assert!(peak < 256, "{peak} MiB");
+    assert_eq!(running.stop().events()[999], json!({ "n": 200_001 }));
+}
+
 fn ids_in_order(ran: &Ran) -> Vec<i64> {
     ran.events()
         .iter()

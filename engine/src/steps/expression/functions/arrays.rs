@@ -27,6 +27,11 @@ pub fn array(call: Call) -> Checked {
     if !kind.is_plain() || kind.is_interval() || kind == Kind::Null {
         return Err(items[0].mistake(format!("an array of {kind} cannot be made")));
     }
+    // The limit is on the items themselves.
+    let offset_bytes = match item_type.field.data_type() {
+        DataType::Utf8 | DataType::Binary => size_of::<i32>(),
+        _ => 0,
+    };
     let item = Arc::new(item_type.field.with_name("element"));
     let field = Field::new("", DataType::List(Arc::clone(&item)), true);
     Ok(Node::taking_nulls(
@@ -43,7 +48,7 @@ pub fn array(call: Call) -> Checked {
                 let bytes: usize = of_row
                     .clone()
                     .filter(|(items, index)| items.is_valid(*index))
-                    .map(|(items, index)| value_bytes(items, index))
+                    .map(|(items, index)| value_bytes(items, index) - offset_bytes)
                     .sum();
                 if bytes > record_bytes {
                     evaluation.fail(row, past_limit(record_bytes));
