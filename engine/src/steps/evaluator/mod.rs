@@ -11,7 +11,7 @@ use geosluice_parse::geometry::Reference;
 use geosluice_parse::schema;
 
 use self::keys::KeyDecoder;
-use super::expression::{Budget, Compiler, Evaluation, Options, Scope, TooLarge};
+use super::expression::{Compiler, Evaluation, Needed, Options, Scope, TooLarge};
 use super::settings::StepContext;
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
@@ -68,28 +68,30 @@ impl Evaluator {
 
     /// Calls `evaluate`, and returns what it gives with the rows that have a fault.
     ///
-    /// If the key is named, one that cannot be read is such a fault.
+    /// A key that cannot be read is such a fault, in the rows that need it.
     pub fn evaluate<T>(
         &self,
         events: &Events,
         evaluate: impl FnOnce(&mut Evaluation) -> Result<T, TooLarge>,
     ) -> Result<(T, Refusals), TooLarge> {
         let envelopes = || (0..events.len()).map(|row| events.envelope(row));
-        let message_column = |index: usize, budget: &mut Budget| {
+        let message_column = |index: usize, evaluation: &mut Evaluation, needed: &Needed| {
             let name = COLUMNS[index];
-            envelopes().try_for_each(|envelope| budget.spend(envelope::bytes(name, envelope)))?;
-            Ok(match index {
-                KEY => self.keys.column(events.origins()),
-                _ => envelope::column(name, envelopes()),
-            })
+            for envelope in envelopes() {
+                evaluation.budget.spend(envelope::bytes(name, envelope))?;
+            }
+            if index != KEY {
+                return Ok(envelope::column(name, envelopes()));
+            }
+            for (row, fault) in self.keys.faults(events.origins()) {
+                if needed.value(row) {
+                    evaluation.fail(row, fault);
+                }
+            }
+            Ok(self.keys.column(events.origins()))
         };
         let fields = events.columns().columns().to_vec();
         let mut evaluation = Evaluation::new(events.len(), fields).with_message(&message_column);
-        if self.compiler.scope.uses(KEY) {
-            for (row, fault) in self.keys.faults(events.origins()) {
-                evaluation.fail(row, fault);
-            }
-        }
         let result = evaluate(&mut evaluation)?;
         Ok((result, evaluation.into_faults()))
     }

@@ -20,7 +20,7 @@ pub type Evaluated = Result<ArrayRef, TooLarge>;
 pub type Needed = BooleanBuffer;
 
 /// Makes one of the scope's columns of the message, by its index. It is called only for those in use.
-pub type MessageColumns<'a> = &'a dyn Fn(usize, &mut Budget) -> Evaluated;
+pub type MessageColumns<'a> = &'a dyn Fn(usize, &mut Evaluation, &Needed) -> Evaluated;
 
 pub struct Evaluation<'a> {
     rows: usize,
@@ -30,6 +30,8 @@ pub struct Evaluation<'a> {
     pub budget: Budget,
     /// The first fault of each row that has one.
     faults: Vec<(usize, Fault)>,
+    /// How many of those have been given a field.
+    blamed_count: usize,
     /// It is empty until there is a fault.
     has_failed: Vec<bool>,
 }
@@ -62,9 +64,10 @@ impl<'a> Evaluation<'a> {
         Self {
             rows,
             fields,
-            message_columns: &|_, _| unreachable!("the scope has no message"),
+            message_columns: &|_, _, _| unreachable!("the scope has no message"),
             budget: Budget::for_rows(rows),
             faults: Vec::new(),
+            blamed_count: 0,
             has_failed: Vec::new(),
         }
     }
@@ -86,8 +89,8 @@ impl<'a> Evaluation<'a> {
         self.rows
     }
 
-    pub fn message_column(&mut self, index: usize) -> Evaluated {
-        (self.message_columns)(index, &mut self.budget)
+    pub fn message_column(&mut self, index: usize, needed: &Needed) -> Evaluated {
+        (self.message_columns)(index, self, needed)
     }
 
     /// Notes a fault, unless the row has one already.
@@ -98,12 +101,12 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Says that the faults since the last call are in this field.
+    /// Says that the faults since the last call are in this field, unless they name their own.
     pub fn blame(&mut self, field: &str) {
-        let latest = self.faults.iter_mut().rev();
-        for (_, fault) in latest.take_while(|(_, fault)| fault.field.is_none()) {
-            fault.field = Some(field.to_owned());
+        for (_, fault) in &mut self.faults[self.blamed_count..] {
+            fault.field.get_or_insert_with(|| field.to_owned());
         }
+        self.blamed_count = self.faults.len();
     }
 
     pub fn into_faults(self) -> Vec<(usize, Fault)> {

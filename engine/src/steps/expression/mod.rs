@@ -37,7 +37,7 @@ mod text_out;
 pub use self::arrangement::{Arrangement, find_field};
 pub use self::arrays::value_bytes;
 pub use self::compiler::{Compiler, Condition, Expression, check_list_syntax, check_syntax};
-pub use self::evaluation::{Budget, Evaluated, Evaluation, TooLarge};
+pub use self::evaluation::{Budget, Evaluated, Evaluation, Needed, TooLarge};
 pub use self::functions::names as function_names;
 pub use self::mistake::unknown_name;
 pub use self::nested::has_nested_geometry;

@@ -106,8 +106,8 @@ impl Scope {
             return self.value(place);
         }
         self.used_of_message.borrow_mut().insert(index);
-        Node::computed(&*self.message[index], place, move |evaluation, _| {
-            evaluation.message_column(index)
+        Node::computed(&*self.message[index], place, move |evaluation, needed| {
+            evaluation.message_column(index, needed)
         })
     }
 

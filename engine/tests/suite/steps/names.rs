@@ -110,3 +110,20 @@ fn a_reject_names_the_first_faulty_field_or_the_filter() {
     assert_eq!(column(&ran.expect(3).events(), "n"), json!([3]));
     assert_eq!(column(&rejects, "field"), json!(["a", "b", "third"]));
 }
+
+#[test]
+fn a_key_that_cannot_be_read_rejects_only_the_records_that_need_it() {
+    let topic = Topic::new(1);
+    let producer = topic.producer(&[]);
+    let message = BaseRecord::to(&topic.name).key(b"\xFF");
+    producer
+        .send(message.payload(r#"[{"n":0},{"n":1},{"n":2}]"#))
+        .unwrap();
+    producer.flush(TIMEOUT).unwrap();
+    let steps = compute(&[("id", "if(2 / n = 2, 'one', key)")]);
+    let tables = format!("end = 'latest'\n{}{steps}", json_format("n INT"));
+    let site = Site::with_feed(&topic.feed(&tables));
+    let ran = site.run("run feed.toml");
+    assert_eq!(ran.events(), [json!({ "n": 1, "id": "one" })]);
+    assert_eq!(column(&topic.rejects(&site), "field"), json!(["id", "key"]));
+}
