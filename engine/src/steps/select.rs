@@ -8,6 +8,7 @@ use super::evaluator::Evaluator;
 use super::expression::{self, Expression};
 use super::settings::StepContext;
 use crate::error::Result;
+use crate::observe::log;
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Events;
 use crate::runtime::step::{Applied, Step};
@@ -31,6 +32,12 @@ impl Select {
         let evaluator = Evaluator::new(context, schema)?;
         let columns = evaluator.compiler.select_list(list);
         let columns = columns.map_err(|why| context.section.error("select", why))?;
+        for name in evaluator.compiler.scope.passed_over() {
+            log::warn_once(format!(
+                "{}: `{name}` is Kafka's column here; write value.{name} for the field, or kafka_{name} to end this warning",
+                context.section.key("select")
+            ));
+        }
         let fields: Fields = columns
             .iter()
             .map(|column| column.field().clone())

@@ -11,7 +11,7 @@ use geosluice_parse::geometry::Reference;
 use geosluice_parse::schema;
 
 use self::keys::KeyDecoder;
-use super::expression::{Compiler, Evaluation, Needed, Options, Scope, TooLarge};
+use super::expression::{Compiler, Evaluation, Needed, Options, Scope, TooLarge, is_bare_value};
 use super::settings::StepContext;
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
@@ -51,9 +51,12 @@ impl Evaluator {
             };
             Arc::new(Field::new(name, data_type, true))
         });
+        let decoded = Arc::clone(context.decoding.decoder()?.schema());
+        let mut scope = Scope::new(schema.fields(), &message);
+        scope.has_bare_value |= is_bare_value(decoded.fields());
         let compiler = Compiler {
-            scope: Scope::new(schema.fields(), &message),
-            options: options(context)?,
+            scope,
+            options: options(context, &decoded),
         };
         Ok(Self { compiler, keys })
     }
@@ -113,20 +116,21 @@ impl Evaluator {
     }
 }
 
-fn options(context: &StepContext) -> Result<Options> {
+/// `decoded` is the schema of the events before any step.
+fn options(context: &StepContext, decoded: &SchemaRef) -> Options {
     let settings = &context.decoding.settings;
     let mut point_reference = Reference::WGS84;
     // Where no geometry is decoded, `spatial_reference` can only be meant for one that is computed.
     if let Some(stated) = &settings.geometry.spatial_reference
         && let Ok(reference) = Reference::parse(stated)
-        && schema::primary_geometry(context.decoding.decoder()?.schema()).is_none()
+        && schema::primary_geometry(decoded).is_none()
     {
         point_reference = reference;
     }
-    Ok(Options {
+    Options {
         record_bytes: settings.limits.record_bytes,
         point_reference,
         target: context.target,
         skips_datum_shift: settings.geometry.skip_datum_shift == Some(true),
-    })
+    }
 }

@@ -19,6 +19,9 @@ pub struct Scope {
     /// The key, the value and the rest, in Spark's order. It is empty if there are only the fields.
     message: Vec<FieldRef>,
     used_of_message: RefCell<HashSet<usize>>,
+    /// The format gives a whole message as the field `value`. Steps may have added others.
+    pub has_bare_value: bool,
+    passed_over: RefCell<Vec<String>>,
 }
 
 /// Which wins, where a field and a column of the message have one name.
@@ -35,6 +38,8 @@ impl Scope {
             fields: fields.to_vec(),
             message: message.to_vec(),
             used_of_message: RefCell::default(),
+            has_bare_value: is_bare_value(fields),
+            passed_over: RefCell::default(),
         }
     }
 
@@ -52,20 +57,38 @@ impl Scope {
         self.used_of_message.borrow().contains(&message_column)
     }
 
-    /// An exact name beats one that differs in case, whatever the preference.
-    pub fn find(&self, name: &str, place: Place, preference: Preference) -> Option<Node> {
-        let in_fields = find_field(&self.fields, name);
-        let in_message = find_field(&self.message, name);
-        let prefers_message = match in_fields.zip(in_message) {
-            Some((field, column)) if preference == Preference::Message => {
+    /// What a name means that is a whole item of a select list.
+    pub fn preference_of_item(&self, name: &str) -> Preference {
+        if self.has_bare_value && name.eq_ignore_ascii_case(VALUE) {
+            return Preference::Field;
+        }
+        if self.hides_field(name) {
+            self.passed_over.borrow_mut().push(name.to_lowercase());
+        }
+        Preference::Message
+    }
+
+    /// The items of select lists so far that mean a column of the message, though there is such a field too.
+    pub fn passed_over(&self) -> Vec<String> {
+        self.passed_over.borrow().clone()
+    }
+
+    /// Whether a column of the message is as good a match as a field. An exact name beats one that differs in case.
+    fn hides_field(&self, name: &str) -> bool {
+        match find_field(&self.fields, name).zip(find_field(&self.message, name)) {
+            Some((field, column)) => {
                 self.message[column].name() == name || self.fields[field].name() != name
             }
-            _ => false,
-        };
-        if let Some(index) = in_fields.filter(|_| !prefers_message) {
+            None => false,
+        }
+    }
+
+    pub fn find(&self, name: &str, place: Place, preference: Preference) -> Option<Node> {
+        let prefers_message = preference == Preference::Message && self.hides_field(name);
+        if let Some(index) = find_field(&self.fields, name).filter(|_| !prefers_message) {
             return Some(self.field(index, place));
         }
-        if let Some(index) = in_message {
+        if let Some(index) = find_field(&self.message, name) {
             return Some(self.message_column(index, place));
         }
         let unprefixed = name.to_lowercase().strip_prefix(MESSAGE_PREFIX)?.to_owned();

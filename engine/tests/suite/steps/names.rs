@@ -127,3 +127,29 @@ fn a_key_that_cannot_be_read_rejects_only_the_records_that_need_it() {
     assert_eq!(ran.events(), [json!({ "n": 1, "id": "one" })]);
     assert_eq!(column(&topic.rejects(&site), "field"), json!(["id", "key"]));
 }
+
+#[test]
+fn an_item_that_passes_over_a_field_is_warned_of() {
+    let run = |select: &str| {
+        let fields = json_format("timestamp INT, value INT");
+        let (ran, _) = parse(
+            &format!("select = '{select}'\n{fields}"),
+            r#"{"timestamp":7}"#,
+        );
+        ran.expect(0)
+    };
+    run("timestamp").says("select: `timestamp` is Kafka's column here; write value.timestamp");
+    for select in ["*, value.*", "value.timestamp, kafka_timestamp, offset"] {
+        assert!(!run(select).stderr.contains("Kafka's"), "{select}");
+    }
+}
+
+#[test]
+fn the_value_of_text_stays_text_beside_a_computed_field() {
+    for select in ["value, n", "value.*"] {
+        let steps = compute(&[("n", "length(value)")]);
+        let feed = format!("select = '{select}'\n[format]\ntype = 'text'\n{steps}");
+        let (ran, _) = parse(&feed, "abc");
+        assert_eq!(ran.expect(0).events(), [json!({ "value": "abc", "n": 3 })]);
+    }
+}

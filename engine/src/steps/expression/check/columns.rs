@@ -219,6 +219,9 @@ impl Checker<'_> {
     /// An item that only names a column, or nests columns. It keeps their names and tags.
     fn standing_alone(&self, expr: &Expr, preference: Preference) -> Result<Option<Node>, Mistake> {
         let node = match expr {
+            Expr::Identifier(name) if preference == Preference::Message => {
+                self.name(name, self.scope.preference_of_item(&name.value))?
+            }
             Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
                 self.deeper(1, expr, || self.path(expr, preference))?
             }
