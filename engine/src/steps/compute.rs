@@ -13,12 +13,13 @@ use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Events;
 use crate::runtime::step::{Applied, Step};
-use crate::settings::Section;
+use crate::settings::{Secret, Section};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ComputeSettings {
     fields: Vec<ComputedField>,
+    secret: Option<Secret>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +53,13 @@ impl StepSettings for ComputeSettings {
 
     fn build(&self, context: &StepContext, schema: &SchemaRef) -> Result<Box<dyn Step>> {
         let mut evaluator = Evaluator::new(context, schema)?;
+        if let Some(secret) = &self.secret {
+            let secret = secret.reveal(context.section, "secret")?;
+            if secret.trim().is_empty() {
+                return Err(context.section.error("secret", "it is empty"));
+            }
+            evaluator.compiler.options.secret = Some(secret);
+        }
         let mut assignments = Vec::new();
         for (index, field) in self.fields.iter().enumerate() {
             let section = field_section(context.section, index);

@@ -132,5 +132,6 @@ fn options(context: &StepContext, decoded: &SchemaRef) -> Options {
         point_reference,
         target: context.target,
         skips_datum_shift: settings.geometry.skip_datum_shift == Some(true),
+        secret: None,
     }
 }

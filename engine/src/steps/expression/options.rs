@@ -3,7 +3,6 @@
 use geosluice_parse::Limits;
 use geosluice_parse::geometry::Reference;
 
-#[derive(Debug, Clone, Copy)]
 pub struct Options {
     /// No function makes a longer value.
     pub record_bytes: usize,
@@ -12,6 +11,8 @@ pub struct Options {
     /// That which the events' geometries have been transformed to. A new geometry joins them.
     pub target: Option<Reference>,
     pub skips_datum_shift: bool,
+    /// It is never a value of an expression, so no event or fault can show it.
+    pub secret: Option<String>,
 }
 
 impl Default for Options {
@@ -21,6 +22,7 @@ impl Default for Options {
             point_reference: Reference::WGS84,
             target: None,
             skips_datum_shift: false,
+            secret: None,
         }
     }
 }

@@ -75,12 +75,11 @@ fn the_examples_compute_what_their_comments_say() {
     producer.send(message).unwrap();
     producer.flush(TIMEOUT).unwrap();
 
-    let steps = format!("[[steps]]\ntype = 'compute'\n{}", block("## Examples"));
+    let steps = block("## Examples");
     let feed = topic.feed(&format!("end = 'latest'\n{}{steps}", json_format(ddl)));
-    let events = Site::with_feed(&feed)
-        .run("run feed.toml")
-        .expect(0)
-        .events();
+    let site = Site::with_feed(&feed);
+    site.write("hash.secret", "a secret of your own\n");
+    let events = site.run("run feed.toml").expect(0).events();
     let point = |x: f64, y: f64| json!({ "type": "Point", "coordinates": [x, y] });
     let digest = openssl::sha::sha256(b"a secret of your ownAda");
     let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();

@@ -199,3 +199,25 @@ fn the_feed_that_infer_prints_keeps_its_steps() {
         [2]
     );
 }
+
+#[test]
+fn a_hash_s_secret_must_be_there_and_is_never_printed() {
+    let site_with = |secret: &str| {
+        let step = compute(&[("s", "sha2_with_secret(s, 256)")]);
+        let step = step.replace("'compute'", &format!("'compute'\n{secret}"));
+        let site = Site::with_feed(&(json_format("s STRING") + &step));
+        site.write("data", r#"{"s":"a"}"#);
+        site
+    };
+    for (secret, words) in [
+        ("", "needs a compute step with a secret"),
+        ("secret = ''", "steps.0.secret: it is empty"),
+        ("secret = { env = 'NO_SUCH_SECRET' }", "is not set"),
+    ] {
+        let ran = site_with(secret).run("parse --feed feed.toml data");
+        ran.expect(2).says(words);
+    }
+    let ran = site_with("secret = 'sesame'").run("infer --feed feed.toml data");
+    let ran = ran.expect(0).says("GEOSLUICE_STEPS_0_SECRET");
+    assert!(!(ran.stdout + &ran.stderr).contains("sesame"));
+}

@@ -10,6 +10,20 @@ use super::super::outcome::{Outcome, fault};
 use super::super::text_out::TextOut;
 
 pub fn sha2(call: Call) -> Checked {
+    sha2_after(String::new(), call)
+}
+
+pub fn sha2_with_secret(call: Call) -> Checked {
+    let Some(secret) = call.options.secret.clone() else {
+        return Err(call.mistake(
+            "this needs a compute step with a secret, such as secret = { env = \"HASH_SECRET\" }",
+        ));
+    };
+    sha2_after(secret, call)
+}
+
+/// Hashes `prefix` and the value as one.
+fn sha2_after(prefix: String, call: Call) -> Checked {
     let call = call.expect(&[Binary, Long])?;
     let write = match call.constant_long(1) {
         Some(224) => write_digest::<Sha224>,
@@ -18,12 +32,14 @@ pub fn sha2(call: Call) -> Checked {
         Some(512) => write_digest::<Sha512>,
         _ => return Err(call.arguments[1].mistake("the number of bits is 224, 256, 384 or 512")),
     };
-    Ok(call.rows().text(move |row, out| write(row.bytes(0), out)))
+    Ok(call
+        .rows()
+        .text(move |row, out| write(&prefix, row.bytes(0), out)))
 }
 
-fn write_digest<Hash: Digest>(bytes: &[u8], out: &mut TextOut) -> Outcome {
+fn write_digest<Hash: Digest>(prefix: &str, bytes: &[u8], out: &mut TextOut) -> Outcome {
     const DIGITS: &str = "0123456789abcdef";
-    for byte in Hash::digest(bytes) {
+    for byte in Hash::new_with_prefix(prefix).chain_update(bytes).finalize() {
         out.push(&DIGITS[usize::from(byte >> 4)..][..1])?;
         out.push(&DIGITS[usize::from(byte & 15)..][..1])?;
     }

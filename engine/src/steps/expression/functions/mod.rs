@@ -90,6 +90,7 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("regexp_extract", patterns::regexp_extract),
     ("regexp_replace", patterns::regexp_replace),
     ("sha2", bytes::sha2),
+    ("sha2_with_secret", bytes::sha2_with_secret),
     ("decode", bytes::decode),
     ("to_timestamp", times::to_timestamp),
     ("try_to_timestamp", times::to_timestamp),
