@@ -25,7 +25,7 @@ use self::classifier::Classifier;
 pub use self::propose::propose;
 pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage, detect_format};
 pub use self::schemas::built_in_fields;
-pub use self::whole::{InferredTable, infer_table, table_settings};
+pub use self::whole::{InferredTable, infer_table, table_settings, with_type};
 use crate::definition::{Definition, UnknownFields};
 use crate::settings::{Format, SettingError, Settings};
 

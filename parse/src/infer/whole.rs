@@ -83,6 +83,10 @@ fn infer_columns(settings: &mut Settings, head: &Sample, file: &[u8]) -> Result<
     settings.format.header = Some(true);
     settings.format.skip_rows = Some(0);
     settings.format.trim = Some(true);
+    if let Some(separator) = stated_separator(file) {
+        settings.format.skip_rows = Some(1);
+        settings.format.field_separator = Some(separator.into());
+    }
     let stated = settings.clone();
     let mut classifier = Classifier::new(&stated)?;
     let mut inferred = Inferred::default();
@@ -90,12 +94,23 @@ fn infer_columns(settings: &mut Settings, head: &Sample, file: &[u8]) -> Result<
     if columns.is_empty() {
         return Ok(());
     }
-    settings.format.field_separator = inferred.format.field_separator.take();
+    settings.format.field_separator = stated
+        .format
+        .field_separator
+        .clone()
+        .or(inferred.format.field_separator.take());
     settings.format.record_separator = inferred.format.record_separator.take();
     collect_telling_values(settings, file, &mut columns)?;
 
     let mut fields = columns::infer_fields(&columns, false, &mut classifier, &mut inferred);
-    for field in &mut fields {
+    if settings.format.field_separator.as_deref() == Some(";") && inferred.format.locale.is_none() {
+        keep_possible_thousands(&columns, &mut fields, &mut classifier);
+    }
+    for (field, column) in fields.iter_mut().zip(&columns) {
+        let is_number = matches!(field.kind, Type::Long | Type::Double);
+        if is_number && column.values.iter().any(|value| is_code(value)) {
+            make_string(field);
+        }
         // The file may be loaded again with these types, and may then have words that it lacks now.
         if field.kind != Type::String {
             field.null_values = Some(null_words::all_common());
@@ -107,6 +122,53 @@ fn infer_columns(settings: &mut Settings, head: &Sample, file: &[u8]) -> Result<
     settings.format.locale = inferred.format.locale;
     settings.definition.fields = fields;
     Ok(())
+}
+
+/// Semicolons suggest a decimal comma. So `12.500` stays a string, unless some number shows that points are decimal.
+fn keep_possible_thousands(
+    columns: &[SampledColumn],
+    fields: &mut [Field],
+    classifier: &mut Classifier,
+) {
+    let mut doubtful = Vec::new();
+    for (field, column) in fields.iter_mut().zip(columns) {
+        if field.kind != Type::Double {
+            continue;
+        }
+        let values = column.values.iter().map(String::as_str);
+        let values: Vec<_> = values
+            .filter(|value| !classifier.is_null_word(value))
+            .collect();
+        let fit = classifier.numbers.fit(&values, false);
+        if fit.needs_decimal_point() {
+            return;
+        }
+        if !fit.is_unambiguous {
+            doubtful.push(field);
+        }
+    }
+    doubtful.into_iter().for_each(make_string);
+}
+
+/// Text that reads as a number but is hardly meant as one: a telephone number, or hexadecimal such as `4840E6`.
+fn is_code(value: &str) -> bool {
+    const TELEPHONE_DIGITS_MIN: usize = 7;
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some(digits) = value.strip_prefix('+') {
+        return digits.len() >= TELEPHONE_DIGITS_MIN && is_digits(digits);
+    }
+    value
+        .split_once(['E', 'e'])
+        .is_some_and(|(before, after)| is_digits(before) && is_digits(after))
+}
+
+/// Excel writes a first line such as `sep=;` where it is asked to state the separator.
+fn stated_separator(file: &[u8]) -> Option<char> {
+    let text = file.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(file);
+    match text.strip_prefix(b"sep=")? {
+        [separator, b'\r' | b'\n', ..] => Some(char::from(*separator)),
+        _ => None,
+    }
 }
 
 /// Replaces each column's values with those of the whole file that decide its type.
@@ -163,6 +225,17 @@ fn make_misfits_strings(settings: &mut Settings, file: &[u8]) -> Result<bool, Se
         }
     }
     Ok(is_misfit.contains(&true))
+}
+
+/// A table's column, to be read as another type than was inferred.
+pub fn with_type(mut field: Field, kind: Type) -> Field {
+    if kind == Type::String {
+        make_string(&mut field);
+    } else {
+        field.null_values = Some(null_words::all_common());
+        field.kind = kind;
+    }
+    field
 }
 
 fn make_string(field: &mut Field) {

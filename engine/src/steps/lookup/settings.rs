@@ -1,5 +1,6 @@
 //! The keys of a `lookup` step, and the table that they load, which every copy of the step shares.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
@@ -32,6 +33,7 @@ pub struct LookupSettings {
     key: String,
     on: Option<String>,
     fields: Option<Vec<String>>,
+    types: BTreeMap<String, Type>,
     refresh: Option<TimeSpan>,
     /// The steps are built for each lane and for each check, but the table is loaded once.
     #[serde(skip)]
@@ -147,7 +149,10 @@ impl LookupSettings {
     }
 
     fn load(&self, needs: Needs, context: &StepContext, events: &Schema) -> Result<Loaded> {
-        let draft = Draft::open(&self.table(), context)?;
+        let mut draft = Draft::open(&self.table(), context)?;
+        for (name, kind) in &self.types {
+            draft.set_type(&format!("types.{name}"), name, kind)?;
+        }
         let key_type = needs.key_type.clone();
         let listed = self.fields.as_deref();
         let Choice { read, added } =

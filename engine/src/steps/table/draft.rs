@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use geosluice_parse::infer::{InferredTable, infer_table, table_settings};
+use geosluice_parse::infer::{InferredTable, infer_table, table_settings, with_type};
 use geosluice_parse::{Field, FormatType, SettingError, Type};
 
 use super::live::{Live, Loader, Prepared};
@@ -75,6 +75,20 @@ impl<'a> Draft<'a> {
             .collect();
         let message = format!("{}: {}", self.source, unknown_name("column", name, &names));
         Err(self.context.section.error(key, message))
+    }
+
+    /// Replaces the type that was inferred for a column. `key` is the setting that states it.
+    pub fn set_type(&mut self, key: &str, name: &str, kind: &Type) -> Result<()> {
+        let mut field = self.column(key, name)?;
+        if field.kind != *kind {
+            field = with_type(field, kind.clone());
+        }
+        let definition = &mut self.inferred.settings.definition;
+        match definition.position(&field.name) {
+            Some(index) => definition.fields[index] = field,
+            None => definition.fields.push(field),
+        }
+        Ok(())
     }
 
     /// Reads the columns `fields`, in that order and as the types that they have now, and has `prepare` make of them what

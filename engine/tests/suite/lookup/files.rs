@@ -16,6 +16,7 @@ fn a_table_is_read_in_any_format_and_dialect() {
     let tables: [Vec<u8>; _] = [
         "id,name,length\na,Åsa,12.5".into(),
         "\u{FEFF}ID;name;length\r\na;\"Åsa\";12,5\r\n;;\r\n".into(),
+        "\u{FEFF}sep=;\r\nid;name;length\r\na;Åsa;12,5\r\n".into(),
         "\rid | name | length\ra | Åsa | 12.5\r".into(),
         utf16("\u{FEFF}id\tname\tlength\r\na\tÅsa\t12.5\r\n"),
         format!("{{\"id\":null}}\n{{}}\n{properties}\n").into(),
@@ -67,6 +68,12 @@ fn the_types_of_delimited_text_fit_its_last_row_too() {
         ("1.000", "12,5", json!([1000.0, 12.5])),
         ("12", "twelve", json!(["12", "twelve"])),
         ("123", "007", json!(["123", "007"])),
+        ("12", "+31612345678", json!(["12", "+31612345678"])),
+        ("12", "+3", json!([12, 3])),
+        ("484066", "4840E6", json!(["484066", "4840E6"])),
+        ("12", "1E+02", json!([12.0, 100.0])),
+        ("950", "12.500", json!(["950", "12.500"])),
+        ("9.5", "12.500", json!([9.5, 12.5])),
         ("12", "N/A", json!([12, null])),
         (
             "0.5",
@@ -105,6 +112,8 @@ fn the_types_of_json_fit_its_last_record_too() {
         ("12", "12.5", json!([12.0, 12.5])),
         ("12", "\"twelve\"", json!(["12", "twelve"])),
         ("12", "\"007\"", json!(["12", "007"])),
+        ("12", "\"+31612345678\"", json!(["12", "+31612345678"])),
+        ("\"1\"", "\"4840E6\"", json!(["1", "4840E6"])),
         ("", "true", json!([null, true])),
         ("[1]", "[1.5,2]", json!([[1.0], [1.5, 2.0]])),
         ("[1]", "3", json!(["[1]", "3"])),
@@ -120,6 +129,23 @@ fn the_types_of_json_fit_its_last_record_too() {
         ),
     ] {
         check_late_value("", record, case);
+    }
+}
+
+#[test]
+fn a_stated_type_replaces_the_inferred_one() {
+    let table = "id;zip;draught;built\n1;1011;12.500;\n2;NA;N/A;\n3;;;\n";
+    let types = "types = { ZIP = 'string', draught = 'double', built = 'date' }";
+    let ran = parse(&site_with_table("long", types, table), "1\n2\n3\n").expect(0);
+    assert_eq!(values(&ran, "zip"), json!(["1011", "NA", null]));
+    assert_eq!(values(&ran, "draught"), json!([12.5, null, null]));
+    for (types, words) in [
+        ("types = { zap = 'string' }", "did you mean `zip`?"),
+        ("types = { zip = 'strnig' }", "strnig"),
+        ("types = { draught = 'long' }", "record 2, field `draught`"),
+    ] {
+        let site = site_with_table("long", types, table);
+        parse(&site, "1\n").expect(2).says(words);
     }
 }
 
