@@ -57,7 +57,9 @@ fn in_our_words(fault: Fault) -> Fault {
     let (what, _) = fault.reason.split_once(';').unwrap_or((&fault.reason, ""));
     Fault::new(
         Cause::Geometry,
-        format!("{what}; the call is ST_Point(x, y[, srid]), with the longitude as x"),
+        format!(
+            "{what}; the call is ST_Point(x, y[, srid]), with the longitude as x, and an srid for other coordinates than degrees"
+        ),
     )
 }
 
