@@ -120,6 +120,18 @@ impl NumberStyles {
     }
 }
 
+/// Text that reads as a number but is hardly meant as one: a telephone number, or hexadecimal such as `4840E6`.
+pub(super) fn is_code(value: &str) -> bool {
+    const TELEPHONE_DIGITS_MIN: usize = 7;
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some(digits) = value.strip_prefix('+') {
+        return digits.len() >= TELEPHONE_DIGITS_MIN && is_digits(digits);
+    }
+    value
+        .split_once(['E', 'e'])
+        .is_some_and(|(before, after)| is_digits(before) && is_digits(after))
+}
+
 enum NumberClass {
     Whole(i64),
     /// It has a decimal point or an exponent.

@@ -10,6 +10,7 @@ use arrow_array::cast::AsArray;
 
 use super::classifier::Classifier;
 use super::forms::Forms;
+use super::numbers::is_code;
 use super::sample::{Sample, SampledColumn, SampledMessage, detect_format};
 use super::{Inferred, columns, delimited, json, null_words};
 use crate::decoded::Decoded;
@@ -148,18 +149,6 @@ fn keep_possible_thousands(
         }
     }
     doubtful.into_iter().for_each(make_string);
-}
-
-/// Text that reads as a number but is hardly meant as one: a telephone number, or hexadecimal such as `4840E6`.
-fn is_code(value: &str) -> bool {
-    const TELEPHONE_DIGITS_MIN: usize = 7;
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    if let Some(digits) = value.strip_prefix('+') {
-        return digits.len() >= TELEPHONE_DIGITS_MIN && is_digits(digits);
-    }
-    value
-        .split_once(['E', 'e'])
-        .is_some_and(|(before, after)| is_digits(before) && is_digits(after))
 }
 
 /// Excel writes a first line such as `sep=;` where it is asked to state the separator.

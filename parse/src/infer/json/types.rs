@@ -7,7 +7,7 @@ use super::observed::Observed;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, Type};
 use crate::infer::classifier::Classifier;
-use crate::infer::numbers::PLAIN;
+use crate::infer::numbers::{PLAIN, is_code};
 use crate::infer::share::is_nearly_all;
 use crate::infer::times;
 use crate::settings::Settings;
@@ -107,6 +107,9 @@ impl MemberTyper<'_> {
     fn number_type(&mut self, observed: &Observed, strings: &[&str], total: usize) -> Option<Type> {
         if observed.numbers.is_empty() {
             return None;
+        }
+        if strings.iter().any(|text| is_code(text)) {
+            return Some(Type::String);
         }
         let mut values: Vec<_> = observed.numbers.iter().map(String::as_str).collect();
         for &text in strings {
