@@ -73,7 +73,10 @@ impl<'a> Draft<'a> {
             .iter()
             .map(|field| field.name.as_str())
             .collect();
-        let message = format!("{}: {}", self.source, unknown_name("column", name, &names));
+        let mut message = format!("{}: {}", self.source, unknown_name("column", name, &names));
+        if self.inferred.settings.format.header == Some(true) {
+            message += "\n    The first row names the columns, so remove any title above them.";
+        }
         Err(self.context.section.error(key, message))
     }
 

@@ -202,6 +202,8 @@ fn a_faulty_table_stops_the_start_and_says_where() {
     parse(&site_with_table("long", "", "id\n1\n"), "1\n")
         .expect(2)
         .says("nothing to add");
+    let titled = site_with_table("long", "", "Our ships,\nid,name\n1,A\n");
+    parse(&titled, "1\n").expect(2).says("remove any title");
 }
 
 #[test]
