@@ -43,6 +43,10 @@ fn the_message_marks_the_place_and_names_the_nearest_word() {
         ("id RLIKE §'(?=a)'", "look-around"),
         ("regexp_extract(id, §'a') = 'a'", "no group 1"),
         ("to_timestamp(id, §'%Y-%m-%d') = time", "use Java's letters"),
+        (
+            "to_timestamp(id, §'HH:mm[:ss]') = time",
+            "no optional parts",
+        ),
         ("date_trunc(§'hours', time) = time", "`hours` is no unit"),
         (
             "from_utc_timestamp(time, §'Berlin') = time",

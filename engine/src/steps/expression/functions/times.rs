@@ -18,7 +18,7 @@ pub fn to_timestamp(call: Call) -> Checked {
         return cast(call.arguments.swap_remove(0), Kind::Timestamp, is_forgiving);
     }
     let call = call.expect(&[Text, Text])?;
-    let mut pattern = call.setting(1, TimePattern::new)?;
+    let mut pattern = call.setting(1, time_pattern)?;
     Ok(call.rows().timestamp(move |row| {
         let text = row.text(0);
         pattern.of(row)?.read(text).ok_or_else(|| {
@@ -29,6 +29,17 @@ pub fn to_timestamp(call: Call) -> Checked {
             ))
         })
     }))
+}
+
+/// Spark's optional parts would be read as plain brackets here, and so fit no record.
+fn time_pattern(pattern: &str) -> Result<TimePattern, String> {
+    let mut unquoted = pattern.split('\'').step_by(2);
+    if unquoted.any(|part| part.contains('[')) {
+        let advice =
+            "give coalesce a try_to_timestamp for each form, or put the brackets in quotes";
+        return Err(format!("a pattern has no optional parts; {advice}"));
+    }
+    TimePattern::new(pattern)
 }
 
 pub fn to_date(call: Call) -> Checked {
