@@ -23,6 +23,7 @@ mod quoting;
 mod row_filter;
 #[cfg(target_arch = "x86_64")]
 mod row_filter_x86;
+mod row_runs;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod separators;
 #[cfg(target_arch = "aarch64")]

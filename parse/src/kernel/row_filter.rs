@@ -14,17 +14,18 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, BooleanArray, GenericByteArray, PrimitiveArray,
     RecordBatch,
 };
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::Kernel;
+use super::row_runs::Runs;
 
 pub struct RowFilter {
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     kernel: Kernel,
     kept: BooleanBuffer,
     /// The set bits of `kept`, rising.
     rows: Vec<u32>,
+    runs: Runs,
 }
 
 impl RowFilter {
@@ -34,29 +35,12 @@ impl RowFilter {
 
     /// Every kernel gives the same results.
     pub fn with_kernel(kept: BooleanBuffer, kernel: Kernel) -> Self {
-        let mut filter = Self {
+        Self {
             kernel,
+            rows: set_bits(&kept, kernel),
+            runs: Runs::new(&kept, |bits| set_bits(bits, kernel)),
             kept,
-            rows: Vec::new(),
-        };
-        filter.rows = filter.set_bits();
-        filter
-    }
-
-    fn set_bits(&self) -> Vec<u32> {
-        #[cfg(target_arch = "x86_64")]
-        if self.kernel.avx512 {
-            return self.numbers(&Vec::from_iter(0..self.kept.len() as u32));
         }
-        let mut rows = Vec::with_capacity(self.kept.count_set_bits());
-        for (first_row, mut word) in (0..).step_by(64).zip(self.kept.bit_chunks().iter_padded()) {
-            rows.extend((0..word.count_ones()).map(|_| {
-                let row = first_row + word.trailing_zeros();
-                word &= word - 1;
-                row
-            }));
-        }
-        rows
     }
 
     /// `N` has 4 or 8 bytes.
@@ -128,61 +112,30 @@ impl RowFilter {
     }
 
     fn bytes<T: ByteArrayType<Offset = i32>>(&self, column: &GenericByteArray<T>) -> ArrayRef {
-        let offsets = column.value_offsets();
-        let mut are_short = true;
-        for (start, end) in offsets.iter().zip(&offsets[1..]) {
-            are_short &= end - start <= 16;
-        }
-        if are_short {
-            self.bytes_in_blocks::<T, 16>(column)
-        } else {
-            self.bytes_in_blocks::<T, 32>(column)
-        }
+        let (offsets, bytes) = self
+            .runs
+            .copy(column.offsets(), column.value_data(), self.kernel);
+        let nulls = self.nulls(column);
+        // SAFETY: they are whole values of a valid column, with a bit of `nulls` for each.
+        Arc::new(unsafe { GenericByteArray::<T>::new_unchecked(offsets, bytes.into(), nulls) })
     }
+}
 
-    /// A value of up to `BLOCK` bytes is copied as one block, which is faster than copying its exact length.
-    fn bytes_in_blocks<T: ByteArrayType<Offset = i32>, const BLOCK: usize>(
-        &self,
-        column: &GenericByteArray<T>,
-    ) -> ArrayRef {
-        assert_eq!(column.len(), self.kept.len());
-        let offsets = column.value_offsets();
-        let source = column.value_data();
-        let all_bytes = (offsets[column.len()] - offsets[0]) as usize;
-        let mut bytes = Vec::<u8>::with_capacity(all_bytes + BLOCK);
-        let buffer = bytes.as_mut_ptr();
-        let mut len = 0;
-        let mut ends = Vec::with_capacity(self.rows.len() + 1);
-        ends.push(0);
-        ends.extend(self.rows.iter().map(move |&row| {
-            // SAFETY: each row has two offsets, which rise and lie within `source`. No row comes twice, so the values
-            // before this one leave room for it and a block more. The next value overwrites what is past its end.
-            unsafe {
-                let start = *offsets.get_unchecked(row as usize) as usize;
-                let value_len = *offsets.get_unchecked(row as usize + 1) as usize - start;
-                let value = source.as_ptr().add(start);
-                if value_len <= BLOCK && start + BLOCK <= source.len() {
-                    buffer
-                        .add(len)
-                        .cast::<[u8; BLOCK]>()
-                        .write(value.cast::<[u8; BLOCK]>().read());
-                } else {
-                    buffer.add(len).copy_from_nonoverlapping(value, value_len);
-                }
-                len += value_len;
-            }
-            len as i32
-        }));
-        // SAFETY: every byte up to the last end has been written. The ends rise from 0, and lie between whole values
-        // of a valid column.
-        unsafe {
-            bytes.set_len(ends[self.rows.len()] as usize);
-            let ends = OffsetBuffer::new_unchecked(ends.into());
-            Arc::new(GenericByteArray::<T>::new_unchecked(
-                ends,
-                bytes.into(),
-                self.nulls(column),
-            ))
-        }
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn set_bits(bits: &BooleanBuffer, kernel: Kernel) -> Vec<u32> {
+    #[cfg(target_arch = "x86_64")]
+    if kernel.avx512 {
+        let all_rows = Vec::from_iter(0..bits.len() as u32);
+        // SAFETY: the kernel proves that the CPU has the instructions.
+        return unsafe { super::row_filter_x86::compress(&all_rows, bits) };
     }
+    let mut rows = Vec::with_capacity(bits.count_set_bits());
+    for (first_row, mut word) in (0..).step_by(64).zip(bits.bit_chunks().iter_padded()) {
+        rows.extend((0..word.count_ones()).map(|_| {
+            let row = first_row + word.trailing_zeros();
+            word &= word - 1;
+            row
+        }));
+    }
+    rows
 }
