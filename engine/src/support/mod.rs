@@ -4,6 +4,7 @@ pub mod cores;
 pub mod deadline;
 pub mod durable;
 pub mod huge_pages;
+pub mod prefetch;
 pub mod retry;
 pub mod stop;
 pub mod text;

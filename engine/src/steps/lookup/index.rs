@@ -66,9 +66,15 @@ impl Index {
     pub fn find(&self, keys: &dyn Array, first: usize, places: &mut [Place]) {
         let codes = &mut [0; GROUP_KEYS][..places.len()];
         self.coder.encode(keys, first, codes);
+        let hashes = &mut [0; GROUP_KEYS][..places.len()];
+        for (hash, &code) in hashes.iter_mut().zip(&*codes) {
+            *hash = self.coder.hash(code);
+            self.slots.prefetch(*hash);
+        }
         let layout = self.records.layout();
-        for (place, &code) in places.iter_mut().zip(&*codes) {
-            *place = (self.slots.of(self.coder.hash(code)) * layout.len) as Place;
+        for (place, &hash) in places.iter_mut().zip(&*hashes) {
+            *place = (self.slots.of(hash) * layout.len) as Place;
+            self.records.prefetch(*place);
         }
         self.records.keep_matches(codes, places);
 

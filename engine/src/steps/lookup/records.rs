@@ -12,6 +12,7 @@ use arrow_buffer::{BooleanBuffer, Buffer};
 use super::keys::{LOW_BYTES, NO_KEY, Texts};
 use super::layout::{Cell, CellKind, Layout, SPILLED};
 use crate::support::huge_pages::back_with_huge_pages;
+use crate::support::prefetch::prefetch;
 
 pub type Place = u32;
 
@@ -85,19 +86,21 @@ impl Records {
         &self.layout
     }
 
-    /// Turns each place whose record has another code into `NOWHERE`, and brings the records into the cache.
-    ///
-    /// No branch depends on what is loaded, so the processor waits for many records at a time.
+    /// Starts to bring a record into the cache, or the first two lines of a long one.
+    #[inline]
+    pub fn prefetch(&self, place: Place) {
+        let last = (self.layout.len - 1).min(CACHE_LINE);
+        prefetch(&self.bytes[place as usize]);
+        prefetch(&self.bytes[place as usize + last]);
+    }
+
+    /// Turns each place whose record has another code into `NOWHERE`. No branch depends on what is loaded.
     pub fn keep_matches(&self, codes: &[u128], places: &mut [Place]) {
         let mask = LOW_BYTES[self.layout.code_bytes];
-        let last = (self.layout.len - 1).min(CACHE_LINE);
-        let mut touched = 0;
         for (place, &code) in places.iter_mut().zip(codes) {
-            touched ^= self.bytes[*place as usize + last];
             let stored = u128::from_le_bytes(self.read(*place, 0)) & mask;
             *place = std::hint::select_unpredictable(stored == code, *place, NOWHERE);
         }
-        std::hint::black_box(touched);
     }
 
     #[inline]

@@ -2,7 +2,9 @@
 //!
 //! The keys are spread over buckets of about four. Each bucket has a *pilot*, a number that is mixed into the hashes of
 //! its keys, and that was tried until all of them fell into free slots. The pilots take half a byte for each key, so
-//! they stay in the cache when the table does not. A key that the table lacks gets some other key's slot.
+//! they stay in the last cache when the table does not. A key that the table lacks gets some other key's slot.
+
+use crate::support::prefetch::prefetch;
 
 const KEYS_PER_BUCKET: usize = 4;
 /// Odd numbers whose bits look random.
@@ -51,6 +53,12 @@ impl Slots {
 
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// Other work evicts the pilots between two batches.
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(&self.pilots[self.bucket(hash)]);
     }
 
     #[inline]
