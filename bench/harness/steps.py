@@ -72,7 +72,7 @@ def measure(folder: Path) -> Section:
     nanos = {key: Figure.of(samples, lambda run: run["seconds"] / RECORDS * 1e9) for key, samples in runs.items()}
 
     def over_none(workload: str) -> float:
-        return nanos[workload, "geosluice"].median / nanos["none", "geosluice"].median
+        return Figure.of(runs[workload, "geosluice"], lambda run: run["seconds"] / run["without_steps"]).median
 
     over_polars = nanos["compute", "Polars"].median / nanos["compute", "geosluice"].median
     targets = [
