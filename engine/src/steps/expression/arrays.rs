@@ -38,13 +38,17 @@ pub fn of_numbers<N: ArrowNativeType>(
 
 /// Collects a result for every row, in a loop without branches. Also returns whether any row has none.
 #[inline]
-pub fn collect_all<R: Default>(results: impl Iterator<Item = Option<R>>) -> (Vec<R>, bool) {
+pub fn collect_all<R: Default + Clone>(
+    results: impl ExactSizeIterator<Item = Option<R>>,
+) -> (Vec<R>, bool) {
+    // With `collect`, the flag would stay in memory, and the loop could not use vectors.
+    let mut values = vec![R::default(); results.len()];
     let mut has_failed = false;
-    let values = results.map(|result| {
+    for (value, result) in values.iter_mut().zip(results) {
         has_failed |= result.is_none();
-        result.unwrap_or_default()
-    });
-    (values.collect(), has_failed)
+        *value = result.unwrap_or_default();
+    }
+    (values, has_failed)
 }
 
 /// Makes bits of booleans, eight with each multiplication.

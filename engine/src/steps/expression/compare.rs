@@ -84,31 +84,55 @@ fn are_equal(left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanBuffer {
     }
 }
 
-/// Compares the length and the first bytes of each text without a branch, since no CPU can guess which will be equal.
+/// Compares all lengths at once, and then the texts of the right length.
 fn equal_to(column: &StringArray, wanted: &[u8]) -> BooleanBuffer {
-    const BLOCK: usize = size_of::<u128>();
-    let is_short = wanted.len() <= BLOCK;
-    let mut block = [0; BLOCK];
-    let mut mask = [0; BLOCK];
-    for (index, &byte) in wanted.iter().take(BLOCK).enumerate() {
-        block[index] = byte;
-        mask[index] = 0xFF;
-    }
-    let block = u128::from_ne_bytes(block);
-    let mask = u128::from_ne_bytes(mask);
-    let bytes = column.value_data();
     let offsets = column.value_offsets();
-    let is_equal = offsets.iter().zip(&offsets[1..]).map(|(&start, &end)| {
-        let range = start as u32 as usize..end as u32 as usize;
-        match bytes.get(range.start..range.start + BLOCK) {
-            Some(first) if is_short => {
-                let first = u128::from_ne_bytes(first.try_into().expect("it is one block"));
-                (range.end - range.start == wanted.len()) & (first & mask == block)
-            }
-            _ => &bytes[range] == wanted,
+    let wanted_len = wanted.len() as i32;
+    let bounds = offsets.iter().zip(&offsets[1..]);
+    let mut is_equal: Vec<_> = bounds
+        .map(|(start, end)| end - start == wanted_len)
+        .collect();
+    let bytes = column.value_data();
+    let prefix = Prefix::new(wanted);
+    for row in arrays::pack(&is_equal).set_indices() {
+        is_equal[row] = prefix.starts(&bytes[offsets[row] as usize..]);
+    }
+    arrays::pack(&is_equal)
+}
+
+/// A short one is compared without a branch, since no CPU can guess which texts will be equal.
+struct Prefix<'a> {
+    bytes: &'a [u8],
+    block: u128,
+    mask: u128,
+}
+
+impl<'a> Prefix<'a> {
+    const BLOCK: usize = size_of::<u128>();
+
+    fn new(bytes: &'a [u8]) -> Self {
+        let mut block = [0; size_of::<u128>()];
+        let mut mask = [0; size_of::<u128>()];
+        for (index, &byte) in bytes.iter().take(Self::BLOCK).enumerate() {
+            block[index] = byte;
+            mask[index] = 0xFF;
         }
-    });
-    arrays::pack(&is_equal.collect::<Vec<_>>())
+        Self {
+            bytes,
+            block: u128::from_ne_bytes(block),
+            mask: u128::from_ne_bytes(mask),
+        }
+    }
+
+    #[inline]
+    fn starts(&self, text: &[u8]) -> bool {
+        match text.first_chunk() {
+            Some(&first) if self.bytes.len() <= Self::BLOCK => {
+                u128::from_ne_bytes(first) & self.mask == self.block
+            }
+            _ => text.starts_with(self.bytes),
+        }
+    }
 }
 
 fn test_all<T: Test>(left: &ArrayRef, right: &ArrayRef, rows: usize) -> BooleanBuffer {

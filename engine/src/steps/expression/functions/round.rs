@@ -27,14 +27,21 @@ pub fn round(call: Call) -> Checked {
     let rows = |value| RowWise::new(call.place, vec![value]);
 
     let Some((whole_digits, scale)) = kind.digits() else {
-        if let Ok(exponent @ 0..=15) = u32::try_from(places) {
+        let exact = move |value| round_digits(value, places);
+        // With a constant power, the divisions fall away.
+        if places == 0 {
+            return Ok(rows(value).of_number(
+                Kind::Double,
+                |value| round_quickly(value, 1.0),
+                exact,
+            ));
+        }
+        if let Ok(exponent @ 1..=15) = u32::try_from(places) {
             let power = 10i64.pow(exponent) as f64;
             let quick = move |value| round_quickly(value, power);
-            return Ok(rows(value).of_number(Kind::Double, quick, move |value| {
-                round_digits(value, places)
-            }));
+            return Ok(rows(value).of_number(Kind::Double, quick, exact));
         }
-        return Ok(rows(value).double(move |row| Ok(round_digits(row.double(0), places))));
+        return Ok(rows(value).double(move |row| Ok(exact(row.double(0)))));
     };
     let places = places.min(scale.into());
     let new_scale = places.max(0);
