@@ -152,6 +152,16 @@ impl TypeChooser<'_, '_> {
     }
 
     fn try_number(&mut self, field: &mut Field, column: &ColumnProfile) {
+        if !column.is_coordinate
+            && let Some(code) = self.classifier.numbers.find_code(&column.values)
+        {
+            let advice = "if it is a number, give it its type in the definition";
+            self.notes.push(format!(
+                "`{}` stays a string, as {code:?} may be a code; {advice}",
+                column.name
+            ));
+            return;
+        }
         let Some(style) = self.feed_style.style_for(&column.numbers) else {
             let advice = "set format.locale, such as \"de-DE\" or \"en-US\"";
             self.notes.push(format!(

@@ -70,6 +70,16 @@ impl NumberStyles {
             .any(|reader| reader.read(value.as_bytes(), f64::parse).is_ok())
     }
 
+    /// The first value that looks like a code. A column with fractions or negative numbers holds none.
+    pub fn find_code<'a>(&mut self, values: &[&'a str]) -> Option<&'a str> {
+        let code = values.iter().find(|value| is_code(value))?;
+        let is_quantity = |value: &&str| value.contains(['.', ',', '-']) && self.is_number(value);
+        if values.iter().any(is_quantity) {
+            return None;
+        }
+        Some(code)
+    }
+
     /// A column that `must_be_numeric` gets its best styles, however few values they read.
     pub fn fit(&mut self, values: &[&str], must_be_numeric: bool) -> StyleFit {
         let mut numbers_by_style: Vec<Vec<Option<f64>>> = Vec::new();

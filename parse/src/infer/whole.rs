@@ -10,7 +10,6 @@ use arrow_array::cast::AsArray;
 
 use super::classifier::Classifier;
 use super::forms::Forms;
-use super::numbers::is_code;
 use super::sample::{Sample, SampledColumn, SampledMessage, detect_format};
 use super::{Inferred, columns, delimited, json, null_words};
 use crate::decoded::Decoded;
@@ -107,11 +106,7 @@ fn infer_columns(settings: &mut Settings, head: &Sample, file: &[u8]) -> Result<
     if settings.format.field_separator.as_deref() == Some(";") && inferred.format.locale.is_none() {
         keep_possible_thousands(&columns, &mut fields, &mut classifier);
     }
-    for (field, column) in fields.iter_mut().zip(&columns) {
-        let is_number = matches!(field.kind, Type::Long | Type::Double);
-        if is_number && column.values.iter().any(|value| is_code(value)) {
-            make_string(field);
-        }
+    for field in &mut fields {
         // The file may be loaded again with these types, and may then have words that it lacks now.
         if field.kind != Type::String {
             field.null_values = Some(null_words::all_common());

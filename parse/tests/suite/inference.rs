@@ -112,6 +112,25 @@ fn what_is_ambiguous_stays_a_string_until_a_key_settles_it() {
 }
 
 #[test]
+fn codes_that_would_read_as_numbers_stay_strings() {
+    let text = ["phone,icao24\n+31612345678,484066\n+4915112345678,4840E6\n"];
+    let inferred = sample("", &text, false);
+    assert_eq!(show(&inferred), "phone:string icao24:string");
+    assert!(inferred.notes[0].contains("+31612345678"));
+    assert!(inferred.notes[1].contains("4840E6"));
+}
+
+#[test]
+fn a_fraction_a_minus_or_a_coordinate_shows_that_a_column_holds_no_codes() {
+    let text = ["mass,shift,east,north\n2e3,+12345678,4e5,1\n0.5,-12345678,5e5,2\n"];
+    let inferred = sample("geometry = { x = 'east', y = 'north' }", &text, false);
+    assert_eq!(
+        show(&inferred),
+        "mass:double shift:long east:double north:double"
+    );
+}
+
+#[test]
 fn a_few_bad_values_do_not_make_strings() {
     let text = |good: usize| format!("n\n{}oops\n", "1\n".repeat(good));
     assert_eq!(show(&sample("", &[&text(200)], false)), "n:long");
