@@ -280,6 +280,17 @@ macro_rules! on_architecture_of {
 
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut, unused_variables))]
 impl Kernel {
+    /// Calls `work`, whose loops the compiler may then build from wider vectors. The results are the same.
+    #[inline]
+    pub fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        dispatch!(self, avx2 => with_avx2(work), ; work())
+    }
+
     /// Finds the separators in `text[start..end]`. `text` must go on for 64 bytes after `end`.
     pub(crate) fn index(
         self,

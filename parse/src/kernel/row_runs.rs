@@ -36,36 +36,11 @@ impl Runs {
     }
 
     /// The offsets and the bytes of the kept values. There is a value in `offsets` for each row.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn copy(
         &self,
         offsets: &OffsetBuffer<i32>,
         source: &[u8],
         kernel: Kernel,
-    ) -> (OffsetBuffer<i32>, Vec<u8>) {
-        #[cfg(target_arch = "x86_64")]
-        if kernel.avx2 {
-            // SAFETY: the kernel proves that the CPU has the instructions.
-            return unsafe { self.copy_avx2(offsets, source) };
-        }
-        self.copy_portable(offsets, source)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn copy_avx2(
-        &self,
-        offsets: &OffsetBuffer<i32>,
-        source: &[u8],
-    ) -> (OffsetBuffer<i32>, Vec<u8>) {
-        self.copy_portable(offsets, source)
-    }
-
-    #[inline(always)]
-    fn copy_portable(
-        &self,
-        offsets: &OffsetBuffer<i32>,
-        source: &[u8],
     ) -> (OffsetBuffer<i32>, Vec<u8>) {
         assert!(
             offsets.len() == self.row_count + 1 && offsets[self.row_count] as usize <= source.len()
@@ -73,9 +48,15 @@ impl Runs {
         let all_bytes = (offsets[self.row_count] - offsets[0]) as usize;
         // Nearly every run of such short values fits the smaller block.
         if all_bytes <= 12 * self.row_count {
-            self.copy_blocks::<64>(offsets, source, all_bytes)
+            kernel.vectorized(
+                #[inline(always)]
+                || self.copy_blocks::<64>(offsets, source, all_bytes),
+            )
         } else {
-            self.copy_blocks::<128>(offsets, source, all_bytes)
+            kernel.vectorized(
+                #[inline(always)]
+                || self.copy_blocks::<128>(offsets, source, all_bytes),
+            )
         }
     }
 

@@ -4,9 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, make_array, new_empty_array};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, PrimitiveArray, UInt32Array, downcast_primitive,
+    downcast_primitive_array,
+};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
+use geosluice_parse::Kernel;
 
 use super::evaluation::{Budget, Evaluated, TooLarge};
 
@@ -18,8 +22,14 @@ pub fn index_of(len: usize, row: usize) -> usize {
 
 /// The numbers that an array stores, whatever they mean.
 pub fn numbers<N: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<N> {
-    let data = array.to_data();
-    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+    buffer_of(array).into()
+}
+
+fn buffer_of(array: &dyn Array) -> Buffer {
+    downcast_primitive_array!(
+        array => array.values().inner().clone(),
+        other => unreachable!("{other} is not stored as numbers"),
+    )
 }
 
 pub fn of_numbers<N: ArrowNativeType>(
@@ -27,13 +37,20 @@ pub fn of_numbers<N: ArrowNativeType>(
     values: Vec<N>,
     nulls: Option<NullBuffer>,
 ) -> ArrayRef {
-    let builder = new_empty_array(data_type).to_data().into_builder();
-    let data = builder
-        .len(values.len())
-        .buffers(vec![Buffer::from_vec(values)])
-        .nulls(nulls)
-        .build();
-    make_array(data.expect("the type is stored as such numbers"))
+    of_buffer(data_type, Buffer::from_vec(values), nulls)
+}
+
+fn of_buffer(data_type: &DataType, values: Buffer, nulls: Option<NullBuffer>) -> ArrayRef {
+    macro_rules! array_of {
+        ($type:ty) => {{
+            let array = PrimitiveArray::<$type>::new(values.into(), nulls);
+            Arc::new(array.with_data_type(data_type.clone()))
+        }};
+    }
+    downcast_primitive!(
+        data_type => (array_of),
+        other => unreachable!("{other} is not stored as numbers"),
+    )
 }
 
 /// Collects a result for every row, in a loop without branches. Also returns whether any row has none.
@@ -43,11 +60,14 @@ pub fn collect_all<R: Default + Clone>(
 ) -> (Vec<R>, bool) {
     // With `collect`, the flag would stay in memory, and the loop could not use vectors.
     let mut values = vec![R::default(); results.len()];
-    let mut has_failed = false;
-    for (value, result) in values.iter_mut().zip(results) {
-        has_failed |= result.is_none();
-        *value = result.unwrap_or_default();
-    }
+    let has_failed = Kernel::detect().vectorized(|| {
+        let mut has_failed = false;
+        for (value, result) in values.iter_mut().zip(results) {
+            has_failed |= result.is_none();
+            *value = result.unwrap_or_default();
+        }
+        has_failed
+    });
     (values, has_failed)
 }
 
