@@ -56,6 +56,17 @@ fn blank_records_and_repeated_names_are_counted() {
 }
 
 #[test]
+fn a_repeated_header_is_known_whatever_space_is_around_its_names() {
+    let settings = settings("format.header = true", "id:string note:string");
+    for space in [" ", "\t", "\u{B}", "\u{C}", "\u{A0}"] {
+        let header = format!("{space}id,note{space}\n");
+        let outcome = decode(&settings, &[&format!("{header}a,1\n{header}b,2\n")]);
+        assert_eq!(outcome.rows, ["a|1", "b|2"], "{space:?}");
+        assert!(outcome.rejects.is_empty(), "{space:?}");
+    }
+}
+
+#[test]
 fn a_header_orders_the_columns_of_its_own_message() {
     let outcome = decode(
         &settings("format.header = true", FIELDS),

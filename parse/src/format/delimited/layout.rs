@@ -46,7 +46,8 @@ pub(crate) fn name(cell: &[u8]) -> String {
 /// Whether `cell` has the name `folded`, in any case. It does not allocate for plain ASCII.
 fn is_name(cell: &[u8], folded: &str) -> bool {
     if cell.is_ascii() && !cell.contains(&b'"') {
-        trim(cell).eq_ignore_ascii_case(folded.as_bytes())
+        let text = String::from_utf8_lossy(cell);
+        text.trim().eq_ignore_ascii_case(folded)
     } else {
         fold(&name(cell)) == folded
     }
