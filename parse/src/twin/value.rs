@@ -48,6 +48,8 @@ fn is_same_number(word: &str, text: &str, kind: &Type) -> bool {
     };
     match kind {
         Type::Float => text.parse() == Ok(number as f32),
+        // An epoch count may be written with more zeros, as `0.0`.
+        Type::Timestamp => text.ends_with('0') && whole_number(text) == Some(number as i64),
         _ => kind.is_number() && text.parse() == Ok(number),
     }
 }
