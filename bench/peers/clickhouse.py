@@ -11,6 +11,7 @@ from chdb import session
 
 brokers, topic, records = sys.argv[1:]
 CLIENT = "<fetch_queue_backoff_ms>2</fetch_queue_backoff_ms><auto_offset_reset>smallest</auto_offset_reset>"
+SECONDS_MAX = 300
 COLUMNS = (
     "track_id String, time DateTime('UTC'), lon Float64, lat Float64, alt Float64, speed Nullable(Float64), "
     "heading Int32, seq Int64, status String, active Bool"
@@ -31,7 +32,10 @@ with tempfile.TemporaryDirectory() as folder:
     database.query("CREATE TABLE totals (n Int64, s Int64) ENGINE = Memory")
     database.query(f"CREATE MATERIALIZED VIEW flow TO totals AS SELECT count() AS n, sum({TERMS}) AS s FROM source")
     count = checksum = 0
+    deadline = time.monotonic() + SECONDS_MAX
     while count < int(records):
+        if time.monotonic() > deadline:
+            sys.exit(f"ClickHouse has read {count} of {records} records in {SECONDS_MAX} seconds")
         time.sleep(0.2)
         count, checksum = map(int, str(database.query("SELECT sum(n), sum(s) FROM totals", "CSV")).split(","))
     print(json.dumps({"count": count, "checksum": checksum}))
