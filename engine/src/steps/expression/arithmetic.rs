@@ -307,18 +307,20 @@ impl Operands {
                 let right = arrays::numbers::<N>(&values[usize::from(!divides)]);
                 let (results, has_failed) = zip_all(&left, &right, &compute);
                 let value = |values: &[N], row| values[arrays::index_of(values.len(), row)];
-                for row in needed.set_indices().take_while(|_| has_failed) {
-                    if compute(value(&left, row), value(&right, row)).is_some() {
-                        continue;
+                if has_failed {
+                    for row in needed.set_indices() {
+                        if compute(value(&left, row), value(&right, row)).is_some() {
+                            continue;
+                        }
+                        let reason = if divides && value(&right, row) == N::default() {
+                            DIVISION_BY_ZERO
+                        } else if result == Kind::Double {
+                            NOT_FINITE
+                        } else {
+                            OVERFLOW
+                        };
+                        evaluation.fail(row, Fault::new(Cause::Value, reason));
                     }
-                    let reason = if divides && value(&right, row) == N::default() {
-                        DIVISION_BY_ZERO
-                    } else if result == Kind::Double {
-                        NOT_FINITE
-                    } else {
-                        OVERFLOW
-                    };
-                    evaluation.fail(row, Fault::new(Cause::Value, reason));
                 }
                 Ok(arrays::of_numbers(
                     &data_type,

@@ -149,8 +149,10 @@ impl RowWise {
             let numbers = arrays::numbers::<N>(&rows.values[0]);
             let (mut values, has_declined) =
                 arrays::collect_all(numbers.iter().map(|&number| quick(number)));
-            for row in rows.needed.set_indices().take_while(|_| has_declined) {
-                values[row] = quick(numbers[row]).unwrap_or_else(|| exact(numbers[row]));
+            if has_declined {
+                for row in rows.needed.set_indices() {
+                    values[row] = quick(numbers[row]).unwrap_or_else(|| exact(numbers[row]));
+                }
             }
             Ok(arrays::of_numbers(
                 &data_type,
