@@ -48,6 +48,9 @@ pub type TopicIds = BTreeMap<Arc<str>, String>;
 pub struct Position {
     /// The first offset that is not yet delivered.
     pub next: i64,
+    /// See [`Mark::tick`].
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub tick: i64,
     /// Tells a topic from a later one of the same name, and a file from one with other content. It may be empty.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub topic_id: String,
@@ -58,7 +61,20 @@ pub struct Position {
     pub passes: Passes,
 }
 
+fn is_zero(tick: &i64) -> bool {
+    *tick == 0
+}
+
 pub type Positions = BTreeMap<Partition, Position>;
+
+/// The part of a position that says how far it is. A greater one is further.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark {
+    pub next: i64,
+    /// The time of the last tick that has raised alerts at this offset, in Unix milliseconds, or 0. A silent partition
+    /// raises alerts while its offset stays, so only this tells which of them a sink has.
+    pub tick: i64,
+}
 
 impl Position {
     /// A position of which only the offset is known.
@@ -67,6 +83,19 @@ impl Position {
             next,
             ..Self::default()
         }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            next: self.next,
+            tick: self.tick,
+        }
+    }
+
+    /// Moves it to an offset at which no tick has been delivered.
+    pub fn move_to(&mut self, next: i64) {
+        self.next = next;
+        self.tick = 0;
     }
 
     /// What stays under the old name of a file that is now `partition`, so that its rejects still find it.
@@ -133,7 +162,9 @@ impl FeedPosition {
         positions: impl IntoIterator<Item = (&'a SinkId, &'a Position)>,
     ) -> Option<Self> {
         let positions: Vec<_> = positions.into_iter().collect();
-        let (_, lowest) = *positions.iter().min_by_key(|(_, position)| position.next)?;
+        let (_, lowest) = *positions
+            .iter()
+            .min_by_key(|(_, position)| position.mark())?;
         let mut by_sink = BTreeMap::new();
         for (id, position) in positions {
             if position != lowest {

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 
 use super::passes::Pass;
-use super::position::{FeedPosition, FeedPositions, Partition, Position, SinkId};
+use super::position::{FeedPosition, FeedPositions, Mark, Partition, Position, SinkId};
 use super::sink::{PositionStore, PositionUpdate, SinkIndex};
 use super::step::StepProgress;
 
@@ -29,8 +29,8 @@ pub struct Claim {
 #[derive(Debug, Clone, Default)]
 pub struct SinkStart {
     pub position: Position,
-    /// The offset that the sink stores itself, if any.
-    pub stored: Option<i64>,
+    /// What the sink stores itself, if anything.
+    pub stored: Option<Mark>,
     /// Whether a restart would find this very position. If not, it is committed before anything is read.
     pub is_saved: bool,
     /// Another position that the sink commits together with this one: that of a file's former name.
@@ -115,7 +115,7 @@ impl Progress {
                 let known = &earlier.sinks[sink].committed;
                 // Under a new leader the log may have been cut, and only the source's position was checked for that.
                 let is_same_log = known.position.leader_epoch == start.position.leader_epoch;
-                let is_further = known.position.next > start.position.next;
+                let is_further = known.position.mark() > start.position.mark();
                 if start.is_saved && known.is_saved && is_same_log && is_further {
                     start.position = known.position.clone();
                 }
@@ -126,7 +126,7 @@ impl Progress {
             });
         }
         let positions = sinks.iter().map(|sink| &sink.committed.position);
-        let lowest = positions.min_by_key(|position| position.next);
+        let lowest = positions.min_by_key(|position| position.mark());
         let lowest = lowest.expect("a feed has a sink").clone();
         let progress = PartitionProgress {
             read: lowest.clone(),
@@ -247,7 +247,7 @@ impl Progress {
             let progress = self.partitions.get_mut(&partition);
             progress.expect("it was prepared").sinks[pending.sink] = SinkProgress {
                 committed: SinkStart {
-                    stored: Some(position.next),
+                    stored: Some(position.mark()),
                     position,
                     is_saved: true,
                     forwarding: None,
@@ -314,7 +314,7 @@ impl PartitionProgress {
 
     fn position_after_commit(&self, sink: SinkIndex, pass: Pass) -> Position {
         let committed = self.committed(sink);
-        if self.read.next < committed.next {
+        if self.read.mark() < committed.mark() {
             return committed.clone();
         }
         let mut passes = committed.passes.clone();
@@ -342,7 +342,7 @@ mod tests {
     fn claim(offsets: &[i64]) -> Claim {
         let start = |&next: &i64| SinkStart {
             position: Position::at(next),
-            stored: Some(next),
+            stored: Some(Position::at(next).mark()),
             is_saved: true,
             forwarding: None,
         };
@@ -374,7 +374,7 @@ mod tests {
 
         progress.set_read(&partition(), Position::at(12));
         let pending = progress.prepare_commit(0, Pass::random());
-        assert_eq!(pending.updates[0].from, Some(10));
+        assert_eq!(pending.updates[0].from, Some(Position::at(10).mark()));
         assert_eq!(pending.updates[0].to.next, 12);
     }
 

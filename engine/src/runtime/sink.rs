@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::events::{Events, KeptLineage, Refusals};
 pub use super::position::SinkIndex;
-use super::position::{FeedPositions, Partition, Position, Positions, SinkId};
+use super::position::{FeedPositions, Mark, Partition, Position, Positions, SinkId};
 use crate::error::{Error, Result};
 
 /// The most sinks that a feed may have. The positions of this many always fit in the metadata of a Kafka offset.
@@ -89,8 +89,8 @@ pub type Membership = Arc<dyn Any + Send + Sync>;
 #[derive(Debug, Clone, PartialEq)]
 pub struct PositionUpdate {
     pub partition: Partition,
-    /// The offset that the sink is expected to hold. Any other means that another owner has moved it.
-    pub from: Option<i64>,
+    /// What the sink is expected to hold. Any other means that another owner has moved it.
+    pub from: Option<Mark>,
     pub to: Position,
 }
 

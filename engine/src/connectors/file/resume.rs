@@ -56,16 +56,16 @@ impl Resumption<'_> {
             ..file.position(records, is_whole)
         };
         let forwarding = history.former_name.map(|former| {
-            let next = positions[&former].next;
+            let old = positions[&former].mark();
             PositionUpdate {
                 partition: former,
-                from: Some(next),
-                to: Position::forwarding_to(&file.partition, next),
+                from: Some(old),
+                to: Position::forwarding_to(&file.partition, old.next),
             }
         });
         Ok(Some(SinkStart {
             is_saved: saved == Some(&position) && forwarding.is_none(),
-            stored: saved.map(|saved| saved.next),
+            stored: saved.map(Position::mark),
             position,
             forwarding,
         }))

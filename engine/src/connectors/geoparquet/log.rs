@@ -24,7 +24,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::connectors::columns::Columns;
-use crate::runtime::position::{Partition, Position, Positions};
+use crate::runtime::position::{Mark, Partition, Position, Positions};
 use crate::support::durable;
 
 const VERSION: u32 = 2;
@@ -87,17 +87,17 @@ impl CommitEntry {
         feeds
     }
 
-    /// Returns the partition's previous offset, if it had one.
+    /// Returns the partition's previous mark, if it had one.
     pub fn set_position(
         &mut self,
         feed: &str,
         partition: &Partition,
         position: &Position,
-    ) -> Option<i64> {
+    ) -> Option<Mark> {
         let topics = self.positions.entry(feed.to_owned()).or_default();
         let partitions = topics.entry(partition.topic.to_string()).or_default();
         let old = partitions.insert(partition.index, StoredPosition::Version2(position.clone()))?;
-        Some(old.position().next)
+        Some(old.position().mark())
     }
 }
 

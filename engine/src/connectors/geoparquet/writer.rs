@@ -190,7 +190,7 @@ impl Sink for FolderWriter {
         for (partition, position) in positions {
             checkpoint.updates.push(PositionUpdate {
                 partition: partition.clone(),
-                from: stored.get(partition).map(|stored| stored.next),
+                from: stored.get(partition).map(|stored| stored.mark()),
                 to: position.clone(),
             });
         }

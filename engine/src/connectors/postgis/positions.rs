@@ -18,11 +18,12 @@ use crate::runtime::sink::PositionUpdate;
 const VERSION: i32 = 2;
 const VERSION_1_COLUMNS: &str = "target text, feed text, topic text, partition integer, next bigint NOT NULL, \
     topic_id text NOT NULL, version integer NOT NULL, PRIMARY KEY (target, feed, topic, partition)";
-const VERSION_2_COLUMNS: [&str; 4] = [
+const VERSION_2_COLUMNS: [&str; 5] = [
     "table_oid oid",
     "positions_oid oid",
     "leader_epoch integer",
     "passes text",
+    "tick bigint",
 ];
 
 /// One feed's rows for one table.
@@ -61,12 +62,12 @@ impl PositionsTable<'_> {
         if !exists(transaction, &name)? {
             transaction.batch_execute(&format!("CREATE TABLE {name} ({VERSION_1_COLUMNS})"))?;
         }
-        let find_table_oid =
-            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'table_oid'";
-        if transaction.query_opt(find_table_oid, &[&name])?.is_none() {
+        let find_last_column =
+            "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'tick'";
+        if transaction.query_opt(find_last_column, &[&name])?.is_none() {
             let upgrade = format!(
-                "ALTER TABLE {name} ADD {}",
-                VERSION_2_COLUMNS.join(", ADD ")
+                "ALTER TABLE {name} ADD IF NOT EXISTS {}",
+                VERSION_2_COLUMNS.join(", ADD IF NOT EXISTS ")
             );
             change_schema(transaction, &upgrade)?;
         }
@@ -87,7 +88,7 @@ impl PositionsTable<'_> {
         // Through JSON, the columns that version 1 lacks are null.
         let query = format!(
             "SELECT feed, topic, partition, next, topic_id, version, (added ->> 'leader_epoch')::int AS leader_epoch, \
-               coalesce(added ->> 'passes', '') AS passes, \
+               coalesce(added ->> 'passes', '') AS passes, coalesce((added ->> 'tick')::bigint, 0) AS tick, \
                to_regclass($2) IS NOT NULL AND ((added ->> 'positions_oid')::oid IS DISTINCT FROM p.tableoid \
                  OR (added ->> 'table_oid')::oid = to_regclass($2)::oid) AS is_current \
              FROM {} AS p, to_jsonb(p) AS added WHERE target = $1",
@@ -104,6 +105,7 @@ impl PositionsTable<'_> {
             let partition = Partition::new(row.get::<_, &str>("topic"), row.get("partition"));
             let position = Position {
                 next: row.get("next"),
+                tick: row.get("tick"),
                 topic_id: row.get("topic_id"),
                 leader_epoch: row.get("leader_epoch"),
                 passes: row.get::<_, String>("passes").into(),
@@ -128,15 +130,16 @@ impl PositionsTable<'_> {
     /// Moves the positions. It fails if another writer has moved one, or if the target table has been recreated.
     pub fn update(&self, transaction: &mut Transaction, updates: &[PositionUpdate]) -> Result<()> {
         let statement = format!(
-            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[]) \
-               AS u(topic, partition, old, next, topic_id, leader_epoch, passes)), \
+            "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[], \
+               $12::bigint[], $13::bigint[]) AS u(topic, partition, old, next, topic_id, leader_epoch, passes, old_tick, tick)), \
              moved AS (UPDATE {0} AS p \
-               SET next = u.next, topic_id = u.topic_id, leader_epoch = u.leader_epoch, passes = u.passes, version = {VERSION} \
+               SET next = u.next, tick = u.tick, topic_id = u.topic_id, leader_epoch = u.leader_epoch, passes = u.passes, version = {VERSION} \
                FROM updates AS u WHERE (p.target, p.feed, p.topic, p.partition, p.next) = ($1, $2, u.topic, u.partition, u.old) \
+               AND coalesce(p.tick, 0) = u.old_tick \
                AND (p.positions_oid IS DISTINCT FROM p.tableoid OR p.table_oid = to_regclass($3)::oid) RETURNING 1), \
              added AS (INSERT INTO {0} \
-               (target, feed, table_oid, positions_oid, version, topic, partition, next, topic_id, leader_epoch, passes) \
-               SELECT $1, $2, to_regclass($3), to_regclass($11), {VERSION}, topic, partition, next, topic_id, leader_epoch, passes \
+               (target, feed, table_oid, positions_oid, version, topic, partition, next, tick, topic_id, leader_epoch, passes) \
+               SELECT $1, $2, to_regclass($3), to_regclass($11), {VERSION}, topic, partition, next, tick, topic_id, leader_epoch, passes \
                FROM updates WHERE old IS NULL ON CONFLICT DO NOTHING RETURNING 1) \
              SELECT (SELECT count(*) FROM moved) + (SELECT count(*) FROM added)",
             self.sql_name()
@@ -147,12 +150,14 @@ impl PositionsTable<'_> {
             &self.table.sql_name(),
             &column(updates, |update| &*update.partition.topic),
             &column(updates, |update| update.partition.index),
-            &column(updates, |update| update.from),
+            &column(updates, |update| update.from.map(|old| old.next)),
             &column(updates, |update| update.to.next),
             &column(updates, |update| &update.to.topic_id),
             &column(updates, |update| update.to.leader_epoch),
             &column(updates, |update| update.to.passes.to_string()),
             &self.sql_name(),
+            &column(updates, |update| update.from.map(|old| old.tick)),
+            &column(updates, |update| update.to.tick),
         ];
         let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
         if count as usize != updates.len() {

@@ -90,9 +90,9 @@ impl FakeSink {
             PositionStore::Sink => {
                 let stored = &mut destination.stored;
                 let mut updates = checkpoint.updates.iter();
-                if updates
-                    .any(|update| stored.get(&update.partition).map(|own| own.next) != update.from)
-                {
+                if updates.any(|update| {
+                    stored.get(&update.partition).map(|own| own.mark()) != update.from
+                }) {
                     return false;
                 }
                 for update in &checkpoint.updates {

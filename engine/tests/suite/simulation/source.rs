@@ -220,7 +220,7 @@ impl Emitter for FakeEmitter {
                 };
                 sinks.push(SinkStart {
                     position,
-                    stored: own.map(|own| own.next),
+                    stored: own.map(Position::mark),
                     is_saved: has_saved && !is_truncated,
                     forwarding: None,
                 });

@@ -7,6 +7,8 @@
 //! | 1 | `geosluice:1:TOPIC_ID` |
 //! | 2 | `geosluice:2:TOPIC_ID:LEADER_EPOCH:PASSES`, where all sinks stand at that offset |
 //! | 3 | The same, and then `:SINK_ID/OFFSET/LEADER_EPOCH/PASSES` for each sink that stands elsewhere |
+//!
+//! In version 3, `+TICK` follows the leader epoch of a position that has a tick.
 
 use std::collections::BTreeMap;
 
@@ -75,12 +77,17 @@ fn to_metadata(position: &FeedPosition) -> String {
 fn metadata_with(position: &FeedPosition, spans: usize) -> String {
     let epoch_and_passes = |position: &Position, separator: char| {
         let epoch = position.leader_epoch.map(|epoch| epoch.to_string());
+        let mut epoch = epoch.unwrap_or_default();
+        if position.tick != 0 {
+            epoch += &format!("+{}", position.tick);
+        }
         let mut passes = position.passes.clone();
         passes.keep_last(spans);
-        format!("{}{separator}{passes}", epoch.unwrap_or_default())
+        format!("{epoch}{separator}{passes}")
     };
-    let version = if position.by_sink.is_empty() { 2 } else { 3 };
     let lowest = &position.lowest;
+    let is_plain = position.by_sink.is_empty() && lowest.tick == 0;
+    let version = if is_plain { 2 } else { 3 };
     let mut metadata = format!(
         "geosluice:{version}:{}:{}",
         lowest.topic_id,
@@ -114,18 +121,20 @@ fn from_metadata(next: i64, metadata: &str) -> FeedPosition {
     position
 }
 
-/// Takes the leader epoch and the passes from `rest`.
+/// Takes the leader epoch, the tick and the passes from `rest`.
 fn read_position<'a>(
     next: i64,
     topic_id: &str,
     rest: &mut impl Iterator<Item = &'a str>,
 ) -> Position {
-    let leader_epoch = rest.next().and_then(|epoch| epoch.parse().ok());
+    let epoch = rest.next().unwrap_or_default();
+    let (epoch, tick) = epoch.split_once('+').unwrap_or((epoch, ""));
     let passes = rest.next().unwrap_or_default().to_owned().into();
     Position {
         next,
+        tick: tick.parse().unwrap_or(0),
         topic_id: topic_id.to_owned(),
-        leader_epoch,
+        leader_epoch: epoch.parse().ok(),
         passes,
     }
 }
@@ -198,12 +207,25 @@ mod tests {
     }
 
     #[test]
+    fn sinks_at_one_offset_keep_their_own_ticks() {
+        let at_tick = |tick| Position {
+            tick,
+            ..position(7, 1)
+        };
+        let mut written = FeedPosition::from(at_tick(1_700_000_000_000));
+        let ahead = at_tick(1_700_000_001_000);
+        written.by_sink.insert(SinkId::of("ahead"), ahead);
+        assert_eq!(from_metadata(7, &to_metadata(&written)), written);
+    }
+
+    #[test]
     fn the_offsets_of_the_most_sinks_fit_in_what_a_broker_takes() {
         let next = i64::MAX - 100;
         let mut written = FeedPosition::from(position(next, 40));
         for sink in 1..crate::runtime::sink::SINKS_MAX as i64 {
             let mut own = position(next + sink, 40);
             own.leader_epoch = Some(i32::MAX);
+            own.tick = 9_999_999_999_999;
             own.passes.reuse(next - 9..next);
             written.by_sink.insert(SinkId::of(&sink.to_string()), own);
         }

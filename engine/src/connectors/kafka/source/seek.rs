@@ -135,7 +135,7 @@ fn new_positions(
         for located in partitions {
             let mut position = located.position.clone();
             if moved.contains(&sink) {
-                position.next = targets[&located.partition];
+                position.move_to(targets[&located.partition]);
             } else if located.losses.contains(&Loss::Recreated) {
                 return Err(Error::Failed(format!(
                     "the topic `{}` was recreated, so all sinks must move; run `{} earliest`",

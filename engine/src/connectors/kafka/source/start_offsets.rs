@@ -13,7 +13,7 @@ use crate::connectors::kafka::client::find_truncations;
 use crate::connectors::source::{Feed, SinkOutline};
 use crate::error::{Error, Result};
 use crate::runtime::position::{
-    FeedPosition, FeedPositions, Offsets, Partition, Position, Positions,
+    FeedPosition, FeedPositions, Mark, Offsets, Partition, Position, Positions,
 };
 use crate::runtime::sink::SinkIndex;
 use crate::settings::{Bound, FeedContext};
@@ -41,8 +41,8 @@ pub struct Located {
     pub position: Position,
     /// The position that the sink or the group holds.
     pub saved: Option<Position>,
-    /// The offset that the sink itself stores.
-    pub stored: Option<i64>,
+    /// What the sink itself stores.
+    pub stored: Option<Mark>,
     pub losses: Vec<Loss>,
     /// Its position is left from an earlier topic of this name.
     pub is_outdated: bool,
@@ -205,7 +205,7 @@ impl StartOffsets {
             partition: partition.clone(),
             position: Position::at(evidence.earliest[partition]),
             saved: saved.cloned(),
-            stored: stored.map(|position| position.next),
+            stored: stored.map(Position::mark),
             losses: Vec::new(),
             is_outdated: false,
             lacks_epoch: false,
@@ -247,15 +247,15 @@ impl StartOffsets {
             let head = &evidence.latest_positions[partition];
             if let Some(&cut) = cuts.get(partition) {
                 located.losses.push(Loss::Truncated { next, cut });
-                position.next = cut;
+                position.move_to(cut);
                 position.passes.reuse(cut..next);
             } else if next < earliest {
                 located.losses.push(Loss::Deleted { next, earliest });
-                position.next = earliest;
+                position.move_to(earliest);
             } else if next > head.next && next > cluster.high_watermark(partition)? {
                 let end = head.next;
                 located.losses.push(Loss::PastEnd { next, end });
-                position.next = earliest;
+                position.move_to(earliest);
                 position.passes.reuse(earliest..next);
             }
             located.lacks_epoch = position.leader_epoch.is_none() && head.leader_epoch.is_some();
