@@ -1,7 +1,7 @@
 //! Identifies a spatial reference by one number, and parses the ways in which users name one.
 //!
 //! The number is EPSG's or Esri's code (a WKID) if the reference has one. A reference that only a
-//! WKT describes is called custom, and gets a number that holds in this process alone.
+//! WKT describes is called custom, and gets a number that is made from that text.
 //!
 //! WGS 84 is known without PROJ. Any other reference is looked up once, and then comes from a
 //! cache.
@@ -32,8 +32,8 @@ pub struct Reference(u32);
 #[derive(Default)]
 struct KnownWkts {
     references: HashMap<Arc<str>, Reference>,
-    /// Those that have no code. The id of each is `FIRST_CUSTOM_ID` plus its index here.
-    customs: Vec<CustomReference>,
+    /// Those that have no code.
+    customs: HashMap<Reference, CustomReference>,
 }
 
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Reference {
         Self(id)
     }
 
-    /// The id means nothing to another process, unless it is also the `wkid`.
+    /// Unless it is also the `wkid`, the id means something only to a process that has parsed the same WKT.
     pub fn id(self) -> u32 {
         self.0
     }
@@ -131,13 +131,15 @@ impl Reference {
     }
 
     fn custom(self) -> Option<CustomReference> {
-        let index = self.0.checked_sub(FIRST_CUSTOM_ID)?;
-        KNOWN_WKTS
-            .read()
-            .unwrap()
-            .customs
-            .get(index as usize)
-            .cloned()
+        if self.wkid().is_some() {
+            return None;
+        }
+        KNOWN_WKTS.read().unwrap().customs.get(&self).cloned()
+    }
+
+    /// Every custom reference that this process has met.
+    pub fn all_custom() -> Vec<Self> {
+        KNOWN_WKTS.read().unwrap().customs.keys().copied().collect()
     }
 
     /// Whether x and y are a longitude and a latitude.
@@ -231,12 +233,26 @@ impl KnownWkts {
 
     fn add(&mut self, text: &str, wkid: Option<u32>, is_in_degrees: bool) -> Reference {
         let wkt: Arc<str> = text.into();
-        let reference = Reference(wkid.unwrap_or(FIRST_CUSTOM_ID + self.customs.len() as u32));
+        let reference = wkid.map_or_else(|| self.new_custom(text), Reference);
         self.references.insert(Arc::clone(&wkt), reference);
         if wkid.is_none() {
-            self.customs.push(CustomReference { wkt, is_in_degrees });
+            let custom = CustomReference { wkt, is_in_degrees };
+            self.customs.insert(reference, custom);
         }
         reference
+    }
+
+    /// The id follows from the text, so that a stored geometry has the same reference in the next process.
+    fn new_custom(&self, text: &str) -> Reference {
+        let mut checksum = flate2::Crc::new();
+        loop {
+            checksum.update(text.as_bytes());
+            let reference = Reference(FIRST_CUSTOM_ID + checksum.sum() % FIRST_CUSTOM_ID);
+            if !self.customs.contains_key(&reference) {
+                return reference;
+            }
+            checksum.update(&self.customs.len().to_le_bytes());
+        }
     }
 }
 
