@@ -20,4 +20,4 @@ pub use self::output_format::OutputFormat;
 pub use self::registry::RegistrySettings;
 pub use self::secret::Secret;
 pub use self::section::{Section, SettingsFile, read_text};
-pub use self::values::{Size, TimeSpan};
+pub use self::values::{Period, Size, TimeSpan};

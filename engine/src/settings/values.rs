@@ -97,6 +97,8 @@ impl TryFrom<Value> for Size {
     }
 }
 
+const DAY: Duration = Duration::from_secs(86_400);
+
 /// A length of time, such as `500ms`, `30s` or `5m`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
@@ -106,16 +108,44 @@ impl TryFrom<Value> for TimeSpan {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        const WEEK: Duration = Duration::from_secs(7 * 86_400);
-        const EXPECTED: &str =
+        let expected =
             "expected a length of time up to a week, such as \"500ms\", \"30s\" or \"5m\"";
-        let text = value.as_str().ok_or(EXPECTED)?;
-        let signed: jiff::SignedDuration = text.parse().map_err(|_| EXPECTED)?;
-        match Duration::try_from(signed) {
-            Ok(duration) if duration <= WEEK => Ok(Self(duration)),
-            _ => Err(EXPECTED),
-        }
+        duration_up_to(7 * DAY, &value).map(Self).ok_or(expected)
     }
+}
+
+/// A length of time in the life of a track, such as `10m` or `30d`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Period(pub Duration);
+
+impl TryFrom<Value> for Period {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let expected =
+            "expected a length of time up to 36500d, such as \"30s\", \"10m\", \"2h\" or \"7d\"";
+        duration_up_to(36_500 * DAY, &value)
+            .map(Self)
+            .ok_or(expected)
+    }
+}
+
+impl Period {
+    pub fn millis(self) -> i64 {
+        self.0.as_millis() as i64
+    }
+
+    pub fn micros(self) -> i64 {
+        self.0.as_micros() as i64
+    }
+}
+
+fn duration_up_to(most: Duration, value: &Value) -> Option<Duration> {
+    let span: jiff::Span = value.as_str()?.parse().ok()?;
+    let signed = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+    let duration = Duration::try_from(signed.ok()?).ok()?;
+    Some(duration).filter(|&duration| duration <= most)
 }
 
 #[cfg(test)]
@@ -141,5 +171,10 @@ mod tests {
         assert_eq!(TimeSpan::try_from(json!("5m")).unwrap().0.as_secs(), 300);
         assert!(TimeSpan::try_from(json!("-1s")).is_err());
         assert!(TimeSpan::try_from(json!("200h")).is_err());
+        assert_eq!(
+            Period::try_from(json!("30d")).unwrap().millis(),
+            2_592_000_000
+        );
+        assert!(Period::try_from(json!("1 month")).is_err());
     }
 }
