@@ -14,7 +14,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 
-use super::native::{self, GroupMember};
+use super::native::{self, GroupMember, NewTopic};
 use super::offsets::committed_positions;
 use super::{
     ClientCallbacks, ClientHandle, ClientSettings, commit_list, diagnosis, log_positions,
@@ -231,29 +231,33 @@ impl Cluster {
         })
     }
 
-    /// Does nothing if the topic exists.
-    pub fn create_compacted_topic(&self, topic: &str) -> Result<()> {
-        use RDKafkaErrorCode::{
-            NotController, OperationTimedOut, RequestTimedOut, TopicAlreadyExists,
-        };
-        let metadata = self.metadata(topic)?;
+    /// Returns whether the topic exists already, in which case it does nothing.
+    pub fn create_compacted_topic(&self, topic: &NewTopic) -> Result<bool> {
+        let metadata = self.metadata(topic.name)?;
         let exists = metadata
             .topics()
             .iter()
             .any(|found| found.error().is_none());
         if exists {
-            return Ok(());
+            return Ok(true);
         }
-        let doing = format!("cannot make the topic `{topic}`");
+        let doing = format!("cannot make the topic `{}`", topic.name);
         self.request(|client| {
             match native::create_compacted_topic(client, topic, REQUEST_TIMEOUT) {
-                Err(TopicAlreadyExists) => Ok(()),
-                answer @ Err(NotController | OperationTimedOut | RequestTimedOut) => {
-                    answer.or_retry(doing)
-                }
-                answer => answer.or_fail(doing),
+                Err(RDKafkaErrorCode::TopicAlreadyExists) => Ok(true),
+                answer => admin_outcome(answer, doing).map(|()| false),
             }
         })
+    }
+
+    /// Raises the number of a topic's partitions to `count`, unless another client has just done so.
+    pub fn add_partitions(&self, topic: &str, count: usize) -> Result<()> {
+        self.request(
+            |client| match native::add_partitions(client, topic, count, REQUEST_TIMEOUT) {
+                Err(RDKafkaErrorCode::InvalidPartitions) => Ok(()),
+                answer => admin_outcome(answer, format_args!("cannot add partitions to `{topic}`")),
+            },
+        )
     }
 
     /// The members of the feed's consumer group, or none if the brokers will not describe it.
@@ -398,6 +402,19 @@ impl Cluster {
             answer.or_retry(format_args!("cannot read the positions of the group `{group}`"))
         })?;
         committed_positions(&list)
+    }
+}
+
+/// A request that changes a topic is tried again only if the controller did not get it.
+fn admin_outcome(answer: Result<(), RDKafkaErrorCode>, doing: impl Display) -> Result<()> {
+    use RDKafkaErrorCode::{
+        BrokerTransportFailure, NotController, OperationTimedOut, RequestTimedOut,
+    };
+    match answer {
+        Err(BrokerTransportFailure | NotController | OperationTimedOut | RequestTimedOut) => {
+            answer.or_retry(doing)
+        }
+        _ => answer.or_fail(doing),
     }
 }
 

@@ -3,8 +3,8 @@
 //!
 //! Sending is asynchronous. A failed delivery is kept, and returned by a later `poll_deliveries` or `flush`.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -25,6 +25,8 @@ pub struct DeliveryTracker {
     in_flight: AtomicUsize,
     /// The first failed delivery that has not been returned yet.
     failure: Mutex<Option<Error>>,
+    /// The partition and the offset of each delivered message, if they have been asked for.
+    offsets: OnceLock<Mutex<Vec<(i32, i64)>>>,
 }
 
 impl ClientContext for DeliveryTracker {
@@ -46,6 +48,12 @@ impl ProducerContext for DeliveryTracker {
             if failure.is_none() {
                 *failure = Some(delivery_error(error, message.topic()));
             }
+        }
+        if let (Ok(message), Some(offsets)) = (result, self.offsets.get()) {
+            offsets
+                .lock()
+                .unwrap()
+                .push((message.partition(), message.offset()));
         }
         self.in_flight.fetch_sub(1, Ordering::Relaxed);
     }
@@ -77,9 +85,22 @@ impl Producer {
             logs: ClientCallbacks::logging_as(feed),
             in_flight: AtomicUsize::new(0),
             failure: Mutex::new(None),
+            offsets: OnceLock::new(),
         };
         let client = ClientHandle::new(config, tracker)?;
         Ok(Self { client })
+    }
+
+    /// Has it note where its messages land, for [`Self::take_offsets`].
+    pub fn keeping_offsets(self) -> Self {
+        self.tracker().offsets.get_or_init(Mutex::default);
+        self
+    }
+
+    /// The partition and the offset of each message that was reported since the last call.
+    pub fn take_offsets(&self) -> Vec<(i32, i64)> {
+        let offsets = self.tracker().offsets.get().expect("it keeps offsets");
+        std::mem::take(&mut offsets.lock().unwrap())
     }
 
     fn tracker(&self) -> &DeliveryTracker {

@@ -6,6 +6,7 @@
 
 use rdkafka::producer::BaseRecord;
 
+use crate::connectors::kafka::client::native::NewTopic;
 use crate::connectors::kafka::client::{Cluster, Producer, read_topic};
 use crate::error::{Error, Result};
 use crate::support::retry::retry_through_failover;
@@ -55,7 +56,12 @@ fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
 /// Creates the topic, and checks that no transaction is open on it. An open one, from another
 /// feed's replay, would hide all entries after its first message.
 fn prepare(cluster: &Cluster, topic: &str) -> Result<()> {
-    cluster.create_compacted_topic(topic)?;
+    cluster.create_compacted_topic(&NewTopic {
+        name: topic,
+        partitions: 1,
+        segment_bytes: None,
+        is_trial: false,
+    })?;
     for partition in cluster.partitions(&[topic.to_owned()])? {
         let high_watermark = cluster.high_watermark(&partition)?;
         let last_stable_offsets = cluster.latest(std::slice::from_ref(&partition))?;

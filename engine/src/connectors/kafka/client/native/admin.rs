@@ -4,7 +4,7 @@
 //! sends the request, and one copies what is needed out of the result.
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::{self, NonNull};
 use std::time::Duration;
 
@@ -135,25 +135,38 @@ pub fn topic_settings<C: ConsumerContext>(
     }
 }
 
-/// Creates a compacted topic with one partition and the cluster's default replication factor.
+pub struct NewTopic<'a> {
+    pub name: &'a str,
+    pub partitions: usize,
+    /// With none, the cluster's default holds.
+    pub segment_bytes: Option<&'a CStr>,
+    /// The broker only says whether it would make it.
+    pub is_trial: bool,
+}
+
+/// Creates a compacted topic with the cluster's default replication factor.
 pub fn create_compacted_topic<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
-    topic: &str,
+    topic: &NewTopic,
     timeout: Duration,
 ) -> Result<(), RDKafkaErrorCode> {
-    let name = topic_name(topic)?;
-    const PARTITIONS: i32 = 1;
+    let name = topic_name(topic.name)?;
+    let partitions = partition_count(topic.partitions)? as i32;
     const DEFAULT_REPLICATION: i32 = -1;
     // SAFETY: these arguments are valid, so the new topic is not null. The request copies it.
     let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
         let mut new = rd_kafka_NewTopic_new(
             name.as_ptr(),
-            PARTITIONS,
+            partitions,
             DEFAULT_REPLICATION,
             ptr::null_mut(),
             0,
         );
         rd_kafka_NewTopic_set_config(new, c"cleanup.policy".as_ptr(), c"compact".as_ptr());
+        if let Some(bytes) = topic.segment_bytes {
+            rd_kafka_NewTopic_set_config(new, c"segment.bytes".as_ptr(), bytes.as_ptr());
+        }
+        rd_kafka_AdminOptions_set_validate_only(options, topic.is_trial.into(), ptr::null_mut(), 0);
         rd_kafka_CreateTopics(client_ptr(consumer), &mut new, 1, options, queue);
         rd_kafka_NewTopic_destroy(new);
     };
@@ -162,13 +175,57 @@ pub fn create_compacted_topic<C: ConsumerContext>(
         let mut count = 0;
         let result = rd_kafka_event_CreateTopics_result(event);
         let topics = rd_kafka_CreateTopics_result_topics(result, &mut count);
-        for index in 0..count {
-            to_result(rd_kafka_topic_result_error(*topics.add(index)))?;
-        }
-        Ok(())
+        check_topic_results(topics, count)
     };
     let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
     admin_request(consumer, kind, timeout, send, read)?
+}
+
+/// Raises the number of a topic's partitions to `count`.
+pub fn add_partitions<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topic: &str,
+    count: usize,
+    timeout: Duration,
+) -> Result<(), RDKafkaErrorCode> {
+    let name = topic_name(topic)?;
+    let count = partition_count(count)?;
+    // SAFETY: these arguments are valid, so the new partitions are not null. The request copies them.
+    let send = |options: *mut rd_kafka_AdminOptions_t, queue| unsafe {
+        let mut new = rd_kafka_NewPartitions_new(name.as_ptr(), count, ptr::null_mut(), 0);
+        rd_kafka_CreatePartitions(client_ptr(consumer), &mut new, 1, options, queue);
+        rd_kafka_NewPartitions_destroy(new);
+    };
+    // SAFETY: the event owns `count` results.
+    let read = |event: *mut rd_kafka_event_t| unsafe {
+        let mut count = 0;
+        let result = rd_kafka_event_CreatePartitions_result(event);
+        let topics = rd_kafka_CreatePartitions_result_topics(result, &mut count);
+        check_topic_results(topics, count)
+    };
+    let kind = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATEPARTITIONS;
+    admin_request(consumer, kind, timeout, send, read)?
+}
+
+/// # Safety
+/// `results` must point to `count` live results.
+unsafe fn check_topic_results(
+    results: *mut *const rd_kafka_topic_result_t,
+    count: usize,
+) -> Result<(), RDKafkaErrorCode> {
+    for index in 0..count {
+        // SAFETY: the caller vouches for it.
+        to_result(unsafe { rd_kafka_topic_result_error(*results.add(index)) })?;
+    }
+    Ok(())
+}
+
+/// Refuses the numbers for which librdkafka would make no request.
+fn partition_count(count: usize) -> Result<usize, RDKafkaErrorCode> {
+    if !(1..=100_000).contains(&count) {
+        return Err(RDKafkaErrorCode::InvalidPartitions);
+    }
+    Ok(count)
 }
 
 pub struct GroupMember {

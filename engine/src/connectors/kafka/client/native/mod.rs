@@ -22,7 +22,8 @@ use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
 
 pub use self::admin::{
-    GroupMember, controller_id, create_compacted_topic, group_members, topic_ids, topic_settings,
+    GroupMember, NewTopic, add_partitions, controller_id, create_compacted_topic, group_members,
+    topic_ids, topic_settings,
 };
 pub use self::fetch_queue::FetchQueue;
 pub use self::group_queue::GroupQueue;
