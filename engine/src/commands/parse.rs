@@ -9,6 +9,7 @@ use crate::connectors::source::Feed;
 use crate::error::Result;
 use crate::observe::log;
 use crate::plan::{Overrides, Plan, RejectsPlan};
+use crate::runtime::sink::Stream;
 use crate::settings::OutputFormat;
 use crate::support::stop::Stop;
 
@@ -20,6 +21,9 @@ pub struct Args {
     /// Apply this sink's own where, select and transform_to too
     #[arg(long, value_name = "NAME")]
     sink: Option<String>,
+    /// Print the events, or the alerts that the steps raise [default: events]
+    #[arg(long, value_name = "STREAM", value_enum, conflicts_with = "sink")]
+    stream: Option<Stream>,
     /// How to print the events
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     to: OutputFormat,
@@ -38,7 +42,10 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         .as_ref()
         .map(|name| plan.find_sink(name))
         .transpose()?;
-    plan.print_only(args.to, like_sink);
+    let stream = args
+        .stream
+        .or(like_sink.map(|sink| plan.sinks[sink].label.stream));
+    plan.print_only(args.to, like_sink, stream.unwrap_or_default())?;
     plan.stops_at_reject = false;
     plan.rejects = match &args.rejects {
         Some(path) => RejectsPlan::File(path.clone()),
@@ -57,7 +64,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 
     let metrics = plan.new_metrics();
     let sinks = plan.connect_sinks(&Stop::default())?;
-    let mut pipeline = plan.open_pipeline(&sinks, &metrics)?;
+    let mut pipeline = plan.open_pipeline(&sinks, &metrics, None)?;
     let mut decoder = plan.decoding.message_decoder()?;
     for input in inputs {
         deliver_file(

@@ -72,6 +72,7 @@ fn check_plans(plans: &[Plan]) -> Result<()> {
             }
             check_groups_differ(earlier, feed)?;
         }
+        plan.check_alerts_are_taken()?;
         if plan.decoding.has_definition() {
             plan.build_steps()?;
         }

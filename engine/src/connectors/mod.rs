@@ -14,4 +14,5 @@ pub mod replay;
 pub mod sink;
 pub mod source;
 pub mod state;
+mod state_log;
 pub mod stdout;

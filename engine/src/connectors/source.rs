@@ -8,6 +8,7 @@ use std::time::Duration;
 use geosluice_parse::infer::Sample;
 
 use super::sink::ConnectedSink;
+use super::state_log;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Metrics;
@@ -16,6 +17,7 @@ use crate::runtime::parcel::Parcel;
 use crate::runtime::pipeline::Pipeline;
 use crate::runtime::position::Positions;
 use crate::runtime::sink::{SinkIndex, SinkLabel};
+use crate::runtime::state::StateStore;
 use crate::settings::{Bound, FeedContext, Section, SourceFacts};
 use crate::support::cores::Cores;
 use crate::support::stop::Stop;
@@ -43,9 +45,9 @@ pub trait SourceConnector: Send + Sync {
         Ok(())
     }
 
-    /// For `check`: fails if `run` would refuse to start from the saved positions.
-    fn check_positions(&self, _feed: &dyn Feed, _sinks: &[ConnectedSink]) -> Result<()> {
-        Ok(())
+    /// For `check`: fails if `run` would refuse to start from the saved positions, or could not save the tracks.
+    fn check_positions(&self, feed: &dyn Feed, _sinks: &[ConnectedSink]) -> Result<()> {
+        state_log::check(feed.context())
     }
 
     /// Takes records from where the feed would first start, and changes nothing. It waits up to `wait` for the first.
@@ -89,8 +91,16 @@ pub trait Feed {
     /// Fails if the rejects cannot be written.
     fn check_rejects(&self) -> Result<()>;
 
-    /// Opens one lane's steps, sinks and rejects.
-    fn open_pipeline(&self, sinks: &[ConnectedSink], metrics: &Arc<Metrics>) -> Result<Pipeline>;
+    /// Opens one lane's steps, sinks and rejects. With no `state`, the steps' tracks are not saved.
+    fn open_pipeline(
+        &self,
+        sinks: &[ConnectedSink],
+        metrics: &Arc<Metrics>,
+        state: Option<Box<dyn StateStore>>,
+    ) -> Result<Pipeline>;
+
+    /// Opens the steps with sinks that keep nothing. Nothing that it does is counted.
+    fn open_dry_pipeline(&self) -> Result<Pipeline>;
 }
 
 /// What is known of a sink before it is connected.
@@ -170,5 +180,6 @@ pub fn usual_policy(context: &FeedContext, sinks: &[ConnectedSink]) -> Policy {
         drain_timeout: context.drain_timeout,
         commit_after_silence: None,
         can_retry: true,
+        has_state: context.has_tracks,
     }
 }

@@ -8,12 +8,13 @@ use geosluice_parse::{Definition, Format, FormatType, Settings};
 
 use super::definition::DefinitionOrigin;
 use super::tables::{FeedFile, SourceKeys, keys_of};
-use super::{Document, Plan, RejectsPlan, connectors, sinks, step_types};
+use super::{Document, Plan, RejectsPlan, connectors, sinks, step_types, tracks};
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Tables;
 use crate::settings::{FeedContext, Section};
 use crate::steps::select;
+use crate::steps::tracks::Tracking;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -32,6 +33,8 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
         keys_of::<SourceKeys>(),
     )?;
     let state_dir = state_dir.unwrap_or_else(|| root.resolve("."));
+    let steps = step_types::read_all(&document, &root, &file.steps)?;
+    tracks::check_names_differ(&steps)?;
     let context = FeedContext {
         name: file.name.clone(),
         arguments: command_arguments(&document, &state_dir),
@@ -41,9 +44,9 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
             .map_or(DRAIN_TIMEOUT, |span| span.0),
         source: source.facts(&root.table("source")),
         file: root.clone(),
+        has_tracks: steps.iter().any(|step| step.settings.has_tracks()),
     };
 
-    let steps = step_types::read_all(&document, &root, &file.steps)?;
     select::check(&root, file.select.as_deref())?;
     let sinks = sinks::read_all(&document, &context, &file)?;
     if file.format.kind.is_none() && sinks::are_all_routes(&sinks)? {
@@ -51,11 +54,13 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
     }
     check_format_keys(&document, &file.format)?;
 
+    let rekeying_feed = tracks::rekeying_feed(&document, &context);
     let mut plan = Plan {
         source,
         transform_to: file.geometry.transform_to.clone(),
         steps,
         tables: Tables::default(),
+        tracking: Tracking::new(&root, file.tracks, file.alerts, rekeying_feed)?,
         select: file.select,
         sinks,
         stops_at_reject: file.rejects.stop,
@@ -84,6 +89,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
             context,
         },
     };
+    plan.check_alerts_are_raised()?;
     plan.fit_decoder_to_sinks();
     plan.take_built_in_fields()?;
     Ok(plan)

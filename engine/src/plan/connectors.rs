@@ -21,7 +21,10 @@ use crate::connectors::stdout::StdoutSettings;
 use crate::error::Result;
 use crate::steps::compute::ComputeSettings;
 use crate::steps::filter::FilterSettings;
+use crate::steps::gap::GapSettings;
+use crate::steps::incident::IncidentSettings;
 use crate::steps::lookup::LookupSettings;
+use crate::steps::motion::MotionSettings;
 use crate::steps::settings::StepSettings;
 
 /// The first is the default.
@@ -45,6 +48,9 @@ pub fn steps() -> Catalog<dyn StepSettings> {
             step::<FilterSettings>("filter"),
             step::<ComputeSettings>("compute"),
             step::<LookupSettings>("lookup"),
+            step::<MotionSettings>("motion"),
+            step::<GapSettings>("gap"),
+            step::<IncidentSettings>("incident"),
         ],
     }
 }

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`document`] | The file, its overrides, and errors that give a line |
 //! | [`tables`], [`connectors`] | The keys that a feed file may have, and the connector for each `type` |
-//! | [`compile`], [`step_types`], [`sinks`], [`rejects`] | From those keys to the plan |
+//! | [`compile`], [`step_types`], [`tracks`], [`sinks`], [`rejects`] | From those keys to the plan |
 //! | [`definition`] | The definition's own file, which may be inferred |
 //! | [`steps`], [`open`] | From the plan to one lane's pipeline |
 
@@ -20,6 +20,7 @@ mod sinks;
 mod step_types;
 mod steps;
 mod tables;
+mod tracks;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,6 +35,7 @@ use crate::error::{Error, Result};
 use crate::observe::metrics::{Metrics, Tables};
 use crate::runtime::sink::SinkIndex;
 use crate::settings::FeedContext;
+use crate::steps::tracks::Tracking;
 
 /// One feed.
 #[derive(Clone)]
@@ -47,6 +49,7 @@ pub struct Plan {
     steps: Vec<step_types::StepPlan>,
     /// The tables that the steps have loaded, for the metrics.
     tables: Tables,
+    tracking: Tracking,
     select: Option<String>,
     /// There is at least one.
     pub sinks: Vec<SinkPlan>,
@@ -125,6 +128,7 @@ impl Plan {
         let labels = self.sinks.iter().map(|sink| sink.label.clone());
         let mut metrics = Metrics::new(&self.context().name, labels);
         metrics.tables = self.tables.clone();
+        metrics.tracks = self.tracking.counts.clone();
         Arc::new(metrics)
     }
 

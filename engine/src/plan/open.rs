@@ -5,13 +5,15 @@ use std::sync::Arc;
 use geosluice_parse::infer::Sample;
 
 use super::Plan;
+use super::steps::Chains;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::{Feed, SinkOutline};
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Metrics;
-use crate::runtime::observer::Observer;
+use crate::runtime::observer::{Observer, Unobserved};
 use crate::runtime::pipeline::{Options, Output, Pipeline};
+use crate::runtime::state::StateStore;
 use crate::settings::FeedContext;
 use crate::support::retry::retry_briefly;
 use crate::support::stop::Stop;
@@ -75,11 +77,41 @@ impl Feed for Plan {
         Ok(())
     }
 
-    fn open_pipeline(&self, sinks: &[ConnectedSink], metrics: &Arc<Metrics>) -> Result<Pipeline> {
+    fn open_pipeline(
+        &self,
+        sinks: &[ConnectedSink],
+        metrics: &Arc<Metrics>,
+        state: Option<Box<dyn StateStore>>,
+    ) -> Result<Pipeline> {
         let chains = self.build_steps()?;
         metrics
             .schema
             .get_or_init(|| Arc::clone(&chains.shared.schema));
+        self.assemble(
+            chains,
+            sinks,
+            Arc::clone(metrics) as Arc<dyn Observer>,
+            state,
+        )
+    }
+
+    fn open_dry_pipeline(&self) -> Result<Pipeline> {
+        let mut plan = self.clone();
+        plan.discard_events();
+        plan.tracking.counts = Default::default();
+        let sinks = plan.connect_sinks(&Stop::default())?;
+        plan.assemble(plan.build_steps()?, &sinks, Arc::new(Unobserved), None)
+    }
+}
+
+impl Plan {
+    fn assemble(
+        &self,
+        chains: Chains,
+        sinks: &[ConnectedSink],
+        observer: Arc<dyn Observer>,
+        state: Option<Box<dyn StateStore>>,
+    ) -> Result<Pipeline> {
         let mut outputs = Vec::new();
         for (sink, chain) in sinks.iter().zip(chains.by_sink) {
             let store = sink.destination.position_store();
@@ -94,18 +126,14 @@ impl Feed for Plan {
             stops_at_reject: self.stops_at_reject,
             has_volatile_positions: self.decoding.context.source.is_mqtt,
         };
-        let observer = Arc::clone(metrics) as Arc<dyn Observer>;
-        Ok(Pipeline::new(
-            chains.shared.steps,
-            outputs,
-            self.open_rejects()?,
-            observer,
-            options,
-        ))
+        let rejects = self.open_rejects()?;
+        let pipeline = Pipeline::new(chains.shared.steps, outputs, rejects, observer, options);
+        if self.context().has_tracks {
+            return Ok(pipeline.keeping_state(self.keeper(state), chains.alerts));
+        }
+        Ok(pipeline)
     }
-}
 
-impl Plan {
     /// Two sinks in one place would share one position, or write every row twice.
     fn check_places_differ(&self, connected: &[ConnectedSink]) -> Result<()> {
         if connected.len() == 1 {

@@ -6,13 +6,14 @@ use geosluice_parse::FormatType;
 use toml::Table;
 
 use super::tables::{FeedFile, SinkKeys, keys_of};
-use super::{Document, Plan, connectors};
+use super::tracks::NO_ALERTS;
+use super::{Document, Plan, RejectsPlan, connectors};
 use crate::connectors::null::NullSink;
 use crate::connectors::sink::{SinkConnector, SinkContext};
 use crate::connectors::stdout::StdoutSettings;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::position::SinkId;
-use crate::runtime::sink::{SINKS_MAX, SinkIndex, SinkLabel};
+use crate::runtime::sink::{SINKS_MAX, SinkIndex, SinkLabel, Stream};
 use crate::settings::{Connection, FeedContext, OutputFormat, Section};
 use crate::steps::{filter, select};
 
@@ -86,9 +87,14 @@ pub(super) fn read_all(
     for (name, table) in tables {
         let mut sink = read_one(document, context, name, &table)?;
         sink.label.is_only = is_only;
-        sink.is_route = sink
-            .connector
-            .is_route(routes_by_default && sink.keys.format.is_none());
+        let takes_alerts = sink.label.stream == Stream::Alerts;
+        let is_default = routes_by_default && sink.keys.format.is_none() && !takes_alerts;
+        sink.is_route = sink.connector.is_route(is_default);
+        if takes_alerts && sink.keeps_empty() {
+            let message =
+                "an alert has no original message to pass on; choose a format such as json";
+            return Err(sink.section.error("stream", message));
+        }
         sinks.push(sink);
     }
     tell_twins_apart(&mut sinks)?;
@@ -155,6 +161,7 @@ fn read_one(
             id: SinkId::of(&format!("{type_name} {}", connector.target())),
             is_named: name.is_some(),
             is_only: true,
+            stream: keys.stream,
         },
         connector,
         section,
@@ -210,11 +217,24 @@ pub(super) fn are_all_routes(sinks: &[SinkPlan]) -> Result<bool> {
 impl Plan {
     /// Replaces the sinks with standard output, as `parse` needs.
     ///
-    /// The events take the steps of the sink `like`, or of the only sink. With neither, they take the feed's alone.
-    pub fn print_only(&mut self, format: OutputFormat, like: Option<SinkIndex>) {
+    /// The rows take the steps of the sink `like`, or of the only sink if that takes this `stream`. With neither, they
+    /// take the feed's alone.
+    pub fn print_only(
+        &mut self,
+        format: OutputFormat,
+        like: Option<SinkIndex>,
+        stream: Stream,
+    ) -> Result<()> {
+        if stream == Stream::Alerts && !self.raises_alerts() {
+            return Err(Error::Config(format!("--stream: {NO_ALERTS}")));
+        }
+        if stream == Stream::Alerts && format == OutputFormat::Original {
+            return Err(Error::Config("--to: an alert has no original bytes".into()));
+        }
+        let is_model = |sink: &&SinkPlan| sink.label.is_only && sink.label.stream == stream;
         let model = match like {
             Some(sink) => Some(&self.sinks[sink]),
-            None => self.sinks.first().filter(|sink| sink.label.is_only),
+            None => self.sinks.first().filter(is_model),
         };
         let mut section = self.context().file.table("sink");
         let mut keys = SinkKeys::default();
@@ -229,6 +249,7 @@ impl Plan {
                 id: SinkId::of("stdout "),
                 is_named: false,
                 is_only: true,
+                stream,
             },
             connector: printer(keys.format),
             section,
@@ -236,10 +257,13 @@ impl Plan {
             is_route: false,
         }];
         self.fit_decoder_to_sinks();
+        Ok(())
     }
 
-    /// Has every sink drop its events, after its own steps. That lets `check` try a sample.
+    /// Has every sink drop its events, after its own steps, and keeps no rejects. That lets a sample be tried.
     pub fn discard_events(&mut self) {
+        self.rejects = RejectsPlan::Nowhere;
+        self.stops_at_reject = false;
         for sink in &mut self.sinks {
             sink.connector = Arc::new(NullSink::default());
         }

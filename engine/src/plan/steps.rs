@@ -3,6 +3,8 @@
 //! Each sink gets what it would get alone: the events after `[[steps]]`, in its own spatial reference, then the feed's
 //! `select`, then its own `where` and `select`. Where all sinks agree up to their `where`, that much is done once.
 //!
+//! A sink of alerts gets them in its own spatial reference, and then its own `where` and `select`.
+//!
 //! With no `[[steps]]`, the decoder transforms to the reference that all sinks want. With them it transforms only as
 //! `[geometry]` says, so that no sink changes what a step sees.
 
@@ -15,6 +17,8 @@ use geosluice_parse::geometry::Reference;
 use super::{Plan, SinkPlan};
 use crate::connectors::postgis;
 use crate::error::Result;
+use crate::runtime::alerts::AlertLayout;
+use crate::runtime::sink::Stream;
 use crate::runtime::step::Step;
 use crate::settings::{OutputFormat, Section};
 use crate::steps::drop_empty::DropEmpty;
@@ -49,6 +53,8 @@ pub struct Chains {
     pub shared: Chain,
     /// One for each sink.
     pub by_sink: Vec<Chain>,
+    /// `None` if no step raises alerts.
+    pub alerts: Option<AlertLayout>,
 }
 
 /// The spatial reference that a sink wants.
@@ -68,18 +74,25 @@ impl Plan {
             let context = self.step_context(&step.name, &step.section, decoder_target);
             shared.push(step.settings.build(&context, &shared.schema)?);
         }
+        let alerts = self.alert_layout(&mut shared.steps)?;
         let forks_early = self.sinks_differ_in_transform() || self.sinks_differ_on_empty_messages();
-        if !forks_early {
-            self.push_transform_and_select(&mut shared, &self.sinks[0])?;
+        if let Some(sink) = self.event_sinks().next().filter(|_| !forks_early) {
+            self.push_transform_and_select(&mut shared, sink)?;
         }
         let mut by_sink = Vec::new();
         for sink in &self.sinks {
             let mut chain = Chain::starting_with(&shared.schema);
-            if self.sinks_differ_on_empty_messages() && !sink.keeps_empty() {
-                let is_text = self.decoding.format().kind() == FormatType::Text;
-                chain.push(Box::new(DropEmpty::new(&chain.schema, is_text)));
-            }
-            if forks_early {
+            if let Some(alerts) = alerts
+                .as_ref()
+                .filter(|_| sink.label.stream == Stream::Alerts)
+            {
+                chain = Chain::starting_with(&alerts.schema);
+                self.push_transform(&mut chain, sink)?;
+            } else if forks_early {
+                if self.sinks_differ_on_empty_messages() && !sink.keeps_empty() {
+                    let is_text = self.decoding.format().kind() == FormatType::Text;
+                    chain.push(Box::new(DropEmpty::new(&chain.schema, is_text)));
+                }
                 self.push_transform_and_select(&mut chain, sink)?;
             }
             let target = self.transform_of(sink).target;
@@ -93,22 +106,32 @@ impl Plan {
             }
             by_sink.push(chain);
         }
-        Ok(Chains { shared, by_sink })
+        Ok(Chains {
+            shared,
+            by_sink,
+            alerts,
+        })
     }
 
     /// Adds what comes between `[[steps]]` and a sink's own steps: its transformation, and the feed's `select`.
     fn push_transform_and_select(&self, chain: &mut Chain, sink: &SinkPlan) -> Result<()> {
+        self.push_transform(chain, sink)?;
+        if let Some(list) = &self.select {
+            let target = self.transform_of(sink).target;
+            let context = self.step_context("select", &self.context().file, target.as_deref());
+            chain.push(Box::new(Select::new(&context, list, &chain.schema)?));
+        }
+        Ok(())
+    }
+
+    fn push_transform(&self, chain: &mut Chain, sink: &SinkPlan) -> Result<()> {
         let settings = &self.decoding.settings;
         let transform = self.transform_of(sink);
-        let target = transform.target.as_deref();
         if settings.defers_cuts || transform.target != settings.geometry.transform_to {
+            let target = transform.target.as_deref();
             let skips_shift = settings.geometry.skip_datum_shift == Some(true);
             let step = Reproject::new(&transform.section, target, skips_shift, &chain.schema)?;
             chain.push(Box::new(step));
-        }
-        if let Some(list) = &self.select {
-            let context = self.step_context("select", &self.context().file, target);
-            chain.push(Box::new(Select::new(&context, list, &chain.schema)?));
         }
         Ok(())
     }
@@ -126,6 +149,7 @@ impl Plan {
             decoding: &self.decoding,
             target: target.and_then(|text| Reference::parse(text).ok()),
             tables: &self.tables,
+            tracking: &self.tracking,
             open_query: postgis::open_query,
         }
     }
@@ -175,10 +199,17 @@ impl Plan {
     }
 
     fn sinks_differ_in_transform(&self) -> bool {
-        let first = self.transform_of(&self.sinks[0]).target;
+        let mut targets = self
+            .event_sinks()
+            .map(|sink| self.transform_of(sink).target);
+        let first = targets.next();
+        targets.any(|target| Some(target) != first)
+    }
+
+    fn event_sinks(&self) -> impl Iterator<Item = &SinkPlan> {
         self.sinks
             .iter()
-            .any(|sink| self.transform_of(sink).target != first)
+            .filter(|sink| sink.label.stream == Stream::Events)
     }
 
     /// Only the formats that take a message whole can keep an empty one.
@@ -187,6 +218,6 @@ impl Plan {
         let takes_whole_messages = matches!(kind, FormatType::Text | FormatType::Binary);
         takes_whole_messages
             && self.sinks.iter().any(SinkPlan::keeps_empty)
-            && !self.sinks.iter().all(SinkPlan::keeps_empty)
+            && !self.event_sinks().all(SinkPlan::keeps_empty)
     }
 }

@@ -8,7 +8,9 @@ use serde::de::{DeserializeOwned, Error as _, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Table;
 
+use crate::runtime::sink::Stream;
 use crate::settings::{Auth, OutputFormat, PropertyList, RegistrySettings, TimeSpan, values};
+use crate::steps::tracks::{AlertsKeys, TracksKeys};
 
 /// The top of the file. The tables of connectors are read once their types are known.
 #[derive(Default, Deserialize)]
@@ -23,6 +25,8 @@ pub struct FeedFile {
     pub definition: DefinitionKeys,
     pub geometry: GeometrySettings,
     pub steps: Vec<Table>,
+    pub tracks: TracksKeys,
+    pub alerts: AlertsKeys,
     pub sink: Option<Table>,
     pub sinks: Option<Table>,
     pub rejects: RejectsKeys,
@@ -53,6 +57,7 @@ pub struct StepKeys {
 pub struct SinkKeys {
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    pub stream: Stream,
     #[serde(rename = "where")]
     pub condition: Option<String>,
     pub select: Option<String>,

@@ -199,7 +199,16 @@ impl<'a> Envelope<'a> {
         Some((Partition::new(topic, self.partition()?), self.offset()?))
     }
 
+    /// Whether the message at `index` of the same parcel is of the same partition.
+    #[inline]
+    pub fn shares_partition_with(self, index: usize) -> bool {
+        let own = self.stored();
+        let other = &self.all.stored[index];
+        own.channel == other.channel && own.partition == other.partition
+    }
+
     /// In Unix milliseconds.
+    #[inline]
     pub fn timestamp(self) -> Option<i64> {
         Some(self.stored().timestamp).filter(|&millis| millis >= 0)
     }

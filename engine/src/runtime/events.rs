@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use geosluice_parse::{Cause, Decoded, Fault, Origin, Reject, RowFilter};
+use geosluice_parse::{Cause, Decoded, Extent, Fault, Origin, Reject, RowFilter};
 
+use super::alerts::{AlertBatch, Raised};
 use super::envelope::Envelope;
 use super::parcel::Manifest;
 
@@ -20,36 +21,89 @@ pub struct Events<'a> {
     columns: RecordBatch,
     /// One for each row. Several rows may have the same origin.
     origins: Cow<'a, [Origin]>,
-    decoded: &'a Decoded<'a>,
+    records: Records<'a>,
     manifest: &'a Manifest,
     /// The rejects that `refuse` has made.
     rejects: Vec<Reject>,
     /// How many rows `keep_wanted` has dropped.
     filtered: u64,
+    /// The alerts that steps have raised at these rows.
+    raised: Vec<Raised>,
+}
+
+/// Where the bytes of the rows' records are.
+#[derive(Clone, Copy)]
+enum Records<'a> {
+    Decoded(&'a Decoded<'a>),
+    Alerts(&'a AlertBatch),
+}
+
+impl Records<'_> {
+    fn raw(self, origin: Origin) -> Vec<u8> {
+        match self {
+            Self::Decoded(decoded) => decoded.raw(origin),
+            Self::Alerts(alerts) => (alerts.to_text)(&alerts.columns, origin.message as usize),
+        }
+    }
+
+    fn reject(self, origin: Origin, fault: Fault) -> Reject {
+        match self {
+            Self::Decoded(decoded) => decoded.reject_record(origin, fault),
+            Self::Alerts(_) => Reject {
+                message: origin.message as usize,
+                record: origin.record,
+                fault,
+                raw: self.raw(origin),
+                header: Arc::default(),
+                trailer: Vec::new(),
+                extent: Extent::Record,
+            },
+        }
+    }
 }
 
 impl<'a> Events<'a> {
     pub fn new(decoded: &'a Decoded<'a>, manifest: &'a Manifest) -> Self {
+        let origins = Cow::Borrowed(&*decoded.origins);
+        Self::of(
+            decoded.events.clone(),
+            origins,
+            Records::Decoded(decoded),
+            manifest,
+        )
+    }
+
+    pub fn of_alerts(alerts: &'a AlertBatch) -> Self {
+        let origins = Cow::Borrowed(&*alerts.origins);
+        Self::of(
+            alerts.columns.clone(),
+            origins,
+            Records::Alerts(alerts),
+            &alerts.manifest,
+        )
+    }
+
+    fn of(
+        columns: RecordBatch,
+        origins: Cow<'a, [Origin]>,
+        records: Records<'a>,
+        manifest: &'a Manifest,
+    ) -> Self {
         Self {
-            columns: decoded.events.clone(),
-            origins: Cow::Borrowed(&decoded.origins),
-            decoded,
+            columns,
+            origins,
+            records,
             manifest,
             rejects: Vec::new(),
             filtered: 0,
+            raised: Vec::new(),
         }
     }
 
     /// The same rows for one sink, whose steps may change them. No data is copied.
     pub fn branch(&self) -> Events<'_> {
-        Events {
-            columns: self.columns.clone(),
-            origins: Cow::Borrowed(&self.origins),
-            decoded: self.decoded,
-            manifest: self.manifest,
-            rejects: Vec::new(),
-            filtered: 0,
-        }
+        let origins = Cow::Borrowed(&*self.origins);
+        Events::of(self.columns.clone(), origins, self.records, self.manifest)
     }
 
     pub fn columns(&self) -> &RecordBatch {
@@ -80,7 +134,7 @@ impl<'a> Events<'a> {
 
     /// The bytes of the record that a row came from, as they arrived.
     pub fn raw(&self, row: usize) -> Vec<u8> {
-        self.decoded.raw(self.origins[row])
+        self.records.raw(self.origins[row])
     }
 
     /// Gives the same rows other columns.
@@ -116,20 +170,30 @@ impl<'a> Events<'a> {
         self.filtered
     }
 
-    /// Leaves the first half of the rows here, and returns the second.
-    pub fn split_off_half(&mut self) -> Self {
-        assert!(self.len() > 1, "a single row is never too large");
-        let half = self.len() / 2;
-        let second = Self {
-            columns: self.columns.slice(half, self.len() - half),
-            origins: self.origins.to_mut().split_off(half).into(),
-            decoded: self.decoded,
-            manifest: self.manifest,
-            rejects: Vec::new(),
-            filtered: 0,
+    /// Leaves the first `len` rows here, and returns the others.
+    pub fn split_off(&mut self, len: usize) -> Self {
+        let columns = self.columns.slice(len, self.len() - len);
+        let origins = match &mut self.origins {
+            Cow::Owned(origins) => origins.split_off(len).into(),
+            Cow::Borrowed(origins) => {
+                let (kept, others) = origins.split_at(len);
+                *origins = kept;
+                others.into()
+            }
         };
-        self.columns = self.columns.slice(0, half);
-        second
+        self.columns = self.columns.slice(0, len);
+        Self::of(columns, origins, self.records, self.manifest)
+    }
+
+    /// Adds alerts, each at one of the `rows`. They stand even if a later step drops that row.
+    pub fn raise(&mut self, columns: RecordBatch, rows: &[u32]) {
+        assert_eq!(columns.num_rows(), rows.len(), "each alert needs its row");
+        let origins = rows.iter().map(|&row| self.origins[row as usize]).collect();
+        self.raised.push(Raised { columns, origins });
+    }
+
+    pub fn take_raised(&mut self) -> Vec<Raised> {
+        std::mem::take(&mut self.raised)
     }
 
     /// Keeps the listed rows, in that order. A row that is listed twice becomes two rows.
@@ -156,7 +220,7 @@ impl<'a> Events<'a> {
         accepted.append_n(self.len(), true);
         for (row, fault) in refusals {
             accepted.set_bit(row, false);
-            let reject = self.decoded.reject_record(self.origins[row], fault);
+            let reject = self.records.reject(self.origins[row], fault);
             self.rejects.push(reject);
         }
         accepted.finish()
@@ -173,7 +237,7 @@ impl<'a> Events<'a> {
         let records = self.origins.iter();
         Arc::new(KeptLineage {
             records: records
-                .map(|&origin| self.decoded.reject_record(origin, unknown_yet()))
+                .map(|&origin| self.records.reject(origin, unknown_yet()))
                 .collect(),
             manifest: self.manifest.clone(),
         })

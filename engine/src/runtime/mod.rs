@@ -3,9 +3,10 @@
 //! | Module | Holds |
 //! |---|---|
 //! | [`source`], [`step`], [`sink`], [`rejects`], [`observer`] | The traits that the rest of the program implements |
-//! | [`parcel`], [`envelope`], [`events`] | The data on its way |
+//! | [`parcel`], [`envelope`], [`events`], [`alerts`] | The data on its way |
 //! | [`position`], [`passes`], [`progress`] | How far each sink has come |
 //! | [`ledger`] | When to read, commit and give partitions up |
+//! | [`state`] | How steps keep their state through crashes and rebalances |
 //! | [`pipeline`] | What happens to one batch |
 //! | [`lane`] | The two threads that run all of it |
 //!
@@ -19,6 +20,7 @@
 //! - A **message** is what the source hands over, such as one Kafka message. It holds any number of **records**, such
 //!   as lines of CSV. Its **envelope** is all but its value: topic, partition, offset, time, key and headers.
 //! - An **event** is a decoded record: a row whose columns the feed's **definition**, or schema, gives.
+//! - An **alert** is a row that a step raises beside the events, such as a vessel's entering a harbour.
 //! - A **reject** is a dead letter: a record that could not be decoded, or that a step or a sink has **refused**.
 //! - A **replay** sends stored rejects through the feed again. Its **journal** lists those that a sink needs no more.
 //! - A **route** is a sink that passes whole messages on, so that they need not be decoded.
@@ -43,6 +45,7 @@
 //! - A **pass** is a random id for such a stretch of reading. It is stored in rejects and positions, so that a replay
 //!   can tell whether a rejected record has been read again since.
 
+pub mod alerts;
 pub mod envelope;
 pub mod events;
 pub mod lane;
@@ -56,4 +59,5 @@ pub mod progress;
 pub mod rejects;
 pub mod sink;
 pub mod source;
+pub mod state;
 pub mod step;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use geosluice_parse::Cause;
 
+use super::position::Partition;
 use super::rejects::RejectRecord;
 use super::sink::SinkIndex;
 
@@ -28,6 +29,9 @@ pub trait Observer: Send + Sync {
     /// Delivery has failed, and will be tried again. `sink` is the one at fault, if one is.
     fn retrying(&self, _reason: &str, _sink: Option<SinkIndex>) {}
 
+    /// The steps' state for a partition is not the one that it should be.
+    fn state_warning(&self, _partition: &Partition, _warning: &str) {}
+
     /// The source has refused positions, which will be offered again.
     fn unacknowledged(&self, _reason: &str) {}
 
@@ -36,6 +40,10 @@ pub trait Observer: Send + Sync {
 
     fn clear_trouble(&self, _trouble: Trouble) {}
 }
+
+pub struct Unobserved;
+
+impl Observer for Unobserved {}
 
 /// What keeps a feed from making progress. A variant's number is that of the lane which has the trouble.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +66,10 @@ pub type CountsByCause = [u64; Cause::ALL.len()];
 /// What has become of the records that were meant for one sink, since its last commit.
 #[derive(Debug, Default)]
 pub struct Tally {
+    /// The rows that it has taken: events or alerts.
     pub events: u64,
+    /// For a sink of alerts, the events that have passed the feed's steps.
+    pub events_beside_alerts: u64,
     /// Records that were rejected before they reached any sink.
     pub rejects: CountsByCause,
     /// Records that this sink, or one of its own steps, has refused.

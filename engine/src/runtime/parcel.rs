@@ -30,6 +30,8 @@ pub struct Parcel {
     /// Where each partition that was read stands after this parcel. It may move with no message, as past Kafka's
     /// transaction markers.
     pub advances: Vec<(Partition, Position)>,
+    /// Partitions that had no further message after these, each with a time at which that was so, in Unix milliseconds.
+    pub silences: Vec<(Partition, i64)>,
     /// The schema that the messages were written with, if they are the records of an Avro container file.
     pub container_schema: Option<Arc<Schema>>,
     /// Whether the input, such as a file, ends with this parcel.
@@ -113,6 +115,7 @@ impl Parcel {
             values,
             manifest: Manifest::default(),
             advances: Vec::new(),
+            silences: Vec::new(),
             container_schema: None,
             is_last: false,
             bytes_max: PARCEL_BYTES,
@@ -140,7 +143,10 @@ impl Parcel {
 
     /// Whether it has nothing to tell the worker.
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty() && self.advances.is_empty() && !self.is_last
+        self.values.is_empty()
+            && self.advances.is_empty()
+            && self.silences.is_empty()
+            && !self.is_last
     }
 
     pub fn clear(&mut self) {
@@ -151,6 +157,7 @@ impl Parcel {
         self.manifest.first_record = None;
         self.manifest.only_for = None;
         self.advances.clear();
+        self.silences.clear();
         self.container_schema = None;
         self.is_last = false;
     }

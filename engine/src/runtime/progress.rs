@@ -7,11 +7,11 @@
 //! sink skips the records that it has, and its position stays until the reading has caught up.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::passes::Pass;
 use super::position::{FeedPosition, FeedPositions, Mark, Partition, Position, SinkId};
 use super::sink::{PositionStore, PositionUpdate, SinkIndex};
-use super::step::StepProgress;
 
 /// Where the sinks stand in a partition that a lane has claimed.
 #[derive(Debug, Clone)]
@@ -23,6 +23,8 @@ pub struct Claim {
     pub in_source: Option<FeedPosition>,
     /// The offset at which a bounded run ends.
     pub end: Option<i64>,
+    /// The offsets that the source can still give, as far as it knows.
+    pub available: Range<i64>,
 }
 
 /// Where one sink starts in a claimed partition.
@@ -144,7 +146,34 @@ impl Progress {
     /// Notes that every record before `position` has been delivered, and none after it.
     pub fn set_read(&mut self, partition: &Partition, position: Position) {
         if let Some(progress) = self.partitions.get_mut(partition) {
-            progress.read = position;
+            let is_at_same_offset = position.next == progress.read.next;
+            let tick = if is_at_same_offset {
+                progress.read.tick
+            } else {
+                0
+            };
+            progress.read = Position { tick, ..position };
+        }
+    }
+
+    /// Has the reading begin at `mark`, which is not past the lowest position.
+    pub fn rewind(&mut self, partition: &Partition, mark: Mark) -> Position {
+        let read = &mut self
+            .partitions
+            .get_mut(partition)
+            .expect("it is claimed")
+            .read;
+        read.next = mark.next;
+        read.tick = mark.tick;
+        read.clone()
+    }
+
+    /// Notes that the alerts of a tick have been delivered.
+    pub fn note_tick(&mut self, partition: &Partition, mark: Mark) {
+        if let Some(progress) = self.partitions.get_mut(partition)
+            && progress.read.next == mark.next
+        {
+            progress.read.tick = mark.tick;
         }
     }
 
@@ -180,6 +209,12 @@ impl Progress {
         progress.is_none_or(|progress| offset >= progress.committed(sink).next)
     }
 
+    /// Whether the sink has yet to commit the alerts of the tick at `mark`.
+    pub fn needs_tick(&self, sink: SinkIndex, partition: &Partition, mark: Mark) -> bool {
+        let progress = self.partitions.get(partition);
+        progress.is_none_or(|progress| mark > progress.committed(sink).mark())
+    }
+
     pub fn note_reject(&mut self, sink: SinkIndex, partition: &Partition) {
         if let Some(progress) = self.partitions.get_mut(partition) {
             progress.sinks[sink].has_rejects = true;
@@ -194,17 +229,10 @@ impl Progress {
         (0..self.stores.len()).filter(has_unsaved_start).collect()
     }
 
-    pub fn for_steps(&self) -> Vec<StepProgress> {
-        let mut all = Vec::new();
-        for (partition, progress) in &self.partitions {
-            let offsets = (0..self.stores.len()).map(|sink| progress.committed(sink).next);
-            all.push(StepProgress {
-                partition: partition.clone(),
-                read: progress.read.next,
-                lowest: offsets.min().expect("a feed has a sink"),
-            });
-        }
-        all
+    /// How far every sink has committed.
+    pub fn lowest(&self, partition: &Partition) -> Option<Mark> {
+        let sinks = self.partitions.get(partition)?.sinks.iter();
+        sinks.map(|sink| sink.committed.position.mark()).min()
     }
 
     /// The positions that a sink would have if it committed now. `pass` is the lane's present reading.
@@ -351,6 +379,7 @@ mod tests {
             sinks: offsets.iter().map(start).collect(),
             in_source: None,
             end: None,
+            available: 0..i64::MAX,
         }
     }
 

@@ -7,6 +7,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::events::{Events, KeptLineage, Refusals};
 pub use super::position::SinkIndex;
 use super::position::{FeedPositions, Mark, Partition, Position, Positions, SinkId};
@@ -115,6 +117,16 @@ pub struct SinkLabel {
     pub is_named: bool,
     /// Whether the feed has no other sink. Errors and the log then need not name it.
     pub is_only: bool,
+    pub stream: Stream,
+}
+
+/// Which rows a sink takes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    #[default]
+    Events,
+    Alerts,
 }
 
 impl SinkLabel {

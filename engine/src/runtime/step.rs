@@ -4,15 +4,12 @@ use arrow_schema::SchemaRef;
 
 use super::envelope::Envelopes;
 use super::events::Events;
-use super::position::Partition;
+use super::state::Stateful;
 use crate::error::Result;
 
 /// One lane's copy of a step.
 ///
-/// A step's results must depend on nothing but a partition's records, since any record may be read again. Whatever
-/// else they depend on, such as a timer that has fired, it makes durable in [`Step::checkpoint`].
-///
-/// A step with no state needs only the first two methods.
+/// Any record may be read again, so a step that remembers earlier ones must leave that to its [`Stateful`] part.
 pub trait Step: Send {
     /// The columns of the events that it gives.
     fn schema(&self) -> &SchemaRef;
@@ -25,21 +22,10 @@ pub trait Step: Send {
         Ok(())
     }
 
-    /// Loads its state for a partition that the lane has claimed, and drops what it had of that partition.
-    ///
-    /// Returns the offset that the state is for, which must not be past `lowest`. The lane reads from there, and each
-    /// sink skips what it has.
-    fn restore(&mut self, _partition: &Partition, lowest: i64) -> Result<i64> {
-        Ok(lowest)
+    /// The part of it that remembers earlier records, if it does.
+    fn stateful(&mut self) -> Option<&mut dyn Stateful> {
+        None
     }
-
-    /// Is called before each commit of any sink. If it fails, that sink does not commit.
-    fn checkpoint(&mut self, _partitions: &[StepProgress]) -> Result<()> {
-        Ok(())
-    }
-
-    /// Drops its state for a partition that the lane has given up.
-    fn release(&mut self, _partition: &Partition) {}
 }
 
 /// What a step has done with a batch.
@@ -72,7 +58,9 @@ impl<'a> Passage<'a> {
         };
         for (index, step) in steps.iter_mut().enumerate().skip(first_step) {
             while step.apply(&mut events)? == Applied::TooLarge {
-                self.waiting.push((index, events.split_off_half()));
+                assert!(events.len() > 1, "a single row is never too large");
+                self.waiting
+                    .push((index, events.split_off(events.len() / 2)));
             }
         }
         Ok(Some(events))
@@ -82,14 +70,4 @@ impl<'a> Passage<'a> {
     pub fn is_finished(&self) -> bool {
         self.waiting.is_empty()
     }
-}
-
-/// How far one partition has come, at a checkpoint.
-#[derive(Debug, Clone)]
-pub struct StepProgress {
-    pub partition: Partition,
-    /// The step has seen every record before this offset.
-    pub read: i64,
-    /// Every sink has committed every record before this offset. A snapshot may be of no later state.
-    pub lowest: i64,
 }

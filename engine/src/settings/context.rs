@@ -18,6 +18,8 @@ pub struct FeedContext {
     /// How long a stop or a rebalance waits for the sinks.
     pub drain_timeout: Duration,
     pub source: SourceFacts,
+    /// Whether some step remembers tracks.
+    pub has_tracks: bool,
 }
 
 /// What sinks, rejects and the registry take over from the source.
@@ -68,6 +70,14 @@ impl FeedContext {
              or empty it first",
             self.name,
             self.refill_command(sink)
+        )
+    }
+
+    /// Says what a `seek` means for a feed that has tracks.
+    pub fn tracks_cleared_notice(&self) -> String {
+        format!(
+            "{}: the tracks start anew, so open visits, gaps and incidents get no alert for their end",
+            self.name
         )
     }
 

@@ -4,6 +4,7 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::geometry::Reference;
 
 use super::query::OpenQuery;
+use super::tracks::Tracking;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Tables;
@@ -14,6 +15,15 @@ use crate::settings::Section;
 pub trait StepSettings: Send + Sync {
     /// Finds the faults that show without a definition.
     fn check(&self, section: &Section) -> Result<()>;
+
+    /// Whether it remembers tracks, so that the feed needs a place for their state.
+    fn has_tracks(&self) -> bool {
+        false
+    }
+
+    fn raises_alerts(&self) -> bool {
+        false
+    }
 
     /// Makes one lane's copy of the step. `schema` is that of the events that come in.
     fn build(&self, context: &StepContext, schema: &SchemaRef) -> Result<Box<dyn Step>>;
@@ -28,5 +38,6 @@ pub struct StepContext<'a> {
     pub target: Option<Reference>,
     /// Where a step with a table reports how that is doing.
     pub tables: &'a Tables,
+    pub tracking: &'a Tracking,
     pub open_query: OpenQuery,
 }

@@ -38,6 +38,19 @@ pub struct Origin {
     pub(crate) end: u32,
 }
 
+impl Origin {
+    /// For a row that is made after decoding, and has no bytes in a slab.
+    pub fn without_bytes(message: u32, record: u64) -> Self {
+        Self {
+            message,
+            context: NO_CONTEXT,
+            record,
+            start: 0,
+            end: 0,
+        }
+    }
+}
+
 /// The text around a record that is needed to read it again: the header row of delimited text, or
 /// the JSON that encloses it.
 #[derive(Debug, Default, PartialEq)]

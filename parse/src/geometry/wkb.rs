@@ -22,7 +22,7 @@ pub(super) const HAS_REFERENCE: u32 = 0x2000_0000;
 /// ISO's WKB has no flags, and adds this to the type of a geometry with heights.
 const ISO_Z: u32 = 1000;
 
-pub(crate) const POINT_2D_BYTES: usize = 25;
+pub const POINT_2D_BYTES: usize = 25;
 pub(crate) const POINT_BYTES_MAX: usize = 33;
 
 /// Writes a point to the start of `out` and returns its length.
@@ -50,7 +50,7 @@ pub(crate) fn put_point(
 }
 
 #[inline]
-pub(crate) fn point_2d(x: f64, y: f64, reference: Reference) -> [u8; POINT_2D_BYTES] {
+pub fn point_2d(x: f64, y: f64, reference: Reference) -> [u8; POINT_2D_BYTES] {
     let mut point = [0; POINT_BYTES_MAX];
     put_point(&mut point, [x, y, f64::NAN], reference);
     *point.first_chunk().expect("a height adds bytes")

@@ -12,7 +12,7 @@ use super::Finish;
 use crate::connectors::source::{Feed, SourceSample};
 use crate::error::{Error, Result};
 use crate::observe::log;
-use crate::plan::{Overrides, Plan, RejectsPlan};
+use crate::plan::{Overrides, Plan};
 use crate::support::stop::Stop;
 
 /// How long it waits for a first record.
@@ -30,6 +30,7 @@ fn passed(what: impl std::fmt::Display) {
 
 pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut plan = super::load_one(&args.feed, overrides)?;
+    plan.check_alerts_are_taken()?;
     if plan.decoding.has_definition() {
         plan.build_steps()?;
     } else {
@@ -67,11 +68,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
 /// A few rejects are the data's fault, and are only shown. With no event at all, the feed is wrong.
 fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
     plan.discard_events();
-    plan.rejects = RejectsPlan::Nowhere;
-    plan.stops_at_reject = false;
     let metrics = plan.new_metrics();
     let sinks = plan.connect_sinks(&Stop::default())?;
-    let mut pipeline = plan.open_pipeline(&sinks, &metrics)?;
+    let mut pipeline = plan.open_pipeline(&sinks, &metrics, None)?;
     let parser = sample.deliver(&plan.decoding, &mut pipeline)?;
     pipeline.finish()?;
 
@@ -111,6 +110,9 @@ fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
     let mut outcome = format!("a sample gives {events} events and {rejects} rejects");
     if filtered > 0 {
         outcome += &format!("; {filtered} records are filtered");
+    }
+    if metrics.alerts() > 0 {
+        outcome += &format!("; it raises {} alerts", metrics.alerts());
     }
     passed(outcome);
     Ok(())

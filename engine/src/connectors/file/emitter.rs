@@ -141,6 +141,7 @@ impl Emitter for FileEmitter {
             sinks: starts,
             in_source: in_state.remove(&file.partition),
             end: if is_loaded { lowest } else { None },
+            available: 0..i64::MAX,
         }])
     }
 

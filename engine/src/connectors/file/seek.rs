@@ -8,6 +8,7 @@ use super::snapshot::Snapshot;
 use crate::connectors::sink::{ConnectedSink, needs_state_file};
 use crate::connectors::source::Feed;
 use crate::connectors::state::StateFile;
+use crate::connectors::state_log;
 use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::runtime::position::{
@@ -33,6 +34,7 @@ pub fn seek(
             ));
         }
     };
+    state_log::clear(feed.context())?;
     if settings.ensure_definition(feed)? {
         move_positions(settings, feed, *to == Bound::Latest, only)?;
     }

@@ -13,6 +13,7 @@ use super::snapshot::Snapshot;
 use crate::connectors::sink::needs_state_file;
 use crate::connectors::source::{Feed, Resources, usual_policy};
 use crate::connectors::state::StateFile;
+use crate::connectors::state_log;
 use crate::decode::Decoding;
 use crate::error::{Doing, Error, Result};
 use crate::runtime::lane::Lane;
@@ -37,7 +38,7 @@ pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Resul
     let lane = Lane {
         number: 0,
         policy: usual_policy(context, &sinks),
-        pipeline: feed.open_pipeline(&sinks, resources.metrics)?,
+        pipeline: feed.open_pipeline(&sinks, resources.metrics, state_log::open(context))?,
         emitter: Box::new(FileEmitter::new(feed.decoding(), &sinks, &assigned)?),
         observer: Arc::clone(resources.metrics) as Arc<dyn Observer>,
         memory: resources.memory,

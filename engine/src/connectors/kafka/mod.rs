@@ -9,4 +9,5 @@ mod fetch;
 pub mod rejects;
 pub mod sink;
 pub mod source;
+mod state;
 pub mod wire;

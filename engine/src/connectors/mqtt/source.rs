@@ -3,11 +3,12 @@
 //! A message leaves the inbox, and is acknowledged to the broker, only once every sink or the rejects have it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::inbox::Inbox;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::{Feed, Resources, usual_policy};
+use crate::connectors::state_log;
 use crate::decode::MessageDecoder;
 use crate::error::Result;
 use crate::observe::metrics::Metrics;
@@ -23,6 +24,8 @@ use crate::runtime::source::{Emitter, Fill, Source, SourceEvent};
 const COMMIT_INTERVAL: Duration = Duration::from_millis(100);
 /// A broker sends only so much before it is acknowledged, so a pause this short ends a batch.
 const SILENCE: Duration = Duration::from_millis(1);
+/// How often the steps are told that no message has come.
+const TICK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The feed's sinks, opened before the client starts.
 pub struct OpenSinks {
@@ -35,7 +38,11 @@ impl OpenSinks {
     pub fn new(feed: &dyn Feed, resources: &Resources) -> Result<Self> {
         let sinks = feed.connect_sinks(resources.stop)?;
         Ok(Self {
-            pipeline: feed.open_pipeline(&sinks, resources.metrics)?,
+            pipeline: feed.open_pipeline(
+                &sinks,
+                resources.metrics,
+                state_log::open(feed.context()),
+            )?,
             decoder: feed.decoding().message_decoder()?,
             sinks,
         })
@@ -67,6 +74,7 @@ impl OpenSinks {
             metrics: resources.metrics,
             event: Some(SourceEvent::Assigned(vec![partition.clone()])),
             partition,
+            ticked_at: feed.context().has_tracks.then(Instant::now),
         };
         inbox.unpark_on_news(std::thread::current());
         lane.run(&mut source, resources.stop)
@@ -79,6 +87,8 @@ struct MqttSource<'a> {
     partition: Partition,
     /// The lane hears each event before it does anything that could cause another.
     event: Option<SourceEvent>,
+    /// When the steps were last told of a silence. Only a feed with tracks has it.
+    ticked_at: Option<Instant>,
 }
 
 impl Source for MqttSource<'_> {
@@ -92,6 +102,7 @@ impl Source for MqttSource<'_> {
     }
 
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
+        let now = jiff::Timestamp::now().as_millisecond();
         let offsets = self.inbox.fill(parcel, Duration::ZERO);
         if !offsets.is_empty() {
             parcel.manifest.numbering = Numbering::ByMessage {
@@ -105,6 +116,13 @@ impl Source for MqttSource<'_> {
         }
         if self.inbox.outcome().is_some() {
             return Ok(Fill::Exhausted);
+        }
+        if let Some(ticked_at) = &mut self.ticked_at
+            && ticked_at.elapsed() >= TICK_INTERVAL
+            && self.inbox.is_subscribed()
+        {
+            *ticked_at = Instant::now();
+            parcel.silences.push((self.partition.clone(), now));
         }
         Ok(Fill::Idle)
     }
@@ -151,6 +169,7 @@ impl Emitter for MqttEmitter {
         Ok(vec![Claim {
             partition: partitions[0].clone(),
             sinks: vec![start; stored.len()],
+            available: position.next..i64::MAX,
             in_source: Some(position.into()),
             end: None,
         }])

@@ -67,7 +67,7 @@ pub fn run(
 ) -> Result<ReplaySummary> {
     let context = feed.context();
     let sinks = feed.connect_sinks(stop)?;
-    let mut pipeline = feed.open_pipeline(&sinks, metrics)?;
+    let mut pipeline = feed.open_pipeline(&sinks, metrics, None)?;
     let mut replays = Vec::new();
     for (index, sink) in sinks.iter().enumerate() {
         replays.push(SinkReplay::open(

@@ -22,7 +22,7 @@ use crate::runtime::passes::Verdict;
 use crate::runtime::pipeline::Pipeline;
 use crate::runtime::position::{Partition, VERSION_1_REPLAY_MARK};
 use crate::runtime::rejects::RejectRecord;
-use crate::runtime::sink::{SinkIndex, SinkLabel};
+use crate::runtime::sink::{SinkIndex, SinkLabel, Stream};
 use crate::settings::FeedContext;
 
 /// One sink's share of a replay.
@@ -71,6 +71,10 @@ impl SinkReplay {
         decoder: &mut RejectDecoder,
         pipeline: &mut Pipeline,
     ) -> Result<()> {
+        if self.label.stream == Stream::Alerts {
+            self.skip_alert(reject);
+            return Ok(());
+        }
         let entry = reject.journal_entry();
         let verdict = self.judge.judge(reject)?;
         if self.journal.has_delivered(&entry, verdict) {
@@ -96,6 +100,17 @@ impl SinkReplay {
             pipeline.add_journal_entry(self.sink, entry);
         }
         Ok(())
+    }
+
+    /// A replayed record raises no alert, and an alert that this sink has refused is no record.
+    fn skip_alert(&mut self, reject: &RejectRecord) {
+        if reject.sink_id.is_some() || reject.sink.is_some() {
+            log::warn_once(format!(
+                "the alerts that {} has refused cannot be replayed; each is in the `raw` of its reject",
+                self.label
+            ));
+            self.skips.failed += 1;
+        }
     }
 
     fn deliver(

@@ -7,7 +7,7 @@ use std::fmt::{Display, Write};
 use geosluice_parse::Cause;
 
 use super::{FeedView, STUCK_AFTER};
-use crate::observe::metrics::{Metrics, SinkCounts, TableStatus, Times};
+use crate::observe::metrics::{Metrics, SinkCounts, TableStatus, Times, Untracked};
 
 const BUCKET_MICROS: [u64; 12] = [
     100, 250, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 30_000_000,
@@ -21,6 +21,7 @@ pub fn render(feeds: &[FeedView]) -> String {
     page.add_feed_families();
     page.add_sink_families();
     page.add_table_families();
+    page.add_track_families();
     page.text
 }
 
@@ -171,6 +172,32 @@ impl MetricsPage<'_> {
         self.by_table("table_healthy", "gauge", help, |table| {
             u8::from(!table.is_stale())
         });
+    }
+
+    fn add_track_families(&mut self) {
+        let help = "Alerts that the sink has committed.";
+        self.counter("alerts_total", help, Metrics::alerts);
+        let help = "Tracks that one step remembers, in the partitions that this process owns.";
+        self.family("tracks", "gauge", help, |feed, samples| {
+            for step in feed.tracks.all() {
+                samples.add(&label("step", escaped(&step.step)), step.tracks());
+            }
+        });
+        let help = "Events that have passed one step, and changed no track.";
+        self.family(
+            "untracked_events_total",
+            "counter",
+            help,
+            |feed, samples| {
+                for step in feed.tracks.all() {
+                    for reason in Untracked::ALL {
+                        let labels =
+                            label("step", escaped(&step.step)) + &label("reason", reason.name());
+                        samples.add(&labels, step.untracked(reason));
+                    }
+                }
+            },
+        );
     }
 
     /// `add_samples` is called for each feed.

@@ -8,6 +8,7 @@ mod live_view;
 mod observer;
 mod tables;
 mod timing;
+mod tracks;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,10 +23,11 @@ pub use self::health::Health;
 pub use self::live_view::LiveView;
 pub use self::tables::{TableStatus, Tables};
 pub use self::timing::{Times, Timing};
+pub use self::tracks::{TrackCounts, TrackSteps, Untracked};
 use super::log::Throttle;
 use crate::runtime::observer::Trouble;
 use crate::runtime::position::{Partition, SinkId};
-use crate::runtime::sink::{SinkIndex, SinkLabel};
+use crate::runtime::sink::{SinkIndex, SinkLabel, Stream};
 
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
@@ -69,7 +71,10 @@ pub struct SinkMetrics {
 
 #[derive(Default)]
 pub struct SinkCounts {
+    /// The rows that it has committed: events or alerts.
     pub events: Counter,
+    /// For a sink of alerts, the events that its position has passed.
+    events_beside_alerts: Counter,
     /// What the sink has taken, whatever became of it.
     written: Counter,
     /// What it has taken and will not commit.
@@ -121,6 +126,7 @@ pub struct Metrics {
     pub retries: Counter,
     pub health: Health,
     pub tables: Tables,
+    pub tracks: TrackSteps,
     /// From the moment a message left its client until the sinks had taken it.
     pub latency: Timing,
     pub commit_time: Timing,
@@ -154,25 +160,55 @@ impl Metrics {
         self.of_each_sink(count).max().unwrap_or(0)
     }
 
+    fn sinks_of(&self, stream: Stream) -> impl Iterator<Item = &SinkCounts> {
+        let sinks = self
+            .sinks
+            .iter()
+            .filter(move |sink| sink.label.stream == stream);
+        sinks.map(|sink| &sink.counts)
+    }
+
+    fn most_in(&self, stream: Stream, count: impl Fn(&SinkCounts) -> u64) -> u64 {
+        self.sinks_of(stream).map(count).max().unwrap_or(0)
+    }
+
     pub fn events(&self) -> u64 {
-        self.most(|sink| sink.events.get())
+        let beside_alerts = self.most(|sink| sink.events_beside_alerts.get());
+        self.most_in(Stream::Events, |sink| sink.events.get())
+            .max(beside_alerts)
+    }
+
+    pub fn alerts(&self) -> u64 {
+        self.most_in(Stream::Alerts, |sink| sink.events.get())
     }
 
     pub fn uncommitted_events(&self) -> u64 {
-        self.most(SinkCounts::uncommitted_events)
+        self.most_in(Stream::Events, SinkCounts::uncommitted_events)
     }
 
     /// The records that the feed's steps have dropped, and the `where` of the sink that drops the fewest.
     pub fn filtered_records(&self) -> u64 {
-        let by_sink = self.of_each_sink(|sink| sink.filtered_by_sink.get()).min();
+        let by_sink = self
+            .sinks_of(Stream::Events)
+            .map(|sink| sink.filtered_by_sink.get())
+            .min();
         self.most(|sink| sink.filtered_by_feed.get()) + by_sink.unwrap_or(0)
     }
 
-    /// Such as "5 events, 1 rejects", and how many were filtered if any were.
+    /// Such as "5 events, 1 rejects", and then what else has happened to any.
     pub fn outcomes(&self) -> String {
         let mut text = format!("{} events, {} rejects", self.events(), self.rejects());
         if self.filtered_records() > 0 {
             text += &format!(", {} filtered", self.filtered_records());
+        }
+        if self.sinks_of(Stream::Alerts).next().is_some() {
+            text += &format!(", {} alerts", self.alerts());
+        }
+        for reason in Untracked::ALL {
+            let count = self.tracks.untracked(reason);
+            if count > 0 {
+                text += &format!(", {count} {}", reason.name());
+            }
         }
         text
     }

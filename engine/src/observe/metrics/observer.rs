@@ -7,8 +7,9 @@ use arrow_array::RecordBatch;
 use geosluice_parse::Cause;
 
 use super::Metrics;
+use crate::observe::log;
 use crate::runtime::observer::{Observer, Tally, Trouble};
-use crate::runtime::position::SinkId;
+use crate::runtime::position::{Partition, SinkId};
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::SinkIndex;
 
@@ -65,6 +66,7 @@ impl Observer for Metrics {
     fn committed(&self, sink: SinkIndex, tally: &Tally, took: Duration) {
         let counts = &self.sinks[sink].counts;
         counts.events.add(tally.events);
+        counts.events_beside_alerts.add(tally.events_beside_alerts);
         for cause in 0..Cause::ALL.len() {
             counts.rejects[cause].add(tally.rejects[cause]);
             counts.refusals[cause].add(tally.refusals[cause]);
@@ -88,6 +90,10 @@ impl Observer for Metrics {
         }
         let sink_id = sink.map(|sink| &self.sinks[sink].label.id);
         self.warn("retry", sink_id, format_args!("{reason}; trying again"));
+    }
+
+    fn state_warning(&self, partition: &Partition, warning: &str) {
+        log::warn_once(format!("{}: {partition}: {warning}", self.feed_name));
     }
 
     fn unacknowledged(&self, reason: &str) {

@@ -16,12 +16,13 @@ use crate::runtime::pipeline::{ActiveSink, Claimed};
 use crate::runtime::position::Partition;
 use crate::runtime::progress::SourcePositions;
 use crate::runtime::sink::{Membership, SinkIndex};
+use crate::runtime::state::SnapshotHints;
 
 /// From the reader to the worker.
 pub enum Order {
     Claim(Vec<Partition>),
     Deliver(Box<Parcel>),
-    Checkpoint(SinkIndex, Option<Membership>),
+    Checkpoint(SinkIndex, Option<Membership>, SnapshotHints),
     /// Drop all that is not committed.
     Abort,
     /// Forget these partitions.

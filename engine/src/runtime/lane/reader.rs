@@ -1,7 +1,7 @@
 //! A lane's first thread. It tells the [ledger](crate::runtime::ledger) what the source and the worker say, and
 //! carries out the ledger's actions.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -14,8 +14,10 @@ use crate::error::{Error, Result};
 use crate::runtime::ledger::{Action, Epoch, Ledger, Policy};
 use crate::runtime::observer::{Observer, Trouble};
 use crate::runtime::parcel::Parcel;
+use crate::runtime::position::{FeedPositions, Mark, Partition};
 use crate::runtime::sink::SinkIndex;
 use crate::runtime::source::{Fill, Source, SourceEvent};
+use crate::runtime::state::SnapshotHints;
 
 /// How soon an idle lane notices a stop or a deadline.
 const TICK: Duration = Duration::from_millis(100);
@@ -43,6 +45,8 @@ pub struct Reader {
         reason = "parcels travel through channels, where a pointer is cheaper"
     )]
     free_parcels: Vec<Box<Parcel>>,
+    /// The lowest positions that the source has saved since the last checkpoint.
+    newly_saved: BTreeMap<Partition, Mark>,
     stop_requested_at: Option<Duration>,
     /// Why the lane is stopping, if not by request.
     failure: Option<Error>,
@@ -72,6 +76,7 @@ impl Reader {
             free_parcels: (0..PARCELS)
                 .map(|_| Box::new(Parcel::for_lane(memory)))
                 .collect(),
+            newly_saved: BTreeMap::new(),
             stop_requested_at: None,
             failure: None,
             is_failing: false,
@@ -166,7 +171,8 @@ impl Reader {
             }
             SourceEvent::Acknowledged(Ok(())) => {
                 self.observer.clear_trouble(unacknowledged);
-                source.note_saved(&self.ledger.acknowledged(true, now));
+                let saved = self.ledger.acknowledged(true, now);
+                self.note_saved(source, &saved);
             }
             SourceEvent::Acknowledged(Err(Error::Transient(reason))) => {
                 self.observer.unacknowledged(&reason);
@@ -191,7 +197,7 @@ impl Reader {
             }
             Reply::Claimed(_) | Reply::Committed(..) if epoch != self.ledger.epoch() => {}
             Reply::Claimed(claimed) => {
-                source.note_saved(&claimed.positions.saved);
+                self.note_saved(source, &claimed.positions.saved);
                 self.ledger.claimed(
                     epoch,
                     claimed.starts,
@@ -203,7 +209,7 @@ impl Reader {
                 if self.failing_sink.is_none_or(|failing| failing == sink) {
                     self.end_failure();
                 }
-                source.note_saved(&positions.saved);
+                self.note_saved(source, &positions.saved);
                 self.ledger.committed(epoch, positions.unsaved);
             }
             Reply::Halted(cause) => self.drain(cause, now),
@@ -211,10 +217,24 @@ impl Reader {
         }
     }
 
+    fn note_saved(&mut self, source: &mut dyn Source, positions: &FeedPositions) {
+        source.note_saved(positions);
+        for (partition, position) in positions {
+            self.newly_saved
+                .insert(partition.clone(), position.lowest.mark());
+        }
+    }
+
     fn act(&mut self, source: &mut dyn Source, action: Action) -> Result<()> {
         match action {
             Action::Claim(partitions) => self.order(Order::Claim(partitions)),
-            Action::Checkpoint(sink) => self.order(Order::Checkpoint(sink, source.membership()?)),
+            Action::Checkpoint(sink) => {
+                let hints = SnapshotHints {
+                    saved: std::mem::take(&mut self.newly_saved),
+                    is_draining: self.ledger.is_leaving(),
+                };
+                self.order(Order::Checkpoint(sink, source.membership()?, hints));
+            }
             Action::Abort => {
                 let epoch = self.ledger.epoch();
                 self.link.epoch.fetch_max(epoch, Ordering::Relaxed);
@@ -224,6 +244,8 @@ impl Reader {
             Action::Assign(partitions, starts) => source.assign(&partitions, &starts)?,
             Action::Seek(starts) => source.seek(&starts)?,
             Action::Unassign(partitions) => {
+                self.newly_saved
+                    .retain(|partition, _| !partitions.contains(partition));
                 self.order(Order::Release(partitions.clone()));
                 source.unassign(&partitions)?;
             }

@@ -10,6 +10,7 @@ use crate::runtime::pipeline::{Flow, Pipeline};
 use crate::runtime::position::Partition;
 use crate::runtime::sink::{Membership, SinkIndex};
 use crate::runtime::source::Emitter;
+use crate::runtime::state::SnapshotHints;
 
 pub struct Worker {
     emitter: Box<dyn Emitter>,
@@ -62,15 +63,15 @@ impl Worker {
                 let outcome = self.claim(&partitions);
                 self.reply(epoch, outcome);
             }
-            Order::Checkpoint(sink, membership) => {
-                let outcome = self.commit(sink, membership);
+            Order::Checkpoint(sink, membership, hints) => {
+                let outcome = self.commit(sink, membership, &hints);
                 self.reply(epoch, outcome);
             }
         }
     }
 
     fn claim(&mut self, partitions: &[Partition]) -> Result<Reply> {
-        let stored = self.pipeline.claim_sinks()?;
+        let stored = self.pipeline.claim_sinks(partitions)?;
         let claims = self.emitter.locate(partitions, &stored)?;
         Ok(Reply::Claimed(self.pipeline.start_partitions(claims)?))
     }
@@ -86,9 +87,14 @@ impl Worker {
         }
     }
 
-    fn commit(&mut self, sink: SinkIndex, membership: Option<Membership>) -> Result<Reply> {
+    fn commit(
+        &mut self,
+        sink: SinkIndex,
+        membership: Option<Membership>,
+        hints: &SnapshotHints,
+    ) -> Result<Reply> {
         self.emitter.before_commit()?;
-        let (positions, checkpoint) = self.pipeline.commit(sink, membership)?;
+        let (positions, checkpoint) = self.pipeline.commit(sink, membership, hints)?;
         self.emitter.after_commit(sink, &checkpoint)?;
         Ok(Reply::Committed(sink, positions))
     }

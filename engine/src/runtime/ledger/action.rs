@@ -20,6 +20,8 @@ pub struct Policy {
     pub commit_after_silence: Option<Duration>,
     /// Whether the source can be read again. If not, the first failure ends the lane.
     pub can_retry: bool,
+    /// Whether steps have state. A stop or a revocation then always has a checkpoint, at which they save it.
+    pub has_state: bool,
 }
 
 #[derive(Debug, Clone, Copy)]

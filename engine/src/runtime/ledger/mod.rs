@@ -128,6 +128,12 @@ impl Ledger {
             && !self.has_unsaved_start
     }
 
+    /// Whether a stop or a revocation waits.
+    pub fn is_leaving(&self) -> bool {
+        let mut changes = self.changes.iter();
+        changes.any(|queued| matches!(queued.change, Change::Revoke(_) | Change::Stop))
+    }
+
     pub fn awaits_worker(&self) -> bool {
         matches!(self.state, State::Claiming | State::Committing(_))
     }
@@ -296,6 +302,10 @@ impl Ledger {
     fn queue(&mut self, change: Change, since: Duration) {
         let deadline = since + self.policy.drain_timeout;
         self.changes.push_back(QueuedChange { change, deadline });
+        let can_commit = matches!(self.state, State::Ready | State::Committing(_));
+        if self.policy.has_state && self.is_leaving() && can_commit && !self.owned.is_empty() {
+            self.timers[0].add_work();
+        }
     }
 
     fn next_change(&self) -> Option<&Change> {

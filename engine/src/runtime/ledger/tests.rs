@@ -42,6 +42,7 @@ fn claiming(sinks: &[SinkPolicy]) -> Ledger {
         drain_timeout: DRAIN_TIMEOUT,
         commit_after_silence: None,
         can_retry: true,
+        has_state: false,
     });
     ledger.assigned(vec![partition()], seconds(0));
     assert_eq!(

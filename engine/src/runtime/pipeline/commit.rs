@@ -1,18 +1,20 @@
 //! The part of the pipeline that moves positions: it claims partitions, commits one sink, and aborts all sinks.
 //!
-//! A claim finds where each sink is to go on. A commit makes the rejects durable first, and then one sink's rows and
-//! positions, so that no position moves past a record that is stored nowhere.
+//! A claim finds where each sink is to go on. A commit makes the steps' inputs and the rejects durable first, and
+//! then one sink's rows and positions, so that no position moves past a record that is stored nowhere.
 //! The [glossary](crate::runtime#glossary) explains these words.
 
 use std::time::Instant;
 
 use super::Pipeline;
+use super::tracking::stateful;
 use crate::error::Result;
 use crate::runtime::passes::Pass;
 use crate::runtime::position::{Partition, Positions};
 use crate::runtime::progress::{Claim, SourcePositions, Start};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
+use crate::runtime::state::{Scoping, SnapshotHints};
 
 /// In a replay, a sink commits early once this many journal entries wait for it.
 const JOURNAL_ENTRIES_MAX: usize = 20_000;
@@ -29,27 +31,38 @@ pub struct Claimed {
 }
 
 impl Pipeline {
-    /// Readies every sink, and returns the positions that each stores.
-    pub fn claim_sinks(&mut self) -> Result<Vec<Positions>> {
+    /// Readies every sink for these partitions, and returns the positions that each stores.
+    pub fn claim_sinks(&mut self, partitions: &[Partition]) -> Result<Vec<Positions>> {
+        if let Some(keeper) = &mut self.keeper {
+            keeper.fence(partitions)?;
+        }
         let sinks = 0..self.outputs.len();
         sinks
             .map(|sink| self.call_sink(sink, |writer| writer.claim()))
             .collect()
     }
 
-    /// Starts each claimed partition at the lowest offset that a sink needs, or from which a step rebuilds its state.
+    /// Starts each claimed partition at the lowest offset that a sink needs, or at the snapshot of the steps before it.
     pub fn start_partitions(&mut self, claims: Vec<Claim>) -> Result<Claimed> {
         let mut starts = Vec::new();
         let mut partitions = Vec::new();
         for claim in claims {
             let partition = claim.partition.clone();
             let end = claim.end;
+            let available = claim.available.clone();
             let mut position = self.progress.claim(claim);
-            let lowest = position.next;
-            for step in &mut self.steps {
-                position.next = position.next.min(step.restore(&partition, lowest)?);
+            // The files of a feed share one state, which a file that has nothing new must leave as it is.
+            let has_nothing_new = end == Some(position.next);
+            if let Some(keeper) = &mut self.keeper
+                && !(has_nothing_new && keeper.scoping() == Scoping::Feed)
+            {
+                let steps = &mut stateful(&mut self.steps);
+                let (mark, warning) = keeper.start(steps, &partition, &position, available)?;
+                if let Some(warning) = warning {
+                    self.observer.state_warning(&partition, warning);
+                }
+                position = self.progress.rewind(&partition, mark);
             }
-            self.progress.set_read(&partition, position.clone());
             partitions.push(partition.clone());
             starts.push(Start {
                 partition,
@@ -68,8 +81,8 @@ impl Pipeline {
     pub fn release(&mut self, partitions: &[Partition]) {
         for partition in partitions {
             self.progress.release(partition);
-            for step in &mut self.steps {
-                step.release(partition);
+            if let Some(keeper) = &mut self.keeper {
+                keeper.release(&mut stateful(&mut self.steps), partition);
             }
         }
     }
@@ -95,11 +108,12 @@ impl Pipeline {
         &mut self,
         sink: SinkIndex,
         membership: Option<Membership>,
+        hints: &SnapshotHints,
     ) -> Result<(SourcePositions, Checkpoint)> {
         let began = Instant::now();
-        let read_so_far = self.progress.for_steps();
-        for step in &mut self.steps {
-            step.checkpoint(&read_so_far)?;
+        if let Some(keeper) = &mut self.keeper {
+            let read = |partition: &Partition| Some(self.progress.read(partition)?.mark());
+            keeper.before_commit(&mut stateful(&mut self.steps), hints, read)?;
         }
         loop {
             // A sink may refuse rows as late as its commit. Those become rejects, and a position records whether its
@@ -125,7 +139,11 @@ impl Pipeline {
                     }
                 }
             }
-            return Ok((self.progress.committed(pending), checkpoint));
+            let positions = self.progress.committed(pending);
+            if let Some(keeper) = &mut self.keeper {
+                keeper.after_commit(|partition| self.progress.lowest(partition))?;
+            }
+            return Ok((positions, checkpoint));
         }
     }
 
@@ -187,5 +205,8 @@ impl Pipeline {
         }
         self.active_sink.set(None);
         self.pass = Pass::random();
+        if let Some(keeper) = &mut self.keeper {
+            keeper.abort(&mut stateful(&mut self.steps));
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::runtime::events::Events;
 use crate::runtime::parcel::{Manifest, Parcel, ParcelDecoder};
 use crate::runtime::rejects::Recorder;
-use crate::runtime::sink::SinkIndex;
+use crate::runtime::sink::{SinkIndex, Stream};
 use crate::runtime::step::Passage;
 
 pub(super) struct FirstReject {
@@ -64,13 +64,18 @@ impl Pipeline {
         decoded: &Decoded,
         manifest: &Manifest,
     ) -> Result<Option<FirstReject>> {
-        let mut passage = Passage::new(Events::new(decoded, manifest));
         let mut rejects: Vec<_> = decoded.rejects().collect();
         let mut found = Vec::new();
-        while let Some(mut events) = passage.next_piece(&mut self.steps)? {
-            rejects.extend(events.take_rejects());
-            for sink in self.recipients(manifest) {
-                found.extend(self.first_refusal(sink, &events)?);
+        let mut rest = Some(Events::new(decoded, manifest));
+        while let Some(events) = rest {
+            let run = self.begin_run(events);
+            rest = run.rest;
+            let mut passage = Passage::new(run.events);
+            while let Some(mut events) = passage.next_piece(&mut self.steps)? {
+                rejects.extend(events.take_rejects());
+                for sink in self.recipients(manifest) {
+                    found.extend(self.first_refusal(sink, &events)?);
+                }
             }
         }
         for reject in rejects {
@@ -85,7 +90,10 @@ impl Pipeline {
 
     /// The first of these events that a sink, or one of its own steps, would refuse.
     fn first_refusal(&mut self, sink: SinkIndex, events: &Events) -> Result<Option<FirstReject>> {
-        let mut passage = self.passage_to(sink, events);
+        if self.outputs[sink].label.stream == Stream::Alerts {
+            return Ok(None);
+        }
+        let mut passage = Passage::new(self.lacked_by(sink, events));
         let mut rejects = Vec::new();
         while let Some(mut own) = passage.next_piece(&mut self.outputs[sink].steps)? {
             let refusals = self.call_sink(sink, |writer| writer.refusals(&own))?;

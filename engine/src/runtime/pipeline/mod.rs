@@ -6,12 +6,15 @@
 //!                            └─▶ skip what it has ─▶ its steps ─▶ sink
 //! ```
 //!
+//! Alerts leave the steps that raise them, and take the same way to the sinks that are for alerts.
+//!
 //! A record that is refused before the fork is a reject for all sinks. One that is refused after it is a reject that
 //! names its sink, and the other sinks still get it. Rejects are durable before any position moves past them.
 
 mod commit;
 mod halt;
 mod rejecting;
+mod tracking;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,6 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use geosluice_parse::Decoded;
 
 pub use self::commit::Claimed;
+use super::alerts::AlertLayout;
 use super::events::{Events, one_for_each_record};
 use super::observer::{Observer, Tally};
 use super::parcel::{Manifest, Parcel, ParcelDecoder};
@@ -26,13 +30,17 @@ use super::passes::Pass;
 use super::position::{Partition, Position};
 use super::progress::Progress;
 use super::rejects::{RejectRecord, RejectStore};
-use super::sink::{PositionStore, Sink, SinkIndex, SinkLabel};
+use super::sink::{PositionStore, Sink, SinkIndex, SinkLabel, Stream};
+use super::state::Keeper;
 use super::step::{Passage, Step};
 use crate::error::{Error, Result};
 
 /// One lane's steps, sinks and rejects.
 pub struct Pipeline {
     steps: Vec<Box<dyn Step>>,
+    /// Only a feed with steps that have state has one.
+    keeper: Option<Keeper>,
+    alert_layout: Option<AlertLayout>,
     outputs: Vec<Output>,
     rejects: Box<dyn RejectStore>,
     observer: Arc<dyn Observer>,
@@ -138,6 +146,8 @@ impl Pipeline {
         Self {
             progress: Progress::new(position_stores),
             steps,
+            keeper: None,
+            alert_layout: None,
             outputs,
             rejects,
             observer,
@@ -192,7 +202,7 @@ impl Pipeline {
         if !parcel.values.is_empty() {
             self.begin_parcel(&parcel.manifest, parcel.values.message_bytes())?;
             if self.options.stops_at_reject {
-                flow = self.cut_at_first_reject(decoder, parcel)?;
+                flow = self.on_trial(|pipeline| pipeline.cut_at_first_reject(decoder, parcel))?;
             }
             decoder.decode(parcel, &mut |decoded, manifest| {
                 self.distribute(decoded, manifest, u64::MAX)
@@ -200,6 +210,12 @@ impl Pipeline {
         }
         for (partition, position) in parcel.advances.drain(..) {
             self.progress.set_read(&partition, position);
+            self.after_records(&partition, None)?;
+        }
+        if matches!(flow, Flow::Continue) {
+            for (partition, time) in parcel.silences.drain(..) {
+                self.after_records(&partition, Some(time))?;
+            }
         }
         Ok(flow)
     }
@@ -207,7 +223,11 @@ impl Pipeline {
     /// Call this before [`Self::deliver_batch`], for each piece of a file that is read.
     pub fn begin_parcel(&mut self, manifest: &Manifest, bytes: usize) -> Result<()> {
         self.observer.read(bytes);
-        let own_steps = self.outputs.iter_mut().flat_map(|output| &mut output.steps);
+        let own_steps = self
+            .outputs
+            .iter_mut()
+            .filter(|output| output.label.stream == Stream::Events)
+            .flat_map(|output| &mut output.steps);
         for step in self.steps.iter_mut().chain(own_steps) {
             step.begin_parcel(&manifest.envelopes)?;
         }
@@ -220,7 +240,8 @@ impl Pipeline {
     /// Also returns the number of the last record that was delivered or rejected, or 0.
     pub fn deliver_batch(&mut self, decoded: &Decoded, manifest: &Manifest) -> Result<(Flow, u64)> {
         if self.options.stops_at_reject
-            && let Some(first) = self.first_reject(decoded, manifest)?
+            && let Some(first) =
+                self.on_trial(|pipeline| pipeline.first_reject(decoded, manifest))?
         {
             let last_record = first.reject.record - 1;
             self.distribute(decoded, manifest, last_record)?;
@@ -252,21 +273,27 @@ impl Pipeline {
             let origins = events.origins().iter();
             events.filter(origins.map(|origin| origin.record <= last_record).collect());
         }
-        let mut passage = Passage::new(events);
         let mut rejects: Vec<_> = decoded.rejects().collect();
         let mut filtered = 0;
-        while let Some(mut events) = passage.next_piece(&mut self.steps)? {
-            rejects.extend(events.take_rejects());
-            filtered += events.filtered();
-            if passage.is_finished() {
-                rejects.retain(|reject| reject.record <= last_record);
-                self.reject(
-                    one_for_each_record(std::mem::take(&mut rejects)),
-                    manifest,
-                    None,
-                )?;
+        let mut rest = Some(events);
+        while let Some(events) = rest {
+            let run = self.begin_run(events);
+            rest = run.rest;
+            self.write_ticks(&run.partition, run.ticks)?;
+            let mut passage = Passage::new(run.events);
+            let mut raised = Vec::new();
+            while let Some(mut events) = passage.next_piece(&mut self.steps)? {
+                rejects.extend(events.take_rejects());
+                raised.extend(events.take_raised());
+                filtered += events.filtered();
+                if passage.is_finished() && rest.is_none() {
+                    rejects.retain(|reject| reject.record <= last_record);
+                    let rejects = one_for_each_record(std::mem::take(&mut rejects));
+                    self.reject(rejects, manifest, None)?;
+                }
+                self.fork(&events)?;
             }
-            self.fork(&events)?;
+            self.write_raised(&raised, manifest)?;
         }
         for sink in self.recipients(manifest) {
             // These counts have no offsets, so a sink that may have counted their records before does not count them.
@@ -285,7 +312,16 @@ impl Pipeline {
         let manifest = events.manifest();
         let mut most_taken = 0;
         for sink in self.recipients(manifest) {
-            most_taken = most_taken.max(self.write(sink, events)?);
+            let lacked = self.lacked_by(sink, events);
+            let taken = match self.outputs[sink].label.stream {
+                Stream::Events => self.write(sink, lacked)?,
+                Stream::Alerts => {
+                    let count = lacked.len() as u64;
+                    self.outputs[sink].tally.events_beside_alerts += count;
+                    count
+                }
+            };
+            most_taken = most_taken.max(taken);
         }
         if !events.is_empty() {
             self.observer
@@ -294,9 +330,10 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Returns how many events the sink took.
-    fn write(&mut self, sink: SinkIndex, events: &Events) -> Result<u64> {
-        let mut passage = self.passage_to(sink, events);
+    /// Returns how many rows the sink took.
+    fn write(&mut self, sink: SinkIndex, events: Events) -> Result<u64> {
+        let manifest = events.manifest();
+        let mut passage = Passage::new(events);
         let mut all_taken = 0;
         while let Some(mut own) = passage.next_piece(&mut self.outputs[sink].steps)? {
             if !own.is_empty() {
@@ -308,14 +345,14 @@ impl Pipeline {
             tally.events += taken;
             tally.filtered_by_sink += own.filtered();
             self.observer.written(sink, taken);
-            self.reject(own.take_rejects(), events.manifest(), Some(sink))?;
+            self.reject(own.take_rejects(), manifest, Some(sink))?;
             all_taken += taken;
         }
         Ok(all_taken)
     }
 
     /// The rows that a sink lacks, before its own steps.
-    fn passage_to<'a>(&self, sink: SinkIndex, events: &'a Events) -> Passage<'a> {
+    fn lacked_by<'a>(&self, sink: SinkIndex, events: &'a Events) -> Events<'a> {
         let mut own = events.branch();
         if self.progress.is_ahead(sink) {
             let manifest = events.manifest();
@@ -325,7 +362,7 @@ impl Pipeline {
             });
             own.filter(is_needed.collect());
         }
-        Passage::new(own)
+        own
     }
 
     /// Whether a sink lacks the record at `place`.

@@ -72,6 +72,15 @@ impl Compiler {
         })
     }
 
+    /// A condition as a column, in which null differs from false.
+    pub fn truth(&self, text: &str, name: &str) -> Result<Expression, String> {
+        explained(text, || {
+            let node = logic::condition(self.checker().check(&syntax::expression(text)?)?)?;
+            let field = node.field().clone().with_name(name);
+            Ok(Expression(node.with_field(field)))
+        })
+    }
+
     /// An expression for each column.
     pub fn select_list(&self, text: &str) -> Result<Vec<Expression>, String> {
         explained(text, || {

@@ -5,6 +5,7 @@
 
 mod sink;
 mod source;
+mod state;
 mod steps;
 mod world;
 
@@ -16,16 +17,18 @@ use fastrand::Rng;
 use geosluice::Error;
 use geosluice::runtime::lane::{Lane, Reader, Turn, Worker};
 use geosluice::runtime::ledger::{Policy, SinkPolicy};
-use geosluice::runtime::observer::Observer;
+use geosluice::runtime::observer::Unobserved;
 use geosluice::runtime::pipeline::{Options, Output, Pipeline};
 use geosluice::runtime::position::{Partition, SinkId};
-use geosluice::runtime::sink::{PositionStore, SinkLabel};
+use geosluice::runtime::sink::{PositionStore, SinkLabel, Stream};
 use geosluice::runtime::source::SourceEvent;
+use geosluice::runtime::state::{Keeper, Scoping};
 use geosluice::runtime::step::Step;
 
 use self::sink::{FakeRejects, FakeSink};
 use self::source::{FakeEmitter, FakeSource, IdDecoder};
-use self::steps::{Count, Reshape};
+use self::state::{Chain, FakeStore, alert_layout};
+use self::steps::Reshape;
 use self::world::{Destination, LOG_LEN, Log, SharedWorld, World};
 
 const SEEDS: u64 = 10_000;
@@ -38,6 +41,10 @@ const NEVER: Duration = Duration::from_secs(3600);
 #[derive(Debug, Clone)]
 struct Scenario {
     sinks: Vec<(PositionStore, Duration)>,
+    /// Whether a step has state.
+    has_state: bool,
+    /// The sinks from this one on take its alerts.
+    first_alert_sink: usize,
     partitions: i32,
     /// A rebalance takes all partitions from a member, and not only those that move.
     is_eager: bool,
@@ -71,16 +78,32 @@ impl Scenario {
             };
             sinks.push((stores[rng.usize(..3)], interval));
         }
+        let has_state = rng.u8(..4) > 0;
+        let is_backfill = rng.u8(..3) == 0;
+        // After a truncation, no chain of alerts is right.
+        let mut first_alert_sink = sinks.len();
+        if has_state && !is_truncated {
+            first_alert_sink = rng.usize(usize::from(is_backfill)..=sinks.len());
+        }
         Self {
             sinks,
+            has_state,
+            first_alert_sink,
             partitions: rng.i32(1..5),
             is_eager: rng.bool(),
             is_gentle,
             end: is_bounded.then(|| rng.i64(LOG_LEN - 6..LOG_LEN)),
             truncates_at: is_truncated.then(|| rng.u32(..FAULTY_STEPS / 2)),
-            is_backfill: rng.u8(..3) == 0,
+            is_backfill,
             sinks_lose_rows: false,
         }
+    }
+
+    fn stream_of(&self, sink: usize) -> Stream {
+        if sink < self.first_alert_sink {
+            return Stream::Events;
+        }
+        Stream::Alerts
     }
 
     fn make_world(&self, mut rng: Rng) -> World {
@@ -92,6 +115,8 @@ impl Scenario {
             store,
             stored: BTreeMap::new(),
             rows: BTreeMap::new(),
+            stream: self.stream_of(index),
+            alerts: BTreeMap::new(),
         };
         let mut world = World {
             logs: partitions
@@ -105,7 +130,9 @@ impl Scenario {
             in_group: BTreeMap::new(),
             destinations: self.sinks.iter().enumerate().map(destination).collect(),
             rejects: Default::default(),
-            snapshots: BTreeMap::new(),
+            state_logs: BTreeMap::new(),
+            dropped_entries: 0,
+            now: 0,
         };
         if self.is_backfill {
             for partition in &partitions {
@@ -127,10 +154,6 @@ struct Node {
     has_exited: bool,
     frozen_until: Duration,
 }
-
-struct Unobserved;
-
-impl Observer for Unobserved {}
 
 struct Simulation {
     rng: Rng,
@@ -181,9 +204,9 @@ impl Simulation {
         let decoder = IdDecoder::new();
         let schema = decoder.0.schema();
         let mut steps: Vec<Box<dyn Step>> = Vec::new();
-        // After a truncation no count is right.
-        if self.scenario.truncates_at.is_none() {
-            steps.push(Box::new(Count::new(&self.world, schema)));
+        if self.scenario.has_state {
+            let checks_count = self.scenario.truncates_at.is_none();
+            steps.push(Box::new(Chain::new(&self.world, schema, checks_count)));
         }
         steps.push(Box::new(Reshape(Arc::clone(schema))));
         let mut outputs = Vec::new();
@@ -194,12 +217,27 @@ impl Simulation {
                 id: SinkId::of(&index.to_string()),
                 is_named: true,
                 is_only: false,
+                stream: self.scenario.stream_of(index),
             };
             let sink = FakeSink::new(&self.world, index, self.scenario.sinks_lose_rows);
             outputs.push(Output::new(label, store, Vec::new(), Box::new(sink)));
             sinks.push(SinkPolicy { interval, store });
         }
         let rejects = Box::new(FakeRejects::new(&self.world));
+        let mut pipeline = Pipeline::new(
+            steps,
+            outputs,
+            rejects,
+            Arc::new(Unobserved),
+            Options::default(),
+        );
+        if self.scenario.has_state {
+            let world = Arc::clone(&self.world);
+            let clock = Box::new(move || world.lock().unwrap().now);
+            let store = Box::new(FakeStore::new(&self.world));
+            let keeper = Keeper::new(Some(store), Scoping::Partition, clock);
+            pipeline = pipeline.keeping_state(keeper, Some(alert_layout()));
+        }
         let lane = Lane {
             number: 0,
             policy: Policy {
@@ -211,14 +249,9 @@ impl Simulation {
                 },
                 commit_after_silence: None,
                 can_retry: true,
+                has_state: self.scenario.has_state,
             },
-            pipeline: Pipeline::new(
-                steps,
-                outputs,
-                rejects,
-                Arc::new(Unobserved),
-                Options::default(),
-            ),
+            pipeline,
             emitter: Box::new(FakeEmitter::new(&self.world, decoder)),
             observer: Arc::new(Unobserved),
             memory: usize::MAX,
@@ -240,6 +273,8 @@ impl Simulation {
     /// Moves one thread of one node, or does something to that node.
     fn step(&mut self, has_faults: bool) -> Result<(), String> {
         self.now += STEP;
+        // The wall clock is faster, so that a short run has many snapshots.
+        self.world.lock().unwrap().now += 200;
         self.nodes.retain(|node| !node.has_exited);
         let may_join = has_faults && self.nodes.len() < 3;
         if self.nodes.is_empty() || (may_join && self.rng.u8(..40) == 0) {
@@ -328,13 +363,18 @@ impl Simulation {
 }
 
 #[test]
-fn no_seed_loses_or_repeats_a_record_breaks_the_order_or_stalls() {
+fn no_seed_loses_or_repeats_a_record_or_an_alert_breaks_the_order_or_stalls() {
     let mut failures = Vec::new();
+    let mut seeds_that_drop_entries = 0;
     for seed in 0..SEEDS {
         let mut rng = Rng::with_seed(seed);
         let scenario = Scenario::choose(&mut rng);
-        if let Err(why) = Simulation::new(scenario.clone(), rng).run() {
+        let mut simulation = Simulation::new(scenario.clone(), rng);
+        if let Err(why) = simulation.run() {
             failures.push(format!("seed {seed}: {why}\n{scenario:?}"));
+        }
+        if simulation.world.lock().unwrap().dropped_entries > 0 {
+            seeds_that_drop_entries += 1;
         }
     }
     assert!(
@@ -342,6 +382,10 @@ fn no_seed_loses_or_repeats_a_record_breaks_the_order_or_stalls() {
         "{} seeds fail, such as {}",
         failures.len(),
         failures[..failures.len().min(5)].join("\n")
+    );
+    assert!(
+        seeds_that_drop_entries > SEEDS / 10,
+        "only {seeds_that_drop_entries} seeds shorten a state log"
     );
 }
 
@@ -352,6 +396,7 @@ fn a_sink_that_commits_positions_without_its_rows_is_caught() {
         let scenario = Scenario {
             sinks_lose_rows: true,
             is_backfill: false,
+            first_alert_sink: usize::MAX,
             ..Scenario::choose(&mut rng)
         };
         let why = Simulation::new(scenario, rng).run().unwrap_err();
@@ -363,6 +408,8 @@ fn a_sink_that_commits_positions_without_its_rows_is_caught() {
 fn a_later_success_does_not_commit_past_a_failed_batch() {
     let scenario = Scenario {
         sinks: vec![(PositionStore::Source, STEP)],
+        has_state: true,
+        first_alert_sink: usize::MAX,
         partitions: 1,
         is_eager: false,
         is_gentle: true,

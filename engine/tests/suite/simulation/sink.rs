@@ -7,10 +7,13 @@ use arrow_array::types::Int64Type;
 use geosluice::runtime::events::{Events, KeptLineage, Refusals};
 use geosluice::runtime::position::{Partition, Positions};
 use geosluice::runtime::rejects::{RejectRecord, RejectStore};
-use geosluice::runtime::sink::{Checkpoint, Commit, LateRefusals, PositionStore, Sink, SinkIndex};
+use geosluice::runtime::sink::{
+    Checkpoint, Commit, LateRefusals, PositionStore, Sink, SinkIndex, Stream,
+};
 use geosluice::{Error, Result};
 use geosluice_parse::{Cause, Fault};
 
+use super::state::Alert;
 use super::world::{Fate, SharedWorld, World, fate};
 
 pub fn ids<'a>(events: &'a Events) -> &'a [i64] {
@@ -31,6 +34,7 @@ pub struct FakeSink {
     /// The fault that the checks must catch: it commits its positions without its rows.
     loses_rows: bool,
     written: Vec<Row>,
+    alerts: Vec<(Partition, Alert)>,
 }
 
 struct Row {
@@ -51,6 +55,7 @@ impl FakeSink {
             index,
             loses_rows,
             written: Vec::new(),
+            alerts: Vec::new(),
         }
     }
 
@@ -113,6 +118,20 @@ impl Sink for FakeSink {
 
     fn write(&mut self, events: &Events) -> Result<Refusals> {
         self.world.lock().unwrap().may_fail()?;
+        if self.world.lock().unwrap().destinations[self.index].stream == Stream::Alerts {
+            for row in 0..events.len() {
+                let value = |index| {
+                    events
+                        .columns()
+                        .column(index)
+                        .as_primitive::<Int64Type>()
+                        .value(row)
+                };
+                self.alerts
+                    .push((partition_of(events, row).0, std::array::from_fn(value)));
+            }
+            return Ok(Refusals::new());
+        }
         let lineage = events.keep_lineage();
         for (row, &id) in ids(events).iter().enumerate() {
             if fate(id, self.index) != Fate::RefusedAtWrite {
@@ -154,12 +173,17 @@ impl Sink for FakeSink {
                 rows.or_default().push(row.id);
             }
         }
+        for (partition, alert) in self.alerts.drain(..) {
+            let alerts = world.destinations[self.index].alerts.entry(partition);
+            alerts.or_default().push(alert);
+        }
         world.may_fail()?;
         Ok(Commit::Done)
     }
 
     fn abort(&mut self) {
         self.written.clear();
+        self.alerts.clear();
     }
 }
 

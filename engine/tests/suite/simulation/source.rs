@@ -59,7 +59,7 @@ impl Source for FakeSource {
         Ok(self.events.pop_front())
     }
 
-    /// Takes a few offsets of one partition.
+    /// Takes a few offsets of one partition. Now and then, it finds a partition silent, as if the rest came later.
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
         let world = &mut *self.world.lock().unwrap();
         let end = world.end.unwrap_or(LOG_LEN);
@@ -71,7 +71,9 @@ impl Source for FakeSource {
             if world.logs[partition].surviving(cursor) < cursor.next {
                 return Err(Error::Restart("the log was truncated".into()));
             }
-            if cursor.next < end {
+            if world.end.is_none() && world.rng.u8(..6) == 0 {
+                parcel.silences.push((partition.clone(), world.now));
+            } else if cursor.next < end {
                 unfinished.push((partition, cursor));
             }
         }
@@ -230,6 +232,7 @@ impl Emitter for FakeEmitter {
                 sinks,
                 in_source: in_group.cloned(),
                 end: world.end,
+                available: 0..LOG_LEN,
             });
         }
         Ok(claims)

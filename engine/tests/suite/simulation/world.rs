@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use geosluice::runtime::position::{FeedPositions, Partition, Position, Positions, SinkId};
-use geosluice::runtime::sink::{PositionStore, SinkIndex};
+use geosluice::runtime::sink::{PositionStore, SinkIndex, Stream};
 use geosluice::{Error, Result};
+
+use super::state::{Alert, SILENCE, SharedLog, check_chain};
 
 pub const LOG_LEN: i64 = 24;
 
@@ -25,8 +27,11 @@ pub struct World {
     pub destinations: Vec<Destination>,
     /// The durable rejects: each record's id, with the sink that has refused it if one has.
     pub rejects: BTreeSet<(i64, Option<SinkIndex>)>,
-    /// What the counting step has saved for each partition: an offset, and the count of events before it.
-    pub snapshots: BTreeMap<Partition, (i64, i64)>,
+    pub state_logs: BTreeMap<Partition, SharedLog>,
+    /// How many entries of those have been dropped.
+    pub dropped_entries: usize,
+    /// The wall clock, in milliseconds.
+    pub now: i64,
 }
 
 pub struct Log {
@@ -42,6 +47,8 @@ pub struct Destination {
     pub stored: Positions,
     /// The ids of the committed rows, in order.
     pub rows: BTreeMap<Partition, Vec<i64>>,
+    pub stream: Stream,
+    pub alerts: BTreeMap<Partition, Vec<Alert>>,
 }
 
 /// What becomes of a record on its way to one sink. It follows from the record's id.
@@ -167,12 +174,52 @@ impl World {
     pub fn check(&self, may_repeat: bool) -> Result<(), String> {
         for sink in 0..self.destinations.len() {
             for partition in self.logs.keys() {
-                self.check_rows(sink, partition, may_repeat)
-                    .and_then(|()| self.check_positions(sink, partition))
-                    .map_err(|why| format!("sink {sink}, {partition}: {why}"))?;
+                let checked = match self.destinations[sink].stream {
+                    Stream::Alerts => self.check_alerts(sink, partition, may_repeat),
+                    Stream::Events => self
+                        .check_rows(sink, partition, may_repeat)
+                        .and_then(|()| self.check_positions(sink, partition)),
+                };
+                checked.map_err(|why| format!("sink {sink}, {partition}: {why}"))?;
             }
         }
         Ok(())
+    }
+
+    fn alerts(&self, sink: SinkIndex, partition: &Partition) -> &[Alert] {
+        let alerts = self.destinations[sink].alerts.get(partition);
+        alerts.map_or(&[], Vec::as_slice)
+    }
+
+    /// The sink's alerts must form a chain, and the same one as those of the other sinks.
+    fn check_alerts(
+        &self,
+        sink: SinkIndex,
+        partition: &Partition,
+        may_repeat: bool,
+    ) -> Result<(), String> {
+        let may_repeat = may_repeat && self.destinations[sink].store == PositionStore::Source;
+        let chain = check_chain(self.alerts(sink, partition), may_repeat)?;
+        for other in 0..sink {
+            let others = check_chain(self.alerts(other, partition), true)?;
+            if chain.iter().zip(&others).any(|(own, other)| own != other) {
+                return Err(format!("its alerts differ from those of sink {other}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a sink of alerts has that of the last event, and that of the silence after it if the run has no end.
+    fn has_last_alerts(&self, sink: SinkIndex, partition: &Partition) -> bool {
+        let ids = self.logs[partition].ids_before(self.end.unwrap_or(LOG_LEN));
+        let last = ids.filter(|&id| fate(id, 0) != Fate::Unreadable).last();
+        let mut wanted = Vec::from_iter(last);
+        if self.end.is_none() {
+            wanted.push(SILENCE);
+        }
+        let chain = check_chain(self.alerts(sink, partition), true).unwrap_or_default();
+        let offsets: Vec<_> = chain.iter().map(|alert| alert[3]).collect();
+        self.destinations[sink].stream == Stream::Events || offsets.ends_with(&wanted)
     }
 
     fn rows(&self, sink: SinkIndex, partition: &Partition) -> &[i64] {
@@ -253,6 +300,7 @@ impl World {
             };
             let mut destinations = self.destinations.iter();
             destinations.all(|sink| log.surviving(in_group.of_sink(&sink.id)) == end)
+                && (0..self.destinations.len()).all(|sink| self.has_last_alerts(sink, partition))
         })
     }
 }

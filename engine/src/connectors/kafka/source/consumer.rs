@@ -2,7 +2,7 @@
 //!
 //! The group waits for the answer to each assignment and revocation. The lane gives it once its sinks are ready.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
@@ -13,7 +13,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 
 use super::rivals::ClientTag;
-use super::shared::Shared;
+use super::shared::{LogEnd, Shared};
 use crate::connectors::kafka::client::native::GroupQueue;
 use crate::connectors::kafka::client::{
     Client, ClientCallbacks, ClientSettings, GroupEvent, KafkaConsumer, commit_list, is_lasting,
@@ -78,6 +78,8 @@ pub struct GroupConsumer<'a> {
     doorbell: Arc<Doorbell>,
     /// The partitions that the group has given this lane, even before the lane has answered.
     owned: BTreeSet<Partition>,
+    /// The last known ends of its partitions, until they have been reached.
+    ends: BTreeMap<Partition, LogEnd>,
     unanswered: Option<Rebalance>,
     /// An acknowledgement that the client would not even send.
     refused_commit: Option<Error>,
@@ -117,6 +119,7 @@ impl<'a> GroupConsumer<'a> {
             fetcher,
             doorbell,
             owned: BTreeSet::new(),
+            ends: BTreeMap::new(),
             unanswered: None,
             refused_commit: None,
             polled_at: Instant::now(),
@@ -214,7 +217,11 @@ impl<'a> GroupConsumer<'a> {
             let status = statuses.entry(partition.clone()).or_default();
             status.lane = Some(self.lane);
             status.read = self.fetcher.next_offset(partition);
+            self.ends
+                .extend(status.end.take().map(|end| (partition.clone(), end)));
         }
+        self.ends
+            .retain(|partition, _| self.owned.contains(partition));
     }
 }
 
@@ -246,7 +253,15 @@ impl Source for GroupConsumer<'_> {
     }
 
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
-        self.fetcher.fill(parcel)
+        let filled = self.fetcher.fill(parcel)?;
+        self.ends.retain(|partition, end| {
+            let is_reached = self.fetcher.next_offset(partition) >= Some(end.offset);
+            if is_reached {
+                parcel.silences.push((partition.clone(), end.time));
+            }
+            !is_reached
+        });
+        Ok(filled)
     }
 
     fn assign(&mut self, partitions: &[Partition], starts: &[Start]) -> Result<()> {

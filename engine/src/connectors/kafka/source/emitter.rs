@@ -82,6 +82,7 @@ impl Emitter for KafkaEmitter {
                 sinks,
                 in_source: locations.in_group.remove(partition),
                 end,
+                available: locations.available[index].clone(),
             });
         }
         Ok(claims)

@@ -5,13 +5,14 @@
 //! | [`supervisor`], [`monitor`], [`shared`] | Start the lanes, and watch them |
 //! | [`consumer`], [`emitter`] | The two halves of one lane's source |
 //! | [`start_offsets`], [`loss`], [`last_seen`] | Find where each sink stands, and whether Kafka has lost anything |
-//! | [`safeguards`], [`rivals`], [`advice`] | Refuse a start that would lose or repeat rows, and say how to go on |
+//! | [`safeguards`], [`rivals`], [`keying`], [`advice`] | Refuse a start that would lose or repeat rows, and say how to go on |
 //! | [`seek`], [`sample`] | The commands that join no group |
 
 mod advice;
 mod bounds;
 mod consumer;
 mod emitter;
+mod keying;
 mod last_seen;
 mod loss;
 mod monitor;
@@ -36,6 +37,7 @@ use self::supervisor::Supervisor;
 use self::topics::Topics;
 use super::client::{ClientSettings, Cluster};
 use super::fetch::{FetcherChoice, FetcherSetting};
+use super::state::StateTopic;
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::connectors::source::{Feed, MessageSample, Resources, SourceConnector, SourceSample};
 use crate::error::Result;
@@ -145,7 +147,20 @@ impl SourceConnector for KafkaSourceSettings {
             "ok: the positions of the group `{}`",
             offsets.topics.cluster.settings.group_id
         ));
-        Ok(())
+        let Topics {
+            cluster,
+            partitions,
+            ..
+        } = &offsets.topics;
+        let Some(state_topic) = StateTopic::new(feed.context(), cluster, partitions)? else {
+            return Ok(());
+        };
+        log::info(format_args!(
+            "ok: {}",
+            retry_briefly(|| state_topic.check())?
+        ));
+        let fetcher = FetcherChoice::new(self.fetcher, feed.context(), &cluster.settings)?;
+        keying::check(feed, &offsets, sinks, &fetcher)
     }
 
     fn sample(&self, feed: &dyn Feed, wait: Duration) -> Result<Box<dyn SourceSample>> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::shared::Shared;
+use super::shared::{LogEnd, Shared};
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::error::{Error, Result};
 use crate::observe::metrics::PartitionLag;
@@ -81,10 +81,7 @@ impl<'a> Monitor<'a> {
         owned.retain(|_, status| status.lane.is_some());
         let ends = match &offsets.ends {
             Some(ends) => ends.clone(),
-            None => offsets
-                .topics
-                .cluster
-                .latest(&Vec::from_iter(owned.keys().cloned()))?,
+            None => self.ask_for_ends(&Vec::from_iter(owned.keys().cloned()))?,
         };
         let mut by_partition = BTreeMap::new();
         let mut by_sink = vec![0; self.sinks.len()];
@@ -104,6 +101,20 @@ impl<'a> Monitor<'a> {
         }
         self.shared.metrics.set_lag(by_partition, &by_sink);
         Ok(())
+    }
+
+    /// Also tells the lanes, whose steps may let the wall clock count once they have read that far.
+    fn ask_for_ends(&self, partitions: &[Partition]) -> Result<Offsets> {
+        let offsets = &self.shared.offsets;
+        let time = jiff::Timestamp::now().as_millisecond();
+        let ends = offsets.topics.cluster.latest(partitions)?;
+        if offsets.context.has_tracks {
+            let mut statuses = self.shared.partitions.lock().unwrap();
+            for (partition, &offset) in &ends {
+                statuses.entry(partition.clone()).or_default().end = Some(LogEnd { offset, time });
+            }
+        }
+        Ok(ends)
     }
 
     /// Other nodes may be finishing the partitions that this process does not own.

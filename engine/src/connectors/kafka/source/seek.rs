@@ -4,12 +4,14 @@ use super::loss::Loss;
 use super::safeguards::{self, Safeguard};
 use super::start_offsets::{Locations, StartOffsets};
 use super::{KafkaSourceSettings, Topics, bounds};
+use crate::connectors::kafka::state::{KafkaStateStore, StateTopic};
 use crate::connectors::sink::{StoredPositions, own_positions};
 use crate::connectors::source::Feed;
 use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::runtime::position::{FeedPosition, FeedPositions, Offsets, Position, Positions};
 use crate::runtime::sink::SinkIndex;
+use crate::runtime::state::StateStore;
 use crate::settings::Bound;
 use crate::support::retry::retry_through_failover;
 use crate::support::stop::Stop;
@@ -73,6 +75,22 @@ pub fn seek(
     for (&sink, from) in moved.iter().zip(&written_until) {
         report(&offsets, sink, from, &targets);
     }
+    clear_tracks(&offsets)
+}
+
+/// The tracks are of the old positions, so they must go.
+fn clear_tracks(offsets: &StartOffsets) -> Result<()> {
+    let Topics {
+        cluster,
+        partitions,
+        ..
+    } = &offsets.topics;
+    let Some(topic) = StateTopic::new(&offsets.context, cluster, partitions)? else {
+        return Ok(());
+    };
+    let store: &mut dyn StateStore = &mut KafkaStateStore::new(&topic);
+    retry_through_failover(|| store.clear(partitions))?;
+    log::warn(offsets.context.tracks_cleared_notice());
     Ok(())
 }
 

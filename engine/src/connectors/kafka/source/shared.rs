@@ -41,4 +41,13 @@ pub struct PartitionStatus {
     pub read: Option<i64>,
     /// The sinks' committed positions, from which a restart would go on.
     pub saved: Option<FeedPosition>,
+    /// Where it ended when that was last asked, until its lane takes this. Only a feed with tracks has it.
+    pub end: Option<LogEnd>,
+}
+
+/// Every message that a partition had at `time`, in Unix milliseconds, lies before `offset`.
+#[derive(Debug, Clone, Copy)]
+pub struct LogEnd {
+    pub offset: i64,
+    pub time: i64,
 }

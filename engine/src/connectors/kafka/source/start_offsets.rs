@@ -4,6 +4,7 @@
 //! The feed's `start` and `end` become offsets once, when a run begins.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::last_seen::LastSeen;
@@ -54,6 +55,8 @@ pub struct Located {
 pub struct Locations {
     /// For each sink, one for each partition.
     pub by_sink: Vec<Vec<Located>>,
+    /// For each partition, the offsets that can be read now.
+    pub available: Vec<Range<i64>>,
     pub in_group: FeedPositions,
 }
 
@@ -180,8 +183,11 @@ impl StartOffsets {
             self.check_against_log(&mut located, &evidence)?;
             by_sink.push(located);
         }
+        let available =
+            |partition| evidence.earliest[partition]..evidence.latest_positions[partition].next;
         Ok(Locations {
             by_sink,
+            available: partitions.iter().map(available).collect(),
             in_group: evidence.in_group,
         })
     }

@@ -15,14 +15,16 @@ use super::monitor::Monitor;
 use super::rivals::ClientTag;
 use super::shared::Shared;
 use super::start_offsets::StartOffsets;
-use super::{KafkaSourceSettings, Pinning, Topics, safeguards};
+use super::{KafkaSourceSettings, Pinning, Topics, keying, safeguards};
 use crate::connectors::kafka::fetch::FetcherChoice;
+use crate::connectors::kafka::state::{KafkaStateStore, StateTopic};
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::connectors::source::{Feed, Resources, usual_policy};
 use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::runtime::lane::Lane;
 use crate::runtime::observer::{Observer, Trouble};
+use crate::runtime::state::StateStore;
 use crate::settings::Bound;
 use crate::support::cores;
 use crate::support::stop::Stop;
@@ -69,6 +71,7 @@ impl<'a> Supervisor<'a> {
         let tag = ClientTag::new(context, &sinks)?;
         let last_seen = Arc::new(LastSeen::load(context, &topics, feed.sink_outlines()?)?);
         let offsets = find_start(settings, feed, &sinks, &tag, topics, last_seen)?;
+        keying::check(feed, &offsets, &sinks, &fetcher)?;
         let now = jiff::Timestamp::now().as_millisecond();
         if matches!(settings.end, Some(Bound::Time(millis)) if millis > now) {
             log::warn(format_args!(
@@ -184,6 +187,9 @@ impl<'a> Supervisor<'a> {
         });
         let client_settings = &self.offsets.topics.cluster.settings;
         let memory = self.resources.memory / self.lane_cores.len();
+        let topics = &self.offsets.topics;
+        let state_topic = StateTopic::new(context, &topics.cluster, &topics.partitions)?;
+        let open_store = |topic| Box::new(KafkaStateStore::new(topic)) as Box<dyn StateStore>;
         let mut lanes = Vec::new();
         for (number, cores) in self.lane_cores.iter().enumerate() {
             let decoder = self.feed.decoding().message_decoder()?;
@@ -191,7 +197,11 @@ impl<'a> Supervisor<'a> {
                 number,
                 policy: usual_policy(context, &self.sinks),
                 emitter: Box::new(KafkaEmitter::new(&shared, decoder)),
-                pipeline: self.feed.open_pipeline(&self.sinks, metrics)?,
+                pipeline: self.feed.open_pipeline(
+                    &self.sinks,
+                    metrics,
+                    state_topic.as_ref().map(open_store),
+                )?,
                 observer: Arc::clone(metrics) as Arc<dyn Observer>,
                 memory,
                 worker_core: cores.worker,

@@ -1,0 +1,75 @@
+//! Reads one partition of the state topic to its end.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaError;
+
+use crate::connectors::kafka::client::native::Message;
+use crate::connectors::kafka::client::{
+    Client, ClientCallbacks, ClientSettings, is_lasting, lasting_reason, partition_list,
+};
+use crate::error::{Doing, Error, Result};
+use crate::runtime::position::Partition;
+
+const POLL_TIMEOUT: Duration = Duration::from_millis(50);
+const SILENCE_MAX: Duration = Duration::from_secs(15);
+
+pub struct Scanner(Client);
+
+impl Scanner {
+    pub fn new(settings: &ClientSettings, feed_name: &str) -> Result<Self> {
+        let mut config = settings.standalone_consumer();
+        config.set("auto.offset.reset", "earliest");
+        config.set("fetch.max.bytes", "4194304");
+        config.set("max.partition.fetch.bytes", "4194304");
+        config.set("queued.max.messages.kbytes", "8192");
+        config.set("queued.min.messages", "50000");
+        // A scan's first fetch waits behind the last one of the scan before.
+        config.set("fetch.wait.max.ms", "10");
+        config.set("fetch.min.bytes", "1");
+        Ok(Self(Client::new(
+            &config,
+            ClientCallbacks::logging_as(feed_name),
+        )?))
+    }
+
+    /// Shows `visit` the messages from the offset `from` on, and returns the offset after the last.
+    ///
+    /// There is one at `known` or later, so an earlier end is that of a replica which lags.
+    pub fn scan(
+        &self,
+        partition: &Partition,
+        from: i64,
+        known: i64,
+        visit: impl FnMut(&Message),
+    ) -> Result<i64> {
+        let list = partition_list([(partition, Offset::Offset(from))]);
+        self.0.assign(&list).or_retry("cannot read it")?;
+        let outcome = self.poll_to_end(known, visit);
+        self.0.unassign().or_retry("cannot stop reading it")?;
+        outcome
+    }
+
+    fn poll_to_end(&self, known: i64, mut visit: impl FnMut(&Message)) -> Result<i64> {
+        let mut end = 0;
+        let mut heard_at = Instant::now();
+        loop {
+            match self.0.poll(POLL_TIMEOUT) {
+                Some(Ok(polled)) => {
+                    let message = Message::from(&polled);
+                    end = message.offset() + 1;
+                    heard_at = Instant::now();
+                    visit(&message);
+                }
+                Some(Err(KafkaError::PartitionEOF(_))) if end > known => return Ok(end),
+                Some(Err(KafkaError::MessageConsumption(code))) if is_lasting(code) => {
+                    return Err(Error::Failed(lasting_reason(code)));
+                }
+                _ if heard_at.elapsed() < SILENCE_MAX => {}
+                _ => return Err(Error::Transient("cannot read it: no answer".into())),
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Decides which state a claimed partition starts with.
+//!
+//! | The log | The steps |
+//! |---|---|
+//! | Has a snapshot at or before the sinks, and a horizon at or after them | *Resume*: they read again from it |
+//! | Is of other offsets, as of an earlier file, or the records after its snapshot cannot be had | *Carry over*: they keep that state, and go on where the sinks are |
+//! | Is missing, or the sinks have been moved back before all its snapshots | Start anew |
+
+use std::ops::Range;
+
+use super::entry::Head;
+use super::history::{History, Input};
+use super::keeper::Scoping;
+use super::restore::LogReader;
+use super::stateful::Stateful;
+use super::store::StateStore;
+use super::writer::LogWriter;
+use crate::error::Result;
+use crate::runtime::position::{Mark, Partition};
+
+const MOVED_BACK: &str = "its position has been moved back, so its tracks start anew";
+const PASSED_OVER: &str = "its tracks go on without some of its records, which are gone or were passed over, \
+                           so alerts may be missing or come again";
+const NOT_SAVED: &str = "no tracks are saved for its position, so they start anew";
+
+/// The log of a claimed partition, and how far that has come.
+pub struct Timeline {
+    /// The partition that is being read.
+    pub partition: Partition,
+    pub writer: LogWriter,
+    /// No restart will go back before this.
+    pub saved: Mark,
+    /// Where and when the last snapshot was taken or loaded.
+    pub snapshot_mark: Mark,
+    pub snapshot_at: i64,
+    /// Whether inputs have been logged since.
+    pub has_new_inputs: bool,
+}
+
+pub struct Started {
+    pub history: History,
+    pub timeline: Timeline,
+    pub warning: Option<&'static str>,
+}
+
+/// The place for which the steps need a state.
+pub struct Wanted<'a> {
+    /// The partition that the state belongs to.
+    pub home: &'a Partition,
+    pub partition: &'a Partition,
+    pub scoping: Scoping,
+    /// See [`Head::sequence`].
+    pub sequence: String,
+    pub lowest: Mark,
+    pub available: Range<i64>,
+}
+
+impl Wanted<'_> {
+    pub fn load(
+        &self,
+        store: &mut dyn StateStore,
+        steps: &mut [&mut dyn Stateful],
+    ) -> Result<Started> {
+        // An earlier attempt may have loaded a part.
+        for step in steps.iter_mut() {
+            step.release(self.home);
+        }
+        let is_by_partition = self.scoping == Scoping::Partition;
+        let Some(stored) = store.read(self.home)? else {
+            let has_read_before = self.lowest.next > self.available.start;
+            return self.start_anew(store, steps, 0, has_read_before.then_some(NOT_SAVED));
+        };
+        let len = stored.entries.len();
+        if stored.head.is_empty() {
+            return self.start_anew(store, steps, len, None);
+        }
+        let log = LogReader::new(&stored)?;
+        let head = log.head.clone();
+        let is_same_sequence = head.sequence == self.sequence;
+        let found = if is_same_sequence {
+            log.find(self.lowest)
+        } else {
+            head.committed.and_then(|committed| log.find(committed))
+        };
+        let is_covered = (self.lowest.next..=self.available.end).contains(&head.horizon);
+        let can_resume = is_same_sequence
+            && is_covered
+            && found
+                .as_ref()
+                .is_some_and(|snapshot| snapshot.mark.next >= self.available.start);
+        let snapshot = match found {
+            Some(snapshot) => snapshot,
+            None if is_same_sequence && is_by_partition => {
+                return self.start_anew(store, steps, len, Some(MOVED_BACK));
+            }
+            None => log.newest()?,
+        };
+        let (history, writer) = log.restore(&snapshot, self.home, steps)?;
+        if can_resume {
+            return Ok(self.started(history, writer, snapshot.mark));
+        }
+        let has_tracks = !history.in_effect.steps.is_empty();
+        let mut started = self.carry_over(store, steps, history, writer)?;
+        if is_by_partition && has_tracks {
+            started.warning = Some(PASSED_OVER);
+        }
+        Ok(started)
+    }
+
+    /// The log has `len` entries, which are of no use.
+    fn start_anew(
+        &self,
+        store: &mut dyn StateStore,
+        steps: &mut [&mut dyn Stateful],
+        len: usize,
+        warning: Option<&'static str>,
+    ) -> Result<Started> {
+        let head = Head::new(self.sequence.clone(), self.lowest.next);
+        let writer = LogWriter::new(self.home.clone(), head, len);
+        let started = self.carry_over(store, steps, History::default(), writer)?;
+        Ok(Started { warning, ..started })
+    }
+
+    /// Makes the state that the steps have the one for the sinks' position.
+    pub fn carry_over(
+        &self,
+        store: &mut dyn StateStore,
+        steps: &mut [&mut dyn Stateful],
+        earlier: History,
+        mut writer: LogWriter,
+    ) -> Result<Started> {
+        let mut history = History {
+            in_effect: earlier.in_effect,
+            frontier: self.lowest.next,
+            ..History::default()
+        };
+        writer.head = Head::new(self.sequence.clone(), self.lowest.next);
+        if self.scoping == Scoping::Session {
+            writer.head.committed = Some(self.lowest);
+        }
+        writer.log_snapshot(store, steps, &history.in_effect, self.lowest, true)?;
+        if !history.in_effect.steps.is_empty() {
+            history.add(self.lowest.next, Input::Pause);
+        }
+        Ok(self.started(history, writer, self.lowest))
+    }
+
+    fn started(&self, history: History, writer: LogWriter, snapshot_mark: Mark) -> Started {
+        let timeline = Timeline {
+            partition: self.partition.clone(),
+            writer,
+            saved: Mark::default(),
+            snapshot_mark,
+            snapshot_at: 0,
+            has_new_inputs: false,
+        };
+        Started {
+            history,
+            timeline,
+            warning: None,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What the steps that remember tracks have in common.
+//!
+//! Such a step is a [`Rule`], which says what it keeps of a track, around a [`Tracker`]. That finds each event's
+//! track, keeps late events away from it, runs the timers, and saves and loads the state.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `settings` | `[tracks]` and `[alerts]`, and what the lanes of a feed share |
+//! | `tracker`, `rule` | One lane's tracks of one step, and what differs between steps |
+//! | `table`, `key`, `timers`, `clock` | The tracks of one partition |
+//! | `snapshot`, `wire` | Their stored form |
+//! | `columns`, `cells`, `sighting` | From the events' columns to the bytes that are remembered, and back |
+//! | `alerts` | Builds the alerts' columns |
+//! | `watch` | Finds a track that alternates between partitions |
+
+mod alerts;
+mod cells;
+mod clock;
+mod columns;
+mod key;
+mod rule;
+mod settings;
+mod sighting;
+mod snapshot;
+mod table;
+mod timers;
+mod tracker;
+mod watch;
+mod wire;
+
+pub use self::alerts::{Alert, AlertKind, Raiser, alert_schema};
+pub use self::columns::Needs;
+pub use self::rule::{Fix, Remembered, Rule, Stamp};
+pub use self::settings::{AlertsKeys, Tracking, TracksKeys};
+pub use self::sighting::Sighting;
+pub use self::tracker::Tracker;
+pub use self::wire::{Reader, Writer};
