@@ -141,7 +141,7 @@ impl Reference {
     }
 
     /// Whether x and y are a longitude and a latitude.
-    pub(crate) fn is_in_degrees(self) -> bool {
+    pub fn is_in_degrees(self) -> bool {
         if self == Self::WGS84 {
             return true;
         }
