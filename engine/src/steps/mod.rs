@@ -7,6 +7,7 @@ pub(crate) mod compute;
 pub(crate) mod drop_empty;
 mod evaluator;
 pub mod expression;
+pub mod fences;
 pub(crate) mod filter;
 pub(crate) mod lookup;
 pub(crate) mod query;

@@ -1,0 +1,8 @@
+//! Fences: loads them, indexes them, and says which of them hold an event.
+
+mod part;
+mod plane;
+mod validity;
+
+/// The fences of a set are numbered in the order of their ids' bytes.
+pub type FenceIndex = u32;
