@@ -1,5 +1,7 @@
 //! Fences: loads them, indexes them, and says which of them hold an event.
 
+mod anchors;
+mod grid;
 mod part;
 mod plane;
 mod validity;
