@@ -1,9 +1,13 @@
 //! Fences: loads them, indexes them, and says which of them hold an event.
 
 mod anchors;
+mod curve;
+mod earth;
 mod grid;
+mod outline;
 mod part;
 mod plane;
+mod space;
 mod validity;
 
 /// The fences of a set are numbered in the order of their ids' bytes.

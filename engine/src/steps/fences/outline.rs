@@ -1,0 +1,146 @@
+//! The points and edges of one fence on the Earth, in a tree of boxes. It measures radii and margins.
+
+use super::curve::Curve;
+use super::earth::{Earth, boxes_around, chord};
+use super::part::Part;
+use super::plane::Bounds;
+use super::space::Cuboid;
+
+const LEAF_LEN_MAX: usize = 4;
+/// Edges that span at most this many radii share one box on the map, so that few boxes overlap.
+const RADII_PER_BOX: f64 = 4.0;
+
+pub struct Outline {
+    root: Option<Node>,
+    /// It is false if an edge has been left out, because it is off the map.
+    pub is_complete: bool,
+}
+
+/// A piece of an edge, with the radius of its part.
+#[derive(Clone, Copy)]
+struct Stroke {
+    curve: Curve,
+    radius: f64,
+}
+
+struct Node {
+    cuboid: Cuboid,
+    /// The largest of its strokes'.
+    radius: f64,
+    content: Content,
+}
+
+enum Content {
+    /// A circle is measured without another read from memory.
+    One(Curve),
+    Few(Box<[Stroke]>),
+    Halves(Box<[Node; 2]>),
+}
+
+impl Outline {
+    pub fn new(parts: &[Part], earth: &mut Earth) -> Self {
+        let mut strokes = Vec::new();
+        let mut curves = Vec::new();
+        let mut is_complete = true;
+        for part in parts {
+            let radius = part.radius;
+            for segment in part.segments() {
+                is_complete &= Curve::push_all(segment, earth, &mut curves).is_some();
+                strokes.extend(curves.drain(..).map(|curve| Stroke { curve, radius }));
+            }
+        }
+        Self {
+            root: Node::new(&mut strokes),
+            is_complete,
+        }
+    }
+
+    /// Whether `curve` is at most `margin` metres beyond the radius of any part. A sum of zero reaches nothing.
+    pub fn reaches(&self, curve: &Curve, margin: f64, earth: &mut Earth) -> bool {
+        let mut search = Search {
+            curve,
+            cuboid: curve.cuboid(),
+            margin,
+            earth,
+        };
+        self.root.as_ref().is_some_and(|root| search.finds_in(root))
+    }
+
+    /// Boxes in degrees that hold all that the radii reach.
+    pub fn boxes(&self) -> Vec<Bounds> {
+        let mut boxes = Vec::new();
+        let mut nodes: Vec<_> = self.root.iter().collect();
+        while let Some(node) = nodes.pop() {
+            match &node.content {
+                _ if node.radius == 0.0 => {}
+                Content::Halves(halves) if node.cuboid.diagonal() > RADII_PER_BOX * node.radius => {
+                    nodes.extend(halves.iter());
+                }
+                _ => boxes.extend(boxes_around(&node.cuboid, chord(node.radius))),
+            }
+        }
+        boxes
+    }
+}
+
+impl Node {
+    fn new(strokes: &mut [Stroke]) -> Option<Self> {
+        let cuboids = strokes.iter().map(|stroke| stroke.curve.cuboid());
+        let cuboid = cuboids.reduce(Cuboid::union)?;
+        let radius = strokes
+            .iter()
+            .map(|stroke| stroke.radius)
+            .fold(0.0, f64::max);
+        let content = if let [stroke] = strokes {
+            Content::One(stroke.curve)
+        } else if strokes.len() <= LEAF_LEN_MAX {
+            Content::Few((*strokes).into())
+        } else {
+            let axis = cuboid.longest_axis();
+            let position = |stroke: &Stroke| stroke.curve.middle()[axis];
+            let half = strokes.len() / 2;
+            strokes.select_nth_unstable_by(half, |a, b| position(a).total_cmp(&position(b)));
+            let (low, high) = strokes.split_at_mut(half);
+            Content::Halves(Box::new([Self::new(low)?, Self::new(high)?]))
+        };
+        Some(Self {
+            cuboid,
+            radius,
+            content,
+        })
+    }
+}
+
+struct Search<'a> {
+    curve: &'a Curve,
+    cuboid: Cuboid,
+    margin: f64,
+    earth: &'a mut Earth,
+}
+
+impl Search<'_> {
+    fn finds_in(&mut self, node: &Node) -> bool {
+        match &node.content {
+            Content::One(curve) => self.is_reached_by(curve, node.radius),
+            _ if self.distance_to(node) > chord(node.radius + self.margin) => false,
+            Content::Few(strokes) => {
+                let reaches = |stroke: &Stroke| self.is_reached_by(&stroke.curve, stroke.radius);
+                strokes.iter().any(reaches)
+            }
+            Content::Halves(halves) => {
+                let nearer =
+                    usize::from(self.distance_to(&halves[1]) < self.distance_to(&halves[0]));
+                self.finds_in(&halves[nearer]) || self.finds_in(&halves[1 - nearer])
+            }
+        }
+    }
+
+    fn distance_to(&self, node: &Node) -> f64 {
+        self.cuboid.distance_to(&node.cuboid)
+    }
+
+    fn is_reached_by(&mut self, curve: &Curve, radius: f64) -> bool {
+        let reach = chord(radius + self.margin);
+        reach > 0.0 && self.curve.is_within(curve, reach, self.earth)
+    }
+}
