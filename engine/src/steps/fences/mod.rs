@@ -4,11 +4,15 @@ mod anchors;
 mod curve;
 mod earth;
 mod grid;
+mod ids;
 mod outline;
 mod part;
 mod plane;
+mod set;
 mod space;
+mod stored;
 mod validity;
 
+pub use self::set::{Feature, FenceSet};
 /// The fences of a set are numbered in the order of their ids' bytes.
 pub type FenceIndex = u32;
