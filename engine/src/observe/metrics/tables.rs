@@ -52,6 +52,10 @@ pub struct TableStatus {
     loads: AtomicU64,
     failures: AtomicU64,
     is_stale: AtomicBool,
+    has_fences: AtomicBool,
+    /// Only fences count these: the events that were tested, and those that were in any fence.
+    tested: AtomicU64,
+    matched: AtomicU64,
 }
 
 impl TableStatus {
@@ -68,6 +72,27 @@ impl TableStatus {
     pub fn note_failure(&self) {
         self.failures.fetch_add(1, Relaxed);
         self.is_stale.store(true, Relaxed);
+    }
+
+    pub fn note_fences(&self) {
+        self.has_fences.store(true, Relaxed);
+    }
+
+    pub fn note_matches(&self, tested: usize, matched: usize) {
+        self.tested.fetch_add(tested as u64, Relaxed);
+        self.matched.fetch_add(matched as u64, Relaxed);
+    }
+
+    pub fn has_fences(&self) -> bool {
+        self.has_fences.load(Relaxed)
+    }
+
+    pub fn tested(&self) -> u64 {
+        self.tested.load(Relaxed)
+    }
+
+    pub fn matched(&self) -> u64 {
+        self.matched.load(Relaxed)
     }
 
     pub fn rows(&self) -> usize {
