@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use geosluice_parse::infer::{InferredTable, infer_table, table_settings, with_type};
-use geosluice_parse::{Field, FormatType, SettingError, Type};
+use geosluice_parse::{Field, FormatType, Limits, SettingError, Settings, Type};
 
+use super::foreign;
 use super::live::{Live, Loader, Prepared};
-use super::reader::{NOT_TEXT, Reader, without_advice_for_feeds};
+use super::reader::{NOT_TEXT, Purpose, Reader, without_advice_for_feeds};
 use super::source::{Content, Source, TableSettings};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::steps::expression::unknown_name;
 use crate::steps::settings::StepContext;
@@ -17,6 +18,7 @@ use crate::steps::settings::StepContext;
 /// A table whose columns are known, and whose rows have not been decoded yet.
 pub struct Draft<'a> {
     context: &'a StepContext<'a>,
+    purpose: Purpose,
     source: Source,
     refresh: Option<Duration>,
     content: Content,
@@ -25,35 +27,36 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn open(settings: &TableSettings, context: &'a StepContext<'a>) -> Result<Self> {
+        Self::open_for(Purpose::Columns(context.target), settings, context)
+    }
+
+    /// Opens a table of fences. See [`Purpose::Fences`].
+    pub fn open_shapes(settings: &TableSettings, context: &'a StepContext<'a>) -> Result<Self> {
+        Self::open_for(Purpose::Fences, settings, context)
+    }
+
+    fn open_for(
+        purpose: Purpose,
+        settings: &TableSettings,
+        context: &'a StepContext<'a>,
+    ) -> Result<Self> {
         let source = Source::new(settings, context)?;
         let content = source.fetch_first(context.section)?;
-        let refuse = |why: String| {
-            context
-                .section
-                .error(source.key(), format_args!("{source}: {why}"))
-        };
-        let feed = &context.decoding.settings;
-        let inferred = match &content.fields {
-            None => infer_table(feed, &content.bytes).map_err(|error| refuse(explain(&error)))?,
-            Some(fields) => {
-                let mut settings = table_settings(feed, FormatType::Json);
-                settings.definition.fields = fields.clone();
-                InferredTable {
-                    settings,
-                    has_feature_ids: false,
-                }
-            }
-        };
-        if inferred.settings.definition.fields.is_empty() {
-            return Err(refuse("it is empty, so it has no columns".into()));
-        }
+        let inferred = infer(purpose, &source, &content, &context.decoding.settings)
+            .map_err(|why| refusal(context, &source, &why))?;
         Ok(Self {
             context,
+            purpose,
             source,
             refresh: settings.refresh.map(|span| span.0),
             content,
             inferred,
         })
+    }
+
+    /// An error about the table as a whole.
+    pub fn refuse(&self, why: &str) -> Error {
+        refusal(self.context, &self.source, why)
     }
 
     pub fn columns(&self) -> &[Field] {
@@ -105,7 +108,7 @@ impl<'a> Draft<'a> {
         let key = self.source.key();
         let mut loader = Loader {
             source: self.source,
-            reader: Reader::new(self.inferred.settings, fields, context.target),
+            reader: Reader::new(self.inferred.settings, fields, self.purpose),
             prepare: Box::new(prepare),
         };
         let digest = self.content.digest();
@@ -121,6 +124,48 @@ impl<'a> Draft<'a> {
         }
         Ok(Live::start(table, digest, loader, self.refresh, context))
     }
+}
+
+fn infer(
+    purpose: Purpose,
+    source: &Source,
+    content: &Content,
+    feed: &Settings,
+) -> Result<InferredTable, String> {
+    let mut feed = feed.clone();
+    if purpose == Purpose::Fences {
+        if let Source::File(path) = source
+            && let Some(advice) = foreign::advice(path, &content.bytes)
+        {
+            return Err(advice);
+        }
+        // One coastline may be longer than any of the feed's records, and its measures do not matter.
+        feed.limits = Limits {
+            record_bytes: Limits::RECORD_BYTES_MAX,
+            ..Limits::default()
+        };
+        feed.geometry.drop_m = Some(true);
+    }
+    let inferred = match &content.fields {
+        None => infer_table(&feed, &content.bytes).map_err(|error| explain(&error))?,
+        Some(fields) => {
+            let mut settings = table_settings(&feed, FormatType::Json);
+            settings.definition.fields = fields.clone();
+            InferredTable {
+                settings,
+                has_feature_ids: false,
+            }
+        }
+    };
+    if inferred.settings.definition.fields.is_empty() {
+        return Err("it is empty, so it has no columns".into());
+    }
+    Ok(inferred)
+}
+
+fn refusal(context: &StepContext, source: &Source, why: &str) -> Error {
+    let message = format!("{source}: {why}");
+    context.section.error(source.key(), message)
 }
 
 fn explain(error: &SettingError) -> String {

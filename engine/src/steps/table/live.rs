@@ -83,6 +83,10 @@ impl<T: Prepared> Live<T> {
         }
     }
 
+    pub fn status(&self) -> Arc<TableStatus> {
+        Arc::clone(&self.shared.status)
+    }
+
     /// Take it anew for each batch, and keep it no longer, since it holds a replaced table in memory.
     pub fn current(&self) -> Arc<T> {
         Arc::clone(&self.shared.current.lock().unwrap())

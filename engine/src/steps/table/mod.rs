@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `file` | Reads a file that may be being written |
+//! | `foreign` | Advice for the GIS formats that are not read |
 //! | `source` | The settings that say where a table is |
 //! | `reader` | From the bytes of either source to columns |
 //! | `draft` | The first load |
@@ -13,6 +14,7 @@
 
 mod draft;
 mod file;
+mod foreign;
 mod live;
 mod reader;
 mod source;
