@@ -21,6 +21,7 @@ use crate::connectors::stdout::StdoutSettings;
 use crate::error::Result;
 use crate::steps::compute::ComputeSettings;
 use crate::steps::filter::FilterSettings;
+use crate::steps::geofence::GeofenceSettings;
 use crate::steps::lookup::LookupSettings;
 use crate::steps::settings::StepSettings;
 
@@ -45,6 +46,7 @@ pub fn steps() -> Catalog<dyn StepSettings> {
             step::<FilterSettings>("filter"),
             step::<ComputeSettings>("compute"),
             step::<LookupSettings>("lookup"),
+            step::<GeofenceSettings>("geofence"),
         ],
     }
 }

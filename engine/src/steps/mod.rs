@@ -9,6 +9,7 @@ mod evaluator;
 pub mod expression;
 pub mod fences;
 pub(crate) mod filter;
+pub(crate) mod geofence;
 pub(crate) mod lookup;
 pub(crate) mod query;
 pub(crate) mod reproject;
