@@ -1,5 +1,6 @@
 //! `geosluice check` tries a feed's file, source, registry, sinks and a sample of its records. It changes nothing.
 
+mod fences;
 mod members;
 mod transform;
 
@@ -74,6 +75,7 @@ fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
     let mut pipeline = plan.open_pipeline(&sinks, &metrics)?;
     let parser = sample.deliver(&plan.decoding, &mut pipeline)?;
     pipeline.finish()?;
+    fences::report(&metrics.tables);
 
     let events = metrics.events();
     let rejects = metrics.rejects();
