@@ -9,13 +9,14 @@ use super::{Cell, Grid, Label, segment};
 impl Grid {
     /// Appends the labels of the areas whose edges a segment touches, in any order and perhaps repeated.
     pub fn touching(&self, path: Segment, out: &mut Vec<Label>) {
+        let start = out.len();
         self.visit(Bounds::of_segment(path), Some(path), &mut |cell| {
             if !cell.is_border() {
                 return;
             }
             let touches = |&edge: &u32| segments_touch(path, segment(&self.vertices, edge));
             for group in Border::read(cell, &self.borders) {
-                if out.last() != Some(&group.label) && group.edges.iter().any(touches) {
+                if out[start..].last() != Some(&group.label) && group.edges.iter().any(touches) {
                     out.push(group.label);
                 }
             }
