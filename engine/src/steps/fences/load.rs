@@ -16,7 +16,7 @@ use super::{Feature, FenceSet, Locator};
 use crate::error::Result;
 use crate::settings::Section;
 use crate::steps::settings::StepContext;
-use crate::steps::table::{Draft, Live, TableSettings};
+use crate::steps::table::{Draft, Live, Prepared, TableSettings};
 
 /// A column of one of these names holds the shapes, even if too many of them are broken for inference to see that.
 const GEOMETRY_NAMES: [&str; 6] = ["geometry", "geom", "the_geom", "wkt", "wkb", "shape"];
@@ -60,6 +60,17 @@ impl FenceSettings<'_> {
     fn load(&self, context: &StepContext, events: Reference) -> Result<Live<FenceSet>> {
         let mut draft = Draft::open_shapes(&self.table, context)?;
         let geometry = geometry_column(&draft)?;
+        if self.id.is_none() && draft.column("id", "id").is_err() {
+            let names: Vec<_> = draft
+                .columns()
+                .iter()
+                .map(|field| field.name.as_str())
+                .collect();
+            return Err(draft.refuse(&format!(
+                "the fences have no `id`; set `id` to the column that names them, one of: {:.500}",
+                names.join(", ")
+            )));
+        }
         let id = column_as(&mut draft, "id", self.id.unwrap_or("id"), &Type::String)?;
         let mut fields = vec![id, column_as(&mut draft, "", &geometry, &Type::Geometry)?];
         let mut common_radius = 0.0;
@@ -76,6 +87,12 @@ impl FenceSettings<'_> {
             ValueReprojector::new(fences.reference(), skips_shift).check_source(events)?;
             Ok(fences)
         })
+    }
+}
+
+impl Prepared for FenceSet {
+    fn row_count(&self) -> usize {
+        self.count()
     }
 }
 

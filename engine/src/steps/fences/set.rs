@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use geosluice_parse::geometry::{Reference, Shape};
+use sha2::{Digest, Sha256};
 
 use super::anchors::Anchors;
 use super::earth::Earth;
@@ -13,7 +14,8 @@ use super::outline::Outline;
 use super::part::Part;
 use super::plane::Point;
 use super::{FenceIndex, stored};
-use crate::steps::table::Prepared;
+
+const TOO_MANY: &str = "the fences are too many to index; leave some out, or simplify them";
 
 /// One row of a table of fences.
 pub struct Feature {
@@ -91,14 +93,14 @@ impl FenceSet {
             }
             outlines.push(Box::new(outline).into());
         }
-        let digest = openssl::sha::sha256(&stored::write(reference, &fences));
+        let digest = Sha256::digest(stored::write(reference, &fences));
         Ok(Self {
             reference,
             digest: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
             outlines,
             id_texts: IdTexts::new(fences.iter().map(|fence| fence.id.as_str())),
-            areas: index_areas(&fences, earth.is_in_degrees()),
-            surroundings: surroundings.finish(),
+            areas: index_areas(&fences, earth.is_in_degrees()).ok_or(TOO_MANY)?,
+            surroundings: surroundings.finish().ok_or(TOO_MANY)?,
             anchors: index_anchors(&fences, earth.is_in_degrees()),
             fences,
         })
@@ -117,6 +119,10 @@ impl FenceSet {
         self.reference
     }
 
+    pub fn count(&self) -> usize {
+        self.fences.len()
+    }
+
     pub fn id(&self, fence: FenceIndex) -> &Arc<String> {
         &self.fences[fence as usize].id
     }
@@ -132,12 +138,6 @@ impl FenceSet {
         let index = fence as usize;
         self.outlines[index]
             .get_or_init(|| Box::new(Outline::new(&self.fences[index].parts, earth)))
-    }
-}
-
-impl Prepared for FenceSet {
-    fn row_count(&self) -> usize {
-        self.fences.len()
     }
 }
 
@@ -164,7 +164,7 @@ fn parts(fences: &[Fence]) -> impl Iterator<Item = (FenceIndex, &Part)> {
     numbered.flat_map(|(index, fence)| fence.parts.iter().map(move |part| (index, part)))
 }
 
-fn index_areas(fences: &[Fence], is_in_degrees: bool) -> Grid {
+fn index_areas(fences: &[Fence], is_in_degrees: bool) -> Option<Grid> {
     let mut areas = GridBuilder::default();
     for (fence, part) in parts(fences).filter(|(_, part)| part.is_polygon) {
         areas.add(fence, &part.paths);

@@ -14,13 +14,16 @@ use super::lists::ListsBuilder;
 use super::{Grid, pack};
 
 /// A cell with more edges is divided.
-const EDGES_MAX: usize = 12;
+const EDGES_MAX: usize = 16;
 /// So is one that is wider than this share of an area that it borders, so that most points meet no edge.
 const WIDTH_SHARE_MAX: f64 = 1.0 / 24.0;
 const ALLOWANCE_PER_EDGE: usize = 4;
 /// An area of few edges needs more for each. All areas share this much, up to a limit for each.
-const BONUS_IN_ALL: usize = 4 << 20;
+const BONUS_IN_ALL: usize = 2 << 20;
 const BONUS_MAX: usize = 2048;
+/// Within these, each position fits in a `Cell`, also once the quadtree is packed.
+const QUARTERS_MAX: usize = 60 << 20;
+const WORDS_MAX: usize = 1 << 29;
 
 #[derive(Default)]
 pub struct GridBuilder {
@@ -71,7 +74,8 @@ impl GridBuilder {
         });
     }
 
-    pub fn finish(mut self) -> Grid {
+    /// Gives `None` if the grid would take gigabytes.
+    pub fn finish(mut self) -> Option<Grid> {
         let lattice = Lattice::new(Bounds::of_points(&self.vertices));
         let mut tree = Tree {
             vertices: &self.vertices,
@@ -81,16 +85,16 @@ impl GridBuilder {
             lists: ListsBuilder::default(),
         };
         tree.prepare(&mut self.whole);
-        let root = tree.cell(lattice.whole(), self.whole, Cell::EMPTY);
+        let root = tree.cell(lattice.whole(), self.whole, Cell::EMPTY)?;
         let (root, cells) = pack::pack(root, &tree.quarters);
-        Grid {
+        Some(Grid {
             root,
             cells,
             borders: tree.borders,
             lists: tree.lists.lists,
             lattice,
             vertices: self.vertices,
-        }
+        })
     }
 }
 
@@ -125,9 +129,13 @@ impl Tree<'_> {
     }
 
     /// `cover` has the labels that cover all of the square.
-    fn cell(&mut self, square: Square, contents: Contents, cover: Cell) -> Cell {
+    fn cell(&mut self, square: Square, contents: Contents, cover: Cell) -> Option<Cell> {
+        let word_count = self.borders.len() + self.lists.word_count();
+        if self.quarters.len() > QUARTERS_MAX || word_count > WORDS_MAX {
+            return None;
+        }
         if contents.edges.is_empty() {
-            return cover;
+            return Some(cover);
         }
         let Some(quarters) = self.divide(square, &contents) else {
             let groups = contents.shares.iter().map(|share| Group {
@@ -135,7 +143,7 @@ impl Tree<'_> {
                 holds_corner: share.holds_corner,
                 edges: contents.edges_of(share),
             });
-            return Border::write(cover, square.bits, groups, &mut self.borders);
+            return Some(Border::write(cover, square.bits, groups, &mut self.borders));
         };
         drop(contents);
         let start = self.quarters.len();
@@ -143,9 +151,9 @@ impl Tree<'_> {
         for (index, mut quarter) in quarters.into_iter().enumerate() {
             let cover = self.lists.extend(cover, &mut quarter.covering);
             self.quarters[start + index] =
-                self.cell(square.quarters()[index], quarter.contents, cover);
+                self.cell(square.quarters()[index], quarter.contents, cover)?;
         }
-        Cell::node(Node { start, levels: 1 })
+        Some(Cell::node(Node { start, levels: 1 }))
     }
 
     /// Gives nothing if the square should stay whole.

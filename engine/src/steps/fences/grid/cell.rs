@@ -27,7 +27,7 @@ impl Cell {
     pub const EMPTY: Self = Self(VALUE_MASK);
 
     fn tagged(tag: u32, value: usize) -> Self {
-        assert!(value < VALUE_MASK as usize, "the allowances bound a grid");
+        assert!(value < VALUE_MASK as usize, "the builder bounds a grid");
         Self(tag << TAG_SHIFT | value as u32)
     }
 

@@ -60,6 +60,10 @@ pub struct ListsBuilder {
 }
 
 impl ListsBuilder {
+    pub fn word_count(&self) -> usize {
+        self.lists.words.len()
+    }
+
     /// The cell that has `labels` and those of `outer`.
     pub fn extend(&mut self, outer: Cell, labels: &mut Vec<Label>) -> Cell {
         if labels.is_empty() {
