@@ -5,6 +5,7 @@ use geosluice_parse::geometry::{Reference, ValueReprojector, wkb};
 use super::earth::Earth;
 use super::part::Part;
 use super::plane::{Point, Segment};
+use crate::observe::log;
 
 /// A step from one edge of a projected map to the other is longer than this, in the map's unit, other than near a pole.
 const JUMP_MIN: f64 = 5e6;
@@ -14,6 +15,7 @@ const HALVINGS_MAX: u32 = 36;
 pub struct Map {
     pub reference: Reference,
     reprojector: ValueReprojector,
+    has_warned: bool,
 }
 
 impl Map {
@@ -21,6 +23,7 @@ impl Map {
         Self {
             reference,
             reprojector: ValueReprojector::new(reference, skips_datum_shift),
+            has_warned: false,
         }
     }
 
@@ -35,19 +38,33 @@ impl Map {
     }
 
     fn transform(&mut self, [x, y]: Point, source: Reference) -> Option<Point> {
-        let [x, y, _] = self.reprojector.position([x, y, f64::NAN], source).ok()?;
+        let Ok([x, y, _]) = self.reprojector.position([x, y, f64::NAN], source) else {
+            self.warn_if_unreachable(source);
+            return None;
+        };
         Some([x, y])
     }
 
-    /// The parts of a value from a geometry column, cut at longitude 180. Those that the map cannot show are left out.
+    /// The events' usual reference has been checked at the start, but a record may bring its own.
+    fn warn_if_unreachable(&mut self, source: Reference) {
+        if !self.has_warned
+            && let Err(why) = self.reprojector.check_source(source)
+        {
+            log::warn(format_args!("some events are in no fence: {why}"));
+            self.has_warned = true;
+        }
+    }
+
+    /// The parts of a value from a geometry column, cut at longitude 180. It has none if any vertex is off the map.
     pub fn parts(&mut self, value: &[u8]) -> Vec<Part> {
         if wkb::as_point(value).is_some() {
             return self.point(value).map(Part::point).into_iter().collect();
         }
-        match self.reprojector.shape(value) {
-            Ok(shape) => Part::all_of(&shape, 0.0),
-            Err(_) => Vec::new(),
-        }
+        let Ok(shape) = self.reprojector.shape(value) else {
+            self.warn_if_unreachable(wkb::reference(value));
+            return Vec::new();
+        };
+        Part::all_of(&shape, 0.0)
     }
 
     /// Appends the short way between two points of the map. It is straight, unless the map's edge is between them.
