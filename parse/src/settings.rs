@@ -278,13 +278,14 @@ impl Default for Limits {
 
 impl Limits {
     pub const RECORD_BYTES_MAX: usize = 128 << 20;
+    pub const MESSAGE_BYTES_MAX: usize = 256 << 20;
 
     /// Checks that each limit is in its range. There are maximums because positions in a slab are
     /// 32 bits wide, and readers recurse once for each level of nesting.
     pub fn check(&self) -> Result<(), SettingError> {
         let ranges = [
             ("record_bytes", self.record_bytes, Self::RECORD_BYTES_MAX),
-            ("message_bytes", self.message_bytes, 256 << 20),
+            ("message_bytes", self.message_bytes, Self::MESSAGE_BYTES_MAX),
             ("fields", self.fields, 1_000_000),
             ("nesting", self.nesting, 1_000),
         ];

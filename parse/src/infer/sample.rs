@@ -76,23 +76,45 @@ pub fn detect_format(sample: &Sample) -> Option<FormatType> {
     json_format_of(&first.text(charset))
 }
 
+/// The format of a table whose start looks like plain JSON. A writer that sorts keys puts a feature's `type` after its
+/// geometry, which may be long. But the end of the file then shows what it is.
+pub(super) fn json_format_of_table(file: &[u8]) -> FormatType {
+    let start = compact(file.iter());
+    let has = |words: &str| memchr::memmem::find(&start, words.as_bytes()).is_some();
+    let mut end = compact(file.iter().rev());
+    end.reverse();
+    let ends = [&start[..], &end].concat();
+    if has(r#""geometry":{"#) {
+        return json_format_by_words(&ends);
+    }
+    if has(r#""features":[]"#) && has(r#""spatialReference":"#) {
+        return FormatType::Esrijson;
+    }
+    FormatType::Json
+}
+
+/// The first bytes, without whitespace.
+fn compact<'a>(text: impl Iterator<Item = &'a u8>) -> Vec<u8> {
+    let kept = text.copied().filter(|byte| !byte.is_ascii_whitespace());
+    kept.take(4096).collect()
+}
+
 fn json_format_of(text: &[u8]) -> Option<FormatType> {
-    let compact_start: Vec<_> = text
-        .iter()
-        .copied()
-        .filter(|byte| !byte.is_ascii_whitespace())
-        .take(4096)
-        .collect();
+    let compact_start = compact(text.iter());
     if !matches!(compact_start[..], [b'{', b'"', ..] | [b'[', b'{', ..]) {
         return None;
     }
-    let has = |words: &str| memchr::memmem::find(&compact_start, words.as_bytes()).is_some();
+    Some(json_format_by_words(&compact_start))
+}
+
+fn json_format_by_words(compact: &[u8]) -> FormatType {
+    let has = |words: &str| memchr::memmem::find(compact, words.as_bytes()).is_some();
     if has(r#""type":"Feature"#) {
-        return Some(FormatType::Geojson);
+        return FormatType::Geojson;
     }
     let has_esri_feature = has(r#""attributes":{"#) && has(r#""geometry":"#);
     if has_esri_feature || has("esriFieldType") {
-        return Some(FormatType::Esrijson);
+        return FormatType::Esrijson;
     }
-    Some(FormatType::Json)
+    FormatType::Json
 }

@@ -10,7 +10,7 @@ use arrow_array::cast::AsArray;
 
 use super::classifier::Classifier;
 use super::forms::Forms;
-use super::sample::{Sample, SampledColumn, SampledMessage, detect_format};
+use super::sample::{Sample, SampledColumn, SampledMessage, detect_format, json_format_of_table};
 use super::{Inferred, columns, delimited, json, null_words};
 use crate::decoded::Decoded;
 use crate::decoder::Decoder;
@@ -40,7 +40,10 @@ pub fn infer_table(feed: &Settings, file: &[u8]) -> Result<InferredTable, Settin
         }],
         ..Sample::default()
     };
-    let kind = detect_format(&head).unwrap_or_default();
+    let kind = match detect_format(&head) {
+        Some(FormatType::Json) => json_format_of_table(file),
+        other => other.unwrap_or_default(),
+    };
     let mut table = InferredTable {
         settings: table_settings(feed, kind),
         has_feature_ids: false,

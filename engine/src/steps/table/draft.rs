@@ -142,6 +142,7 @@ fn infer(
         // One coastline may be longer than any of the feed's records, and its measures do not matter.
         feed.limits = Limits {
             record_bytes: Limits::RECORD_BYTES_MAX,
+            message_bytes: Limits::MESSAGE_BYTES_MAX,
             ..Limits::default()
         };
         feed.geometry.drop_m = Some(true);
