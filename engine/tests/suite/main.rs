@@ -9,6 +9,7 @@ mod examples;
 mod expressions;
 mod failover;
 mod feed_file;
+mod fences;
 mod fetchers;
 mod file_source;
 mod grids;
