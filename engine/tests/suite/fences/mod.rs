@@ -1,5 +1,6 @@
 //! Fences: the library against GEOS and pyproj, and the `geofence` step through the real program.
 
+mod distances;
 mod geos;
 
 use arrow_array::BinaryArray;
