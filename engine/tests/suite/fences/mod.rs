@@ -2,6 +2,8 @@
 
 mod distances;
 mod geos;
+mod sizes;
+mod stored;
 
 use arrow_array::BinaryArray;
 use geosluice::steps::fences::{Feature, FenceIndex, FenceSet, Locator};
