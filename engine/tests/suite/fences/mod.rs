@@ -1,8 +1,10 @@
 //! Fences: the library against GEOS and pyproj, and the `geofence` step through the real program.
 
 mod distances;
+mod files;
 mod geos;
 mod sizes;
+mod step;
 mod stored;
 
 use arrow_array::BinaryArray;
