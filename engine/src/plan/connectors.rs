@@ -22,6 +22,7 @@ use crate::error::Result;
 use crate::steps::compute::ComputeSettings;
 use crate::steps::filter::FilterSettings;
 use crate::steps::gap::GapSettings;
+use crate::steps::geofence::GeofenceSettings;
 use crate::steps::incident::IncidentSettings;
 use crate::steps::lookup::LookupSettings;
 use crate::steps::motion::MotionSettings;
@@ -48,6 +49,7 @@ pub fn steps() -> Catalog<dyn StepSettings> {
             step::<FilterSettings>("filter"),
             step::<ComputeSettings>("compute"),
             step::<LookupSettings>("lookup"),
+            step::<GeofenceSettings>("geofence"),
             step::<MotionSettings>("motion"),
             step::<GapSettings>("gap"),
             step::<IncidentSettings>("incident"),
