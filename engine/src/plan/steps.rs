@@ -70,8 +70,10 @@ impl Plan {
     pub fn build_steps(&self) -> Result<Chains> {
         let mut shared = Chain::starting_with(self.decoding.decoder()?.schema());
         let decoder_target = self.decoding.settings.geometry.transform_to.as_deref();
-        for step in &self.steps {
-            let context = self.step_context(&step.name, &step.section, decoder_target);
+        for (index, step) in self.steps.iter().enumerate() {
+            let mut context = self.step_context(&step.name, &step.section, decoder_target);
+            let later_steps = &self.steps[index + 1..];
+            context.precedes_tracks = later_steps.iter().any(|later| later.settings.has_tracks());
             shared.push(step.settings.build(&context, &shared.schema)?);
         }
         let alerts = self.alert_layout(&mut shared.steps)?;
@@ -150,6 +152,7 @@ impl Plan {
             target: target.and_then(|text| Reference::parse(text).ok()),
             tables: &self.tables,
             tracking: &self.tracking,
+            precedes_tracks: false,
             open_query: postgis::open_query,
         }
     }

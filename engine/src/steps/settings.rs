@@ -39,5 +39,7 @@ pub struct StepContext<'a> {
     /// Where a step with a table reports how that is doing.
     pub tables: &'a Tables,
     pub tracking: &'a Tracking,
+    /// Whether a later step remembers tracks, whose state may then depend on the results of this one.
+    pub precedes_tracks: bool,
     pub open_query: OpenQuery,
 }

@@ -11,13 +11,16 @@ use crate::runtime::position::Partition;
 
 /// The part of a [`Step`](crate::runtime::step::Step) that remembers. It has a state for each partition.
 ///
-/// Its results must depend on nothing but the partition's records, its [`Scope`] and the calls here.
+/// Its results must depend on nothing but the partition's records, its [`Scope`] and the calls here. A step that
+/// only needs its table logged can leave out all from [`Self::is_due`] on.
 pub trait Stateful {
     /// Names its state in the log. A step whose key has changed starts anew.
     fn key(&self) -> &str;
 
     /// The columns of its alerts, if it raises any.
-    fn alert_schema(&self) -> Option<&SchemaRef>;
+    fn alert_schema(&self) -> Option<&SchemaRef> {
+        None
+    }
 
     /// The newest version of the table that it consults, if it has one.
     fn newest_table(&self) -> Option<Arc<dyn StepTable>> {
@@ -33,31 +36,39 @@ pub trait Stateful {
     fn set_scope(&mut self, scope: Scope);
 
     /// Whether a tick at this time, in Unix milliseconds, might raise an alert.
-    fn is_due(&self, partition: &Partition, now: i64) -> bool;
+    fn is_due(&self, _partition: &Partition, _now: i64) -> bool {
+        false
+    }
 
     /// The partition has had no further record until `now`. Returns the alerts that this raises.
-    fn tick(&mut self, partition: &Partition, now: i64) -> Vec<RecordBatch>;
+    fn tick(&mut self, _partition: &Partition, _now: i64) -> Vec<RecordBatch> {
+        Vec::new()
+    }
 
     /// Records may have been passed over, so the time until the next record or tick is not to count as silence.
-    fn pause_clock(&mut self, partition: &Partition);
+    fn pause_clock(&mut self, _partition: &Partition) {}
 
-    /// Hands `take` the pieces of a snapshot: of all state, or of what has changed since the last call or load.
+    /// Hands over the pieces of a snapshot: of all state, or of what has changed since the last call or load.
     fn save(
         &mut self,
-        partition: &Partition,
-        is_full: bool,
-        take: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()>;
+        _partition: &Partition,
+        _is_full: bool,
+        _take: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        Ok(())
+    }
 
     /// Takes the pieces of a full snapshot, and then those of later ones, in order.
-    fn load(&mut self, partition: &Partition, piece: &[u8]) -> Result<()>;
+    fn load(&mut self, _partition: &Partition, _piece: &[u8]) -> Result<()> {
+        Ok(())
+    }
 
-    fn release(&mut self, partition: &Partition);
+    fn release(&mut self, _partition: &Partition) {}
 
     /// All that happens until [`Self::end_trial`] is then taken back.
-    fn begin_trial(&mut self);
+    fn begin_trial(&mut self) {}
 
-    fn end_trial(&mut self);
+    fn end_trial(&mut self) {}
 }
 
 /// A table that a step's results depend on, such as a set of fences.

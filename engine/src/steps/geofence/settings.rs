@@ -5,14 +5,20 @@ use std::sync::Arc;
 use arrow_schema::{Schema, SchemaRef};
 use serde::Deserialize;
 
-use super::step::Geofence;
+use super::logged::LoggedFences;
+use super::rule::VisitRule;
+use super::step::{Geofence, Memory};
 use crate::error::Result;
 use crate::runtime::step::Step;
-use crate::settings::{Auth, Secret, Section, TimeSpan};
+use crate::settings::{Auth, Period, Secret, Section, TimeSpan};
 use crate::steps::expression::find_field;
 use crate::steps::fences::{FenceCache, FenceSettings, Holdings, Radius};
 use crate::steps::settings::{StepContext, StepSettings};
 use crate::steps::table::TableSettings;
+use crate::steps::tracks::{AlertKind, Needs, Tracker};
+
+/// In metres.
+const MARGIN_MAX: f64 = 1_000_000.0;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -24,13 +30,26 @@ pub struct GeofenceSettings {
     id: Option<String>,
     radius: Option<Radius>,
     refresh: Option<TimeSpan>,
+    alerts: Vec<AlertKind>,
+    dwell: Option<Period>,
+    margin: Option<f64>,
+    enter_on_first_fix: Option<bool>,
     #[serde(skip)]
     cache: FenceCache,
 }
 
 impl StepSettings for GeofenceSettings {
     fn check(&self, section: &Section) -> Result<()> {
-        self.fences().check(section)
+        self.fences().check(section)?;
+        self.check_alerts(section)
+    }
+
+    fn has_tracks(&self) -> bool {
+        !self.alerts.is_empty()
+    }
+
+    fn raises_alerts(&self) -> bool {
+        self.has_tracks()
     }
 
     fn build(&self, context: &StepContext, events: &SchemaRef) -> Result<Box<dyn Step>> {
@@ -42,14 +61,68 @@ impl StepSettings for GeofenceSettings {
         }
         let mut fields = events.fields().to_vec();
         fields.push(Arc::new(Holdings::field(name)));
+        let schema = Arc::new(Schema::new(fields));
+        let fences = self.cache.open(&self.fences(), context, events)?;
+        let mut memory = Memory::Nothing;
+        if self.has_tracks() {
+            let rule = VisitRule {
+                live: Arc::clone(&fences.live),
+                kinds: self.alerts.clone(),
+                dwell: self.dwell.map(Period::micros),
+                margin: self.margin.unwrap_or(0.0),
+                enters_on_first_fix: self.enter_on_first_fix != Some(false),
+            };
+            let needs = Needs {
+                geometry: true,
+                alerts: true,
+            };
+            memory = Memory::Tracks(Box::new(Tracker::new(rule, context, &schema, needs)?));
+        } else if context.precedes_tracks {
+            memory = Memory::Fences(LoggedFences::new(name, &fences.live));
+        }
         Ok(Box::new(Geofence {
-            schema: Arc::new(Schema::new(fields)),
-            fences: self.cache.open(&self.fences(), context, events)?,
+            schema,
+            fences,
+            memory,
         }))
     }
 }
 
 impl GeofenceSettings {
+    /// Refuses keys that would do nothing, since the user expects something of them.
+    fn check_alerts(&self, section: &Section) -> Result<()> {
+        let has_dwell_alert = self.alerts.contains(&AlertKind::Dwell);
+        if has_dwell_alert && self.dwell.is_none() {
+            let message =
+                "say how long a visit lasts before its dwell alert, such as dwell = \"10m\"";
+            return Err(section.error("alerts", message));
+        }
+        if !has_dwell_alert && self.dwell.is_some() {
+            return Err(section.error("dwell", "add \"dwell\" to alerts, or leave this key out"));
+        }
+        if self
+            .margin
+            .is_some_and(|metres| !(0.0..=MARGIN_MAX).contains(&metres))
+        {
+            return Err(section.error(
+                "margin",
+                format_args!("expected metres, from 0 to {MARGIN_MAX}"),
+            ));
+        }
+        let stated = [
+            ("margin", self.margin.is_some()),
+            ("enter_on_first_fix", self.enter_on_first_fix.is_some()),
+        ];
+        for (key, is_stated) in stated {
+            if is_stated && self.alerts.is_empty() {
+                let message =
+                    "this key is for alerts; add alerts = [\"enter\", \"exit\"], or leave it out";
+                return Err(section.error(key, message));
+            }
+        }
+        Ok(())
+    }
+
     fn fences(&self) -> FenceSettings<'_> {
         FenceSettings {
             table: TableSettings {

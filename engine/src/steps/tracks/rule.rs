@@ -35,6 +35,9 @@ pub trait Rule: Send {
     /// The track is about to be forgotten, so what is open must end.
     fn end(&self, _state: &Self::State, _last: Stamp, _alerts: &mut Raiser) {}
 
+    /// Is shown each state that has been loaded from a snapshot.
+    fn adopt(&self, _state: &mut Self::State) {}
+
     /// See [`Stateful::newest_table`](crate::runtime::state::Stateful::newest_table).
     fn newest_table(&self) -> Option<Arc<dyn StepTable>> {
         None

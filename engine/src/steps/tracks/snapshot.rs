@@ -71,12 +71,12 @@ fn write_track<State: Remembered>(track: &Track<State>, out: &mut Writer) {
     track.state.write(out);
 }
 
-/// Returns `None` if the piece is damaged.
+/// `adopt` is shown each track, and gives its deadline. Returns `None` if the piece is damaged.
 pub fn load<State: Remembered>(
     table: &mut Table<State>,
     fields: &str,
     piece: &[u8],
-    deadline: impl Fn(&Track<State>) -> i64,
+    adopt: impl Fn(&mut Track<State>) -> i64,
 ) -> Option<()> {
     let mut input = Reader(piece);
     table.clock.now = input.integer()?;
@@ -102,7 +102,7 @@ pub fn load<State: Remembered>(
         if !has_same_fields {
             track.state.drop_fields();
         }
-        let deadline = deadline(track);
+        let deadline = adopt(track);
         table.timers.set(slot as usize, deadline);
     }
     table.sweep();

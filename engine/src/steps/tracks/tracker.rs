@@ -394,8 +394,11 @@ impl<R: Rule> Stateful for Tracker<R> {
 
     fn load(&mut self, partition: &Partition, piece: &[u8]) -> Result<()> {
         let mut table = self.take_table(partition);
-        let deadline = |track: &Track<R::State>| self.timing.deadline(track);
-        let loaded = snapshot::load(&mut table, &self.alert_fields, piece, deadline);
+        let adopt = |track: &mut Track<R::State>| {
+            self.timing.rule.adopt(&mut track.state);
+            self.timing.deadline(track)
+        };
+        let loaded = snapshot::load(&mut table, &self.alert_fields, piece, adopt);
         self.tables.insert(partition.clone(), table);
         self.count_tracks();
         loaded.ok_or_else(|| Error::Failed(DAMAGED.into()))

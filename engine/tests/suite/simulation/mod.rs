@@ -205,7 +205,8 @@ impl Simulation {
         let schema = decoder.0.schema();
         let mut steps: Vec<Box<dyn Step>> = Vec::new();
         if self.scenario.has_state {
-            let checks_count = self.scenario.truncates_at.is_none();
+            let starts_midway = self.scenario.is_backfill && self.scenario.sinks.len() == 1;
+            let checks_count = self.scenario.truncates_at.is_none() && !starts_midway;
             steps.push(Box::new(Chain::new(&self.world, schema, checks_count)));
         }
         steps.push(Box::new(Reshape(Arc::clone(schema))));

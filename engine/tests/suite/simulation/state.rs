@@ -137,10 +137,6 @@ impl Stateful for Chain {
         "chain"
     }
 
-    fn alert_schema(&self) -> Option<&SchemaRef> {
-        unreachable!("only a plan asks for it")
-    }
-
     fn newest_table(&self) -> Option<Arc<dyn StepTable>> {
         let version = self.world.lock().unwrap().now / 7000;
         Some(Arc::new(Version(version.to_string())))
@@ -169,8 +165,6 @@ impl Stateful for Chain {
         }
         vec![to_batch(&[memory.raise(SILENCE, now)])]
     }
-
-    fn pause_clock(&mut self, _: &Partition) {}
 
     /// The padding makes the log grow, so that it gets full snapshots and drops old entries.
     fn save(
@@ -208,12 +202,6 @@ impl Stateful for Chain {
     fn release(&mut self, partition: &Partition) {
         self.memories.remove(partition);
     }
-
-    fn begin_trial(&mut self) {
-        unreachable!("no simulated feed stops at a reject")
-    }
-
-    fn end_trial(&mut self) {}
 }
 
 /// One partition's log, with the number of its latest claim and of the claim that has written it.
