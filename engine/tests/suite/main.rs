@@ -38,4 +38,5 @@ mod simulation;
 mod steps;
 mod stores;
 mod support;
+mod tracks;
 mod upgrade;

@@ -11,7 +11,7 @@ use std::io::Write;
 use rdkafka::Message;
 use serde_json::{Value, json};
 
-use self::broker::Broker;
+pub use self::broker::Broker;
 use crate::support::*;
 
 /// At 1543486113000 ms and 46.5 N 13.25 E, with the metric t = -7 and the body "hi".

@@ -113,7 +113,7 @@ fn a_permission_that_is_taken_away_stops_the_feed() {
     topic.send_ids(0..3);
     // A commit needs the permission too.
     running.wait_until("it has committed", || topic.committed() == 3);
-    allow_only_describing(&topic);
+    topic.allow_alice("Describe");
     let ran = running.wait().expect(1).says("ask for Read");
     assert_eq!(ran.ids(), [0, 1, 2]);
 }

@@ -9,34 +9,9 @@ use crate::support::*;
 
 const TLS12: u16 = 2;
 const MUTUAL: u16 = 3;
-const SASL: u16 = 4;
 const SASL_TLS: u16 = 5;
 const ALICE: &str = "username = 'alice'\npassword = 'alice-secret'";
 const SCRAM: &str = "org.apache.kafka.common.security.scram.ScramLoginModule";
-
-fn listener(offset: u16) -> String {
-    format!(
-        "localhost:{}",
-        brokers()
-            .rsplit(':')
-            .next()
-            .unwrap()
-            .parse::<u16>()
-            .unwrap()
-            + offset
-    )
-}
-
-/// Takes alice's right to read a topic, which everyone has until the topic has a rule.
-fn allow_only_describing(topic: &Topic) {
-    let rule = "--add --allow-principal User:alice --operation Describe";
-    let mut command = script("kafka");
-    command
-        .args(["java", "org.apache.kafka.tools.AclCommand"])
-        .args(rule.split(' '))
-        .args(["--bootstrap-server", brokers(), "--topic", &topic.name]);
-    output(&mut command);
-}
 
 /// A topic of three records. In a feed's text, `KEYS` is the folder of the broker's keys.
 struct Trial(Topic, Site);
@@ -352,7 +327,7 @@ fn check_tells_the_other_faults_apart_and_changes_nothing() {
         .run("check", &format!("127.0.0.1:{}", free_port()), "")
         .expect(1)
         .says("nothing answers");
-    allow_only_describing(&trial.0);
+    trial.0.allow_alice("Describe");
     trial.fails(
         SASL,
         &format!("[source.auth]\n{ALICE}\ntls = false"),

@@ -29,6 +29,23 @@ pub fn brokers() -> &'static str {
     &BROKER[1]
 }
 
+/// The listener with SASL and no TLS.
+pub const SASL: u16 = 4;
+
+/// The address of the listener whose port is so far above the plain one.
+pub fn listener(offset: u16) -> String {
+    format!(
+        "localhost:{}",
+        brokers()
+            .rsplit(':')
+            .next()
+            .unwrap()
+            .parse::<u16>()
+            .unwrap()
+            + offset
+    )
+}
+
 pub fn secure_folder() -> &'static str {
     &BROKER[0]
 }
@@ -104,6 +121,17 @@ impl Topic {
         )
         .unwrap();
         self.await_leaders();
+    }
+
+    /// Gives alice one right. Everyone has all rights to a topic until it has a rule.
+    pub fn allow_alice(&self, operation: &str) {
+        let rule = format!("--add --allow-principal User:alice --operation {operation}");
+        let mut command = super::script("kafka");
+        command
+            .args(["java", "org.apache.kafka.tools.AclCommand"])
+            .args(rule.split(' '))
+            .args(["--bootstrap-server", brokers(), "--topic", &self.name]);
+        super::output(&mut command);
     }
 
     pub fn delete(&self) {

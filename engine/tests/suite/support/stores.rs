@@ -71,14 +71,16 @@ impl Database {
         answers.into_iter().filter_map(row).collect()
     }
 
-    /// None while the table does not exist.
+    /// The rows of `SELECT list FROM table rest`, or none while the table does not exist.
+    pub fn select(&self, list: &str, table: &str, rest: &str) -> Vec<String> {
+        if self.rows(&format!("SELECT to_regclass('\"{table}\"')")) == ["null"] {
+            return Vec::new();
+        }
+        self.rows(&format!("SELECT {list} FROM \"{table}\" {rest}"))
+    }
+
     pub fn ids(&self, table: &str) -> Vec<i64> {
-        let exists = self.rows(&format!("SELECT to_regclass('\"{table}\"')")) != ["null"];
-        let rows = if exists {
-            self.rows(&format!("SELECT id FROM \"{table}\" ORDER BY id"))
-        } else {
-            Vec::new()
-        };
+        let rows = self.select("id", table, "ORDER BY id");
         rows.iter().map(|id| id.parse().unwrap()).collect()
     }
 

@@ -1,5 +1,7 @@
-//! Three processes on three brokers and under faults. Each has a feed for every kind of sink, and one feed with several
-//! sinks. `scripts/chaos` runs it for longer.
+//! Three processes on three brokers and under faults. Each has a feed for every kind of sink, one feed with several
+//! sinks, and one with tracks and alerts. `scripts/chaos` runs it for longer.
+
+mod tracks;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,11 +9,20 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use self::tracks::{check_alerts, write_feed_with_tracks};
 use crate::support::*;
 
 const SINKS: [&str; 4] = ["stdout", "kafka", "geoparquet", "postgis"];
-const FEEDS: [&str; 5] = ["stdout", "kafka", "geoparquet", "postgis", "several"];
-const RUN: &str = "run stdout.toml kafka.toml geoparquet.toml postgis.toml several.toml";
+const FEEDS: [&str; 6] = [
+    "stdout",
+    "kafka",
+    "geoparquet",
+    "postgis",
+    "several",
+    "tracks",
+];
+const RUN: &str =
+    "run stdout.toml kafka.toml geoparquet.toml postgis.toml several.toml tracks.toml";
 /// Longer than the session.
 const FREEZE: Duration = Duration::from_secs(5);
 const RECOVERY_MAX: Duration = Duration::from_secs(60);
@@ -301,6 +312,8 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     let live = Topic::on(&cluster.brokers, 3, &[]);
     let added = Topic::on(&cluster.brokers, 3, &[]);
     write_feed_with_several_sinks(&site, &topic, &live, &database);
+    let alerts = Topic::on(&cluster.brokers, 3, &[]);
+    write_feed_with_tracks(&site, &topic, &alerts, &database);
     for file in ["geoparquet.toml", "several.toml"] {
         site.write(file, cluster.over_tls(&site.read(file)));
     }
@@ -347,6 +360,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
         ("postgis", database.ids("events")),
         ("archive", parquet_ids(&site.path("archive"))),
         ("history", database.ids("history")),
+        ("tracked", parquet_ids(&site.path("tracked"))),
     ];
     for (name, ids) in stored {
         assert!(
@@ -359,6 +373,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     for name in FEEDS {
         assert!(rejected_ids(&site, name) == bad, "{name} has other rejects");
     }
+    let alert_count = check_alerts(&site, &alerts, &database);
 
     println!(
         "result: | Fault | Count | Median recovery, s | Longest, s |\nresult: |---|---|---|---|"
@@ -377,7 +392,8 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     println!(
         "result: \nresult: {count} faults. Of {sent} records, {} were unreadable, and each of those is among each \
          feed's rejects.\nresult: Kafka, GeoParquet and PostGIS hold each of the other {} once, as the sinks of one \
-         feed too, and so does the added sink.\nresult: Standard output has them all, with {} repeats.",
+         feed too, and so does the added sink.\nresult: Standard output has them all, with {} repeats.\n\
+         result: Kafka and PostGIS each hold the {alert_count} alerts of an undisturbed run, id for id.",
         bad.len(),
         good.len(),
         printed.len() - good.len()
