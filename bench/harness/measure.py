@@ -53,6 +53,10 @@ def costed(command: Command, keeps_output: bool = True) -> Sample:
         printed, said = json.loads((out.read() or "{}").splitlines()[-1]), err.read()
         if counts := re.findall(r"(\d+) events, 0 rejects", said):
             printed["count"] = sum(map(int, counts))
+        if rate := re.search(r"(\d+) events/s", said):
+            printed["rate"] = int(rate[1])
+        if alerts := re.search(r"(\d+) alerts", said):
+            printed["alerts"] = int(alerts[1])
         return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mebibytes": int(said.split()[-1]) / 1024, **printed}
 
 

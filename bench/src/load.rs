@@ -1,6 +1,7 @@
 //! Puts the workload on a topic, at once or at a steady rate, and measures how late it comes out.
 
 use std::io::BufRead;
+use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
 use geosluice::commands::demo::fleet::{Dialect, Fleet, Report};
@@ -61,6 +62,35 @@ pub fn fill(
     }
     producer.flush(Duration::from_secs(600))?;
     Ok(bytes)
+}
+
+/// Sends some of a fleet's reports, each to the partition of its vehicle.
+pub fn fill_tracks(
+    brokers: &str,
+    topic: &str,
+    tracks: usize,
+    records: Range<usize>,
+    records_each: usize,
+) -> Result {
+    let producer = producer(brokers, "5", "none")?;
+    let mut fleet = Fleet::in_united_states(tracks);
+    let reports = std::iter::repeat_with(|| fleet.next_report());
+    let mut messages = vec![Vec::new(); PARTITIONS as usize];
+    for report in reports.take(records.end).skip(records.start) {
+        let partition = report.vehicle % messages.len();
+        let lines = &mut messages[partition];
+        lines.push(Dialect::Plain.line(&report));
+        if lines.len() == records_each {
+            send(&producer, topic, partition, &lines.concat());
+            lines.clear();
+        }
+    }
+    for (partition, lines) in messages.iter().enumerate() {
+        if !lines.is_empty() {
+            send(&producer, topic, partition, &lines.concat());
+        }
+    }
+    Ok(producer.flush(Duration::from_secs(600))?)
 }
 
 /// Each message is one record of 0.9 MB, nearly all of it one letter.

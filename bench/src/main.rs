@@ -56,6 +56,15 @@ enum Command {
         records_each: usize,
         codec: String,
     },
+    /// Put the reports of so many vehicles in the United States on a topic, keyed by vehicle
+    FillTracks {
+        brokers: String,
+        topic: String,
+        tracks: usize,
+        first_record: usize,
+        records: usize,
+        records_each: usize,
+    },
     /// Put messages of one long, repetitive record on a topic, with zstd
     FillCompressible {
         brokers: String,
@@ -102,6 +111,17 @@ fn main() -> Result {
         } => {
             let bytes = load::fill(&brokers, &topic, messages, records_each, &codec)?;
             println!("{}", json!({ "bytes": bytes }));
+        }
+        Command::FillTracks {
+            brokers,
+            topic,
+            tracks,
+            first_record,
+            records,
+            records_each,
+        } => {
+            let records = first_record..first_record + records;
+            load::fill_tracks(&brokers, &topic, tracks, records, records_each)?;
         }
         Command::FillCompressible {
             brokers,

@@ -74,6 +74,16 @@ impl Fleet {
         Self::new(20_000, 1, 0.01)
     }
 
+    /// Vehicles that start in the contiguous United States, and move about 300 metres between their reports.
+    pub fn in_united_states(vehicles: usize) -> Self {
+        let mut fleet = Self::new(vehicles, 1, 0.003);
+        for vehicle in &mut fleet.vehicles {
+            vehicle.lon = fleet.rng.f64() * 35.0 - 117.0;
+            vehicle.lat = fleet.rng.f64() * 11.0 + 31.0;
+        }
+        fleet
+    }
+
     /// Moves a random vehicle by one step, and reports it.
     pub fn next_report(&mut self) -> Report {
         let rng = &mut self.rng;
