@@ -17,8 +17,8 @@ use rdkafka::metadata::Metadata;
 use super::native::{self, GroupMember, NewTopic};
 use super::offsets::committed_positions;
 use super::{
-    ClientCallbacks, ClientHandle, ClientSettings, commit_list, diagnosis, log_positions,
-    partition_list, without_offsets,
+    ClientCallbacks, ClientHandle, ClientSettings, Watermarks, commit_list, diagnosis,
+    log_positions, partition_list, without_offsets,
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{FeedPositions, Offsets, Partition, Positions, TopicIds};
@@ -323,12 +323,9 @@ impl Cluster {
     /// The high watermark, which unlike `latest` lies past open transactions. It takes a client of
     /// its own.
     pub fn high_watermark(&self, partition: &Partition) -> Result<i64> {
-        let mut config = self.settings.standalone_consumer();
-        config.set("isolation.level", "read_uncommitted");
-        let (_, end) = Client::new(&config, ClientCallbacks::default())?
-            .fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)
-            .or_retry(partition)?;
-        Ok(end)
+        let ends = Watermarks::new(&self.settings)?.high(std::slice::from_ref(partition))?;
+        let end = ends.get(partition).copied();
+        end.ok_or_else(|| Error::Transient(format!("{partition} has no leader yet")))
     }
 
     /// The first offset at or after `time`, which is `Offset::Offset` with Unix milliseconds, or

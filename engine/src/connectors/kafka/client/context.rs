@@ -95,6 +95,10 @@ impl ClientContext for ClientCallbacks {
         if code == RDKafkaErrorCode::AllBrokersDown {
             return;
         }
+        // The end of a partition is no fault, and whoever polls is told of it too.
+        if code == RDKafkaErrorCode::PartitionEOF {
+            return;
+        }
         self.warn(format!("{code:?}"), reason);
         let mut errors = self.recent_errors.lock().unwrap();
         if errors.len() == RECENT_ERRORS_MAX {

@@ -18,6 +18,7 @@ mod targets;
 mod translate;
 mod truncation;
 mod unknown_properties;
+mod watermarks;
 
 use std::time::Duration;
 
@@ -35,6 +36,7 @@ pub use self::properties::ConsumerProperties;
 pub use self::settings::{ClientSettings, MessageSizeLimits};
 pub use self::targets::{TargetTopics, TopicLimits};
 pub use self::truncation::find_truncations;
+pub use self::watermarks::Watermarks;
 use crate::error::{Doing, Result};
 use crate::runtime::position::Partition;
 use crate::settings::Section;

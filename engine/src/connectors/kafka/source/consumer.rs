@@ -217,8 +217,10 @@ impl<'a> GroupConsumer<'a> {
             let status = statuses.entry(partition.clone()).or_default();
             status.lane = Some(self.lane);
             status.read = self.fetcher.next_offset(partition);
-            self.ends
-                .extend(status.end.take().map(|end| (partition.clone(), end)));
+            // An earlier end stays until it is reached, or a lane that is always a little behind would reach none.
+            if let Some(end) = status.end.take() {
+                self.ends.entry(partition.clone()).or_insert(end);
+            }
         }
         self.ends
             .retain(|partition, _| self.owned.contains(partition));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::shared::{LogEnd, Shared};
+use crate::connectors::kafka::client::Watermarks;
 use crate::connectors::sink::{ConnectedSink, own_positions};
 use crate::error::{Error, Result};
 use crate::observe::metrics::PartitionLag;
@@ -19,6 +20,8 @@ pub struct Monitor<'a> {
     unfinished: Vec<Partition>,
     checked_at: Instant,
     has_saved_state: bool,
+    /// Only a feed with tracks comes to have it.
+    watermarks: Option<Watermarks>,
 }
 
 impl<'a> Monitor<'a> {
@@ -29,6 +32,7 @@ impl<'a> Monitor<'a> {
             unfinished: shared.offsets.topics.partitions.clone(),
             checked_at: Instant::now(),
             has_saved_state: false,
+            watermarks: None,
         }
     }
 
@@ -49,8 +53,10 @@ impl<'a> Monitor<'a> {
 
     /// Call this often. It fails only if a topic has been recreated. Any other failed request is repeated later.
     pub fn check(&mut self) -> Result<()> {
-        let offsets = &self.shared.offsets;
-        let health = &self.shared.metrics.health;
+        let Shared {
+            offsets, metrics, ..
+        } = self.shared;
+        let health = &metrics.health;
         let is_due = self.checked_at.elapsed() >= INTERVAL;
         // The first save does not wait for the interval, since it records that the feed has run at all.
         if is_due || !self.has_saved_state {
@@ -66,6 +72,8 @@ impl<'a> Monitor<'a> {
                 health.note(Trouble::TopicDeleted, !all_exist);
                 if let Some(ends) = &offsets.ends {
                     let _ = self.ask_about_other_nodes(ends);
+                } else if offsets.context.has_tracks {
+                    let _ = self.publish_ends();
                 }
             }
             Err(recreated @ Error::Restart(_)) => return Err(recreated),
@@ -81,7 +89,10 @@ impl<'a> Monitor<'a> {
         owned.retain(|_, status| status.lane.is_some());
         let ends = match &offsets.ends {
             Some(ends) => ends.clone(),
-            None => self.ask_for_ends(&Vec::from_iter(owned.keys().cloned()))?,
+            None => offsets
+                .topics
+                .cluster
+                .latest(&Vec::from_iter(owned.keys().cloned()))?,
         };
         let mut by_partition = BTreeMap::new();
         let mut by_sink = vec![0; self.sinks.len()];
@@ -103,18 +114,26 @@ impl<'a> Monitor<'a> {
         Ok(())
     }
 
-    /// Also tells the lanes, whose steps may let the wall clock count once they have read that far.
-    fn ask_for_ends(&self, partitions: &[Partition]) -> Result<Offsets> {
-        let offsets = &self.shared.offsets;
-        let time = jiff::Timestamp::now().as_millisecond();
-        let ends = offsets.topics.cluster.latest(partitions)?;
-        if offsets.context.has_tracks {
-            let mut statuses = self.shared.partitions.lock().unwrap();
-            for (partition, &offset) in &ends {
-                statuses.entry(partition.clone()).or_default().end = Some(LogEnd { offset, time });
-            }
+    /// Tells the lanes where their partitions end, since their steps let the wall clock count once they have read that
+    /// far. Records that wait behind an open transaction are no silence, so those are counted in.
+    fn publish_ends(&mut self) -> Result<()> {
+        let mut owned = self.shared.partitions.lock().unwrap().clone();
+        owned.retain(|_, status| status.lane.is_some());
+        if owned.is_empty() {
+            return Ok(());
         }
-        Ok(ends)
+        let watermarks = match self.watermarks.take() {
+            Some(watermarks) => watermarks,
+            None => Watermarks::new(&self.shared.offsets.topics.cluster.settings)?,
+        };
+        let time = jiff::Timestamp::now().as_millisecond();
+        let ends = watermarks.high(&Vec::from_iter(owned.into_keys()))?;
+        self.watermarks = Some(watermarks);
+        let mut statuses = self.shared.partitions.lock().unwrap();
+        for (partition, offset) in ends {
+            statuses.entry(partition).or_default().end = Some(LogEnd { offset, time });
+        }
+        Ok(())
     }
 
     /// Other nodes may be finishing the partitions that this process does not own.
