@@ -138,6 +138,26 @@ fn two_topics_share_a_partition_of_it_and_their_tracks_outlast_its_compaction() 
 }
 
 #[test]
+fn damaged_tracks_stop_the_feed_until_seek_starts_them_anew() {
+    let topic = Topic::new(1);
+    let state = state_topic_of(&topic);
+    let site = visits_site(&topic.feed(""));
+    send(&topic, 0, [fix("a", 0, INSIDE)]);
+    assert!(!site.run(RUN_TO_END).expect(0).stderr.contains("warning"));
+    let producer = state.producer(&[]);
+    let key = format!("{}/0/2", topic.name);
+    producer
+        .send(BaseRecord::<_, ()>::to(&state.name).key(&key))
+        .unwrap();
+    producer.flush(Duration::from_secs(30)).unwrap();
+    site.run("run feed.toml")
+        .expect(1)
+        .says("the saved tracks are damaged");
+    let anew = site.run(&format!("{RUN_TO_END} --from-start")).expect(0);
+    assert_eq!(brief(&anew.events()), ["enter a 0 yard"]);
+}
+
+#[test]
 fn a_deleted_topic_is_made_again_and_the_feed_says_that_its_tracks_start_anew() {
     let topic = Topic::new(1);
     let site = visits_site(&topic.feed(""));

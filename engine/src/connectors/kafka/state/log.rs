@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::message::{Chunk, Claim, Extent, Key, VERSION, head_value, read_head};
 use crate::error::{Error, Result};
-use crate::runtime::state::{DAMAGED, StoredLog};
+use crate::runtime::state::StoredLog;
 
 /// Well within the 1 MB that a topic takes by default.
 pub const CHUNK_BYTES: usize = 512 << 10;
@@ -66,27 +66,35 @@ impl OwnedLog {
         }
     }
 
-    /// Takes over the log that `found` holds.
+    /// Takes over the log that `found` holds. One that lacks a chunk has no entries, so it can still be cleared.
     pub fn adopt(&mut self, mut found: Found) -> Result<Option<StoredLog>> {
-        let Some((extent, head)) = found.head()? else {
-            self.garbage.extend(found.0.keys());
-            return Ok(None);
-        };
-        let head = head.to_vec();
-        let mut entries = VecDeque::<Vec<u8>>::new();
+        let mut log = None;
+        if let Some((extent, head)) = found.head()? {
+            let head = head.to_vec();
+            let entries = self.adopt_chunks(extent, &mut found).unwrap_or_else(|| {
+                self.drop_chunks(self.chunks.len());
+                Vec::new()
+            });
+            log = Some(StoredLog { head, entries });
+        }
+        self.garbage.extend(found.0.keys());
+        Ok(log)
+    }
+
+    /// Takes the chunks out of `found`, from the last to the first, and joins them into entries.
+    fn adopt_chunks(&mut self, extent: Extent, found: &mut Found) -> Option<Vec<Vec<u8>>> {
+        let mut entries = VecDeque::new();
         let mut parts = Vec::new();
         let mut claim = extent.last_claim;
-        let damaged = || Error::Failed(DAMAGED.into());
-        for number in (extent.first..extent.end).rev() {
-            let (offset, value) = found
-                .0
-                .remove(&Key::Chunk(claim, number))
-                .ok_or_else(damaged)?;
-            let chunk = Chunk::read(&value).ok_or_else(damaged)?;
+        self.first = extent.end;
+        while self.first > extent.first {
+            let (offset, value) = found.0.remove(&Key::Chunk(claim, self.first - 1))?;
+            let chunk = Chunk::read(&value)?;
             if !chunk.is_continued && !parts.is_empty() {
                 entries.push_front(join_reversed(&mut parts));
             }
             parts.push(chunk.bytes.to_vec());
+            self.first -= 1;
             self.chunks.push_front(ChunkPlace {
                 claim,
                 offset,
@@ -97,12 +105,7 @@ impl OwnedLog {
         if !parts.is_empty() {
             entries.push_front(join_reversed(&mut parts));
         }
-        self.first = extent.first;
-        self.garbage.extend(found.0.keys());
-        Ok(Some(StoredLog {
-            head,
-            entries: entries.into(),
-        }))
+        Some(entries.into())
     }
 
     fn end(&self) -> u64 {
@@ -129,12 +132,19 @@ impl OwnedLog {
         (key, chunk.to_value())
     }
 
-    pub fn drop_entries(&mut self, mut count: usize) {
-        while count > 0 {
-            let chunk = self.chunks.pop_front().expect("the log has these entries");
+    pub fn drop_entries(&mut self, count: usize) {
+        let mut entry_ends = (1..)
+            .zip(&self.chunks)
+            .filter(|(_, chunk)| !chunk.is_continued);
+        if let Some((chunk_count, _)) = count.checked_sub(1).and_then(|last| entry_ends.nth(last)) {
+            self.drop_chunks(chunk_count);
+        }
+    }
+
+    fn drop_chunks(&mut self, count: usize) {
+        for chunk in self.chunks.drain(..count) {
             self.garbage.push(Key::Chunk(chunk.claim, self.first));
             self.first += 1;
-            count -= usize::from(!chunk.is_continued);
         }
     }
 
