@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use crate::error::{Doing, Error, Result};
 use crate::observe::log;
 use crate::runtime::position::Partition;
-use crate::runtime::state::{Keeper, LogUpdate, StateStore, StoredLog};
+use crate::runtime::state::{Keeper, LogUpdate, StateStore, StoredLog, sequence_of};
 use crate::settings::FeedContext;
 use crate::support::durable;
 
@@ -37,6 +37,17 @@ pub fn check(feed: &FeedContext) -> Result<()> {
     }
     let file = StateLogFile::new(feed.state_file(SUFFIX));
     durable::may_write(&feed.state_dir).or_config(file.doing())
+}
+
+/// The partition of the file that has changed the tracks last.
+pub fn last_file(feed: &FeedContext) -> Result<Option<Partition>> {
+    let Some(mut store) = open(feed) else {
+        return Ok(None);
+    };
+    let home = Keeper::whole_feed();
+    store.fence(std::slice::from_ref(&home))?;
+    let name = store.read(&home)?.and_then(|log| sequence_of(&log.head));
+    Ok(name.map(|name| Partition::new(name, 0)))
 }
 
 /// Has the feed's tracks start anew, as after a `seek`.

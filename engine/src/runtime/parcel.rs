@@ -32,6 +32,8 @@ pub struct Parcel {
     pub advances: Vec<(Partition, Position)>,
     /// Partitions that had no further message after these, each with a time at which that was so, in Unix milliseconds.
     pub silences: Vec<(Partition, i64)>,
+    /// Partitions that the source could not hear for a while before these messages. That time is no silence.
+    pub pauses: Vec<Partition>,
     /// The schema that the messages were written with, if they are the records of an Avro container file.
     pub container_schema: Option<Arc<Schema>>,
     /// Whether the input, such as a file, ends with this parcel.
@@ -116,6 +118,7 @@ impl Parcel {
             manifest: Manifest::default(),
             advances: Vec::new(),
             silences: Vec::new(),
+            pauses: Vec::new(),
             container_schema: None,
             is_last: false,
             bytes_max: PARCEL_BYTES,
@@ -146,6 +149,7 @@ impl Parcel {
         self.values.is_empty()
             && self.advances.is_empty()
             && self.silences.is_empty()
+            && self.pauses.is_empty()
             && !self.is_last
     }
 
@@ -158,6 +162,7 @@ impl Parcel {
         self.manifest.only_for = None;
         self.advances.clear();
         self.silences.clear();
+        self.pauses.clear();
         self.container_schema = None;
         self.is_last = false;
     }

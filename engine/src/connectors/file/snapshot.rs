@@ -27,21 +27,30 @@ pub struct Snapshot {
     feed_folder: PathBuf,
 }
 
+fn feed_folder(feed: &FeedContext) -> PathBuf {
+    std::path::absolute(feed.file.resolve(".")).unwrap_or_default()
+}
+
 impl Snapshot {
     pub fn take(feed: &FeedContext, path: &Path) -> Result<Self> {
         let doing = format!("cannot read {}", path.display());
         let len = path.metadata().or_fail(&doing)?.len();
-        // The name must not depend on where the feed is run from, or where its folder is mounted.
-        let feed_folder = std::path::absolute(feed.file.resolve(".")).unwrap_or_default();
-        let absolute = std::path::absolute(path).or_fail(&doing)?;
-        let relative = absolute.strip_prefix(&feed_folder).unwrap_or(&absolute);
         Ok(Self {
             path: path.to_owned(),
-            partition: Partition::new(format!("{PREFIX}{}", relative.display()), 0),
+            partition: Self::partition_of(feed, path).or_fail(&doing)?,
             len,
             digest: digest_of(path, len).or_fail(&doing)?,
-            feed_folder,
+            feed_folder: feed_folder(feed),
         })
+    }
+
+    /// The name must not depend on where the feed is run from, or where its folder is mounted.
+    pub fn partition_of(feed: &FeedContext, path: &Path) -> std::io::Result<Partition> {
+        let absolute = std::path::absolute(path)?;
+        let relative = absolute
+            .strip_prefix(feed_folder(feed))
+            .unwrap_or(&absolute);
+        Ok(Partition::new(format!("{PREFIX}{}", relative.display()), 0))
     }
 
     /// The position after so many of its records. `is_whole` says that it has no more.

@@ -24,7 +24,7 @@ use crate::runtime::progress::Start;
 use crate::runtime::source::{Fill, Source, SourceEvent};
 use crate::support::durable;
 
-pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Result<()> {
+pub fn run(feed: &dyn Feed, mut paths: Vec<PathBuf>, resources: &Resources) -> Result<()> {
     let context = feed.context();
     let sinks = feed.connect_sinks(resources.stop)?;
     if needs_state_file(&sinks) {
@@ -33,6 +33,11 @@ pub fn run(feed: &dyn Feed, paths: Vec<PathBuf>, resources: &Resources) -> Resul
             "cannot write {} (see --state-dir)",
             path.display()
         ))?;
+    }
+    // The tracks may be ahead of a sink in that file, so it must be finished before another changes them.
+    if let Some(last) = state_log::last_file(context)? {
+        paths
+            .sort_by_key(|path| Snapshot::partition_of(context, path).ok().as_ref() != Some(&last));
     }
     let assigned = SharedFile::default();
     let lane = Lane {

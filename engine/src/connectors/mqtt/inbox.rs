@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use rumqttc::{Publish, QoS};
 use rustix::event::EventfdFlags;
 
+use super::clock::DEAF_AFTER;
 use crate::error::{Doing, Result};
 use crate::runtime::envelope::Channel;
 use crate::runtime::parcel::Parcel;
@@ -115,8 +116,14 @@ impl Inbox {
         let waited = self.changed.wait_timeout_while(self.lock(), wait, is_idle);
         let (mut state, _) = waited.unwrap();
         let first = state.next_offset();
+        let mut last_read_at = None;
         while !parcel.is_full() && !state.is_all_taken() {
             let message = &state.messages[state.taken];
+            // The steps' clock can be paused only between parcels.
+            let previous = last_read_at.replace(message.read_at);
+            if previous.is_some_and(|previous| message.read_at > previous + DEAF_AFTER) {
+                break;
+            }
             if parcel.values.is_empty() {
                 parcel.manifest.read_at = message.read_at;
             }

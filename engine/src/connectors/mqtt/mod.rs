@@ -4,6 +4,7 @@
 //! an [`Inbox`], where they stay until the feed has committed them. Only then are they acknowledged.
 
 mod client;
+mod clock;
 mod connection;
 mod filter;
 mod inbox;

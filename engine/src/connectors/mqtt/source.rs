@@ -3,8 +3,9 @@
 //! A message leaves the inbox, and is acknowledged to the broker, only once every sink or the rejects have it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::clock::Hearing;
 use super::inbox::Inbox;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::{Feed, Resources, usual_policy};
@@ -24,8 +25,6 @@ use crate::runtime::source::{Emitter, Fill, Source, SourceEvent};
 const COMMIT_INTERVAL: Duration = Duration::from_millis(100);
 /// A broker sends only so much before it is acknowledged, so a pause this short ends a batch.
 const SILENCE: Duration = Duration::from_millis(1);
-/// How often the steps are told that no message has come.
-const TICK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The feed's sinks, opened before the client starts.
 pub struct OpenSinks {
@@ -74,7 +73,7 @@ impl OpenSinks {
             metrics: resources.metrics,
             event: Some(SourceEvent::Assigned(vec![partition.clone()])),
             partition,
-            ticked_at: feed.context().has_tracks.then(Instant::now),
+            hearing: feed.context().has_tracks.then(Hearing::default),
         };
         inbox.unpark_on_news(std::thread::current());
         lane.run(&mut source, resources.stop)
@@ -87,8 +86,8 @@ struct MqttSource<'a> {
     partition: Partition,
     /// The lane hears each event before it does anything that could cause another.
     event: Option<SourceEvent>,
-    /// When the steps were last told of a silence. Only a feed with tracks has it.
-    ticked_at: Option<Instant>,
+    /// Only a feed with tracks has it.
+    hearing: Option<Hearing>,
 }
 
 impl Source for MqttSource<'_> {
@@ -112,17 +111,19 @@ impl Source for MqttSource<'_> {
             parcel
                 .advances
                 .push((self.partition.clone(), Position::at(offsets.end)));
+            if let Some(hearing) = &mut self.hearing {
+                hearing.note_messages(&self.partition, parcel);
+            }
             return Ok(Fill::More);
         }
         if self.inbox.outcome().is_some() {
             return Ok(Fill::Exhausted);
         }
-        if let Some(ticked_at) = &mut self.ticked_at
-            && ticked_at.elapsed() >= TICK_INTERVAL
+        if let Some(hearing) = &mut self.hearing
             && self.inbox.is_subscribed()
+            && self.inbox.released() == offsets.end
         {
-            *ticked_at = Instant::now();
-            parcel.silences.push((self.partition.clone(), now));
+            hearing.note_silence(now, &self.partition, parcel);
         }
         Ok(Fill::Idle)
     }
@@ -130,6 +131,9 @@ impl Source for MqttSource<'_> {
     fn seek(&mut self, starts: &[Start]) -> Result<()> {
         if let [start] = starts {
             self.inbox.rewind_to(start.position.next);
+        }
+        if let Some(hearing) = &mut self.hearing {
+            *hearing = Hearing::default();
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::runtime::position::{Partition, Positions};
 use crate::runtime::progress::{Claim, SourcePositions, Start};
 use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
-use crate::runtime::state::{Scoping, SnapshotHints};
+use crate::runtime::state::SnapshotHints;
 
 /// In a replay, a sink commits early once this many journal entries wait for it.
 const JOURNAL_ENTRIES_MAX: usize = 20_000;
@@ -49,15 +49,10 @@ impl Pipeline {
         for claim in claims {
             let partition = claim.partition.clone();
             let end = claim.end;
-            let available = claim.available.clone();
-            let mut position = self.progress.claim(claim);
-            // The files of a feed share one state, which a file that has nothing new must leave as it is.
-            let has_nothing_new = end == Some(position.next);
-            if let Some(keeper) = &mut self.keeper
-                && !(has_nothing_new && keeper.scoping() == Scoping::Feed)
-            {
-                let steps = &mut stateful(&mut self.steps);
-                let (mark, warning) = keeper.start(steps, &partition, &position, available)?;
+            let mut position = self.progress.claim(claim.clone());
+            if let Some(keeper) = &mut self.keeper {
+                let (mark, warning) =
+                    keeper.start(&mut stateful(&mut self.steps), &claim, &position)?;
                 if let Some(warning) = warning {
                     self.observer.state_warning(&partition, warning);
                 }

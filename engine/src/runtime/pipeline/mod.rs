@@ -198,6 +198,11 @@ impl Pipeline {
                 )));
             }
         }
+        for partition in parcel.pauses.drain(..) {
+            if let (Some(keeper), Some(read)) = (&mut self.keeper, self.progress.read(&partition)) {
+                keeper.pause(&partition, read.next);
+            }
+        }
         let mut flow = Flow::Continue;
         if !parcel.values.is_empty() {
             self.begin_parcel(&parcel.manifest, parcel.values.message_bytes())?;

@@ -99,6 +99,11 @@ impl Entry {
     }
 }
 
+/// What the offsets of the log with this head count.
+pub fn sequence_of(head: &[u8]) -> Option<String> {
+    Some(Head::from_bytes(head).ok()?.sequence)
+}
+
 pub fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
     zstd::decode_all(packed).or_fail(DAMAGED)
 }

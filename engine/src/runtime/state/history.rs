@@ -1,11 +1,12 @@
 //! The inputs of one partition: which are in effect, which are logged and yet to come, and which to add. It has no I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::stateful::StepTable;
+use crate::runtime::position::Mark;
 
 /// The ceiling is raised to this far past the wall clock, in milliseconds, so that it need not be logged often.
 const CEILING_LEAD: i64 = 5000;
@@ -65,6 +66,9 @@ pub struct History {
     pub frontier: i64,
     /// A time at which the partition was silent, and nothing was due. It becomes a tick before the next record.
     pub silent_at: Option<i64>,
+    /// The ticks that the sinks stood at when the partition was claimed. A state that is rebuilt, as for a backfill,
+    /// must have them too, or their alerts would come again at a later tick.
+    pub delivered_ticks: BTreeSet<Mark>,
 }
 
 impl History {
@@ -79,6 +83,29 @@ impl History {
         self.pending.push_back(placed);
     }
 
+    /// Adds those of the delivered ticks before the record at `offset` that it has not had.
+    pub fn add_delivered_ticks(&mut self, offset: i64) {
+        while let Some(&mark) = self.delivered_ticks.first()
+            && mark.next <= offset
+        {
+            self.delivered_ticks.remove(&mark);
+            if mark.tick > self.in_effect.last_tick {
+                self.add(mark.next, Input::Tick(mark.tick));
+            }
+        }
+    }
+
+    pub fn pause(&mut self, offset: i64) {
+        // Before the frontier, the log has the pauses.
+        if offset < self.frontier || self.pending.iter().any(|placed| placed.offset > offset) {
+            return;
+        }
+        if let Some(time) = self.silent_at.take() {
+            self.add(offset, Input::Tick(time));
+        }
+        self.add(offset, Input::Pause);
+    }
+
     /// Adds what must be settled before new records. `steps` has each step's key and newest table.
     pub fn catch_up<'a>(
         &mut self,
@@ -86,6 +113,7 @@ impl History {
         now: i64,
         steps: impl Iterator<Item = (&'a str, Option<SharedTable>)>,
     ) {
+        self.add_delivered_ticks(offset);
         if let Some(time) = self.silent_at.take() {
             self.add(offset, Input::Tick(time));
         }
@@ -122,7 +150,10 @@ impl History {
         match self.pending.front() {
             Some(placed) => placed.offset,
             None if offset < self.frontier => self.frontier,
-            None => i64::MAX,
+            None => self
+                .delivered_ticks
+                .first()
+                .map_or(i64::MAX, |mark| mark.next),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Keeps one lane's steps, their inputs and their logs in step, for each partition that the lane has claimed.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use arrow_array::RecordBatch;
 
@@ -11,6 +10,7 @@ use super::stateful::{Scope, Stateful};
 use super::store::StateStore;
 use crate::error::Result;
 use crate::runtime::position::{Mark, Partition, Position};
+use crate::runtime::progress::Claim;
 
 /// The least time between two snapshots of a Kafka partition, in milliseconds. A new owner reads about this much again.
 const SNAPSHOT_INTERVAL: u64 = 3000;
@@ -52,10 +52,12 @@ pub struct Keeper {
     clock: WallClock,
     /// Tells this run's offsets from those of another, in a [`Scoping::Session`].
     session: u64,
-    /// These three are keyed by the partition that the state belongs to.
+    /// The maps are keyed by the partition that the state belongs to.
     histories: BTreeMap<Partition, History>,
     before_trial: BTreeMap<Partition, History>,
     timelines: BTreeMap<Partition, Timeline>,
+    /// See [`Wanted::doubted_horizon`].
+    doubted_horizons: BTreeMap<Partition, i64>,
 }
 
 type Steps<'a, 'b> = &'a mut [&'b mut dyn Stateful];
@@ -70,6 +72,7 @@ impl Keeper {
             histories: BTreeMap::new(),
             before_trial: BTreeMap::new(),
             timelines: BTreeMap::new(),
+            doubted_horizons: BTreeMap::new(),
         }
     }
 
@@ -105,18 +108,25 @@ impl Keeper {
         }
     }
 
-    /// Gives the steps their state for a claimed partition, whose sinks stand at `lowest` or further. `available` has
-    /// the offsets that the source can give.
+    /// Gives the steps their state for a claimed partition, whose sinks stand at `lowest` or further.
     ///
     /// Returns where to read from, and what to tell the user if that is not the usual.
     pub fn start(
         &mut self,
         steps: Steps,
-        partition: &Partition,
+        claim: &Claim,
         lowest: &Position,
-        available: Range<i64>,
     ) -> Result<(Mark, Option<&'static str>)> {
+        let partition = &claim.partition;
         let home = self.home(partition);
+        let mut starts = claim.sinks.iter();
+        let former_name =
+            starts.find_map(|start| Some(&*start.forwarding.as_ref()?.partition.topic));
+        // The files of a feed share one state, which a file that has nothing new must leave as it is.
+        if self.scoping == Scoping::Feed && claim.end == Some(lowest.next) && former_name.is_none()
+        {
+            return Ok((lowest.mark(), None));
+        }
         let Some(store) = self.store.as_deref_mut() else {
             return Ok((lowest.mark(), None));
         };
@@ -125,13 +135,15 @@ impl Keeper {
             Scoping::Feed => partition.topic.to_string(),
             Scoping::Session => format!("{:016x}", self.session),
         };
-        let wanted = Wanted {
+        let mut wanted = Wanted {
             home: &home,
             partition,
             scoping: self.scoping,
             sequence,
             lowest: lowest.mark(),
-            available,
+            available: claim.available.clone(),
+            former_sequence: former_name,
+            doubted_horizon: self.doubted_horizons.entry(home.clone()).or_default(),
         };
         let earlier = self
             .timelines
@@ -144,6 +156,8 @@ impl Keeper {
             None => wanted.load(store, steps)?,
         };
         started.timeline.snapshot_at = (self.clock)();
+        let sinks = claim.sinks.iter().map(|start| start.position.mark());
+        started.history.delivered_ticks = sinks.filter(|mark| mark.tick != 0).collect();
         let mark = started.timeline.snapshot_mark;
         self.histories.insert(home.clone(), started.history);
         self.timelines.insert(home, started.timeline);
@@ -209,6 +223,14 @@ impl Keeper {
         (ticks, history.next_change(offset))
     }
 
+    /// The time from now until the record at `next`, or until a tick, is not to count as silence.
+    pub fn pause(&mut self, partition: &Partition, next: i64) {
+        let home = self.home(partition);
+        if let Some(history) = self.histories.get_mut(&home) {
+            history.pause(next);
+        }
+    }
+
     /// Notes that a record at `offset` has been read. More of its message may follow, so no input may come before it.
     pub fn note_read(&mut self, partition: &Partition, offset: i64) {
         let home = self.home(partition);
@@ -231,6 +253,10 @@ impl Keeper {
         };
         history.frontier = history.frontier.max(next);
         let mut ticks = take_effect(history, steps, &home, next);
+        if history.is_open_at(next) {
+            history.add_delivered_ticks(next);
+            ticks.extend(take_effect(history, steps, &home, next));
+        }
         if let Some(now) = silent_at
             && history.is_open_at(next)
             && now > history.in_effect.last_tick

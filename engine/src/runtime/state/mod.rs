@@ -37,7 +37,7 @@ mod stateful;
 mod store;
 mod writer;
 
-pub use self::entry::DAMAGED;
+pub use self::entry::{DAMAGED, sequence_of};
 pub use self::keeper::{Keeper, Scoping, SnapshotHints, TickAlerts, WallClock};
 pub use self::stateful::{Scope, Stateful, StepTable};
 pub use self::store::{LogUpdate, StateStore, StoredLog};

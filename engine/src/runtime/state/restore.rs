@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::entry::{Entry, Head, Snapshot, damaged, unpack};
-use super::history::{History, InEffect, Input, Placed, SharedTable};
+use super::history::{History, InEffect, Input, Placed, SharedTable, digest};
 use super::stateful::Stateful;
 use super::store::StoredLog;
 use super::writer::{LogWriter, stored_size};
@@ -45,6 +45,9 @@ impl<'a> LogReader<'a> {
             }
             reader.entries.push((entry, packed));
         }
+        if reader.snapshots.is_empty() {
+            return Err(damaged());
+        }
         Ok(reader)
     }
 
@@ -61,9 +64,13 @@ impl<'a> LogReader<'a> {
         None
     }
 
-    pub fn newest(&self) -> Result<Snapshot> {
-        let (snapshot, _) = self.snapshots.values().next_back().ok_or_else(damaged)?;
-        Ok(snapshot.clone())
+    pub fn newest(&self) -> Snapshot {
+        let (snapshot, _) = self
+            .snapshots
+            .values()
+            .next_back()
+            .expect("a log without one is damaged");
+        snapshot.clone()
     }
 
     /// Gives the steps their state as of `snapshot`. What is logged of other steps is left out.
@@ -89,8 +96,11 @@ impl<'a> LogReader<'a> {
         }
         let mut writer = self.writer_after(&chain, partition);
         writer.steps_with_tables = in_effect.steps.keys().cloned().collect();
-        // The pieces of a removed step must not come back with a later step of its name.
-        if in_effect.steps.len() < snapshot.in_effect.steps.len() {
+        // A removed step's pieces must not come back with a later step of its name, and a table must be in the log.
+        let is_as_logged = |(key, logged): (&String, &Option<String>)| {
+            in_effect.steps.get(key).map(digest) == Some(logged.as_deref())
+        };
+        if !snapshot.in_effect.steps.iter().all(is_as_logged) {
             writer.parent = None;
         }
         let history = History {
@@ -174,7 +184,7 @@ impl<'a> LogReader<'a> {
         Ok(pending)
     }
 
-    /// The step's own table if it is the same, and otherwise the one in the log.
+    /// The table in the log, unless the step's own is the same or the step cannot use that one.
     fn table(
         &mut self,
         step: &dyn Stateful,
@@ -189,9 +199,11 @@ impl<'a> LogReader<'a> {
         }
         let is_wanted =
             |entry: &Entry| matches!(entry, Entry::Table { digest: own } if own == digest);
-        let found = self.entries.iter().find(|(entry, _)| is_wanted(entry));
-        let (_, packed) = found.ok_or_else(damaged)?;
-        let table = step.read_table(&unpack(packed)?)?.ok_or_else(damaged)?;
+        let mut table = None;
+        if let Some((_, packed)) = self.entries.iter().find(|(entry, _)| is_wanted(entry)) {
+            table = step.read_table(&unpack(packed)?)?;
+        }
+        let table = table.or_else(|| step.newest_table()).ok_or_else(damaged)?;
         self.tables.insert(digest.clone(), table.clone());
         Ok(Some(table))
     }

@@ -15,7 +15,7 @@ use super::restore::LogReader;
 use super::stateful::Stateful;
 use super::store::StateStore;
 use super::writer::LogWriter;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::position::{Mark, Partition};
 
 const MOVED_BACK: &str = "its position has been moved back, so its tracks start anew";
@@ -51,13 +51,17 @@ pub struct Wanted<'a> {
     pub scoping: Scoping,
     /// See [`Head::sequence`].
     pub sequence: String,
+    /// What it was before the file was moved, if it was.
+    pub former_sequence: Option<&'a str>,
     pub lowest: Mark,
     pub available: Range<i64>,
+    /// A horizon that an earlier claim has found to be past the source's end.
+    pub doubted_horizon: &'a mut i64,
 }
 
 impl Wanted<'_> {
     pub fn load(
-        &self,
+        &mut self,
         store: &mut dyn StateStore,
         steps: &mut [&mut dyn Stateful],
     ) -> Result<Started> {
@@ -76,7 +80,19 @@ impl Wanted<'_> {
         }
         let log = LogReader::new(&stored)?;
         let head = log.head.clone();
-        let is_same_sequence = head.sequence == self.sequence;
+        let is_same_sequence =
+            head.sequence == self.sequence || Some(&*head.sequence) == self.former_sequence;
+        // A former owner may have read on since the end was asked for. If not, the source has lost its last records.
+        if is_same_sequence
+            && head.horizon > self.available.end
+            && head.horizon != *self.doubted_horizon
+        {
+            *self.doubted_horizon = head.horizon;
+            return Err(Error::Transient(format!(
+                "the saved tracks of {} are past its end",
+                self.partition
+            )));
+        }
         let found = if is_same_sequence {
             log.find(self.lowest)
         } else {
@@ -93,10 +109,11 @@ impl Wanted<'_> {
             None if is_same_sequence && is_by_partition => {
                 return self.start_anew(store, steps, len, Some(MOVED_BACK));
             }
-            None => log.newest()?,
+            None => log.newest(),
         };
-        let (history, writer) = log.restore(&snapshot, self.home, steps)?;
+        let (history, mut writer) = log.restore(&snapshot, self.home, steps)?;
         if can_resume {
+            writer.head.sequence.clone_from(&self.sequence);
             return Ok(self.started(history, writer, snapshot.mark));
         }
         let has_tracks = !history.in_effect.steps.is_empty();

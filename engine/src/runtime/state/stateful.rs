@@ -27,7 +27,8 @@ pub trait Stateful {
         None
     }
 
-    /// Makes a table again from what [`StepTable::to_bytes`] gave.
+    /// Makes a table again from what [`StepTable::to_bytes`] gave. It gives `None` if the step has been edited so that
+    /// it cannot use that table.
     fn read_table(&self, _bytes: &[u8]) -> Result<Option<Arc<dyn StepTable>>> {
         Ok(None)
     }

@@ -8,7 +8,6 @@ use super::index::{GROUP_KEYS, Index, IndexError};
 use super::layout::CellKind;
 use super::records::NOWHERE;
 use crate::steps::expression::{Budget, TooLarge};
-use crate::steps::table::Prepared;
 
 pub struct KeyedTable {
     index: Index,
@@ -61,10 +60,8 @@ impl KeyedTable {
         let finish = |gatherer: Gatherer| gatherer.finish(found.as_ref());
         Ok(gatherers.into_iter().map(finish).collect())
     }
-}
 
-impl Prepared for KeyedTable {
-    fn row_count(&self) -> usize {
+    pub fn row_count(&self) -> usize {
         self.index.key_count()
     }
 }

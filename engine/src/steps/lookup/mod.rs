@@ -17,6 +17,7 @@ mod index;
 mod keyed;
 mod keys;
 mod layout;
+mod logged;
 mod records;
 mod settings;
 mod slots;

@@ -13,6 +13,7 @@ use super::columns::{Added, Choice, check_names_are_new};
 use super::index::IndexError;
 use super::keyed::KeyedTable;
 use super::keys;
+use super::logged::{LoggedVersions, Version};
 use super::step::Lookup;
 use crate::encode::{Column, json};
 use crate::error::Result;
@@ -43,7 +44,7 @@ pub struct LookupSettings {
 #[derive(Clone)]
 struct Loaded {
     needs: Needs,
-    table: Arc<Live<KeyedTable>>,
+    table: Arc<Live<Version>>,
     added: Vec<Added>,
 }
 
@@ -52,6 +53,7 @@ struct Loaded {
 struct Needs {
     key_type: Type,
     target: Option<Reference>,
+    is_logged: bool,
 }
 
 impl StepSettings for LookupSettings {
@@ -75,15 +77,19 @@ impl StepSettings for LookupSettings {
         let needs = Needs {
             key_type: self.key_type(&on, context.section)?,
             target: context.target,
+            is_logged: context.precedes_tracks,
         };
         let loaded = self.load_once(needs, context, events)?;
         check_names_are_new(&loaded.added, events, context.section)?;
         let mut fields = events.fields().to_vec();
-        fields.extend_from_slice(loaded.table.current().fields());
+        fields.extend_from_slice(loaded.table.current().keyed.fields());
         Ok(Box::new(Lookup {
             schema: Arc::new(Schema::new(fields)),
             evaluator,
             on,
+            logged: context
+                .precedes_tracks
+                .then(|| LoggedVersions::new(&loaded.table, &loaded.added)),
             table: loaded.table,
         }))
     }
@@ -160,7 +166,9 @@ impl LookupSettings {
         // A column that has to be left out anyway should not first be blamed for its values.
         check_names_are_new(&added, events, context.section)?;
         let wanted = added.clone();
-        let table = draft.load(read, move |rows| prepare(&rows, &wanted))?;
+        let table = draft.load(read, move |rows| {
+            Version::new(&rows, &wanted, needs.is_logged)
+        })?;
         Ok(Loaded {
             needs,
             table: Arc::new(table),
@@ -170,7 +178,7 @@ impl LookupSettings {
 }
 
 /// The first column of `rows` is the key.
-fn prepare(rows: &RecordBatch, added: &[Added]) -> Result<KeyedTable, String> {
+pub(super) fn prepare(rows: &RecordBatch, added: &[Added]) -> Result<KeyedTable, String> {
     let mut fields = Vec::new();
     let mut columns = Vec::new();
     for Added { column, name, .. } in added {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
-use super::keyed::KeyedTable;
+use super::logged::{LoggedVersions, Version};
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Events;
+use crate::runtime::state::Stateful;
 use crate::runtime::step::{Applied, Step};
 use crate::steps::evaluator::Evaluator;
 use crate::steps::expression::Expression;
@@ -17,7 +18,9 @@ pub struct Lookup {
     pub schema: SchemaRef,
     pub evaluator: Evaluator,
     pub on: Expression,
-    pub table: Arc<Live<KeyedTable>>,
+    pub table: Arc<Live<Version>>,
+    /// Only a step before one with tracks has it.
+    pub logged: Option<LoggedVersions>,
 }
 
 impl Step for Lookup {
@@ -30,14 +33,23 @@ impl Step for Lookup {
     }
 
     fn apply(&mut self, events: &mut Events) -> Result<Applied> {
+        let in_effect = self
+            .logged
+            .as_ref()
+            .and_then(|logged| logged.in_effect.clone());
+        let table = in_effect.unwrap_or_else(|| self.table.current());
         Ok(self
             .evaluator
             .replace_columns(events, &self.schema, |evaluation| {
                 let keys = self.on.evaluate(evaluation)?;
-                let added = self.table.current().look_up(&keys)?;
+                let added = table.keyed.look_up(&keys)?;
                 let mut columns = std::mem::take(&mut evaluation.fields);
                 columns.extend(added);
                 Ok(columns)
             }))
+    }
+
+    fn stateful(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self.logged.as_mut()?)
     }
 }

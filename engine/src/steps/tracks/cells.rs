@@ -13,6 +13,7 @@ use arrow_array::{
 };
 use arrow_buffer::{Buffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
+use geosluice_parse::schema;
 
 use super::wire::{Reader, Writer};
 
@@ -88,6 +89,12 @@ fn joined(column: &dyn Array, write_parts: impl Fn(usize, &mut Writer)) -> Binar
         cells.append_option(Some(&cell).filter(|_| column.is_valid(row)));
     }
     cells.finish()
+}
+
+/// The names and types of fields. Stored cells can be read only as the fields that they were written as.
+pub fn describe(fields: &[FieldRef]) -> String {
+    let describe = |field: &FieldRef| format!("{} {};", field.name(), schema::kind(field));
+    fields.iter().map(describe).collect()
 }
 
 /// The cells within the cell of a struct, a list or a map.

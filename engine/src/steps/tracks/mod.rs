@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `settings` | `[tracks]` and `[alerts]`, and what the lanes of a feed share |
-//! | `tracker`, `rule` | One lane's tracks of one step, and what differs between steps |
+//! | `tracker`, `timing`, `rule` | One lane's tracks of one step, what the clock does to them, and what differs between steps |
 //! | `table`, `key`, `timers`, `clock` | The tracks of one partition |
 //! | `snapshot`, `wire` | Their stored form |
 //! | `columns`, `cells`, `sighting` | From the events' columns to the bytes that are remembered, and back |
@@ -14,7 +14,7 @@
 //! | `watch` | Finds a track that alternates between partitions |
 
 mod alerts;
-mod cells;
+pub mod cells;
 mod clock;
 mod columns;
 mod key;
@@ -24,6 +24,7 @@ mod sighting;
 mod snapshot;
 mod table;
 mod timers;
+mod timing;
 mod tracker;
 mod watch;
 mod wire;

@@ -12,6 +12,7 @@ use super::columns::{DAY_MICROS, EventColumns, Layout, Needs};
 use super::rule::{Fix, Rule, Stamp};
 use super::settings::Tracking;
 use super::table::{Slot, Table, Track};
+use super::timing::Timing;
 use super::watch::{Observation, Watch};
 use super::{cells, snapshot};
 use crate::encode::{Column, json};
@@ -51,45 +52,6 @@ pub struct Tracker<R: Rule> {
     observations: Vec<Observation>,
 }
 
-/// What happens to tracks as the clock moves.
-struct Timing<R> {
-    rule: R,
-    /// `tracks.forget`, in milliseconds.
-    forget: i64,
-}
-
-impl<R: Rule> Timing<R> {
-    #[inline]
-    fn deadline(&self, track: &Track<R::State>) -> i64 {
-        track.seen_at + self.rule.timeout(&track.state).unwrap_or(self.forget)
-    }
-
-    /// Times out and forgets the tracks that have been silent too long. Their alerts belong to `row`.
-    #[cold]
-    fn expire(&self, table: &mut Table<R::State>, builder: &mut AlertBuilder, row: usize) {
-        let now = table.clock.now;
-        for slot in table.take_due(|track| self.deadline(track)) {
-            let track = table.change(slot);
-            let last = track.last();
-            let mut alerts = Raiser {
-                builder,
-                track_id: track.key.as_bytes(),
-                row,
-            };
-            if self.rule.timeout(&track.state).is_some() {
-                self.rule.time_out(&mut track.state, last, &mut alerts);
-            }
-            let deadline = self.deadline(track);
-            if deadline < now {
-                self.rule.end(&track.state, last, &mut alerts);
-                table.forget(slot);
-            } else {
-                table.timers.set(slot as usize, deadline);
-            }
-        }
-    }
-}
-
 impl<R: Rule> Tracker<R> {
     /// `events` are the columns that the alerts may show.
     pub fn new(rule: R, context: &StepContext, events: &Schema, needs: Needs) -> Result<Self> {
@@ -97,7 +59,6 @@ impl<R: Rule> Tracker<R> {
         let track_id = Arc::clone(layout.track_id(events));
         let fields = layout.alert_fields(events);
         let geometry = layout.geometry(events).map(AsRef::as_ref);
-        let describe = |field: &FieldRef| format!("{} {};", field.name(), schema::kind(field));
         let tracking = context.tracking;
         Ok(Self {
             timing: Timing {
@@ -111,7 +72,7 @@ impl<R: Rule> Tracker<R> {
                 context.name,
                 schema::kind(&track_id)
             ),
-            alert_fields: fields.iter().map(describe).collect(),
+            alert_fields: cells::describe(&fields),
             raises_alerts: needs.alerts,
             alerts: AlertBuilder::new(context.name, alert_schema(&track_id, geometry, &fields)),
             layout,

@@ -12,6 +12,7 @@ use rdkafka::Message;
 use serde_json::{Value, json};
 
 pub use self::broker::Broker;
+pub use self::proxy::{Passes, Proxy};
 use crate::support::*;
 
 /// At 1543486113000 ms and 46.5 N 13.25 E, with the metric t = -7 and the body "hi".

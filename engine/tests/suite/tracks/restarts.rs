@@ -120,6 +120,24 @@ fn every_enter_has_one_exit_though_nodes_are_killed_as_the_fences_change() {
 }
 
 #[test]
+fn records_that_are_read_again_meet_the_lookup_table_of_their_time() {
+    let topic = Topic::new(1);
+    let out = Topic::new(1);
+    let steps = "[[steps]]\ntype = 'lookup'\nfile = 'limits.csv'\nkey = 'id'\n\
+                 [[steps]]\ntype = 'incident'\nopen = 'x > most'\n";
+    let sinks =
+        alert_sink("out", &out.sink()) + "[sinks.slow]\ntype = 'null'\ncommit_interval = '1h'";
+    let site = site(&topic.feed(SHORT_SESSION), &format!("{steps}{sinks}"));
+    let expected = ["incident_start a 0", "incident_end a 10 for 10"];
+    for (turn, most, x) in [(0, 30, 50.0), (1, 60, 1.0)] {
+        site.write("limits.csv", format!("id,most\na,{most}\n"));
+        send(&topic, 0, [fix("a", 10 * turn as i64, x)]);
+        let running = site.start("run feed.toml");
+        assert_eq!(await_alerts(&running, &out, turn + 1), expected[..=turn]);
+    }
+}
+
+#[test]
 fn a_frozen_owner_that_wakes_adds_nothing() {
     let topic = Topic::new(1);
     let database = Database::shared();

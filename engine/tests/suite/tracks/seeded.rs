@@ -111,9 +111,10 @@ fn from_files() {
     let site = site(source, &steps_and_sinks(&database, &table));
     let fixes = wander(&mut Rng::with_seed(2), 120_000);
     let mut files = 0;
+    // Each file comes first in the list, so the one that was cut short must be picked out to be finished before it.
     let add = |part: &[String]| {
         files += 1;
-        site.write(&format!("{files}.csv"), part.concat());
+        site.write(&format!("{}.csv", 9 - files), part.concat());
     };
     check_killed_runs(&site, &fixes, &database, &table, add);
 }

@@ -11,7 +11,11 @@ fn stamped(track: &str, now: i64, ago: i64) -> (i64, String) {
 
 #[test]
 fn a_backlog_of_a_day_raises_only_the_gaps_that_happened() {
-    let topic = Topic::new(1);
+    let topic = Topic::on(
+        brokers(),
+        1,
+        &[("message.timestamp.after.max.ms", "9000000000000")],
+    );
     let now = now_millis() / 1000 - EPOCH;
     let mut messages = Vec::new();
     for minute in (0..24 * 60).rev() {
@@ -120,6 +124,49 @@ fn messages_with_old_timestamps_that_keep_coming_raise_no_gap() {
     assert_eq!(
         brief(&running.stop().expect(0).events()),
         ["gap_start old 60"]
+    );
+}
+
+#[test]
+fn records_that_wait_behind_an_open_transaction_are_no_silence() {
+    let topic = Topic::new(1);
+    let site = site(&topic.feed(""), &(gap("5s") + PRINT_ALERTS));
+    let running = site.start("run feed.toml");
+    let now = || now_millis() / 1000 - EPOCH;
+    let other = topic.producer(&[("transactional.id", &topic.name)]);
+    other.init_transactions(Duration::from_secs(30)).unwrap();
+    send(&topic, 0, [fix("a", now(), INSIDE)]);
+    other.begin_transaction().unwrap();
+    topic.send_with(&other, [""]);
+    let mut last = 0;
+    for _ in 0..12 {
+        std::thread::sleep(Duration::from_secs(1));
+        last = now();
+        send(&topic, 0, [fix("a", last, INSIDE)]);
+    }
+    other.abort_transaction(Duration::from_secs(30)).unwrap();
+    running.await_events(1);
+    assert_eq!(
+        brief(&running.stop().expect(0).events()),
+        [format!("gap_start a {}", last + 5)]
+    );
+}
+
+#[test]
+fn the_backfill_of_another_sink_does_not_start_an_open_gap_again() {
+    let topic = Topic::new(1);
+    let sinks = "[sinks.alerts]\nstream = 'alerts'\n[sinks.events]\ntype = 'null'\n";
+    let site = site(&topic.feed(""), &(gap("1m") + sinks));
+    send_stamped(&topic, 0, [stamped("a", 0, 0)]);
+    let running = site.start("run feed.toml");
+    running.await_events(1);
+    running.stop().expect(0);
+    site.run("seek feed.toml --sink events --to earliest")
+        .expect(0);
+    send(&topic, 0, [fix("a", 30, INSIDE)]);
+    assert_eq!(
+        brief(&site.run(RUN_TO_END).expect(0).events()),
+        ["gap_end a 30 for 30"]
     );
 }
 

@@ -1,7 +1,7 @@
 //! Files and MQTT, whose tracks are in the state folder.
 
 use super::*;
-use crate::mqtt::Broker;
+use crate::mqtt::{Broker, Passes, Proxy};
 
 const FILES: &str = "name = 'load'\n[source]\ntype = 'file'\npaths = '*.csv'\n";
 
@@ -24,6 +24,46 @@ fn tracks_go_on_from_file_to_file_and_from_run_to_run() {
     site.write("3.csv", fix("b", 30, OUTSIDE));
     assert_eq!(run(""), ["exit a 20 yard for 20", "exit b 30 yard for 20"]);
     assert_eq!(run(" --from-start").len(), 4);
+}
+
+#[test]
+fn a_new_file_at_the_path_of_one_that_has_moved_goes_on_with_the_tracks() {
+    let site = site(
+        &FILES.replace("*.csv", "*/day.csv"),
+        &format!("{GEOFENCE}{VISITS}{PRINT_ALERTS}"),
+    );
+    let run = || brief(&site.run("run feed.toml").expect(0).events());
+    for folder in ["in", "old"] {
+        std::fs::create_dir(site.path(folder)).unwrap();
+    }
+    site.write("in/day.csv", fix("a", 0, INSIDE));
+    assert_eq!(run(), ["enter a 0 yard"]);
+    std::fs::rename(site.path("in/day.csv"), site.path("old/day.csv")).unwrap();
+    assert_eq!(run(), [""; 0]);
+    site.write("in/day.csv", fix("a", 10, INSIDE) + &fix("a", 20, OUTSIDE));
+    assert_eq!(run(), ["exit a 20 yard for 20"]);
+}
+
+#[test]
+fn a_lost_mqtt_connection_is_no_gap() {
+    let broker = Broker::new();
+    let proxy = Proxy::to(broker.ports[0]);
+    broker.feed_at(proxy.port, &format!("{FIXES}{}{PRINT_ALERTS}", gap("4s")));
+    let running = broker.start("run feed.toml");
+    for second in 0..9 {
+        broker.publish("fixes", "-s", fix("a", second, INSIDE).as_bytes());
+        match second {
+            1 => proxy.cut(Passes::Nothing),
+            8 => proxy.cut(Passes::All),
+            _ => {}
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    running.await_events(1);
+    assert_eq!(
+        brief(&running.stop().expect(0).events()),
+        ["gap_start a 12"]
+    );
 }
 
 #[test]
