@@ -6,6 +6,7 @@
 use super::earth::Earth;
 use super::plane::{Point, Segment};
 use super::space::{Cuboid, Vector, along, distance, distance_between_segments};
+use crate::support::prefetch::prefetch;
 
 /// Distances are true to this share, or to `TOLERANCE_MIN` metres.
 const TOLERANCE: f64 = 0.001;
@@ -79,6 +80,12 @@ impl Curve {
             Self::new([self.on_map[0], on_map], [self.ends[0], middle], earth)?,
             Self::new([on_map, self.on_map[1]], [middle, self.ends[1]], earth)?,
         ])
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.ends[0]);
+        prefetch(&self.slack);
     }
 
     /// The middle of its chord.

@@ -7,12 +7,13 @@ use arrow_array::{Array, BinaryArray};
 use arrow_buffer::OffsetBuffer;
 use geosluice_parse::geometry::Reference;
 
-use super::earth::Earth;
+use super::curve::Curve;
+use super::earth::{Earth, in_space};
 use super::grid::{Cell, GROUP_LEN, sort_from};
 use super::map::Map;
 use super::part::Part;
 use super::plane::{Point, Segment};
-use super::search::Search;
+use super::search::{Search, push_reaching};
 use super::{FenceIndex, FenceSet, Holdings};
 use crate::observe::metrics::TableStatus;
 use crate::steps::expression::Budget;
@@ -65,12 +66,7 @@ impl Locator {
         self.adapt_to(fences);
         let row_count = geometries.len();
         let bytes_max = Budget::for_rows(row_count).bytes_left();
-        let mut rows = Rows {
-            offsets: Vec::with_capacity(row_count + 1),
-            fences: Vec::with_capacity(row_count + 1),
-            len_max: bytes_max / BYTES_PER_HOLDING,
-        };
-        rows.end_row()?;
+        let mut rows = Rows::new(row_count, bytes_max / BYTES_PER_HOLDING);
         for start in (0..row_count).step_by(GROUP_LEN) {
             let group = start..row_count.min(start + GROUP_LEN);
             self.locate_group(fences, geometries, group, &mut rows)?;
@@ -96,34 +92,26 @@ impl Locator {
         group: Range<usize>,
         rows: &mut Rows,
     ) -> Option<()> {
-        let mut points = [NOWHERE; GROUP_LEN];
-        let points = &mut points[..group.len()];
-        for (row, slot) in group.clone().zip(points.iter_mut()) {
-            if geometries.is_valid(row)
-                && let Some(point) = self.map.point(geometries.value(row))
-                && !self.search.is_on_seam(point)
-            {
-                *slot = point;
-            }
-        }
+        let points = &self.points(geometries, group.clone())[..group.len()];
         let mut cells = [Cell::EMPTY; GROUP_LEN];
         fences.areas.find_cells(points, &mut cells);
-        let surroundings = self.find_surroundings(fences, points);
-        for (index, (row, &point)) in group.zip(points.iter()).enumerate() {
-            let start = rows.fences.len();
+        let mut nearby = None;
+        if !fences.surroundings.is_empty() {
+            nearby = Some(self.find_nearby(fences, points, rows.len_max)?);
+        }
+        for (index, (row, &point)) in group.zip(points).enumerate() {
+            let out = &mut rows.fences;
+            let start = out.len();
             if point[0].is_nan() {
-                self.locate_alone(fences, geometries, row, &mut rows.fences);
+                self.locate_alone(fences, geometries, row, out);
             } else {
-                fences
-                    .areas
-                    .holding_in(cells[index], point, &mut rows.fences);
+                fences.areas.holding_in(cells[index], point, out);
             }
-            if let Some(Surroundings { degrees, cells }) = &surroundings
-                && cells[index] != Cell::EMPTY
+            if let Some(nearby) = &nearby
+                && let candidates @ [_, ..] = nearby.candidates.of(index)
             {
-                let out = &mut rows.fences;
-                self.search
-                    .reaching_in(fences, cells[index], point, degrees[index], out);
+                let curve = Curve::point(point, in_space(nearby.degrees[index]));
+                push_reaching(fences, candidates, &curve, &mut self.search.earth, out);
                 sort_from(start, out);
             }
             rows.end_row()?;
@@ -131,22 +119,48 @@ impl Locator {
         Some(())
     }
 
-    /// Gives nothing if no fence has a radius.
-    fn find_surroundings(&mut self, fences: &FenceSet, points: &[Point]) -> Option<Surroundings> {
-        if fences.surroundings.is_empty() {
-            return None;
-        }
-        let mut degrees = [NOWHERE; GROUP_LEN];
-        for (slot, &point) in degrees.iter_mut().zip(points) {
-            if !point[0].is_nan() {
-                *slot = self.search.earth.degrees(point).unwrap_or(NOWHERE);
+    /// Where a group's events are on the map. Any that is more or less than one plain point is `NOWHERE`.
+    fn points(&mut self, geometries: &BinaryArray, group: Range<usize>) -> [Point; GROUP_LEN] {
+        let mut points = [NOWHERE; GROUP_LEN];
+        for (row, slot) in group.zip(&mut points) {
+            if geometries.is_valid(row)
+                && let Some(point) = self.map.point(geometries.value(row))
+                && !self.search.is_on_seam(point)
+            {
+                *slot = point;
             }
         }
+        points
+    }
+
+    /// Gives `None` if there are more than `len_max` candidates.
+    fn find_nearby(
+        &mut self,
+        fences: &FenceSet,
+        points: &[Point],
+        len_max: usize,
+    ) -> Option<Nearby> {
+        let on_globe = |&point: &Point| {
+            if point[0].is_nan() {
+                return NOWHERE;
+            }
+            self.search.earth.degrees(point).unwrap_or(NOWHERE)
+        };
+        let degrees: Vec<_> = points.iter().map(on_globe).collect();
         let mut cells = [Cell::EMPTY; GROUP_LEN];
-        fences
-            .surroundings
-            .find_cells(&degrees[..points.len()], &mut cells);
-        Some(Surroundings { degrees, cells })
+        fences.surroundings.find_cells(&degrees, &mut cells);
+        let mut candidates = Rows::new(points.len(), len_max);
+        for (&cell, &place) in cells.iter().zip(&degrees) {
+            fences
+                .surroundings
+                .holding_in(cell, place, &mut candidates.fences);
+            candidates.end_row()?;
+        }
+        fences.prefetch_outlines(&candidates.fences);
+        Some(Nearby {
+            degrees,
+            candidates,
+        })
     }
 
     #[cold]
@@ -217,13 +231,13 @@ impl Locator {
     }
 }
 
-/// A group's points in degrees, and their cells among the fences' surroundings.
-struct Surroundings {
-    degrees: [Point; GROUP_LEN],
-    cells: [Cell; GROUP_LEN],
+/// A group's points in degrees, and for each the fences whose radius may reach it.
+struct Nearby {
+    degrees: Vec<Point>,
+    candidates: Rows,
 }
 
-/// The holdings of a batch, while they are found.
+/// Some fences for each of several events, while they are found.
 struct Rows {
     offsets: Vec<i32>,
     fences: Vec<FenceIndex>,
@@ -231,6 +245,21 @@ struct Rows {
 }
 
 impl Rows {
+    fn new(row_count: usize, len_max: usize) -> Self {
+        let mut offsets = Vec::with_capacity(row_count + 1);
+        offsets.push(0);
+        Self {
+            offsets,
+            fences: Vec::with_capacity(row_count + 1),
+            len_max,
+        }
+    }
+
+    #[inline]
+    fn of(&self, row: usize) -> &[FenceIndex] {
+        &self.fences[self.offsets[row] as usize..self.offsets[row + 1] as usize]
+    }
+
     /// Gives `None` if there are too many.
     #[inline]
     fn end_row(&mut self) -> Option<()> {

@@ -5,6 +5,7 @@ use super::earth::{Earth, boxes_around, chord};
 use super::part::Part;
 use super::plane::Bounds;
 use super::space::Cuboid;
+use crate::support::prefetch::prefetch;
 
 const LEAF_LEN_MAX: usize = 4;
 /// Edges that span at most this many radii share one box on the map, so that few boxes overlap.
@@ -64,6 +65,17 @@ impl Outline {
             earth,
         };
         self.root.as_ref().is_some_and(|root| search.finds_in(root))
+    }
+
+    /// Asks for the memory that a search starts with.
+    #[inline]
+    pub fn prefetch(&self) {
+        if let Some(root) = &self.root {
+            prefetch(&root.radius);
+            if let Content::One(curve) = &root.content {
+                curve.prefetch();
+            }
+        }
     }
 
     /// Boxes in degrees that hold all that the radii reach.

@@ -5,7 +5,7 @@
 
 use super::curve::Curve;
 use super::earth::{Earth, boxes_around, in_space};
-use super::grid::{Cell, sort_from};
+use super::grid::sort_from;
 use super::part::Part;
 use super::plane::{Bounds, Point, Segment};
 use super::{FenceIndex, FenceSet};
@@ -65,42 +65,9 @@ impl Search {
         {
             self.candidates.clear();
             fences.surroundings.holding(degrees, &mut self.candidates);
-            self.measure_candidates(fences, point, degrees, out);
+            let curve = Curve::point(point, in_space(degrees));
+            push_reaching(fences, &self.candidates, &curve, &mut self.earth, out);
         }
-    }
-
-    /// Appends the fences whose radius reaches a point, given its cell among the surroundings.
-    #[inline]
-    pub fn reaching_in(
-        &mut self,
-        fences: &FenceSet,
-        cell: Cell,
-        point: Point,
-        degrees: Point,
-        out: &mut Vec<FenceIndex>,
-    ) {
-        self.candidates.clear();
-        fences
-            .surroundings
-            .holding_in(cell, degrees, &mut self.candidates);
-        self.measure_candidates(fences, point, degrees, out);
-    }
-
-    fn measure_candidates(
-        &mut self,
-        fences: &FenceSet,
-        point: Point,
-        degrees: Point,
-        out: &mut Vec<FenceIndex>,
-    ) {
-        if self.candidates.is_empty() {
-            return;
-        }
-        let curve = Curve::point(point, in_space(degrees));
-        let earth = &mut self.earth;
-        let reaches =
-            |&fence: &FenceIndex| fences.outline(fence, earth).reaches(&curve, 0.0, earth);
-        out.extend(self.candidates.iter().copied().filter(reaches));
     }
 
     /// Appends the fences whose border a segment touches or whose radius reaches it, in any order and perhaps repeated.
@@ -165,4 +132,17 @@ impl Search {
         let reaches = |curve| outline.reaches(curve, margin, &mut self.earth);
         self.curves.iter().any(reaches)
     }
+}
+
+/// Appends those of the candidates whose radius reaches a curve.
+#[inline]
+pub fn push_reaching(
+    fences: &FenceSet,
+    candidates: &[FenceIndex],
+    curve: &Curve,
+    earth: &mut Earth,
+    out: &mut Vec<FenceIndex>,
+) {
+    let reaches = |&fence: &FenceIndex| fences.outline(fence, earth).reaches(curve, 0.0, earth);
+    out.extend(candidates.iter().copied().filter(reaches));
 }

@@ -134,6 +134,14 @@ impl FenceSet {
         found.ok().map(|index| index as FenceIndex)
     }
 
+    pub(super) fn prefetch_outlines(&self, fences: &[FenceIndex]) {
+        for &fence in fences {
+            if let Some(outline) = self.outlines[fence as usize].get() {
+                outline.prefetch();
+            }
+        }
+    }
+
     pub(super) fn outline(&self, fence: FenceIndex, earth: &mut Earth) -> &Outline {
         let index = fence as usize;
         self.outlines[index]
