@@ -97,6 +97,12 @@ impl Curve {
         Cuboid::around(self.ends, self.slack)
     }
 
+    /// So many smaller cuboids, which hold it together.
+    pub fn cuboids(&self, count: usize) -> impl Iterator<Item = Cuboid> {
+        let cut = move |index: usize| along(self.ends, index as f64 / count as f64);
+        (0..count).map(move |index| Cuboid::around([cut(index), cut(index + 1)], self.slack))
+    }
+
     /// Whether a straight line of at most `reach` metres joins the two.
     pub fn is_within(&self, other: &Self, reach: f64, earth: &mut Earth) -> bool {
         self.is_within_after(other, reach, HALVINGS_MAX, earth)

@@ -13,6 +13,7 @@ const RADII_PER_BOX: f64 = 4.0;
 
 pub struct Outline {
     root: Option<Node>,
+    stroke_count: usize,
     /// It is false if an edge has been left out, because it is off the map.
     pub is_complete: bool,
 }
@@ -51,6 +52,7 @@ impl Outline {
             }
         }
         Self {
+            stroke_count: strokes.len(),
             root: Node::new(&mut strokes),
             is_complete,
         }
@@ -78,20 +80,49 @@ impl Outline {
         }
     }
 
-    /// Boxes in degrees that hold all that the radii reach.
-    pub fn boxes(&self) -> Vec<Bounds> {
+    /// Boxes in degrees that hold all that the radii reach. Long edges are cut up, as far as `spare_boxes` allows.
+    pub fn boxes(&self, spare_boxes: usize) -> Vec<Bounds> {
+        let pieces_max = spare_boxes / self.stroke_count.max(1);
         let mut boxes = Vec::new();
         let mut nodes: Vec<_> = self.root.iter().collect();
         while let Some(node) = nodes.pop() {
+            let radius = node.radius;
+            let is_wide = node.cuboid.diagonal() > RADII_PER_BOX * radius;
             match &node.content {
-                _ if node.radius == 0.0 => {}
-                Content::Halves(halves) if node.cuboid.diagonal() > RADII_PER_BOX * node.radius => {
-                    nodes.extend(halves.iter());
+                _ if radius == 0.0 => {}
+                Content::Halves(halves) if is_wide => nodes.extend(halves.iter()),
+                Content::Few(strokes)
+                    if is_wide && (pieces_max > 0 || are_scattered(strokes, node)) =>
+                {
+                    for stroke in strokes {
+                        stroke.push_boxes(pieces_max, &mut boxes);
+                    }
                 }
-                _ => boxes.extend(boxes_around(&node.cuboid, chord(node.radius))),
+                &Content::One(curve) => Stroke { curve, radius }.push_boxes(pieces_max, &mut boxes),
+                _ => boxes.extend(boxes_around(&node.cuboid, chord(radius))),
             }
         }
         boxes
+    }
+}
+
+/// Whether they lie far apart for their size, as the points of one fence may.
+fn are_scattered(strokes: &[Stroke], node: &Node) -> bool {
+    let sizes = strokes
+        .iter()
+        .map(|stroke| stroke.curve.cuboid().diagonal());
+    node.cuboid.diagonal() > 2.0 * sizes.sum::<f64>()
+}
+
+impl Stroke {
+    fn push_boxes(&self, pieces_max: usize, boxes: &mut Vec<Bounds>) {
+        if self.radius == 0.0 {
+            return;
+        }
+        let wanted = self.curve.cuboid().diagonal() / (RADII_PER_BOX * self.radius);
+        for cuboid in self.curve.cuboids((wanted as usize).min(pieces_max).max(1)) {
+            boxes.extend(boxes_around(&cuboid, chord(self.radius)));
+        }
     }
 }
 

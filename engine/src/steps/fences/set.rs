@@ -15,6 +15,9 @@ use super::part::Part;
 use super::plane::Point;
 use super::{FenceIndex, stored};
 
+/// So many boxes may be spent on following long corridors closely, in all and for each fence.
+const SPARE_BOXES_IN_ALL: usize = 100_000;
+const SPARE_BOXES_MAX: usize = 64;
 const TOO_MANY: &str = "the fences are too many to index; leave some out, or simplify them";
 
 /// One row of a table of fences.
@@ -81,6 +84,7 @@ impl FenceSet {
 
     fn index(reference: Reference, fences: Vec<Fence>) -> Result<Self, String> {
         let mut earth = Earth::new(reference);
+        let spare_boxes = (SPARE_BOXES_IN_ALL / fences.len().max(1)).min(SPARE_BOXES_MAX);
         let mut outlines = Vec::new();
         let mut surroundings = GridBuilder::default();
         for (index, fence) in (0..).zip(&fences) {
@@ -88,7 +92,7 @@ impl FenceSet {
                 outlines.push(OnceLock::new());
                 continue;
             };
-            for bounds in outline.boxes() {
+            for bounds in outline.boxes(spare_boxes) {
                 surroundings.add(index, &[bounds.to_ring()]);
             }
             outlines.push(Box::new(outline).into());

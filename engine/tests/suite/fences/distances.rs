@@ -64,6 +64,24 @@ fn a_narrow_corridor_follows_its_long_edge_on_the_map() {
 }
 
 #[test]
+fn one_fence_may_have_many_points_that_lie_far_apart() {
+    let places: Vec<_> = (0..150)
+        .map(|index| [f64::from(index) * 2.0 - 150.0, f64::from(index % 7)])
+        .collect();
+    let shops = places
+        .iter()
+        .map(|&place| feature("shops", path(GeometryType::Point, &[place]), 200.0));
+    let set = FenceSet::new(Reference::WGS84, shops).unwrap();
+    for (east, expected) in [(0.001, json!(["shops"])), (0.002, json!([]))] {
+        let events: Vec<_> = places.iter().map(|&[x, y]| point(x + east, y)).collect();
+        assert_eq!(
+            holding(&mut Locator::new(false), &set, &events),
+            vec![expected; 150]
+        );
+    }
+}
+
+#[test]
 fn an_event_deep_inside_is_near_and_one_in_a_hole_is_measured_to_its_rim() {
     let mut ring = rectangle(-9.0, -9.0, 9.0, 9.0);
     ring.parts.extend(rectangle(-1.0, -1.0, 1.0, 1.0).parts);
