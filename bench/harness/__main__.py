@@ -6,11 +6,11 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from . import consuming, distance, latency, memory, parsing, postgis, settings, steps
+from . import consuming, distance, fences, latency, memory, parsing, postgis, settings, steps
 from .chart import chart
 from .measure import ROOT, kernel, output, table
 
-MODULES = (parsing, steps, consuming, distance, settings, memory, latency, postgis)
+MODULES = (parsing, steps, fences, consuming, distance, settings, memory, latency, postgis)
 SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in MODULES}
 
 
@@ -25,7 +25,7 @@ def setting() -> str:
         name: first(number, output([name, flag]))
         for name, flag in (("rustc", "-V"), ("java", "--version"), ("kcat", "-V"), ("psql", "-V"))
     }
-    versions |= {name: version(name) for name in ("polars", "duckdb", "chdb")}
+    versions |= {name: version(name) for name in ("polars", "duckdb", "chdb", "shapely")}
     versions["arrow"] = first(r'"arrow-csv"\nversion = "(.*)"', (ROOT / "Cargo.lock").read_text())
     versions["Kafka"] = first(number, (ROOT / "scripts/kafka-files/pom.xml").read_text().split("kafka.version")[1])
     listed = ", ".join(f"{name} {text}" for name, text in versions.items())

@@ -4,6 +4,7 @@ mod avro;
 mod bare;
 mod checksum;
 mod delay;
+mod fences;
 mod load;
 mod parse;
 mod steps;
@@ -41,6 +42,8 @@ enum Command {
     },
     /// The same with a feed file, whose steps run too
     Steps { feed: PathBuf, file: PathBuf },
+    /// Tag the points of a file with the fences of a feed file
+    Fences { feed: PathBuf, file: PathBuf },
     /// Print the name of that fastest kernel
     Kernel,
     /// Decode the workload as Avro messages, in the same way
@@ -131,6 +134,9 @@ fn main() -> Result {
         Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
         Command::Steps { feed, file } => {
             println!("{}", steps::measure(&feed, &std::fs::read(file)?)?)
+        }
+        Command::Fences { feed, file } => {
+            println!("{}", fences::measure(&feed, &std::fs::read(file)?)?)
         }
         Command::Kernel => println!("{}", Kernel::detect().name()),
         Command::Feed { dialect } => println!("{}", dialect.feed()),
