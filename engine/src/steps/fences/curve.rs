@@ -6,6 +6,7 @@
 use super::earth::Earth;
 use super::plane::{Point, Segment};
 use super::space::{Cuboid, Vector, along, distance, distance_between_segments};
+use crate::support::prefetch::prefetch;
 
 /// Distances are true to this share, or to `TOLERANCE_MIN` metres.
 const TOLERANCE: f64 = 0.001;
@@ -81,6 +82,12 @@ impl Curve {
         ])
     }
 
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.ends[0]);
+        prefetch(&self.slack);
+    }
+
     /// The middle of its chord.
     pub fn middle(&self) -> Vector {
         along(self.ends, 0.5)
@@ -88,6 +95,12 @@ impl Curve {
 
     pub fn cuboid(&self) -> Cuboid {
         Cuboid::around(self.ends, self.slack)
+    }
+
+    /// So many smaller cuboids, which hold it together.
+    pub fn cuboids(&self, count: usize) -> impl Iterator<Item = Cuboid> {
+        let cut = move |index: usize| along(self.ends, index as f64 / count as f64);
+        (0..count).map(move |index| Cuboid::around([cut(index), cut(index + 1)], self.slack))
     }
 
     /// Whether a straight line of at most `reach` metres joins the two.
