@@ -1,4 +1,4 @@
-//! `geosluice check` tries a feed's file, source, registry, sinks and a sample of its records. It changes nothing.
+//! `geosluice check` tries a feed's file, source, registry, sinks and a sample of its records. It delivers nothing.
 
 mod fences;
 mod members;
