@@ -90,7 +90,10 @@ def measure(folder: Path) -> Section:
     write_counties(folder)
     runs = {each: compare_rates(folder, records, each) for each, records in SIZES.items()}
     rates = {(each, name): Figure.of(own, lambda run: run["rate"] / 1e6) for each in SIZES for name, own in runs[each].items()}
-    many = {"geofence": measure_many(folder, VISITS), "geofence, gap, motion, incident": measure_many(folder, VISITS + OTHER_STEPS)}
+    many = {
+        "geofence": measure_many(folder, VISITS),
+        "geofence, gap, motion, incident": measure_many(folder, VISITS + OTHER_STEPS),
+    }
 
     targets = []
     for each in SIZES:
@@ -101,13 +104,20 @@ def measure(folder: Path) -> Section:
         targets.append(Target("Seconds for a new owner to resume them", seconds.high, 10, is_upper=True))
     titles = {"plain": "No steps", "tags": "Tagged with counties", "alerts": "And enter and exit alerts"}
     rate_rows = [[title, *(rates[each, name] for each in SIZES)] for name, title in titles.items()]
-    rate_rows.append(["Alerts for each 100 records", *(f"{100 * runs[each]['alerts'][0]['alerts'] / SIZES[each]:.1f}" for each in SIZES)])
+    rate_rows.append(
+        ["Alerts for each 100 records", *(f"{100 * runs[each]['alerts'][0]['alerts'] / SIZES[each]:.1f}" for each in SIZES)]
+    )
     parts = [
         "## From Kafka, with 100,000 tracks: million records a second",
         table(["", *(f"{each} a message" for each in SIZES)], rate_rows),
         "## A million tracks",
         table(
-            ["Steps", "MiB over a feed that only tags", "Seconds for a new owner's whole run", "kB saved for 1,000 changed tracks"],
+            [
+                "Steps",
+                "MiB over a feed that only tags",
+                "Seconds for a new owner's whole run",
+                "kB saved for 1,000 changed tracks",
+            ],
             [[steps, *figures] for steps, figures in many.items()],
         ),
     ]

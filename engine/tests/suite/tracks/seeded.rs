@@ -111,10 +111,11 @@ fn from_files() {
     let site = site(source, &steps_and_sinks(&database, &table));
     let fixes = wander(&mut Rng::with_seed(2), 120_000);
     let mut files = 0;
-    // Each file comes first in the list, so the one that was cut short must be picked out to be finished before it.
+    // The first file grows too, and must wait until the one that was cut short is finished.
     let add = |part: &[String]| {
         files += 1;
-        site.write(&format!("{}.csv", 9 - files), part.concat());
+        site.write(&format!("{files}.csv"), part.concat());
+        site.write("0.csv", fix("", 0, OUTSIDE).repeat(files));
     };
     check_killed_runs(&site, &fixes, &database, &table, add);
 }

@@ -157,7 +157,7 @@ fn the_backfill_of_another_sink_does_not_start_an_open_gap_again() {
     let topic = Topic::new(1);
     let sinks = "[sinks.alerts]\nstream = 'alerts'\n[sinks.events]\ntype = 'null'\n";
     let site = site(&topic.feed(""), &(gap("1m") + sinks));
-    send_stamped(&topic, 0, [stamped("a", 0, 0)]);
+    send_stamped(&topic, 0, [(now_millis() - 90_000, fix("a", 0, INSIDE))]);
     let running = site.start("run feed.toml");
     running.await_events(1);
     running.stop().expect(0);
