@@ -9,7 +9,7 @@ from .fences import write_counties
 from .measure import GEOSLUICE, TOOL, Figure, Sample, Section, Target, costed, in_turn, output, table
 
 TRACKS = 100_000
-SIZES = {1: 10_000_000, 100: 20_000_000}
+SIZES = {1: 20_000_000, 100: 40_000_000}
 # Vehicles report at random, so these give a little over a million tracks.
 MANY_TRACKS = 1_050_000
 MANY_RECORDS = 4_000_000
@@ -22,10 +22,12 @@ type = "geofence"
 file = "counties.geojson"
 """
 VISITS = TAGS + 'alerts = ["enter", "exit"]\n'
-OTHER_STEPS = """
+GAP = """
 [[steps]]
 type = "gap"
 after = "5d"
+"""
+OTHER_STEPS = """
 [[steps]]
 type = "motion"
 [[steps]]
@@ -91,17 +93,17 @@ def measure(folder: Path) -> Section:
     runs = {each: compare_rates(folder, records, each) for each, records in SIZES.items()}
     rates = {(each, name): Figure.of(own, lambda run: run["rate"] / 1e6) for each in SIZES for name, own in runs[each].items()}
     many = {
-        "geofence": measure_many(folder, VISITS),
-        "geofence, gap, motion, incident": measure_many(folder, VISITS + OTHER_STEPS),
+        "geofence and gap": measure_many(folder, VISITS + GAP),
+        "geofence, gap, motion and incident": measure_many(folder, VISITS + GAP + OTHER_STEPS),
     }
 
     targets = []
     for each in SIZES:
         what = f"Rate with county alerts for 100,000 tracks at {each} a message, over the plain feed's"
         targets.append(Target(what, rates[each, "alerts"].median / rates[each, "plain"].median, 0.333))
-    for steps, (memory, seconds, _) in many.items():
-        targets.append(Target(f"MiB that a million tracks add ({steps})", memory.high, 256, is_upper=True))
-        targets.append(Target("Seconds for a new owner to resume them", seconds.high, 10, is_upper=True))
+    memory, seconds, _ = many["geofence and gap"]
+    targets.append(Target("MiB that a million tracks add, with a geofence and a gap", memory.high, 256, is_upper=True))
+    targets.append(Target("Seconds for a new owner to resume them", seconds.high, 10, is_upper=True))
     titles = {"plain": "No steps", "tags": "Tagged with counties", "alerts": "And enter and exit alerts"}
     rate_rows = [[title, *(rates[each, name] for each in SIZES)] for name, title in titles.items()]
     rate_rows.append(

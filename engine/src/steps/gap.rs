@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::settings::{StepContext, StepSettings};
 use super::tracks::{
-    Alert, AlertKind, Fix, Needs, Raiser, Reader, Remembered, Rule, Sighting, Stamp, Tracker,
-    Writer,
+    Alert, AlertKind, EventColumns, Fix, Needs, Raiser, Reader, Remembered, Rule, Sighting, Stamp,
+    Tracker, Writer,
 };
 use crate::error::Result;
 use crate::runtime::events::Events;
@@ -117,7 +117,7 @@ impl Rule for GapRule {
 
 impl GapRule {
     #[inline]
-    fn take(&self, fix: Fix, sighting: Sighting, presence: &mut Presence, alerts: &mut Raiser) {
+    fn take(&self, fix: Fix, columns: &EventColumns, presence: &mut Presence, alerts: &mut Raiser) {
         if let Some(previous) = fix.previous {
             if !presence.is_in_gap && fix.stamp.time - previous.time > self.after.micros() {
                 self.time_out(presence, previous, alerts);
@@ -128,12 +128,12 @@ impl GapRule {
                     stamp: fix.stamp,
                     fence: None,
                     since: Some(previous.time),
-                    sighting: &sighting,
+                    sighting: &columns.sighting(fix.row),
                 });
             }
         }
         presence.is_in_gap = false;
-        presence.last = sighting;
+        columns.update(&mut presence.last, fix.row);
     }
 }
 
@@ -150,7 +150,7 @@ impl Step for Gap {
     fn apply(&mut self, events: &mut Events) -> Result<Applied> {
         let columns = self.tracker.columns(events.columns());
         let take = |rule: &GapRule, fix: Fix, presence: &mut Presence, alerts: &mut Raiser| {
-            rule.take(fix, columns.sighting(fix.row), presence, alerts);
+            rule.take(fix, &columns, presence, alerts);
         };
         self.tracker
             .for_each_fix(events, &columns, |_| true, take)?;

@@ -8,6 +8,7 @@ use super::history::{History, Input};
 use super::start::{Timeline, Wanted};
 use super::stateful::{Scope, Stateful};
 use super::store::StateStore;
+use super::writer::Appender;
 use crate::error::Result;
 use crate::runtime::position::{Mark, Partition, Position};
 use crate::runtime::progress::Claim;
@@ -283,6 +284,7 @@ impl Keeper {
             return Ok(());
         };
         let now = (self.clock)();
+        let appender = &mut Appender::new(store);
         for (home, timeline) in &mut self.timelines {
             let Some(read) = read(&timeline.partition) else {
                 continue;
@@ -294,7 +296,7 @@ impl Keeper {
             timeline.has_new_inputs |= !history.unlogged.is_empty();
             let writer = &mut timeline.writer;
             writer.head.horizon = writer.head.horizon.max(read.next);
-            writer.log_inputs(store, history)?;
+            writer.log_inputs(appender, history)?;
 
             let has_changed = timeline.has_new_inputs || read != timeline.snapshot_mark;
             // Only Kafka can always give records again. There, a snapshot is of no use until the sinks have passed it.
@@ -303,7 +305,7 @@ impl Keeper {
                 || (timeline.saved >= timeline.snapshot_mark
                     && now.abs_diff(timeline.snapshot_at) >= SNAPSHOT_INTERVAL);
             if has_changed && is_time && history.pending.is_empty() {
-                writer.log_snapshot(store, steps, &history.in_effect, read, false)?;
+                writer.log_snapshot(appender, steps, &history.in_effect, read, false)?;
                 timeline.snapshot_mark = read;
                 timeline.snapshot_at = now;
                 timeline.has_new_inputs = false;

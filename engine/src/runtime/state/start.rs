@@ -14,7 +14,7 @@ use super::keeper::Scoping;
 use super::restore::LogReader;
 use super::stateful::Stateful;
 use super::store::StateStore;
-use super::writer::LogWriter;
+use super::writer::{Appender, LogWriter};
 use crate::error::{Error, Result};
 use crate::runtime::position::{Mark, Partition};
 
@@ -155,7 +155,13 @@ impl Wanted<'_> {
         if self.scoping == Scoping::Session {
             writer.head.committed = Some(self.lowest);
         }
-        writer.log_snapshot(store, steps, &history.in_effect, self.lowest, true)?;
+        writer.log_snapshot(
+            &mut Appender::new(store),
+            steps,
+            &history.in_effect,
+            self.lowest,
+            true,
+        )?;
         if !history.in_effect.steps.is_empty() {
             history.add(self.lowest.next, Input::Pause);
         }

@@ -4,6 +4,7 @@
 //! the next is full again. So what is written stays in proportion to what changes, and the log to the state.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
 
 use super::entry::{Entry, Head, Snapshot};
 use super::history::{History, InEffect, Input, Placed, SharedTable, digest};
@@ -16,6 +17,22 @@ use crate::runtime::position::{Mark, Partition};
 const GROWTH_MIN: usize = 16 << 10;
 /// What a store takes for an entry beside its bytes.
 const ENTRY_OVERHEAD: usize = 100;
+
+/// A store, for one round of appends. The logs of a lane mostly get the same tables, which are then compressed once.
+pub struct Appender<'a> {
+    store: &'a mut dyn StateStore,
+    /// The entry of each table, by its digest.
+    tables: BTreeMap<String, Rc<Vec<u8>>>,
+}
+
+impl<'a> Appender<'a> {
+    pub fn new(store: &'a mut dyn StateStore) -> Self {
+        Self {
+            store,
+            tables: BTreeMap::new(),
+        }
+    }
+}
 
 pub struct LogWriter {
     pub partition: Partition,
@@ -57,32 +74,33 @@ impl LogWriter {
         }
     }
 
-    fn append(&mut self, store: &mut dyn StateStore, entry: Entry, payload: &[u8]) -> Result<()> {
-        let bytes = entry.to_bytes(payload);
+    fn append(&mut self, appender: &mut Appender, entry: &[u8]) -> Result<()> {
         self.len += 1;
-        self.later_bytes += stored_size(&bytes);
+        self.later_bytes += stored_size(entry);
         self.synced_head = None;
-        store.append(&self.partition, &bytes)
+        appender.store.append(&self.partition, entry)
     }
 
     /// Returns the table's digest.
     fn append_table(
         &mut self,
-        store: &mut dyn StateStore,
+        appender: &mut Appender,
         table: &Option<SharedTable>,
     ) -> Result<Option<String>> {
         let Some(table) = table else {
             return Ok(None);
         };
         let digest = table.digest().to_owned();
-        let entry = Entry::Table {
-            digest: digest.clone(),
-        };
-        self.append(store, entry, &table.to_bytes())?;
+        let entry = appender.tables.entry(digest.clone()).or_insert_with(|| {
+            let digest = digest.clone();
+            Rc::new(Entry::Table { digest }.to_bytes(&table.to_bytes()))
+        });
+        let entry = Rc::clone(entry);
+        self.append(appender, &entry)?;
         Ok(Some(digest))
     }
 
-    pub fn log_inputs(&mut self, store: &mut dyn StateStore, history: &mut History) -> Result<()> {
+    pub fn log_inputs(&mut self, appender: &mut Appender, history: &mut History) -> Result<()> {
         if history.unlogged.is_empty() {
             return Ok(());
         }
@@ -94,7 +112,7 @@ impl LogWriter {
                 Input::Pause => Input::Pause,
                 Input::Step(key, table) => {
                     let bytes_before = self.later_bytes;
-                    let digest = self.append_table(store, &table)?;
+                    let digest = self.append_table(appender, &table)?;
                     // A full snapshot would have a step's first table too, so that is no reason to write one.
                     if self.steps_with_tables.insert(key.clone()) {
                         self.full_bytes += self.later_bytes - bytes_before;
@@ -105,13 +123,13 @@ impl LogWriter {
             };
             inputs.push(Placed { offset, input });
         }
-        self.append(store, Entry::Inputs { inputs }, &[])
+        self.append(appender, &Entry::Inputs { inputs }.to_bytes(&[]))
     }
 
     /// Saves the steps, which stand at `mark`. Every input must be logged and in effect.
     pub fn log_snapshot(
         &mut self,
-        store: &mut dyn StateStore,
+        appender: &mut Appender,
         steps: &mut [&mut dyn Stateful],
         in_effect: &InEffect<SharedTable>,
         mark: Mark,
@@ -130,11 +148,14 @@ impl LogWriter {
                 continue;
             };
             if is_full {
-                self.append_table(store, table)?;
+                self.append_table(appender, table)?;
             }
             let partition = self.partition.clone();
             step.save(&partition, is_full, &mut |piece| {
-                self.append(store, Entry::Piece { step: key.clone() }, piece)
+                self.append(
+                    appender,
+                    &Entry::Piece { step: key.clone() }.to_bytes(piece),
+                )
             })?;
             digests.insert(key, digest(table).map(str::to_owned));
         }
@@ -150,7 +171,7 @@ impl LogWriter {
                 steps: digests,
             },
         };
-        self.append(store, Entry::Snapshot(snapshot), &[])?;
+        self.append(appender, &Entry::Snapshot(snapshot).to_bytes(&[]))?;
         self.parent = Some(self.next_number);
         self.next_number += 1;
         if is_full {

@@ -38,6 +38,8 @@ pub struct FenceSet {
     reference: Reference,
     /// In the order of their ids.
     fences: Vec<Fence>,
+    /// The same ids again, close together, since one is compared for each event of a track.
+    ids: Vec<Arc<String>>,
     digest: String,
     /// One for each fence. That of a fence with no radius is made when a margin first needs it.
     outlines: Vec<OnceLock<Box<Outline>>>,
@@ -101,6 +103,7 @@ impl FenceSet {
         Ok(Self {
             reference,
             digest: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
+            ids: fences.iter().map(|fence| Arc::clone(&fence.id)).collect(),
             outlines,
             id_texts: IdTexts::new(fences.iter().map(|fence| fence.id.as_str())),
             areas: index_areas(&fences, earth.is_in_degrees()).ok_or(TOO_MANY)?,
@@ -127,8 +130,9 @@ impl FenceSet {
         self.fences.len()
     }
 
+    #[inline]
     pub fn id(&self, fence: FenceIndex) -> &Arc<String> {
-        &self.fences[fence as usize].id
+        &self.ids[fence as usize]
     }
 
     pub fn find(&self, id: &str) -> Option<FenceIndex> {

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::runtime::state::StepTable;
 use crate::steps::fences::{FenceIndex, FenceSet, Locator};
 use crate::steps::table::Live;
-use crate::steps::tracks::{Alert, AlertKind, Fix, Raiser, Rule, Sighting, Stamp};
+use crate::steps::tracks::{Alert, AlertKind, EventColumns, Fix, Raiser, Rule, Stamp};
 
 pub struct VisitRule {
     pub live: Arc<Live<FenceSet>>,
@@ -23,15 +23,20 @@ pub struct VisitRule {
 /// An event among the fences.
 pub struct Located<'a> {
     pub fix: Fix,
-    pub geometry: &'a [u8],
-    pub sighting: Sighting,
+    pub columns: &'a EventColumns,
     pub fences: &'a FenceSet,
     /// The fences that hold it.
     pub held: &'a [FenceIndex],
     pub locator: &'a mut Locator,
 }
 
-impl Located<'_> {
+impl<'a> Located<'a> {
+    fn geometry(&self) -> &'a [u8] {
+        self.columns
+            .geometry(self.fix.row)
+            .expect("only an event with a geometry is of use")
+    }
+
     /// Whether it is in just the fences of these visits. After a change of the fences it says no once.
     #[inline]
     fn stays_in(&self, visits: &[Visit]) -> bool {
@@ -46,7 +51,7 @@ impl Located<'_> {
             stamp: self.fix.stamp,
             fence: Some(fence),
             since,
-            sighting: &self.sighting,
+            sighting: &self.columns.sighting(self.fix.row),
         });
     }
 }
@@ -118,7 +123,7 @@ impl VisitRule {
                 }
             }
         }
-        track.last = event.sighting;
+        event.columns.update(&mut track.last, event.fix.row);
     }
 
     #[inline(never)]
@@ -179,7 +184,7 @@ impl VisitRule {
         Some(fence).filter(|_| {
             event
                 .locator
-                .is_near(fences, fence, event.geometry, self.margin)
+                .is_near(fences, fence, event.geometry(), self.margin)
         })
     }
 
@@ -190,7 +195,7 @@ impl VisitRule {
             if let Some(from) = from {
                 event
                     .locator
-                    .crossed(event.fences, from, event.geometry, &mut crossed);
+                    .crossed(event.fences, from, event.geometry(), &mut crossed);
             }
         });
         for fence in crossed {

@@ -64,8 +64,7 @@ impl Step for Geofence {
         let take = |rule: &VisitRule, fix: Fix, track: &mut Whereabouts, alerts: &mut Raiser| {
             let event = Located {
                 fix,
-                geometry: columns.geometry(fix.row).unwrap_or_default(),
-                sighting: columns.sighting(fix.row),
+                columns: &columns,
                 fences: &set,
                 held: holdings.of(fix.row),
                 locator,

@@ -124,6 +124,10 @@ impl EventColumns {
     }
 
     #[inline]
+    pub fn update(&self, sighting: &mut Sighting, row: usize) {
+        sighting.set(self.geometry(row), &self.alert_fields, row);
+    }
+
     pub fn sighting(&self, row: usize) -> Sighting {
         Sighting::new(self.geometry(row), &self.alert_fields, row)
     }

@@ -30,7 +30,7 @@ mod watch;
 mod wire;
 
 pub use self::alerts::{Alert, AlertKind, Raiser, alert_schema};
-pub use self::columns::Needs;
+pub use self::columns::{EventColumns, Needs};
 pub use self::rule::{Fix, Remembered, Rule, Stamp};
 pub use self::settings::{AlertsKeys, Tracking, TracksKeys};
 pub use self::sighting::Sighting;

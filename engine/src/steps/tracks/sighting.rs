@@ -18,20 +18,34 @@ pub enum Sighting {
     Cells(Box<[u8]>),
 }
 
+#[inline]
+fn as_plain_point(geometry: Cell) -> Option<(Reference, [f64; 2])> {
+    let geometry: &[u8; POINT_2D_BYTES] = geometry?.try_into().ok()?;
+    let ([x, y, _], reference) = wkb::as_point(geometry)?;
+    Some((reference, [x, y]))
+}
+
 impl Sighting {
-    #[inline]
     pub fn new(geometry: Cell, fields: &[Cells], row: usize) -> Self {
-        if fields.is_empty() {
-            let Some(geometry) = geometry else {
-                return Self::Nothing;
-            };
-            if geometry.len() == POINT_2D_BYTES
-                && let Some(([x, y, _], reference)) = wkb::as_point(geometry)
-            {
-                return Self::Point(reference, [x, y]);
-            }
+        match as_plain_point(geometry) {
+            Some((reference, place)) if fields.is_empty() => Self::Point(reference, place),
+            None if geometry.is_none() && fields.is_empty() => Self::Nothing,
+            _ => Self::of_cells(geometry, fields, row),
         }
-        Self::of_cells(geometry, fields, row)
+    }
+
+    /// The same as [`Self::new`]. A point is overwritten in place, since building it aside stalls the processor.
+    #[inline]
+    pub fn set(&mut self, geometry: Cell, fields: &[Cells], row: usize) {
+        if let Self::Point(own_reference, own_place) = self
+            && let Some((reference, place)) = as_plain_point(geometry)
+            && fields.is_empty()
+        {
+            *own_reference = reference;
+            *own_place = place;
+            return;
+        }
+        *self = Self::new(geometry, fields, row);
     }
 
     fn of_cells(geometry: Cell, fields: &[Cells], row: usize) -> Self {

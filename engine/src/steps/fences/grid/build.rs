@@ -12,6 +12,7 @@ use super::cell::{Cell, Label, Node};
 use super::lattice::{Lattice, Square};
 use super::lists::ListsBuilder;
 use super::{Grid, pack};
+use crate::support::huge_pages::back_with_huge_pages;
 
 /// A cell with more edges is divided.
 const EDGES_MAX: usize = 16;
@@ -87,6 +88,9 @@ impl GridBuilder {
         tree.prepare(&mut self.whole);
         let root = tree.cell(lattice.whole(), self.whole, Cell::EMPTY)?;
         let (root, cells) = pack::pack(root, &tree.quarters);
+        back_with_huge_pages(&cells);
+        back_with_huge_pages(&tree.borders);
+        back_with_huge_pages(&self.vertices);
         Some(Grid {
             root,
             cells,
