@@ -100,11 +100,17 @@ impl Plan {
             let target = self.transform_of(sink).target;
             if let Some(condition) = &sink.keys.condition {
                 let context = self.step_context("where", &sink.section, target.as_deref());
-                chain.push(Box::new(Filter::new(&context, condition, &chain.schema)?));
+                let filter = Filter::new(&context, condition, &chain.schema);
+                chain.push(Box::new(
+                    filter.map_err(|error| self.with_stream_advice(sink, error))?,
+                ));
             }
             if let Some(list) = &sink.keys.select {
                 let context = self.step_context("select", &sink.section, target.as_deref());
-                chain.push(Box::new(Select::new(&context, list, &chain.schema)?));
+                let select = Select::new(&context, list, &chain.schema);
+                chain.push(Box::new(
+                    select.map_err(|error| self.with_stream_advice(sink, error))?,
+                ));
             }
             by_sink.push(chain);
         }

@@ -8,9 +8,9 @@ use geosluice_parse::schema;
 use toml::{Table, Value};
 
 use super::step_types::StepPlan;
-use super::{Document, Plan};
+use super::{Document, Plan, SinkPlan};
 use crate::encode::{Column, json};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::alerts::AlertLayout;
 use crate::runtime::sink::Stream;
 use crate::runtime::state::{Keeper, Scoping, StateStore};
@@ -119,6 +119,18 @@ impl Plan {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// A mistake in a sink's `where` or `select` often comes from thinking of the other stream.
+    pub(super) fn with_stream_advice(&self, sink: &SinkPlan, error: Error) -> Error {
+        let advice = match sink.label.stream {
+            _ if !self.raises_alerts() => return error,
+            Stream::Events => "This sink takes events. For alerts, give it stream = \"alerts\".",
+            Stream::Alerts => {
+                "This sink takes alerts, which have only those fields of an event that alerts.fields lists."
+            }
+        };
+        Error::Config(format!("{error}\n    {advice}"))
     }
 
     pub(super) fn keeper(&self, store: Option<Box<dyn StateStore>>) -> Keeper {

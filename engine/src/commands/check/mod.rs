@@ -72,6 +72,10 @@ fn check_sample(mut plan: Plan, sample: &mut dyn SourceSample) -> Result<()> {
     let metrics = plan.new_metrics();
     let sinks = plan.connect_sinks(&Stop::default())?;
     let mut pipeline = plan.open_pipeline(&sinks, &metrics, None)?;
+    // The check of the keys has sent records through the steps already.
+    for table in metrics.tables.all() {
+        table.clear_matches();
+    }
     let parser = sample.deliver(&plan.decoding, &mut pipeline)?;
     pipeline.finish()?;
     fences::report(&metrics.tables);

@@ -83,6 +83,11 @@ impl TableStatus {
         self.matched.fetch_add(matched as u64, Relaxed);
     }
 
+    pub fn clear_matches(&self) {
+        self.tested.store(0, Relaxed);
+        self.matched.store(0, Relaxed);
+    }
+
     pub fn has_fences(&self) -> bool {
         self.has_fences.load(Relaxed)
     }

@@ -26,6 +26,7 @@ pub struct FenceSettings<'a> {
     pub table: TableSettings<'a>,
     pub id: Option<&'a str>,
     pub radius: Option<&'a Radius>,
+    pub spatial_reference: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -48,6 +49,9 @@ impl FenceSettings<'_> {
             return Err(section.error("", message));
         }
         self.table.check(section)?;
+        if let Some(text) = self.spatial_reference {
+            Reference::parse(text).map_err(|why| section.error("spatial_reference", why))?;
+        }
         if let Some(&Radius::Metres(metres)) = self.radius
             && !(0.0..=RADIUS_MAX).contains(&metres)
         {
@@ -59,6 +63,9 @@ impl FenceSettings<'_> {
     /// `events` is the reference of the events' geometry.
     fn load(&self, context: &StepContext, events: Reference) -> Result<Live<FenceSet>> {
         let mut draft = Draft::open_shapes(&self.table, context)?;
+        if let Some(reference) = self.spatial_reference {
+            draft.set_spatial_reference(reference);
+        }
         let geometry = geometry_column(&draft)?;
         if self.id.is_none() && draft.column("id", "id").is_err() {
             let names: Vec<_> = draft
@@ -77,6 +84,12 @@ impl FenceSettings<'_> {
         match self.radius {
             Some(Radius::Metres(metres)) => common_radius = *metres,
             Some(Radius::Property(name)) => {
+                if name.starts_with(|c: char| c.is_ascii_digit())
+                    && draft.column("radius", name).is_err()
+                {
+                    let message = "write metres with no quotes and no unit, such as radius = 500";
+                    return Err(context.section.error("radius", message));
+                }
                 fields.push(column_as(&mut draft, "radius", name, &Type::Double)?);
             }
             None => {}

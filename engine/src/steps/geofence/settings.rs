@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::logged::LoggedFences;
 use super::rule::VisitRule;
 use super::step::{Geofence, Memory};
 use crate::error::Result;
 use crate::runtime::step::Step;
-use crate::settings::{Auth, Period, Secret, Section, TimeSpan};
+use crate::settings::{Auth, Period, Secret, Section, TimeSpan, values};
 use crate::steps::expression::find_field;
 use crate::steps::fences::{FenceCache, FenceSettings, Holdings, Radius};
 use crate::steps::settings::{StepContext, StepSettings};
@@ -18,7 +19,20 @@ use crate::steps::table::TableSettings;
 use crate::steps::tracks::{AlertKind, Needs, Tracker};
 
 /// In metres.
-const MARGIN_MAX: f64 = 1_000_000.0;
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Margin(f64);
+
+impl TryFrom<Value> for Margin {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let metres = value.as_f64().filter(|metres| (0.0..=1e6).contains(metres));
+        metres.map(Self).ok_or(
+            "expected metres from 0 to 1000000, with no quotes and no unit, such as margin = 30",
+        )
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -29,10 +43,12 @@ pub struct GeofenceSettings {
     auth: Auth,
     id: Option<String>,
     radius: Option<Radius>,
+    #[serde(deserialize_with = "values::optional_scalar")]
+    spatial_reference: Option<String>,
     refresh: Option<TimeSpan>,
     alerts: Vec<AlertKind>,
     dwell: Option<Period>,
-    margin: Option<f64>,
+    margin: Option<Margin>,
     enter_on_first_fix: Option<bool>,
     #[serde(skip)]
     cache: FenceCache,
@@ -69,7 +85,7 @@ impl StepSettings for GeofenceSettings {
                 live: Arc::clone(&fences.live),
                 kinds: self.alerts.clone(),
                 dwell: self.dwell.map(Period::micros),
-                margin: self.margin.unwrap_or(0.0),
+                margin: self.margin.map_or(0.0, |Margin(metres)| metres),
                 enters_on_first_fix: self.enter_on_first_fix != Some(false),
             };
             let needs = Needs {
@@ -100,15 +116,6 @@ impl GeofenceSettings {
         if !has_dwell_alert && self.dwell.is_some() {
             return Err(section.error("dwell", "add \"dwell\" to alerts, or leave this key out"));
         }
-        if self
-            .margin
-            .is_some_and(|metres| !(0.0..=MARGIN_MAX).contains(&metres))
-        {
-            return Err(section.error(
-                "margin",
-                format_args!("expected metres, from 0 to {MARGIN_MAX}"),
-            ));
-        }
         let stated = [
             ("margin", self.margin.is_some()),
             ("enter_on_first_fix", self.enter_on_first_fix.is_some()),
@@ -134,6 +141,7 @@ impl GeofenceSettings {
             },
             id: self.id.as_deref(),
             radius: self.radius.as_ref(),
+            spatial_reference: self.spatial_reference.as_deref(),
         }
     }
 }

@@ -41,6 +41,13 @@ impl<'a> Draft<'a> {
         context: &'a StepContext<'a>,
     ) -> Result<Self> {
         let source = Source::new(settings, context)?;
+        if let Source::File(path) = &source
+            && purpose == Purpose::Fences
+            && path.is_dir()
+            && let Some(advice) = foreign::advice(path, &[])
+        {
+            return Err(refusal(context, &source, &advice));
+        }
         let content = source.fetch_first(context.section)?;
         let inferred = infer(purpose, &source, &content, &context.decoding.settings)
             .map_err(|why| refusal(context, &source, &why))?;
@@ -52,6 +59,11 @@ impl<'a> Draft<'a> {
             content,
             inferred,
         })
+    }
+
+    /// Names the spatial reference of the geometries that state none.
+    pub fn set_spatial_reference(&mut self, reference: &str) {
+        self.inferred.settings.geometry.spatial_reference = Some(reference.to_owned());
     }
 
     /// An error about the table as a whole.

@@ -16,6 +16,10 @@ const ZIP: &[u8] = b"PK\x03\x04";
 
 /// Why the file cannot be read, if it is of such a format.
 pub fn advice(path: &Path, bytes: &[u8]) -> Option<String> {
+    // A workbook is a ZIP archive too.
+    if extension(path).is_some_and(|extension| extension == "xlsx") {
+        return Some("it is an Excel workbook; save it as CSV, with the shapes as WKT".into());
+    }
     let name = format_name(path, bytes)?;
     let mut input = path.display().to_string();
     if bytes.starts_with(ZIP) {
@@ -32,13 +36,18 @@ pub fn advice(path: &Path, bytes: &[u8]) -> Option<String> {
     ))
 }
 
+fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+}
+
 fn format_name(path: &Path, bytes: &[u8]) -> Option<&'static str> {
     if let Some((_, name)) = FORMATS.iter().find(|(start, _)| bytes.starts_with(start)) {
         return Some(name);
     }
-    match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+    match extension(path)?.as_str() {
         "shp" | "dbf" => Some("a shapefile"),
         "gpkg" => Some("a GeoPackage"),
+        "gdb" => Some("a file geodatabase"),
         "kml" => Some("a KML file"),
         _ => None,
     }

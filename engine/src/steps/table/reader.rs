@@ -125,7 +125,14 @@ impl<'a> Batches<'a> {
         self.has_header |= decoded.skipped.header > 0;
         if let Some(reject) = decoded.rejects().next() {
             self.faulty_record = Some(reject.record);
-            return Err(describe(reject.record, &reject.fault));
+            let mut why = describe(reject.record, &reject.fault);
+            // The decoder's advice is about the feed's own key.
+            if self.purpose == Purpose::Fences
+                && reject.fault.reason.ends_with("geometry.spatial_reference")
+            {
+                why += "; check that x is the longitude, or set the step's spatial_reference";
+            }
+            return Err(why);
         }
         let mut columns = decoded.events.columns()[..self.references.len()].to_vec();
         for (index, column) in columns.iter_mut().enumerate() {

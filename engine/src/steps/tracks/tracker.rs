@@ -276,7 +276,8 @@ impl<R: Rule> Tracker<R> {
         Error::Failed(format!(
             "the topic is not keyed by track: {:.100?} alternates between {one} and {other}, and the step `{}` needs \
              each track in one partition. Have the producer use {key} as the key, and seek past the messages that \
-             lack it. Or run this feed to re-key the topic, and read its output:\n\n{}{}\n",
+             lack it. Or run the feed below to re-key the topic. Its copy of a backlog is not in time order, so \
+             some of those events will count as late. Start it, and read its output:\n\n{}{}\n",
             String::from_utf8_lossy(&id),
             self.name,
             self.tracking.rekeying_feed,

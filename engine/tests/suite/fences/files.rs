@@ -65,6 +65,29 @@ fn sorted_keys_may_put_a_long_geometry_before_all_that_shows_the_format() {
 }
 
 #[test]
+fn shapes_that_state_no_reference_take_that_of_the_step() {
+    let ring = json!([[0, 0], [1e5, 0], [1e5, 1e5], [0, 1e5], [0, 0]]);
+    let csv = "WKT,id\n\"POLYGON((0 0,1e5 0,1e5 1e5,0 1e5,0 0))\",a\n";
+    for fences in [csv.to_owned(), collection(&[("a", ring)])] {
+        parse(&site_with_fences("", &fences), &[])
+            .expect(2)
+            .says("set the step's spatial_reference");
+        let site = site_with_fences("spatial_reference = 3857", &fences);
+        assert_eq!(zones(&site, &["0.5,0.5", "2,2"]), json!([["a"], []]));
+    }
+}
+
+#[test]
+fn a_geodatabase_and_a_workbook_each_get_their_own_advice() {
+    let site = Site::with_feed(&feed("file = 'zones.gdb'"));
+    std::fs::create_dir(site.path("zones.gdb")).unwrap();
+    parse(&site, &[]).expect(2).says("ogr2ogr");
+    site.write("feed.toml", feed("file = 'zones.xlsx'"));
+    site.write("zones.xlsx", b"PK\x03\x04");
+    parse(&site, &[]).expect(2).says("save it as CSV");
+}
+
+#[test]
 fn features_with_one_id_form_one_fence_and_ids_keep_their_text() {
     let fences = format!(
         "code;shape\n007;{SQUARE}\n10;{SQUARE}\n007;MULTIPOLYGON(((0 0,3 0,3 3,0 0)),((0 0,2 0,2 2,0 0)))\n9;{SQUARE}\n"

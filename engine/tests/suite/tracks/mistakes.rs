@@ -14,6 +14,12 @@ fn each_mistake_stops_the_start_and_says_what_to_do() {
             "add \"dwell\" to alerts",
         ),
         (format!("{GEOFENCE}{VISITS}margin = -1"), "expected metres"),
+        (format!("{GEOFENCE}{VISITS}margin = '30m'"), "margin = 30"),
+        (format!("{GEOFENCE}{VISITS}radius = '500m'"), "radius = 500"),
+        (
+            gap("1m") + PRINT_ALERTS + "where = 'x > 1'",
+            "alerts.fields",
+        ),
         (format!("{GEOFENCE}margin = 5"), "this key is for alerts"),
         ("[[steps]]\ntype = 'gap'".into(), "after = \"10m\""),
         (gap("8d"), "tracks.forget"),

@@ -10,12 +10,13 @@ fn visits_site(feed: &str) -> Site {
 
 #[test]
 fn check_tries_the_topic_and_does_not_make_it_and_one_that_deletes_is_refused() {
-    let topic = Topic::new(1);
-    send(&topic, 0, [fix("a", 0, INSIDE)]);
+    let topic = Topic::new(2);
+    topic.send([fix("a", 0, INSIDE), fix("b", 0, OUTSIDE)]);
     let site = visits_site(&topic.feed(""));
     site.run("check feed.toml")
         .expect(0)
         .says("-state` can be made")
+        .says("1 of 2 sampled events fall in one")
         .says("it raises 1 alerts");
     state_topic_of(&topic).create(&[]);
     for command in ["check", "run"] {
