@@ -7,6 +7,7 @@
 // By their paths, since the whole engine would need librdkafka built once more.
 #[path = "../../engine/src/support"]
 mod support {
+    pub mod huge_pages;
     pub mod prefetch;
 }
 

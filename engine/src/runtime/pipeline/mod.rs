@@ -199,7 +199,9 @@ impl Pipeline {
             }
         }
         for partition in parcel.pauses.drain(..) {
-            if let (Some(keeper), Some(read)) = (&mut self.keeper, self.progress.read(&partition)) {
+            if let Some(keeper) = &mut self.keeper
+                && let Some(read) = self.progress.read(&partition)
+            {
                 keeper.pause(&partition, read.next);
             }
         }

@@ -98,7 +98,10 @@ impl Pipeline {
         partition: &Partition,
         silent_at: Option<i64>,
     ) -> Result<()> {
-        let (Some(keeper), Some(read)) = (&mut self.keeper, self.progress.read(partition)) else {
+        let Some(keeper) = &mut self.keeper else {
+            return Ok(());
+        };
+        let Some(read) = self.progress.read(partition) else {
             return Ok(());
         };
         let steps = &mut stateful(&mut self.steps);

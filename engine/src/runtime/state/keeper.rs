@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow_array::RecordBatch;
 
+use super::entry::sequence_of;
 use super::history::{History, Input};
 use super::start::{Timeline, Wanted};
 use super::stateful::{Scope, Stateful};
@@ -123,9 +124,9 @@ impl Keeper {
         let mut starts = claim.sinks.iter();
         let former_name =
             starts.find_map(|start| Some(&*start.forwarding.as_ref()?.partition.topic));
-        // The files of a feed share one state, which a file that has nothing new must leave as it is.
-        if self.scoping == Scoping::Feed && claim.end == Some(lowest.next) && former_name.is_none()
-        {
+        // The files of a feed share one state. One that has nothing new must leave it as it is, but for a new name.
+        let has_nothing_new = self.scoping == Scoping::Feed && claim.end == Some(lowest.next);
+        if has_nothing_new && !self.is_last_file(former_name)? {
             return Ok((lowest.mark(), None));
         }
         let Some(store) = self.store.as_deref_mut() else {
@@ -163,6 +164,19 @@ impl Keeper {
         self.histories.insert(home.clone(), started.history);
         self.timelines.insert(home, started.timeline);
         Ok((mark, started.warning))
+    }
+
+    /// Whether the file of this name is the one that has changed the state last.
+    fn is_last_file(&mut self, name: Option<&str>) -> Result<bool> {
+        let Some((name, store)) = name.zip(self.store.as_mut()) else {
+            return Ok(false);
+        };
+        let home = Self::whole_feed();
+        if let Some(timeline) = self.timelines.get(&home) {
+            return Ok(timeline.writer.head.sequence == name);
+        }
+        let last = store.read(&home)?.and_then(|log| sequence_of(&log.head));
+        Ok(last.as_deref() == Some(name))
     }
 
     /// Drops the state of a partition that the lane has given up, unless the next partition goes on with it.

@@ -208,7 +208,7 @@ impl Locator {
     ) {
         self.adapt_to(fences);
         out.clear();
-        let (Some(from), Some(to)) = (self.map.point(from), self.map.point(to)) else {
+        let Some((from, to)) = self.map.point(from).zip(self.map.point(to)) else {
             return;
         };
         let ends = [from, to];

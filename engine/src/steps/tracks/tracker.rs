@@ -143,7 +143,7 @@ impl<R: Rule> Tracker<R> {
                     self.timing.expire(&mut table, &mut self.alerts, row);
                 }
             }
-            let (Some(track_id), Some(time)) = (columns.track_id(row), columns.time(row)) else {
+            let Some((track_id, time)) = columns.track_id(row).zip(columns.time(row)) else {
                 untracked[Untracked::Incomplete as usize] += 1;
                 continue;
             };

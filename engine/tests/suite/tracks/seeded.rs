@@ -104,6 +104,24 @@ fn from_kafka() {
 }
 
 #[test]
+fn from_files_whose_folder_is_renamed_after_each_kill() {
+    let database = Database::shared();
+    let table = unique("alerts");
+    let source = "name = 'load'\n[source]\ntype = 'file'\npaths = '*/*.csv'\n";
+    let site = site(source, &steps_and_sinks(&database, &table));
+    let fixes = wander(&mut Rng::with_seed(3), 120_000);
+    std::fs::create_dir(site.path("0")).unwrap();
+    let mut files = 0;
+    let add = |part: &[String]| {
+        let folder = site.path(&files.to_string());
+        files += 1;
+        std::fs::rename(folder, site.path(&files.to_string())).unwrap();
+        site.write(&format!("{files}/{files}.csv"), part.concat());
+    };
+    check_killed_runs(&site, &fixes, &database, &table, add);
+}
+
+#[test]
 fn from_files() {
     let database = Database::shared();
     let table = unique("alerts");
