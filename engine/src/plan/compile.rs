@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::observe::metrics::Tables;
 use crate::settings::{FeedContext, Section};
 use crate::steps::select;
-use crate::steps::tracks::Tracking;
+use crate::steps::tracking::Tracking;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 

@@ -35,7 +35,7 @@ use crate::error::{Error, Result};
 use crate::observe::metrics::{Metrics, Tables};
 use crate::runtime::sink::SinkIndex;
 use crate::settings::FeedContext;
-use crate::steps::tracks::Tracking;
+use crate::steps::tracking::Tracking;
 
 /// One feed.
 #[derive(Clone)]

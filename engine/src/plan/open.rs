@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use geosluice_parse::infer::Sample;
 
-use super::Plan;
 use super::steps::Chains;
+use super::{Plan, RejectsPlan};
+use crate::connectors::null::NullSink;
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::{Feed, SinkOutline};
 use crate::decode::Decoding;
@@ -105,6 +106,15 @@ impl Feed for Plan {
 }
 
 impl Plan {
+    /// Has every sink drop its events, after its own steps, and keeps no rejects. That lets a sample be tried.
+    pub fn discard_events(&mut self) {
+        self.rejects = RejectsPlan::Nowhere;
+        self.stops_at_reject = false;
+        for sink in &mut self.sinks {
+            sink.connector = Arc::new(NullSink::default());
+        }
+    }
+
     fn assemble(
         &self,
         chains: Chains,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use geosluice_parse::FormatType;
 use toml::Table;
 
+use super::step_types::NO_ALERTS;
 use super::tables::{FeedFile, SinkKeys, keys_of};
-use super::tracks::NO_ALERTS;
-use super::{Document, Plan, RejectsPlan, connectors};
+use super::{Document, Plan, connectors};
 use crate::connectors::null::NullSink;
 use crate::connectors::sink::{SinkConnector, SinkContext};
 use crate::connectors::stdout::StdoutSettings;
@@ -258,15 +258,6 @@ impl Plan {
         }];
         self.fit_decoder_to_sinks();
         Ok(())
-    }
-
-    /// Has every sink drop its events, after its own steps, and keeps no rejects. That lets a sample be tried.
-    pub fn discard_events(&mut self) {
-        self.rejects = RejectsPlan::Nowhere;
-        self.stops_at_reject = false;
-        for sink in &mut self.sinks {
-            sink.connector = Arc::new(NullSink::default());
-        }
     }
 
     pub(super) fn sink_context<'a>(&'a self, sink: &'a SinkPlan) -> SinkContext<'a> {

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::settings::Section;
 use crate::steps::settings::StepSettings;
 
+pub(super) const NO_ALERTS: &str =
+    "no step raises alerts; add a gap or an incident, or give a geofence `alerts`";
+
 #[derive(Clone)]
 pub struct StepPlan {
     /// It defaults to the type.

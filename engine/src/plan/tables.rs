@@ -10,7 +10,7 @@ use toml::Table;
 
 use crate::runtime::sink::Stream;
 use crate::settings::{Auth, OutputFormat, PropertyList, RegistrySettings, TimeSpan, values};
-use crate::steps::tracks::{AlertsKeys, TracksKeys};
+use crate::steps::tracking::{AlertsKeys, TracksKeys};
 
 /// The top of the file. The tables of connectors are read once their types are known.
 #[derive(Default, Deserialize)]

@@ -7,7 +7,7 @@ use arrow_schema::{Field, FieldRef, SchemaRef};
 use geosluice_parse::schema;
 use toml::{Table, Value};
 
-use super::step_types::StepPlan;
+use super::step_types::{NO_ALERTS, StepPlan};
 use super::{Document, Plan, SinkPlan};
 use crate::encode::{Column, json};
 use crate::error::{Error, Result};
@@ -18,9 +18,6 @@ use crate::runtime::step::Step;
 use crate::settings::{FeedContext, Section};
 use crate::steps::expression::find_field;
 use crate::steps::tracks::alert_schema;
-
-pub(super) const NO_ALERTS: &str =
-    "no step raises alerts; add a gap or an incident, or give a geofence `alerts`";
 
 /// A step's name is in the ids of its alerts, and names its state.
 pub(super) fn check_names_differ(steps: &[StepPlan]) -> Result<()> {

@@ -4,7 +4,7 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::geometry::Reference;
 
 use super::query::OpenQuery;
-use super::tracks::Tracking;
+use super::tracking::Tracking;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Tables;

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 
 use super::entry::sequence_of;
 use super::history::{History, Input};
-use super::start::{Timeline, Wanted};
+use super::start::{Scoping, Timeline, Wanted};
 use super::stateful::{Scope, Stateful};
 use super::store::StateStore;
 use super::writer::Appender;
@@ -19,17 +19,6 @@ const SNAPSHOT_INTERVAL: u64 = 3000;
 
 /// Gives the time in Unix milliseconds.
 pub type WallClock = Box<dyn Fn() -> i64 + Send>;
-
-/// Which records share a state.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Scoping {
-    /// Those of one partition, as in Kafka.
-    Partition,
-    /// All, though they come in one partition after another, as files do.
-    Feed,
-    /// All, and their offsets mean nothing after this run, as MQTT's do.
-    Session,
-}
 
 /// What the reader knows at a checkpoint.
 #[derive(Debug, Default)]

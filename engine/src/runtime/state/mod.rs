@@ -38,6 +38,7 @@ mod store;
 mod writer;
 
 pub use self::entry::{DAMAGED, sequence_of};
-pub use self::keeper::{Keeper, Scoping, SnapshotHints, TickAlerts, WallClock};
+pub use self::keeper::{Keeper, SnapshotHints, TickAlerts, WallClock};
+pub use self::start::Scoping;
 pub use self::stateful::{Scope, Stateful, StepTable};
 pub use self::store::{LogUpdate, StateStore, StoredLog};

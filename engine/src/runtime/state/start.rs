@@ -10,7 +10,6 @@ use std::ops::Range;
 
 use super::entry::Head;
 use super::history::{History, Input};
-use super::keeper::Scoping;
 use super::restore::LogReader;
 use super::stateful::Stateful;
 use super::store::StateStore;
@@ -22,6 +21,17 @@ const MOVED_BACK: &str = "its position has been moved back, so its tracks start 
 const PASSED_OVER: &str = "its tracks go on without some of its records, which are gone or were passed over, \
                            so alerts may be missing or come again";
 const NOT_SAVED: &str = "no tracks are saved for its position, so they start anew";
+
+/// Which records share a state.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scoping {
+    /// Those of one partition, as in Kafka.
+    Partition,
+    /// All, though they come in one partition after another, as files do.
+    Feed,
+    /// All, and their offsets mean nothing after this run, as MQTT's do.
+    Session,
+}
 
 /// The log of a claimed partition, and how far that has come.
 pub struct Timeline {

@@ -10,8 +10,7 @@ use geosluice_parse::geometry::{Reference, ValueReprojector, wkb};
 use geosluice_parse::{Field, Type, schema};
 use serde::Deserialize;
 
-use super::part::RADIUS_MAX;
-use super::set::blame;
+use super::part::{RADIUS_MAX, blame};
 use super::{Feature, FenceSet, Locator};
 use crate::error::Result;
 use crate::settings::Section;

@@ -1,5 +1,7 @@
 //! The single points, lines and polygons that fences and events consist of.
 
+use std::sync::Arc;
+
 use geosluice_parse::geometry::{GeometryType, Position, Shape};
 
 use super::plane::{Point, Segment, edges};
@@ -19,6 +21,17 @@ pub struct Part {
     pub radius: f64,
     /// A polygon's rings, with the outer one first, or else one line or one point. None is empty.
     pub paths: Vec<Vec<Point>>,
+}
+
+pub(super) struct Fence {
+    pub id: Arc<String>,
+    /// They are sorted, so that the order of the features leaves no trace.
+    pub parts: Vec<Part>,
+}
+
+/// `fault` is a sentence that lacks its subject.
+pub(super) fn blame(id: &str, fault: &str) -> String {
+    format!("the fence `{id:.200}` {fault}")
 }
 
 impl Part {

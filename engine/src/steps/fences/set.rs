@@ -11,7 +11,7 @@ use super::earth::Earth;
 use super::grid::{Grid, GridBuilder};
 use super::ids::IdTexts;
 use super::outline::Outline;
-use super::part::Part;
+use super::part::{Fence, Part, blame};
 use super::plane::Point;
 use super::{FenceIndex, stored};
 
@@ -26,12 +26,6 @@ pub struct Feature {
     pub shape: Shape,
     /// In metres, or zero for none.
     pub radius: f64,
-}
-
-pub(super) struct Fence {
-    pub id: Arc<String>,
-    /// They are sorted, so that the order of the features leaves no trace.
-    pub parts: Vec<Part>,
 }
 
 pub struct FenceSet {
@@ -155,11 +149,6 @@ impl FenceSet {
         self.outlines[index]
             .get_or_init(|| Box::new(Outline::new(&self.fences[index].parts, earth)))
     }
-}
-
-/// `fault` is a sentence that lacks its subject.
-pub(super) fn blame(id: &str, fault: &str) -> String {
-    format!("the fence `{id:.200}` {fault}")
 }
 
 /// The outline of a fence, if it has any radius.

@@ -12,9 +12,8 @@ use std::sync::Arc;
 
 use geosluice_parse::geometry::Reference;
 
-use super::part::Part;
+use super::part::{Fence, Part, blame};
 use super::plane::Point;
-use super::set::{Fence, blame};
 
 const VERSION: u8 = 1;
 const DAMAGED: &str = "the stored fences are damaged";

@@ -8,6 +8,7 @@
 //! | `layout`, `records` | Each row as one run of bytes, in its slot |
 //! | `index`, `gather` | From a group of keys to their records, and from those to Arrow columns |
 //! | `keyed` | Both for a whole batch |
+//! | `version`, `logged` | One version of the table, and which one holds for records that are read again |
 //! | `settings` | The step's keys, and the loading of its table |
 //! | `step` | One lane's copy of the step |
 
@@ -22,5 +23,6 @@ mod records;
 mod settings;
 mod slots;
 mod step;
+mod version;
 
 pub use self::settings::LookupSettings;

@@ -3,26 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 use geosluice_parse::geometry::Reference;
 use geosluice_parse::{Type, schema};
 use serde::Deserialize;
 
 use super::columns::{Added, Choice, check_names_are_new};
-use super::index::IndexError;
-use super::keyed::KeyedTable;
 use super::keys;
-use super::logged::{LoggedVersions, Version};
+use super::logged::LoggedVersions;
 use super::step::Lookup;
-use crate::encode::{Column, json};
+use super::version::Version;
 use crate::error::Result;
 use crate::runtime::step::Step;
 use crate::settings::{Auth, Secret, Section, TimeSpan};
 use crate::steps::evaluator::Evaluator;
 use crate::steps::expression::{self, Compiler, Expression, find_field};
 use crate::steps::settings::{StepContext, StepSettings};
-use crate::steps::table::{Draft, Live, TableSettings, too_large};
+use crate::steps::table::{Draft, Live, TableSettings};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -175,30 +172,4 @@ impl LookupSettings {
             added,
         })
     }
-}
-
-/// The first column of `rows` is the key.
-pub(super) fn prepare(rows: &RecordBatch, added: &[Added]) -> Result<KeyedTable, String> {
-    let mut fields = Vec::new();
-    let mut columns = Vec::new();
-    for Added { column, name, .. } in added {
-        let field = rows.schema_ref().field(*column).clone();
-        fields.push(Arc::new(field.with_name(name)));
-        columns.push(Arc::clone(rows.column(*column)));
-    }
-    KeyedTable::new(rows.column(0), fields, columns).map_err(|error| match error {
-        IndexError::Duplicate(row) => describe_duplicate(rows, row),
-        IndexError::TooLong => too_large(),
-    })
-}
-
-fn describe_duplicate(rows: &RecordBatch, row: usize) -> String {
-    let keys = Column::new(rows.schema_ref().field(0), rows.column(0));
-    let mut key = Vec::new();
-    json::text(&keys, row, &mut key);
-    format!(
-        "the key `{:.200}` stands twice in the column `{}`; give each key one row",
-        String::from_utf8_lossy(&key).trim_ascii(),
-        keys.name
-    )
 }

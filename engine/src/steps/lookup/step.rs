@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
-use super::logged::{LoggedVersions, Version};
+use super::logged::LoggedVersions;
+use super::version::Version;
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Events;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::cells;
-use super::rule::Stamp;
+use super::fix::Stamp;
 use super::sighting::Sighting;
 use super::wire::Writer;
 use crate::runtime::alerts::ALERT_BATCH_ROWS;

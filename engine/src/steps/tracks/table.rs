@@ -9,8 +9,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::clock::Clock;
+use super::fix::Stamp;
 use super::key::Key;
-use super::rule::{Remembered, Stamp};
+use super::rule::Remembered;
 use super::timers::{NEVER, Timers};
 
 pub type Slot = u32;

@@ -9,11 +9,10 @@ use geosluice_parse::schema;
 
 use super::alerts::{AlertBuilder, Raiser, alert_schema};
 use super::columns::{DAY_MICROS, EventColumns, Layout, Needs};
-use super::rule::{Fix, Rule, Stamp};
-use super::settings::Tracking;
+use super::fix::{Fix, Stamp};
+use super::rule::Rule;
 use super::table::{Slot, Table, Track};
 use super::timing::Timing;
-use super::watch::{Observation, Watch};
 use super::{cells, snapshot};
 use crate::encode::{Column, json};
 use crate::error::{Error, Result};
@@ -22,6 +21,7 @@ use crate::runtime::events::Events;
 use crate::runtime::position::Partition;
 use crate::runtime::state::{DAMAGED, Scope, Stateful, StepTable};
 use crate::steps::settings::StepContext;
+use crate::steps::tracking::{Observation, Tracking, Watch};
 use crate::support::prefetch::prefetch;
 
 /// Stands for the slot of an event that has no track.

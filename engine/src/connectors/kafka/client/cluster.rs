@@ -10,14 +10,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 
 use super::native::{self, GroupMember, NewTopic};
 use super::offsets::committed_positions;
 use super::{
-    ClientCallbacks, ClientHandle, ClientSettings, Watermarks, commit_list, diagnosis,
+    Client, ClientCallbacks, ClientSettings, KafkaConsumer, Watermarks, commit_list, diagnosis,
     log_positions, partition_list, without_offsets,
 };
 use crate::error::{Doing, Error, Result};
@@ -30,9 +30,6 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const CLIENT_AGE_MIN: Duration = Duration::from_secs(2);
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_GRACE: Duration = Duration::from_secs(2);
-
-pub type KafkaConsumer = BaseConsumer<ClientCallbacks>;
-pub type Client = ClientHandle<KafkaConsumer>;
 
 pub struct Cluster {
     current: Mutex<CurrentClient>,

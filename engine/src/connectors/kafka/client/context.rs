@@ -13,8 +13,12 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
+use super::handle::ClientHandle;
 use crate::observe::log::{self, Throttle};
 use crate::runtime::position::Partition;
+
+pub type KafkaConsumer = BaseConsumer<ClientCallbacks>;
+pub type Client = ClientHandle<KafkaConsumer>;
 
 const RECENT_ERRORS_MAX: usize = 16;
 

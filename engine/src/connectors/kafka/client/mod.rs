@@ -27,8 +27,8 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 pub use self::browse::read_topic;
-pub use self::cluster::{Client, Cluster, KafkaConsumer, broker_address};
-pub use self::context::{ClientCallbacks, GroupEvent};
+pub use self::cluster::{Cluster, broker_address};
+pub use self::context::{Client, ClientCallbacks, GroupEvent, KafkaConsumer};
 use self::handle::ClientHandle;
 pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
 pub use self::producer::Producer;

@@ -1,5 +1,7 @@
 //! The tables `[tracks]` and `[alerts]`, and what the lanes of a feed share for its steps that remember tracks.
 
+mod watch;
+
 use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::{Arc, Mutex};
@@ -8,7 +10,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use serde::Deserialize;
 
-use super::watch::Watch;
+pub use self::watch::{Observation, Watch};
 use crate::error::Result;
 use crate::observe::metrics::TrackSteps;
 use crate::settings::{Period, Section, values};
@@ -36,13 +38,13 @@ pub struct AlertsKeys {
 #[derive(Clone)]
 pub struct Tracking {
     pub forget: Period,
-    pub(super) limit: usize,
+    pub limit: usize,
     pub alert_fields: Vec<String>,
     /// A feed that would key the topic by track, up to the value of its sink's `key`.
-    pub(super) rekeying_feed: String,
+    pub rekeying_feed: String,
     pub counts: TrackSteps,
     /// All lanes hash alike, so that they watch the same tracks.
-    pub(super) hasher: RandomState,
+    pub hasher: RandomState,
     /// By the name of their step.
     watches: Arc<Mutex<HashMap<String, Arc<Watch>>>>,
 }
@@ -73,7 +75,7 @@ impl Tracking {
         })
     }
 
-    pub(super) fn watch(&self, step: &str) -> Arc<Watch> {
+    pub fn watch(&self, step: &str) -> Arc<Watch> {
         let mut watches = self.watches.lock().unwrap();
         Arc::clone(watches.entry(step.to_owned()).or_default())
     }
