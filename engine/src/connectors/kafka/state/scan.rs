@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, Offset};
 
 use crate::connectors::kafka::client::native::Message;
 use crate::connectors::kafka::client::{
@@ -14,13 +14,26 @@ use crate::error::{Doing, Error, Result};
 use crate::runtime::position::Partition;
 
 const POLL_TIMEOUT: Duration = Duration::from_millis(50);
-const SILENCE_MAX: Duration = Duration::from_secs(15);
+const SILENCE_MAX: Duration = Duration::from_secs(10);
+
+/// Every sink waits for the state topic's clients, so they must soon turn from a broker that has frozen.
+pub fn shorten_timeouts(config: &mut ClientConfig, settings: &ClientSettings) {
+    let timeouts = [
+        ("socket.timeout.ms", "5000"),
+        ("socket.connection.setup.timeout.ms", "5000"),
+        ("topic.metadata.refresh.interval.ms", "2000"),
+    ];
+    for (name, millis) in timeouts {
+        config.set(name, settings.get(name).unwrap_or(millis));
+    }
+}
 
 pub struct Scanner(Client);
 
 impl Scanner {
     pub fn new(settings: &ClientSettings, feed_name: &str) -> Result<Self> {
         let mut config = settings.standalone_consumer();
+        shorten_timeouts(&mut config, settings);
         config.set("auto.offset.reset", "earliest");
         config.set("fetch.max.bytes", "4194304");
         config.set("max.partition.fetch.bytes", "4194304");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rdkafka::producer::BaseRecord;
 
 use super::log::CHUNK_BYTES;
-use super::scan::Scanner;
+use super::scan::{Scanner, shorten_timeouts};
 use crate::connectors::kafka::client::native::NewTopic;
 use crate::connectors::kafka::client::{ClientSettings, Cluster, MessageSizeLimits, Producer};
 use crate::error::{Error, Result};
@@ -78,6 +78,7 @@ impl StateTopic {
             smallest: CHUNK_BYTES,
             largest: 2 * CHUNK_BYTES,
         });
+        shorten_timeouts(&mut config, &self.producer_settings);
         // Every commit waits for these messages.
         config.set("linger.ms", "0");
         config.set("socket.nagle.disable", "true");
