@@ -172,8 +172,9 @@ fn geometry_column(draft: &Draft) -> Result<String> {
         .or_else(|| columns.iter().find(has_usual_name));
     match found {
         Some(field) => Ok(field.name.clone()),
-        None => Err(draft
-            .refuse("no column holds shapes; in CSV, write them as WKT, such as POINT(4.9 52.4)")),
+        None => Err(draft.refuse(
+            "no column holds shapes; in CSV, name the columns in the first row, and write shapes as WKT, such as POINT(4.9 52.4)",
+        )),
     }
 }
 
