@@ -17,7 +17,10 @@ from .measure import ONE_CORE, PEERS, TOOL, Figure, Sample, Section, Target, in_
 POINTS = 1_000_000
 ROUNDS = 3
 # The contiguous United States.
-WEST, SOUTH, EAST, NORTH = -125.0, 24.5, -67.0, 49.5
+WEST = -125.0
+SOUTH = 24.5
+EAST = -67.0
+NORTH = 49.5
 COUNTIES = "_plotly_geo/package_data/cb_2016_us_county_500k.shp"
 
 FEED = """

@@ -39,7 +39,8 @@ def least(measure) -> np.ndarray:
         values = measure(shares)
         best = np.take_along_axis(np.broadcast_to(shares, values.shape), values.argmin(-1)[..., None], -1)[..., 0]
         step = (high - low) / (SAMPLES - 1)
-        low, high = np.maximum(best - step, 0), np.minimum(best + step, 1)
+        low = np.maximum(best - step, 0)
+        high = np.minimum(best + step, 1)
     return values.min(-1)
 
 
