@@ -171,8 +171,14 @@ pub struct Format {
     pub field_separator: Option<String>,
     pub record_separator: Option<String>,
     pub quote: Option<String>,
+    /// The character that takes the special meaning from the one after it.
+    pub escape: Option<String>,
+    /// What a line starts with if it is to be skipped.
+    pub comment: Option<String>,
     pub header: Option<bool>,
     pub skip_rows: Option<u64>,
+    /// How many rows below the header are no data, such as one of units.
+    pub skip_after_header: Option<u64>,
     pub trim: Option<bool>,
     pub null_values: Option<Vec<NullValue>>,
     pub encoding: Option<String>,

@@ -65,7 +65,7 @@ pub(crate) struct Context {
 pub struct Skipped {
     /// Blank records, empty messages and tombstones.
     pub blank: u64,
-    /// Title and header records.
+    /// Titles, headers and comments.
     pub header: u64,
 }
 

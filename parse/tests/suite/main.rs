@@ -5,6 +5,7 @@ mod avro_shortcuts;
 mod binary;
 mod ddl;
 mod delimited;
+mod dialects;
 mod esri;
 mod geometry;
 mod imports;

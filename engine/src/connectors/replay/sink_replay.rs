@@ -169,11 +169,11 @@ impl SinkReplay {
 
 /// Makes a message of a reject again, and decodes it.
 pub struct RejectDecoder {
-    /// The feed's settings, without `format.skip_rows`.
+    /// The feed's settings, without `format.skip_rows` and `format.skip_after_header`.
     decoding: Decoding,
     /// For a reject that is a whole message.
     message_decoder: MessageDecoder,
-    /// For one that is a single record, which `format.skip_rows` would skip.
+    /// For one that is a single record, which those keys would skip.
     record_decoder: MessageDecoder,
     find_container_schema: FindContainerSchema,
     /// The last Avro file that a reject named, with its schema.
@@ -188,6 +188,7 @@ impl RejectDecoder {
         let message_decoder = decoding.message_decoder()?;
         let mut decoding = decoding.clone();
         decoding.settings.format.skip_rows = None;
+        decoding.settings.format.skip_after_header = None;
         Ok(Self {
             message_decoder,
             record_decoder: decoding.message_decoder()?,

@@ -1,12 +1,18 @@
-//! The dialect of delimited text: its field separator, record separator and quote.
+//! The dialect of delimited text: its separators, quote, escape and comments.
 //!
 //! Quoting follows RFC 4180: a quote counts only at the start of a field, and inside a quoted field
 //! two quotes stand for one.
 
 use std::borrow::Cow;
 
+use memchr::{memchr, memmem};
+
+use super::escapes;
 use crate::kernel::StructuralBytes;
 use crate::settings::{Format, SettingError};
+
+/// The `field_separator` that stands for any run of spaces and tabs.
+pub(crate) const WHITESPACE: &str = "whitespace";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Dialect {
@@ -15,6 +21,11 @@ pub(crate) struct Dialect {
     /// The record separator: one or more characters.
     pub record: Vec<u8>,
     pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    /// The start of a comment line. It is empty if there are none.
+    pub comment: Vec<u8>,
+    /// Any run of spaces and tabs separates fields. `field` is then one space.
+    pub is_aligned: bool,
 }
 
 /// Replaces the escapes `\t`, `\n`, `\r`, `\\` and `\uXXXX` in a setting. Any other backslash stays
@@ -48,7 +59,11 @@ fn leading_escape(text: &str) -> Option<(char, usize)> {
 
 impl Dialect {
     pub fn new(format: &Format) -> Result<Self, SettingError> {
-        let field = unescape(format.field_separator.as_deref().unwrap_or(","));
+        let stated_field = format.field_separator.as_deref().unwrap_or(",");
+        let is_aligned = stated_field.eq_ignore_ascii_case(WHITESPACE);
+        let field = unescape(if is_aligned { " " } else { stated_field });
+        let mut escape = unescape(format.escape.as_deref().unwrap_or_default());
+        let comment = unescape(format.comment.as_deref().unwrap_or_default());
         let record = unescape(format.record_separator.as_deref().unwrap_or("\n"));
         let quote = unescape(format.quote.as_deref().unwrap_or("\""));
         let error =
@@ -56,7 +71,7 @@ impl Dialect {
         if field.chars().count() != 1 {
             return error(
                 "field_separator",
-                "must be one character, or an escape such as \\t or \\u007C",
+                "must be one character, an escape such as \\t or \\u007C, or \"whitespace\"",
             );
         }
         if record.is_empty() {
@@ -77,7 +92,23 @@ impl Dialect {
         if !quote.is_empty() && (field == quote || record.contains(&quote)) {
             return error("quote", "must differ from the separators");
         }
+        // Spark's users say so to mean that quotes are doubled, which always holds here.
+        if escape == quote {
+            escape.clear();
+        }
+        if escape.len() > 1 || !escape.bytes().all(|byte| byte.is_ascii_punctuation()) {
+            return error("escape", "must be one ASCII punctuation mark, such as '\\'");
+        }
+        if !escape.is_empty() && (field == escape || record.contains(&escape)) {
+            return error("escape", "must differ from the separators");
+        }
+        if comment.contains(&record) {
+            return error("comment", "must not hold the record separator");
+        }
         Ok(Self {
+            escape: escape.bytes().next(),
+            comment: comment.into(),
+            is_aligned,
             field: field.into(),
             record: record.into(),
             quote: quote.bytes().next(),
@@ -88,6 +119,7 @@ impl Dialect {
     /// is the NUL that pads a slab.
     pub fn structural_bytes(&self) -> Option<StructuralBytes> {
         match (&self.field[..], &self.record[..]) {
+            _ if self.is_aligned => None,
             (&[field], &[record]) if field != 0 && record != 0 => Some(StructuralBytes {
                 field,
                 record,
@@ -95,6 +127,31 @@ impl Dialect {
             }),
             _ => None,
         }
+    }
+
+    /// How much of `text`, which starts with a record, comes before any escape or comment. The SIMD
+    /// index knows neither.
+    pub fn plain_len(&self, text: &[u8]) -> usize {
+        let escape = self.escape.and_then(|escape| memchr(escape, text));
+        let text = &text[..escape.unwrap_or(text.len())];
+        if self.comment.is_empty() {
+            return text.len();
+        }
+        // The text may end within the comment's prefix, but then it ends no record there either.
+        let starts_line = |&start: &usize| start == 0 || text[..start].ends_with(&self.record);
+        let comment = memmem::find_iter(text, &self.comment[..1])
+            .filter(starts_line)
+            .find(|&start| self.starts_comment(&text[start..]));
+        comment.unwrap_or(text.len())
+    }
+
+    pub fn starts_comment(&self, line: &[u8]) -> bool {
+        !self.comment.is_empty() && line.starts_with(&self.comment)
+    }
+
+    /// The escape, if `text` holds it.
+    pub fn escape_in(&self, text: &[u8]) -> Option<u8> {
+        self.escape.filter(|&escape| memchr(escape, text).is_some())
     }
 
     /// Whether records end in a line feed. A carriage return before it is then not part of the
@@ -117,9 +174,21 @@ impl Dialect {
         field.get(1..closing)
     }
 
-    /// The value of a well-formed field: without its outer quotes, and with each doubled quote as
-    /// one.
+    /// The value of a well-formed field that holds `escape`, or `None` if it stands for null.
+    pub fn unescape(&self, field: &[u8], escape: u8) -> Option<Vec<u8>> {
+        match self.between_quotes(field) {
+            Some(inner) => Some(escapes::unescape(inner, escape, self.quote)),
+            None if field.trim_ascii() == [escape, b'N'] => None,
+            None => Some(escapes::unescape(field, escape, None)),
+        }
+    }
+
+    /// The value of a well-formed field: without its outer quotes and its escapes, and with each
+    /// doubled quote as one.
     pub fn unquote<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
+        if let Some(escape) = self.escape_in(field) {
+            return self.unescape(field, escape).unwrap_or_default().into();
+        }
         let Some(inner) = self.between_quotes(field) else {
             return field.into();
         };

@@ -112,7 +112,7 @@ impl DelimitedReader {
 
     #[inline]
     fn unquote_cells(&mut self, text: &mut Vec<u8>, quoted: Quoted) {
-        if self.trim || self.index.has_doubled_quotes {
+        if self.trim || self.index.has_doubled_quotes || self.has_escapes {
             for cell in &mut self.cells {
                 *cell = unquote_or_trim(text, *cell, &self.dialect, self.trim);
             }
@@ -152,9 +152,18 @@ fn strip_quotes(text: &[u8], cells: &mut [Cell], quote: u8) {
 }
 
 /// Unquotes a field if it is quoted, and otherwise trims it if `trims` is set. A value with doubled
-/// quotes is copied to the end of `text` without them.
+/// quotes or escapes is copied to the end of `text` without them.
 fn unquote_or_trim(text: &mut Vec<u8>, cell: Cell, dialect: &Dialect, trims: bool) -> Cell {
     let field = &text[cell.start as usize..][..cell.len as usize];
+    if let Some(escape) = dialect.escape_in(field) {
+        let trims = trims && !dialect.is_quoted(field);
+        let Some(value) = dialect.unescape(field, escape) else {
+            return Cell::NULL;
+        };
+        let start = text.len();
+        text.extend_from_slice(if trims { trim(&value) } else { &value });
+        return Cell::new(start, text.len());
+    }
     let Some(inner) = dialect.between_quotes(field) else {
         return if trims {
             Cell::within(text, trim(field))

@@ -10,6 +10,7 @@
 //! definition.
 
 mod dialect;
+mod escapes;
 mod gather;
 pub(crate) mod layout;
 mod ordinary;
@@ -51,6 +52,7 @@ pub(crate) struct DelimitedReader {
     limits: Limits,
     has_header: bool,
     skip_rows: u64,
+    skip_after_header: u64,
     trim: bool,
     names: HeaderMatcher,
     /// The layout of a message with no header.
@@ -70,6 +72,8 @@ pub(crate) struct DelimitedReader {
     valid_until: usize,
     /// A record too long to hold has been rejected, and its end is still to come.
     is_discarding: bool,
+    /// Whether any of `rows` holds an escape.
+    has_escapes: bool,
 }
 
 impl Reader for DelimitedReader {
@@ -90,12 +94,13 @@ impl DelimitedReader {
         let names = HeaderMatcher::new(&settings.definition);
         let declared = Arc::new(names.declared_layout(&dialect));
         Ok(Self {
+            trim: settings.format.trim == Some(true) || dialect.is_aligned,
             dialect,
             kernel,
             limits: settings.limits,
             has_header: settings.format.header == Some(true),
             skip_rows: settings.format.skip_rows.unwrap_or(0),
-            trim: settings.format.trim == Some(true),
+            skip_after_header: settings.format.skip_after_header.unwrap_or(0),
             names,
             last_header: Arc::clone(&declared),
             layout: Arc::clone(&declared),
@@ -106,6 +111,7 @@ impl DelimitedReader {
             quoted_columns: Vec::new(),
             valid_until: 0,
             is_discarding: false,
+            has_escapes: false,
         })
     }
 
@@ -127,9 +133,11 @@ impl DelimitedReader {
             Err(error) => start + error.valid_up_to(),
         };
         self.index.clear();
+        self.has_escapes = false;
         if self.kernel.has_simd()
             && let Some(marks) = self.dialect.structural_bytes()
         {
+            let end = start + self.dialect.plain_len(&slab.bytes[start..end]);
             self.kernel
                 .index(&slab.bytes, start, end, marks, &mut self.index);
         }
@@ -309,6 +317,8 @@ impl DelimitedReader {
         }
         if let Some(fault) = self.framing_fault(split) {
             table.reject_record(origin, fault);
+        } else if split.ending == RecordEnd::Comment {
+            table.skipped.header += 1;
         } else if self.admit(text, &self.index.bounds[first..], origin, table) {
             // The splitter allows more than the index does, so any quote needs the general way to
             // unquote. So does one just after the record, where an empty last field starts.
@@ -318,6 +328,8 @@ impl DelimitedReader {
                 self.index.has_quotes = true;
                 self.index.has_doubled_quotes = true;
             }
+            let record = &text[cursor.position..split.end];
+            self.has_escapes |= self.dialect.escape_in(record).is_some();
             self.rows.push(first as u32);
             table.origins.push(origin);
         }
@@ -336,7 +348,7 @@ impl DelimitedReader {
     fn discard(&mut self, text: &[u8], cursor: &mut Cursor, is_unfinished: bool) -> bool {
         let split = self
             .dialect
-            .skip_bad_record(text, cursor.position, RecordEnd::TooLong);
+            .skip_line(text, cursor.position, RecordEnd::TooLong);
         self.is_discarding = split.ran_out && is_unfinished;
         if self.is_discarding {
             // The last bytes are kept, since they may be the start of a separator. The cut is at
@@ -355,15 +367,14 @@ impl DelimitedReader {
 
     fn framing_fault(&self, split: RecordSplit) -> Option<Fault> {
         let what = match split.ending {
-            RecordEnd::Complete => return None,
+            RecordEnd::Complete | RecordEnd::Comment => return None,
             RecordEnd::TooLong => return Some(self.limits.record_too_long()),
             RecordEnd::OpenQuote => "a quoted field is never closed",
             RecordEnd::TextAfterQuote => "text follows a closing quote",
         };
-        Some(Fault::new(
-            Cause::Framing,
-            format!("{what}; if quotes are only text here, set format.quote = \"\""),
-        ))
+        let advice = "if quotes are only text here, set format.quote = \"\"; \
+                      if a backslash escapes them, set format.escape = '\\'";
+        Some(Fault::new(Cause::Framing, format!("{what}; {advice}")))
     }
 
     /// Runs all checks on a record, and returns whether it becomes a row. If not, it is skipped or

@@ -1,5 +1,5 @@
 //! Reads the preamble of a message: its byte-order mark, the title records that `skip_rows` counts,
-//! and its header.
+//! its header, and the rows that `skip_after_header` counts. Comments may stand among them.
 //!
 //! A stream may end in the middle of the preamble. So the preamble is first read into a
 //! [`Preview`], and the cursor and the table change only once all of it is there.
@@ -35,18 +35,14 @@ impl Preview<'_> {
         position < self.text.len() || self.is_unfinished
     }
 
-    /// Moves past a title or a header, to the record at `next`.
-    fn skip_header(&mut self, next: usize) {
-        self.skipped.header += 1;
+    /// Moves past a record that is no data.
+    fn skip(&mut self, record: &PeekedRecord) {
+        match record.kind {
+            RecordKind::Blank => self.skipped.blank += 1,
+            RecordKind::Comment | RecordKind::Other => self.skipped.header += 1,
+        }
         self.cursor.record += 1;
-        self.cursor.position = next;
-    }
-
-    /// Moves past a blank record, to the record at `next`.
-    fn skip_blank(&mut self, next: usize) {
-        self.skipped.blank += 1;
-        self.cursor.record += 1;
-        self.cursor.position = next;
+        self.cursor.position = record.next;
     }
 }
 
@@ -54,7 +50,14 @@ impl Preview<'_> {
 struct PeekedRecord {
     /// Where the record after it starts.
     next: usize,
-    is_blank: bool,
+    kind: RecordKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum RecordKind {
+    Blank,
+    Comment,
+    Other,
 }
 
 impl DelimitedReader {
@@ -109,8 +112,8 @@ impl DelimitedReader {
             skipped: Skipped::default(),
         };
 
-        self.skip_titles(&mut preview)?;
-        if preview.skipped.header > 0 && !self.has_more_records(&preview)? {
+        let has_titles = self.skip_records(&mut preview, self.skip_rows)?;
+        if has_titles && !self.has_more_records(&preview)? {
             let reason =
                 "format.skip_rows would use up the whole message; lower it, or leave it out";
             let fault = Fault::new(Cause::Header, reason);
@@ -118,6 +121,9 @@ impl DelimitedReader {
         }
 
         let header = self.take_header(&mut preview)?;
+        if header.is_some() {
+            self.skip_records(&mut preview, self.skip_after_header)?;
+        }
         let layout = header.unwrap_or_else(|| Arc::clone(&self.declared));
         // A faulty header normally rejects each record below it. With none there, the fault would
         // be lost.
@@ -138,29 +144,27 @@ impl DelimitedReader {
         Ok(after_preamble)
     }
 
-    fn skip_titles(&mut self, preview: &mut Preview) -> Result<(), Incomplete> {
-        while preview.cursor.record < self.skip_rows
-            && preview.may_have_record_at(preview.cursor.position)
-        {
+    /// Skips `count` records beside any comments, and returns whether one of them was not blank.
+    fn skip_records(&mut self, preview: &mut Preview, mut count: u64) -> Result<bool, Incomplete> {
+        let mut has_text = false;
+        while count > 0 && preview.may_have_record_at(preview.cursor.position) {
             let record = self.peek(preview, preview.cursor.position, |_, _, _| {})?;
             if record.next == preview.cursor.position {
                 break;
             }
-            if record.is_blank {
-                preview.skip_blank(record.next);
-            } else {
-                preview.skip_header(record.next);
-            }
+            preview.skip(&record);
+            count -= u64::from(record.kind != RecordKind::Comment);
+            has_text |= record.kind == RecordKind::Other;
         }
-        Ok(())
+        Ok(has_text)
     }
 
-    /// Whether any record that is not blank follows.
+    /// Whether any record follows that is neither blank nor a comment.
     fn has_more_records(&mut self, preview: &Preview) -> Result<bool, Incomplete> {
         let mut position = preview.cursor.position;
         while preview.may_have_record_at(position) {
             let record = self.peek(preview, position, |_, _, _| {})?;
-            if !record.is_blank {
+            if record.kind == RecordKind::Other {
                 return Ok(true);
             }
             position = record.next;
@@ -176,14 +180,14 @@ impl DelimitedReader {
                 layout = reader.layout_of(record, text);
             })?;
             if let Some(layout) = layout {
-                preview.skip_header(record.next);
+                preview.skip(&record);
                 self.last_header = Arc::clone(&layout);
                 return Ok(Some(layout));
             }
-            if !record.is_blank {
+            if record.kind == RecordKind::Other {
                 break;
             }
-            preview.skip_blank(record.next);
+            preview.skip(&record);
         }
         Ok(None)
     }
@@ -206,14 +210,19 @@ impl DelimitedReader {
             &mut self.index.bounds,
         );
         let is_cut = split.ran_out && preview.is_unfinished;
-        let mut is_blank = false;
+        let mut kind = match split.ending {
+            RecordEnd::Comment => RecordKind::Comment,
+            _ => RecordKind::Other,
+        };
         if split.ending == RecordEnd::Complete && !is_cut {
             let record = Record {
                 dialect: &self.dialect,
                 text,
                 bounds: &self.index.bounds[first_bound..],
             };
-            is_blank = record.is_blank();
+            if record.is_blank() {
+                kind = RecordKind::Blank;
+            }
             inspect(self, &record, &text[position..split.next]);
         }
         self.index.bounds.truncate(first_bound);
@@ -222,7 +231,7 @@ impl DelimitedReader {
         }
         Ok(PeekedRecord {
             next: split.next,
-            is_blank,
+            kind,
         })
     }
 

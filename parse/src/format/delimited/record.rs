@@ -49,9 +49,10 @@ impl<'a> Record<'a> {
     }
 
     /// Whether all fields are empty. A lone `""` is not blank, because that is how CSV writers mark
-    /// a record of one empty string.
+    /// a record of one empty string. Nor is a record of escaped nulls.
     pub fn is_blank(&self) -> bool {
-        self.is_empty_from(0) && !(self.len() == 1 && self.dialect.is_quoted(self.bytes()))
+        let is_empty_string = self.len() == 1 && self.dialect.is_quoted(self.bytes());
+        self.is_empty_from(0) && !is_empty_string && self.dialect.escape_in(self.bytes()).is_none()
     }
 
     /// Whether an unquoted field has a carriage return inside it, which suggests that lines end in

@@ -2,9 +2,9 @@
 //!
 //! Most records are split faster by SIMD code that indexes their separators, and which must agree
 //! with this. This takes whatever that cannot: irregular quoting such as `5" pipe`, separators of
-//! several bytes, and all text on a CPU without AVX2 or NEON.
+//! several bytes, aligned columns, escapes, comments, and all text on a CPU without AVX2 or NEON.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::{memchr2, memchr3, memmem};
 
 use super::dialect::Dialect;
 
@@ -12,6 +12,8 @@ use super::dialect::Dialect;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum RecordEnd {
     Complete,
+    /// It is a comment, and has no fields.
+    Comment,
     /// A quoted field is not closed within the limit of a record's length.
     OpenQuote,
     /// Something other than spaces and a separator follows a closing quote, as in `"a"b`.
@@ -53,9 +55,12 @@ impl Dialect {
         let search_end = text.len().min(start + limit);
         // The first field gets a bound as if a separator stood before it. At the start of the
         // text that wraps, and adding the separator's length wraps it back.
-        let first_bound = (start as u32).wrapping_sub(self.field.len() as u32);
+        let mut field_start = self.skip_alignment(text, start);
+        let first_bound = (field_start as u32).wrapping_sub(self.field.len() as u32);
         bounds.push(first_bound);
-        let mut field_start = start;
+        if self.starts_comment(&text[field_start..]) {
+            return self.skip_line(text, field_start, RecordEnd::Comment);
+        }
         loop {
             let mut position = field_start;
             if let Some(quote) = self.quote
@@ -64,15 +69,19 @@ impl Dialect {
                 match self.skip_quoted(text, field_start, search_end, quote) {
                     Ok(after) => position = after,
                     Err(bad) => {
-                        let mut split = self.skip_bad_record(text, field_start, bad.ending);
+                        let mut split = self.skip_line(text, field_start, bad.ending);
                         split.ran_out |= bad.ran_out;
                         return split;
                     }
                 }
             }
-            let (end, ends_record) = self.next_separator(text, position);
+            let (end, ends_record) = if self.is_aligned {
+                self.next_gap(text, position)
+            } else {
+                self.next_separator(text, position)
+            };
             if end - start > limit {
-                return self.skip_bad_record(text, position, RecordEnd::TooLong);
+                return self.skip_line(text, position, RecordEnd::TooLong);
             }
             bounds.push(end as u32);
             if ends_record {
@@ -94,22 +103,27 @@ impl Dialect {
         let mut position = open + 1;
         loop {
             let rest = text.get(position..search_end);
-            let Some(distance) = rest.and_then(|rest| memchr(quote, rest)) else {
+            let find = |rest| memchr2(quote, self.escape.unwrap_or(quote), rest);
+            let Some(distance) = rest.and_then(find) else {
                 return Err(BadQuoting {
                     ending: RecordEnd::OpenQuote,
                     ran_out: search_end == text.len(),
                 });
             };
             position += distance + 1;
+            let is_escape = text[position - 1] != quote;
             let is_doubled = text.get(position) == Some(&quote);
-            if !is_doubled {
+            if !is_escape && !is_doubled {
                 break;
             }
             position += 1;
         }
 
-        let is_separator =
-            |rest: &[u8]| rest.starts_with(&self.field) || rest.starts_with(&self.record);
+        let is_separator = |rest: &[u8]| {
+            rest.starts_with(&self.field)
+                || rest.starts_with(&self.record)
+                || (self.is_aligned && rest.starts_with(b"\t"))
+        };
         while text.get(position) == Some(&b' ') && !is_separator(&text[position..]) {
             position += 1;
         }
@@ -128,8 +142,12 @@ impl Dialect {
     /// Returns the position of the next separator or of the text's end, and whether it ends the
     /// record.
     fn next_separator(&self, text: &[u8], mut position: usize) -> (usize, bool) {
-        while let Some(distance) = memchr2(self.field[0], self.record[0], &text[position..]) {
+        while let Some(distance) = self.find_special(&text[position..]) {
             position += distance;
+            if Some(text[position]) == self.escape {
+                position = text.len().min(position + 2);
+                continue;
+            }
             // Most separators are one byte, for which `starts_with` would be a call to `memcmp`.
             let is_here = |separator: &[u8]| {
                 let following = text[position + 1..].iter().take(separator.len() - 1);
@@ -146,9 +164,48 @@ impl Dialect {
         (text.len(), true)
     }
 
-    /// Ends a bad record at the first record separator from `from` on, whether or not that is
+    /// The position of the first byte that may start a separator or an escape.
+    #[inline]
+    fn find_special(&self, text: &[u8]) -> Option<usize> {
+        match self.escape {
+            Some(escape) => memchr3(self.field[0], self.record[0], escape, text),
+            None => memchr2(self.field[0], self.record[0], text),
+        }
+    }
+
+    /// As `next_separator`, for aligned columns. The last blank of a gap counts as the separator, so
+    /// the others end the field before it, and must be trimmed from that.
+    fn next_gap(&self, text: &[u8], mut position: usize) -> (usize, bool) {
+        loop {
+            let next = self.skip_alignment(text, position);
+            let rest = &text[next..];
+            if rest.is_empty() || rest.starts_with(&self.record) {
+                return (next, true);
+            }
+            let is_return = self.ends_with_newline() && matches!(rest, b"\r" | [b'\r', b'\n', ..]);
+            if next > position && !is_return {
+                return (next - 1, false);
+            }
+            let is_escape = Some(rest[0]) == self.escape;
+            position = text.len().min(next + 1 + usize::from(is_escape));
+        }
+    }
+
+    /// The position after any spaces and tabs that align the field at `position`.
+    #[inline]
+    fn skip_alignment(&self, text: &[u8], mut position: usize) -> usize {
+        while self.is_aligned
+            && matches!(text.get(position), Some(b' ' | b'\t'))
+            && !text[position..].starts_with(&self.record)
+        {
+            position += 1;
+        }
+        position
+    }
+
+    /// Ends a comment or a bad record at the first record separator from `from` on, whether or not that is
     /// inside quotes.
-    pub fn skip_bad_record(&self, text: &[u8], from: usize, ending: RecordEnd) -> RecordSplit {
+    pub fn skip_line(&self, text: &[u8], from: usize, ending: RecordEnd) -> RecordSplit {
         let end = match memmem::find(&text[from..], &self.record) {
             Some(distance) => from + distance,
             None => text.len(),

@@ -144,6 +144,9 @@ impl RowSplitter<'_> {
                 .dialect
                 .split(text, start, self.limits.record_bytes, &mut bounds);
             start = split.next;
+            if split.ending == RecordEnd::Comment {
+                continue;
+            }
             row_number += 1;
             if split.ran_out && is_truncated {
                 break;
@@ -172,7 +175,9 @@ impl RowSplitter<'_> {
             RecordEnd::Complete if record.len() <= self.limits.fields => {
                 return Ok(SampledRow::new(record));
             }
-            RecordEnd::OpenQuote | RecordEnd::TextAfterQuote => return Ok(SampledRow::default()),
+            RecordEnd::Comment | RecordEnd::OpenQuote | RecordEnd::TextAfterQuote => {
+                return Ok(SampledRow::default());
+            }
             RecordEnd::Complete => "limits.fields",
             RecordEnd::TooLong => "limits.record_bytes",
         };
