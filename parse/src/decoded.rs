@@ -5,9 +5,14 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, new_null_array};
+use arrow_schema::FieldRef;
+use arrow_select::interleave::interleave_record_batch;
+use regex::bytes::Regex;
 
 use crate::column::table::{Context, Origin, Refusal, Skipped};
 use crate::kernel::RowFilter;
@@ -33,10 +38,31 @@ pub struct Decoded<'a> {
 pub(crate) enum Source<'a> {
     /// The input needed no conversion, so they are in the text.
     Text,
-    /// Messages that each may have a byte-order mark.
-    Messages(&'a Slab, Charset),
+    /// Whole messages, each of which may have a byte-order mark.
+    Messages(Messages<'a>),
     /// Part of one file, whose charset is settled.
     Part(&'a [u8], Charset),
+}
+
+/// The forms that messages had before they became the text.
+pub(crate) struct Messages<'a> {
+    pub arrived: &'a Slab,
+    /// Without prefix and compression.
+    pub contents: &'a Slab,
+    pub charset: Charset,
+    /// Whether the format has one record a message.
+    pub are_records: bool,
+}
+
+impl<'a> Source<'a> {
+    /// The messages as they arrived, unless this is a part of a file.
+    pub fn arrived(&self, text: &'a Slab) -> Option<&'a Slab> {
+        match self {
+            Self::Text => Some(text),
+            Self::Messages(messages) => Some(messages.arrived),
+            Self::Part(..) => None,
+        }
+    }
 }
 
 impl Decoded<'_> {
@@ -56,12 +82,74 @@ impl Decoded<'_> {
             }
         }
         if !keep.is_empty() {
-            let filter = RowFilter::new(keep.into());
-            self.origins = filter.values(&self.origins).into();
-            self.events = filter.batch(&self.events);
+            self.retain_events(keep);
         }
         self.refusals
             .sort_by_key(|refusal| (refusal.origin.message, refusal.origin.record));
+    }
+
+    fn retain_events(&mut self, keep: Vec<bool>) {
+        let filter = RowFilter::new(keep.into());
+        self.origins = filter.values(&self.origins).into();
+        self.events = filter.batch(&self.events);
+    }
+
+    /// Drops the events and rejects in whose text `pattern` is not found, and returns their number.
+    pub(crate) fn skip_unless(&mut self, pattern: &Regex) -> u64 {
+        let count_before = self.origins.len() + self.refusals.len();
+        let is_kept = |origin: &Origin| {
+            let text = self.text_of(*origin);
+            pattern.is_match(text.strip_suffix(b"\r").unwrap_or(text))
+        };
+        // Too little is known of a record that was not read whole.
+        let mut kept_refusals = Vec::new();
+        for refusal in &self.refusals {
+            let is_unread = refusal.extent != Extent::Record || refusal.origin.is_empty();
+            kept_refusals.push(is_unread || is_kept(&refusal.origin));
+        }
+        let kept_events: Vec<_> = self.origins.iter().map(is_kept).collect();
+        let mut kept_refusals = kept_refusals.into_iter();
+        self.refusals.retain(|_| kept_refusals.next() == Some(true));
+        if kept_events.contains(&false) {
+            self.retain_events(kept_events);
+        }
+        (count_before - self.origins.len() - self.refusals.len()) as u64
+    }
+
+    /// Adds an event of nulls for each empty one of `messages` that has given no event or reject,
+    /// and returns their number.
+    pub(crate) fn add_empty(&mut self, messages: Range<usize>) -> u64 {
+        let Some(arrived) = self.source.arrived(self.text) else {
+            return 0;
+        };
+        let events = self.origins.iter();
+        let rejects = self.refusals.iter().map(|refusal| &refusal.origin);
+        let settled: HashSet<_> = events.chain(rejects).map(|origin| origin.message).collect();
+        // Each is an origin, with the batch and the row that its values are in.
+        let mut rows = Vec::new();
+        for message in messages {
+            if arrived.message(message).is_empty() && !settled.contains(&(message as u32)) {
+                rows.push((Origin::without_bytes(message as u32, 1), (1, 0)));
+            }
+        }
+        let added = rows.len() as u64;
+        if added == 0 {
+            return 0;
+        }
+        for (row, &origin) in self.origins.iter().enumerate() {
+            rows.push((origin, (0, row)));
+        }
+        rows.sort_by_key(|(origin, _)| origin.message);
+        let (origins, places): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+
+        let schema = self.events.schema();
+        let null = |field: &FieldRef| new_null_array(field.data_type(), 1);
+        let columns = schema.fields().iter().map(null).collect();
+        let nulls = RecordBatch::try_new(schema, columns).expect("every field is nullable");
+        self.events = interleave_record_batch(&[&self.events, &nulls], &places)
+            .expect("the batches have one schema");
+        self.origins = origins.into();
+        added
     }
 
     /// Drops the first `records` records. All must be of one message.
@@ -105,34 +193,67 @@ impl Decoded<'_> {
         let trailer = context
             .map(|context| context.trailer.clone())
             .unwrap_or_default();
-        let raw = match (self.source, extent) {
-            (Source::Messages(slab, _), Extent::Message) => {
-                slab.message(origin.message as usize).to_vec()
-            }
-            _ => self.raw(origin),
-        };
-        Reject {
+        let mut reject = Reject {
             message: origin.message as usize,
             record: origin.record,
             fault,
-            raw,
+            raw: self.raw(origin),
             header,
             trailer,
             extent,
+            is_unwrapped: self.text.is_unwrapped,
+        };
+        if let Source::Messages(messages) = self.source {
+            self.restore_wrapping(&mut reject, origin, messages);
+        }
+        reject
+    }
+
+    /// Gives a reject as much of what was around its message as a replay with other settings needs.
+    fn restore_wrapping(&self, reject: &mut Reject, origin: Origin, messages: &Messages) {
+        let arrived = messages.arrived.message(reject.message);
+        reject.is_unwrapped = messages.arrived.is_unwrapped;
+        if reject.extent == Extent::Message {
+            reject.raw = arrived.to_vec();
+            return;
+        }
+        if !self.text.was_wrapped || messages.are_records {
+            return;
+        }
+        // The first record may be faulty only because too few bytes were stripped, or too many.
+        let is_first = origin.start as usize == self.text.range(reject.message).start;
+        let content = messages.contents.message(reject.message);
+        if is_first
+            && reject.header.is_empty()
+            && let Some(prefix) = arrived.strip_suffix(content)
+        {
+            reject.raw = [prefix, &reject.raw].concat();
+        } else {
+            reject.is_unwrapped = true;
         }
     }
 
-    /// The record's bytes as they arrived, after the byte-order mark that they need.
+    /// The record as its format's reader saw it.
+    pub(crate) fn text_of(&self, origin: Origin) -> &[u8] {
+        &self.text.bytes[origin.start as usize..origin.end as usize]
+    }
+
+    /// The record's bytes as they arrived, after the byte-order mark that they need. One of several
+    /// in a compressed message comes decompressed.
     pub fn raw(&self, origin: Origin) -> Vec<u8> {
         let message = origin.message as usize;
         let start = origin.start as usize;
         let end = origin.end as usize;
-        let (bytes, charset) = match *self.source {
-            Source::Text => return self.text.bytes[start..end].to_vec(),
-            Source::Messages(slab, charset) => {
-                (slab.message(message), charset.of(slab.message(message)))
+        let (bytes, charset) = match self.source {
+            Source::Messages(messages) if messages.are_records => {
+                return messages.arrived.message(message).to_vec();
             }
-            Source::Part(bytes, charset) => (bytes, charset),
+            Source::Messages(messages) if !origin.is_empty() => {
+                let content = messages.contents.message(message);
+                (content, messages.charset.of(content))
+            }
+            Source::Part(bytes, charset) => (*bytes, *charset),
+            Source::Text | Source::Messages(_) => return self.text_of(origin).to_vec(),
         };
         let base = self.text.range(message).start;
         let mut cached = self.locator.borrow_mut();

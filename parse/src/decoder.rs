@@ -1,46 +1,53 @@
 //! The entry point of the crate: a [`Decoder`] takes a slab of messages, and gives back batches of
 //! events and rejects.
 //!
-//! It converts the messages to UTF-8 if they need it, lets the format's reader fill a table, builds
+//! It prepares the messages if they need it, lets the format's reader fill a table, builds
 //! the geometry, and hands the table over as a batch whenever it is full and at the end of the
 //! slab.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
+use regex::bytes::Regex;
 
 use crate::avro::Writers;
 use crate::column::Column;
 use crate::column::table::{NO_CONTEXT, Origin, Skipped, Table};
-use crate::decoded::{Decoded, Source};
+use crate::decoded::{Decoded, Messages, Source};
 use crate::definition::{Field, Type};
 use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::GeometryColumns;
 use crate::kernel::Kernel;
 use crate::metadata;
 use crate::needs::{RequiredField, needs};
-use crate::reject::Extent;
+use crate::prepare::{Group, Preparer};
+use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
-use crate::transcode::Charset;
 use crate::value::time::TimeReader;
-
-/// Messages that need transcoding are read in groups, each as soon as its text is this long.
-const TRANSCODED_GROUP_BYTES: usize = 1 << 20;
+use crate::wrapping::Wrapping;
 
 pub struct Decoder {
     schema: SchemaRef,
     reader: AnyReader,
     table: Table,
     geometry: GeometryColumns,
-    pub(crate) charset: Charset,
-    limits: Limits,
+    pub(crate) preparer: Preparer,
+    pub(crate) limits: Limits,
     needs: Vec<RequiredField>,
-    /// A reusable buffer for messages that have been converted to UTF-8.
-    pub(crate) text: Slab,
+    /// Reusable buffers for messages that cannot be read where they are.
+    pub(crate) group: Group,
+    /// The group's messages that could not be prepared, and that no batch has reached yet.
+    unprepared: VecDeque<(usize, Fault)>,
+    /// Whether the format has one record a message.
+    messages_are_records: bool,
+    keep: Option<Regex>,
+    keeps_empty: bool,
 }
 
 impl Decoder {
@@ -68,20 +75,34 @@ impl Decoder {
             columns.push(column);
         }
         let geometry = GeometryColumns::new(settings, &mut fields)?;
+        let kind = settings.format.kind();
         Ok(Self {
             schema: Arc::new(Schema::new(fields)),
             reader: format::reader(settings, kernel)?,
             table: Table::new(columns),
             geometry,
-            charset: Charset::new(&settings.format)?,
+            preparer: Preparer::new(settings)?,
             limits: settings.limits,
             needs: needs(settings),
-            text: Slab::default(),
+            group: Group::default(),
+            unprepared: VecDeque::new(),
+            messages_are_records: kind.is_typed() || kind.is_whole_message(),
+            keep: settings.format.keep_pattern()?,
+            keeps_empty: settings.format.keep_empty == Some(true),
         })
     }
 
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
+    }
+
+    pub fn wrapping(&self) -> Wrapping {
+        self.preparer.wrapping
+    }
+
+    /// Whether `format.keep_empty` is set. A slab should then be told its tombstones.
+    pub fn keeps_empty(&self) -> bool {
+        self.keeps_empty
     }
 
     /// The fields that the geometry or a tag needs, and for which no record so far has had a
@@ -110,30 +131,20 @@ impl Decoder {
         writers: &Writers,
         emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.can_read_in_place(slab) {
+        if self.preparer.is_ready(slab) {
             self.read(slab, &Source::Text, writers, &mut Cursor::default(), emit)
         } else {
-            self.transcode_and_read(slab, emit)
+            self.prepare_and_read(slab, writers, emit)
         }
     }
 
-    /// Whether no message needs to be converted to UTF-8, or to be taken out for its length.
-    fn can_read_in_place(&self, slab: &Slab) -> bool {
-        // The reader of Avro and Kura checks the length of each message itself.
-        if matches!(self.reader, AnyReader::Typed(_)) {
-            return true;
-        }
-        let is_utf8 = |index| self.charset.of(slab.message(index)).is_utf8();
-        slab.byte_len() <= self.limits.message_bytes && (0..slab.len()).all(is_utf8)
-    }
-
-    fn transcode_and_read<E>(
+    fn prepare_and_read<E>(
         &mut self,
         slab: &Slab,
+        writers: &Writers,
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        let source = Source::Messages(slab, self.charset);
-        let mut text = std::mem::take(&mut self.text);
+        let mut group = std::mem::take(&mut self.group);
         let mut next_message = 0;
         let mut result = Ok(());
         while next_message < slab.len() && result.is_ok() {
@@ -141,46 +152,36 @@ impl Decoder {
                 message: next_message,
                 ..Cursor::default()
             };
-            // Empty messages replace those of earlier groups, so that each message keeps its index.
-            text.clear();
-            for _ in 0..next_message {
-                text.push(b"");
-            }
-            while next_message < slab.len() && text.byte_len() < TRANSCODED_GROUP_BYTES {
-                self.transcode(slab.message(next_message), &mut text);
-                next_message += 1;
-            }
-            result = self.read(
-                &mut text,
-                &source,
-                &Writers::default(),
-                &mut cursor,
-                &mut emit,
-            );
+            next_message = self.preparer.fill(slab, next_message, &mut group);
+            let source = Source::Messages(Messages {
+                arrived: slab,
+                contents: &group.contents,
+                charset: self.preparer.charset,
+                are_records: self.messages_are_records,
+            });
+            self.unprepared.extend(group.faults.drain(..));
+            result = self.read(&mut group.text, &source, writers, &mut cursor, &mut emit);
         }
-        self.text = text;
+        self.unprepared.clear();
+        group.shrink();
+        self.group = group;
         result
     }
 
-    /// Adds the message to `text` as UTF-8. One that is too long is rejected, and an empty one
-    /// takes its place.
-    fn transcode(&mut self, message: &[u8], text: &mut Slab) {
-        if message.len() <= self.limits.message_bytes {
-            let charset = self.charset.of(message);
-            text.push_with(|text| charset.decode(message, true, text));
-            return;
-        }
-        let origin = Origin {
-            message: text.len() as u32,
-            context: NO_CONTEXT,
-            record: 1,
-            start: 0,
-            end: 0,
-        };
-        self.table
-            .reject(origin, self.limits.message_too_long(), Extent::Message);
-        self.table.placeholder_messages += 1;
-        text.push(b"");
+    /// Rejects a file that cannot be read at all, and keeps only its `start`.
+    pub(crate) fn reject_file<E>(
+        &mut self,
+        start: &[u8],
+        fault: Fault,
+        mut emit: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut slab = Slab::default();
+        slab.push(start);
+        let origin = Cursor::default().next_record(0, start.len(), NO_CONTEXT);
+        self.table.reject(origin, fault, Extent::Truncated);
+        let result = emit(self.finish_batch(&slab, &Source::Text, 0..0, Progress::Done));
+        self.table.clear();
+        result
     }
 
     /// Reads `text` from the cursor on, and calls `emit` with each batch. `source` has the original
@@ -194,6 +195,7 @@ impl Decoder {
         mut emit: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
         text.padded(|text| {
+            let mut first_message = cursor.message;
             loop {
                 let progress = match &mut self.reader {
                     AnyReader::Cells(reader) => reader.read(text, cursor, &mut self.table),
@@ -202,7 +204,10 @@ impl Decoder {
                 if progress == Progress::More && !self.table.is_full() {
                     continue;
                 }
-                let result = emit(self.finish_batch(text, source, progress));
+                let messages = first_message..cursor.message;
+                first_message = cursor.message;
+                self.reject_unprepared(cursor.message);
+                let result = emit(self.finish_batch(text, source, messages, progress));
                 self.table.clear();
                 if progress == Progress::Done || result.is_err() {
                     self.table.reset_skipped();
@@ -212,11 +217,27 @@ impl Decoder {
         })
     }
 
-    /// Turns the table into a batch. Rows with a fault become rejects.
+    /// Rejects the messages before `end` that could not be prepared. The reader has taken the
+    /// tombstone that stood in for each as blank.
+    fn reject_unprepared(&mut self, end: usize) {
+        while self
+            .unprepared
+            .front()
+            .is_some_and(|(index, _)| *index < end)
+            && let Some((index, fault)) = self.unprepared.pop_front()
+        {
+            let origin = Origin::without_bytes(index as u32, 1);
+            self.table.reject(origin, fault, Extent::Message);
+            self.table.miscounted_blanks += 1;
+        }
+    }
+
+    /// Turns the table into a batch, in which `messages` end. Rows with a fault become rejects.
     fn finish_batch<'a>(
         &'a mut self,
         text: &'a Slab,
         source: &'a Source,
+        messages: Range<usize>,
         progress: Progress,
     ) -> Decoded<'a> {
         let table = &mut self.table;
@@ -224,15 +245,10 @@ impl Decoder {
         self.geometry.apply(&mut arrays, &mut table.faults);
         let events = RecordBatch::try_new(Arc::clone(&self.schema), arrays)
             .expect("columns follow the schema");
-        // Skipped records are reported once, with the slab's last batch.
-        let skipped = match progress {
-            Progress::Done => table.skipped_without_placeholders(),
-            Progress::More => Skipped::default(),
-        };
         let mut decoded = Decoded {
             events,
             origins: Cow::Borrowed(&table.origins),
-            skipped,
+            skipped: Skipped::default(),
             refusals: std::mem::take(&mut table.rejects),
             contexts: &table.contexts,
             text,
@@ -240,6 +256,19 @@ impl Decoder {
             locator: RefCell::new(None),
         };
         decoded.refuse(table.faults.drain(..));
+        if let Some(pattern) = &self.keep {
+            table.skipped.other += decoded.skip_unless(pattern);
+        }
+        if self.keeps_empty {
+            table.miscounted_blanks += decoded.add_empty(messages);
+        }
+        // Skipped records are reported once, with the slab's last batch.
+        if progress == Progress::Done {
+            decoded.skipped = Skipped {
+                blank: table.skipped.blank.saturating_sub(table.miscounted_blanks),
+                ..table.skipped
+            };
+        }
         decoded
     }
 }

@@ -15,6 +15,7 @@
 //! | `settings` | The parts of a feed file that concern decoding |
 //! | `metadata` | Marks Arrow fields with tags and spatial references |
 //! | `transcode` | Converts other encodings to UTF-8 |
+//! | `wrapping` | Strips a message's prefix, and decompresses it |
 //! | `kernel` | The SIMD routines |
 //! | `value` | Reads one number or time from its text |
 //! | `geometry` | Reads, checks and transforms shapes |
@@ -23,6 +24,7 @@
 //! | `avro` | Avro's schemas and binary encoding |
 //! | `format` | Finds each format's records and fields, and fills the columns |
 //! | `needs` | Lists the fields that the geometry and the tags depend on |
+//! | `prepare` | Makes messages into the text that a reader understands |
 //! | `decoded` | One batch of results |
 //! | `decoder` | Decodes a slab of whole messages |
 //! | `stream` | Decodes one long message piece by piece |
@@ -40,6 +42,7 @@ pub mod infer;
 mod kernel;
 mod metadata;
 mod needs;
+mod prepare;
 mod reject;
 pub mod schema;
 mod settings;
@@ -49,6 +52,7 @@ mod transcode;
 #[cfg(feature = "twin")]
 pub mod twin;
 mod value;
+mod wrapping;
 
 pub use column::table::{Origin, Skipped};
 pub use decoded::Decoded;
@@ -60,7 +64,7 @@ pub use kernel::{Kernel, RowFilter};
 pub use needs::RequiredField;
 pub use reject::{Cause, Extent, Fault, Reject};
 pub use settings::{
-    AxisOrder, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,
+    AxisOrder, Compression, Format, FormatType, GeometrySettings, Limits, SettingError, Settings,
 };
 pub use slab::Slab;
 pub use stream::Stream;
@@ -69,3 +73,4 @@ pub use value::civil;
 pub use value::standard::standard_time;
 pub use value::time::TimePattern;
 pub use value::zone::Zone;
+pub use wrapping::Wrapping;

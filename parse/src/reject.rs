@@ -114,6 +114,8 @@ pub struct Reject {
     /// The text that must come after it, such as the brackets that `header` opened.
     pub trailer: Vec<u8>,
     pub extent: Extent,
+    /// Whether `raw` is from within the message's prefix and compression.
+    pub is_unwrapped: bool,
 }
 
 /// Which part of the message a reject's bytes are.
@@ -122,7 +124,7 @@ pub enum Extent {
     #[default]
     Record,
     Message,
-    /// The start of a file's record that is too long to hold.
+    /// The start of a file, or of its record, that is too long to hold.
     Truncated,
 }
 

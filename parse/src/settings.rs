@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::definition::{Definition, Field, NullValue, Tag, Type};
@@ -37,8 +38,8 @@ pub struct Settings {
     pub limits: Limits,
     /// The current time in Unix seconds, which decides the century of a two-digit year.
     pub now: i64,
-    /// Makes an event of an empty binary message, which is otherwise skipped. A feed that only
-    /// forwards messages needs that.
+    /// Makes an event of an empty `text` or `binary` message, even without `format.keep_empty`. A
+    /// feed that only forwards messages needs that.
     pub keeps_empty: bool,
     /// Makes an event of a record that holds none of the fields, which is otherwise rejected.
     /// Inference needs that to see every record.
@@ -155,6 +156,11 @@ impl FormatType {
         self == Self::Binary || self.is_typed()
     }
 
+    /// Whether a message is taken as it is, as the value of one field.
+    pub fn is_whole_message(self) -> bool {
+        matches!(self, Self::Text | Self::Binary)
+    }
+
     /// Whether the values of a record have names and may nest.
     pub(crate) fn has_members(self) -> bool {
         self.is_json() || self.is_typed()
@@ -195,10 +201,23 @@ pub struct Format {
     pub flatten: Option<bool>,
     /// An Avro schema for Avro, and Spark's DDL for other formats.
     pub schema: Option<String>,
-    /// How many bytes to skip at the start of each Avro message.
+    /// How many bytes to skip at the start of each message.
     pub strip_bytes: Option<usize>,
+    /// How a message is compressed, after those bytes.
+    pub compression: Option<Compression>,
+    /// A regular expression. A record in which it is not found is skipped.
+    pub keep: Option<String>,
+    /// Makes an event of an empty message or a tombstone.
+    pub keep_empty: Option<bool>,
     /// The subject in the schema registry.
     pub subject: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Compression {
+    Gzip,
+    Zstd,
 }
 
 impl Format {
@@ -211,6 +230,12 @@ impl Format {
             .filter(|part| !part.is_empty())
             .map(str::to_owned)
             .collect()
+    }
+
+    /// `keep`, compiled.
+    pub(crate) fn keep_pattern(&self) -> Result<Option<Regex>, SettingError> {
+        let pattern = self.keep.as_deref().map(Regex::new).transpose();
+        pattern.map_err(|error| SettingError::new("format.keep", error.to_string()))
     }
 
     pub fn kind(&self) -> FormatType {

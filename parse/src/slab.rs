@@ -16,6 +16,14 @@ pub struct Slab {
     messages: Vec<Range<u32>>,
     /// More bytes of the last message are still to come.
     pub(crate) unfinished: bool,
+    /// `format.strip_bytes` and `format.compression` do not apply, since these messages were taken
+    /// out of others, as a rejected record is.
+    pub is_unwrapped: bool,
+    /// The messages have lost a prefix or their compression. Unless it is a tombstone, an empty one
+    /// was therefore not empty when it arrived.
+    pub(crate) was_wrapped: bool,
+    /// The indexes of the empty messages that are known to be tombstones, in rising order.
+    tombstones: Vec<usize>,
 }
 
 impl Slab {
@@ -93,6 +101,19 @@ impl Slab {
         self.bytes.clear();
         self.messages.clear();
         self.unfinished = false;
+        self.is_unwrapped = false;
+        self.was_wrapped = false;
+        self.tombstones.clear();
+    }
+
+    /// Says which of the empty messages have no value at all. The indexes must rise.
+    pub fn set_tombstones(&mut self, indexes: impl Iterator<Item = usize>) {
+        self.tombstones.clear();
+        self.tombstones.extend(indexes);
+    }
+
+    pub(crate) fn is_tombstone(&self, index: usize) -> bool {
+        self.tombstones.binary_search(&index).is_ok()
     }
 
     /// Frees capacity beyond `bytes`, such as that left by one huge message.

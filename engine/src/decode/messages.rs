@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use geosluice_parse::avro::Writers;
-use geosluice_parse::{Decoded, Decoder, FormatType, Slab};
+use geosluice_parse::{Decoded, Decoder, FormatType, Slab, Stream};
 
 use super::Decoding;
 use super::registry::{Registry, Subjects};
@@ -44,6 +44,10 @@ impl MessageDecoder {
         envelopes: &Envelopes,
         take: impl FnMut(Decoded) -> Result<()>,
     ) -> Result<()> {
+        if self.parser.keeps_empty() {
+            let is_tombstone = |&index: &usize| envelopes.get(index).is_tombstone();
+            slab.set_tombstones((0..slab.len()).filter(is_tombstone));
+        }
         let writers = match &mut self.registry {
             Some(registry) => {
                 let indexes = 0..slab.len();
@@ -53,6 +57,20 @@ impl MessageDecoder {
             None => Writers::default(),
         };
         self.parser.decode_with(slab, &writers, take)
+    }
+
+    /// Gives `stream` the piece of a file that the parcel holds.
+    pub fn decode_piece(
+        &mut self,
+        stream: &mut Stream,
+        parcel: &Parcel,
+        take: impl FnMut(Decoded) -> Result<()>,
+    ) -> Result<()> {
+        let piece = parcel.values.message(0);
+        match &parcel.file_fault {
+            Some(fault) => stream.reject(&mut self.parser, piece, fault.clone(), take),
+            None => stream.push(&mut self.parser, piece, take),
+        }
     }
 }
 
@@ -67,6 +85,7 @@ impl ParcelDecoder for MessageDecoder {
         let Some(schema) = &parcel.container_schema else {
             return self.decode_slab(&mut parcel.values, &manifest.envelopes, take);
         };
+        parcel.values.is_unwrapped = true;
         let writers = Writers::all_alike(Ok((Arc::clone(schema), 0)), parcel.values.len());
         self.parser.decode_with(&mut parcel.values, &writers, take)
     }

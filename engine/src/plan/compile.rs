@@ -98,6 +98,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
 /// Refuses keys that would do nothing for this format, since the user expects something of them.
 fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
     let kind = format.kind();
+    let is_delimited = kind == FormatType::Delimited;
     let rules = [
         ("root", kind.is_json() || kind.is_avro(), "JSON and Avro"),
         (
@@ -105,7 +106,9 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
             kind.is_json() || kind.is_typed(),
             "JSON, Avro and Kura",
         ),
-        ("strip_bytes", kind == FormatType::Avro, "avro"),
+        ("escape", is_delimited, "delimited text"),
+        ("comment", is_delimited, "delimited text"),
+        ("skip_after_header", is_delimited, "delimited text"),
         (
             "subject",
             kind == FormatType::AvroFromRegistry,

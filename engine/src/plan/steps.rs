@@ -221,11 +221,11 @@ impl Plan {
             .filter(|sink| sink.label.stream == Stream::Events)
     }
 
-    /// Only the formats that take a message whole can keep an empty one.
+    /// Only the formats that take a message whole keep an empty one for some sinks alone.
     fn sinks_differ_on_empty_messages(&self) -> bool {
-        let kind = self.decoding.format().kind();
-        let takes_whole_messages = matches!(kind, FormatType::Text | FormatType::Binary);
-        takes_whole_messages
+        let format = self.decoding.format();
+        format.kind().is_whole_message()
+            && format.keep_empty != Some(true)
             && self.sinks.iter().any(SinkPlan::keeps_empty)
             && !self.event_sinks().all(SinkPlan::keeps_empty)
     }

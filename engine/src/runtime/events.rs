@@ -57,6 +57,7 @@ impl Records<'_> {
                 header: Arc::default(),
                 trailer: Vec::new(),
                 extent: Extent::Record,
+                is_unwrapped: false,
             },
         }
     }

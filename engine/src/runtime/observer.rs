@@ -80,4 +80,5 @@ pub struct Tally {
     pub filtered_by_sink: u64,
     pub blank_records: u64,
     pub header_records: u64,
+    pub other_records: u64,
 }

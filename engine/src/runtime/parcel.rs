@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use geosluice_parse::avro::Schema;
-use geosluice_parse::{Decoded, Slab};
+use geosluice_parse::{Decoded, Fault, Slab};
 
 use super::envelope::Envelopes;
 use super::position::{Partition, Position, SinkIndex};
@@ -36,6 +36,8 @@ pub struct Parcel {
     pub pauses: Vec<Partition>,
     /// The schema that the messages were written with, if they are the records of an Avro container file.
     pub container_schema: Option<Arc<Schema>>,
+    /// Why the file cannot be read, if its start is all that this parcel holds.
+    pub file_fault: Option<Fault>,
     /// Whether the input, such as a file, ends with this parcel.
     pub is_last: bool,
     bytes_max: usize,
@@ -120,6 +122,7 @@ impl Parcel {
             silences: Vec::new(),
             pauses: Vec::new(),
             container_schema: None,
+            file_fault: None,
             is_last: false,
             bytes_max: PARCEL_BYTES,
         }
@@ -164,6 +167,7 @@ impl Parcel {
         self.silences.clear();
         self.pauses.clear();
         self.container_schema = None;
+        self.file_fault = None;
         self.is_last = false;
     }
 }

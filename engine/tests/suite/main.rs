@@ -25,6 +25,7 @@ mod outputs;
 mod page;
 mod parse_command;
 mod postgres_logins;
+mod producers;
 mod ranges;
 mod registry_contexts;
 mod rejects;

@@ -49,6 +49,10 @@ impl Origin {
             end: 0,
         }
     }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.start == self.end
+    }
 }
 
 /// The text around a record that is needed to read it again: the header row of delimited text, or
@@ -67,6 +71,8 @@ pub struct Skipped {
     pub blank: u64,
     /// Titles, headers and comments.
     pub header: u64,
+    /// Records of another kind than the feed keeps.
+    pub other: u64,
 }
 
 pub(crate) struct Table {
@@ -79,9 +85,9 @@ pub(crate) struct Table {
     pub rejects: Vec<Refusal>,
     pub contexts: Vec<Arc<Context>>,
     pub skipped: Skipped,
-    /// How many empty messages took the place of rejected ones. Readers count them as blank, but
-    /// they are not.
-    pub placeholder_messages: u64,
+    /// How many of the empty messages that readers count as blank are not: they stand in for a
+    /// rejected message, or have become an event.
+    pub miscounted_blanks: u64,
     /// An estimate of the memory that the number of cells does not show, such as contexts and
     /// nested values.
     pub extra_bytes: usize,
@@ -96,7 +102,7 @@ impl Table {
             rejects: Vec::new(),
             contexts: Vec::new(),
             skipped: Skipped::default(),
-            placeholder_messages: 0,
+            miscounted_blanks: 0,
             extra_bytes: 0,
         }
     }
@@ -134,13 +140,6 @@ impl Table {
         self.reject(origin, fault, Extent::Record);
     }
 
-    pub fn skipped_without_placeholders(&self) -> Skipped {
-        Skipped {
-            blank: self.skipped.blank.saturating_sub(self.placeholder_messages),
-            ..self.skipped
-        }
-    }
-
     /// Prepares for the next batch, once the columns, faults and rejects have been taken.
     pub fn clear(&mut self) {
         self.origins.clear();
@@ -151,6 +150,6 @@ impl Table {
     /// Prepares for the next slab. The counts of skipped records run over all batches of one slab.
     pub fn reset_skipped(&mut self) {
         self.skipped = Skipped::default();
-        self.placeholder_messages = 0;
+        self.miscounted_blanks = 0;
     }
 }

@@ -151,7 +151,15 @@ impl TypedReader {
         let range = slab.range(cursor.message);
         let origin = cursor.next_record(range.start, range.end, NO_CONTEXT);
         let message = &slab.bytes[range];
-        match self.push(message, writer, table) {
+        // A record may have no bytes at all, if a prefix, a header or its file shows that it is one.
+        let is_announced = slab.was_wrapped || writer.is_some_and(Result::is_ok);
+        let content = if message.is_empty() && (!is_announced || slab.is_tombstone(cursor.message))
+        {
+            Ok(Content::Nothing)
+        } else {
+            self.push(message, writer, table)
+        };
+        match content {
             Ok(Content::Record { grown_bytes }) if !self.builder.has_fault() => {
                 self.builder.commit(table, origin);
                 table.extra_bytes += message.len() + grown_bytes;
@@ -181,11 +189,6 @@ impl TypedReader {
         if message.len() > self.limits.record_bytes {
             return Err(self.limits.record_too_long());
         }
-        // In an Avro file, or with its schema's id in a header, a record may have no bytes at all.
-        if message.is_empty() && writer.is_none_or(Result::is_err) {
-            return Ok(Content::Nothing);
-        }
-
         let mut row = Row::of_table(table);
         self.reader
             .read(message, writer, &mut self.builder, &mut row)

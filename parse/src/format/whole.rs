@@ -33,7 +33,7 @@ impl WholeMessageReader {
         }
         Ok(Self {
             is_text,
-            keeps_empty: settings.keeps_empty,
+            keeps_empty: settings.keeps_empty || settings.format.keep_empty == Some(true),
             limits: settings.limits,
             cells: Vec::new(),
         })
@@ -47,7 +47,11 @@ impl WholeMessageReader {
         let mut value = &slab.bytes[range.clone()];
         if self.is_text {
             value = value.strip_prefix(BYTE_ORDER_MARK).unwrap_or(value);
+            while let [text @ .., 0] = value {
+                value = text;
+            }
         }
+        let is_kept_if_empty = self.keeps_empty && !slab.is_tombstone(cursor.message);
         let mut origin = || cursor.next_record(range.start, range.end, NO_CONTEXT);
         if value.len() > self.limits.record_bytes {
             let extent = if is_unfinished {
@@ -58,7 +62,7 @@ impl WholeMessageReader {
             table.reject(origin(), self.limits.record_too_long(), extent);
         } else if is_unfinished {
             return false;
-        } else if value.is_empty() && !self.keeps_empty {
+        } else if value.is_empty() && !is_kept_if_empty {
             table.skipped.blank += 1;
         } else if self.is_text && simdutf8::basic::from_utf8(value).is_err() {
             table.reject_record(origin(), Fault::invalid_text());

@@ -49,6 +49,7 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
         format: Format::default(),
         notes: Vec::new(),
     };
+    let sample = &sample.unwrapped(settings);
     let format_type = settings.format.kind();
     let fields = if format_type.is_avro() {
         schemas::avro_fields(&settings.format, sample)?

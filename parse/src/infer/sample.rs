@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use crate::avro;
-use crate::settings::{Format, FormatType};
+use crate::settings::{Format, FormatType, Settings};
 use crate::transcode::{BYTE_ORDER_MARK, Charset};
+use crate::wrapping::Wrapping;
 
 /// How many records inference looks at.
 pub const SAMPLE_RECORDS: usize = 1000;
 
 /// One message of a sample.
+#[derive(Clone)]
 pub struct SampledMessage {
     pub bytes: Vec<u8>,
     /// It is the first of its file or partition, where a header may stand.
@@ -35,7 +37,7 @@ pub(super) struct SampledColumn {
 }
 
 impl SampledMessage {
-    /// The message in UTF-8, without a byte order mark.
+    /// The message in UTF-8, without a byte order mark, or a NUL at its end.
     fn text(&self, charset: Charset) -> Vec<u8> {
         let mut text = Vec::new();
         charset
@@ -44,11 +46,34 @@ impl SampledMessage {
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
+        while text.pop_if(|last| *last == 0).is_some() {}
         text
     }
 }
 
 impl Sample {
+    /// The sample without the prefixes and compression that the settings name. The contents together
+    /// are cut to the length that one message may have.
+    pub fn unwrapped(&self, settings: &Settings) -> Self {
+        let wrapping = Wrapping::new(settings);
+        let mut bytes_left = settings.limits.message_bytes;
+        let mut messages = Vec::new();
+        for message in &self.messages {
+            let mut message = message.clone();
+            if !wrapping.is_none() {
+                message.bytes = wrapping.start_of(&message.bytes, bytes_left);
+                bytes_left -= message.bytes.len();
+                message.is_truncated |= bytes_left == 0;
+            }
+            messages.push(message);
+        }
+        Self {
+            messages,
+            is_stream: self.is_stream,
+            schemas: self.schemas.clone(),
+        }
+    }
+
     /// Each message in UTF-8.
     pub(super) fn texts(&self, charset: Charset) -> Vec<Vec<u8>> {
         self.messages

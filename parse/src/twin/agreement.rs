@@ -11,13 +11,17 @@ use arrow_array::types::{
 use arrow_schema::DataType;
 
 use super::delimited::{Outcome, read_message};
+use crate::settings::Compression;
 use crate::{Decoded, Decoder, Field, Format, Kernel, Settings, Slab, Stream, Type};
 
 /// Panics unless each kernel reads `messages` as the twin does, both as one slab and streamed in
 /// pieces.
 pub fn assert_agreement(settings: &Settings, messages: &[&[u8]], piece_bytes: usize) {
-    // The twin reads only UTF-8, so messages with the byte-order mark of UTF-16 are left out.
-    let is_utf8 = |message: &&[u8]| !matches!(message, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+    // The twin reads only UTF-8, so messages in UTF-16 and compressed ones are left out.
+    let is_utf8 = |message: &&[u8]| {
+        let is_utf16 = matches!(message, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+        !is_utf16 && Compression::of_bytes(message).is_none()
+    };
     let messages: Vec<_> = messages.iter().copied().filter(is_utf8).collect();
     let mut wanted = Vec::new();
     let mut slab = Slab::default();

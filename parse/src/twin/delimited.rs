@@ -56,7 +56,10 @@ fn is_usable_header(header: &TextRecord, declared: &[String]) -> bool {
 /// slab.
 pub(super) fn read_message(index: usize, message: &[u8], settings: &Settings) -> Vec<Outcome> {
     let format = &settings.format;
-    let message = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
+    let mut message = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
+    while let [text @ .., 0] = message {
+        message = text;
+    }
     let reject_message = || {
         vec![Outcome {
             message: index,

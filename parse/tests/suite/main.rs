@@ -16,6 +16,7 @@ mod json_shortcuts;
 mod kernels;
 mod kura;
 mod locales;
+mod messages;
 mod planar;
 mod references;
 mod row_filter;

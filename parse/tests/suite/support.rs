@@ -1,10 +1,12 @@
+use std::io::Write;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use geosluice_parse::geometry::{Shape, wkb};
 use geosluice_parse::infer::{Sample, SampledMessage};
-use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream};
+use geosluice_parse::{Decoded, Decoder, Reject, Settings, Slab, Stream, reassemble};
 
 /// Settings from TOML, with `fields` as `name:type` pairs. The present is the first day of 2026.
 pub fn settings(toml: &str, fields: &str) -> Settings {
@@ -31,6 +33,7 @@ pub struct Outcome {
     pub rejects: Vec<Reject>,
     pub blank: u64,
     pub headers: u64,
+    pub others: u64,
 }
 
 impl Outcome {
@@ -40,6 +43,7 @@ impl Outcome {
         self.rejects.extend(decoded.rejects());
         self.blank += decoded.skipped.blank;
         self.headers += decoded.skipped.header;
+        self.others += decoded.skipped.other;
         Ok(())
     }
 
@@ -139,12 +143,39 @@ pub fn sample_of(bytes: impl Into<Vec<u8>>) -> Sample {
     }
 }
 
-pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
+pub fn slab_of(messages: &[impl AsRef<[u8]>]) -> Slab {
     let mut slab = Slab::default();
+    for message in messages {
+        slab.push(message.as_ref());
+    }
+    slab
+}
+
+pub fn decode(settings: &Settings, messages: &[impl AsRef<[u8]>]) -> Outcome {
+    decode_slab(settings, slab_of(messages))
+}
+
+/// Decodes a reject again, as a replay does.
+pub fn replay(settings: &Settings, reject: &Reject) -> Outcome {
+    let message = reassemble(
+        &settings.format,
+        &reject.header,
+        &reject.raw,
+        &reject.trailer,
+    );
+    let mut slab = slab_of(&[message.unwrap()]);
+    slab.is_unwrapped = reject.is_unwrapped;
+    decode_slab(settings, slab)
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn decode_slab(settings: &Settings, mut slab: Slab) -> Outcome {
     let mut outcome = Outcome::default();
-    messages
-        .iter()
-        .for_each(|message| slab.push(message.as_ref()));
     Decoder::new(settings)
         .unwrap()
         .decode(&mut slab, |decoded| outcome.add(&decoded))

@@ -83,7 +83,7 @@ impl FileDecoder {
         let piece = parcel.values.message(0);
         pipeline.begin_parcel(&parcel.manifest, piece.len())?;
         let mut is_halted = false;
-        let outcome = self.stream.push(&mut decoder.parser, piece, |decoded| {
+        let outcome = decoder.decode_piece(&mut self.stream, parcel, |decoded| {
             let (flow, last_record) = pipeline.deliver_batch(&decoded, &parcel.manifest)?;
             self.records = self.records.max(last_record);
             // Only an error stops the stream, so a halt travels as one.

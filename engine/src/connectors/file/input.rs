@@ -6,10 +6,11 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use geosluice_parse::Settings;
 use geosluice_parse::infer::{SAMPLE_RECORDS, Sample, SampledMessage};
+use geosluice_parse::{Compression, Fault, Limits, Settings};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
+use super::compressed;
 use crate::error::{Doing, Error, Result};
 use crate::settings::Section;
 
@@ -26,6 +27,8 @@ pub struct Input {
     /// Whether `head` is all of it.
     is_used_up: bool,
     bytes_max: u64,
+    /// That of a regular file whose name ends in `.gz` or `.zst`.
+    compression: Option<Compression>,
 }
 
 impl Input {
@@ -44,6 +47,7 @@ impl Input {
             file: None,
             is_used_up: false,
             bytes_max: u64::MAX,
+            compression: Compression::of_path(path).filter(|_| path.is_file()),
         })
     }
 
@@ -67,7 +71,25 @@ impl Input {
         opened.or_config(format_args!("cannot read {}", self.path.display()))
     }
 
-    pub fn into_reader(mut self) -> Result<Box<dyn Read>> {
+    /// What keeps a compressed file from being read.
+    pub fn find_fault(&mut self, limits: &Limits) -> Result<Option<Fault>> {
+        let Some(compression) = self.compression else {
+            return Ok(None);
+        };
+        compressed::find_fault(&self.open()?, self.bytes_max, compression, limits)
+            .or_fail(format_args!("cannot read {}", self.path.display()))
+    }
+
+    /// The file's content, which is decompressed if its name says so.
+    pub fn into_reader(self) -> Result<Box<dyn Read>> {
+        let Some(compression) = self.compression else {
+            return self.into_stored_bytes();
+        };
+        let doing = format!("cannot read {}", self.path.display());
+        compression.reader(self.into_stored_bytes()?).or_fail(doing)
+    }
+
+    pub fn into_stored_bytes(mut self) -> Result<Box<dyn Read>> {
         let rest: Box<dyn Read> = if self.is_used_up {
             Box::new(io::empty())
         } else {
@@ -78,31 +100,57 @@ impl Input {
         ))
     }
 
-    /// Reads into `head` until that has more than `lines`, or `bytes`, or all. Returns the number of its lines.
-    fn read_head(&mut self, lines: usize, bytes: usize) -> Result<usize> {
-        let mut file = self.open()?;
-        let mut piece = vec![0; 64 << 10];
-        let mut lines_found = 0;
-        let mut deadline = None;
-        while lines_found <= lines && self.head.len() < bytes && !self.is_used_up {
-            if !await_input(&file, deadline) {
-                break;
-            }
-            let len = file
-                .read(&mut piece)
-                .or_fail(format_args!("cannot read {}", self.path.display()))?;
-            self.head.extend_from_slice(&piece[..len]);
-            self.is_used_up = len == 0;
-            lines_found += memchr::memchr_iter(b'\n', &piece[..len]).count();
-            if lines_found > 0 && deadline.is_none() {
-                deadline = Some(Instant::now() + SAMPLE_TIME);
-            }
+    /// Reads until it has more than `lines`, or `bytes`, or all.
+    fn read_start(&mut self, lines: usize, bytes: usize) -> Result<SampledMessage> {
+        let file = self.open()?;
+        let doing = format!("cannot read {}", self.path.display());
+        if let Some(compression) = self.compression {
+            // The file is opened anew when it is read, so nothing needs to be kept.
+            let reader = compression.reader(&file).or_fail(&doing)?;
+            return read_start(&file, reader, lines, bytes).or_fail(&doing);
         }
+        let start = read_start(&file, &file, lines, bytes).or_fail(&doing)?;
+        self.head.clone_from(&start.bytes);
+        self.is_used_up = !start.is_truncated;
         if !self.is_used_up {
             self.file = Some(file);
         }
-        Ok(lines_found)
+        Ok(start)
     }
+}
+
+/// `reader` takes its bytes from `file`.
+fn read_start(
+    file: &File,
+    mut reader: impl Read,
+    lines: usize,
+    bytes: usize,
+) -> io::Result<SampledMessage> {
+    let mut start = SampledMessage {
+        bytes: Vec::new(),
+        is_first: true,
+        is_truncated: true,
+    };
+    let mut piece = vec![0; 64 << 10];
+    let mut lines_found = 0;
+    let mut deadline = None;
+    while lines_found <= lines && start.bytes.len() < bytes && start.is_truncated {
+        if !await_input(file, deadline) {
+            break;
+        }
+        let len = reader.read(&mut piece)?;
+        start.bytes.extend_from_slice(&piece[..len]);
+        start.is_truncated = len > 0;
+        lines_found += count_lines(&piece[..len]);
+        if lines_found > 0 && deadline.is_none() {
+            deadline = Some(Instant::now() + SAMPLE_TIME);
+        }
+    }
+    Ok(start)
+}
+
+fn count_lines(text: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', text).count()
 }
 
 /// Returns false if the file has had nothing to read by the deadline.
@@ -129,15 +177,12 @@ pub fn sample(inputs: &mut [Input], settings: &Settings) -> Result<Sample> {
         .max(2 * settings.limits.record_bytes);
     let mut sample = Sample::default();
     for input in inputs.iter_mut().take(SAMPLE_RECORDS) {
-        lines_left = lines_left.saturating_sub(input.read_head(lines_left, bytes_left)?);
-        bytes_left = bytes_left.saturating_sub(input.head.len());
-        sample.messages.push(SampledMessage {
-            bytes: input.head.clone(),
-            is_first: true,
-            is_truncated: !input.is_used_up,
-        });
-        if !input.is_used_up {
-            sample.is_stream = true;
+        let start = input.read_start(lines_left, bytes_left)?;
+        lines_left = lines_left.saturating_sub(count_lines(&start.bytes));
+        bytes_left = bytes_left.saturating_sub(start.bytes.len());
+        sample.is_stream = start.is_truncated;
+        sample.messages.push(start);
+        if sample.is_stream {
             break;
         }
     }

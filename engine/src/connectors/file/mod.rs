@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`input`], [`reader`], [`binary_file`], [`container`] | From a path to parcels |
+//! | [`input`], [`compressed`], [`reader`], [`binary_file`], [`container`] | From a path to parcels |
 //! | [`decoder`] | From those parcels into a pipeline. `parse` uses this too. |
 //! | [`source`], [`emitter`], [`assigned`] | The two halves of the lane's source, and the file that they share |
 //! | [`snapshot`], [`digest`], [`history`], [`version_1`], [`resume`] | Know a file that was loaded before, and where to go on in it |
@@ -12,6 +12,7 @@
 
 mod assigned;
 pub mod binary_file;
+mod compressed;
 mod container;
 mod decoder;
 mod digest;

@@ -6,9 +6,10 @@
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 
-use geosluice_parse::Settings;
+use geosluice_parse::{Fault, Settings};
 
 use super::binary_file::BinaryFile;
+use super::container::read_at_most;
 use super::input::Input;
 use crate::error::{Doing, Result};
 use crate::runtime::envelope::Channel;
@@ -24,6 +25,8 @@ enum Contents {
         bytes: Box<dyn Read>,
         buffer: Vec<u8>,
     },
+    /// A compressed file that is damaged. It gives one parcel, with its start.
+    Unreadable(Box<dyn Read>, Fault),
     Binary {
         file: BinaryFile,
         records_read: u64,
@@ -34,8 +37,12 @@ enum Contents {
 
 impl FileReader {
     /// The first `skipped` records are left out here if the file is binary. In text, only the decoder can count them.
-    pub fn open(input: Input, settings: &Settings, skipped: u64) -> Result<Self> {
+    pub fn open(mut input: Input, settings: &Settings, skipped: u64) -> Result<Self> {
         let name: Arc<str> = input.path.to_string_lossy().into();
+        if let Some(fault) = input.find_fault(&settings.limits)? {
+            let contents = Contents::Unreadable(input.into_stored_bytes()?, fault);
+            return Ok(Self { name, contents });
+        }
         let bytes = input.into_reader()?;
         let contents = if settings.format.kind().is_typed() {
             Contents::Binary {
@@ -61,6 +68,14 @@ impl FileReader {
                 envelopes.push_plain(None);
                 parcel.values.push(&buffer[..len]);
                 parcel.is_last = len == 0;
+            }
+            Contents::Unreadable(bytes, fault) => {
+                let start = read_at_most(bytes, PARCEL_BYTES)
+                    .or_fail(format_args!("cannot read {}", self.name))?;
+                envelopes.push_plain(None);
+                parcel.values.push(&start);
+                parcel.file_fault = Some(fault.clone());
+                parcel.is_last = true;
             }
             Contents::Binary {
                 file,

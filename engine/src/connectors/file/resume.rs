@@ -165,7 +165,7 @@ fn last_record(
 ) -> Result<Option<FileRecord>> {
     let input = Input::new(&file.path)?.up_to(len);
     let mut reader = FileReader::open(input, &decoding.settings, 0)?;
-    let mut decoder = decoding.decoder()?;
+    let mut decoder = decoding.message_decoder()?;
     let mut stream = Stream::default();
     let mut parcel = Parcel::default();
     let mut records_read = 0;
@@ -174,9 +174,9 @@ fn last_record(
         parcel.clear();
         reader.fill(&mut parcel)?;
         let Some(first_record) = parcel.manifest.first_record else {
-            stream.push(&mut decoder, parcel.values.message(0), |decoded| {
+            decoder.decode_piece(&mut stream, &parcel, |decoded| {
                 last = last_in_batch(&decoded, number_max).or(last.take());
-                Ok::<_, Error>(())
+                Ok(())
             })?;
             records_read = stream.records();
             continue;

@@ -216,6 +216,8 @@ impl RejectDecoder {
         .map_err(|error| self.decoding.explain(error))?;
         let mut parcel = Parcel::holding(Slab::default());
         parcel.values.push(&message);
+        // A record that comes with the text around it was found within the prefix and compression.
+        parcel.values.is_unwrapped = reject.unwrapped || !header.is_empty();
         parcel.manifest.envelopes = contents.envelopes;
         parcel.manifest.only_for = Some(sink);
         parcel.container_schema = self.container_schema(reject);

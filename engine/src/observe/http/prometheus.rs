@@ -67,10 +67,11 @@ impl MetricsPage<'_> {
         );
         let help = "Records that a filter has dropped.";
         self.counter("filtered_records_total", help, Metrics::filtered_records);
-        let help = "Blank records and header rows.";
+        let help = "Blank records, headers and comments, and records of other kinds.";
         self.family("skipped_records_total", "counter", help, |feed, samples| {
             samples.add(&label("kind", "blank"), feed.blank_records());
             samples.add(&label("kind", "header"), feed.header_records());
+            samples.add(&label("kind", "other"), feed.other_records());
         });
         let help = "Offsets not yet read, in the partitions that this process owns.";
         self.family("lag", "gauge", help, |feed, samples| {

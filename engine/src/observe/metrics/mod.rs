@@ -88,6 +88,7 @@ pub struct SinkCounts {
     pub filtered_by_sink: Counter,
     blank_records: Counter,
     header_records: Counter,
+    other_records: Counter,
     pub commits: Counter,
     pub retries: Counter,
     lag: AtomicI64,
@@ -221,8 +222,13 @@ impl Metrics {
         self.most(|sink| sink.header_records.get())
     }
 
+    /// Those of another kind than the feed keeps.
+    pub fn other_records(&self) -> u64 {
+        self.most(|sink| sink.other_records.get())
+    }
+
     pub fn skipped_records(&self) -> u64 {
-        self.blank_records() + self.header_records()
+        self.blank_records() + self.header_records() + self.other_records()
     }
 
     pub fn commits(&self) -> u64 {

@@ -75,6 +75,7 @@ impl Observer for Metrics {
         counts.filtered_by_sink.add(tally.filtered_by_sink);
         counts.blank_records.add(tally.blank_records);
         counts.header_records.add(tally.header_records);
+        counts.other_records.add(tally.other_records);
         counts.commits.add(1);
         self.commit_time.record(took, 1);
     }

@@ -309,6 +309,7 @@ impl Pipeline {
                 tally.filtered_by_feed += filtered;
                 tally.blank_records += decoded.skipped.blank;
                 tally.header_records += decoded.skipped.header;
+                tally.other_records += decoded.skipped.other;
             }
         }
         self.rejects.flush()

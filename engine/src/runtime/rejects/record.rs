@@ -46,6 +46,9 @@ pub struct RejectRecord {
     /// `message` or `truncated`, where the bytes are not exactly one record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extent: Option<String>,
+    /// The bytes are from within the message's prefix and compression.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unwrapped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -98,6 +98,7 @@ impl<'a> Recorder<'a> {
                 Extent::Message => Some("message".into()),
                 Extent::Truncated => Some("truncated".into()),
             },
+            unwrapped: reject.is_unwrapped,
             trailer: String::from_utf8_lossy(&reject.trailer).into_owned(),
             timestamp: envelope.timestamp(),
             ..RejectRecord::default()

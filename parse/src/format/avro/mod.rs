@@ -66,7 +66,7 @@ fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
         Some(text) if format.kind() == FormatType::Avro => {
             let schema =
                 Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
-            let writer = Ok((Arc::new(schema), format.strip_bytes.unwrap_or(0)));
+            let writer = Ok((Arc::new(schema), 0));
             Ok(writer)
         }
         _ => {
