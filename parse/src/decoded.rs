@@ -28,6 +28,9 @@ pub struct Decoded<'a> {
     pub skipped: Skipped,
     pub(crate) refusals: Vec<Refusal>,
     pub(crate) contexts: &'a [Arc<Context>],
+    pub(crate) extracts: &'a [u8],
+    /// What must stand before UTF-8 for this feed to read it as that.
+    pub(crate) utf8_mark: &'static [u8],
     pub(crate) text: &'a Slab,
     pub(crate) source: &'a Source<'a>,
     /// A message's index and the last place found in it, from which the search for a later record goes on.
@@ -217,13 +220,15 @@ impl Decoded<'_> {
             reject.raw = arrived.to_vec();
             return;
         }
-        if !self.text.was_wrapped || messages.are_records {
+        let is_extract = self.is_extract(origin);
+        if !self.text.was_wrapped || (messages.are_records && !is_extract) {
             return;
         }
         // The first record may be faulty only because too few bytes were stripped, or too many.
         let is_first = origin.start as usize == self.text.range(reject.message).start;
         let content = messages.contents.message(reject.message);
         if is_first
+            && !is_extract
             && reject.header.is_empty()
             && let Some(prefix) = arrived.strip_suffix(content)
         {
@@ -235,7 +240,17 @@ impl Decoded<'_> {
 
     /// The record as its format's reader saw it.
     pub(crate) fn text_of(&self, origin: Origin) -> &[u8] {
-        &self.text.bytes[origin.start as usize..origin.end as usize]
+        let range = origin.start as usize..origin.end as usize;
+        if self.is_extract(origin) {
+            &self.extracts[range]
+        } else {
+            &self.text.bytes[range]
+        }
+    }
+
+    fn is_extract(&self, origin: Origin) -> bool {
+        let context = self.contexts.get(origin.context as usize);
+        context.is_some_and(|context| context.is_extract)
     }
 
     /// The record's bytes as they arrived, after the byte-order mark that they need. One of several
@@ -245,6 +260,7 @@ impl Decoded<'_> {
         let start = origin.start as usize;
         let end = origin.end as usize;
         let (bytes, charset) = match self.source {
+            _ if self.is_extract(origin) => return [self.utf8_mark, self.text_of(origin)].concat(),
             Source::Messages(messages) if messages.are_records => {
                 return messages.arrived.message(message).to_vec();
             }

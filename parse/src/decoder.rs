@@ -29,6 +29,7 @@ use crate::prepare::{Group, Preparer};
 use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, SettingError, Settings};
 use crate::slab::Slab;
+use crate::transcode::BYTE_ORDER_MARK;
 use crate::value::time::TimeReader;
 use crate::wrapping::Wrapping;
 
@@ -59,6 +60,7 @@ impl Decoder {
     pub fn with_kernel(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         settings.limits.check()?;
         settings.check_definition()?;
+        settings.check_inherited()?;
         let settings = &settings.with_implicit_geometry();
         // Wrong settings for times are reported even if no field is a time.
         TimeReader::new(&Field::new("", Type::Timestamp), "", settings)?;
@@ -251,6 +253,8 @@ impl Decoder {
             skipped: Skipped::default(),
             refusals: std::mem::take(&mut table.rejects),
             contexts: &table.contexts,
+            extracts: &table.extracts,
+            utf8_mark: self.preparer.charset.of(BYTE_ORDER_MARK).mark,
             text,
             source,
             locator: RefCell::new(None),

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::definition::names::FieldNames;
 use crate::definition::{Definition, Field, NullValue, Tag, Type};
 use crate::reject::Fault;
 
@@ -92,6 +93,24 @@ impl Settings {
                     "a {} cannot have the tag {}",
                     field.kind,
                     tag.name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A member that is inherited to no purpose is a mistake, such as a path in place of a name.
+    pub(crate) fn check_inherited(&self) -> Result<(), SettingError> {
+        let names = FieldNames::new(&self.definition.fields, None);
+        let flattens = self.format.flatten == Some(true);
+        let error = |message| Err(SettingError::new("format.inherit", message));
+        for name in self.format.inherited() {
+            if self.format.root_path().is_empty() {
+                return error("members are inherited from above format.root; set that too".into());
+            }
+            if !names.takes(name, flattens) && !self.takes_any_record {
+                return error(format!(
+                    "the definition has no field `{name}`; name a member itself, not a path, and add its field"
                 ));
             }
         }
@@ -197,6 +216,8 @@ pub struct Format {
     pub epoch_millis: Option<bool>,
     /// The dotted path of the member that holds the records.
     pub root: Option<String>,
+    /// The members above `root` that each record below them takes over.
+    pub inherit: Option<Vec<String>>,
     /// Lets the nested member `a.b` fill the field `a_b`.
     pub flatten: Option<bool>,
     /// An Avro schema for Avro, and Spark's DDL for other formats.
@@ -230,6 +251,10 @@ impl Format {
             .filter(|part| !part.is_empty())
             .map(str::to_owned)
             .collect()
+    }
+
+    pub fn inherited(&self) -> &[String] {
+        self.inherit.as_deref().unwrap_or_default()
     }
 
     /// `keep`, compiled.
@@ -337,6 +362,21 @@ impl Limits {
 
     pub(crate) fn message_too_long(&self) -> Fault {
         Fault::past_limit("the message's length", "message_bytes", self.message_bytes)
+    }
+
+    /// Checks what a message's records will inherit in all. Each gets a copy, so a short message
+    /// could otherwise give any amount of data.
+    pub(crate) fn check_inherited(&self, bytes: usize, records: usize) -> Result<(), Fault> {
+        const MESSAGES_MAX: usize = 16;
+        if bytes.saturating_mul(records) <= MESSAGES_MAX * self.message_bytes {
+            return Ok(());
+        }
+        let what = format!("1/{MESSAGES_MAX} of what the records inherit");
+        Err(Fault::past_limit(
+            &what,
+            "message_bytes",
+            self.message_bytes,
+        ))
     }
 
     pub(crate) fn nested_too_deeply(&self) -> Fault {

@@ -106,6 +106,7 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
             kind.is_json() || kind.is_typed(),
             "JSON, Avro and Kura",
         ),
+        ("inherit", kind.is_json(), "JSON"),
         ("escape", is_delimited, "delimited text"),
         ("comment", is_delimited, "delimited text"),
         ("skip_after_header", is_delimited, "delimited text"),

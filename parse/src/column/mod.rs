@@ -349,6 +349,14 @@ impl Column {
         }
     }
 
+    /// Visits the pending cells of each column at or below this one, always in the same order.
+    fn for_each_pending(&mut self, visit: &mut impl FnMut(&mut [Cell])) {
+        visit(&mut self.pending);
+        for child in self.children() {
+            child.for_each_pending(visit);
+        }
+    }
+
     /// Follows `path`, which has the index of a child for each level of nesting.
     pub fn descendant(&self, path: &[usize]) -> &Column {
         match (&self.storage, path) {

@@ -145,6 +145,30 @@ impl RowBuilder {
         Cell::new(start, self.scratch_start + self.scratch.len())
     }
 
+    /// Lets `fill` push cells of `text`, which is not in the slab, to a nested column. `text` must be
+    /// shorter than the slab.
+    pub fn fill_from_text<T>(
+        &mut self,
+        text: &[u8],
+        column: &mut Column,
+        fill: impl FnOnce(&mut Self, &mut Column) -> T,
+    ) -> T {
+        let start = self.scratch_cell(&[text]).start;
+        let mut counts = Vec::new();
+        column.for_each_pending(&mut |cells| counts.push(cells.len()));
+        let result = fill(self, column);
+        let mut counts = counts.into_iter();
+        column.for_each_pending(&mut |cells| {
+            for cell in &mut cells[counts.next().unwrap_or(0)..] {
+                let is_in_text = (cell.start as usize) < self.scratch_start && *cell != Cell::NULL;
+                if is_in_text {
+                    cell.start += start;
+                }
+            }
+        });
+        result
+    }
+
     /// Marks the record as faulty. Only its first fault is kept.
     #[cold]
     pub fn note_fault(&mut self, fault: impl FnOnce() -> Fault) {
@@ -279,12 +303,21 @@ impl RowBuilder {
         Ok(())
     }
 
+    /// Call it before a record inherits members, since those do not show that it is one.
+    pub fn check_any_is_filled(&mut self, row: &Row) {
+        let has_field = (0..row.columns.len()).any(|field| row.is_filled(field));
+        if !has_field && !self.takes_any_record {
+            self.note_no_field();
+        }
+    }
+
     #[cold]
     fn note_no_field(&mut self) {
         let reason =
             "the record holds none of the fields; if they stand deeper in it, set format.root";
         match &mut self.fault {
             // Under `unknown_fields = "reject"`, the unknown member is probably the missing root.
+            Some(fault) if fault.reason.starts_with(reason) => {}
             Some(fault) if fault.cause == Cause::Schema && fault.field.is_some() => {
                 fault.reason = format!("{reason}, or else {}", fault.reason);
             }

@@ -57,11 +57,22 @@ impl Origin {
 
 /// The text around a record that is needed to read it again: the header row of delimited text, or
 /// the JSON that encloses it.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Context {
     /// It is shared with every reject of this context, since a header may be long.
     pub header: Arc<[u8]>,
     pub trailer: Vec<u8>,
+    /// The records do not stand in the slab as they were read. Their origins point into
+    /// `Table::extracts`.
+    pub is_extract: bool,
+}
+
+/// How much a table held at some time.
+#[derive(Clone, Copy)]
+pub(crate) struct TableMark {
+    rows: usize,
+    rejects: usize,
+    contexts: usize,
 }
 
 /// Records that are neither events nor rejects.
@@ -84,6 +95,8 @@ pub(crate) struct Table {
     /// Records that never became rows.
     pub rejects: Vec<Refusal>,
     pub contexts: Vec<Arc<Context>>,
+    /// The bytes of records that had to be extracted from their messages, such as JSON from a string.
+    pub extracts: Vec<u8>,
     pub skipped: Skipped,
     /// How many of the empty messages that readers count as blank are not: they stand in for a
     /// rejected message, or have become an event.
@@ -101,6 +114,7 @@ impl Table {
             faults: Vec::new(),
             rejects: Vec::new(),
             contexts: Vec::new(),
+            extracts: Vec::new(),
             skipped: Skipped::default(),
             miscounted_blanks: 0,
             extra_bytes: 0,
@@ -128,6 +142,37 @@ impl Table {
         self.contexts.len() as u32 - 1
     }
 
+    pub fn mark(&self) -> TableMark {
+        TableMark {
+            rows: self.origins.len(),
+            rejects: self.rejects.len(),
+            contexts: self.contexts.len(),
+        }
+    }
+
+    /// Makes the records since `mark`, which were read from `text`, into extracts of `message`. Each
+    /// must have a context.
+    pub fn make_extracts(&mut self, mark: TableMark, text: &[u8], message: usize) {
+        let rows = self.origins[mark.rows..].iter_mut();
+        let rejects = self.rejects[mark.rejects..].iter_mut();
+        for origin in rows.chain(rejects.map(|refusal| &mut refusal.origin)) {
+            origin.message = message as u32;
+            if !self.contexts[origin.context as usize].is_extract {
+                let record = &text[origin.start as usize..origin.end as usize];
+                origin.start = self.extracts.len() as u32;
+                self.extracts.extend_from_slice(record);
+                origin.end = self.extracts.len() as u32;
+                self.extra_bytes += record.len();
+            }
+        }
+        for context in &mut self.contexts[mark.contexts..] {
+            *context = Arc::new(Context {
+                is_extract: true,
+                ..Context::clone(context)
+            });
+        }
+    }
+
     pub fn reject(&mut self, origin: Origin, fault: Fault, extent: Extent) {
         self.rejects.push(Refusal {
             origin,
@@ -144,6 +189,7 @@ impl Table {
     pub fn clear(&mut self) {
         self.origins.clear();
         self.contexts.clear();
+        self.extracts = Vec::new();
         self.extra_bytes = 0;
     }
 

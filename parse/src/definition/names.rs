@@ -78,6 +78,11 @@ impl FieldNames {
         })
     }
 
+    /// Whether a member with this name would fill a field, or if `flattens`, one of its own would.
+    pub fn takes(&self, name: &str, flattens: bool) -> bool {
+        self.find(name).is_some() || (flattens && self.has_prefix(&format!("{name}_")))
+    }
+
     /// Whether any name or alias starts with `prefix`, ignoring case.
     pub fn has_prefix(&self, prefix: &str) -> bool {
         let prefix = fold(prefix);

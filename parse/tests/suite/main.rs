@@ -12,6 +12,7 @@ mod imports;
 mod inference;
 mod java;
 mod json;
+mod json_envelopes;
 mod json_shortcuts;
 mod kernels;
 mod kura;

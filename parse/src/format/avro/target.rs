@@ -161,8 +161,7 @@ impl TargetFields {
 
     /// Whether a member with this name would fill any field.
     pub fn takes(&self, name: &str) -> bool {
-        self.names.find(name).is_some()
-            || (self.flattens && self.names.has_prefix(&format!("{name}_")))
+        self.names.takes(name, self.flattens)
     }
 
     /// Whether the node is a record with a member that would fill a field, given `prefix` before

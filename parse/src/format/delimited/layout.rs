@@ -234,7 +234,7 @@ impl HeaderMatcher {
             suspect_first_bytes: first_bytes(probed.into_iter().flatten(), &structure),
             context: Arc::new(Context {
                 header: header.into(),
-                trailer: Vec::new(),
+                ..Context::default()
             }),
             folded_names: names,
             columns,

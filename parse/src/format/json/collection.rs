@@ -5,14 +5,10 @@
 
 use super::inherited::{GeometryMembers, InheritedMembers};
 use super::scanner::{ScanError, ScanResult, Scanner};
-use super::{Frame, JsonReader, MessageText};
+use super::{Frame, JsonReader, MessageText, READ_AHEAD_PASSES_MAX, wait_for_more};
 use crate::column::table::Table;
 use crate::format::Cursor;
 use crate::reject::{Cause, Fault};
-
-/// Reading ahead stops once it has covered the text this many times. A message of many collections
-/// that are cut short would otherwise take quadratic time.
-const READ_AHEAD_PASSES_MAX: usize = 16;
 
 impl JsonReader {
     /// Enters the array of features at the scanner. `members` are those that came before it.
@@ -42,13 +38,8 @@ impl JsonReader {
         } else {
             self.read_ahead_bytes += ahead.position - scanner.position;
         }
-        // A stream is read ahead as far as a message may be long.
-        let may_wait = is_unfinished && text.len() - scanner.position < self.limits.message_bytes;
-        if outcome == Err(ScanError::RanOut) && may_wait {
-            // An empty text tells `advance` to wait, even though this is longer than a record may
-            // be.
-            scanner.text = &[];
-            return Err(ScanError::RanOut);
+        if outcome == Err(ScanError::RanOut) && self.may_wait(message, scanner) {
+            return Err(wait_for_more(scanner));
         }
 
         if let Some(features) = &mut self.features {

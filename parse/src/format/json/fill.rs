@@ -92,12 +92,37 @@ impl ValueReader {
                 column.end_nested();
             }
             (Self::Map(value), b'{') => value.fill_entries(scanner, builder, column)?,
+            (reader, b'"') => reader.fill_from_string(scanner, builder, column)?,
             _ => match &scanner.text[scanner.value()?] {
                 b"null" => builder.push_null(column),
                 text => builder.push_wrong_type(column, &excerpt(text)),
             },
         }
         Ok(())
+    }
+
+    /// Reads the object or array that a string holds into a nested column.
+    #[cold]
+    fn fill_from_string(
+        &mut self,
+        scanner: &mut Scanner,
+        builder: &mut RowBuilder,
+        column: &mut Column,
+    ) -> ScanResult {
+        let start = scanner.position;
+        let text = scanner.embedded_json()?.unwrap_or_default();
+        let mut inner = Scanner::new(text.trim_ascii(), scanner.depth_left);
+        let mut ahead = inner;
+        let is_one_value = ahead
+            .value()
+            .is_ok_and(|range| range.end == inner.text.len());
+        if !is_one_value || inner.text.starts_with(b"\"") {
+            builder.push_wrong_type(column, &excerpt(&scanner.text[start..scanner.position]));
+            return Ok(());
+        }
+        builder.fill_from_text(inner.text, column, |builder, column| {
+            self.fill_nested(&mut inner, builder, column)
+        })
     }
 
     /// Reads an object into a map column. `self` is the reader of the map's values.
@@ -179,6 +204,21 @@ impl ObjectReader {
     ) -> ScanResult {
         self.members.forget_if_many();
         self.fill_members(ROOT, scanner, builder, row)?;
+        Ok(())
+    }
+
+    /// Reads the member at the scanner, from its name on, unless another has filled its field.
+    pub fn fill_inherited(
+        &mut self,
+        scanner: &mut Scanner,
+        builder: &mut RowBuilder,
+        row: &mut Row,
+    ) -> ScanResult {
+        let index = self.members.next(scanner, ROOT, ROOT)?;
+        let found = self.members.get(index).found;
+        if !found.is_some_and(|found| row.is_filled(found.field)) {
+            self.fill_member(index, scanner, builder, row)?;
+        }
         Ok(())
     }
 

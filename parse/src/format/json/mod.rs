@@ -8,7 +8,9 @@
 //! stream arrives in pieces. So it does not recurse into what encloses the records, but keeps that
 //! on a stack of [`Frame`]s.
 
+mod above;
 mod collection;
+mod embedded;
 mod escapes;
 mod expected;
 mod feature;
@@ -23,8 +25,11 @@ pub(crate) mod scanner;
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::above::MembersAbove;
+use self::embedded::Embedded;
 use self::feature::{FeatureReader, FoundObject};
 use self::fill::ObjectReader;
+use self::root::KnownEnd;
 use self::scanner::{ScanError, ScanResult, Scanner};
 use super::{Cursor, Progress, Reader};
 use crate::column::row::{Row, RowBuilder};
@@ -39,6 +44,10 @@ use crate::transcode::BYTE_ORDER_MARK;
 /// Cells are converted after this much text, while it is still in the CPU cache.
 const WINDOW_BYTES: usize = 32 << 10;
 
+/// Reading ahead stops once it has covered the text this many times. A message of many documents
+/// that are cut short would otherwise take quadratic time.
+const READ_AHEAD_PASSES_MAX: usize = 16;
+
 /// An array or object that is open around the next record.
 #[derive(Clone, Copy, PartialEq)]
 enum Frame {
@@ -51,17 +60,27 @@ enum Frame {
     Collection,
 }
 
-/// The slab up to the end of the current message.
+/// The slab up to the end of the current message, or of the object in it that has been read ahead.
 #[derive(Clone, Copy)]
 struct MessageText<'a> {
     text: &'a [u8],
+    /// All of the slab, where inherited members may stand after `text`.
+    slab: &'a [u8],
     /// As `Scanner::padded`.
     padded: &'a [u8],
     /// Whether more bytes of the message are still to come.
     is_unfinished: bool,
 }
 
+/// Asks for more of a stream, even though what is there is longer than a record may be.
+fn wait_for_more(scanner: &mut Scanner) -> ScanError {
+    scanner.text = &[];
+    ScanError::RanOut
+}
+
 pub(crate) struct JsonReader {
+    settings: Settings,
+    kernel: Kernel,
     limits: Limits,
     /// The shortcuts run on any CPU. A test turns them off by asking for the portable kernel where
     /// there is a faster one.
@@ -70,23 +89,38 @@ pub(crate) struct JsonReader {
     root: Vec<String>,
     /// Whether a record may itself have a member with the first name of `root`.
     root_name_may_be_a_field: bool,
+    above: MembersAbove,
     record: ObjectReader,
     /// It is `None` for plain JSON.
     features: Option<FeatureReader>,
     builder: RowBuilder,
     frames: Vec<Frame>,
+    /// One for each open object on the root path, if those are read ahead.
+    known_ends: Vec<KnownEnd>,
     /// An empty context, and then one for each frame that is not an array.
     contexts: Vec<Arc<Context>>,
     /// Broken text too long to hold has been rejected, and the end of its line is still to come.
     is_discarding: bool,
-    /// How many bytes of this message have been read ahead for the late members of collections.
+    /// How many bytes of this message have been read ahead for members that come after the records.
     read_ahead_bytes: usize,
     /// The window is valid UTF-8 up to here.
     valid_until: usize,
+    /// What reads JSON within strings, once there has been any.
+    embedded: Option<Box<Embedded>>,
+    /// Whether `embedded` has records left.
+    is_in_string: bool,
+    /// How many more strings may open within each other.
+    strings_left: usize,
 }
 
 impl Reader for JsonReader {
     fn read(&mut self, slab: &mut Slab, cursor: &mut Cursor, table: &mut Table) -> Progress {
+        // A cursor that has not started is that of a new slab, after an error has ended the last.
+        self.is_in_string &= cursor.is_started;
+        if self.is_in_string {
+            self.read_string(cursor, table);
+            return Progress::More;
+        }
         let window_end = cursor.position + WINDOW_BYTES;
         self.builder.start_window(slab);
         if self.takes_shortcuts {
@@ -96,7 +130,7 @@ impl Reader for JsonReader {
             if cursor.message == slab.len() {
                 break Progress::Done;
             }
-            if cursor.position >= window_end || table.is_full() {
+            if cursor.position >= window_end || table.is_full() || self.is_in_string {
                 break Progress::More;
             }
             if !self.advance(slab, cursor, table) {
@@ -157,6 +191,12 @@ impl JsonReader {
             features = Some(FeatureReader::new(settings, hidden_field));
         }
         Self {
+            settings: settings.clone(),
+            kernel,
+            above: MembersAbove::new(format.inherited()),
+            embedded: None,
+            is_in_string: false,
+            strings_left: embedded::DEPTH_MAX,
             limits: settings.limits,
             takes_shortcuts: kernel != Kernel::PORTABLE || kernel == Kernel::detect(),
             root_name_may_be_a_field: root
@@ -167,6 +207,7 @@ impl JsonReader {
             features,
             builder: RowBuilder::new(settings),
             frames: Vec::new(),
+            known_ends: Vec::new(),
             contexts: vec![Arc::default()],
             is_discarding: false,
             read_ahead_bytes: 0,
@@ -178,8 +219,8 @@ impl JsonReader {
     /// bytes that have not come yet.
     fn advance(&mut self, slab: &Slab, cursor: &mut Cursor, table: &mut Table) -> bool {
         let range = slab.range(cursor.message);
-        let is_unfinished = slab.is_unfinished(cursor.message);
-        let text = &slab.bytes[..range.end];
+        let mut is_unfinished = slab.is_unfinished(cursor.message);
+        let mut text = &slab.bytes[..range.end];
         if !cursor.is_started {
             let content = &text[range];
             if content.trim_ascii().is_empty() || content == BYTE_ORDER_MARK {
@@ -197,6 +238,14 @@ impl JsonReader {
             self.discard_line(text, cursor);
         }
 
+        if let Some(&end) = self.known_ends.last() {
+            if self.close_if_passed(end, text, cursor) {
+                return true;
+            }
+            text = &text[..end.position];
+            is_unfinished = false;
+        }
+
         let start = skip_separators(text, cursor.position);
         if start == text.len() && is_unfinished {
             // A little whitespace is kept, since `recover` looks at indentation. A lot must not
@@ -210,20 +259,22 @@ impl JsonReader {
             cursor.next_message(slab);
             return true;
         }
-        self.step_or_recover(
-            MessageText {
-                text,
-                padded: if self.takes_shortcuts {
-                    &slab.bytes
-                } else {
-                    &[]
-                },
-                is_unfinished,
+        let message = self.message_text(slab, text.len(), is_unfinished);
+        self.step_or_recover(message, start, cursor, table)
+    }
+
+    #[inline]
+    fn message_text<'a>(&self, slab: &'a Slab, end: usize, is_unfinished: bool) -> MessageText<'a> {
+        MessageText {
+            text: &slab.bytes[..end],
+            slab: &slab.bytes,
+            padded: if self.takes_shortcuts {
+                &slab.bytes
+            } else {
+                &[]
             },
-            start,
-            cursor,
-            table,
-        )
+            is_unfinished,
+        }
     }
 
     fn discard_line(&mut self, text: &[u8], cursor: &mut Cursor) {
@@ -258,7 +309,7 @@ impl JsonReader {
             cursor.position = scanner.position;
             return true;
         };
-        // `enter_collection` empties the scanner's text to ask for more than a record's length.
+        // An empty text is the sign of `wait_for_more`.
         let more_text_may_help = scan_end == message.text.len() || scanner.text.is_empty();
         match error {
             ScanError::RanOut if message.is_unfinished && more_text_may_help => false,
@@ -294,6 +345,7 @@ impl JsonReader {
                 self.forget_collection();
                 self.frames.pop();
                 self.contexts.pop();
+                self.known_ends.truncate(self.contexts.len() - 1);
             }
             (Some(Frame::RootRest), _) => {
                 if scanner.name()? == self.root[open_objects - 1] {
@@ -318,9 +370,10 @@ impl JsonReader {
                 return Err(ScanError::Unclosed);
             }
             (_, b'{') if open_objects < self.root.len() => {
-                self.follow_root(scanner, cursor, table)?
+                self.follow_root(scanner, message, cursor, table)?
             }
             (_, b'{') => self.read_record(scanner, message, cursor, table)?,
+            (_, b'"') if self.enter_string(scanner, cursor)? => {}
             (None, _) => return Err(ScanError::Malformed),
             (_, b'n') => {
                 scanner.value()?;
@@ -351,7 +404,7 @@ impl JsonReader {
         table: &mut Table,
     ) -> ScanResult {
         let start = scanner.position;
-        let found = self.fill_row(scanner, &mut Row::of_table(table));
+        let found = self.fill_row(scanner, message, &mut Row::of_table(table));
         let bytes = &scanner.text[start..scanner.position];
         let is_utf8 = scanner.position <= self.valid_until
             || bytes.is_ascii()
@@ -385,6 +438,7 @@ impl JsonReader {
     fn fill_row<'a>(
         &mut self,
         scanner: &mut Scanner<'a>,
+        message: MessageText,
         row: &mut Row,
     ) -> ScanResult<FoundObject<'a>> {
         let found = match &self.features {
@@ -394,8 +448,18 @@ impl JsonReader {
                 FoundObject::Record
             }
         };
+        if !self.above.is_unused() {
+            let whole = Scanner::new(message.slab, self.limits.nesting);
+            self.above
+                .fill(whole, &mut self.record, &mut self.builder, row)?;
+        }
         self.builder.end_record(row)?;
         Ok(found)
+    }
+
+    /// A stream is read ahead from the scanner on as far as a message may be long.
+    fn may_wait(&self, message: MessageText, scanner: &Scanner) -> bool {
+        message.is_unfinished && message.text.len() - scanner.position < self.limits.message_bytes
     }
 
     /// The JSON that encloses the next record.
@@ -411,6 +475,7 @@ impl JsonReader {
         let context = Context {
             header: [&outer.header, header].concat().into(),
             trailer: [trailer, &outer.trailer].concat(),
+            is_extract: false,
         };
         self.contexts.push(Arc::new(context));
         self.frames.push(frame);
@@ -419,6 +484,7 @@ impl JsonReader {
     fn close_all_frames(&mut self) {
         self.frames.clear();
         self.contexts.truncate(1);
+        self.known_ends.clear();
         self.forget_collection();
     }
 

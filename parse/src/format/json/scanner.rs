@@ -59,7 +59,17 @@ fn first_equal(word: u64, byte: u8) -> u64 {
     first_below(word ^ (EACH_BYTE * u64::from(byte)), 1)
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    /// A scanner for text that is not in a slab.
+    pub fn new(text: &'a [u8], depth_left: usize) -> Self {
+        Self {
+            text,
+            padded: &[],
+            position: 0,
+            depth_left,
+        }
+    }
+
     /// Skips whitespace, and returns the next byte without consuming it.
     #[inline]
     pub fn peek(&mut self) -> ScanResult<u8> {
@@ -183,6 +193,24 @@ impl Scanner<'_> {
         let mut text = Vec::new();
         unescape(&self.text[quoted.range.clone()], &mut text)?;
         String::from_utf8(text).ok()
+    }
+
+    /// Reads a string, and returns its text if that is JSON itself: objects or arrays, or such a
+    /// string again.
+    pub fn embedded_json(&mut self) -> ScanResult<Option<Vec<u8>>> {
+        let quoted = self.string()?;
+        let text = self.text_of(&quoted).unwrap_or_default();
+        let start = text.trim_start().trim_start_matches(['"', '\\']);
+        if !start.starts_with(['{', '[']) {
+            return Ok(None);
+        }
+        let mut inner = Scanner::new(text.as_bytes(), self.depth_left);
+        while inner.peek().is_ok() {
+            if inner.value().is_err() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(text.into_bytes()))
     }
 
     /// Skips one or more digits. A digit at the very end of the text gives `RanOut`, as more may
@@ -329,12 +357,7 @@ mod tests {
 
     /// The length of the value that `text` starts with.
     fn value_len(text: &str) -> ScanResult<usize> {
-        let mut scanner = Scanner {
-            text: text.as_bytes(),
-            padded: &[],
-            position: 0,
-            depth_left: 2,
-        };
+        let mut scanner = Scanner::new(text.as_bytes(), 2);
         scanner.value().map(|range| range.len())
     }
 

@@ -114,12 +114,7 @@ impl ObservedRecords {
         let mut values = Observed::default();
         let mut has_feature_ids = false;
         let count = records::visit_records(settings, texts, |text| {
-            let mut scanner = Scanner {
-                text,
-                padded: &[],
-                position: 0,
-                depth_left: settings.limits.nesting,
-            };
+            let mut scanner = Scanner::new(text, settings.limits.nesting);
             if !settings.format.kind().has_features() {
                 return observer.add_value(&mut scanner, &mut values);
             }
