@@ -21,6 +21,7 @@
 //! | `geometry` | Reads, checks and transforms shapes |
 //! | `schema` | Finds tags and geometries in an Arrow schema |
 //! | `column` | Builds Arrow arrays from values |
+//! | `connect` | Kafka Connect's schemas and type names |
 //! | `avro` | Avro's schemas and binary encoding |
 //! | `format` | Finds each format's records and fields, and fills the columns |
 //! | `needs` | Lists the fields that the geometry and the tags depend on |
@@ -33,6 +34,7 @@
 
 pub mod avro;
 mod column;
+mod connect;
 mod decoded;
 mod decoder;
 mod definition;

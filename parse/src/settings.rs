@@ -145,6 +145,7 @@ pub enum FormatType {
     Json,
     Geojson,
     Esrijson,
+    ConnectJson,
     Avro,
     AvroFromRegistry,
     Kura,
@@ -154,7 +155,7 @@ pub enum FormatType {
 
 impl FormatType {
     pub fn is_json(self) -> bool {
-        self == Self::Json || self.has_features()
+        matches!(self, Self::Json | Self::ConnectJson) || self.has_features()
     }
 
     /// Whether records are features, each with a geometry and properties.

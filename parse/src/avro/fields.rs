@@ -6,7 +6,10 @@
 
 use std::sync::Arc;
 
+use serde_json::Map;
+
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
+use crate::connect::Meaning;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, ReaderType, Type};
 use crate::settings::Limits;
@@ -131,6 +134,9 @@ impl TypeMapper<'_> {
         if is_recursive || self.ancestors.len() == TYPE_DEPTH_MAX || self.columns > COLUMNS_MAX {
             return Type::String;
         }
+        if let Some(kind) = self.connect_type(node) {
+            return kind;
+        }
         self.ancestors.push(node);
         let schema = self.schema;
         let kind = match &schema.nodes[node] {
@@ -169,6 +175,20 @@ impl TypeMapper<'_> {
         };
         self.ancestors.pop();
         kind
+    }
+
+    /// The type that Kafka Connect's name gives a node. Only a field itself can be a geometry.
+    fn connect_type(&self, node: usize) -> Option<Type> {
+        let meaning = *self.schema.meanings.get(&node)?;
+        let is_level = |&&ancestor: &&usize| match &self.schema.nodes[ancestor] {
+            Node::Union(branches) => self.schema.is_mixed(branches),
+            _ => true,
+        };
+        let depth = self.ancestors.iter().filter(is_level).count();
+        if meaning == Meaning::Geometry && depth > 1 {
+            return None;
+        }
+        Some(meaning.field_type(&Map::new()))
     }
 
     fn type_of_union(&mut self, branches: &[usize]) -> Type {

@@ -17,7 +17,7 @@ pub use self::container::{CONTAINER_MAGIC, ContainerHeader};
 pub use self::input::ByteReader;
 pub(crate) use self::input::{DecodeError, Input};
 pub(crate) use self::json::JsonStyle;
-pub(crate) use self::scalar::Scalar;
+pub(crate) use self::scalar::{Scalar, decimal};
 pub(crate) use self::schema::short_name;
 pub use self::schema::{Logical, Member, Node, Schema};
 pub use self::write::{write_block, write_bytes, write_long};

@@ -6,7 +6,9 @@ use std::io::Write;
 use super::{DecodeError, Input, Logical, Node};
 use crate::value::typed::{Time, Value};
 
-/// The longest decimal that is read. It is enough for the highest precision, of 1,000 digits.
+/// The highest precision and scale.
+pub(super) const DECIMAL_DIGITS_MAX: u16 = 1000;
+/// The longest decimal that is read. It is enough for the highest precision.
 const DECIMAL_BYTES_MAX: usize = 420;
 
 /// How a value is encoded, and what it means. `size` is that of a `fixed`, or `None` for `bytes`.
@@ -31,6 +33,8 @@ pub(crate) enum Scalar {
         size: Option<usize>,
         scale: u16,
     },
+    /// Debezium's record of a scale and the bytes of a decimal.
+    VariableDecimal,
     Uuid,
     /// One of the three 32-bit numbers in a duration.
     Unsigned,
@@ -104,6 +108,13 @@ impl Scalar {
             Self::Decimal { size, scale } => {
                 take(&decimal(input.bytes(size)?, scale, buffer).ok_or(DecodeError::Malformed)?);
             }
+            Self::VariableDecimal => {
+                let scale = input
+                    .int()?
+                    .try_into()
+                    .map_err(|_| DecodeError::Malformed)?;
+                take(&decimal(input.bytes(None)?, scale, buffer).ok_or(DecodeError::Malformed)?);
+            }
             Self::Uuid => take(&uuid(input.array()?, buffer)),
             Self::Unsigned => take(&Value::Integer(u32::from_le_bytes(input.array()?).into())),
         }
@@ -122,7 +133,10 @@ fn uuid(bytes: [u8; 16], buffer: &mut Vec<u8>) -> Value<'_> {
 
 /// Reads a decimal from big-endian two's complement. One that is too long for an `i128` becomes
 /// text.
-fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Value<'v>> {
+pub(crate) fn decimal<'v>(bytes: &[u8], scale: u16, buffer: &'v mut Vec<u8>) -> Option<Value<'v>> {
+    if scale > DECIMAL_DIGITS_MAX {
+        return None;
+    }
     let is_negative = *bytes.first()? >= 0x80;
     if bytes.len() <= 16 {
         let mut padded = [if is_negative { 0xFF } else { 0 }; 16];

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::connect::Meaning;
+
 /// The logical type that annotates an int, a long, bytes or a fixed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Logical {
@@ -79,6 +81,8 @@ pub struct Schema {
     pub labels: Vec<String>,
     /// The details of each named type, by its node.
     pub(super) named_types: HashMap<usize, NamedType>,
+    /// What Kafka Connect's names say of strings and records, by their nodes.
+    pub(crate) meanings: HashMap<usize, Meaning>,
     /// The node of a made-up record with the three parts of a duration, if the schema has any
     /// duration.
     pub(super) duration: Option<usize>,

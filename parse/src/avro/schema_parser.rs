@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::scalar::DECIMAL_DIGITS_MAX;
 use super::schema::{Logical, Member, NamedType, Node, Schema};
+use crate::connect::{Meaning, precision_and_scale};
 
 impl Schema {
     /// `references` are other schemas, which define names that this one uses. Each must come after
@@ -77,7 +79,28 @@ impl SchemaParser {
             "record" | "error" | "enum" | "fixed" => return self.add_named(json, kind, namespace),
             name => return self.look_up(name, namespace),
         };
-        Ok(self.push(kind, node))
+        let index = self.push(kind, node);
+        self.note_meaning(index, json["connect.name"].as_str());
+        Ok(index)
+    }
+
+    /// Keeps what Connect's name for a type says, where no logical type can.
+    fn note_meaning(&mut self, index: usize, name: Option<&str>) {
+        let Some(meaning) = name.and_then(Meaning::of_name) else {
+            return;
+        };
+        let nodes = &self.schema.nodes;
+        let suits = match (meaning, &nodes[index]) {
+            (Meaning::TimestampText, Node::String) | (Meaning::Geometry, Node::Record(_)) => true,
+            (Meaning::VariableDecimal, Node::Record(members)) => matches!(
+                &members[..],
+                [scale, value] if matches!(nodes[scale.node], Node::Int(_)) && matches!(nodes[value.node], Node::Bytes(_))
+            ),
+            _ => false,
+        };
+        if suits {
+            self.schema.meanings.insert(index, meaning);
+        }
     }
 
     fn look_up(&self, name: &str, namespace: &str) -> Result<usize, String> {
@@ -126,6 +149,7 @@ impl SchemaParser {
                 Node::Record(self.members(fields, namespace)?)
             }
         };
+        self.note_meaning(index, Some(&full_name(namespace, name)));
         Ok(index)
     }
 
@@ -198,6 +222,9 @@ fn strings(json: &Value) -> Option<Vec<String>> {
 
 /// A logical type that does not suit the type `kind` is ignored, as the specification says.
 fn logical_type(json: &Value, kind: &str) -> Logical {
+    if let Some(logical) = connect_type(json, kind) {
+        return logical;
+    }
     let name = json["logicalType"].as_str().unwrap_or_default();
     let size = json["size"].as_u64();
     let timestamp = |nanos_per_unit| Logical::Timestamp {
@@ -216,10 +243,40 @@ fn logical_type(json: &Value, kind: &str) -> Logical {
     }
 }
 
+/// Debezium states no logical type for its times, and Connect a precision that it has made up.
+fn connect_type(json: &Value, kind: &str) -> Option<Logical> {
+    let meaning = Meaning::of_name(json["connect.name"].as_str()?)?;
+    match (meaning, kind) {
+        (Meaning::Date, "int") => Some(Logical::Date),
+        (
+            Meaning::Timestamp {
+                nanos_per_unit,
+                is_local,
+            },
+            "long",
+        ) => Some(Logical::Timestamp {
+            nanos_per_unit,
+            is_local,
+        }),
+        (Meaning::Decimal, "bytes") => {
+            let (precision, scale) = precision_and_scale(json["connect.parameters"].as_object()?)?;
+            let precision = json["precision"]
+                .as_u64()
+                .unwrap_or(precision)
+                .min(precision);
+            checked_decimal(precision, scale)
+        }
+        _ => None,
+    }
+}
+
+fn checked_decimal(precision: u64, scale: u64) -> Option<Logical> {
+    let is_valid = (1..=u64::from(DECIMAL_DIGITS_MAX)).contains(&precision) && scale <= precision;
+    is_valid.then_some(Logical::Decimal { precision, scale })
+}
+
 fn decimal_type(json: &Value) -> Logical {
     let scale = json["scale"].as_u64().unwrap_or(0);
-    match json["precision"].as_u64() {
-        Some(precision @ 1..=1000) if scale <= precision => Logical::Decimal { precision, scale },
-        _ => Logical::Plain,
-    }
+    let precision = json["precision"].as_u64().unwrap_or(0);
+    checked_decimal(precision, scale).unwrap_or(Logical::Plain)
 }

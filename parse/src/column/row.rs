@@ -58,6 +58,15 @@ impl<'a> Row<'a> {
         self.columns[field].len() != self.index
     }
 
+    /// Follows `path`, which has a field's index and then that of a child for each level of nesting.
+    pub fn descendant(&mut self, path: &[usize]) -> &mut Column {
+        let mut column = &mut self.columns[path[0]];
+        for &child in &path[1..] {
+            column = &mut column.children()[child];
+        }
+        column
+    }
+
     /// Claims a field and pushes its cell, in the usual case that the field is neither nested nor
     /// filled. Returns whether it did.
     #[inline(always)]
@@ -133,6 +142,26 @@ impl RowBuilder {
         let start = self.scratch_start + self.scratch.len();
         write(&mut self.scratch)?;
         Some(Cell::new(start, self.scratch_start + self.scratch.len()))
+    }
+
+    /// The cell of a typed value, as JSON would have it.
+    pub fn value_cell(&mut self, value: &Value) -> Cell {
+        self.scratch.push(if value.is_bare() { b' ' } else { b'"' });
+        let start = self.scratch_start + self.scratch.len();
+        value.write_text(&mut self.scratch);
+        Cell::new(start, self.scratch_start + self.scratch.len())
+    }
+
+    /// The text of a pending cell, which is in `slab` or the scratch buffer, and whether it is a string.
+    pub fn cell_text<'t>(&'t self, cell: Cell, slab: &'t [u8]) -> Option<(&'t [u8], bool)> {
+        let Some(start) = (cell.start as usize).checked_sub(self.scratch_start) else {
+            return Some((cell.get(slab)?, cell.is_quoted(slab)));
+        };
+        let cell = Cell {
+            start: start as u32,
+            ..cell
+        };
+        Some((cell.get(&self.scratch)?, cell.is_quoted(&self.scratch)))
     }
 
     /// `byte_before` is what `Cell::is_quoted` will see.

@@ -5,6 +5,7 @@
 
 pub mod ddl;
 pub(crate) mod names;
+pub(crate) mod root;
 
 use std::collections::HashSet;
 use std::sync::Arc;

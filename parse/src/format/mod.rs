@@ -91,7 +91,7 @@ pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, S
         FormatType::Text | FormatType::Binary => {
             cells(Box::new(whole::WholeMessageReader::new(settings)?))
         }
-        FormatType::Json | FormatType::Geojson | FormatType::Esrijson => {
+        FormatType::Json | FormatType::ConnectJson | FormatType::Geojson | FormatType::Esrijson => {
             cells(Box::new(json::JsonReader::new(settings, kernel)))
         }
         FormatType::Avro | FormatType::AvroFromRegistry => {

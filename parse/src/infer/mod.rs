@@ -27,7 +27,7 @@ pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage, detect_format};
 pub use self::schemas::built_in_fields;
 pub use self::whole::{InferredTable, infer_table, table_settings, with_type};
 use crate::definition::{Definition, UnknownFields};
-use crate::settings::{Format, SettingError, Settings};
+use crate::settings::{Format, FormatType, SettingError, Settings};
 
 #[derive(Default)]
 pub struct Inferred {
@@ -53,6 +53,11 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
     let format_type = settings.format.kind();
     let fields = if format_type.is_avro() {
         schemas::avro_fields(&settings.format, sample)?
+    } else if format_type == FormatType::ConnectJson
+        && let fields = schemas::connect_fields(settings, sample)?
+        && !fields.is_empty()
+    {
+        fields
     } else if format_type.has_members() {
         json::infer_fields(settings, sample, &mut inferred.notes)?
     } else {

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::Sample;
+use super::{Sample, json};
+use crate::connect::ConnectSchema;
+use crate::definition::root::fields_at;
 use crate::definition::{Field, Type};
-use crate::settings::{Format, FormatType, SettingError};
+use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::{avro, ddl, kura};
 
 const NO_AVRO_SCHEMA: &str =
@@ -28,9 +30,35 @@ pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
     })
 }
 
-/// The fields of the sample's last schema, and after them those that only earlier ones have.
+/// The fields of one schema, or why it has none under `format.root`.
+type SchemaFields = Result<Vec<Field>, String>;
+
 pub(super) fn avro_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>, SettingError> {
-    let schemas = fields_of_each_schema(format, sample)?;
+    merge(fields_of_each_schema(format, sample)?)
+}
+
+/// The fields that the sample's envelopes state. There are none if the payloads have no schema, or
+/// are JSON in strings.
+pub(super) fn connect_fields(
+    settings: &Settings,
+    sample: &Sample,
+) -> Result<Vec<Field>, SettingError> {
+    let format = &settings.format;
+    let mut schemas = Vec::new();
+    for text in json::connect_schemas(settings, sample)? {
+        if let Ok(Some(schema)) = ConnectSchema::parse(&text) {
+            schemas.push(fields_at(
+                schema.members(0),
+                &format.root_path(),
+                format.inherited(),
+            ));
+        }
+    }
+    Ok(merge(schemas).unwrap_or_default())
+}
+
+/// The fields of the last schema, and after them those that only earlier ones have.
+fn merge(schemas: Vec<SchemaFields>) -> Result<Vec<Field>, SettingError> {
     // A schema that lacks `format.root` is left out, unless all of them lack it.
     if let Some(Err(why)) = schemas.first()
         && schemas.iter().all(Result::is_err)
@@ -58,7 +86,7 @@ pub(super) fn avro_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>
 fn fields_of_each_schema(
     format: &Format,
     sample: &Sample,
-) -> Result<Vec<Result<Vec<Field>, String>>, SettingError> {
+) -> Result<Vec<SchemaFields>, SettingError> {
     let root = format.root_path();
     let mut schemas = Vec::new();
     for schema in &sample.schemas {

@@ -3,6 +3,7 @@ mod antimeridian;
 mod avro;
 mod avro_shortcuts;
 mod binary;
+mod connect;
 mod ddl;
 mod delimited;
 mod dialects;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::plan::{MemberPlan, Planner, ValuePlan, WriterType};
 use super::target::{Target, TargetFields};
 use crate::avro::{DecodeError, JsonStyle, Member, Node, Scalar, short_name};
+use crate::connect::Meaning;
 use crate::definition::names::Match;
 use crate::definition::{ReaderType, Type};
 
@@ -75,6 +76,9 @@ impl Planner<'_> {
             (_, Type::Binary) => return ValuePlan::WrongType(written),
             (Node::Enum(_), _) => {
                 return ValuePlan::Enum(written.node, reader_type.cloned().map(Box::new));
+            }
+            _ if schema.meanings.get(&written.node) == Some(&Meaning::VariableDecimal) => {
+                return ValuePlan::Scalar(Scalar::VariableDecimal);
             }
             _ => {}
         }

@@ -1,40 +1,52 @@
-//! The members above `format.root` that records take over, as `format.inherit` lists them.
+//! The members above `format.root` that records take over, as `format.inherit` lists them, and
+//! the schema in Kafka Connect's envelope.
 //!
 //! Only their positions are kept. That is enough even for a stream, since their object is entered
 //! only once all of it is in the slab.
 
 use std::ops::Range;
 
+use super::connect::{Converter, SCHEMA};
 use super::fill::ObjectReader;
 use super::scanner::{ScanError, ScanResult, Scanner};
 use crate::column::row::{Row, RowBuilder};
-use crate::reject::Fault;
-use crate::settings::Limits;
+use crate::reject::{Cause, Fault};
+use crate::settings::{FormatType, Limits, Settings};
 
 struct Member {
     /// How many objects are around the one that has it.
     level: usize,
     /// From the start of its name to the end of its value.
     range: Range<usize>,
+    /// Where the value starts, if this is an envelope's schema, which fills no field.
+    schema_start: Option<usize>,
 }
 
 pub(super) struct MembersAbove {
     names: Vec<String>,
     /// Those of the objects that are open, from the outermost in.
     members: Vec<Member>,
+    /// Only `connect_json` has one.
+    converter: Option<Converter>,
 }
 
 impl MembersAbove {
-    pub fn new(names: &[String]) -> Self {
+    pub fn new(settings: &Settings) -> Self {
+        let is_connect = settings.format.kind() == FormatType::ConnectJson;
         Self {
-            names: names.to_vec(),
+            names: settings.format.inherited().to_vec(),
             members: Vec::new(),
+            converter: is_connect.then(|| Converter::new(settings)),
         }
     }
 
     #[inline]
     pub fn is_unused(&self) -> bool {
-        self.names.is_empty()
+        self.names.is_empty() && self.converter.is_none()
+    }
+
+    fn is_envelope(&self, level: usize) -> bool {
+        level == 0 && self.converter.is_some()
     }
 
     /// Skips the object at the scanner, and notes its members in place of any at this level or
@@ -54,21 +66,45 @@ impl MembersAbove {
             if unchecked == Some(&name) && matches!(scanner.peek()?, b'{' | b'[') {
                 return scanner.skip_by_brackets();
             }
-            scanner.value()?;
-            if self.names.contains(&name) {
-                // There are more only if one stands twice, and neither could then be trusted.
-                if self.members.len() - first_own == self.names.len() {
+            let value = scanner.value()?;
+            let is_schema = name == SCHEMA && self.is_envelope(level);
+            if is_schema || self.names.contains(&name) {
+                // There can be more only if a member is repeated, which must not fill the memory.
+                if self.members.len() - first_own > self.names.len() {
                     return Err(ScanError::TooManyValues);
                 }
-                let range = start..scanner.position;
-                self.members.push(Member { level, range });
+                self.members.push(Member {
+                    level,
+                    range: start..value.end,
+                    schema_start: is_schema.then_some(value.start),
+                });
             }
             Ok(())
         })
     }
 
-    /// Whether the records in `object`, which was noted last, can inherit the members.
-    pub fn check(&self, text: &[u8], object: Range<usize>, limits: &Limits) -> Result<(), Fault> {
+    /// Prepares for the records in `object`, which was noted last, unless they cannot be read.
+    pub fn enter(
+        &mut self,
+        text: &[u8],
+        object: Range<usize>,
+        level: usize,
+        limits: &Limits,
+    ) -> Result<(), Fault> {
+        if level == 0
+            && let Some(converter) = &mut self.converter
+        {
+            let schema = |member: &Member| Some(&text[member.schema_start?..member.range.end]);
+            let Some(schema) = self.members.iter().find_map(schema) else {
+                let reason = "the object has no `schema`, as Connect's envelope does; set format.type = \"json\"";
+                return Err(Fault::new(Cause::Schema, reason));
+            };
+            converter.start_envelope(schema)?;
+        }
+        self.check(text, object, limits)
+    }
+
+    fn check(&self, text: &[u8], object: Range<usize>, limits: &Limits) -> Result<(), Fault> {
         let mut bytes = 0;
         for member in &self.members {
             let is_own = object.contains(&member.range.start);
@@ -92,9 +128,16 @@ impl MembersAbove {
         }
     }
 
+    #[inline(never)]
+    pub fn start_record(&mut self, row: &mut Row) {
+        if let Some(converter) = &mut self.converter {
+            converter.start_record(row);
+        }
+    }
+
     /// Fills the fields that the record has left open. The nearest member wins.
     #[inline(never)]
-    pub fn fill(
+    pub fn end_record(
         &self,
         message: Scanner,
         record: &mut ObjectReader,
@@ -103,11 +146,16 @@ impl MembersAbove {
     ) -> ScanResult {
         builder.check_any_is_filled(row);
         for member in self.members.iter().rev() {
-            let mut scanner = Scanner {
-                position: member.range.start,
-                ..message
-            };
-            record.fill_inherited(&mut scanner, builder, row)?;
+            if member.schema_start.is_none() {
+                let mut scanner = Scanner {
+                    position: member.range.start,
+                    ..message
+                };
+                record.fill_inherited(&mut scanner, builder, row)?;
+            }
+        }
+        if let Some(converter) = &self.converter {
+            converter.end_record(message.text, builder, row);
         }
         Ok(())
     }

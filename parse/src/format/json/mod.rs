@@ -1,4 +1,4 @@
-//! Reads JSON, GeoJSON and Esri JSON.
+//! Reads JSON, GeoJSON, Esri JSON and Kafka Connect's JSON.
 //!
 //! A record is an object. A message may hold many: one after another, in arrays, under the path
 //! `format.root`, or as the features of a collection. This module finds them, and [`fill`] and
@@ -10,6 +10,7 @@
 
 mod above;
 mod collection;
+pub(crate) mod connect;
 mod embedded;
 mod escapes;
 mod expected;
@@ -37,7 +38,7 @@ use crate::column::table::{Context, Table};
 use crate::definition::{Field, Tag, Type};
 use crate::kernel::Kernel;
 use crate::reject::{Cause, Fault, excerpt};
-use crate::settings::{Limits, Settings};
+use crate::settings::{FormatType, Limits, Settings};
 use crate::slab::Slab;
 use crate::transcode::BYTE_ORDER_MARK;
 
@@ -182,7 +183,10 @@ impl JsonReader {
     pub fn new(settings: &Settings, kernel: Kernel) -> Self {
         let format = &settings.format;
         let fields = &settings.definition.fields;
-        let root = format.root_path();
+        let mut root = format.root_path();
+        if format.kind() == FormatType::ConnectJson {
+            root.insert(0, connect::PAYLOAD.into());
+        }
         let mut features = None;
         // No property may fill the field that takes the feature's own geometry.
         let mut hidden_field = None;
@@ -193,7 +197,7 @@ impl JsonReader {
         Self {
             settings: settings.clone(),
             kernel,
-            above: MembersAbove::new(format.inherited()),
+            above: MembersAbove::new(settings),
             embedded: None,
             is_in_string: false,
             strings_left: embedded::DEPTH_MAX,
@@ -441,6 +445,9 @@ impl JsonReader {
         message: MessageText,
         row: &mut Row,
     ) -> ScanResult<FoundObject<'a>> {
+        if !self.above.is_unused() {
+            self.above.start_record(row);
+        }
         let found = match &self.features {
             Some(features) => features.read(scanner, &mut self.record, &mut self.builder, row)?,
             None => {
@@ -451,7 +458,7 @@ impl JsonReader {
         if !self.above.is_unused() {
             let whole = Scanner::new(message.slab, self.limits.nesting);
             self.above
-                .fill(whole, &mut self.record, &mut self.builder, row)?;
+                .end_record(whole, &mut self.record, &mut self.builder, row)?;
         }
         self.builder.end_record(row)?;
         Ok(found)

@@ -65,7 +65,10 @@ impl JsonReader {
         let mut known_end = None;
         if !self.above.is_unused() {
             let end = self.read_ahead(scanner, message, level)?;
-            if let Err(fault) = self.above.check(message.text, start..end, &self.limits) {
+            if let Err(fault) = self
+                .above
+                .enter(message.text, start..end, level, &self.limits)
+            {
                 self.reject(start..end, fault, cursor, table);
                 scanner.position = end;
                 return Ok(());

@@ -16,6 +16,7 @@ use self::types::MemberTyper;
 use super::classifier::Classifier;
 use super::sample::Sample;
 use crate::definition::{Field, Tag, Type};
+use crate::format::json::connect;
 use crate::format::json::scanner::Scanner;
 use crate::settings::{FormatType, SettingError, Settings};
 use crate::transcode::{BYTE_ORDER_MARK, Charset};
@@ -39,6 +40,30 @@ pub(super) fn infer_fields(
         notes.push(note.into());
     }
     Ok(members.fields)
+}
+
+/// The text of each different schema in a sample of Kafka Connect's envelopes, oldest first.
+pub(super) fn connect_schemas(
+    settings: &Settings,
+    sample: &Sample,
+) -> Result<Vec<Vec<u8>>, SettingError> {
+    let texts = sample.texts(Charset::new(&settings.format)?);
+    let mut schemas = Vec::new();
+    records::visit_records(settings, Texts::Sample(&texts), |record| {
+        // The reader puts the schema before any record, in the outermost object.
+        let mut scanner = Scanner::new(&record.context.header, settings.limits.nesting);
+        scanner.enter(b'}')?;
+        while scanner.name()? != connect::SCHEMA {
+            scanner.value()?;
+            scanner.has_next(b'}')?;
+        }
+        let schema = &scanner.text[scanner.value()?];
+        if !schemas.iter().any(|known| known == schema) {
+            schemas.push(schema.to_vec());
+        }
+        Ok(())
+    })?;
+    Ok(schemas)
 }
 
 /// As `infer_fields`, from every record of a file.
@@ -113,8 +138,11 @@ impl ObservedRecords {
         let mut observer = Observer::new(classifier, matches!(texts, Texts::Whole(_)));
         let mut values = Observed::default();
         let mut has_feature_ids = false;
-        let count = records::visit_records(settings, texts, |text| {
-            let mut scanner = Scanner::new(text, settings.limits.nesting);
+        let count = records::visit_records(settings, texts, |record| {
+            if !settings.format.inherited().is_empty() {
+                observer.add_inherited(&record.context.header, &mut values)?;
+            }
+            let mut scanner = Scanner::new(record.text, settings.limits.nesting);
             if !settings.format.kind().has_features() {
                 return observer.add_value(&mut scanner, &mut values);
             }

@@ -102,6 +102,27 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
+    /// Adds the members that `format.inherit` names in `header`, the JSON that opens around a record.
+    pub fn add_inherited(&mut self, header: &[u8], record: &mut Observed) -> ScanResult {
+        let settings = self.classifier.settings;
+        let mut scanner = Scanner::new(header, settings.limits.nesting);
+        // Each object has its inherited members, and then the name under which the next stands.
+        while let Ok(b'{' | b',') = scanner.peek() {
+            scanner.position += 1;
+            let name = scanner.name()?;
+            let mut ahead = scanner;
+            if ahead.value().is_err() {
+                continue;
+            }
+            if settings.format.inherited().contains(&name) {
+                let index = self.member_index(name, record)?;
+                self.add_value(&mut scanner, &mut record.members[index].values)?;
+            }
+            scanner = ahead;
+        }
+        Ok(())
+    }
+
     fn keeps(&self, value: &[u8], kept: &[String], forms: &mut Forms) -> bool {
         if self.keeps_telling {
             forms.is_telling(value)

@@ -3,6 +3,7 @@
 //! A real decoder does that, so that inference sees the same records as the feed will, whether
 //! they stand in arrays, under `format.root` or in feature collections.
 
+use crate::column::table::Context;
 use crate::decoded::Decoded;
 use crate::decoder::Decoder;
 use crate::definition::{Definition, Field, Type};
@@ -31,11 +32,17 @@ impl<'a> Texts<'a> {
     }
 }
 
-/// Calls `visit` with the text of each record, and returns how many there were.
+pub(super) struct FoundRecord<'a> {
+    pub text: &'a [u8],
+    /// The JSON around it.
+    pub context: &'a Context,
+}
+
+/// Calls `visit` with each record, and returns how many there were.
 pub(super) fn visit_records(
     settings: &Settings,
     texts: Texts,
-    mut visit: impl FnMut(&[u8]) -> ScanResult,
+    mut visit: impl FnMut(FoundRecord) -> ScanResult,
 ) -> Result<usize, SettingError> {
     let mut decoder = decoder_for_any_record(settings)?;
     let records_max = match texts {
@@ -49,7 +56,10 @@ pub(super) fn visit_records(
             first_reject = decoded.rejects().next();
         }
         for &origin in decoded.origins.iter().take(records_max - record_count) {
-            visit(&decoded.raw(origin))?;
+            visit(FoundRecord {
+                text: decoded.text_of(origin),
+                context: &decoded.contexts[origin.context as usize],
+            })?;
             record_count += 1;
         }
         if record_count == records_max {
@@ -86,6 +96,8 @@ fn decoder_for_any_record(settings: &Settings) -> Result<Decoder, SettingError> 
     let format = Format {
         kind: settings.format.kind,
         root: settings.format.root.clone(),
+        inherit: settings.format.inherit.clone(),
+        keep: settings.format.keep.clone(),
         ..Format::default()
     };
     // A string holds any value, and under this name it keeps a feature's shape from being checked.
