@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let sampled = |bytes: &[u8]| SampledMessage {
         bytes: bytes.into(),
         is_first: true,
-        is_truncated: false,
+        ..SampledMessage::default()
     };
     let sample = Sample {
         messages: data.split(|&byte| byte == b'~').map(sampled).collect(),

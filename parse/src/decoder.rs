@@ -15,7 +15,6 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
 use regex::bytes::Regex;
 
-use crate::avro::Writers;
 use crate::column::Column;
 use crate::column::table::{NO_CONTEXT, Origin, Skipped, Table};
 use crate::decoded::{Decoded, Messages, Source};
@@ -32,6 +31,7 @@ use crate::slab::Slab;
 use crate::transcode::BYTE_ORDER_MARK;
 use crate::value::time::TimeReader;
 use crate::wrapping::Wrapping;
+use crate::writers::Writers;
 
 pub struct Decoder {
     schema: SchemaRef,
@@ -126,7 +126,7 @@ impl Decoder {
         self.decode_with(slab, &Writers::default(), emit)
     }
 
-    /// As `decode`, with the schema that each Avro message was written with.
+    /// As `decode`, with the schema that each message was written with.
     pub fn decode_with<E>(
         &mut self,
         slab: &mut Slab,
@@ -154,7 +154,7 @@ impl Decoder {
                 message: next_message,
                 ..Cursor::default()
             };
-            next_message = self.preparer.fill(slab, next_message, &mut group);
+            next_message = self.preparer.fill(slab, writers, next_message, &mut group);
             let source = Source::Messages(Messages {
                 arrived: slab,
                 contents: &group.contents,

@@ -1,4 +1,4 @@
-//! Decodes delimited text, JSON, Avro and Kura payloads into typed, located Arrow batches.
+//! Decodes delimited text, JSON, XML, Avro, Protobuf and Kura payloads into typed, located Arrow batches.
 //!
 //! The caller puts messages into a [`Slab`] and hands it to a [`Decoder`], which gives back batches
 //! of events and the records that it rejected. The crate has no threads, clock or Kafka client, and
@@ -23,6 +23,9 @@
 //! | `column` | Builds Arrow arrays from values |
 //! | `connect` | Kafka Connect's schemas and type names |
 //! | `avro` | Avro's schemas and binary encoding |
+//! | `protobuf` | Protobuf's schemas and wire format |
+//! | `json_schema` | The fields that a JSON Schema describes |
+//! | `writers` | The schema that each message was written with |
 //! | `format` | Finds each format's records and fields, and fills the columns |
 //! | `needs` | Lists the fields that the geometry and the tags depend on |
 //! | `prepare` | Makes messages into the text that a reader understands |
@@ -41,10 +44,12 @@ mod definition;
 mod format;
 pub mod geometry;
 pub mod infer;
+mod json_schema;
 mod kernel;
 mod metadata;
 mod needs;
 mod prepare;
+pub mod protobuf;
 mod reject;
 pub mod schema;
 mod settings;
@@ -55,6 +60,7 @@ mod transcode;
 pub mod twin;
 mod value;
 mod wrapping;
+mod writers;
 
 pub use column::table::{Origin, Skipped};
 pub use decoded::Decoded;
@@ -62,6 +68,7 @@ pub use decoder::Decoder;
 pub use definition::{Definition, Field, NullValue, ReaderType, Tag, Type, UnknownFields, ddl};
 pub use format::delimited::unescape;
 pub use format::kura;
+pub use json_schema::JsonSchema;
 pub use kernel::{Kernel, RowFilter};
 pub use needs::RequiredField;
 pub use reject::{Cause, Extent, Fault, Reject};
@@ -76,3 +83,4 @@ pub use value::standard::standard_time;
 pub use value::time::TimePattern;
 pub use value::zone::Zone;
 pub use wrapping::Wrapping;
+pub use writers::{Writer, WriterSchema, Writers, lacks_schema};

@@ -4,10 +4,11 @@
 //! without any NUL at its end. Most messages need none of this, and are read where they are.
 
 use crate::reject::Fault;
-use crate::settings::{Compression, Limits, SettingError, Settings};
+use crate::settings::{Compression, FormatType, Limits, SettingError, Settings};
 use crate::slab::Slab;
 use crate::transcode::Charset;
 use crate::wrapping::Wrapping;
+use crate::writers::{Writer, Writers, lacks_schema};
 
 /// Messages are prepared in groups, each of which is read as soon as its text is this long.
 const GROUP_BYTES: usize = 1 << 20;
@@ -40,6 +41,8 @@ pub(crate) struct Preparer {
     limits: Limits,
     /// The reader of typed values takes any bytes, and checks their length itself.
     is_typed: bool,
+    /// Whether a registry's framing stands before the text.
+    is_framed: bool,
     /// Whether the reader parses the text, rather than take it as one value.
     is_parsed: bool,
     /// C programs often send a string with its terminator, or a whole buffer that is padded with it.
@@ -57,13 +60,14 @@ impl Preparer {
             charset: Charset::new(format)?,
             limits: settings.limits,
             is_typed: kind.is_typed(),
+            is_framed: kind == FormatType::JsonFromRegistry,
             is_parsed,
             drops_nul: is_parsed && crate::format::delimited::unescape(separator) != "\0",
         })
     }
 
     fn unwraps(&self, slab: &Slab) -> bool {
-        !self.wrapping.is_none() && !slab.is_unwrapped
+        (!self.wrapping.is_none() || self.is_framed) && !slab.is_unwrapped
     }
 
     /// Whether every message is its own text.
@@ -85,11 +89,14 @@ impl Preparer {
 
     /// Whether a file that starts with these bytes can only be read as a whole.
     pub fn needs_whole(&self, start: &[u8]) -> bool {
-        self.is_typed || !self.wrapping.is_none() || Compression::of_bytes(start).is_some()
+        self.is_typed
+            || self.is_framed
+            || !self.wrapping.is_none()
+            || Compression::of_bytes(start).is_some()
     }
 
     /// Fills `group` with the messages from `first` on, and returns the index after its last.
-    pub fn fill(&self, slab: &Slab, first: usize, group: &mut Group) -> usize {
+    pub fn fill(&self, slab: &Slab, writers: &Writers, first: usize, group: &mut Group) -> usize {
         group.contents.clear();
         group.text.clear();
         for _ in 0..first {
@@ -100,7 +107,7 @@ impl Preparer {
         let mut index = first;
         while index < slab.len() && group.text.byte_len() + group.contents.byte_len() < GROUP_BYTES
         {
-            if let Err(fault) = self.add(slab, index, group) {
+            if let Err(fault) = self.add(slab, index, writers.get(index), group) {
                 group.faults.push((index, fault));
                 group.text.push(b"");
                 tombstones.push(index);
@@ -116,14 +123,20 @@ impl Preparer {
     }
 
     /// Adds the message's content, and then its text unless there is a fault.
-    fn add(&self, slab: &Slab, index: usize, group: &mut Group) -> Result<(), Fault> {
+    fn add(
+        &self,
+        slab: &Slab,
+        index: usize,
+        writer: Option<&Writer>,
+        group: &mut Group,
+    ) -> Result<(), Fault> {
         let message = slab.message(index);
         group.contents.push_with(|out| {
             if message.len() > self.limits.message_bytes {
                 return Err(self.limits.message_too_long());
             }
             if self.unwraps(slab) {
-                return self.wrapping.unwrap(message, out);
+                return self.unwrap(message, writer, out);
             }
             out.extend_from_slice(message);
             Ok(())
@@ -137,6 +150,27 @@ impl Preparer {
         }
         self.push_text(content, self.charset.of(content), true, &mut group.text);
         Ok(())
+    }
+
+    fn unwrap(
+        &self,
+        message: &[u8],
+        writer: Option<&Writer>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
+        let start = out.len();
+        self.wrapping.unwrap(message, out)?;
+        if !self.is_framed || message.is_empty() {
+            return Ok(());
+        }
+        match writer {
+            Some(Ok((_, prefix_len))) => {
+                out.drain(start..out.len().min(start + prefix_len));
+                Ok(())
+            }
+            Some(Err(fault)) => Err(fault.clone()),
+            None => Err(lacks_schema()),
+        }
     }
 
     /// Adds `content` to `text` as a message. Unless `is_last` is set, more of it is to come.

@@ -146,8 +146,11 @@ pub enum FormatType {
     Geojson,
     Esrijson,
     ConnectJson,
+    JsonFromRegistry,
     Avro,
     AvroFromRegistry,
+    Protobuf,
+    ProtobufFromRegistry,
     Kura,
     Text,
     Binary,
@@ -155,7 +158,10 @@ pub enum FormatType {
 
 impl FormatType {
     pub fn is_json(self) -> bool {
-        matches!(self, Self::Json | Self::ConnectJson) || self.has_features()
+        matches!(
+            self,
+            Self::Json | Self::ConnectJson | Self::JsonFromRegistry
+        ) || self.has_features()
     }
 
     /// Whether records are features, each with a geometry and properties.
@@ -167,9 +173,26 @@ impl FormatType {
         matches!(self, Self::Avro | Self::AvroFromRegistry)
     }
 
-    /// Whether each message is one record of typed values, which need no parsing from text.
+    pub fn is_protobuf(self) -> bool {
+        matches!(self, Self::Protobuf | Self::ProtobufFromRegistry)
+    }
+
+    /// Whether each message names its schema in a registry.
+    pub fn is_from_registry(self) -> bool {
+        matches!(
+            self,
+            Self::AvroFromRegistry | Self::ProtobufFromRegistry | Self::JsonFromRegistry
+        )
+    }
+
+    /// Whether `format.schema` describes the messages. For other formats it lists the fields.
+    pub fn has_own_schema_language(self) -> bool {
+        self.is_avro() || self.is_protobuf()
+    }
+
+    /// Whether records have typed values, which need no parsing from text.
     pub fn is_typed(self) -> bool {
-        self.is_avro() || self == Self::Kura
+        self.is_avro() || self.is_protobuf() || self == Self::Kura
     }
 
     pub fn is_binary(self) -> bool {
@@ -221,8 +244,10 @@ pub struct Format {
     pub inherit: Option<Vec<String>>,
     /// Lets the nested member `a.b` fill the field `a_b`.
     pub flatten: Option<bool>,
-    /// An Avro schema for Avro, and Spark's DDL for other formats.
+    /// An Avro or Protobuf schema for those formats, and Spark's DDL for others.
     pub schema: Option<String>,
+    /// The name of the Protobuf message type.
+    pub message: Option<String>,
     /// How many bytes to skip at the start of each message.
     pub strip_bytes: Option<usize>,
     /// How a message is compressed, after those bytes.

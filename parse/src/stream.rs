@@ -3,7 +3,6 @@
 //! The bytes of an unfinished record are kept, and are decoded again together with those that follow. Some messages,
 //! such as compressed ones, can only be read as a whole. All of such a one is kept, up to `limits.message_bytes`.
 
-use crate::avro::Writers;
 use crate::decoded::{Decoded, Source};
 use crate::decoder::Decoder;
 use crate::format::Cursor;
@@ -11,6 +10,7 @@ use crate::reject::Fault;
 use crate::settings::Compression;
 use crate::slab::Slab;
 use crate::transcode::{Charset, Locator};
+use crate::writers::Writers;
 
 /// A longer unfinished record is tried again only once it has doubled, which keeps the work linear.
 const LONG_RECORD_BYTES: usize = 64 << 10;

@@ -135,7 +135,7 @@ pub struct MessageSample {
 
 impl MessageSample {
     pub fn new(decoding: &Decoding, parcel: Parcel) -> Result<Self> {
-        let sample = decoding.sample_of(&parcel)?;
+        let sample = decoding.sample_of(&parcel);
         Ok(Self { sample, parcel })
     }
 }

@@ -2,51 +2,38 @@
 //! the sample names in a registry.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use geosluice_parse::avro::Schema;
 use geosluice_parse::infer::{self, Inferred, Sample, SampledMessage};
-use geosluice_parse::{Field, FormatType};
+use geosluice_parse::{Field, Wrapping, WriterSchema};
 
 use super::Decoding;
-use super::registry::{SchemaId, Subjects};
+use super::registry::{Framing, SchemaId, Subjects};
 use crate::error::Result;
 use crate::observe::log;
 use crate::runtime::parcel::Parcel;
 use crate::support::retry::retry_briefly;
 
-/// A schema's id, with the subject in whose context it counts.
-type QualifiedId = (SchemaId, Option<String>);
-
 impl Decoding {
     /// A parcel's messages as a sample. The first message of each partition leads, since it may be a header.
-    pub fn sample_of(&self, parcel: &Parcel) -> Result<Sample> {
+    pub fn sample_of(&self, parcel: &Parcel) -> Sample {
         let envelopes = &parcel.manifest.envelopes;
         let mut sample = Sample {
             is_stream: true,
             ..Sample::default()
         };
+        let subjects = Subjects::of_values(self);
         let mut partitions = HashSet::new();
         for (index, envelope) in envelopes.iter().enumerate() {
             sample.messages.push(SampledMessage {
                 bytes: parcel.values.message(index).to_vec(),
                 is_first: partitions.insert((envelope.topic(), envelope.partition())),
                 is_truncated: false,
+                schema_header: subjects.header(envelope).map(<[u8]>::to_vec),
+                subject: subjects.of(subjects.topic(envelope)),
             });
         }
-        // The schemas are fetched here, since a sample no longer knows each message's topic and headers.
-        if self.is_from_registry() && !self.has_definition() {
-            let subjects = Subjects::of_values(self);
-            let mut ids = Vec::new();
-            for (message, envelope) in sample.messages.iter().zip(envelopes.iter()) {
-                if let Some((id, _)) = subjects.framing(&message.bytes, envelope) {
-                    ids.push((id, subjects.of(subjects.topic(envelope))));
-                }
-            }
-            sample.schemas = self.fetch_schemas(&sample, ids)?;
-        }
         sample.messages.sort_by_key(|message| !message.is_first);
-        Ok(sample)
+        sample
     }
 
     /// Returns `None` if the sample holds no record. It warns of what was ambiguous.
@@ -61,8 +48,13 @@ impl Decoding {
     }
 
     pub fn infer_quietly(&self, sample: &Sample) -> Result<Option<Inferred>> {
-        let inferred = if self.is_from_registry() {
-            infer::infer(&self.settings, &self.schemas_alone(sample)?)
+        let inferred = if self.format().kind().is_from_registry() {
+            // Of a registry's messages only the schemas count.
+            let schemas_alone = Sample {
+                schemas: self.schemas_of(sample)?,
+                ..Sample::default()
+            };
+            infer::infer(&self.settings, &schemas_alone)
         } else {
             infer::infer(&self.settings, sample)
         };
@@ -82,61 +74,65 @@ impl Decoding {
         };
         let registry = self.open_registry()?;
         let section = self.context.file.table("format");
-        let root = self.format().root_path();
-        retry_briefly(|| registry.fields(&section, subject, &root)).map(Some)
+        retry_briefly(|| registry.fields(&section, subject, self.format())).map(Some)
     }
 
-    fn is_from_registry(&self) -> bool {
-        self.format().kind() == FormatType::AvroFromRegistry
-    }
-
-    /// Of a registry's messages only the schemas count. A sample of files comes without them.
-    fn schemas_alone(&self, sample: &Sample) -> Result<Sample> {
-        let mut schemas = sample.schemas.clone();
-        if schemas.is_empty() {
-            let subjects = Subjects::of_values(self);
-            let subject = subjects.of(subjects.first_topic());
-            let mut ids = Vec::new();
-            for message in &sample.messages {
-                if let Some((id, _)) = SchemaId::read(&message.bytes) {
-                    ids.push((id, subject.clone()));
-                }
+    /// The framing of each sampled message that has one, with the subject in whose context it counts.
+    pub fn framings(&self, sample: &Sample) -> Vec<(Framing, Option<String>)> {
+        let subjects = Subjects::of_values(self);
+        let wrapping = Wrapping::new(&self.settings);
+        let mut framings = Vec::new();
+        for message in &sample.messages {
+            let start = wrapping.start_of(&message.bytes, Framing::BYTES_MAX);
+            let bytes = message.schema_header.as_ref().unwrap_or(&start);
+            if let Some(framing) = Framing::read(bytes, self.format().kind()) {
+                let subject = message
+                    .subject
+                    .clone()
+                    .or_else(|| subjects.of(subjects.first_topic()));
+                framings.push((framing, subject));
             }
-            schemas = self.fetch_schemas(sample, ids)?;
         }
-        Ok(Sample {
-            schemas,
-            ..Sample::default()
-        })
+        framings
     }
 
-    /// The schemas that a sample's `ids` name, oldest first.
-    fn fetch_schemas(
-        &self,
-        sample: &Sample,
-        mut ids: Vec<QualifiedId>,
-    ) -> Result<Vec<Arc<Schema>>> {
+    /// The schemas that the sample's messages name, oldest first.
+    pub fn schemas_of(&self, sample: &Sample) -> Result<Vec<WriterSchema>> {
+        let format = self.format();
         let mut registry = self.open_registry()?;
+        let mut framings = self.framings(sample);
         // A number tells a schema's age. For a GUID, only its place in the topic does.
-        ids.sort_by_key(|(id, _)| match id {
-            SchemaId::Number(number) => *number,
+        framings.sort_by_key(|(framing, _)| match framing.id {
+            SchemaId::Number(number) => number,
             SchemaId::Guid(_) => u32::MAX,
         });
         let mut seen = HashSet::new();
         let mut schemas = Vec::new();
-        for (id, subject) in &ids {
-            if seen.insert((id, subject))
-                && let Ok(schema) = retry_briefly(|| registry.schema(*id, subject.clone()))?
-            {
-                schemas.push(schema);
+        let mut last_fault = String::new();
+        for (framing, subject) in &framings {
+            if !seen.insert((framing, subject)) {
+                continue;
+            }
+            match retry_briefly(|| registry.schema(framing, subject.clone(), format.kind()))? {
+                Ok(schema) => schemas.push(schema),
+                Err(fault) => last_fault = format!(" ({})", fault.reason),
             }
         }
         let has_bytes = |message: &SampledMessage| !message.bytes.is_empty();
         if schemas.is_empty() && sample.messages.iter().any(has_bytes) {
-            return Err(self.context.file.error(
-                "format.type",
-                "no sampled message names a schema that the registry has; set format.subject, or check this key",
-            ));
+            let message = format!(
+                "no sampled message names a schema that the registry has{last_fault}; set format.subject, or check this key"
+            );
+            return Err(self.context.file.error("format.type", message));
+        }
+        if let Some(name) = &format.message
+            && !schemas.is_empty()
+        {
+            schemas.retain(|schema| matches!(schema, WriterSchema::Protobuf(written) if written.is_named(name)));
+            if schemas.is_empty() {
+                let message = "no sampled message is of this type; check it, or set format.subject";
+                return Err(self.context.file.error("format.message", message));
+            }
         }
         Ok(schemas)
     }

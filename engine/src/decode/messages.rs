@@ -1,21 +1,51 @@
-//! Decodes whole messages, after it has found the Avro schema that each was written with.
+//! Decodes whole messages, after it has found the schema that each was written with.
 
 use std::sync::Arc;
 
-use geosluice_parse::avro::Writers;
-use geosluice_parse::{Decoded, Decoder, FormatType, Slab, Stream};
+use geosluice_parse::{
+    Decoded, Decoder, FormatType, Slab, Stream, Wrapping, WriterSchema, Writers,
+};
 
 use super::Decoding;
-use super::registry::{Registry, Subjects};
+use super::registry::{Framing, Registry, Subjects};
 use crate::error::Result;
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::parcel::{Manifest, Parcel, ParcelDecoder};
 
 pub struct MessageDecoder {
     pub parser: Decoder,
-    /// Only the format `avro_from_registry` has one.
+    schemas: SchemaFinder,
+}
+
+struct SchemaFinder {
+    /// Only the formats from a registry have one.
     registry: Option<Registry>,
     subjects: Subjects,
+    kind: FormatType,
+    wrapping: Wrapping,
+}
+
+impl SchemaFinder {
+    fn writers(&mut self, slab: &Slab, envelopes: &Envelopes) -> Result<Writers> {
+        // A record of JSON that was taken out of its message has left the framing behind.
+        let is_bare_json = slab.is_unwrapped && self.kind.is_json();
+        let Some(registry) = self.registry.as_mut().filter(|_| !is_bare_json) else {
+            return Ok(Writers::default());
+        };
+        let is_wrapped = !self.wrapping.is_none() && !slab.is_unwrapped;
+        let framing_of = |index| {
+            let envelope = envelopes.get(index);
+            let message = slab.message(index);
+            let framing = if is_wrapped {
+                let start = self.wrapping.start_of(message, Framing::BYTES_MAX);
+                self.subjects.framing(&start, envelope, self.kind)
+            } else {
+                self.subjects.framing(message, envelope, self.kind)
+            };
+            Some((framing?, self.subjects.topic(envelope)))
+        };
+        registry.writers(&self.subjects, self.kind, (0..slab.len()).map(framing_of))
+    }
 }
 
 impl MessageDecoder {
@@ -26,15 +56,14 @@ impl MessageDecoder {
         kind: FormatType,
         subjects: Subjects,
     ) -> Result<Self> {
-        let registry = match kind {
-            FormatType::AvroFromRegistry => Some(decoding.open_registry()?),
-            _ => None,
-        };
-        Ok(Self {
-            parser,
-            registry,
+        let registry = kind.is_from_registry().then(|| decoding.open_registry());
+        let schemas = SchemaFinder {
+            registry: registry.transpose()?,
             subjects,
-        })
+            kind,
+            wrapping: parser.wrapping(),
+        };
+        Ok(Self { parser, schemas })
     }
 
     /// Decodes a slab that has one envelope for each message. If the registry fails, nothing is decoded.
@@ -48,14 +77,7 @@ impl MessageDecoder {
             let is_tombstone = |&index: &usize| envelopes.get(index).is_tombstone();
             slab.set_tombstones((0..slab.len()).filter(is_tombstone));
         }
-        let writers = match &mut self.registry {
-            Some(registry) => {
-                let indexes = 0..slab.len();
-                let messages = indexes.map(|index| (slab.message(index), envelopes.get(index)));
-                registry.writers(&self.subjects, messages)?
-            }
-            None => Writers::default(),
-        };
+        let writers = self.schemas.writers(slab, envelopes)?;
         self.parser.decode_with(slab, &writers, take)
     }
 
@@ -69,7 +91,10 @@ impl MessageDecoder {
         let piece = parcel.values.message(0);
         match &parcel.file_fault {
             Some(fault) => stream.reject(&mut self.parser, piece, fault.clone(), take),
-            None => stream.push(&mut self.parser, piece, take),
+            None => {
+                let writers = |slab: &Slab| self.schemas.writers(slab, &parcel.manifest.envelopes);
+                stream.push_with(&mut self.parser, piece, writers, take)
+            }
         }
     }
 }
@@ -86,7 +111,8 @@ impl ParcelDecoder for MessageDecoder {
             return self.decode_slab(&mut parcel.values, &manifest.envelopes, take);
         };
         parcel.values.is_unwrapped = true;
-        let writers = Writers::all_alike(Ok((Arc::clone(schema), 0)), parcel.values.len());
+        let schema = WriterSchema::Avro(Arc::clone(schema));
+        let writers = Writers::all_alike(Ok((schema, 0)), parcel.values.len());
         self.parser.decode_with(&mut parcel.values, &writers, take)
     }
 }

@@ -2,11 +2,13 @@
 
 pub mod inference;
 mod messages;
+mod proto_file;
 pub mod registry;
 
 use geosluice_parse::{Decoder, Format, SettingError, Settings};
 
 pub use self::messages::MessageDecoder;
+pub use self::proto_file::read_proto_file;
 use self::registry::{Registry, Subjects};
 use crate::error::{Error, Result};
 use crate::settings::{FeedContext, RegistrySettings, Section};

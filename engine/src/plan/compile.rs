@@ -99,21 +99,23 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
 fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
     let kind = format.kind();
     let is_delimited = kind == FormatType::Delimited;
+    let has_root = kind.is_json() || kind.has_own_schema_language();
     let rules = [
-        ("root", kind.is_json() || kind.is_avro(), "JSON and Avro"),
+        ("root", has_root, "JSON, Avro and Protobuf"),
         (
             "flatten",
-            kind.is_json() || kind.is_typed(),
-            "JSON, Avro and Kura",
+            has_root || kind.is_typed(),
+            "JSON, Avro, Protobuf and Kura",
         ),
-        ("inherit", kind.is_json(), "JSON"),
+        ("inherit", has_root && !kind.is_avro(), "JSON and Protobuf"),
         ("escape", is_delimited, "delimited text"),
         ("comment", is_delimited, "delimited text"),
         ("skip_after_header", is_delimited, "delimited text"),
+        ("message", kind.is_protobuf(), "Protobuf"),
         (
             "subject",
-            kind == FormatType::AvroFromRegistry,
-            "avro_from_registry",
+            kind.is_from_registry(),
+            "the formats from a registry",
         ),
     ];
     for (name, applies, owner) in rules {

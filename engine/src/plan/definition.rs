@@ -104,13 +104,13 @@ impl Plan {
             return Err(file.error("definition.file", "use either fields or file"));
         }
         if has_fields || names_file {
-            if format.schema.is_some() && !format.kind().is_avro() {
+            if format.schema.is_some() && !format.kind().has_own_schema_language() {
                 return Err(file.error("format.schema", "use either this or [definition]"));
             }
             return Ok(());
         }
         let fields =
-            infer::built_in_fields(format).map_err(|why| file.error("format.schema", why))?;
+            infer::built_in_fields(format).map_err(|error| self.decoding.explain(error))?;
         self.decoding.settings.definition.fields = fields.unwrap_or_default();
         Ok(())
     }

@@ -10,6 +10,7 @@ use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use crate::decode::read_proto_file;
 use crate::error::{Error, Result};
 use crate::settings::{SettingsFile, read_text};
 
@@ -110,11 +111,18 @@ impl Document {
     }
 
     fn read_schema_files(&self, table: &mut Value) -> Result<()> {
+        let kind = table.get("type").and_then(Value::as_str);
+        let is_protobuf = kind.is_some_and(|kind| kind.starts_with("protobuf"));
         for key in ["schema", "key_schema"] {
             if let Some(schema) = table.get_mut(key)
                 && let Some(path) = schema.get("file").and_then(Value::as_str)
             {
-                *schema = read_text(&self.resolve(path))?.into();
+                let read = if is_protobuf {
+                    read_proto_file
+                } else {
+                    read_text
+                };
+                *schema = read(&self.resolve(path))?.into();
             }
         }
         Ok(())

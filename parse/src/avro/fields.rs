@@ -11,12 +11,9 @@ use serde_json::Map;
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
 use crate::connect::Meaning;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
+use crate::definition::derive::COLUMNS_MAX;
 use crate::definition::{Field, ReaderType, Type};
 use crate::settings::Limits;
-
-/// A short schema can describe any number of columns, if each named type uses the one before it
-/// twice.
-const COLUMNS_MAX: usize = 100_000;
 
 struct TypeMapper<'a> {
     schema: &'a Schema,

@@ -43,6 +43,11 @@ fn varint_by_bytes(bytes: &[u8]) -> Option<(u64, usize)> {
     None
 }
 
+#[inline(always)]
+pub(crate) fn is_utf8(bytes: &[u8]) -> bool {
+    is_ascii(bytes) || simdutf8::basic::from_utf8(bytes).is_ok()
+}
+
 /// A faster `is_ascii` for short strings. Two overlapping loads cover any length from 4 to 16
 /// bytes, where the standard library would branch on each byte.
 #[inline(always)]
@@ -199,7 +204,7 @@ impl<'a> Input<'a> {
     #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], DecodeError> {
         let bytes = self.bytes(None)?;
-        if !is_ascii(bytes) && simdutf8::basic::from_utf8(bytes).is_err() {
+        if !is_utf8(bytes) {
             return Err(DecodeError::NotUtf8);
         }
         Ok(bytes)

@@ -11,14 +11,12 @@ mod scalar;
 mod schema;
 mod schema_parser;
 mod write;
-mod writers;
 
 pub use self::container::{CONTAINER_MAGIC, ContainerHeader};
 pub use self::input::ByteReader;
-pub(crate) use self::input::{DecodeError, Input};
+pub(crate) use self::input::{DecodeError, Input, is_utf8};
 pub(crate) use self::json::JsonStyle;
 pub(crate) use self::scalar::{Scalar, decimal};
 pub(crate) use self::schema::short_name;
 pub use self::schema::{Logical, Member, Node, Schema};
 pub use self::write::{write_block, write_bytes, write_long};
-pub use self::writers::{Writer, Writers};

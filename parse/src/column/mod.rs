@@ -4,7 +4,7 @@
 //! user's `null_values`, defaults and rollback. It is fed in one of two ways, and never in both:
 //!
 //! - Text formats hand over [`Cell`]s, which are converted many at a time.
-//! - Avro and Kura push typed [`Value`]s, one at a time.
+//! - Avro, Protobuf and Kura push typed [`Value`]s, one at a time.
 //!
 //! [`table`] holds the columns of one batch, and [`row`] fills them a record at a time.
 
@@ -82,7 +82,7 @@ impl Storage {
                 if !settings.format.kind().has_members() {
                     return Err(SettingError::new(
                         key,
-                        "structs, lists and maps are for JSON and Avro",
+                        "structs, lists and maps are for formats that can nest, such as JSON",
                     ));
                 }
                 return NestedBuilder::new(field, key, settings, kernel).map(Self::Nested);

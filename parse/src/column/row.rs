@@ -53,6 +53,15 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// The next entry of a column of maps: its key and its value.
+    pub fn of_entry(column: &'a mut Column) -> Self {
+        let columns = column.children();
+        Self {
+            index: columns[0].len(),
+            columns,
+        }
+    }
+
     #[inline]
     pub fn is_filled(&self, field: usize) -> bool {
         self.columns[field].len() != self.index
@@ -368,8 +377,9 @@ impl RowBuilder {
         Ok(missing)
     }
 
+    /// Appends the field's default, or else a null.
     #[inline(never)]
-    fn push_default(&mut self, column: &mut Column) -> Result<(), TooManyValues> {
+    pub fn push_default(&mut self, column: &mut Column) -> Result<(), TooManyValues> {
         // The default is taken out for a moment, because pushing borrows the whole column.
         let Some(default) = column.default.take() else {
             self.push_null(column);
@@ -445,8 +455,13 @@ impl RowBuilder {
 
     /// Removes all of the record's values, and returns its first fault.
     pub fn roll_back(&mut self, table: &mut Table) -> Option<Fault> {
-        for column in &mut table.columns {
-            column.truncate(table.origins.len());
+        self.roll_back_row(&mut Row::of_table(table))
+    }
+
+    /// As `roll_back`, for a reader that is about to try the record again.
+    pub fn roll_back_row(&mut self, row: &mut Row) -> Option<Fault> {
+        for column in row.columns.iter_mut() {
+            column.truncate(row.index);
         }
         self.scratch.truncate(self.scratch_committed);
         self.nested_values = 0;

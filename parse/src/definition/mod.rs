@@ -1,11 +1,11 @@
 //! The definition of a feed: the name, type and tag of each field that its events have.
 //!
 //! It is the `[definition]` table of the feed file. A *field* is a column of the output. A *member*
-//! is a named value in a JSON, Avro or Kura record, which fills the field of the same name.
+//! is a named value in a record, such as a JSON object, which fills the field of the same name.
 
 pub mod ddl;
+pub(crate) mod derive;
 pub(crate) mod names;
-pub(crate) mod root;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -45,13 +45,13 @@ pub struct Field {
     pub default: Option<String>,
     /// Other names under which a member may fill this field.
     pub aliases: Option<Vec<String>>,
-    /// Set if the field comes from an Avro schema. For a list or a map, it describes the items or
-    /// values.
+    /// Set if the field comes from an Avro or Protobuf schema. For Avro's arrays and maps, it describes
+    /// the items or values.
     #[serde(skip)]
     pub reader_type: Option<ReaderType>,
 }
 
-/// What Avro's schema resolution needs to know about a field of the reader's schema, beyond its
+/// What schema resolution needs to know about a field of the reader's schema, beyond its
 /// [`Type`].
 #[derive(Debug, Clone, PartialEq)]
 pub enum ReaderType {
@@ -70,6 +70,11 @@ pub enum ReaderType {
         is_local: bool,
     },
     Decimal,
+    /// A member of a Protobuf message type. Its number stays when its name changes.
+    Numbered {
+        message: String,
+        number: u32,
+    },
 }
 
 /// An entry of `null_values`: a word or number that stands for null in the input.

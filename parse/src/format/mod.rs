@@ -3,12 +3,13 @@
 //!
 //! A reader does a bounded amount of work in each call and leaves a [`Cursor`] where it stopped, so
 //! that the decoder can take a full batch away in between. Delimited text, JSON and whole messages
-//! are read as cells of text. Avro and Kura have typed values, and share the loop in [`typed`].
+//! are read as cells of text. Avro, Protobuf and Kura have typed values, and share the loop in [`typed`].
 
 mod avro;
 pub(crate) mod delimited;
 pub(crate) mod json;
 pub mod kura;
+mod protobuf;
 mod typed;
 mod whole;
 
@@ -91,11 +92,16 @@ pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, S
         FormatType::Text | FormatType::Binary => {
             cells(Box::new(whole::WholeMessageReader::new(settings)?))
         }
-        FormatType::Json | FormatType::ConnectJson | FormatType::Geojson | FormatType::Esrijson => {
-            cells(Box::new(json::JsonReader::new(settings, kernel)))
-        }
+        FormatType::Json
+        | FormatType::JsonFromRegistry
+        | FormatType::ConnectJson
+        | FormatType::Geojson
+        | FormatType::Esrijson => cells(Box::new(json::JsonReader::new(settings, kernel))),
         FormatType::Avro | FormatType::AvroFromRegistry => {
             typed(Box::new(avro::AvroReader::new(settings)?))
+        }
+        FormatType::Protobuf | FormatType::ProtobufFromRegistry => {
+            typed(Box::new(protobuf::ProtobufReader::new(settings)?))
         }
         FormatType::Kura => typed(Box::new(kura::KuraReader::new(settings))),
     })

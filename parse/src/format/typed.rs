@@ -1,16 +1,19 @@
-//! The loop that Avro and Kura share, in which each message is one record of typed values.
+//! The loop that Avro, Protobuf and Kura share, in which each message is one record of typed values.
+//! One that holds several is first split into *parts*, each of which is a message of one record.
 //!
 //! Short messages with the same schema form a *run*, which a format may read faster as a whole. If
 //! anything in a run is wrong, all of it is rolled back and read again one message at a time, so
 //! that only the faulty messages are rejected.
 
+use std::sync::Arc;
+
 use super::{Cursor, Progress};
-use crate::avro::{Writer, Writers};
 use crate::column::row::{Row, RowBuilder};
-use crate::column::table::{NO_CONTEXT, Table};
+use crate::column::table::{Context, NO_CONTEXT, Origin, Table};
 use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
+use crate::writers::{Writer, Writers};
 
 /// A longer run would be hardly faster, and more would be read twice when one of its records is a
 /// reject.
@@ -26,6 +29,8 @@ pub(crate) enum Content {
     },
     /// An empty message or a null record, which counts as blank.
     Nothing,
+    /// A record of another kind than the feed keeps.
+    OtherKind,
 }
 
 /// What a format must provide to be read by [`TypedReader`].
@@ -52,12 +57,25 @@ pub(crate) trait RecordReader: Send {
     ) -> Option<usize> {
         None
     }
+
+    /// If messages of this writer hold many records, adds a part for each and returns true.
+    fn split(
+        &mut self,
+        _message: &[u8],
+        _writer: Option<&Writer>,
+        _parts: &mut Slab,
+    ) -> Result<bool, Fault> {
+        Ok(false)
+    }
 }
 
 pub(crate) struct TypedReader {
     reader: Box<dyn RecordReader>,
     builder: RowBuilder,
     limits: Limits,
+    /// Those of the message at the cursor, once that is started.
+    parts: Slab,
+    part_context: Arc<Context>,
 }
 
 impl TypedReader {
@@ -66,6 +84,11 @@ impl TypedReader {
             reader,
             builder: RowBuilder::new(settings),
             limits: settings.limits,
+            parts: Slab::default(),
+            part_context: Arc::new(Context {
+                is_extract: true,
+                ..Context::default()
+            }),
         }
     }
 
@@ -84,6 +107,10 @@ impl TypedReader {
                 return Progress::More;
             }
             let writer = writers.get(cursor.message);
+            if cursor.is_started {
+                self.read_part(slab, writer, cursor, table);
+                continue;
+            }
             if cursor.message >= run_end {
                 self.find_run(slab, writers, cursor.message, &mut run);
                 run_end = cursor.message + run.len();
@@ -149,31 +176,58 @@ impl TypedReader {
         table: &mut Table,
     ) {
         let range = slab.range(cursor.message);
-        let origin = cursor.next_record(range.start, range.end, NO_CONTEXT);
-        let message = &slab.bytes[range];
+        let message = &slab.bytes[range.clone()];
         // A record may have no bytes at all, if a prefix, a header or its file shows that it is one.
         let is_announced = slab.was_wrapped || writer.is_some_and(Result::is_ok);
         let content = if message.is_empty() && (!is_announced || slab.is_tombstone(cursor.message))
         {
             Ok(Content::Nothing)
         } else {
-            self.push(message, writer, table)
+            match self.split(message, writer) {
+                Ok(true) if self.parts.is_empty() => Ok(Content::Nothing),
+                Ok(true) => {
+                    cursor.is_started = true;
+                    return;
+                }
+                Ok(false) => self.push(message, writer, table),
+                Err(fault) => Err(fault),
+            }
         };
-        match content {
-            Ok(Content::Record { grown_bytes }) if !self.builder.has_fault() => {
-                self.builder.commit(table, origin);
-                table.extra_bytes += message.len() + grown_bytes;
-            }
-            Ok(_) => match self.builder.roll_back(table) {
-                Some(fault) => table.reject_record(origin, fault),
-                None => table.skipped.blank += 1,
-            },
-            Err(fault) => {
-                self.builder.roll_back(table);
-                table.reject(origin, fault, Extent::Message);
-            }
-        }
+        let origin = cursor.next_record(range.start, range.end, NO_CONTEXT);
+        self.settle(content, origin, Extent::Message, table);
         cursor.next_message(slab);
+    }
+
+    fn split(&mut self, message: &[u8], writer: Option<&Writer>) -> Result<bool, Fault> {
+        if message.len() > self.limits.message_bytes {
+            return Err(self.limits.message_too_long());
+        }
+        self.parts.clear();
+        self.reader.split(message, writer, &mut self.parts)
+    }
+
+    /// Reads the next part of the message at the cursor.
+    fn read_part(
+        &mut self,
+        slab: &Slab,
+        writer: Option<&Writer>,
+        cursor: &mut Cursor,
+        table: &mut Table,
+    ) {
+        let parts = std::mem::take(&mut self.parts);
+        let part = parts.message(cursor.record as usize);
+        let start = table.extracts.len();
+        table.extracts.extend_from_slice(part);
+        table.extra_bytes += part.len();
+        let context = table.context_index(&self.part_context);
+        let origin = cursor.next_record(start, start + part.len(), context);
+        let content = self.push(part, writer, table);
+        self.settle(content, origin, Extent::Record, table);
+        if cursor.record as usize == parts.len() {
+            cursor.next_message(slab);
+        } else {
+            self.parts = parts;
+        }
     }
 
     #[inline]
@@ -183,14 +237,35 @@ impl TypedReader {
         writer: Option<&Writer>,
         table: &mut Table,
     ) -> Result<Content, Fault> {
-        if message.len() > self.limits.message_bytes {
-            return Err(self.limits.message_too_long());
-        }
         if message.len() > self.limits.record_bytes {
             return Err(self.limits.record_too_long());
         }
         let mut row = Row::of_table(table);
         self.reader
             .read(message, writer, &mut self.builder, &mut row)
+    }
+
+    /// Commits the record that was pushed, or takes it back. `extent` is that of a reject for bytes
+    /// that could not be decoded at all.
+    fn settle(
+        &mut self,
+        content: Result<Content, Fault>,
+        origin: Origin,
+        extent: Extent,
+        table: &mut Table,
+    ) {
+        if let Ok(Content::Record { grown_bytes }) = content
+            && !self.builder.has_fault()
+        {
+            self.builder.commit(table, origin);
+            table.extra_bytes += (origin.end - origin.start) as usize + grown_bytes;
+            return;
+        }
+        match (content, self.builder.roll_back(table)) {
+            (Err(fault), _) => table.reject(origin, fault, extent),
+            (Ok(_), Some(fault)) => table.reject_record(origin, fault),
+            (Ok(Content::OtherKind), None) => table.skipped.other += 1,
+            (Ok(_), None) => table.skipped.blank += 1,
+        }
     }
 }

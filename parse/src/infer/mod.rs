@@ -51,8 +51,8 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
     };
     let sample = &sample.unwrapped(settings);
     let format_type = settings.format.kind();
-    let fields = if format_type.is_avro() {
-        schemas::avro_fields(&settings.format, sample)?
+    let fields = if format_type.has_own_schema_language() || format_type.is_from_registry() {
+        schemas::written_fields(&settings.format, sample)?
     } else if format_type == FormatType::ConnectJson
         && let fields = schemas::connect_fields(settings, sample)?
         && !fields.is_empty()

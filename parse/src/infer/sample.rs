@@ -1,23 +1,26 @@
 //! Holds the messages that inference looks at, and recognises their format by their first bytes.
 
-use std::sync::Arc;
-
 use crate::avro;
 use crate::settings::{Format, FormatType, Settings};
 use crate::transcode::{BYTE_ORDER_MARK, Charset};
 use crate::wrapping::Wrapping;
+use crate::writers::WriterSchema;
 
 /// How many records inference looks at.
 pub const SAMPLE_RECORDS: usize = 1000;
 
 /// One message of a sample.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct SampledMessage {
     pub bytes: Vec<u8>,
     /// It is the first of its file or partition, where a header may stand.
     pub is_first: bool,
     /// `bytes` is only the start of the message.
     pub is_truncated: bool,
+    /// The header that names its schema in a registry, if it has one.
+    pub schema_header: Option<Vec<u8>>,
+    /// The subject of its topic.
+    pub subject: Option<String>,
 }
 
 #[derive(Default)]
@@ -26,7 +29,7 @@ pub struct Sample {
     /// More records of the same kind will follow, as on a topic.
     pub is_stream: bool,
     /// The registry's schemas that the messages were written with, oldest first.
-    pub schemas: Vec<Arc<avro::Schema>>,
+    pub schemas: Vec<WriterSchema>,
 }
 
 /// One column of a sample of delimited text.

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{Sample, json};
 use crate::connect::ConnectSchema;
-use crate::definition::root::fields_at;
-use crate::definition::{Field, Type};
+use crate::definition::derive::fields_at;
+use crate::definition::{Field, ReaderType, Type};
+use crate::protobuf::MessageType;
 use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::{avro, ddl, kura};
 
@@ -13,14 +14,24 @@ const NO_AVRO_SCHEMA: &str =
     "Avro messages need their schema; for a registry's, set format.type = \"avro_from_registry\"";
 
 /// The fields of a format that has them without any sample.
-pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
+pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, SettingError> {
+    if format.kind() == FormatType::Protobuf
+        || (format.kind().is_protobuf() && format.schema.is_some())
+    {
+        let fields = MessageType::of_format(format)?.fields(format);
+        return fields
+            .map(Some)
+            .map_err(|why| SettingError::new("format.root", why));
+    }
     if let Some(schema) = &format.schema {
         let fields = if format.kind().is_avro() {
-            avro::Schema::parse(schema, &[])?.fields(&format.root_path())?
+            avro::Schema::parse(schema, &[]).and_then(|schema| schema.fields(&format.root_path()))
         } else {
-            ddl::fields(schema)?
+            ddl::fields(schema)
         };
-        return Ok(Some(fields));
+        return fields
+            .map(Some)
+            .map_err(|why| SettingError::new("format.schema", why));
     }
     Ok(match format.kind() {
         FormatType::Text => Some(vec![Field::new("value", Type::String)]),
@@ -33,7 +44,8 @@ pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, String> {
 /// The fields of one schema, or why it has none under `format.root`.
 type SchemaFields = Result<Vec<Field>, String>;
 
-pub(super) fn avro_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>, SettingError> {
+/// The fields of the schemas that the sample's messages were written with.
+pub(super) fn written_fields(format: &Format, sample: &Sample) -> Result<Vec<Field>, SettingError> {
     merge(fields_of_each_schema(format, sample)?)
 }
 
@@ -66,20 +78,34 @@ fn merge(schemas: Vec<SchemaFields>) -> Result<Vec<Field>, SettingError> {
         return Err(SettingError::new("format.root", why));
     }
 
-    let mut fields = Vec::new();
+    let mut fields: Vec<Field> = Vec::new();
     let mut known_names = HashSet::new();
     for schema_fields in schemas.into_iter().rev().flatten() {
-        for mut field in schema_fields {
+        for field in schema_fields {
             let is_new = known_names.insert(field.name.clone());
             // An alias is the name that an earlier schema has for the same field.
             known_names.extend(field.aliases.iter().flatten().cloned());
-            if is_new {
-                clear_reader_types(&mut field);
-                fields.push(field);
+            if !is_new {
+                continue;
+            }
+            match renamed_to(&field, &mut fields) {
+                Some(later) => later.aliases.get_or_insert_default().push(field.name),
+                None => fields.push(field),
             }
         }
     }
+    fields.iter_mut().for_each(clear_reader_types);
     Ok(fields)
+}
+
+/// The field that has the number of an `earlier` member of the same Protobuf type.
+fn renamed_to<'a>(earlier: &Field, fields: &'a mut [Field]) -> Option<&'a mut Field> {
+    let Some(ReaderType::Numbered { .. }) = earlier.reader_type else {
+        return None;
+    };
+    fields
+        .iter_mut()
+        .find(|field| field.reader_type == earlier.reader_type)
 }
 
 /// The schemas are the registry's, or else those in the headers of container files.
@@ -90,9 +116,11 @@ fn fields_of_each_schema(
     let root = format.root_path();
     let mut schemas = Vec::new();
     for schema in &sample.schemas {
-        schemas.push(schema.fields(&root));
+        schemas.push(schema.fields(format));
     }
-    if schemas.is_empty() {
+    if format.kind() == FormatType::Protobuf {
+        schemas.push(MessageType::of_format(format)?.fields(format));
+    } else if format.kind() == FormatType::Avro {
         for message in &sample.messages {
             let header = avro::ContainerHeader::read(&message.bytes)
                 .map_err(|_| SettingError::new("format.schema", NO_AVRO_SCHEMA))?;

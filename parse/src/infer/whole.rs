@@ -37,6 +37,7 @@ pub fn infer_table(feed: &Settings, file: &[u8]) -> Result<InferredTable, Settin
             bytes: file[..file.len().min(HEAD_BYTES)].to_vec(),
             is_first: true,
             is_truncated: file.len() > HEAD_BYTES,
+            ..SampledMessage::default()
         }],
         ..Sample::default()
     };

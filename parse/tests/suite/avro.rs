@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writer, Writers};
+use geosluice_parse::avro::Schema;
 use geosluice_parse::{Decoder, Settings, Slab, Type, UnknownFields, ddl};
+use geosluice_parse::{Writer, WriterSchema, Writers};
 
 use crate::support::*;
 
@@ -381,7 +382,12 @@ fn a_rejected_record_leaves_nothing_in_any_column() {
 fn each_message_from_the_registry_has_its_own_schema_and_plain_bytes_no_length() {
     let mut settings = settings("format.type = 'avro_from_registry'", "value:string");
     settings.limits.record_bytes = 100;
-    let writer = |text: &str| -> Writer { Ok((Arc::new(Schema::parse(text, &[]).unwrap()), 1)) };
+    let writer = |text: &str| -> Writer {
+        Ok((
+            WriterSchema::Avro(Arc::new(Schema::parse(text, &[]).unwrap())),
+            1,
+        ))
+    };
     let mut writers = Writers::default();
     for schema in ["bytes", "string", "bytes"] {
         writers.push(writer(schema));

@@ -6,7 +6,7 @@ fn sample(feed: &str, messages: &[&str], is_stream: bool) -> Inferred {
     let sampled = |text: &&str| SampledMessage {
         bytes: text.as_bytes().into(),
         is_first: true,
-        is_truncated: false,
+        ..SampledMessage::default()
     };
     infer(
         &settings(feed, ""),

@@ -20,6 +20,7 @@ mod kura;
 mod locales;
 mod messages;
 mod planar;
+mod protobuf;
 mod references;
 mod row_filter;
 mod sentinels;

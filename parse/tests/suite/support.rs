@@ -137,7 +137,7 @@ pub fn sample_of(bytes: impl Into<Vec<u8>>) -> Sample {
         messages: vec![SampledMessage {
             bytes: bytes.into(),
             is_first: true,
-            is_truncated: false,
+            ..SampledMessage::default()
         }],
         ..Sample::default()
     }

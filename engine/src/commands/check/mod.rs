@@ -7,8 +7,6 @@ mod transform;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use geosluice_parse::FormatType;
-
 use super::Finish;
 use crate::connectors::source::{Feed, SourceSample};
 use crate::error::{Error, Result};
@@ -39,7 +37,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     }
     passed("the feed file");
     plan.source.check_connection(&plan)?;
-    if plan.decoding.format().kind() == FormatType::AvroFromRegistry {
+    if plan.decoding.format().kind().is_from_registry() {
         plan.decoding.open_registry()?.ping()?;
         passed("the registry");
     }

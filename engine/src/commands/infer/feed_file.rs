@@ -28,12 +28,18 @@ pub fn feed_file(stated_keys: &Table, settings: &Settings) -> String {
             "a secret is not printed; set the variable {variable} to it"
         ));
     }
-    let mut format = settings.format.clone();
-    // The definition takes the place of DDL.
-    if !format.kind().is_avro() {
-        format.schema = None;
+    let mut format = to_table(&settings.format);
+    // The definition takes the place of DDL. Any other schema stays where the user has it.
+    format.remove("schema");
+    let stated_schema = stated_keys
+        .get("format")
+        .and_then(|keys| keys.get("schema"));
+    if let Some(schema) = stated_schema
+        && settings.format.kind().has_own_schema_language()
+    {
+        format.insert("schema".into(), schema.clone());
     }
-    table.insert("format".into(), to_table(&format).into());
+    table.insert("format".into(), format.into());
 
     let mut text = format!(
         "{table}\n[definition]\n{}",

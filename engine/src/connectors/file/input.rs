@@ -127,9 +127,9 @@ fn read_start(
     bytes: usize,
 ) -> io::Result<SampledMessage> {
     let mut start = SampledMessage {
-        bytes: Vec::new(),
         is_first: true,
         is_truncated: true,
+        ..SampledMessage::default()
     };
     let mut piece = vec![0; 64 << 10];
     let mut lines_found = 0;

@@ -1,12 +1,12 @@
 //! Reads a file into parcels, the batches of undecoded messages that a lane works on.
 //!
-//! A text file is one long message, and each parcel holds its next piece. An Avro container gives one message for each
+//! Most files are one long message, and each parcel holds its next piece. An Avro container gives one message for each
 //! record. In either case an empty parcel with `is_last` ends the file.
 
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 
-use geosluice_parse::{Fault, Settings};
+use geosluice_parse::{Fault, FormatType, Settings};
 
 use super::binary_file::BinaryFile;
 use super::container::read_at_most;
@@ -44,7 +44,8 @@ impl FileReader {
             return Ok(Self { name, contents });
         }
         let bytes = input.into_reader()?;
-        let contents = if settings.format.kind().is_typed() {
+        let kind = settings.format.kind();
+        let contents = if kind.is_avro() || kind == FormatType::Kura {
             Contents::Binary {
                 file: BinaryFile::open(bytes, &name, settings)?,
                 records_read: 0,

@@ -115,7 +115,7 @@ fn infer_definition(feed: &mut dyn Feed, inbox: &Inbox, stop: &Stop) -> Result<b
             inbox.drain();
         }
         let parcel = take_sample(inbox, TICK);
-        if feed.infer_and_save(&feed.decoding().sample_of(&parcel)?)? {
+        if feed.infer_and_save(&feed.decoding().sample_of(&parcel))? {
             // The sampled messages stay in the inbox, where the lane will start.
             return Ok(true);
         }

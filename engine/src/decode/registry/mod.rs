@@ -1,55 +1,31 @@
-//! Fetches and caches Avro schemas from a Confluent Schema Registry, and registers those of sinks.
+//! Fetches and caches schemas from a Confluent Schema Registry, and registers those of sinks.
 //!
 //! A schema id is unique only within one context of the registry. So each is looked up, and cached, together
 //! with a subject, which tells the context.
 
+mod framing;
 mod http;
+mod registered;
 mod subject;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use geosluice_parse::avro::{Schema, Writers};
-use geosluice_parse::{Cause, Fault, Field};
+use geosluice_parse::{
+    Cause, Fault, Field, Format, FormatType, WriterSchema, Writers, avro, lacks_schema,
+};
 use serde_json::{Value, json};
 
+pub use self::framing::{Framing, SchemaId};
 use self::http::Http;
+use self::registered::{Reference, Registered, format_of};
 pub use self::subject::Subjects;
 use crate::error::{Doing, Error, Result};
-use crate::runtime::envelope::Envelope;
 use crate::settings::{Connection, RegistrySettings, Section};
 
 const CACHED_MAX: usize = 10_000;
 const REFERENCES_MAX: usize = 1000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum SchemaId {
-    Number(u32),
-    Guid(u128),
-}
-
-impl SchemaId {
-    /// Reads Confluent's wire format, and returns the id and the length of the prefix_len that holds it.
-    ///
-    /// That is a 0 and a 32-bit number that is not negative, or a 1 and a GUID.
-    pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
-        match bytes.split_first()? {
-            (0, rest @ [0..=0x7F, ..]) => {
-                Some((Self::Number(u32::from_be_bytes(*rest.first_chunk()?)), 5))
-            }
-            (1, rest) => Some((Self::Guid(u128::from_be_bytes(*rest.first_chunk()?)), 17)),
-            _ => None,
-        }
-    }
-
-    fn path(self) -> String {
-        match self {
-            Self::Number(number) => format!("/schemas/ids/{number}"),
-            Self::Guid(guid) => format!("/schemas/guids/{}", crate::support::text::uuid(guid)),
-        }
-    }
-}
 
 fn subject_path(subject: &str) -> String {
     format!("/subjects/{}", subject::escaped(subject))
@@ -58,7 +34,7 @@ fn subject_path(subject: &str) -> String {
 pub struct Registry {
     http: Http,
     /// Only schemas are kept, never a failure.
-    cache: HashMap<SchemaKey, Arc<Schema>>,
+    cache: HashMap<SchemaKey, Registered>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -82,75 +58,79 @@ impl Registry {
         Ok(())
     }
 
-    /// Finds the writer's schema of each message.
+    /// Finds the writer's schema of each message, from its framing and its topic.
     pub fn writers<'a>(
         &mut self,
         subjects: &Subjects,
-        messages: impl Iterator<Item = (&'a [u8], Envelope<'a>)>,
+        kind: FormatType,
+        messages: impl Iterator<Item = Option<(Framing, Option<&'a str>)>>,
     ) -> Result<Writers> {
         // Unlike the cache, this also remembers a missing schema, but only for this batch.
         let mut answers = HashMap::new();
         let mut writers = Writers::default();
         let mut last = None;
-        for (bytes, envelope) in messages {
-            let Some((id, prefix_len)) = subjects.framing(bytes, envelope) else {
-                writers.push(Err(Fault::new(
-                    Cause::Framing,
-                    "the message names no schema of the registry; check format.type",
-                )));
-                last = None;
-                continue;
-            };
-            let topic = subjects.topic(envelope);
-            if last == Some((id, prefix_len, topic)) {
+        for message in messages {
+            if message.is_some() && message == last {
                 writers.repeat_last();
                 continue;
             }
-            last = Some((id, prefix_len, topic));
-            let answer = match answers.entry((id, topic)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.schema(id, subjects.of(topic))?),
+            last.clone_from(&message);
+            let Some((framing, topic)) = message else {
+                writers.push(Err(lacks_schema()));
+                continue;
             };
-            writers.push(answer.clone().map(|schema| (schema, prefix_len)));
+            let answer = match answers.entry((framing.clone(), topic)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(self.schema(&framing, subjects.of(topic), kind)?)
+                }
+            };
+            writers.push(answer.clone().map(|schema| (schema, framing.len)));
         }
         Ok(writers)
     }
 
-    /// The schema that has this id in the subject's context.
+    /// The schema of the format `kind` that the framing names in the subject's context.
     ///
-    /// The outer error is a failure of the registry. The inner one rejects the messages that have this id.
+    /// The outer error is a failure of the registry. The inner one rejects the messages that have this framing.
     pub fn schema(
         &mut self,
-        id: SchemaId,
+        framing: &Framing,
         subject: Option<String>,
-    ) -> Result<Result<Arc<Schema>, Fault>> {
+        kind: FormatType,
+    ) -> Result<Result<WriterSchema, Fault>> {
+        let id = framing.id;
         let key = SchemaKey { id, subject };
         if let Some(schema) = self.cache.get(&key) {
-            return Ok(Ok(Arc::clone(schema)));
+            return Ok(schema.writer_schema(&framing.indexes));
         }
         let subject = key.subject.as_deref().unwrap_or_default();
-        let fault = |what: &str| {
+        let fault = |what: &str, advice: &str| {
             let mut reason = format!("the registry has {what} at {}", id.path());
             if !subject.is_empty() {
                 reason += &format!(" for the subject `{subject}`");
             }
-            Ok(Err(Fault::new(Cause::Schema, reason)))
+            Ok(Err(Fault::new(Cause::Schema, reason + advice)))
         };
         let Some(answer) = self.look_up(id, subject)? else {
-            return fault("no schema");
+            return fault("no schema", "");
         };
-        if answer["schemaType"]
-            .as_str()
-            .is_some_and(|kind| kind != "AVRO")
-        {
-            return fault("a schema that is not Avro");
+        if let Err(advice) = check_format(&answer, kind) {
+            return fault("a schema of another format", &format!("; {advice}"));
         }
-        let schema = Arc::new(self.parse(&answer, subject)?);
+        let schema = self.parse(&answer, subject, kind)?;
         if self.cache.len() == CACHED_MAX {
             self.cache.clear();
         }
-        self.cache.insert(key, Arc::clone(&schema));
-        Ok(Ok(schema))
+        let writer_schema = schema.writer_schema(&framing.indexes);
+        self.cache.insert(key, schema);
+        Ok(writer_schema)
+    }
+
+    /// The format of the messages that have this id, if the registry knows it.
+    pub fn format_of(&self, id: SchemaId, subject: Option<&str>) -> Result<Option<FormatType>> {
+        let answer = self.look_up(id, subject.unwrap_or_default())?;
+        Ok(answer.and_then(|answer| format_of(answer["schemaType"].as_str())))
     }
 
     fn look_up(&self, id: SchemaId, subject: &str) -> Result<Option<Value>> {
@@ -174,23 +154,32 @@ impl Registry {
         ask(context)
     }
 
-    /// The subject's newest schema, and its id.
-    pub fn latest(&self, subject: &str) -> Result<Option<(u32, Schema)>> {
+    /// The subject's newest schema, which must be of the format `kind`, and its id.
+    fn latest(&self, subject: &str, kind: FormatType) -> Result<Option<(u32, Registered)>> {
         let path = format!("{}/versions/latest", subject_path(subject));
         let Some(answer) = self.http.request(&path, None)? else {
             return Ok(None);
         };
-        Ok(Some((id_in(&answer)?, self.parse(&answer, subject)?)))
+        check_format(&answer, kind)
+            .or_config(format_args!("the subject `{subject}` is of another format"))?;
+        Ok(Some((id_in(&answer)?, self.parse(&answer, subject, kind)?)))
+    }
+
+    pub fn latest_avro(&self, subject: &str) -> Result<Option<(u32, Arc<avro::Schema>)>> {
+        Ok(match self.latest(subject, FormatType::AvroFromRegistry)? {
+            Some((id, Registered::Avro(schema))) => Some((id, schema)),
+            _ => None,
+        })
     }
 
     /// The fields of the subject's newest schema. An error points to the key `subject` of `section`.
-    pub fn fields(&self, section: &Section, subject: &str, root: &[String]) -> Result<Vec<Field>> {
-        let Some((_, schema)) = self.latest(subject)? else {
+    pub fn fields(&self, section: &Section, subject: &str, format: &Format) -> Result<Vec<Field>> {
+        let Some((_, schema)) = self.latest(subject, format.kind())? else {
             let message = format!("the registry has no subject `{subject}`");
             return Err(section.error("subject", message));
         };
         schema
-            .fields(root)
+            .fields(format)
             .map_err(|why| section.error("subject", why))
     }
 
@@ -208,11 +197,12 @@ impl Registry {
     }
 
     /// Parses the schema in an answer, with those that it refers to. `subject` is the one that was asked for.
-    fn parse(&self, answer: &Value, subject: &str) -> Result<Schema> {
-        let mut texts = Vec::new();
+    fn parse(&self, answer: &Value, subject: &str, kind: FormatType) -> Result<Registered> {
+        let mut references = Vec::new();
         let mut seen = Vec::new();
-        self.add_references(answer, subject, &mut texts, &mut seen)?;
-        Schema::parse(text_in(answer)?, &texts).or_fail("a schema in the registry cannot be read")
+        self.add_references(answer, subject, &mut references, &mut seen)?;
+        Registered::parse(kind, text_in(answer)?, references)
+            .or_fail("a schema in the registry cannot be read")
     }
 
     /// Adds the schemas that `answer` refers to, each after those that it refers to itself.
@@ -222,7 +212,7 @@ impl Registry {
         &self,
         answer: &Value,
         subject: &str,
-        texts: &mut Vec<String>,
+        references: &mut Vec<Reference>,
         seen: &mut Vec<String>,
     ) -> Result<()> {
         // The registry may have found the schema in a context that was not named, and then says so.
@@ -246,10 +236,22 @@ impl Registry {
                     "the registry lacks version {version} of `{name}`, to which a schema refers"
                 )));
             };
-            self.add_references(&inner, &name, texts, seen)?;
-            texts.push(text_in(&inner)?.to_owned());
+            self.add_references(&inner, &name, references, seen)?;
+            references.push(Reference {
+                name: reference["name"].as_str().unwrap_or_default().to_owned(),
+                text: text_in(&inner)?.to_owned(),
+            });
         }
         Ok(())
+    }
+}
+
+/// The error is advice on the format that the answer's schema is for.
+fn check_format(answer: &Value, kind: FormatType) -> Result<(), String> {
+    match format_of(answer["schemaType"].as_str()) {
+        Some(own) if own == kind => Ok(()),
+        Some(own) => Err(format!("that is read with type = {}", json!(own))),
+        None => Err(format!("its type is {}", answer["schemaType"])),
     }
 }
 

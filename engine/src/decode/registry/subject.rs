@@ -2,9 +2,10 @@
 //!
 //! A subject may be qualified by a context: `:.eu:orders-value` is `orders-value` in the context `.eu`.
 
+use geosluice_parse::FormatType;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::SchemaId;
+use super::Framing;
 use crate::decode::Decoding;
 use crate::runtime::envelope::Envelope;
 
@@ -51,15 +52,19 @@ impl Subjects {
         }
     }
 
-    /// The id in a message's header or else at the start of its bytes, and how many of the bytes to skip.
-    pub fn framing(&self, bytes: &[u8], envelope: Envelope) -> Option<(SchemaId, usize)> {
-        match envelope.header(self.header) {
-            Some(value) => {
-                let (id, _) = SchemaId::read(value)?;
-                Some((id, 0))
-            }
-            None => SchemaId::read(bytes),
+    /// The framing in a message's header, or else at the start of its bytes.
+    #[inline]
+    pub fn framing(&self, bytes: &[u8], envelope: Envelope, kind: FormatType) -> Option<Framing> {
+        match self.header(envelope) {
+            Some(value) => Framing::read(value, kind).map(|framing| Framing { len: 0, ..framing }),
+            None => Framing::read(bytes, kind),
         }
+    }
+
+    /// The header in which the message has its framing, if it does.
+    #[inline]
+    pub fn header<'a>(&self, envelope: Envelope<'a>) -> Option<&'a [u8]> {
+        envelope.header(self.header)
     }
 
     /// The Kafka topic that a message is from.

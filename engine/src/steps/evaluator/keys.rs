@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, StructArray, UInt32Array};
 use arrow_schema::DataType;
 use geosluice_parse::{
-    Cause, Decoder, Definition, Fault, Field, Format, FormatType, Origin, Settings, Slab, infer,
+    Cause, Decoder, Definition, Fault, Field, Format, FormatType, Origin, SettingError, Settings,
+    Slab, infer,
 };
 
 use crate::decode::registry::Subjects;
 use crate::decode::{Decoding, MessageDecoder};
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::runtime::envelope::Envelopes;
 use crate::runtime::events::Refusals;
 use crate::steps::expression::is_bare_value;
@@ -52,10 +53,7 @@ impl KeyDecoder {
             keeps_empty: true,
             ..decoding.settings.clone()
         };
-        let parser = Decoder::new(&settings).map_err(|error| {
-            let key = error.key.replace("format.", "key.");
-            decoding.context.file.error(&key, error.message)
-        })?;
+        let parser = Decoder::new(&settings).map_err(|error| explain(decoding, error))?;
         Ok(Self {
             values: as_one_column(&RecordBatch::new_empty(Arc::clone(parser.schema()))),
             decoder: MessageDecoder::new(decoding, parser, kind, subjects)?,
@@ -139,6 +137,12 @@ fn as_one_column(batch: &RecordBatch) -> ArrayRef {
     Arc::new(StructArray::from(batch.clone()))
 }
 
+/// The parser names the keys of `[format]`, but these are those of `[key]`.
+fn explain(decoding: &Decoding, error: SettingError) -> Error {
+    let key = error.key.replace("format.", "key.");
+    decoding.context.file.error(&key, error.message)
+}
+
 fn faulty(cause: Cause, reason: &str) -> Key {
     Key::Faulty(Fault::new(cause, reason).in_field("key"))
 }
@@ -146,11 +150,11 @@ fn faulty(cause: Cause, reason: &str) -> Key {
 /// Keys are never inferred. Their fields come from their format, its schema or the registry.
 fn key_fields(decoding: &Decoding, format: &Format, subjects: &Subjects) -> Result<Vec<Field>> {
     let section = decoding.context.file.table("key");
-    let built_in = infer::built_in_fields(format).map_err(|why| section.error("schema", why))?;
+    let built_in = infer::built_in_fields(format).map_err(|error| explain(decoding, error))?;
     if let Some(fields) = built_in {
         return Ok(fields);
     }
-    if format.kind() != FormatType::AvroFromRegistry {
+    if !format.kind().is_from_registry() {
         return Err(section.error(
             "schema",
             "name the key's fields, such as schema = \"id STRING\", or set type = \"text\"",
@@ -160,6 +164,5 @@ fn key_fields(decoding: &Decoding, format: &Format, subjects: &Subjects) -> Resu
     let topic = topics.first().map_or("", String::as_str);
     let subject = subjects.of(Some(topic)).unwrap_or_default();
     let registry = decoding.open_registry()?;
-    let root = format.root_path();
-    retry_briefly(|| registry.fields(&section, &subject, &root))
+    retry_briefly(|| registry.fields(&section, &subject, format))
 }

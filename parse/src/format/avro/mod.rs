@@ -23,10 +23,11 @@ use self::plan::{MemberPlan, Planner};
 use self::run::is_uniform;
 use self::target::TargetFields;
 use super::typed::{Content, RecordReader};
-use crate::avro::{DecodeError, Input, Node, Schema, Writer, write_bytes};
+use crate::avro::{DecodeError, Input, Node, Schema, write_bytes};
 use crate::column::row::{RECORD_VALUES_MAX, Row, RowBuilder};
 use crate::reject::{Cause, Fault};
 use crate::settings::{FormatType, Limits, SettingError, Settings};
+use crate::writers::{Writer, WriterSchema, lacks_schema};
 
 /// When the plans have more steps than this together, they are dropped and made again as they are
 /// needed.
@@ -66,7 +67,7 @@ fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
         Some(text) if format.kind() == FormatType::Avro => {
             let schema =
                 Schema::parse(text, &[]).map_err(|why| SettingError::new("format.schema", why))?;
-            let writer = Ok((Arc::new(schema), 0));
+            let writer = Ok((WriterSchema::Avro(Arc::new(schema)), 0));
             Ok(writer)
         }
         _ => {
@@ -104,7 +105,9 @@ impl AvroReader {
     #[inline]
     fn choose_plan(&mut self, writer: Option<&Writer>) -> Result<usize, Fault> {
         let writer = writer.unwrap_or(&self.own_writer);
-        let (schema, prefix) = writer.as_ref().map_err(Fault::clone)?;
+        let (WriterSchema::Avro(schema), prefix) = writer.as_ref().map_err(Fault::clone)? else {
+            return Err(lacks_schema());
+        };
         let prefix = *prefix;
         let current = self.plans.get(self.current_plan);
         if !current.is_some_and(|plan| Arc::ptr_eq(&plan.schema, schema)) {

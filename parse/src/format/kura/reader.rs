@@ -4,7 +4,6 @@
 //! map, a struct, JSON text or flattened fields, depending on what the definition has for them.
 
 use super::payload::{Metric, Payload, inflate};
-use crate::avro::Writer;
 use crate::column::Column;
 use crate::column::row::{RECORD_VALUES_MAX, Row, RowBuilder, TooManyValues};
 use crate::definition::Type;
@@ -13,6 +12,7 @@ use crate::format::typed::{Content, RecordReader};
 use crate::reject::{Cause, Fault};
 use crate::settings::{Limits, Settings};
 use crate::value::typed::{Time, Value};
+use crate::writers::Writer;
 
 const METRICS: &str = "metrics";
 

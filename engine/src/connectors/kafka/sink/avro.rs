@@ -66,7 +66,7 @@ impl AvroEncoding {
         let registry = open_registry(settings, context)?;
         let subject = subject(settings, context, field)?;
         // It is asked in any case, so that a wrong address or login shows at the start.
-        let latest = retry_briefly(|| registry.latest(&subject))?;
+        let latest = retry_briefly(|| registry.latest_avro(&subject))?;
         if let Some((id, schema)) = latest
             && field.subject.is_some()
             && field.schema.is_none()

@@ -49,7 +49,7 @@ pub fn infer_definition(
         if stop.is_requested() {
             return Ok(false);
         }
-        if feed.infer_and_save(&feed.decoding().sample_of(&parcel)?)? {
+        if feed.infer_and_save(&feed.decoding().sample_of(&parcel))? {
             return Ok(true);
         }
         if offsets.ends.is_some() {

@@ -1,16 +1,44 @@
 //! The writer's schema of each message in a slab.
 //!
-//! Avro cannot be read without the schema that it was written with. The caller finds that in a
-//! schema registry or in a file's header, and passes it along with the slab.
+//! Avro and Protobuf cannot be read without the schema that they were written with. The caller finds
+//! that in a schema registry or in a file's header, and passes it along with the slab.
 
 use std::sync::Arc;
 
-use super::Schema;
-use crate::reject::Fault;
+use crate::avro;
+use crate::definition::Field;
+use crate::json_schema::JsonSchema;
+use crate::protobuf::MessageType;
+use crate::reject::{Cause, Fault};
+use crate::settings::Format;
+
+#[derive(Clone)]
+pub enum WriterSchema {
+    Avro(Arc<avro::Schema>),
+    Protobuf(MessageType),
+    Json(Arc<JsonSchema>),
+}
+
+impl WriterSchema {
+    /// The fields of the records that `format.root` leads to.
+    pub fn fields(&self, format: &Format) -> Result<Vec<Field>, String> {
+        match self {
+            Self::Avro(schema) => schema.fields(&format.root_path()),
+            Self::Protobuf(message) => message.fields(format),
+            Self::Json(schema) => schema.fields(format),
+        }
+    }
+}
 
 /// The schema that a message was written with and the number of bytes before its record, such as a
 /// registry's schema id. An error says why the message has no schema.
-pub type Writer = Result<(Arc<Schema>, usize), Fault>;
+pub type Writer = Result<(WriterSchema, usize), Fault>;
+
+/// The fault of a message that needs a registry's schema, and has none of its format.
+pub fn lacks_schema() -> Fault {
+    let reason = "the message names no schema of the registry; check format.type";
+    Fault::new(Cause::Framing, reason)
+}
 
 /// One [`Writer`] for each message, or none at all if the feed's own schema applies. Consecutive
 /// messages mostly have the same writer, which is then stored once for the whole run.

@@ -1,6 +1,52 @@
-//! Finds the fields of a record within those of the message that holds it.
+//! What it takes to derive a definition from a schema of any kind: a bound on its size, and the fields of
+//! a record within those of the message that holds it.
 
+use super::ddl::TYPE_DEPTH_MAX;
 use super::{Field, Type};
+
+/// A short schema can describe any number of columns, if each named type uses the one before it
+/// twice.
+pub(crate) const COLUMNS_MAX: usize = 100_000;
+
+/// The types around the one that is being made into a struct.
+pub(crate) struct SchemaDepth<Node> {
+    ancestors: Vec<Node>,
+    columns: usize,
+}
+
+impl<Node> Default for SchemaDepth<Node> {
+    fn default() -> Self {
+        Self {
+            ancestors: Vec::new(),
+            columns: 0,
+        }
+    }
+}
+
+impl<Node: PartialEq> SchemaDepth<Node> {
+    /// The struct of what `members` gives. It is a string, for JSON text, if the type has none, stands
+    /// within itself, or is one too many.
+    pub fn struct_within(
+        &mut self,
+        node: Node,
+        members: impl FnOnce(&mut Self) -> Vec<Field>,
+    ) -> Type {
+        // Each struct may stand in an array or a map, which is a level too.
+        let is_too_deep = 2 * self.ancestors.len() >= TYPE_DEPTH_MAX;
+        if is_too_deep || self.columns > COLUMNS_MAX || self.ancestors.contains(&node) {
+            return Type::String;
+        }
+        self.ancestors.push(node);
+        let fields = members(self);
+        self.ancestors.pop();
+        self.columns += fields.len();
+        if fields.is_empty() {
+            Type::String
+        } else {
+            Type::Struct(fields)
+        }
+    }
+}
 
 /// The members of what `root` leads to, through structs and arrays of them, and then those on the
 /// way that `inherited` names.
