@@ -5,8 +5,10 @@ mod bare;
 mod checksum;
 mod delay;
 mod fences;
+mod framed;
 mod load;
 mod parse;
+mod protobuf;
 mod steps;
 
 use std::io::Write;
@@ -51,6 +53,8 @@ enum Command {
         contender: parse::Contender,
         records: usize,
     },
+    /// The same for Protobuf
+    Protobuf { records: usize },
     /// Put the workload on a topic
     Fill {
         brokers: String,
@@ -152,6 +156,7 @@ fn main() -> Result {
             println!("{}", json!({ "bytes": bytes }));
         }
         Command::Avro { contender, records } => println!("{}", avro::measure(contender, records)?),
+        Command::Protobuf { records } => println!("{}", protobuf::measure(records)?),
         Command::Steps { feed, file } => {
             println!("{}", steps::measure(&feed, &std::fs::read(file)?)?)
         }
