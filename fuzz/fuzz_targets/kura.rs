@@ -5,19 +5,17 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, RecordBatch};
 use geosluice_fuzz::*;
-use geosluice_parse::kura::{self, Payload};
+use geosluice_parse::kura;
 use geosluice_parse::{Format, FormatType, Limits, infer};
 
 fn compare(event: &RecordBatch, message: &[u8]) {
-    let limits = Limits::default();
-    let bytes = kura::inflate(message, &limits).unwrap();
-    let payload = Payload::read(&bytes, &limits).unwrap();
+    let payload = kura::read_payload(message, &Limits::default()).unwrap();
     let times = event["timestamp"].as_primitive::<TimestampMicrosecondType>();
     let micros = payload.timestamp.map(|millis| millis * 1000);
     assert_eq!(times.iter().next(), Some(micros));
     assert_eq!(
         event["body"].as_binary::<i32>().iter().next(),
-        Some(payload.body)
+        Some(payload.body.as_deref())
     );
     assert_eq!(event["geometry"].is_valid(0), payload.position.is_some());
 
@@ -28,7 +26,7 @@ fn compare(event: &RecordBatch, message: &[u8]) {
     for ((name, value), metric) in names.iter().zip(values).zip(&payload.metrics) {
         let json = String::from_utf8(metric.json()).unwrap();
         let text = serde_json::from_str(&json).unwrap_or(Some(json));
-        assert_eq!((name, value), (Some(metric.name), text.as_deref()));
+        assert_eq!((name, value), (Some(&*metric.name), text.as_deref()));
     }
 }
 

@@ -38,3 +38,27 @@ fn a_metric_that_does_not_fit_rejects_its_payload() {
     assert_eq!(rejects[0].fault.field.as_deref(), Some("metrics.t"));
     assert_eq!(rejects[0].raw, payload());
 }
+
+#[test]
+fn a_payload_may_be_json_and_gzipped() {
+    let fields = "timestamp:timestamp satellites:int metrics:string body:string";
+    let settings = settings("format.type = 'kura'", fields);
+    let json = r#" {"sentOn": 1709632800500, "position": {"latitude": 46.5, "longitude": 13, "satellites": 7},
+        "metrics": {"t": 21.7, "n": 9007199254740993, "s": "x", "b": {"bytes": "aGk="}, "on": true, "none": null},
+        "body": "aGk="}"#;
+    let row = r#"2024-03-05T10:00:00.500|7|{"t":21.7,"n":9007199254740993,"s":"x","b":"aGk=","on":true,"none":null}|aGk=|EPSG:4326 Point(13 46.5)"#;
+    assert_eq!(
+        decode(&settings, &[json.as_bytes(), &gzip(json)]).rows,
+        [row, row]
+    );
+    let in_seconds = decode(&settings, &[r#"{"sentOn": 1709632800}"#]);
+    assert_eq!(in_seconds.rows, ["2024-03-05T10:00:00|null|{}|null|null"]);
+
+    let others = [
+        r#"{"lat": 1}"#,
+        r#"{"position": {"latitude": 1}}"#,
+        r#"{"metrics": {"a": [1]}}"#,
+        &json[..50],
+    ];
+    assert_eq!(decode(&settings, &others).rejects.len(), 4);
+}

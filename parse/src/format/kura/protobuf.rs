@@ -1,43 +1,92 @@
-//! Reads the fields of a protobuf message, as far as Kura's payload needs.
+//! Reads Kura's payload from Protobuf. The field numbers are those of `kurapayload.proto`.
 
-use crate::avro::ByteReader;
+use prost::Message;
 
-/// A field's value, by its wire type. Kura uses the fixed-width types only for floating-point
-/// numbers.
-#[derive(Clone, Copy)]
-pub(super) enum WireValue<'a> {
-    Varint(u64),
-    Double(f64),
-    Float(f32),
-    LengthDelimited(&'a [u8]),
+use super::payload::{GpsPosition, Metric, MetricValue, Payload, check_metric_count, undecodable};
+use crate::protobuf::Wire;
+use crate::reject::Fault;
+use crate::settings::Limits;
+
+const METRIC_NUMBER: u32 = 5000;
+
+#[derive(Message)]
+struct KuraPayload {
+    #[prost(int64, optional, tag = 1)]
+    timestamp: Option<i64>,
+    #[prost(message, optional, tag = 2)]
+    position: Option<GpsPosition>,
+    #[prost(message, repeated, tag = 5000)]
+    metrics: Vec<KuraMetric>,
+    #[prost(bytes, optional, tag = 5001)]
+    body: Option<Vec<u8>>,
 }
 
-/// Calls `visit` with the number and value of each field. Returns `None` if the message is
-/// malformed, or as soon as `visit` does.
-pub(super) fn for_each_field<'a>(
-    message: &'a [u8],
-    mut visit: impl FnMut(u64, WireValue<'a>) -> Option<()>,
-) -> Option<()> {
-    // Protobuf's varints are the same as Avro's.
-    let mut bytes = ByteReader(message);
-    while !bytes.0.is_empty() {
-        let tag = bytes.varint()?;
-        let field_number = tag >> 3;
-        let wire_type = tag & 7;
-        if field_number == 0 {
-            return None;
-        }
-        let value = match wire_type {
-            0 => WireValue::Varint(bytes.varint()?),
-            1 => WireValue::Double(f64::from_le_bytes(bytes.array()?)),
-            2 => {
-                let len = usize::try_from(bytes.varint()?).ok()?;
-                WireValue::LengthDelimited(bytes.0.split_off(..len)?)
-            }
-            5 => WireValue::Float(f32::from_le_bytes(bytes.array()?)),
-            _ => return None,
-        };
-        visit(field_number, value)?;
+/// The numbers count from 1. `value_type` says which of the fields after it holds the value.
+#[derive(Message)]
+struct KuraMetric {
+    #[prost(string, optional)]
+    name: Option<String>,
+    #[prost(int32, optional)]
+    value_type: Option<i32>,
+    #[prost(double, optional)]
+    double: Option<f64>,
+    #[prost(float, optional)]
+    float: Option<f32>,
+    #[prost(int64, optional)]
+    long: Option<i64>,
+    #[prost(int32, optional)]
+    integer: Option<i32>,
+    #[prost(bool, optional)]
+    boolean: Option<bool>,
+    #[prost(string, optional)]
+    string: Option<String>,
+    #[prost(bytes, optional)]
+    binary: Option<Vec<u8>>,
+}
+
+/// Skips fields that Kura does not define. A message with only such fields is taken to be no payload.
+pub(super) fn read(message: &[u8], limits: &Limits) -> Result<Payload, Fault> {
+    // The metrics are counted first, since each takes thirty times its length in memory.
+    let mut wire = Wire(message);
+    let mut metric_count = 0;
+    while let Ok(Some(field)) = wire.field() {
+        metric_count += usize::from(field.number == METRIC_NUMBER);
     }
-    Some(())
+    check_metric_count(metric_count, limits)?;
+
+    let decoded = KuraPayload::decode(message).map_err(|_| undecodable())?;
+    let is_foreign = decoded.encoded_len() == 0 && !message.is_empty();
+    if is_foreign
+        || decoded
+            .position
+            .as_ref()
+            .is_some_and(|position| !position.is_complete())
+    {
+        return Err(undecodable());
+    }
+    let metrics: Option<_> = decoded.metrics.into_iter().map(metric).collect();
+    Ok(Payload {
+        timestamp: decoded.timestamp,
+        position: decoded.position,
+        metrics: metrics.ok_or_else(undecodable)?,
+        body: decoded.body,
+        ..Payload::default()
+    })
+}
+
+fn metric(decoded: KuraMetric) -> Option<Metric> {
+    let value = match decoded.value_type? {
+        0 => MetricValue::Double(decoded.double),
+        1 => MetricValue::Float(decoded.float),
+        2 => MetricValue::Long(decoded.long),
+        3 => MetricValue::Integer(decoded.integer),
+        4 => MetricValue::Boolean(decoded.boolean),
+        5 => MetricValue::String(decoded.string),
+        6 => MetricValue::Binary(decoded.binary),
+        _ => return None,
+    };
+    Some(Metric {
+        name: decoded.name?,
+        value,
+    })
 }

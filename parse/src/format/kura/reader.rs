@@ -3,7 +3,8 @@
 //! The payload's timestamp, position and body are members with fixed names. Its metrics become a
 //! map, a struct, JSON text or flattened fields, depending on what the definition has for them.
 
-use super::payload::{Metric, Payload, inflate};
+use super::message::read_payload;
+use super::payload::{Metric, Payload};
 use crate::column::Column;
 use crate::column::row::{RECORD_VALUES_MAX, Row, RowBuilder, TooManyValues};
 use crate::definition::Type;
@@ -75,7 +76,7 @@ impl KuraReader {
             }
             push_named("geometry", Value::Text(position.coordinates().as_bytes()));
         }
-        if let Some(body) = payload.body {
+        if let Some(body) = &payload.body {
             push_named("body", Value::Bytes(body));
         }
         self.fill_metrics(&payload.metrics, builder, row)?;
@@ -103,7 +104,7 @@ impl KuraReader {
             MetricsLayout::Struct(names) => {
                 let mut members = Row::of_struct(column);
                 for metric in metrics {
-                    push_member(metric, metric.name, names, builder, &mut members);
+                    push_member(metric, &metric.name, names, builder, &mut members);
                 }
                 builder.end_struct(column)?;
             }
@@ -116,7 +117,7 @@ impl KuraReader {
                     );
                     push_value(metric, builder, &mut column.children()[1]);
                 }
-                builder.end_map(column, metrics.iter().map(|metric| metric.name).collect());
+                builder.end_map(column, metrics.iter().map(|metric| &metric.name).collect());
             }
             _ => builder.push(column, &Value::Text(&metrics_as_json(metrics))),
         }
@@ -157,7 +158,7 @@ fn push_member(
     builder: &mut RowBuilder,
     row: &mut Row,
 ) {
-    if metric.value.is_none() && names.find(name).is_none() {
+    if metric.value().is_none() && names.find(name).is_none() {
         return;
     }
     if let Some(column) = claim(names, name, builder, row) {
@@ -166,7 +167,7 @@ fn push_member(
 }
 
 fn push_value(metric: &Metric, builder: &mut RowBuilder, column: &mut Column) {
-    match &metric.value {
+    match &metric.value() {
         None => builder.push_null(column),
         // A float goes through its shortest digits, so that 21.7 does not become 21.700000762939453
         // in a double.
@@ -197,15 +198,14 @@ impl RecordReader for KuraReader {
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<Content, Fault> {
-        let bytes = inflate(message, &self.limits)?;
-        let payload = Payload::read(&bytes, &self.limits)?;
+        let payload = read_payload(message, &self.limits)?;
         self.fill(&payload, builder, row).map_err(|TooManyValues| {
             Fault::new(
                 Cause::Limit,
                 format!("the record has over {RECORD_VALUES_MAX} values"),
             )
         })?;
-        let grown_bytes = bytes.len().saturating_sub(message.len());
+        let grown_bytes = payload.len.saturating_sub(message.len());
         Ok(Content::Record { grown_bytes })
     }
 }

@@ -116,11 +116,12 @@ pub fn write_json(
     limits: &Limits,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
-    let bytes = none_if_malformed(kura::inflate(message, limits))?.unwrap_or(message.into());
-    let payload = none_if_malformed(Payload::read(&bytes, limits))?.unwrap_or(Payload {
-        body: Some(message),
-        ..Payload::default()
-    });
+    let payload = match kura::read_payload(message, limits) {
+        Ok(payload) => payload,
+        Err(fault) if fault.cause == Cause::Limit => return Err(fault),
+        // Any other fault means that the bytes are of another format.
+        Err(_) => Payload::of_body(message),
+    };
     let received = envelope.timestamp().unwrap_or(0).div_euclid(1000);
     let sent = match payload.timestamp {
         Some(millis) => millis.div_euclid(1000),
@@ -145,23 +146,13 @@ pub fn write_json(
     joined(b"[]", semantic_parts, out, string);
     append(r#"},"payload":{"metrics":"#, out);
     joined(b"{}", &payload.metrics, out, write_metric);
-    if let Some(body) = payload.body {
+    if let Some(body) = &payload.body {
         append(r#","body":""#, out);
         scalar::base64(body, out);
         out.push(b'"');
     }
     append("}}", out);
     Ok(())
-}
-
-/// Keeps a fault only if a limit was exceeded. Any other means that the bytes are of another
-/// format.
-fn none_if_malformed<T>(outcome: Result<T, Fault>) -> Result<Option<T>, Fault> {
-    match outcome {
-        Ok(value) => Ok(Some(value)),
-        Err(fault) if fault.cause == Cause::Limit => Err(fault),
-        Err(_) => Ok(None),
-    }
 }
 
 /// A UUID of version 4, which is random but for the bits of its version and its variant.
@@ -195,8 +186,8 @@ fn write_metric(metric: &kura::Metric, out: &mut Vec<u8>) {
     // JSON has no such numbers, so they become strings.
     let is_not_finite = value.ends_with("NaN") || value.ends_with("Infinity");
     let quote = if is_not_finite { "\"" } else { "" };
-    let value_type = &metric.value_type;
-    string(metric.name, out);
+    let value_type = metric.value_type();
+    string(&metric.name, out);
     append(
         &format!(r#":{{"value":{quote}{value}{quote},"valueType":"{value_type}"}}"#),
         out,
