@@ -41,6 +41,8 @@ pub(crate) struct Preparer {
     limits: Limits,
     /// The reader of typed values takes any bytes, and checks their length itself.
     is_typed: bool,
+    /// An XML document is checked to its end before any of its records is read.
+    is_xml: bool,
     /// Whether a registry's framing stands before the text.
     is_framed: bool,
     /// Whether the reader parses the text, rather than take it as one value.
@@ -61,6 +63,7 @@ impl Preparer {
             limits: settings.limits,
             is_typed: kind.is_typed(),
             is_framed: kind == FormatType::JsonFromRegistry,
+            is_xml: kind == FormatType::Xml,
             is_parsed,
             drops_nul: is_parsed && crate::format::delimited::unescape(separator) != "\0",
         })
@@ -89,10 +92,8 @@ impl Preparer {
 
     /// Whether a file that starts with these bytes can only be read as a whole.
     pub fn needs_whole(&self, start: &[u8]) -> bool {
-        self.is_typed
-            || self.is_framed
-            || !self.wrapping.is_none()
-            || Compression::of_bytes(start).is_some()
+        let is_wrapped = !self.wrapping.is_none() || Compression::of_bytes(start).is_some();
+        self.is_typed || self.is_xml || self.is_framed || is_wrapped
     }
 
     /// Fills `group` with the messages from `first` on, and returns the index after its last.

@@ -147,6 +147,7 @@ pub enum FormatType {
     Esrijson,
     ConnectJson,
     JsonFromRegistry,
+    Xml,
     Avro,
     AvroFromRegistry,
     Protobuf,
@@ -206,7 +207,7 @@ impl FormatType {
 
     /// Whether the values of a record have names and may nest.
     pub(crate) fn has_members(self) -> bool {
-        self.is_json() || self.is_typed()
+        self.is_json() || self == Self::Xml || self.is_typed()
     }
 }
 

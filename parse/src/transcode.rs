@@ -4,8 +4,9 @@
 //! text back to the original, and rebuilds a message from a reject.
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use quick_xml::events::Event;
 
-use crate::settings::{Format, SettingError};
+use crate::settings::{Format, FormatType, SettingError};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
@@ -21,6 +22,8 @@ pub(crate) struct Charset {
     pub mark: &'static [u8],
     /// The format is binary, so nothing is converted and no byte-order mark is looked for.
     is_binary: bool,
+    /// The format is XML, and the feed leaves the encoding to each message's declaration.
+    is_declared: bool,
 }
 
 impl Charset {
@@ -37,6 +40,7 @@ impl Charset {
             encoding: if is_binary { UTF_8 } else { encoding },
             mark: b"",
             is_binary,
+            is_declared: format.kind() == FormatType::Xml && format.encoding.is_none(),
         })
     }
 
@@ -60,6 +64,10 @@ impl Charset {
                 mark: b"\xEF\xBB\xBF",
                 ..self
             },
+            [b'<', b'?', ..] if self.is_declared => Self {
+                encoding: declared_encoding(message).unwrap_or(self.encoding),
+                ..self
+            },
             _ => self,
         }
     }
@@ -79,6 +87,18 @@ impl Charset {
             decode(&mut decoder, source, is_last, text);
         }
     }
+}
+
+#[inline(never)]
+fn declared_encoding(message: &[u8]) -> Option<&'static Encoding> {
+    const DECLARATION_BYTES_MAX: usize = 200;
+    let start = &message[..message.len().min(DECLARATION_BYTES_MAX)];
+    let Event::Decl(declaration) = quick_xml::Reader::from_reader(start).read_event().ok()? else {
+        return None;
+    };
+    let label = declaration.encoding()?.ok()?;
+    // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    Some(Encoding::for_label(label.as_bytes())?.output_encoding())
 }
 
 fn decode(

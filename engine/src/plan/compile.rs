@@ -99,15 +99,19 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
 fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
     let kind = format.kind();
     let is_delimited = kind == FormatType::Delimited;
-    let has_root = kind.is_json() || kind.has_own_schema_language();
+    let has_root = kind.is_json() || kind == FormatType::Xml || kind.has_own_schema_language();
     let rules = [
-        ("root", has_root, "JSON, Avro and Protobuf"),
+        ("root", has_root, "JSON, XML, Avro and Protobuf"),
         (
             "flatten",
             has_root || kind.is_typed(),
-            "JSON, Avro, Protobuf and Kura",
+            "JSON, XML, Avro, Protobuf and Kura",
         ),
-        ("inherit", has_root && !kind.is_avro(), "JSON and Protobuf"),
+        (
+            "inherit",
+            has_root && !kind.is_avro(),
+            "JSON, XML and Protobuf",
+        ),
         ("escape", is_delimited, "delimited text"),
         ("comment", is_delimited, "delimited text"),
         ("skip_after_header", is_delimited, "delimited text"),

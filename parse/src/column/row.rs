@@ -27,6 +27,15 @@ const BYTES_PER_VALUE: usize = 8;
 /// The record has over `RECORD_VALUES_MAX` values.
 pub(crate) struct TooManyValues;
 
+impl From<TooManyValues> for Fault {
+    fn from(_: TooManyValues) -> Self {
+        Self::new(
+            Cause::Limit,
+            format!("the record has over {RECORD_VALUES_MAX} values"),
+        )
+    }
+}
+
 /// The columns of one record or struct, as its members fill them.
 pub(crate) struct Row<'a> {
     pub columns: &'a mut [Column],

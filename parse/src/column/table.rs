@@ -4,6 +4,7 @@
 //! rejects, or in the [`Skipped`] counts. A row may still become a reject later, if it has an entry
 //! in `faults`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Column;
@@ -140,6 +141,14 @@ impl Table {
             self.contexts.push(Arc::clone(context));
         }
         self.contexts.len() as u32 - 1
+    }
+
+    /// Keeps the bytes of an extracted record, and returns where they are in `extracts`.
+    pub fn add_extract(&mut self, record: &[u8]) -> Range<usize> {
+        let start = self.extracts.len();
+        self.extracts.extend_from_slice(record);
+        self.extra_bytes += record.len();
+        start..self.extracts.len()
     }
 
     pub fn mark(&self) -> TableMark {

@@ -2,7 +2,7 @@
 //! of a table.
 //!
 //! A reader does a bounded amount of work in each call and leaves a [`Cursor`] where it stopped, so
-//! that the decoder can take a full batch away in between. Delimited text, JSON and whole messages
+//! that the decoder can take a full batch away in between. Delimited text, JSON, XML and whole messages
 //! are read as cells of text. Avro, Protobuf and Kura have typed values, and share the loop in [`typed`].
 
 mod avro;
@@ -12,6 +12,7 @@ pub mod kura;
 mod protobuf;
 mod typed;
 mod whole;
+pub(crate) mod xml;
 
 use self::typed::TypedReader;
 use crate::column::table::{Origin, Table};
@@ -97,6 +98,7 @@ pub(crate) fn reader(settings: &Settings, kernel: Kernel) -> Result<AnyReader, S
         | FormatType::ConnectJson
         | FormatType::Geojson
         | FormatType::Esrijson => cells(Box::new(json::JsonReader::new(settings, kernel))),
+        FormatType::Xml => cells(Box::new(xml::XmlReader::new(settings))),
         FormatType::Avro | FormatType::AvroFromRegistry => {
             typed(Box::new(avro::AvroReader::new(settings)?))
         }

@@ -216,11 +216,9 @@ impl TypedReader {
     ) {
         let parts = std::mem::take(&mut self.parts);
         let part = parts.message(cursor.record as usize);
-        let start = table.extracts.len();
-        table.extracts.extend_from_slice(part);
-        table.extra_bytes += part.len();
+        let extract = table.add_extract(part);
         let context = table.context_index(&self.part_context);
-        let origin = cursor.next_record(start, start + part.len(), context);
+        let origin = cursor.next_record(extract.start, extract.end, context);
         let content = self.push(part, writer, table);
         self.settle(content, origin, Extent::Record, table);
         if cursor.record as usize == parts.len() {

@@ -153,7 +153,10 @@ impl TypeChooser<'_, '_> {
 
     fn try_number(&mut self, field: &mut Field, column: &ColumnProfile) {
         if !column.is_coordinate
-            && let Some(code) = self.classifier.numbers.find_code(&column.values)
+            && let Some(code) = self
+                .classifier
+                .numbers
+                .find_code(&column.values, &column.values)
         {
             let advice = "if it is a number, give it its type in the definition";
             self.notes.push(format!(

@@ -70,9 +70,10 @@ impl NumberStyles {
             .any(|reader| reader.read(value.as_bytes(), f64::parse).is_ok())
     }
 
-    /// The first value that looks like a code. A column with fractions or negative numbers holds none.
-    pub fn find_code<'a>(&mut self, values: &[&'a str]) -> Option<&'a str> {
-        let code = values.iter().find(|value| is_code(value))?;
+    /// The first of `texts` that looks like a code. A column whose `values` have fractions or negative
+    /// numbers holds none.
+    pub fn find_code<'a>(&mut self, texts: &[&'a str], values: &[&str]) -> Option<&'a str> {
+        let code = texts.iter().find(|value| is_code(value))?;
         let is_quantity = |value: &&str| value.contains(['.', ',', '-']) && self.is_number(value);
         if values.iter().any(is_quantity) {
             return None;

@@ -28,3 +28,4 @@ mod support;
 mod times;
 mod values;
 mod wkb;
+mod xml;

@@ -6,11 +6,11 @@
 use super::message::read_payload;
 use super::payload::{Metric, Payload};
 use crate::column::Column;
-use crate::column::row::{RECORD_VALUES_MAX, Row, RowBuilder, TooManyValues};
+use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::Type;
 use crate::definition::names::FieldNames;
 use crate::format::typed::{Content, RecordReader};
-use crate::reject::{Cause, Fault};
+use crate::reject::Fault;
 use crate::settings::{Limits, Settings};
 use crate::value::typed::{Time, Value};
 use crate::writers::Writer;
@@ -199,12 +199,7 @@ impl RecordReader for KuraReader {
         row: &mut Row,
     ) -> Result<Content, Fault> {
         let payload = read_payload(message, &self.limits)?;
-        self.fill(&payload, builder, row).map_err(|TooManyValues| {
-            Fault::new(
-                Cause::Limit,
-                format!("the record has over {RECORD_VALUES_MAX} values"),
-            )
-        })?;
+        self.fill(&payload, builder, row)?;
         let grown_bytes = payload.len.saturating_sub(message.len());
         Ok(Content::Record { grown_bytes })
     }

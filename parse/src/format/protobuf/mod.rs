@@ -192,9 +192,7 @@ impl RecordReader for ProtobufReader {
             return Ok(Content::Nothing);
         }
         let grown_bytes = reader.budget.spent();
-        builder
-            .end_record(row)
-            .map_err(|error| fault(error.into()))?;
+        builder.end_record(row)?;
         Ok(Content::Record { grown_bytes })
     }
 

@@ -1,4 +1,4 @@
-//! Infers the fields of JSON, GeoJSON and Esri JSON records.
+//! Infers the fields of JSON, GeoJSON and Esri JSON records, and of XML's.
 //!
 //! `records` finds the records, `observed` collects the values of each member, and `types` chooses
 //! a type for each. The fields of a feature are its properties or attributes, and its geometry.
@@ -7,6 +7,7 @@ mod esri;
 mod observed;
 mod records;
 mod types;
+mod xml;
 
 use std::collections::HashSet;
 
@@ -139,6 +140,9 @@ impl ObservedRecords {
         let mut values = Observed::default();
         let mut has_feature_ids = false;
         let count = records::visit_records(settings, texts, |record| {
+            if settings.format.kind() == FormatType::Xml {
+                return observer.add_xml_record(&record, &mut values);
+            }
             if !settings.format.inherited().is_empty() {
                 observer.add_inherited(&record.context.header, &mut values)?;
             }

@@ -5,8 +5,9 @@
 use std::collections::HashMap;
 
 use crate::format::json::scanner::{ScanError, ScanResult, Scanner};
-use crate::infer::classifier::Classifier;
+use crate::infer::classifier::{Classifier, is_boolean};
 use crate::infer::forms::Forms;
+use crate::infer::numbers::is_code;
 use crate::infer::sample::SAMPLE_RECORDS;
 use crate::value::number::Number;
 
@@ -42,6 +43,25 @@ pub(super) struct Observed {
     pub array_count: usize,
     /// The items of all the arrays together.
     pub items: Option<Box<Observed>>,
+    /// Some XML element has had the member more than once, so the values are the items of a list.
+    pub is_repeated: bool,
+}
+
+impl Observed {
+    /// Adds text that is of whichever type it reads as.
+    pub fn add_untyped(&mut self, text: &str) {
+        let is_number = f64::parse(text.as_bytes()).is_ok() && !is_code(text);
+        let kept = if is_number {
+            &mut self.numbers
+        } else {
+            &mut self.strings
+        };
+        if is_boolean(text) {
+            self.boolean_count += 1;
+        } else if kept.len() < KEPT_VALUES_MAX {
+            kept.push(text.to_owned());
+        }
+    }
 }
 
 pub(super) struct ObservedMember {
@@ -146,7 +166,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Adds the member if it is new.
-    fn member_index(&mut self, name: String, object: &mut Observed) -> ScanResult<usize> {
+    pub fn member_index(&mut self, name: String, object: &mut Observed) -> ScanResult<usize> {
         if let Some(&index) = object.member_indexes.get(&name) {
             return Ok(index);
         }

@@ -95,6 +95,8 @@ pub(super) fn visit_records(
 fn decoder_for_any_record(settings: &Settings) -> Result<Decoder, SettingError> {
     let format = Format {
         kind: settings.format.kind,
+        // The sample has been converted, whatever an XML declaration in it says.
+        encoding: Some("utf-8".into()),
         root: settings.format.root.clone(),
         inherit: settings.format.inherit.clone(),
         keep: settings.format.keep.clone(),

@@ -7,7 +7,7 @@ use super::observed::Observed;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
 use crate::definition::{Field, Type};
 use crate::infer::classifier::Classifier;
-use crate::infer::numbers::{PLAIN, is_code};
+use crate::infer::numbers::PLAIN;
 use crate::infer::share::is_nearly_all;
 use crate::infer::times;
 use crate::settings::Settings;
@@ -37,6 +37,14 @@ impl MemberTyper<'_> {
 
     /// `path` is the dotted name by which the `[geometry]` settings would refer to the field.
     fn field(&mut self, name: &str, path: &str, observed: &Observed, depth: usize) -> Field {
+        if observed.is_repeated && depth < TYPE_DEPTH_MAX {
+            let item = self.single_field(name, "", observed, depth + 1);
+            return Field::new(name, Type::List(Box::new(item.kind)));
+        }
+        self.single_field(name, path, observed, depth)
+    }
+
+    fn single_field(&mut self, name: &str, path: &str, observed: &Observed, depth: usize) -> Field {
         let strings: Vec<_> = observed
             .strings
             .iter()
@@ -108,14 +116,18 @@ impl MemberTyper<'_> {
         if observed.numbers.is_empty() {
             return None;
         }
-        if strings.iter().any(|text| is_code(text)) {
-            return Some(Type::String);
-        }
         let mut values: Vec<_> = observed.numbers.iter().map(String::as_str).collect();
-        for &text in strings {
-            if f64::parse(text.as_bytes()).is_ok() {
-                values.push(text);
-            }
+        let quoted = strings
+            .iter()
+            .filter(|text| f64::parse(text.as_bytes()).is_ok());
+        values.extend(quoted);
+        if self
+            .classifier
+            .numbers
+            .find_code(strings, &values)
+            .is_some()
+        {
+            return Some(Type::String);
         }
         if !is_nearly_all(values.len(), total) {
             return None;
