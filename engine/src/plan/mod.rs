@@ -97,13 +97,11 @@ impl Plan {
     /// Fails unless the feed has a name that can go into file names and into the name of a consumer group.
     pub fn require_name(&self) -> Result<()> {
         let name = &self.context().name;
-        let is_allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);
         if name.is_empty()
-            || name.starts_with('.')
-            || name.len() > 200
-            || !name.chars().all(is_allowed)
+            || name.contains(char::is_control)
+            || self.context().file_stem().len() > 200
         {
-            let message = "give the feed a name of letters, digits, spaces, `-`, `_` and `.`, such as name = \"vehicles\"";
+            let message = "give the feed a name of one line and at most 200 bytes, such as name = \"vehicles\"";
             return Err(self.context().file.error("name", message));
         }
         Ok(())

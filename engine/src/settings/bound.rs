@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::values;
@@ -23,6 +24,21 @@ pub enum Bound {
 impl Bound {
     pub const LATEST: i64 = -1;
     pub const EARLIEST: i64 = -2;
+
+    /// Reads a feed's `start`. That may also be DataForge's `deltas`, which means what the default does: to go on from
+    /// the last run, or else from the earliest.
+    pub fn deserialize_start<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Self>, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        if value
+            .as_str()
+            .is_some_and(|text| text.trim().eq_ignore_ascii_case("deltas"))
+        {
+            return Ok(None);
+        }
+        value.try_into().map(Some).map_err(D::Error::custom)
+    }
 
     fn from_json(text: &str) -> Result<Self, String> {
         const EXAMPLE: &str = r#"offsets are written as {"topic":{"0":23,"1":-2}}, where -2 is earliest and -1 latest"#;

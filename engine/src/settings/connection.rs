@@ -1,6 +1,6 @@
 //! How a source, a sink or the rejects reach their server: the keys `brokers`, `properties` and `auth`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -179,7 +179,13 @@ impl Connection {
         let Some(path) = &self.properties_file else {
             return Ok(PropertyPairs::new());
         };
-        let path = self.section.resolve(path);
+        let mut path = self.section.resolve(path);
+        // GeoEvent has the file named without its extension.
+        let mut with_extension = path.clone().into_os_string();
+        with_extension.push(".properties");
+        if !path.is_file() && Path::new(&with_extension).is_file() {
+            path = with_extension.into();
+        }
         let refuse = |why: String| {
             let message = format!("{}: {why}", path.display());
             self.section.error("properties_file", message)

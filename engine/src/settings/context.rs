@@ -52,7 +52,17 @@ impl SourceFacts {
 impl FeedContext {
     /// A file of this feed's in the state folder.
     pub fn state_file(&self, suffix: &str) -> PathBuf {
-        self.state_dir.join(format!("{}.{suffix}", self.name))
+        self.state_dir
+            .join(format!("{}.{suffix}", self.file_stem()))
+    }
+
+    /// The feed's name, with percent escapes for what would lead out of a folder or hide a file.
+    pub fn file_stem(&self) -> String {
+        let stem = self.name.replace('%', "%25").replace('/', "%2F");
+        match stem.strip_prefix('.') {
+            Some(rest) => format!("%2E{rest}"),
+            None => stem,
+        }
     }
 
     /// How to fill an empty sink from the source's beginning, and leave any other sinks as they are.

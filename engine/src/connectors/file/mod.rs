@@ -53,6 +53,7 @@ const CHECKED_RECORDS: u64 = 1000;
 pub struct FileSourceSettings {
     #[serde(deserialize_with = "values::one_or_more")]
     paths: Vec<String>,
+    #[serde(deserialize_with = "Bound::deserialize_start")]
     start: Option<Bound>,
 
     // The files may be messages that were saved from Kafka. These then find their schemas in a registry.

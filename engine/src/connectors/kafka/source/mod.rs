@@ -61,6 +61,7 @@ pub struct KafkaSourceSettings {
     consumers: Option<NonZero<u8>>,
     pin: Pinning,
     fetcher: FetcherSetting,
+    #[serde(deserialize_with = "Bound::deserialize_start")]
     start: Option<Bound>,
     end: Option<Bound>,
     fail_on_data_loss: Option<bool>,
