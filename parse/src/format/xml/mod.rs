@@ -144,21 +144,37 @@ impl XmlReader {
             return;
         };
 
-        self.document.records.clear();
-        self.wasted_bytes += self.document.range.end - start;
+        let reject_start = self.document.range.start;
         if fault.cause != Cause::Schema {
-            self.position = self.next_document().unwrap_or(self.text.len());
+            self.skip_broken_documents();
         }
+        self.document.records.clear();
         if is_first && self.text[self.position..].trim_start().is_empty() {
             return reject_message(fault, slab, cursor, table);
         }
         let context = table.context_index(&Arc::new(self.document.context(None, "")));
-        let range = table.add_extract(
-            self.text[self.document.range.start..self.position]
-                .trim()
-                .as_bytes(),
-        );
+        let range = table.add_extract(self.text[reject_start..self.position].trim().as_bytes());
         table.reject_record(cursor.next_record(range.start, range.end, context), fault);
+    }
+
+    /// Moves on from the broken document to the next that is whole. What looks like the start of one
+    /// in between may as well be part of it.
+    fn skip_broken_documents(&mut self) {
+        loop {
+            self.wasted_bytes += self.document.range.len();
+            let Some(start) = self.next_document() else {
+                self.position = self.text.len();
+                return;
+            };
+            let outcome = self.search.read(&self.text, start, &mut self.document);
+            if outcome
+                .err()
+                .is_none_or(|fault| fault.cause == Cause::Schema)
+            {
+                self.position = start;
+                return;
+            }
+        }
     }
 
     /// Where the document after a broken one starts: at a declaration, or at a line that opens an
