@@ -5,6 +5,8 @@ use std::io::{Error, Read, Result};
 use std::path::Path;
 use std::time::Duration;
 
+use geosluice_parse::Compression;
+
 use super::{BYTES_MAX, too_large};
 
 /// A file that has not changed for this long is taken to be complete.
@@ -26,12 +28,24 @@ pub fn read_at_rest(path: &Path) -> Result<Vec<u8>> {
         std::thread::sleep(REST.saturating_sub(age));
         let bytes = read_all(&file)?;
         if is_unchanged(&before, &file.metadata()?)? {
-            return Ok(bytes);
+            return decompress(path, bytes);
         }
     }
     Err(Error::other(
         "it keeps changing; write another file, and rename that to this name",
     ))
+}
+
+fn decompress(path: &Path, stored: Vec<u8>) -> Result<Vec<u8>> {
+    let Some(compression) = Compression::of_path(path) else {
+        return Ok(stored);
+    };
+    let mut bytes = Vec::new();
+    let reader = compression.reader(&stored[..])?;
+    if reader.take(BYTES_MAX as u64 + 1).read_to_end(&mut bytes)? > BYTES_MAX {
+        return Err(Error::other(too_large()));
+    }
+    Ok(bytes)
 }
 
 fn is_unchanged(before: &Metadata, after: &Metadata) -> Result<bool> {

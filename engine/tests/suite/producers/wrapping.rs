@@ -107,3 +107,16 @@ fn keyed_empty_messages_and_tombstones_can_be_kept() {
         json!([{"key": "a", "v": 1}])
     );
 }
+
+#[test]
+fn a_table_may_be_compressed() {
+    let site = Site::with_feed(&format!(
+        "[[steps]]\ntype = 'lookup'\nfile = 'names.csv.gz'\nkey = 'id'\n{DEFINITION}"
+    ));
+    site.write("names.csv.gz", gzip("id,name\n1,Ada\n"));
+    site.write("data", record(1));
+    assert_eq!(
+        site.run("parse --feed feed.toml data").expect(0).events()[0]["name"],
+        "Ada"
+    );
+}
