@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         messages: data.split(|&byte| byte == b'~').map(sampled).collect(),
         ..Sample::default()
     };
-    let kind = infer::detect_format(&sample);
+    let kind = infer::detect_format(&sample, &Default::default());
     let open = with_fields(
         Format {
             kind,

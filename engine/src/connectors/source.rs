@@ -117,8 +117,6 @@ pub trait SourceSample {
     /// As inference takes them.
     fn sample(&self) -> &Sample;
 
-    fn into_sample(self: Box<Self>) -> Sample;
-
     /// Decodes them into a pipeline. Returns the parser, which knows the members that they had.
     fn deliver(
         &mut self,
@@ -143,10 +141,6 @@ impl MessageSample {
 impl SourceSample for MessageSample {
     fn sample(&self) -> &Sample {
         &self.sample
-    }
-
-    fn into_sample(self: Box<Self>) -> Sample {
-        self.sample
     }
 
     fn deliver(

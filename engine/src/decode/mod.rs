@@ -53,6 +53,15 @@ impl Decoding {
         Registry::new(&section, &self.registry, &self.context.source.connection)
     }
 
+    /// Whether the feed names a registry.
+    pub fn has_registry(&self) -> Result<bool> {
+        match self.open_registry() {
+            Ok(_) => Ok(true),
+            Err(_) if self.registry.url.is_empty() => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Turns the parser's error into one that points into the file which holds the faulty key.
     pub fn explain(&self, error: SettingError) -> Error {
         if let Some(file) = &self.definition_file

@@ -51,8 +51,13 @@ pub fn definition_keys(definition: &Definition) -> String {
     if definition.unknown_fields == UnknownFields::Reject {
         text += "unknown_fields = \"reject\"\n";
     }
-    text += "fields = [\n";
-    for field in &definition.fields {
+    text + &field_list(&definition.fields)
+}
+
+/// The key `fields`, with one field a line.
+pub fn field_list(fields: &[impl Serialize]) -> String {
+    let mut text = "fields = [\n".to_owned();
+    for field in fields {
         text += &format!("  {},\n", Value::Table(to_table(field)));
     }
     text + "]\n"

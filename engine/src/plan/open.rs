@@ -99,13 +99,23 @@ impl Feed for Plan {
     fn open_dry_pipeline(&self) -> Result<Pipeline> {
         let mut plan = self.clone();
         plan.discard_events();
-        plan.tracking.counts = Default::default();
-        let sinks = plan.connect_sinks(&Stop::default())?;
-        plan.assemble(plan.build_steps()?, &sinks, Arc::new(Unobserved), None)
+        plan.open_trial(None)
     }
 }
 
 impl Plan {
+    /// Opens a pipeline that keeps no rejects and no state. Without `metrics`, nothing that it does is counted or logged.
+    pub fn open_trial(&mut self, metrics: Option<&Arc<Metrics>>) -> Result<Pipeline> {
+        self.rejects = RejectsPlan::Nowhere;
+        self.stops_at_reject = false;
+        self.tracking.counts = Default::default();
+        let sinks = self.connect_sinks(&Stop::default())?;
+        match metrics {
+            Some(metrics) => self.open_pipeline(&sinks, metrics, None),
+            None => self.assemble(self.build_steps()?, &sinks, Arc::new(Unobserved), None),
+        }
+    }
+
     /// Has every sink drop its events, after its own steps, and keeps no rejects. That lets a sample be tried.
     pub fn discard_events(&mut self) {
         self.rejects = RejectsPlan::Nowhere;

@@ -260,6 +260,19 @@ impl Plan {
         Ok(())
     }
 
+    /// The plan with nothing but its decoder, whose events go to one sink as they are.
+    pub fn bare(&self) -> Self {
+        let mut plan = self.clone();
+        plan.steps.clear();
+        plan.select = None;
+        plan.sinks.clear();
+        plan.decoding.context.has_tracks = false;
+        plan.transform_to = None;
+        plan.print_only(OutputFormat::default(), None, Stream::Events)
+            .expect("events can always be printed");
+        plan
+    }
+
     pub(super) fn sink_context<'a>(&'a self, sink: &'a SinkPlan) -> SinkContext<'a> {
         SinkContext {
             feed: self.context(),

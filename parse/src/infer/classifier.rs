@@ -32,6 +32,11 @@ impl<'a> Classifier<'a> {
         }
     }
 
+    /// Whether trimmed text is neither empty nor a word for null.
+    pub fn is_value(&self, text: &str) -> bool {
+        !text.is_empty() && !self.is_null_word(text)
+    }
+
     /// Whether no type but a string could hold the value.
     pub fn is_text(&mut self, value: &str) -> bool {
         let has_other_type = is_boolean(value)

@@ -57,7 +57,7 @@ impl<'a> ColumnProfile<'a> {
             .values
             .iter()
             .map(String::as_str)
-            .filter(|value| !value.is_empty() && !classifier.is_null_word(value))
+            .filter(|value| classifier.is_value(value))
             .collect();
         let is_coordinate = classifier.is_coordinate_field(&column.name);
         Self {
@@ -189,9 +189,14 @@ impl TypeChooser<'_, '_> {
         if !times::try_time_type(field, &column.values, settings, self.notes) {
             return;
         }
-        // A locale that was inferred for the numbers would misread slashes, AM and PM.
+        // A locale that was inferred for the numbers would misread slashes, names, AM and PM.
         let has_inferred_locale = self.feed_style.style != PLAIN;
-        let depends_on_locale = |value: &&str| value.contains('/') || value.ends_with(['M', 'm']);
+        let has_month_name = field
+            .date_format
+            .as_ref()
+            .is_some_and(|pattern| pattern.contains("MMM"));
+        let depends_on_locale =
+            |value: &&str| value.contains('/') || value.ends_with(['M', 'm']) || has_month_name;
         if has_inferred_locale && column.values.iter().any(depends_on_locale) {
             field.locale = Some("en-US".into());
         }
@@ -200,6 +205,21 @@ impl TypeChooser<'_, '_> {
     /// Tells the user of a column that only a fifth of its values, or fewer, keep from a type.
     fn note_stray_text(&mut self, column: &ColumnProfile) {
         let first_values = &column.values[..column.values.len().min(200)];
+        let is_wide_digit = |character| ('０'..='９').contains(&character);
+        let is_wide_number = |value: &&&str| {
+            value.contains(is_wide_digit)
+                && value
+                    .chars()
+                    .all(|c| is_wide_digit(c) || "0123456789.,+-．，＋－".contains(c))
+        };
+        if let Some(value) = first_values.iter().find(is_wide_number) {
+            self.notes.push(format!(
+                "`{}` stays a string, as {} has full-width digits, which no number field reads",
+                column.name,
+                excerpt(value.as_bytes())
+            ));
+            return;
+        }
         let texts: Vec<_> = first_values
             .iter()
             .filter(|value| self.classifier.is_text(value))

@@ -1,6 +1,6 @@
 //! Infers a definition, and the format keys that a feed leaves unset, from a sample of messages.
 //!
-//! Avro's fields come from its schemas, and JSON's from the values of each member. Delimited text
+//! The fields come from the schemas where messages have any, and in JSON and XML from the values of each member. Delimited text
 //! is first split into columns by `delimited`, and `columns` then gives each a type. Whatever is
 //! inferred must be a definition that the decoder accepts. A column that could be read in two ways
 //! stays a string, with a note that says how to settle it.
@@ -12,9 +12,10 @@ mod columns;
 mod delimited;
 mod forms;
 mod json;
+mod month_names;
 mod null_words;
 mod numbers;
-mod propose;
+mod recognise;
 mod sample;
 mod schemas;
 mod share;
@@ -22,8 +23,8 @@ mod times;
 mod whole;
 
 use self::classifier::Classifier;
-pub use self::propose::propose;
-pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage, detect_format};
+pub use self::recognise::detect_format;
+pub use self::sample::{SAMPLE_RECORDS, Sample, SampledMessage};
 pub use self::schemas::built_in_fields;
 pub use self::whole::{InferredTable, infer_table, table_settings, with_type};
 use crate::definition::{Definition, UnknownFields};
@@ -61,7 +62,7 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
     } else if format_type.has_members() {
         json::infer_fields(settings, sample, &mut inferred.notes)?
     } else {
-        check_is_delimited(&settings.format, sample)?;
+        recognise::check_is_delimited(settings, sample)?;
         let mut classifier = Classifier::new(settings)?;
         let columns = delimited::split_columns(settings, sample, &mut classifier, &mut inferred)?;
         let is_small_sample = columns
@@ -74,18 +75,4 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
     }
     inferred.definition.fields = fields;
     Ok(Some(inferred))
-}
-
-/// Delimited text is only the default, so data that looks like another format is an error.
-fn check_is_delimited(format: &Format, sample: &Sample) -> Result<(), SettingError> {
-    if format.kind.is_none()
-        && let Some(detected) = detect_format(sample)
-    {
-        let message = format!(
-            "the data does not look like delimited text; set this to {}, or to \"delimited\" if it is",
-            serde_json::json!(detected)
-        );
-        return Err(SettingError::new("format.type", message));
-    }
-    Ok(())
 }

@@ -1,7 +1,6 @@
-//! Holds the messages that inference looks at, and recognises their format by their first bytes.
+//! Holds the messages that inference looks at.
 
-use crate::avro;
-use crate::settings::{Format, FormatType, Settings};
+use crate::settings::Settings;
 use crate::transcode::{BYTE_ORDER_MARK, Charset};
 use crate::wrapping::Wrapping;
 use crate::writers::WriterSchema;
@@ -41,7 +40,7 @@ pub(super) struct SampledColumn {
 
 impl SampledMessage {
     /// The message in UTF-8, without a byte order mark, or a NUL at its end.
-    fn text(&self, charset: Charset) -> Vec<u8> {
+    pub(super) fn text(&self, charset: Charset) -> Vec<u8> {
         let mut text = Vec::new();
         charset
             .of(&self.bytes)
@@ -89,60 +88,4 @@ impl Sample {
     pub(super) fn is_small(&self, record_count: usize) -> bool {
         self.is_stream && record_count < 100
     }
-}
-
-/// The format that a sample shows by its first bytes, unless that is delimited text.
-pub fn detect_format(sample: &Sample) -> Option<FormatType> {
-    let first = sample
-        .messages
-        .iter()
-        .find(|message| !message.bytes.is_empty())?;
-    if first.bytes.starts_with(avro::CONTAINER_MAGIC) {
-        return Some(FormatType::Avro);
-    }
-    let charset = Charset::new(&Format::default()).ok()?;
-    json_format_of(&first.text(charset))
-}
-
-/// The format of a table whose start looks like plain JSON. A writer that sorts keys puts a feature's `type` after its
-/// geometry, which may be long. But the end of the file then shows what it is.
-pub(super) fn json_format_of_table(file: &[u8]) -> FormatType {
-    let start = compact(file.iter());
-    let has = |words: &str| memchr::memmem::find(&start, words.as_bytes()).is_some();
-    let mut end = compact(file.iter().rev());
-    end.reverse();
-    let ends = [&start[..], &end].concat();
-    if has(r#""geometry":{"#) {
-        return json_format_by_words(&ends);
-    }
-    if has(r#""features":[]"#) && has(r#""spatialReference":"#) {
-        return FormatType::Esrijson;
-    }
-    FormatType::Json
-}
-
-/// The first bytes, without whitespace.
-fn compact<'a>(text: impl Iterator<Item = &'a u8>) -> Vec<u8> {
-    let kept = text.copied().filter(|byte| !byte.is_ascii_whitespace());
-    kept.take(4096).collect()
-}
-
-fn json_format_of(text: &[u8]) -> Option<FormatType> {
-    let compact_start = compact(text.iter());
-    if !matches!(compact_start[..], [b'{', b'"', ..] | [b'[', b'{', ..]) {
-        return None;
-    }
-    Some(json_format_by_words(&compact_start))
-}
-
-fn json_format_by_words(compact: &[u8]) -> FormatType {
-    let has = |words: &str| memchr::memmem::find(compact, words.as_bytes()).is_some();
-    if has(r#""type":"Feature"#) {
-        return FormatType::Geojson;
-    }
-    let has_esri_feature = has(r#""attributes":{"#) && has(r#""geometry":"#);
-    if has_esri_feature || has("esriFieldType") {
-        return FormatType::Esrijson;
-    }
-    FormatType::Json
 }

@@ -4,6 +4,7 @@
 //! and are then tried on all values. If both orders fit and nothing else decides between them, the
 //! column stays a string.
 
+use super::month_names::{self, is_am_or_pm};
 use super::share::is_nearly_all;
 use crate::definition::{Field, Type};
 use crate::settings::Settings;
@@ -161,17 +162,20 @@ fn guess_patterns(values: &[&str]) -> Vec<String> {
 /// Turns a guess such as `dd/MM/yyyy` into `MM/dd/yyyy`.
 fn with_month_first(pattern: &str) -> Option<String> {
     let (separator, rest) = pattern.strip_prefix("dd")?.split_once("MM")?;
-    // Dates with dots put the day first wherever they are in use.
-    if separator == "." {
+    // Dates with dots put the day first wherever they are in use, and a name leaves no doubt.
+    if separator == "." || rest.starts_with('M') {
         return None;
     }
     Some(format!("MM{separator}dd{rest}"))
 }
 
-/// The pattern of a date in digits, with or without a time.
-///
-/// The day is taken to come first, unless the year does.
+/// The pattern of a date, with or without a time.
 pub(super) fn guess_pattern(value: &str) -> Option<String> {
+    guess_pattern_of_digits(value).or_else(|| month_names::guess_pattern(value))
+}
+
+/// The day is taken to come first, unless the year does.
+fn guess_pattern_of_digits(value: &str) -> Option<String> {
     // Runs of digits take turns with the runs of other bytes that separate them.
     let runs: Vec<_> = value
         .as_bytes()
@@ -200,7 +204,7 @@ fn time_pattern(runs: &[&[u8]]) -> Option<String> {
     let (fields, suffix) = runs.as_chunks::<2>();
     let am_pm = match suffix {
         [] => "",
-        [word] if !is_am_or_pm(word.trim_ascii()) => return None,
+        [word] if !is_am_or_pm(str::from_utf8(word).ok()?.trim()) => return None,
         [word] if word.len() == "AM".len() => "a",
         _ => " a",
     };
@@ -216,10 +220,6 @@ fn time_pattern(runs: &[&[u8]]) -> Option<String> {
         pattern += letters;
     }
     Some(pattern + am_pm)
-}
-
-fn is_am_or_pm(word: &[u8]) -> bool {
-    word.eq_ignore_ascii_case(b"AM") || word.eq_ignore_ascii_case(b"PM")
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use arrow_array::cast::AsArray;
 
 use super::classifier::Classifier;
 use super::forms::Forms;
-use super::sample::{Sample, SampledColumn, SampledMessage, detect_format, json_format_of_table};
+use super::recognise::{detect_format, json_format_of_table};
+use super::sample::{Sample, SampledColumn, SampledMessage};
 use super::{Inferred, columns, delimited, json, null_words};
 use crate::decoded::Decoded;
 use crate::decoder::Decoder;
@@ -41,7 +42,7 @@ pub fn infer_table(feed: &Settings, file: &[u8]) -> Result<InferredTable, Settin
         }],
         ..Sample::default()
     };
-    let kind = match detect_format(&head) {
+    let kind = match detect_format(&head, &table_settings(feed, FormatType::Json)) {
         Some(FormatType::Json) => json_format_of_table(file),
         other => other.unwrap_or_default(),
     };
@@ -87,6 +88,10 @@ fn infer_columns(settings: &mut Settings, head: &Sample, file: &[u8]) -> Result<
     settings.format.header = Some(true);
     settings.format.skip_rows = Some(0);
     settings.format.trim = Some(true);
+    // No row of a table may be taken for anything but data.
+    settings.format.skip_after_header = Some(0);
+    settings.format.comment = Some(String::new());
+    settings.format.escape = Some(String::new());
     if let Some(separator) = stated_separator(file) {
         settings.format.skip_rows = Some(1);
         settings.format.field_separator = Some(separator.into());

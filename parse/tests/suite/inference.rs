@@ -1,4 +1,4 @@
-use geosluice_parse::infer::{Inferred, Sample, SampledMessage, infer, propose};
+use geosluice_parse::infer::{Inferred, Sample, SampledMessage, infer};
 
 use crate::support::{sample_of, settings};
 
@@ -141,28 +141,6 @@ fn a_few_bad_values_do_not_make_strings() {
 fn a_thin_stream_has_its_header_in_any_partition() {
     let inferred = sample("", &["367000140,7", "mmsi,speed", "367000141,9"], true);
     assert_eq!(show(&inferred), "mmsi:long speed:double");
-}
-
-#[test]
-fn names_propose_the_geometry_and_the_tags() {
-    let mut inferred = sample(
-        "",
-        &["seen,MMSI,location-lat,locationLong\n2020-01-01T00:00,367000140,1,2\n"],
-        false,
-    );
-    let mut geometry = Default::default();
-    propose(&mut inferred.definition.fields, &mut geometry);
-    assert_eq!(
-        (geometry.x.unwrap(), geometry.y.unwrap()),
-        ("locationLong".into(), "location-lat".into())
-    );
-    let tags: Vec<_> = inferred
-        .definition
-        .fields
-        .iter()
-        .filter_map(|field| Some(field.tag?.name()))
-        .collect();
-    assert_eq!(tags, ["time_start", "track_id"]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod esri;
 mod geometry;
 mod imports;
 mod inference;
+mod inferred_dialects;
 mod java;
 mod json;
 mod json_envelopes;

@@ -3,8 +3,9 @@
 use geosluice_parse::{GeometrySettings, Settings};
 use toml::{Table, Value};
 
+use super::proposal::Proposal;
 use crate::observe::log;
-use crate::plan::definition::{definition_keys, to_table};
+use crate::plan::definition::{definition_keys, field_list, to_table};
 
 /// A key holds a secret if its name, in capitals and with `_` between words, has one of these.
 const SECRET_WORDS: [&str; 8] = [
@@ -18,16 +19,23 @@ const SECRET_WORDS: [&str; 8] = [
     "OAUTH",
 ];
 
-/// `stated_keys` are the user's. Their format, definition and geometry are replaced by those of `settings`.
-pub fn feed_file(stated_keys: &Table, settings: &Settings) -> String {
+/// The user's keys, with each secret replaced by the name of a variable.
+pub fn shareable(stated_keys: &Table) -> Table {
     let mut table = stated_keys.clone();
-    table.remove("definition");
-    table.remove("geometry");
     for variable in move_secrets_to_environment(&mut table) {
         log::warn_once(format!(
             "a secret is not printed; set the variable {variable} to it"
         ));
     }
+    table
+}
+
+/// `stated_keys` are the user's. Their format, definition and geometry are replaced by those of `settings`.
+pub fn feed_file(stated_keys: &Table, settings: &Settings, proposal: &Proposal) -> String {
+    let mut table = stated_keys.clone();
+    table.remove("definition");
+    table.remove("geometry");
+    let own_steps = table.remove("steps");
     let mut format = to_table(&settings.format);
     // The definition takes the place of DDL. Any other schema stays where the user has it.
     format.remove("schema");
@@ -50,6 +58,24 @@ pub fn feed_file(stated_keys: &Table, settings: &Settings) -> String {
         text += &format!(
             "\n{}",
             Table::from_iter([("geometry".into(), geometry.into())])
+        );
+    }
+    if !proposal.computed.is_empty() {
+        text += "\n[[steps]]\ntype = \"compute\"\n";
+        // A step of the user's may have the default name.
+        if own_steps.is_some() {
+            text += "name = \"inferred\"\n";
+        }
+        text += &field_list(&proposal.computed);
+    }
+    if let Some(steps) = own_steps {
+        text += &format!("\n{}", Table::from_iter([("steps".into(), steps)]));
+    }
+    if let Some(axes) = &proposal.projected {
+        let commented = to_table(axes).to_string().replace('\n', "\n# ");
+        text += &format!(
+            "\n# These are no degrees. Set their WKID, and take the # from these lines.\n\
+             # [geometry]\n# {commented}spatial_reference = 3857\n"
         );
     }
     text

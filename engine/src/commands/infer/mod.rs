@@ -1,23 +1,47 @@
 //! `geosluice infer` samples a topic or a file, and prints a feed file that reads it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`mod@format`], [`records`] | How the messages are written, and where the records are in them |
+//! | [`leaf`], [`words`], [`choice`] | The sampled values and names, and picking among candidates |
+//! | [`position`], [`coordinates`], [`time`], [`track`] | The candidates for each role |
+//! | [`proposal`], [`feed_file`] | From those to settings, and to their text |
+//! | [`trial`] | Runs settings on the sample |
+//!
+//! It must never be confidently wrong. So where two candidates are equally good it chooses neither, and says so.
 
+mod choice;
+mod coordinates;
 mod feed_file;
+mod format;
+mod leaf;
+mod position;
+mod proposal;
+mod records;
+mod time;
+mod track;
+mod trial;
+mod words;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use geosluice_parse::infer::{self, Sample};
-use geosluice_parse::{Cause, Slab, Type};
+use geosluice_parse::Tag;
 use toml::Table;
 
-use self::feed_file::feed_file;
+use self::feed_file::{feed_file, shareable};
+use self::leaf::{Leaf, leaves};
+use self::proposal::{Proposal, Proposer};
+use self::records::Search;
 use super::Finish;
-use crate::connectors::file::input::{self, Input};
-use crate::decode::Decoding;
+use crate::connectors::file::sample_file;
+use crate::connectors::source::SourceSample;
 use crate::error::{Doing, Error, Result};
 use crate::observe::log;
-use crate::plan::definition::to_table;
 use crate::plan::{self, Document, Overrides, Plan};
+use crate::runtime::sink::Stream;
+use crate::settings::OutputFormat;
 
 /// How long it waits for a first record.
 const SAMPLE_WAIT: Duration = Duration::from_secs(10);
@@ -92,82 +116,79 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     if args.file.is_none() {
         plan::prepare_logins(std::slice::from_ref(&plan))?;
     }
-    plan.adopt_subject()?;
-    let sample = match &args.file {
-        Some(path) => input::sample(&mut [Input::new(path)?], &plan.decoding.settings)?,
-        None => plan.source.sample(&plan, SAMPLE_WAIT)?.into_sample(),
+    let mut sample = match &args.file {
+        Some(path) => sample_file(path, &plan.decoding.settings)?,
+        None => plan.source.sample(&plan, SAMPLE_WAIT)?,
     };
-    if !plan.decoding.has_definition() {
-        let format = &mut plan.decoding.settings.format;
-        if format.kind.is_none() {
-            format.kind = infer::detect_format(&sample);
-        }
-        let Some(inferred) = plan.decoding.infer(&sample)? else {
-            return Err(Error::Failed(
-                "there are no records to infer a definition from".into(),
-            ));
-        };
-        plan.adopt(inferred.definition, &inferred.format);
-    }
+    let has_own_fields = document.get("definition.fields").is_some();
+    let leaves = if has_own_fields {
+        let events = trial::sampled_events(&plan.bare(), &mut *sample)?;
+        leaves(&plan.decoding.settings.definition.fields, &events)
+    } else {
+        infer_fields(&mut plan, &mut *sample)?
+    };
 
     // The printed file has the feed's own key, and not what its sinks have made of it.
     plan.decoding.settings.geometry.transform_to = plan.stated_transform();
-    let text = with_proposed_geometry(&mut plan.decoding, &document.table, &sample)?;
-    plan.decoding.decoder()?;
+    let proposer = Proposer {
+        settings: &mut plan.decoding.settings,
+        leaves: &leaves,
+        tags_of_steps: &tags_of_steps(&document.table),
+        may_retype: !has_own_fields,
+        proposal: Proposal::default(),
+    };
+    let proposal = proposer.propose();
+    proposal.notes.iter().for_each(log::warn);
+
+    let text_with = |keys: &Table| feed_file(keys, &plan.decoding.settings, &proposal);
+    let mut printed = Plan::without_saved_definition(
+        Document::parse(text_with(&document.table), args.feed.as_deref())?,
+        &Overrides::default(),
+    )?;
+    printed.print_only(OutputFormat::default(), None, Stream::Events)?;
+    let report = trial::report(&printed, &mut *sample)?;
     std::io::stdout()
-        .write_all(text.as_bytes())
+        .write_all(text_with(&shareable(&document.table)).as_bytes())
         .or_fail("cannot write to standard output")?;
+    log::info(report);
     Ok(Finish::Clean)
 }
 
-/// Proposes tags and a geometry from the names of the fields, and returns the text of the feed file.
-fn with_proposed_geometry(
-    decoding: &mut Decoding,
-    stated_keys: &Table,
-    sample: &Sample,
-) -> Result<String> {
-    let settings = &mut decoding.settings;
-    let stated = settings.geometry.clone();
-    infer::propose(&mut settings.definition.fields, &mut settings.geometry);
-    if settings.geometry != stated && is_off_the_globe(decoding, sample)? {
-        log::warn("no geometry is built yet; see the end of the feed file");
-        let proposed = std::mem::replace(&mut decoding.settings.geometry, stated);
-        let commented = to_table(&proposed).to_string().replace('\n', "\n# ");
-        return Ok(format!(
-            "{}\n# These are no degrees. Set their WKID, and take the # from these lines.\n\
-             # [geometry]\n# {commented}spatial_reference = 3857\n",
-            feed_file(stated_keys, &decoding.settings)
+/// Gives the plan the format and the fields that the sample shows, and returns their values.
+fn infer_fields(plan: &mut Plan, sample: &mut dyn SourceSample) -> Result<Vec<Leaf>> {
+    format::recognise(&mut plan.decoding, sample.sample())?;
+    let mut search = Search {
+        plan,
+        sample,
+        notes: Vec::new(),
+    };
+    let Some(records) = search.find()? else {
+        return Err(Error::Failed(
+            "there are no records to infer a definition from".into(),
         ));
-    }
-    let settings = &decoding.settings;
-    let has_shapes = settings
-        .definition
-        .fields
+    };
+    search
+        .notes
         .iter()
-        .any(|field| field.kind == Type::Geometry);
-    if settings.geometry.x.is_none() && !has_shapes {
-        log::warn(
-            "no column is named like a position; to locate the events, add [geometry] with x and y",
-        );
-    }
-    Ok(feed_file(stated_keys, settings))
+        .chain(&records.inferred.notes)
+        .for_each(log::warn);
+    plan.decoding.settings.format = records.format;
+    plan.adopt(records.inferred.definition, &records.inferred.format);
+    Ok(records.leaves)
 }
 
-/// Whether most of the sample would be rejected for its position.
-fn is_off_the_globe(decoding: &Decoding, sample: &Sample) -> Result<bool> {
-    let mut slab = Slab::default();
-    for message in &sample.messages {
-        slab.push(&message.bytes);
-    }
-    let mut events = 0;
-    let mut misplaced = 0;
-    decoding.decoder()?.decode(&mut slab, |decoded| {
-        events += decoded.events.num_rows();
-        misplaced += decoded
-            .rejects()
-            .filter(|reject| reject.fault.cause == Cause::Geometry)
-            .count();
-        Ok::<_, Error>(())
-    })?;
-    Ok(misplaced > events)
+/// The tags that the feed's own steps give to the fields that they compute.
+fn tags_of_steps(feed: &Table) -> Vec<Tag> {
+    let items = |value: Option<&toml::Value>| {
+        value
+            .and_then(toml::Value::as_array)
+            .cloned()
+            .unwrap_or_default()
+    };
+    let fields = items(feed.get("steps"))
+        .into_iter()
+        .flat_map(|step| items(step.get("fields")));
+    fields
+        .filter_map(|field| field.get("tag")?.clone().try_into().ok())
+        .collect()
 }

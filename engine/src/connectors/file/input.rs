@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use geosluice_parse::infer::{SAMPLE_RECORDS, Sample, SampledMessage};
-use geosluice_parse::{Compression, Fault, Limits, Settings};
+use geosluice_parse::{Compression, Fault, FormatType, Limits, Settings};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::compressed;
@@ -49,6 +49,22 @@ impl Input {
             bytes_max: u64::MAX,
             compression: Compression::of_path(path).filter(|_| path.is_file()),
         })
+    }
+
+    /// The whole lines that were sampled of a file.
+    pub fn of_sampled(path: &Path, sampled: &SampledMessage) -> Self {
+        let mut head = sampled.bytes.clone();
+        if sampled.is_truncated {
+            head.truncate(memchr::memrchr(b'\n', &head).unwrap_or(head.len()));
+        }
+        Self {
+            path: path.to_owned(),
+            head,
+            file: None,
+            is_used_up: true,
+            bytes_max: u64::MAX,
+            compression: None,
+        }
     }
 
     pub fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
@@ -100,8 +116,12 @@ impl Input {
         ))
     }
 
-    /// Reads until it has more than `lines`, or `bytes`, or all.
-    fn read_start(&mut self, lines: usize, bytes: usize) -> Result<SampledMessage> {
+    /// Reads until it has `bytes`, or all, or more lines than `lines` asks of a file that starts so.
+    fn read_start(
+        &mut self,
+        lines: &dyn Fn(&[u8]) -> usize,
+        bytes: usize,
+    ) -> Result<SampledMessage> {
         let file = self.open()?;
         let doing = format!("cannot read {}", self.path.display());
         if let Some(compression) = self.compression {
@@ -123,7 +143,7 @@ impl Input {
 fn read_start(
     file: &File,
     mut reader: impl Read,
-    lines: usize,
+    lines: &dyn Fn(&[u8]) -> usize,
     bytes: usize,
 ) -> io::Result<SampledMessage> {
     let mut start = SampledMessage {
@@ -134,7 +154,7 @@ fn read_start(
     let mut piece = vec![0; 64 << 10];
     let mut lines_found = 0;
     let mut deadline = None;
-    while lines_found <= lines && start.bytes.len() < bytes && start.is_truncated {
+    while lines_found <= lines(&start.bytes) && start.bytes.len() < bytes && start.is_truncated {
         if !await_input(file, deadline) {
             break;
         }
@@ -163,22 +183,31 @@ fn await_input(file: &File, deadline: Option<Instant>) -> bool {
 /// The starts of the first inputs, as far as inference needs them. The inputs can still be read whole afterwards.
 pub fn sample(inputs: &mut [Input], settings: &Settings) -> Result<Sample> {
     let format = &settings.format;
-    // A record of JSON may be spread over many lines.
-    let lines_per_record = if format.kind.unwrap_or_default().is_json() {
-        1000
-    } else {
-        2
+    // A record of JSON or XML may be spread over many lines, and compressed data has none.
+    let lines_per_record = |start: &[u8]| {
+        let is_markup = matches!(start.trim_ascii_start(), [b'{' | b'[' | b'<' | 0xEF.., ..]);
+        let is_delimited = format
+            .kind
+            .map_or(!is_markup, |kind| kind == FormatType::Delimited);
+        if is_delimited && Compression::of_bytes(start).is_none() {
+            2
+        } else {
+            1000
+        }
     };
     let title_lines = format.skip_rows.unwrap_or(0).min(1 << 32) as usize;
-    let mut lines_left = SAMPLE_RECORDS * lines_per_record + title_lines;
+    let mut lines_read = 0;
     let mut bytes_left = settings
         .limits
         .message_bytes
         .max(2 * settings.limits.record_bytes);
     let mut sample = Sample::default();
     for input in inputs.iter_mut().take(SAMPLE_RECORDS) {
-        let start = input.read_start(lines_left, bytes_left)?;
-        lines_left = lines_left.saturating_sub(count_lines(&start.bytes));
+        let lines_left = |start: &[u8]| {
+            (SAMPLE_RECORDS * lines_per_record(start) + title_lines).saturating_sub(lines_read)
+        };
+        let start = input.read_start(&lines_left, bytes_left)?;
+        lines_read += count_lines(&start.bytes);
         bytes_left = bytes_left.saturating_sub(start.bytes.len());
         sample.is_stream = start.is_truncated;
         sample.messages.push(start);

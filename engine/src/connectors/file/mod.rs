@@ -27,11 +27,11 @@ mod snapshot;
 mod source;
 mod version_1;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use geosluice_parse::Decoder;
 use geosluice_parse::infer::Sample;
+use geosluice_parse::{Decoder, Settings};
 use serde::Deserialize;
 
 pub use self::decoder::deliver_file;
@@ -133,6 +133,14 @@ impl SourceConnector for FileSourceSettings {
     }
 }
 
+/// A sample of one file, or of standard input, whose format may not be known yet.
+pub fn sample_file(path: &Path, settings: &Settings) -> Result<Box<dyn SourceSample>> {
+    Ok(Box::new(FileSample {
+        sample: input::sample(&mut [Input::new(path)?], settings)?,
+        first_path: path.to_owned(),
+    }))
+}
+
 struct FileSample {
     sample: Sample,
     first_path: PathBuf,
@@ -143,13 +151,14 @@ impl SourceSample for FileSample {
         &self.sample
     }
 
-    fn into_sample(self: Box<Self>) -> Sample {
-        self.sample
-    }
-
     fn deliver(&mut self, decoding: &Decoding, pipeline: &mut Pipeline) -> Result<Decoder> {
         let mut decoder = decoding.message_decoder()?;
-        let input = Input::new(&self.first_path)?;
+        // A pipe cannot be read again.
+        let input = if self.first_path.is_file() {
+            Input::new(&self.first_path)?
+        } else {
+            Input::of_sampled(&self.first_path, &self.sample.messages[0])
+        };
         deliver_file(
             input,
             &decoding.settings,

@@ -1,5 +1,6 @@
 //! What real producers send: messages that are wrapped, other formats, and the replaced systems' spellings.
 
+mod inferred;
 mod spellings;
 mod wrapping;
 

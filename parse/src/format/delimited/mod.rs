@@ -20,8 +20,8 @@ mod split;
 
 use std::sync::Arc;
 
-pub(crate) use self::dialect::Dialect;
 pub use self::dialect::unescape;
+pub(crate) use self::dialect::{Dialect, WHITESPACE};
 use self::gather::Quoted;
 use self::layout::{HeaderMatcher, Layout};
 use self::ordinary::OrdinaryRun;

@@ -1,5 +1,6 @@
 //! Recognises the rows above a table's data: its titles, and the header that names its columns.
 
+use super::odd_rows::UNIT_ROWS_MAX;
 use super::table::{SampledRow, SampledTable};
 use crate::infer::classifier::Classifier;
 
@@ -18,7 +19,14 @@ pub(super) fn is_header(
     if is_mostly_blank || !row.filled_cells().all(|cell| classifier.is_text(cell)) {
         return false;
     }
-    let data_rows = data_rows_for(table, message, index);
+    let mut data_rows = data_rows_for(table, message, index);
+    // Rows of units below it are text too.
+    let doubtful = data_rows
+        .iter()
+        .take(UNIT_ROWS_MAX.min(data_rows.len().saturating_sub(1)));
+    let is_all_text = |row: &&&SampledRow| row.filled_cells().all(|cell| classifier.is_text(cell));
+    let text_row_count = doubtful.take_while(is_all_text).count();
+    data_rows.drain(..text_row_count);
     for (column, name) in row.cells.iter().enumerate() {
         if name.trim().is_empty() {
             continue;
@@ -55,7 +63,7 @@ fn is_typed(rows: &[&SampledRow], column: usize, classifier: &mut Classifier) ->
     let mut typed_count = 0;
     for row in rows {
         let value = row.cells.get(column).map_or("", |cell| cell.trim());
-        if value.is_empty() || classifier.is_null_word(value) {
+        if !classifier.is_value(value) {
             continue;
         }
         value_count += 1;

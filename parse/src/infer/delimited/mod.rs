@@ -1,21 +1,24 @@
 //! Finds the structure of delimited text, and splits a sample into named columns of values.
 //!
-//! The separators are found first, then the title rows, and then the header. Each is inferred only
+//! The separators are found first, then the title rows, the header, and the rows that are no records. Each is inferred only
 //! if the feed leaves its key unset.
 
 mod header;
+mod odd_rows;
 mod separators;
 mod table;
 
 use std::collections::HashMap;
 
 use self::header::{count_titles, is_header};
+use self::odd_rows::{count_unit_rows, start_of_totals};
 use self::table::{SampledRow, SampledTable};
 use super::Inferred;
 use super::classifier::Classifier;
 use super::sample::{Sample, SampledColumn};
 use crate::definition::fold;
 use crate::format::delimited::layout::distinct_names;
+use crate::format::delimited::{WHITESPACE, unescape};
 use crate::reject::Fault;
 use crate::settings::{SettingError, Settings};
 
@@ -33,7 +36,8 @@ pub(super) fn split_columns(
         rows.retain(|row| !row.is_blank());
     }
 
-    let header = find_header(&table, sample, settings.format.header, classifier);
+    let header = find_header(&table, sample, settings.format.header, classifier).cloned();
+    let header = header.as_ref();
     if header.is_some_and(|header| !header.is_valid_text) {
         let message = Fault::invalid_text().reason;
         return Err(SettingError::new("format.encoding", message));
@@ -45,7 +49,85 @@ pub(super) fn split_columns(
             inferred.notes.push(note.into());
         }
     }
+    if let Some(header) = header {
+        remove_units(&mut table, header, classifier, inferred);
+    }
+    if settings.format.comment.is_none() && !sample.is_stream {
+        remove_totals(&mut table, settings, inferred);
+    }
+    let is_aligned = inferred.format.field_separator.as_deref() == Some(WHITESPACE);
+    if settings.format.trim.is_none() && !is_aligned && has_padded_column(&table, header) {
+        inferred.format.trim = Some(true);
+    }
     Ok(collect_columns(&table, header))
+}
+
+fn remove_units(
+    table: &mut SampledTable,
+    header: &SampledRow,
+    classifier: &mut Classifier,
+    inferred: &mut Inferred,
+) {
+    let stated = classifier.settings.format.skip_after_header;
+    let count = stated.map_or_else(
+        || count_unit_rows(table, header, classifier),
+        |count| count as usize,
+    );
+    if stated.is_none() && count > 0 {
+        inferred.format.skip_after_header = Some(count as u64);
+        inferred.notes.push(format!(
+            "{count} rows below the header are taken for units; format.skip_after_header changes that"
+        ));
+    }
+    for rows in &mut table.messages {
+        if rows.first().is_some_and(|row| row.cells == header.cells) {
+            rows.drain(1..rows.len().min(count.saturating_add(1)));
+        }
+    }
+}
+
+/// A row of totals is skipped as a comment, if that key is free and the row starts as it seems to.
+fn remove_totals(table: &mut SampledTable, settings: &Settings, inferred: &mut Inferred) {
+    let Some(cells) = table.messages.iter().find_map(|rows| start_of_totals(rows)) else {
+        return;
+    };
+    let cells = cells.to_vec();
+    let separator = settings
+        .format
+        .field_separator
+        .as_ref()
+        .or(inferred.format.field_separator.as_ref());
+    let separator = unescape(separator.map_or(",", String::as_str));
+    let start = cells.join(&separator) + &separator;
+    let is_totals = |row: &SampledRow| row.line_start.starts_with(&start);
+    if inferred.format.comment.is_some() || !table.rows().any(is_totals) {
+        let note =
+            "the last row looks like totals; set format.comment to the text that it starts with";
+        inferred.notes.push(note.into());
+        return;
+    }
+    for rows in &mut table.messages {
+        rows.retain(|row| !is_totals(row));
+    }
+    inferred.notes.push(format!(
+        "rows that start with {start:?} are taken for totals; format.comment changes that"
+    ));
+    inferred.format.comment = Some(start);
+}
+
+/// Whether some column has a space before every value, or after every one.
+fn has_padded_column(table: &SampledTable, header: Option<&SampledRow>) -> bool {
+    let is_data = |row: &&SampledRow| header.is_none_or(|header| header.cells != row.cells);
+    (0..table.width).any(|column| {
+        let cells = table
+            .rows()
+            .filter(is_data)
+            .filter_map(|row| row.cells.get(column));
+        let values = cells.filter(|cell| !cell.trim().is_empty());
+        let are_all = |is_padded: fn(&String) -> bool| values.clone().all(is_padded);
+        values.clone().next().is_some()
+            && (are_all(|cell| cell.starts_with(' ')) || are_all(|cell| cell.ends_with(' ')))
+    })
 }
 
 /// `format.skip_rows` applies to every message, so only the titles that all of them have count.

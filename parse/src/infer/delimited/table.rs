@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use regex::bytes::Regex;
+
 use crate::format::delimited::record::Record;
 use crate::format::delimited::{Dialect, RecordEnd};
 use crate::infer::sample::{SAMPLE_RECORDS, Sample};
@@ -13,15 +15,19 @@ const CELLS_MAX: usize = 2_000_000;
 const SHORT_TABLE_RECORDS: usize = 20;
 
 /// A record that is malformed or past a limit has no cells.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct SampledRow {
     pub cells: Vec<String>,
+    /// Its first bytes as they are written.
+    pub line_start: String,
     pub is_valid_text: bool,
 }
 
 impl SampledRow {
     fn new(record: &Record) -> Self {
+        let line = record.bytes();
         Self {
+            line_start: String::from_utf8_lossy(&line[..line.len().min(100)]).into_owned(),
             cells: record
                 .values()
                 .map(|value| String::from_utf8_lossy(&value).into_owned())
@@ -63,6 +69,8 @@ impl SampledTable {
         let mut splitter = RowSplitter {
             dialect: Dialect::new(format)?,
             skip_rows: format.skip_rows.unwrap_or(0),
+            keep: format.keep_pattern()?,
+            has_header: format.header == Some(true),
             limits,
             record_count: 0,
             cell_count: 0,
@@ -88,7 +96,7 @@ impl SampledTable {
         Ok(table)
     }
 
-    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &SampledRow> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &SampledRow> + Clone {
         self.messages.iter().flatten()
     }
 
@@ -121,6 +129,9 @@ impl SampledTable {
 struct RowSplitter<'a> {
     dialect: Dialect,
     skip_rows: u64,
+    /// Records that it is not found in are left out, other than a header that the feed announces.
+    keep: Option<Regex>,
+    has_header: bool,
     limits: &'a Limits,
     /// Blank rows do not count as records, but malformed ones do.
     record_count: usize,
@@ -159,6 +170,13 @@ impl RowSplitter<'_> {
                 text,
                 bounds: &bounds,
             };
+            let is_header = self.has_header && rows.is_empty();
+            let is_other_kind = |keep: &Regex| {
+                split.ending != RecordEnd::Complete || !keep.is_match(record.bytes())
+            };
+            if !is_header && self.keep.as_ref().is_some_and(is_other_kind) {
+                continue;
+            }
             let row = self.row_of(&record, split.ending)?;
             self.count(&row, split.ending);
             rows.push(row);

@@ -2,7 +2,7 @@
 //!
 //! The result is a tree that has the shape of all records laid over each other.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::format::json::scanner::{ScanError, ScanResult, Scanner};
 use crate::infer::classifier::{Classifier, is_boolean};
@@ -33,6 +33,8 @@ pub(super) struct Observed {
     pub numbers: Vec<String>,
     string_forms: Forms,
     number_forms: Forms,
+    /// Those of `NaN`, `Infinity` and `-Infinity` that it has had, as Python writes them.
+    pub non_finite_words: BTreeSet<String>,
     pub boolean_count: usize,
     pub object_count: usize,
     /// How many of the objects are geometries.
@@ -48,6 +50,16 @@ pub(super) struct Observed {
 }
 
 impl Observed {
+    /// `non_finite_words`, with those of everything within it.
+    pub fn all_non_finite_words(&self) -> BTreeSet<String> {
+        let members = self.members.iter().map(|member| &member.values);
+        let mut words = self.non_finite_words.clone();
+        for inner in members.chain(self.items.as_deref()) {
+            words.append(&mut inner.all_non_finite_words());
+        }
+        words
+    }
+
     /// Adds text that is of whichever type it reads as.
     pub fn add_untyped(&mut self, text: &str) {
         let is_number = f64::parse(text.as_bytes()).is_ok() && !is_code(text);
@@ -111,7 +123,11 @@ impl<'a> Observer<'a> {
             }
             _ => {
                 let text = &scanner.text[scanner.value()?];
-                if f64::parse(text).is_ok()
+                if text.ends_with(b"NaN") || text.ends_with(b"Infinity") {
+                    observed
+                        .non_finite_words
+                        .insert(String::from_utf8_lossy(text).into_owned());
+                } else if f64::parse(text).is_ok()
                     && self.keeps(text, &observed.numbers, &mut observed.number_forms)
                 {
                     let number = String::from_utf8_lossy(text).into_owned();

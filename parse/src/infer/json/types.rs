@@ -5,7 +5,7 @@
 
 use super::observed::Observed;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
-use crate::definition::{Field, Type};
+use crate::definition::{Field, NullValue, Type};
 use crate::infer::classifier::Classifier;
 use crate::infer::numbers::PLAIN;
 use crate::infer::share::is_nearly_all;
@@ -26,7 +26,11 @@ impl MemberTyper<'_> {
         let flattens = self.settings.format.flatten == Some(true);
         for member in &object.members {
             let name = format!("{prefix}{}", member.name);
-            let field = self.field(&name, &name, &member.values, 0);
+            let mut field = self.field(&name, &name, &member.values, 0);
+            let words = member.values.all_non_finite_words();
+            if !words.is_empty() && self.settings.format.null_values.is_none() {
+                field.null_values = Some(words.into_iter().map(NullValue::Word).collect());
+            }
             if flattens && matches!(field.kind, Type::Struct(_)) {
                 self.add_fields(&format!("{name}_"), &member.values, fields);
             } else {
@@ -75,6 +79,10 @@ impl MemberTyper<'_> {
         }
         if is_nearly_all(observed.boolean_count, total) {
             return Field::new(name, Type::Boolean);
+        }
+        // What is not finite is no whole number either, even if the others happen to be.
+        if !observed.non_finite_words.is_empty() && observed.numbers.len() == total {
+            return Field::new(name, Type::Double);
         }
         if let Some(kind) = self.number_type(observed, &strings, total) {
             return Field::new(name, kind);
