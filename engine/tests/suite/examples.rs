@@ -30,6 +30,13 @@ fn message_and_event(example: &str) -> (&'static [u8], Value) {
                 "easting": 500000.0, "northing": 5316300.25, "geometry": point(9.0, 48.0),
             }),
         ),
+        "gtfs-realtime" => (
+            b"\x12\x11\x0A\x01e\x22\x0C\x12\x0A\x0D\0\0\x80\x3F\x15\0\0\0\x40",
+            json!({
+                "id": "e", "vehicle_id": null, "route": null, "timestamp": null, "current_status": "IN_TRANSIT_TO",
+                "position_latitude": 1.0, "position_longitude": 2.0, "position_speed": null, "geometry": point(2.0, 1.0),
+            }),
+        ),
         "velocity" => (
             br#"{"data":{"items":[{"mmsi":7,"seen":1709634030500,"position":{"lon":8.5,"lat":47.25}}]}}"#,
             json!({
@@ -56,7 +63,7 @@ fn every_example_feed_loads_and_has_its_columns() {
         .unwrap()
         .flatten()
         .collect();
-    assert_eq!(examples.len(), 5);
+    assert_eq!(examples.len(), 6);
     for path in examples {
         let plan = Plan::load(Some(&path), &Overrides::default()).unwrap();
         plan.require_name().unwrap();

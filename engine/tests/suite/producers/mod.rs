@@ -1,6 +1,9 @@
 //! What real producers send: messages that are wrapped, other formats, and the replaced systems' spellings.
 
+mod bombs;
 mod inferred;
+mod protobuf;
+mod registry;
 mod spellings;
 mod wrapping;
 
