@@ -1,7 +1,7 @@
 //! What the targets share.
 
 use arrow_array::RecordBatch;
-use geosluice_parse::{Decoded, Decoder, Fault, Field, Format, Settings, Slab, Stream, ddl};
+use geosluice_parse::{Decoded, Decoder, Fault, Field, Format, Settings, Slab, Stream, ddl, infer};
 
 /// Delimited text is read in windows of this size, and JSON in windows of twice that.
 pub const WINDOW_BYTES: usize = 16 << 10;
@@ -129,4 +129,22 @@ pub fn assert_alike_alone_and_repeated(
         assert_eq!(outcome, alone);
     }
     Some(alone)
+}
+
+/// Infers a definition from a message, and decodes the message with that.
+pub fn infer_and_decode(settings: &Settings, message: &[u8]) {
+    let sampled = infer::SampledMessage {
+        bytes: message.to_vec(),
+        ..Default::default()
+    };
+    let sample = infer::Sample {
+        messages: vec![sampled],
+        ..Default::default()
+    };
+    if let Ok(Some(inferred)) = infer::infer(settings, &sample) {
+        decode_one(
+            &with_fields(settings.format.clone(), inferred.definition.fields),
+            message,
+        );
+    }
 }
