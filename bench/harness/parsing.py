@@ -1,4 +1,4 @@
-"""Text and Avro in memory to typed columns with the point, on one core."""
+"""Text, Avro and Protobuf in memory to typed columns with the point, on one core."""
 
 import sys
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from pathlib import Path
 from .measure import ONE_CORE, PEERS, TOOL, Figure, Sample, Section, Target, in_turn, kernel, output, sample, table
 
 RECORDS = {"plain": 1_000_000, "european": 1_000_000, "quoted": 1_000_000, "wide": 250_000, "json": 500_000}
-AVRO_RECORDS = 1_000_000
+MESSAGES = 1_000_000
 NAMES = ("geosluice", "arrow", "Polars", "DuckDB")
 # Where the CPU has more, this shows what one with only AVX2 would get.
 WITH_AVX2 = "geosluice, AVX2 kernel"
@@ -32,9 +32,19 @@ def rates_of(dialect: str, folder: Path) -> dict[str, Figure]:
 
 
 def avro_rates() -> dict[str, Figure]:
-    commands = {name: [*ONE_CORE, str(TOOL), "avro", name, str(AVRO_RECORDS)] for name in NAMES[:2]}
+    commands = {name: [*ONE_CORE, str(TOOL), "avro", name, str(MESSAGES)] for name in NAMES[:2]}
     runs = in_turn({name: partial(sample, command) for name, command in commands.items()}, 5)
     return {name: Figure.of(samples, lambda run: run["bytes"] / run["seconds"] / 1e6) for name, samples in runs.items()}
+
+
+def protobuf_against_json(folder: Path) -> tuple[Figure, float]:
+    """Protobuf's rate in MB/s, and its records a second over those of JSON. Both hold the same records."""
+    file = folder / "data"
+    file.write_text(output([TOOL, "generate", "json", MESSAGES]))
+    commands = {"protobuf": ["protobuf", str(MESSAGES)], "json": ["parse", "geosluice", "json", str(file)]}
+    runs = in_turn({name: partial(sample, [*ONE_CORE, TOOL, *command]) for name, command in commands.items()}, 5)
+    seconds = {name: Figure.of(samples, lambda run: run["seconds"]).median for name, samples in runs.items()}
+    return Figure.of(runs["protobuf"], lambda run: run["bytes"] / run["seconds"] / 1e6), seconds["json"] / seconds["protobuf"]
 
 
 def kernel_targets(rates: dict[str, dict[str, Figure]], contender: str, label: str) -> list[Target]:
@@ -49,6 +59,8 @@ def kernel_targets(rates: dict[str, dict[str, Figure]], contender: str, label: s
 
 def measure(folder: Path) -> Section:
     rates = {dialect: rates_of(dialect, folder) for dialect in RECORDS} | {"avro": avro_rates()}
+    protobuf_rate, protobuf_over_json = protobuf_against_json(folder)
+    rates["protobuf"] = {"geosluice": protobuf_rate}
     ours = {dialect: figures["geosluice"].median for dialect, figures in rates.items()}
     targets = kernel_targets(rates, "geosluice", kernel())
     names = list(NAMES)
@@ -59,6 +71,7 @@ def measure(folder: Path) -> Section:
         Target("Parse `plain`, over arrow-csv", ours["plain"] / rates["plain"]["arrow"].median, 2.5),
         Target("Parse `european`, over `plain`", ours["european"] / ours["plain"], 0.7),
         Target("Parse `avro`, over arrow-avro", ours["avro"] / rates["avro"]["arrow"].median, 1),
+        Target("Parse `protobuf`, in records a second over `json`", protobuf_over_json, 1),
     ]
     head = ["Dialect", *("arrow-csv, -json, -avro" if name == "arrow" else name for name in names)]
     rows = [[f"`{dialect}`", *(figures.get(name, "") for name in names)] for dialect, figures in rates.items()]
