@@ -36,7 +36,7 @@ Examples:
 
 Exit codes: 0 done, 1 failed, 2 wrong call or configuration, 3 done with rejects.";
 
-/// Reads delimited text, JSON or Avro from Kafka, and delivers typed, located events.
+/// Reads delimited text, JSON, XML, Avro or Protobuf from Kafka, and delivers typed, located events.
 #[derive(Parser)]
 #[command(name = "geosluice", version, after_help = EXAMPLES)]
 struct Cli {
