@@ -37,6 +37,8 @@ pub struct Inferred {
     pub format: Format,
     /// What the user should know, such as what was ambiguous.
     pub notes: Vec<String>,
+    /// The unit of each field, if a row below the header states them.
+    pub units: Vec<String>,
 }
 
 /// Returns `None` if the sample holds no record.
@@ -47,8 +49,7 @@ pub fn infer(settings: &Settings, sample: &Sample) -> Result<Option<Inferred>, S
             fields: Vec::new(),
             unknown_fields: UnknownFields::Reject,
         },
-        format: Format::default(),
-        notes: Vec::new(),
+        ..Inferred::default()
     };
     let sample = &sample.unwrapped(settings);
     let format_type = settings.format.kind();

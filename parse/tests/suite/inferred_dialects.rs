@@ -27,6 +27,8 @@ fn each_way_to_write_a_table_gives_the_same_rows() {
         "id,x,n\n,degrees_east,m\na b,1.50,2\nc,-3,4\n",
         "#id x n\n#- deg m\n\"a b\" 1.50 2\nc -3 4\n",
         "id,x,n\nRN,V,m/s\n,Avg,Smp\na b,1.50,2\nc,-3,4\n",
+        "TOA5,mast,CR1000,1234,OS\nid,x,n\nRN,V,m/s\na b,1.50,2\nc,-3,4\n",
+        "id,x,n\n,-,-\na b,1.50,2\nc,-3,4\n",
         "id;x;n\na b;1,50;2\nc;-3;4\nTotal;;6\n",
     ] {
         assert_eq!(read(text).0, ["a b|1.5|2", "c|-3|4"], "{text}");
@@ -38,6 +40,7 @@ fn records_that_only_look_odd_stay_records() {
     assert_eq!(read("id,x,n\n#1,1.5,2\nb,3,4\n").0.len(), 2);
     assert_eq!(read("id,x,n\na,unknown,2\nb,3,4\nc,5,6\n").0.len(), 3);
     assert_eq!(read("id,x,n\na,N/A,N/A\nb,3,4\nc,5,6\n").0.len(), 3);
+    assert_eq!(read("id,x,n\na,unknown,unknown\nb,3,4\nc,5,6\n").0.len(), 3);
     assert_eq!(read("brand,x,n\nShell,1,2\nTotal,3,4\n").0.len(), 2);
     assert_eq!(
         read("id,path\n1,C:\\temp\n2,D:\\new\n").0,

@@ -1,7 +1,9 @@
 //! Finds out how a sample writes its degrees, and gives the expression that reads them.
 
+use geosluice_parse::Type;
+
 use super::leaf::{Leaf, number};
-use super::words::{Words, is_among};
+use super::words::is_among;
 
 /// How a point is made of its fields.
 pub enum Reading {
@@ -41,11 +43,19 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
         }
         let parsed = |leaf: &Leaf| format!("parse_degrees(nullif({}, ''))", leaf.sql());
         let are_text = lon.mostly(is_degrees_text) && lat.mostly(is_degrees_text);
+        if !are_text && lon.kind == Type::String {
+            return Some(Reading::Unclear("they hold text that is no number".into()));
+        }
         return are_text.then(|| computed(&parsed(lon), &parsed(lat), None));
     };
     let lon_size = usual_size(&lons);
     let lat_size = usual_size(&lats);
     let are_degrees = lat_size <= 90.0 && lon_size <= 180.0;
+    let have_minutes = lons
+        .iter()
+        .chain(&lats)
+        .all(|number| (0.0..60.0).contains(&(number % 100.0)));
+    let may_be_nmea = have_minutes && lat_size <= 9000.0 && lon_size <= 18000.0;
     let east_west = hemisphere_of(lon, "e w east west", others);
     let north_south = hemisphere_of(lat, "n s north south", others);
 
@@ -57,14 +67,8 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
                 None,
             ));
         }
-        let have_minutes = lons
-            .iter()
-            .chain(&lats)
-            .all(|number| (0.0..60.0).contains(&(number % 100.0)));
         if let (Some(east_west), Some(north_south)) = (east_west, north_south)
-            && have_minutes
-            && lat_size <= 9000.0
-            && lon_size <= 18000.0
+            && may_be_nmea
         {
             let nmea = |axis: &Leaf, side: &Leaf| {
                 format!("nmea_degrees({}, {})", axis.sql_number(), letter(side))
@@ -77,6 +81,9 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
         }
         return Some(Reading::Unclear("they are no degrees".into()));
     }
+    if are_degrees && let Some(reading) = of_stated_units(lon, lat) {
+        return Some(reading);
+    }
     // Longitudes may also run from 0 to 360.
     let are_eastward = lat_size <= 90.0 && lons.iter().all(|lon| (0.0..=360.0).contains(lon));
     if are_degrees || are_eastward {
@@ -85,10 +92,37 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
     if lat_size <= 180.0 && lon_size <= 90.0 {
         return Some(Reading::Unclear("they seem to be swapped".into()));
     }
+    if may_be_nmea {
+        return Some(Reading::Unclear(
+            "they look like NMEA's degrees and minutes, but have no hemispheres".into(),
+        ));
+    }
     if lons.iter().chain(&lats).any(|number| number.fract() != 0.0) {
         return Some(Reading::Projected);
     }
     Some(of_counts(lon, lat, lon_size.max(2.0 * lat_size)))
+}
+
+/// Reads radians, and degrees west or south, if the names or the units say so.
+fn of_stated_units(lon: &Leaf, lat: &Leaf) -> Option<Reading> {
+    let expression = |axis: &Leaf, negative_side: &str| {
+        if axis.states("rad radians") {
+            return Some(format!("degrees({})", axis.sql_number()));
+        }
+        // Some writers name the side and give the sign as well.
+        let is_unsigned = !axis.texts().any(|text| text.starts_with('-'));
+        (axis.states(negative_side) && is_unsigned).then(|| format!("-{}", axis.sql_number()))
+    };
+    let x = expression(lon, "w west");
+    let y = expression(lat, "s south");
+    if x.is_none() && y.is_none() {
+        return None;
+    }
+    Some(computed(
+        &x.unwrap_or(lon.sql_number()),
+        &y.unwrap_or(lat.sql_number()),
+        None,
+    ))
 }
 
 /// Reads whole numbers that count fractions of a degree. At most half a turn is `size`.
@@ -126,13 +160,23 @@ fn of_counts(lon: &Leaf, lat: &Leaf, size: f64) -> Reading {
 
 /// Reads two fields that are named as x and y.
 pub fn of_plane(x: &Leaf, y: &Leaf) -> Option<Reading> {
-    let are_degrees = usual_size(&x.numbers()?) <= 180.0 && usual_size(&y.numbers()?) <= 90.0;
-    y.numbers()?;
-    Some(if are_degrees {
-        Reading::Degrees
-    } else {
-        Reading::Projected
-    })
+    let xs = x.numbers()?;
+    let ys = y.numbers()?;
+    if usual_size(&xs) > 180.0 || usual_size(&ys) > 90.0 {
+        return Some(Reading::Projected);
+    }
+    // As degrees, such values would be in the Gulf of Guinea.
+    let is_around_zero = |numbers: &[f64]| {
+        let changes_sign = numbers.iter().any(|&number| number < 0.0)
+            && numbers.iter().any(|&number| number > 0.0);
+        usual_size(numbers) < if changes_sign { 20.0 } else { 1.0 }
+    };
+    if is_around_zero(&xs) && is_around_zero(&ys) {
+        return Some(Reading::Unclear(
+            "they stay around zero, as a sensor's readings do".into(),
+        ));
+    }
+    Some(Reading::Degrees)
 }
 
 /// Such as `70.5W`, `S 33 30.5` or `8°30'00"`.
@@ -228,8 +272,9 @@ pub fn of_pair(leaf: &Leaf) -> Option<Reading> {
     if let Some(lon_axis) = sizes.iter().position(|&size| size > 90.0) {
         return with_latitude_at(1 - lon_axis, None);
     }
-    if let Some(axis) = named_latitude_axis(&leaf.words(), leaf.kind.is_nested()) {
-        return with_latitude_at(axis, None);
+    let name = leaf.words().joined();
+    if let (Some(lat), Some(lon)) = (name.rfind("lat"), name.rfind("lon").or(name.rfind("lng"))) {
+        return with_latitude_at(usize::from(lat > lon), None);
     }
     let is_polar =
         |numbers: &Vec<f64>| numbers.iter().all(|number| !(-60.0..82.0).contains(number));
@@ -243,21 +288,18 @@ pub fn of_pair(leaf: &Leaf) -> Option<Reading> {
         );
         return with_latitude_at(1 - lon_axis, Some(note));
     }
+    if name.ends_with("pointcoordinates")
+        || (name.ends_with("coordinates") && leaf.kind.is_nested())
+    {
+        let note = format!(
+            "`{}` is taken for the longitude and then the latitude, as in GeoJSON and KML",
+            leaf.dotted()
+        );
+        return with_latitude_at(1, Some(note));
+    }
     Some(Reading::Unclear(format!(
         "either number may be the latitude. If the second is, compute the geometry as ST_Point({}, {})",
         item(0),
         item(1)
     )))
-}
-
-/// Which number is the latitude, if the name says so.
-fn named_latitude_axis(words: &Words, is_array: bool) -> Option<usize> {
-    let name = words.joined();
-    let lon = name.rfind("lon").or(name.rfind("lng"));
-    match (name.rfind("lat"), lon) {
-        (Some(lat), Some(lon)) => Some(usize::from(lat > lon)),
-        // GeoJSON has made this the name of x and y.
-        _ if is_array && name.ends_with("coordinates") => Some(1),
-        _ => None,
-    }
 }

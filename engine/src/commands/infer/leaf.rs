@@ -11,6 +11,8 @@ pub struct Leaf {
     /// The names from the field down.
     pub path: Vec<String>,
     pub kind: Type,
+    /// What a row below the header says of it. It is empty if there is none.
+    pub unit: String,
     /// One for each sampled event: its trimmed text or else its JSON, unless that is empty or null.
     pub values: Vec<Option<String>>,
 }
@@ -42,6 +44,7 @@ fn add_leaves(
     leaves.push(Leaf {
         path,
         kind: field.kind.clone(),
+        unit: String::new(),
         values: (0..rows).map(|row| text_of(column, row)).collect(),
     });
 }
@@ -88,6 +91,11 @@ impl Leaf {
     /// The words of its own name.
     pub fn own_words(&self) -> Words {
         Words::of(&self.path[self.path.len() - 1..])
+    }
+
+    /// Whether its own name or its unit has one of the words.
+    pub fn states(&self, list: &str) -> bool {
+        self.own_words().has_any(list) || Words::of(std::slice::from_ref(&self.unit)).has_any(list)
     }
 
     pub fn words(&self) -> Words {

@@ -15,12 +15,13 @@ const HERE: &str = "position pos location loc gps gnss fix current coordinates c
                     point shape latlng latlon latlong lonlat lnglat geolocation geopoint";
 
 /// Words that say nothing of whose place it is.
-const FILLERS: &str = "deg degree degrees decimal dd wgs wgs84 84 value val e5 e6 e7 i the wkt";
+const FILLERS: &str =
+    "deg degree degrees decimal dd wgs wgs84 84 value val e5 e6 e7 i rad radians the wkt";
 
 /// Words for another place, or for no place at all.
 pub const ELSEWHERE: &str = "destination dest dst target goal to end dropoff drop origin orig from start pickup home base depot \
                          gateway gateways gw rx receiver tower cell previous prev before old next waypoint waypoints wpt \
-                         planned route fence geofence bbox bounds min max delta diff error err accuracy std sigma \
+                         look camera planned route fence geofence bbox bounds min max delta diff error err accuracy std sigma \
                          acceleration accelerometer accel acc gyro gyroscope mag magnetometer velocity";
 
 /// How surely a candidate is the event's own position.
@@ -113,6 +114,7 @@ pub fn candidates(leaves: &[Leaf]) -> Vec<Candidate<'_>> {
     for leaf in leaves {
         let words = leaf.words();
         let is_named_pair = leaf.own_words().has_any(HERE)
+            || (leaf.own_words().are_all(FILLERS) && words.has_any(HERE))
             || (words.has_any(LATITUDES) && words.has_any(LONGITUDES));
         let form = if leaf.kind == Type::Geometry {
             Some(Form::Shape(leaf))
@@ -137,9 +139,15 @@ pub fn candidates(leaves: &[Leaf]) -> Vec<Candidate<'_>> {
 
 /// The leaves whose names differ only in the word for their axis, with the words that they share.
 fn named_pairs<'a>(leaves: &'a [Leaf], xs: &str, ys: &str) -> Vec<(&'a Leaf, &'a Leaf, Words)> {
+    const SIDES: &str = "n s e w north south east west";
     const PREFIXES: &str = "gps pos geo dest start end";
     let with_axis = |list: &str| -> Vec<_> {
-        let others = |leaf: &'a Leaf| Some((leaf, leaf.words().without_one_of(list, PREFIXES)?));
+        let others = |leaf: &'a Leaf| {
+            Some((
+                leaf,
+                leaf.words().without_one_of(list, PREFIXES)?.without(SIDES),
+            ))
+        };
         leaves.iter().filter_map(others).collect()
     };
     let y_leaves = with_axis(ys);

@@ -8,9 +8,10 @@ use serde::Serialize;
 use super::choice::{Choice, listed};
 use super::coordinates::Reading;
 use super::leaf::{Leaf, number};
-use super::position::{self, Candidate, Form};
+use super::position::{self, Candidate, Form, Standing};
 use super::time::{self, Epoch};
 use super::track;
+use super::words::is_among;
 
 /// A field of a `compute` step.
 #[derive(Serialize)]
@@ -130,7 +131,15 @@ impl Proposer<'_> {
     fn locate_by(&mut self, candidate: &Candidate) {
         match &candidate.form {
             Form::Shape(leaf) => self.tag(leaf, Tag::Geometry),
-            Form::Axes(x, y, Reading::Degrees) => self.locate_by_axes(x, y),
+            Form::Axes(x, y, Reading::Degrees) => {
+                if candidate.standing == Standing::Axes {
+                    self.note(format!(
+                        "`{}` are taken for degrees of longitude and latitude",
+                        candidate.name()
+                    ));
+                }
+                self.locate_by_axes(x, y);
+            }
             Form::Axes(x, y, Reading::Projected) => {
                 self.make_doubles(x, y);
                 self.proposal.projected = Some(axes(x, y));
@@ -175,7 +184,10 @@ impl Proposer<'_> {
 
     fn propose_track(&mut self) {
         match track::choose_track(self.leaves) {
-            Choice::None => {}
+            Choice::None => self.note(
+                "no field looks like the id of a track; give one the tag track_id, if there is one"
+                    .into(),
+            ),
             Choice::One(leaf) => self.tag(leaf, Tag::TrackId),
             Choice::Tie(tied) => {
                 let names = either(tied.into_iter().map(Leaf::dotted));
@@ -218,9 +230,30 @@ impl Proposer<'_> {
         left
     }
 
+    fn note_other_zone(&mut self, time: &Leaf) {
+        const ZONES: &str =
+            "local lt est edt cst cdt mst mdt pst pdt cet cest mez mesz eet bst ist jst aest";
+        let is_zone = |leaf: &&Leaf| is_among(&leaf.own_words().joined(), "timezone tz utcoffset");
+        let hint = Some(time)
+            .filter(|time| time.states(ZONES))
+            .or(self.leaves.iter().find(is_zone));
+        if let Some(hint) = hint.filter(|_| self.settings.format.time_zone.is_none()) {
+            self.note(format!(
+                "a time with no offset is read as UTC, but `{}` suggests another zone; set format.time_zone",
+                hint.dotted()
+            ));
+        }
+    }
+
     fn propose_time(&mut self, position_parent: &[String], counts_left: &[Vec<String>]) {
-        let candidate = match time::choose_time(self.leaves, position_parent) {
-            Choice::None => return,
+        let candidate = match time::choose_time(
+            self.leaves,
+            position_parent,
+            self.settings.format.inherited(),
+        ) {
+            Choice::None => {
+                return self.note("no field looks like the time of an event; give one its type and the tag time_start, if there is one".into());
+            }
             Choice::One(candidate) => candidate,
             Choice::Tie(tied) => {
                 let names = either(tied.iter().map(|candidate| candidate.leaf.dotted()));
@@ -230,16 +263,22 @@ impl Proposer<'_> {
             }
         };
         let leaf = candidate.leaf;
+        self.note_other_zone(leaf);
         match candidate.form {
             time::Form::Count(epoch) if counts_left.contains(&leaf.path) => {
                 self.compute("time", epoch.expression(leaf), Tag::TimeStart);
             }
             time::Form::Timestamp | time::Form::Count(_) => self.tag(leaf, Tag::TimeStart),
             // An expression reads a time in UTC.
-            time::Form::Day(_) if self.settings.format.time_zone.is_some() => {}
+            time::Form::Day(_) if self.settings.format.time_zone.is_some() => {
+                self.note(format!(
+                    "`{}` is not joined with its time of day, since the feed has a time_zone",
+                    leaf.dotted()
+                ));
+            }
             time::Form::Day(clock) => {
                 let expression = format!(
-                    "to_timestamp(CAST({} AS STRING) || ' ' || nullif(trim({}), ''))",
+                    "to_timestamp(CAST(to_date({}) AS STRING) || ' ' || nullif(trim({}), ''))",
                     leaf.sql(),
                     clock.sql()
                 );

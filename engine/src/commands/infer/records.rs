@@ -21,6 +21,10 @@ const ROOTS_TRIED_MAX: usize = 24;
 /// An array of this name holds the records, even if they have no position.
 const LIST_NAMES: &str = "data items records results events rows messages entries values";
 
+/// An array of this name holds places that the sender has to do with, and not its own.
+const LISTS_OF_PLACES: &str = "hotspots receivers towers cells beacons anchors neighbors neighbours stops legs destinations \
+                               routes fences geofences zones vertices";
+
 /// The sample, as one choice of `root` reads it.
 pub struct Records {
     /// The feed's format, with that choice.
@@ -32,7 +36,8 @@ pub struct Records {
 impl Records {
     /// That of its best position, if it has one.
     fn standing(&self) -> Option<Standing> {
-        let is_elsewhere = Words::of(&self.format.root_path()).has_any(ELSEWHERE);
+        let root = Words::of(&self.format.root_path());
+        let is_elsewhere = root.has_any(ELSEWHERE) || root.has_any(LISTS_OF_PLACES);
         let best = position::candidates(&self.leaves)
             .iter()
             .map(|candidate| candidate.standing)
@@ -158,6 +163,9 @@ impl Search<'_> {
         );
         let events = trial::sampled_events(&plan, self.sample)?;
         records.leaves = leaves(&records.inferred.definition.fields, &events);
+        for (leaf, unit) in records.leaves.iter_mut().zip(&records.inferred.units) {
+            leaf.unit.clone_from(unit);
+        }
         Ok(Some(records))
     }
 

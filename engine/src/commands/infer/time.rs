@@ -16,6 +16,8 @@ const SPANS: &str = "uptime runtime lifetime duration elapsed up run id";
 const OTHER: &str = "eta etd ata atd estimated estimate expected planned scheduled aimed arrival departure expires expiry \
                      expiration until due next end stale deadline birth previous prev before old gateway gateways \
                      installed built registered boot";
+/// A time at which something began that the record is part of.
+const BEGUN: &str = "first start begin registration manufactured purchase";
 /// A time at which a system handled the record.
 const HANDLED: &str = "server received receive recv rx ingest ingested ingestion inserted insert processed created creation \
                        updated update modified enqueued sent published upload uploaded stored logged load loaded kafka \
@@ -27,11 +29,12 @@ const FIXED: &str = "fix gps gnss position pos location measured measurement obs
 const PLAIN: &str =
     "time timestamp ts tst t dt date datetime epoch utc unix stamp ms millis s device base";
 
-/// The unit in which a count of time since 1970 is written.
+/// How a time is written as a number: as a count of some unit since 1970, or as the digits of a date.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Epoch {
     /// As `date_format` has it.
     pub name: &'static str,
+    /// It is 0 for digits that spell the date.
     per_second: f64,
 }
 
@@ -70,8 +73,17 @@ impl Epoch {
         }
         let mut counts = leaf.numbers()?;
         counts.retain(|&count| count != 0.0);
-        // Ten or twelve digits may also be a date, as 2024030510 is.
-        let is_written_date = |text: &str| matches!(text.len(), 10 | 12) && looks_like_date(text);
+        let written = |pattern: &'static str| Self {
+            name: pattern,
+            per_second: 0.0,
+        };
+        for pattern in ["yyyyMMddHHmmss", "yyyyMMddHHmm"] {
+            if leaf.mostly(|text| text.len() == pattern.len() && looks_like_date(text)) {
+                return Some(written(pattern));
+            }
+        }
+        // Ten digits may be an hour as well as a count, as 2024030510 is.
+        let is_written_date = |text: &str| text.len() == 10 && looks_like_date(text);
         if counts.is_empty() || leaf.texts().all(is_written_date) {
             return None;
         }
@@ -86,11 +98,18 @@ impl Epoch {
 
     /// Whether a time field reads it with no `date_format`.
     pub fn is_read_by_default(self) -> bool {
-        self.per_second <= 1e3
+        (1.0..=1e3).contains(&self.per_second)
     }
 
     /// The expression of the leaf as a time.
     pub fn expression(self, leaf: &Leaf) -> String {
+        if self.per_second == 0.0 {
+            return format!(
+                "to_timestamp(CAST({} AS STRING), '{}')",
+                leaf.sql(),
+                self.name
+            );
+        }
         let count = format!("nullif({}, 0)", leaf.sql_number());
         if self.per_second == 1.0 {
             return format!("timestamp_seconds({count})");
@@ -126,12 +145,20 @@ pub struct Candidate<'a> {
     pub form: Form<'a>,
 }
 
-/// `position_parent` is the path of the struct that has the position.
-pub fn choose_time<'a>(leaves: &'a [Leaf], position_parent: &[String]) -> Choice<Candidate<'a>> {
+/// `position_parent` is the path of the struct that has the position, and `inherited` names the fields from above the root.
+pub fn choose_time<'a>(
+    leaves: &'a [Leaf],
+    position_parent: &[String],
+    inherited: &[String],
+) -> Choice<Candidate<'a>> {
     let mut candidates = Vec::new();
     for leaf in leaves {
         let form = match leaf.kind {
             _ if leaf.words().has_any(OTHER) || Words::of(leaf.parent()).has_any(ELSEWHERE) => None,
+            // A spreadsheet writes a date as its midnight.
+            Type::Timestamp if leaf.mostly(|text| text.contains("T00:00:00")) => {
+                Some(time_of_day(leaf, leaves).map_or(Form::Timestamp, Form::Day))
+            }
             Type::Timestamp => Some(Form::Timestamp),
             Type::Date => time_of_day(leaf, leaves).map(Form::Day),
             _ => Epoch::of(leaf).map(Form::Count),
@@ -142,10 +169,11 @@ pub fn choose_time<'a>(leaves: &'a [Leaf], position_parent: &[String]) -> Choice
         let leaf = candidate.leaf;
         let is_beside_position = leaf.is_nested() && leaf.parent() == position_parent;
         let standing = match leaf.own_words() {
-            _ if leaf.words().has_any(HANDLED) => 0,
-            words if words.has_any(FIXED) => 3,
-            words if words.are_all(PLAIN) => 2 + u8::from(is_beside_position),
-            _ => 1,
+            words if words.has_any(BEGUN) => 0,
+            _ if leaf.words().has_any(HANDLED) => 1,
+            words if words.has_any(FIXED) => 5,
+            words if words.are_all(PLAIN) => 3 + u8::from(is_beside_position),
+            _ => 2,
         };
         let has_values = leaf.texts().next().is_some();
         let varies = leaf.texts().any(|text| Some(text) != leaf.texts().next());
@@ -153,6 +181,7 @@ pub fn choose_time<'a>(leaves: &'a [Leaf], position_parent: &[String]) -> Choice
             has_values,
             standing,
             varies,
+            !inherited.contains(&leaf.path[0]),
             std::cmp::Reverse(leaf.path.len()),
         )
     };
@@ -161,15 +190,12 @@ pub fn choose_time<'a>(leaves: &'a [Leaf], position_parent: &[String]) -> Choice
     })
 }
 
-/// The leaf that is named as `date` is, but with "time", and that holds hours, minutes and seconds.
+/// The leaf that is named as `date` is, but with "time", and that holds a time of day.
 fn time_of_day<'a>(date: &Leaf, leaves: &'a [Leaf]) -> Option<&'a Leaf> {
     let others = date.words().without_one_of("date day datum", "")?;
     let is_clock = |text: &str| {
         let bytes = text.as_bytes();
-        bytes.len() >= 8
-            && bytes[2] == b':'
-            && bytes[5] == b':'
-            && !text.contains(char::is_alphabetic)
+        bytes.len() >= 5 && bytes[2] == b':' && !text.contains(char::is_alphabetic)
     };
     let is_its_time = |leaf: &&Leaf| {
         leaf.words()

@@ -12,12 +12,13 @@ use super::words::{Words, is_among};
 /// Names that identify one thing wherever they are used, with nothing between their words.
 const IDENTIFIERS: &str = "mmsi icao24 icao hex imei vin deveui individuallocalidentifier";
 /// Names that mostly do, but may change or be missing.
-const LABELS: &str =
-    "callsign plate licenseplate registration imo serial serialnumber tid ident flight";
+const LABELS: &str = "callsign plate licenseplate registration imo serial serialnumber tid vid veh ident flight from";
 
 /// What is tracked.
 const THINGS: &str = "vehicle vessel device sensor flight aircraft truck bus ship boat car taxi train tram bike scooter \
-                      drone asset unit tracker trailer container animal tag node station buoy object entity user driver";
+                      drone asset unit tracker trailer container animal tag node station buoy platform object entity user driver";
+/// Many vehicles may have one of these in common.
+const SHARED: &str = "user driver trailer station sensor";
 const ID_WORDS: &str = "id identifier no nr num number ref uid uuid key code";
 
 struct Candidate<'a> {
@@ -38,13 +39,17 @@ pub fn choose_track(leaves: &[Leaf]) -> Choice<&Leaf> {
             candidates.extend(standing(leaf).map(|standing| Candidate { leaf, standing }));
         }
     }
+    let has_sure_name = candidates.iter().any(|candidate| candidate.standing >= 3);
     let rank = |candidate: &Candidate| {
-        let count = candidate.leaf.texts().count();
-        let distinct = candidate.leaf.texts().collect::<HashSet<_>>().len();
+        let leaf = candidate.leaf;
+        let ids = leaf.texts().filter(|&text| text != "0");
+        let count = ids.clone().count();
+        let distinct = ids.collect::<HashSet<_>>().len();
         // A name such as `vehicle` with one value throughout may be a kind, and not an id.
         let is_kind = distinct == 1 && candidate.standing < 3;
-        let repeats = 10 * distinct <= 9 * count && !is_kind;
-        let is_filled = 2 * count >= candidate.leaf.values.len();
+        let is_shared = has_sure_name && leaf.words().has_any(SHARED);
+        let repeats = 10 * distinct <= 9 * count && !is_kind && !is_shared;
+        let is_filled = 10 * count >= 7 * leaf.values.len();
         (is_filled, repeats, distinct > 1, candidate.standing)
     };
     match choose(candidates, rank, |one, other| {
@@ -68,8 +73,7 @@ fn standing(leaf: &Leaf) -> Option<u8> {
         name.strip_prefix(thing)
             .is_some_and(|rest| is_among(rest, "name label"))
     };
-    // A person may change vehicles, and a unit may be one of measure.
-    let is_lesser = own.has_any("user driver trailer");
+    let is_lesser = leaf.words().has_any(SHARED);
     let is_in_thing = Words::of(leaf.parent())
         .iter()
         .next_back()
@@ -85,7 +89,11 @@ fn standing(leaf: &Leaf) -> Option<u8> {
         || things().any(is_thing_s_name)
     {
         Some(if is_lesser { 1 } else { 2 })
-    } else if name == "id" && !Words::of(leaf.parent()).has_any("trip message event source header")
+    } else if !own.has_any(ELSEWHERE) && things().any(|thing| name.ends_with(&format!("{thing}id")))
+    {
+        Some(2)
+    } else if is_among(&name, "id uid")
+        && !Words::of(leaf.parent()).has_any("trip message event source header")
     {
         Some(1)
     } else {

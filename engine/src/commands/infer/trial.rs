@@ -2,9 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::SchemaRef;
-use geosluice_parse::schema::primary_geometry;
+use geosluice_parse::Tag;
+use geosluice_parse::schema::{primary_geometry, tagged};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
 use crate::connectors::source::SourceSample;
@@ -98,7 +104,9 @@ pub fn sampled_events(plan: &Plan, sample: &mut dyn SourceSample) -> Result<Reco
 /// Says what a plan with one sink makes of the sample. The first rejects are logged.
 pub fn report(plan: &Plan, sample: &mut dyn SourceSample) -> Result<String> {
     let metrics = plan.new_metrics();
-    let located = run(plan, sample, Some(&metrics))?.located;
+    let Collected {
+        located, batches, ..
+    } = run(plan, sample, Some(&metrics))?;
     let mut report = format!(
         "on its sample, this feed gives {} events, {located} of them located, and {} rejects",
         metrics.events(),
@@ -108,5 +116,27 @@ pub fn report(plan: &Plan, sample: &mut dyn SourceSample) -> Result<String> {
     if left_out > 0 {
         report += &format!("; {left_out} records are not kept");
     }
+    // A count of another epoch, or a day taken for a month, shows here.
+    if let Some((first, last)) = days_spanned(&batches) {
+        report += &format!("; their times are from {first} to {last}");
+    }
     Ok(report)
+}
+
+fn days_spanned(batches: &[RecordBatch]) -> Option<(Date, Date)> {
+    let index = tagged(batches[0].schema_ref(), Tag::TimeStart)?;
+    let columns = batches.iter().filter_map(|batch| {
+        batch
+            .column(index)
+            .as_primitive_opt::<TimestampMicrosecondType>()
+    });
+    let times: Vec<i64> = columns.flatten().flatten().collect();
+    let day = |micros: &i64| {
+        Some(
+            TimeZone::UTC
+                .to_datetime(Timestamp::from_microsecond(*micros).ok()?)
+                .date(),
+        )
+    };
+    Some((day(times.iter().min()?)?, day(times.iter().max()?)?))
 }

@@ -21,6 +21,10 @@ impl Words {
             }
             words.extend(Some(word).filter(|word| !word.is_empty()));
         }
+        // LoRaWAN's end device is the sender itself, and not the end of anything.
+        if let Some(index) = words.windows(2).position(|pair| pair == ["end", "device"]) {
+            words.remove(index);
+        }
         Self(words)
     }
 
@@ -44,6 +48,11 @@ impl Words {
 
     pub fn are_all(&self, list: &str) -> bool {
         self.iter().all(|word| is_among(word, list))
+    }
+
+    pub fn without(mut self, list: &str) -> Self {
+        self.0.retain(|word| !is_among(word, list));
+        self
     }
 
     /// The others, if one of the words is in the list or ends in one that is, after one of `prefixes`.

@@ -116,6 +116,24 @@ fn position_track_and_time_are_found_together() {
             "x,y,gpslat,gpslon,created,recorded,sensor_id",
             "1,2,-33.25,-70.5,2024-03-16T10:00:$Z,2024-03-15T10:00:$Z,T#",
         ),
+        table(
+            "driver_id,vehicle_id,first_seen,last_updated,Latitude (S),Longitude (W)",
+            "D#,T$,2019-01-01T00:00:$Z,2024-03-15T10:00:$Z,33.25,70.5",
+        )
+        .replace("T10,", "T0,"),
+        table(
+            "platform_code,date,time,lat,lon\n,UTC,UTC,degrees_south,degrees_west",
+            "T#,2024-03-15 00:00:00,10:00:$,33.25,70.5",
+        ),
+        lines(
+            r#"{"end_device_ids":{"device_id":"T#"},"rxtime":"202403151000$","lat_rad":-0.5803219763,"lon_rad":-1.2304571227}"#,
+        ),
+        lines(
+            r#"{"uid":"T#","callsign":null,"position":{"deviceTime":"2024-03-15T11:00:$Z","fixTime":"2024-03-15T10:00:$Z","value":"-33.25, -70.5"}}"#,
+        ),
+        lines(
+            "<Placemark id='T#'><when>2024-03-15T10:00:$Z</when><LookAt lat='1' lon='2'/><Point><coordinates>-70.5,-33.25,0</coordinates></Point></Placemark>",
+        ),
     ];
     for sample in samples {
         let inferred = Inferred::from(&sample);
@@ -133,9 +151,7 @@ fn position_track_and_time_are_found_together() {
         assert!(
             inferred
                 .said
-                .contains("12 events, 12 of them located, and 0 rejects"),
-            "{}",
-            inferred.said
+                .contains("12 events, 12 of them located, and 0 rejects; their times are from 2024-03-15 to 2024-03-15"), "{}", inferred.said
         );
     }
 }
@@ -163,6 +179,12 @@ fn what_the_sample_leaves_open_is_listed_and_not_chosen() {
         (
             lines(r#"{"position_lat":563714000,"position_long":1014090$}"#),
             "does not show which",
+        ),
+        (table("x,y,z", "0.1,0.$,9.8"), "stay around zero"),
+        (table("lat,lon", "5130.$,6.5"), "have no hemispheres"),
+        (
+            lines(r#"{"dev_eui":"T#","hotspots":[{"lat":1,"long":2}]}"#),
+            "no field looks like a position",
         ),
         (lines(r#"{"lat":120.5,"lon":30.$}"#), "swapped"),
         (lines(r#"{"accel":{"x":0.1,"y":0.$}}"#), "other places"),

@@ -88,6 +88,19 @@ pub(super) fn count_titles(
         return 0;
     };
     let has_header = is_header(table, message, table_start, classifier);
+    // A logger's title may have many cells, and so may a spreadsheet's row of group names.
+    let first = &rows[table_start];
+    let is_irregular =
+        first.cells.len() != table.width || 2 * first.filled_cells().count() < table.width;
+    let is_above_header =
+        table_start + 2 < rows.len() && rows[table_start + 1].cells.len() == table.width;
+    if !has_header
+        && is_irregular
+        && is_above_header
+        && is_header(table, message, table_start + 1, classifier)
+    {
+        return table_start + 1;
+    }
     let first_column_has_spaces = rows[table_start..]
         .iter()
         .filter_map(|row| row.cells.first())

@@ -49,6 +49,17 @@ pub(super) fn split_columns(
             inferred.notes.push(note.into());
         }
     }
+    if table
+        .rows()
+        .any(|row| !row.is_blank() && !row.is_valid_text)
+    {
+        let note = "some records are not valid in this encoding; set format.encoding, such as to \"windows-1252\"";
+        inferred.notes.push(note.into());
+    }
+    if inferred.format.escape.is_some() {
+        let note = "backslashes are taken for escapes; format.escape = \"\" makes them text";
+        inferred.notes.push(note.into());
+    }
     if let Some(header) = header {
         remove_units(&mut table, header, classifier, inferred);
     }
@@ -81,7 +92,8 @@ fn remove_units(
     }
     for rows in &mut table.messages {
         if rows.first().is_some_and(|row| row.cells == header.cells) {
-            rows.drain(1..rows.len().min(count.saturating_add(1)));
+            let mut unit_rows = rows.drain(1..rows.len().min(count.saturating_add(1)));
+            inferred.units = unit_rows.next().unwrap_or_default().cells;
         }
     }
 }

@@ -6,6 +6,16 @@ use crate::infer::classifier::Classifier;
 /// Campbell's loggers have two: one of units, and one that says how each value was aggregated.
 pub(super) const UNIT_ROWS_MAX: usize = 3;
 
+/// What a device writes for a value that it lacks.
+const NO_UNITS: [&str; 6] = [
+    "unknown",
+    "missing",
+    "invalid",
+    "error",
+    "undefined",
+    "nofix",
+];
+
 const TOTAL_WORDS: [&str; 9] = [
     "total",
     "totals",
@@ -61,6 +71,10 @@ fn typed_columns(rows: &[SampledRow], width: usize, classifier: &mut Classifier)
 
 /// A bad record has text in one such column, but units fill most of them, and leave no real value.
 fn is_units(row: &SampledRow, typed_columns: &[usize], classifier: &mut Classifier) -> bool {
+    // Nothing but dashes says that no column has a unit.
+    if row.filled_cells().all(|cell| cell == "-") {
+        return true;
+    }
     let mut unit_count = 0;
     for cell in typed_columns
         .iter()
@@ -70,7 +84,7 @@ fn is_units(row: &SampledRow, typed_columns: &[usize], classifier: &mut Classifi
         if !classifier.is_value(cell.trim()) || cell.trim() == "1" {
             continue;
         }
-        if !classifier.is_text(cell.trim()) {
+        if !classifier.is_text(cell.trim()) || NO_UNITS.contains(&&*cell.trim().to_lowercase()) {
             return false;
         }
         unit_count += 1;
