@@ -15,7 +15,7 @@ const REST: Duration = Duration::from_secs(1);
 const WAITS_MAX: usize = 10;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    read_all(&open(path)?)
+    decompress(path, read_all(&open(path)?)?)
 }
 
 /// Reads the file once its writer seems to have finished.
