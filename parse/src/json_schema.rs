@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::connect::Meaning;
-use crate::definition::derive::{SchemaDepth, fields_at};
 use crate::definition::{Field, Type};
+use crate::derive::{SchemaDepth, fields_at};
 use crate::settings::Format;
 
 /// How many references and combinations are followed for one value.
@@ -82,7 +82,7 @@ impl JsonSchema {
                 "the JSON Schema names no properties; list the fields in [definition]".into(),
             );
         };
-        let mut fields = fields_at(fields, &format.root_path(), format.inherited())?;
+        let mut fields = fields_at(fields, format)?;
         for field in &mut fields {
             forget_nested_date_formats(&mut field.kind);
         }

@@ -13,6 +13,7 @@
 //! | `reject` | Says why a record did not become an event |
 //! | `definition` | The names, types and tags of the fields |
 //! | `settings` | The parts of a feed file that concern decoding |
+//! | `derive` | What deriving a definition from any schema needs |
 //! | `metadata` | Marks Arrow fields with tags and spatial references |
 //! | `transcode` | Converts other encodings to UTF-8 |
 //! | `wrapping` | Strips a message's prefix, and decompresses it |
@@ -41,6 +42,7 @@ mod connect;
 mod decoded;
 mod decoder;
 mod definition;
+mod derive;
 mod format;
 pub mod geometry;
 pub mod infer;

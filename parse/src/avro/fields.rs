@@ -11,8 +11,8 @@ use serde_json::Map;
 use super::{Input, JsonStyle, Logical, Member, Node, Schema, short_name};
 use crate::connect::Meaning;
 use crate::definition::ddl::TYPE_DEPTH_MAX;
-use crate::definition::derive::COLUMNS_MAX;
 use crate::definition::{Field, ReaderType, Type};
+use crate::derive::COLUMNS_MAX;
 use crate::settings::Limits;
 
 struct TypeMapper<'a> {

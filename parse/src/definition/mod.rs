@@ -4,7 +4,6 @@
 //! is a named value in a record, such as a JSON object, which fills the field of the same name.
 
 pub mod ddl;
-pub(crate) mod derive;
 pub(crate) mod names;
 
 use std::collections::HashSet;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Sample, json};
 use crate::connect::ConnectSchema;
-use crate::definition::derive::fields_at;
 use crate::definition::{Field, ReaderType, Type};
+use crate::derive::fields_at;
 use crate::protobuf::MessageType;
 use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::{avro, ddl, kura};
@@ -59,11 +59,7 @@ pub(super) fn connect_fields(
     let mut schemas = Vec::new();
     for text in json::connect_schemas(settings, sample)? {
         if let Ok(Some(schema)) = ConnectSchema::parse(&text) {
-            schemas.push(fields_at(
-                schema.members(0),
-                &format.root_path(),
-                format.inherited(),
-            ));
+            schemas.push(fields_at(schema.members(0), format));
         }
     }
     Ok(merge(schemas).unwrap_or_default())

@@ -6,8 +6,8 @@ use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::json::is_json_itself;
 use super::{MessageType, Scalar, WellKnown};
-use crate::definition::derive::{SchemaDepth, fields_at};
 use crate::definition::{Field, ReaderType, Type};
+use crate::derive::{SchemaDepth, fields_at};
 use crate::settings::Format;
 
 impl MessageType {
@@ -18,7 +18,7 @@ impl MessageType {
             Type::Struct(fields) => fields,
             _ => members(&self.0, &mut depth),
         };
-        fields_at(fields, &format.root_path(), format.inherited())
+        fields_at(fields, format)
     }
 }
 

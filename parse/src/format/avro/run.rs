@@ -54,15 +54,7 @@ impl<'a> RecordFiller<'_, 'a> {
                 }
             }
         }
-        if (0..row.columns.len()).all(|field| row.is_filled(field)) {
-            return Ok(());
-        }
-        // Some fields have no member, so every row needs their defaults.
-        for _ in records {
-            self.builder.end_record(row)?;
-            row.index += 1;
-        }
-        Ok(())
+        Ok(self.builder.end_run(row, records.len())?)
     }
 
     fn for_each_record(

@@ -156,7 +156,7 @@ fn resolve(payload: &ConnectSchema, settings: &Settings) -> Vec<Conversion> {
     // The nearest come first.
     let mut members = Vec::new();
     for name in format.root_path() {
-        let is_inherited = |member: &&ConnectSchema| format.inherited().contains(&member.field);
+        let is_inherited = |member: &&ConnectSchema| format.inherits(&member.field);
         members.splice(..0, record.fields.iter().filter(is_inherited));
         let Some(inner) = record.fields.iter().find(|member| member.field == name) else {
             return Vec::new();

@@ -44,15 +44,7 @@ impl RecordFiller<'_> {
         for reading in &mut *records {
             reading.finish(plan)?;
         }
-        if (0..row.columns.len()).all(|field| row.is_filled(field)) {
-            return Ok(());
-        }
-        // Some fields have no member, so every row needs their defaults.
-        for _ in records {
-            self.builder.end_record(row)?;
-            row.index += 1;
-        }
-        Ok(())
+        Ok(self.builder.end_run(row, records.len())?)
     }
 
     #[inline(always)]

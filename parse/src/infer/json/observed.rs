@@ -150,7 +150,7 @@ impl<'a> Observer<'a> {
             if ahead.value().is_err() {
                 continue;
             }
-            if settings.format.inherited().contains(&name) {
+            if settings.format.inherits(&name) {
                 let index = self.member_index(name, record)?;
                 self.add_value(&mut scanner, &mut record.members[index].values)?;
             }

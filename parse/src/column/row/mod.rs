@@ -7,6 +7,8 @@
 //! An invalid value does not end the record. Its fault is noted and a null takes its place, so that
 //! the reader can go on to find where the record ends.
 
+mod scratch;
+
 use super::Column;
 use super::default::DefaultValue;
 use super::table::{Origin, Table};
@@ -14,7 +16,7 @@ use crate::definition::UnknownFields;
 use crate::definition::names::{Closeness, Match};
 use crate::reject::{Cause, Fault, excerpt};
 use crate::settings::Settings;
-use crate::slab::{Cell, Slab};
+use crate::slab::Cell;
 use crate::value::typed::Value;
 
 /// The most nested values that one record may have. Its length does not bound them: in a list of
@@ -76,6 +78,17 @@ impl<'a> Row<'a> {
         self.columns[field].len() != self.index
     }
 
+    /// Has the members that come now give way to those that have filled a field.
+    pub fn settle(&mut self) {
+        for column in self
+            .columns
+            .iter_mut()
+            .filter(|column| column.len() != self.index)
+        {
+            column.claimed_by = Some(Closeness::Settled);
+        }
+    }
+
     /// Follows `path`, which has a field's index and then that of a child for each level of nesting.
     pub fn descendant(&mut self, path: &[usize]) -> &mut Column {
         let mut column = &mut self.columns[path[0]];
@@ -131,91 +144,6 @@ impl RowBuilder {
         }
     }
 
-    /// Starts a window: a run of records in `slab` whose cells are converted together.
-    pub fn start_window(&mut self, slab: &Slab) {
-        self.scratch_start = slab.bytes.len();
-    }
-
-    /// Ends the window, and converts its cells.
-    pub fn flush(&mut self, slab: &mut Slab, table: &mut Table) {
-        slab.bytes.append(&mut self.scratch);
-        for column in &mut table.columns {
-            column.flush(&slab.bytes, &mut table.faults);
-        }
-        slab.bytes.truncate(self.scratch_start);
-        self.scratch_committed = 0;
-    }
-
-    /// Joins `parts` into a string in the scratch buffer, and returns its cell.
-    pub fn scratch_cell(&mut self, parts: &[&[u8]]) -> Cell {
-        self.scratch_cell_after(b'"', parts)
-    }
-
-    /// Returns the cell of the string that `write` appends to the scratch buffer, unless that fails.
-    pub fn write_scratch_cell(
-        &mut self,
-        write: impl FnOnce(&mut Vec<u8>) -> Option<()>,
-    ) -> Option<Cell> {
-        self.scratch.push(b'"');
-        let start = self.scratch_start + self.scratch.len();
-        write(&mut self.scratch)?;
-        Some(Cell::new(start, self.scratch_start + self.scratch.len()))
-    }
-
-    /// The cell of a typed value, as JSON would have it.
-    pub fn value_cell(&mut self, value: &Value) -> Cell {
-        self.scratch.push(if value.is_bare() { b' ' } else { b'"' });
-        let start = self.scratch_start + self.scratch.len();
-        value.write_text(&mut self.scratch);
-        Cell::new(start, self.scratch_start + self.scratch.len())
-    }
-
-    /// The text of a pending cell, which is in `slab` or the scratch buffer, and whether it is a string.
-    pub fn cell_text<'t>(&'t self, cell: Cell, slab: &'t [u8]) -> Option<(&'t [u8], bool)> {
-        let Some(start) = (cell.start as usize).checked_sub(self.scratch_start) else {
-            return Some((cell.get(slab)?, cell.is_quoted(slab)));
-        };
-        let cell = Cell {
-            start: start as u32,
-            ..cell
-        };
-        Some((cell.get(&self.scratch)?, cell.is_quoted(&self.scratch)))
-    }
-
-    /// `byte_before` is what `Cell::is_quoted` will see.
-    fn scratch_cell_after(&mut self, byte_before: u8, parts: &[&[u8]]) -> Cell {
-        self.scratch.push(byte_before);
-        let start = self.scratch_start + self.scratch.len();
-        for part in parts {
-            self.scratch.extend_from_slice(part);
-        }
-        Cell::new(start, self.scratch_start + self.scratch.len())
-    }
-
-    /// Lets `fill` push cells of `text`, which is not in the slab, to a nested column. `text` must be
-    /// shorter than the slab.
-    pub fn fill_from_text<T>(
-        &mut self,
-        text: &[u8],
-        column: &mut Column,
-        fill: impl FnOnce(&mut Self, &mut Column) -> T,
-    ) -> T {
-        let start = self.scratch_cell(&[text]).start;
-        let mut counts = Vec::new();
-        column.for_each_pending(&mut |cells| counts.push(cells.len()));
-        let result = fill(self, column);
-        let mut counts = counts.into_iter();
-        column.for_each_pending(&mut |cells| {
-            for cell in &mut cells[counts.next().unwrap_or(0)..] {
-                let is_in_text = (cell.start as usize) < self.scratch_start && *cell != Cell::NULL;
-                if is_in_text {
-                    cell.start += start;
-                }
-            }
-        });
-        result
-    }
-
     /// Marks the record as faulty. Only its first fault is kept.
     #[cold]
     pub fn note_fault(&mut self, fault: impl FnOnce() -> Fault) {
@@ -244,6 +172,9 @@ impl RowBuilder {
         closeness: Closeness,
         name: &str,
     ) -> bool {
+        if column.claimed_by == Some(Closeness::Settled) {
+            return false;
+        }
         if Some(closeness) == column.claimed_by || self.rejects_unknown {
             self.note_fault(|| duplicate_member(name).in_field(&column.name));
         }
@@ -346,6 +277,19 @@ impl RowBuilder {
         let missing = self.fill_defaults(row)?;
         if missing == row.columns.len() && !self.takes_any_record {
             self.note_no_field();
+        }
+        Ok(())
+    }
+
+    /// Ends `count` records, whose members have been pushed one column at a time.
+    pub fn end_run(&mut self, row: &mut Row, count: usize) -> Result<(), TooManyValues> {
+        if (0..row.columns.len()).all(|field| row.is_filled(field)) {
+            return Ok(());
+        }
+        // Some fields have no member, so every row needs their defaults.
+        for _ in 0..count {
+            self.end_record(row)?;
+            row.index += 1;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! What it takes to derive a definition from a schema of any kind: a bound on its size, and the fields of
 //! a record within those of the message that holds it.
 
-use super::ddl::TYPE_DEPTH_MAX;
-use super::{Field, Type};
+use crate::definition::ddl::TYPE_DEPTH_MAX;
+use crate::definition::{Field, Type};
+use crate::settings::Format;
 
 /// A short schema can describe any number of columns, if each named type uses the one before it
 /// twice.
@@ -48,15 +49,11 @@ impl<Node: PartialEq> SchemaDepth<Node> {
     }
 }
 
-/// The members of what `root` leads to, through structs and arrays of them, and then those on the
-/// way that `inherited` names.
-pub(crate) fn fields_at(
-    mut fields: Vec<Field>,
-    root: &[String],
-    inherited: &[String],
-) -> Result<Vec<Field>, String> {
+/// The members of what `format.root` leads to, through structs and arrays of them, and then those on the
+/// way that `format.inherit` names.
+pub(crate) fn fields_at(mut fields: Vec<Field>, format: &Format) -> Result<Vec<Field>, String> {
     let mut above = Vec::new();
-    for name in root {
+    for name in &format.root_path() {
         let Some(index) = fields.iter().position(|field| field.name == *name) else {
             return Err(format!(
                 "the schema has no member `{name}`; check format.root"
@@ -71,7 +68,7 @@ pub(crate) fn fields_at(
                 "the schema's `{name}` has no members; check format.root"
             ));
         };
-        fields.retain(|field| inherited.contains(&field.name));
+        fields.retain(|field| format.inherits(&field.name));
         // The nearest come first, and win.
         fields.append(&mut above);
         above = fields;
