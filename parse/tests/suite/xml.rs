@@ -174,3 +174,47 @@ fn fields_are_inferred_from_the_text() {
         "7|8|null|{null}|[c]|null"
     );
 }
+
+#[test]
+fn nothing_within_a_broken_document_becomes_an_event() {
+    for broken in [
+        "<all><fix n='1'><![CDATA[<?xml version='1.0'?><all><fix n='2'/></all>]]></fix><fix n='3'>",
+        "<all><!--\n<all><fix n='2'/></all>\n--><a></b></all>",
+        "<all>\n<all><fix n='2'/></all>\n<x></all>",
+        "<Error>Access denied</Error>",
+    ] {
+        let outcome = decode(&xml("root = 'fix'", "n:long"), &[broken]);
+        assert_eq!(
+            (outcome.rows.len(), outcome.rejects.len()),
+            (0, 1),
+            "{broken}"
+        );
+    }
+}
+
+#[test]
+fn what_fits_no_field_is_rejected_and_not_guessed() {
+    let inheriting = xml("root = 'fix'\ninherit = ['tag']", "n:long tag:string");
+    let twice = decode(
+        &inheriting,
+        &["<all><tag>a</tag><fix n='1'/><TAG>b</TAG><tag>c</tag></all>"],
+    );
+    assert!(twice.reasons().contains("stands twice"));
+    for kind in ["map<string,int>", "struct<a:int>"] {
+        assert!(
+            decode(&xml("", &format!("m:{kind}")), &["<r><m>hello</m></r>"])
+                .reasons()
+                .contains("is not an object")
+        );
+    }
+}
+
+#[test]
+fn a_reject_under_a_wrong_encoding_keeps_its_bytes() {
+    let wrong = xml("root = 'fix'\nencoding = 'latin1'", "id:long");
+    let outcome = decode(&wrong, &["", "<all><fix id='é'/></all>"]);
+    assert_eq!(
+        replay(&xml("root = 'fix'", "id:string"), &outcome.rejects[0]).rows,
+        ["é"]
+    );
+}

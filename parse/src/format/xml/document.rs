@@ -14,11 +14,16 @@ use crate::settings::{Format, Limits};
 /// How many records, and elements around them, a document may have. It bounds the memory of their list.
 const ELEMENTS_MAX: usize = 1 << 20;
 
+const PATH_BYTES_MAX: usize = 1024;
+
+/// Inherited elements are gone through for each record, which takes this many times as long as a copy.
+const ELEMENT_WEIGHT: usize = 16;
+
 /// What is looked for in documents.
 pub(super) struct Search {
     /// The last names on the path to a record. If there are none, the document's own element is one.
     root: Vec<String>,
-    inherited: Vec<String>,
+    format: Format,
     limits: Limits,
 }
 
@@ -45,12 +50,16 @@ pub(super) struct Document {
     pub range: Range<usize>,
     /// That of its outermost element, with the prefix.
     pub name: Range<usize>,
+    /// Whether it has been read to its end.
+    pub is_whole: bool,
+    /// If it is broken, the next document does not start before this.
+    pub unread_from: usize,
     pub records: Vec<FoundRecord>,
     ancestors: Vec<Ancestor>,
     /// How many child elements of those are inherited.
     inherited_count: usize,
-    /// Whether its outermost element has others in it.
-    has_children: bool,
+    /// Whether its outermost element has text or others in it.
+    has_content: bool,
     /// Whether it has the element that the root path says records stand in.
     has_holder: bool,
 }
@@ -64,6 +73,9 @@ struct Walk {
     record_start: usize,
     /// How many elements of that are open.
     record_depth: usize,
+    /// The first line that opens an element of the document's own name. If the document turns out to be cut short,
+    /// the next starts there.
+    namesake: Option<usize>,
 }
 
 impl Search {
@@ -75,13 +87,9 @@ impl Search {
             .filter(|name| !name.is_empty());
         Self {
             root: names.map(|name| local_name(name).to_owned()).collect(),
-            inherited: format.inherited().to_vec(),
+            format: format.clone(),
             limits,
         }
-    }
-
-    fn inherits(&self, name: &str) -> bool {
-        self.inherited.iter().any(|inherited| inherited == name)
     }
 
     /// Reads the document at `start` of `text` into `document`. Even after a fault, that has its range and name.
@@ -97,6 +105,7 @@ impl Search {
             let event_start = document.range.end;
             let event = reader.read_event();
             document.range.end = start + reader.buffer_position() as usize;
+            document.unread_from = event_start + 1;
             let is_outside = walk.open.is_empty() && walk.record_depth == 0;
             match event.map_err(malformed)? {
                 Event::Start(tag) => self.open(&tag, event_start, text, &mut walk, document)?,
@@ -111,24 +120,30 @@ impl Search {
                 Event::Decl(_) if is_outside => document.range.start = document.range.end,
                 Event::Eof if is_outside && !declares_entities => return Ok(()),
                 Event::Decl(_) | Event::Eof => {
+                    document.unread_from = walk.namesake.unwrap_or(event_start);
                     return Err(Fault::new(Cause::Framing, "the XML is cut short"));
                 }
                 Event::Text(text) if text.trim().is_empty() => {}
-                Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) if is_outside => {
-                    return Err(malformed(
-                        "text stands outside any element; check format.type",
-                    ));
+                Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => {
+                    if is_outside {
+                        return Err(malformed(
+                            "text stands outside any element; check format.type",
+                        ));
+                    }
+                    document.has_content = true;
                 }
                 _ => {}
             }
-            if declares_entities && !document.name.is_empty() {
-                let reason = "the document declares entities, which are never expanded";
-                return Err(Fault::new(Cause::Framing, reason));
-            }
             if !document.name.is_empty() && walk.open.is_empty() && walk.record_depth == 0 {
-                return self.check(document);
+                break;
             }
         }
+        document.is_whole = true;
+        if declares_entities {
+            let reason = "the document declares entities, which are never expanded";
+            return Err(Fault::new(Cause::Framing, reason));
+        }
+        self.check(document)
     }
 
     fn open(
@@ -143,7 +158,11 @@ impl Search {
         if name.is_empty() {
             return Err(malformed("a tag has no name"));
         }
+        if text[..start].ends_with('\n') && text[name.clone()] == text[document.name.clone()] {
+            walk.namesake.get_or_insert(start);
+        }
         if walk.open.len() + walk.record_depth >= self.limits.nesting {
+            document.unread_from = walk.namesake.unwrap_or(document.unread_from);
             return Err(self.limits.nested_too_deeply());
         }
         if walk.record_depth > 0 {
@@ -173,7 +192,7 @@ impl Search {
         // With a path for a root, an empty list is told from a document of another kind.
         let holder = &self.root[..self.root.len() - 1];
         document.has_holder |= !holder.is_empty() && ends_with(holder);
-        document.has_children |= !walk.open.is_empty();
+        document.has_content |= !walk.open.is_empty();
         document.ancestors.push(Ancestor {
             parent: walk.open.last().map(|&(index, _)| index),
             name,
@@ -187,10 +206,10 @@ impl Search {
 
     fn inherited_attributes(&self, tag: &BytesStart) -> Result<String, Fault> {
         let mut written = String::new();
-        for attribute in attributes(tag).take_while(|_| !self.inherited.is_empty()) {
+        for attribute in attributes(tag).take_while(|_| self.format.inherit.is_some()) {
             let attribute = attribute?;
             let name = local_name(attribute.key.0);
-            if self.inherits(name) {
+            if self.format.inherits(name) {
                 written += &format!(" {name}=\"{}\"", attribute.value.replace('"', "&quot;"));
             }
         }
@@ -215,7 +234,10 @@ impl Search {
             && !document.ancestors[index].holds_records
         {
             holds_records = false;
-            if self.inherits(local_name(&text[document.ancestors[index].name.clone()])) {
+            if self
+                .format
+                .inherits(local_name(&text[document.ancestors[index].name.clone()]))
+            {
                 inherited = Some(start..end);
             }
             document.ancestors.truncate(index);
@@ -240,20 +262,27 @@ impl Search {
     }
 
     fn check(&self, document: &Document) -> Result<(), Fault> {
-        if document.records.is_empty() && document.has_children && !document.has_holder {
+        if document.records.is_empty() && document.has_content && !document.has_holder {
             let reason = format!(
                 "the document has no element `{}`; check format.root",
                 self.root.join(".")
             );
             return Err(Fault::new(Cause::Schema, reason));
         }
-        let mut bytes_around = Vec::new();
+        // For each ancestor, the length of the names down to it, and the weight of what is inherited there.
+        let mut sums: Vec<(usize, usize)> = Vec::new();
         for ancestor in &document.ancestors {
+            let (outer_names, outer_weight) = ancestor.parent.map_or((0, 0), |parent| sums[parent]);
             let children: usize = ancestor.children.iter().map(Range::len).sum();
-            let outer = ancestor.parent.map_or(0, |parent| bytes_around[parent]);
-            bytes_around.push(outer + ancestor.name.len() + ancestor.attributes.len() + children);
+            let weight = outer_weight + ancestor.attributes.len() + ELEMENT_WEIGHT * children;
+            sums.push((outer_names + ancestor.name.len(), weight));
         }
-        let most = bytes_around.into_iter().max().unwrap_or(0);
+        // Each reject has a copy of their closing tags.
+        if sums.iter().any(|&(names, _)| names > PATH_BYTES_MAX) {
+            let reason = format!("the names around a record are over {PATH_BYTES_MAX} bytes long");
+            return Err(Fault::new(Cause::Limit, reason));
+        }
+        let most = sums.iter().map(|&(_, weight)| weight).max().unwrap_or(0);
         self.limits.check_inherited(most, document.records.len())
     }
 }
@@ -276,8 +305,7 @@ impl Document {
         Context {
             header: openings.concat().into_bytes().into(),
             trailer: trailer.into_bytes(),
-            // The document may have been converted from an encoding that only its declaration names.
-            is_extract: true,
+            is_extract: false,
         }
     }
 }

@@ -4,11 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use super::element::Node;
+use super::element::{Node, TEXT};
 use crate::column::Column;
 use crate::column::row::{Row, RowBuilder, TooManyValues};
 use crate::definition::names::FieldNames;
 use crate::definition::{Field, Type};
+use crate::reject::excerpt;
 
 /// Reads one node into a column of a certain type.
 enum ValueReader {
@@ -33,6 +34,11 @@ impl ValueReader {
         }
     }
 
+    /// Whether an element with nothing but text fits its nested type.
+    fn takes_text(&self) -> bool {
+        matches!(self, Self::Struct(reader) if reader.names.find(TEXT).is_some())
+    }
+
     fn fill(
         &self,
         node: &Node,
@@ -44,6 +50,9 @@ impl ValueReader {
             Self::Value { trims } => {
                 let text = node.markup.unwrap_or(&node.text);
                 push_text(if *trims { text.trim() } else { text }, builder, column);
+            }
+            _ if node.members.is_empty() && !node.is_empty() && !self.takes_text() => {
+                builder.push_wrong_type(column, &excerpt(node.text.as_bytes()));
             }
             Self::Struct(reader) => {
                 reader.fill(node, builder, &mut Row::of_struct(column))?;
@@ -93,8 +102,6 @@ struct Filling<'a, 'row> {
     row: &'a mut Row<'row>,
     /// The fields that have had an item. Elements of one name need not stand together.
     open_lists: BTreeSet<usize>,
-    /// Whether the members are inherited, and so give way to those that have filled a field before.
-    gives_way: bool,
 }
 
 impl ElementReader {
@@ -116,23 +123,12 @@ impl ElementReader {
         row: &mut Row,
     ) -> Result<(), TooManyValues> {
         let text = element.text_member();
-        self.fill_row(element.members.iter().chain(&text), false, builder, row)
+        self.fill_members(element.members.iter().chain(&text), builder, row)
     }
 
-    /// Fills those fields that are still open.
-    pub fn fill_inherited(
-        &self,
-        members: &[Node],
-        builder: &mut RowBuilder,
-        row: &mut Row,
-    ) -> Result<(), TooManyValues> {
-        self.fill_row(members.iter(), true, builder, row)
-    }
-
-    fn fill_row<'a>(
+    pub fn fill_members<'a>(
         &self,
         members: impl Iterator<Item = &'a Node<'a>>,
-        gives_way: bool,
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> Result<(), TooManyValues> {
@@ -140,7 +136,6 @@ impl ElementReader {
             builder,
             row,
             open_lists: BTreeSet::new(),
-            gives_way,
         };
         for member in members {
             self.fill_member(member, member.name, &mut filling)?;
@@ -159,7 +154,6 @@ impl ElementReader {
     ) -> Result<(), TooManyValues> {
         let found = self.names.find(name);
         if let Some(found) = found
-            && !(filling.gives_way && filling.row.is_filled(found.field))
             && filling.builder.claim(filling.row, found, name)
         {
             let column = &mut filling.row.columns[found.field];

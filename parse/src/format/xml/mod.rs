@@ -16,8 +16,8 @@ use self::element::Node;
 use self::fill::ElementReader;
 use super::{Cursor, Progress, Reader};
 use crate::column::row::{Row, RowBuilder};
-use crate::column::table::{Context, NO_CONTEXT, Table};
-use crate::reject::{Cause, Extent, Fault};
+use crate::column::table::{Context, NO_CONTEXT, Origin, Table};
+use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, Settings};
 use crate::slab::Slab;
 
@@ -30,7 +30,11 @@ pub(super) struct XmlReader {
     record: ElementReader,
     builder: RowBuilder,
     limits: Limits,
-    /// The message at the cursor, without any byte-order mark. The positions below are in it.
+    /// A reject must keep its record in UTF-8 if only the document's declaration names the encoding.
+    makes_extracts: bool,
+    /// Where the message at the cursor is in the slab.
+    text_start: usize,
+    /// That message. The positions below are in it.
     text: String,
     /// Where the next document starts.
     position: usize,
@@ -112,6 +116,8 @@ impl XmlReader {
             ),
             builder: RowBuilder::new(settings),
             limits: settings.limits,
+            makes_extracts: format.encoding.is_none(),
+            text_start: 0,
             text: String::new(),
             position: 0,
             wasted_bytes: 0,
@@ -122,6 +128,7 @@ impl XmlReader {
 
     fn start_message(&mut self, slab: &Slab, cursor: &mut Cursor, table: &mut Table) {
         cursor.is_started = true;
+        self.text_start = slab.range(cursor.message).start;
         self.text.clear();
         self.position = 0;
         self.wasted_bytes = 0;
@@ -145,16 +152,17 @@ impl XmlReader {
         };
 
         let reject_start = self.document.range.start;
-        if fault.cause != Cause::Schema {
+        if !self.document.is_whole {
             self.skip_broken_documents();
         }
         self.document.records.clear();
         if is_first && self.text[self.position..].trim_start().is_empty() {
             return reject_message(fault, slab, cursor, table);
         }
-        let context = table.context_index(&Arc::new(self.document.context(None, "")));
-        let range = table.add_extract(self.text[reject_start..self.position].trim().as_bytes());
-        table.reject_record(cursor.next_record(range.start, range.end, context), fault);
+        let text = self.text[reject_start..self.position].trim_end();
+        let range = reject_start + text.len() - text.trim_start().len()..reject_start + text.len();
+        let origin = self.next_origin(range, &self.context(None), cursor, table);
+        table.reject_record(origin, fault);
     }
 
     /// Moves on from the broken document to the next that is whole. What looks like the start of one
@@ -167,10 +175,7 @@ impl XmlReader {
                 return;
             };
             let outcome = self.search.read(&self.text, start, &mut self.document);
-            if outcome
-                .err()
-                .is_none_or(|fault| fault.cause == Cause::Schema)
-            {
+            if outcome.is_ok() || self.document.is_whole {
                 self.position = start;
                 return;
             }
@@ -184,7 +189,7 @@ impl XmlReader {
             return None;
         }
         let name = &self.text[self.document.name.clone()];
-        let from = self.document.name.end.max(self.document.range.start + 1);
+        let from = self.document.unread_from;
         let is_start = |&start: &usize| {
             let tag = &self.text[start + 1..];
             let after_name = tag.strip_prefix(name).and_then(|rest| rest.bytes().next());
@@ -196,10 +201,34 @@ impl XmlReader {
         tags.map(|distance| from + distance).find(is_start)
     }
 
+    fn context(&self, parent: Option<usize>) -> Arc<Context> {
+        Arc::new(Context {
+            is_extract: self.makes_extracts,
+            ..self.document.context(parent, &self.text)
+        })
+    }
+
+    /// Counts the record at `range` of the text.
+    fn next_origin(
+        &self,
+        range: Range<usize>,
+        context: &Arc<Context>,
+        cursor: &mut Cursor,
+        table: &mut Table,
+    ) -> Origin {
+        let context = table.context_index(context);
+        let range = if self.makes_extracts {
+            table.add_extract(self.text[range].as_bytes())
+        } else {
+            self.text_start + range.start..self.text_start + range.end
+        };
+        cursor.next_record(range.start, range.end, context)
+    }
+
     /// Reads the next records that stand in one element, and so inherit the same.
     fn read_siblings(&mut self, cursor: &mut Cursor, table: &mut Table) {
         let parent = self.document.records[self.next_record].parent;
-        let context = Arc::new(self.document.context(parent, &self.text));
+        let context = self.context(parent);
         let surroundings = Surroundings::of(&context);
         let inherited = surroundings.members();
         while let Some(found) = self.document.records.get(self.next_record)
@@ -208,9 +237,7 @@ impl XmlReader {
         {
             let record = found.range.clone();
             self.next_record += 1;
-            let context = table.context_index(&context);
-            let extract = table.add_extract(self.text[record.clone()].as_bytes());
-            let origin = cursor.next_record(extract.start, extract.end, context);
+            let origin = self.next_origin(record.clone(), &context, cursor, table);
             let filled = self.fill(record, &inherited, &mut Row::of_table(table));
             if filled.is_ok() && !self.builder.has_fault() {
                 self.builder.commit(table, origin);
@@ -233,8 +260,9 @@ impl XmlReader {
         self.record.fill(&element, &mut self.builder, row)?;
         self.builder.check_any_is_filled(row);
         for members in inherited.as_ref().map_err(Fault::clone)? {
+            row.settle();
             self.record
-                .fill_inherited(members, &mut self.builder, row)?;
+                .fill_members(members.iter(), &mut self.builder, row)?;
         }
         Ok(self.builder.end_record(row)?)
     }
