@@ -221,6 +221,9 @@ fn a_missing_root_is_blank_and_a_message_may_fill_many_batches() {
     );
     assert_eq!((outcome.rows.join(""), outcome.blank), ("2".into(), 1));
 
+    let of_another_type = b"\x12\x04\x22\x02\x38\x01";
+    assert_eq!(decode(&homes, &[of_another_type]).rejects.len(), 1);
+
     let fixes: String = (0..20_000).map(|x| format!("fixes {{ x: {x} }}")).collect();
     let message = encode(ALL_TYPES, "Fleet", &format!("best {{ {fixes} }}"));
     let rows = decode(
@@ -275,6 +278,10 @@ fn mistakes_in_the_settings_name_their_key() {
     assert!(
         refused(ALL_TYPES, "Fix", "")
             .contains("format.message: name one of the schema's message types: test.Scalars")
+    );
+    assert!(
+        refused(ALL_TYPES, "Fleet", "root = 'trips'")
+            .contains("`test.Trip` holds none of the fields")
     );
     assert!(refused(ALL_TYPES, "Fleet", "root = 'name'").starts_with("format.root"));
 }

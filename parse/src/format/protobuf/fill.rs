@@ -125,7 +125,15 @@ impl RecordFiller<'_> {
                     self.push_absent(member, plan, column)?;
                 }
             }
-            Action::Flatten(plan) | Action::Root(plan) if is_present => {
+            Action::Root(plan) if is_present => {
+                let content = reading.take(member)?.content;
+                // A message on the way may hold only what this schema leaves out, such as another kind of entity.
+                if plan.root().is_none() {
+                    check_has_known_field(plan, content)?;
+                }
+                self.read_message(plan, content, row)?;
+            }
+            Action::Flatten(plan) if is_present => {
                 self.read_message(plan, reading.take(member)?.content, row)?;
             }
             Action::Flatten(plan) => self.push_defaults(plan, row)?,
@@ -313,4 +321,24 @@ fn key_of(entry: &[u8]) -> Result<&[u8], WireError> {
         }
     }
     Ok(key)
+}
+
+/// Nearly any bytes are a message of unknown fields. Read as this type, they would be one of zeros.
+#[inline]
+pub(super) fn check_has_known_field(plan: &MessagePlan, message: &[u8]) -> Result<(), WireError> {
+    let mut wire = Wire(message);
+    while let Some(number) = wire.next_number()? {
+        let is_first = plan
+            .members
+            .first()
+            .is_some_and(|first| number == u64::from(first.number));
+        if is_first || plan.member(number).is_some() {
+            return Ok(());
+        }
+        wire.field()?;
+    }
+    if message.is_empty() {
+        return Ok(());
+    }
+    Err(WireError::Malformed)
 }

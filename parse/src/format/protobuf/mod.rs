@@ -9,12 +9,12 @@ mod plan;
 mod run;
 mod split;
 
-use self::fill::{Reading, RecordFiller};
+use self::fill::{Reading, RecordFiller, check_has_known_field};
 use self::plan::MessagePlan;
 use self::split::Splitter;
 use super::typed::{Content, RecordReader};
 use crate::column::row::{Row, RowBuilder};
-use crate::protobuf::{Budget, MessageType, Wire, WireError};
+use crate::protobuf::{Budget, MessageType, WireError};
 use crate::reject::{Cause, Fault};
 use crate::settings::{FormatType, Limits, SettingError, Settings};
 use crate::slab::Slab;
@@ -116,26 +116,6 @@ fn filler<'a>(
         puts_in_order: false,
         is_blank: false,
     }
-}
-
-/// Nearly any bytes are a message of unknown fields. Read as this type, they would be one of zeros.
-#[inline]
-fn check_has_known_field(plan: &MessagePlan, message: &[u8]) -> Result<(), WireError> {
-    let mut wire = Wire(message);
-    while let Some(number) = wire.next_number()? {
-        let is_first = plan
-            .members
-            .first()
-            .is_some_and(|first| number == u64::from(first.number));
-        if is_first || plan.member(number).is_some() {
-            return Ok(());
-        }
-        wire.field()?;
-    }
-    if message.is_empty() {
-        return Ok(());
-    }
-    Err(WireError::Malformed)
 }
 
 #[cold]

@@ -150,7 +150,7 @@ impl<'a> Targets<'a> {
         &mut self,
         descriptor: &MessageDescriptor,
         root: &[String],
-        inherited: &[String],
+        format: &Format,
     ) -> Result<MessagePlan, String> {
         let Some((name, rest)) = root.split_first() else {
             return Ok(self.plan(descriptor, "", &|_| true));
@@ -163,8 +163,11 @@ impl<'a> Targets<'a> {
             ));
         };
         // The record is planned first, so that the nearest member gets a field.
-        let inner_plan = self.follow_root(&inner, rest, inherited)?;
-        let is_inherited = |own: &str| own != name && inherited.iter().any(|wanted| wanted == own);
+        let inner_plan = self.follow_root(&inner, rest, format)?;
+        if self.taken.is_empty() {
+            return Err(format!("`{}` holds none of the fields", inner.full_name()));
+        }
+        let is_inherited = |own: &str| own != name && format.inherits(own);
         let mut plan = self.plan(descriptor, "", &is_inherited);
         for member in &mut plan.members {
             if matches!(member.action, Action::Unknown) {
@@ -186,7 +189,7 @@ impl MessagePlan {
         format: &Format,
     ) -> Result<Self, String> {
         let mut targets = Targets::new(fields, format.flatten == Some(true));
-        targets.follow_root(descriptor, &format.root_path(), format.inherited())
+        targets.follow_root(descriptor, &format.root_path(), format)
     }
 
     fn skipping(descriptor: &MessageDescriptor) -> Self {
