@@ -14,6 +14,8 @@ pub(crate) enum Closeness {
     Loose,
     Alias,
     Exact,
+    /// Nothing can take the field any more, since only inherited members are still to come.
+    Settled,
 }
 
 /// The index of the field that a name matches, and how closely it does.

@@ -159,3 +159,31 @@ fn an_inherited_member_needs_a_root_and_a_field() {
     assert!(refusal(&json("inherit = ['v']", "v:string")).contains("format.root"));
     assert!(refusal(&json("root = 'p'\ninherit = ['a.v']", "v:string")).contains("no field `a.v`"));
 }
+
+#[test]
+fn a_broken_string_costs_only_its_line() {
+    let lines = [
+        r#""{\"n\":1""#,
+        r#""{\"n\":2}""#,
+        r#""{\"n"#,
+        r#""{\"n\":4}""#,
+    ];
+    let outcome = read(&json("", "n:long"), &lines.join("\n"));
+    assert_eq!(
+        (outcome.rows.join(" "), outcome.rejects.len()),
+        ("2 4".into(), 2)
+    );
+}
+
+#[test]
+fn inherited_members_match_and_clash_as_a_record_s_own_do() {
+    let settings = json(
+        "root = 'p'\ninherit = ['device']\nflatten = true",
+        "device_id:string n:long",
+    );
+    let text = r#"{"DEVICE":{"id":"A"},"p":[{"n":1},{"device_id":"B"},{"device":{"id":"C"}}]}
+{"device":{"id":"A"},"p":[{"n":4}],"device":{"id":"B"}}"#;
+    let outcome = read(&settings, text);
+    assert_eq!(outcome.rows, ["A|1", "B|null", "C|null"]);
+    assert!(outcome.reasons().contains("stands twice"));
+}

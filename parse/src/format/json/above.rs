@@ -11,7 +11,7 @@ use super::fill::ObjectReader;
 use super::scanner::{ScanError, ScanResult, Scanner};
 use crate::column::row::{Row, RowBuilder};
 use crate::reject::{Cause, Fault};
-use crate::settings::{FormatType, Limits, Settings};
+use crate::settings::{Format, FormatType, Limits, Settings};
 
 struct Member {
     /// How many objects are around the one that has it.
@@ -23,7 +23,7 @@ struct Member {
 }
 
 pub(super) struct MembersAbove {
-    names: Vec<String>,
+    format: Format,
     /// Those of the objects that are open, from the outermost in.
     members: Vec<Member>,
     /// Only `connect_json` has one.
@@ -34,7 +34,7 @@ impl MembersAbove {
     pub fn new(settings: &Settings) -> Self {
         let is_connect = settings.format.kind() == FormatType::ConnectJson;
         Self {
-            names: settings.format.inherited().to_vec(),
+            format: settings.format.clone(),
             members: Vec::new(),
             converter: is_connect.then(|| Converter::new(settings)),
         }
@@ -42,7 +42,7 @@ impl MembersAbove {
 
     #[inline]
     pub fn is_unused(&self) -> bool {
-        self.names.is_empty() && self.converter.is_none()
+        self.format.inherit.is_none() && self.converter.is_none()
     }
 
     fn is_envelope(&self, level: usize) -> bool {
@@ -68,9 +68,9 @@ impl MembersAbove {
             }
             let value = scanner.value()?;
             let is_schema = name == SCHEMA && self.is_envelope(level);
-            if is_schema || self.names.contains(&name) {
+            if is_schema || self.format.inherits(&name) {
                 // There can be more only if a member is repeated, which must not fill the memory.
-                if self.members.len() - first_own > self.names.len() {
+                if self.members.len() - first_own > self.format.inherited().len() {
                     return Err(ScanError::TooManyValues);
                 }
                 self.members.push(Member {
@@ -116,7 +116,8 @@ impl MembersAbove {
         if limits.check_inherited(bytes, object.len()).is_ok() {
             return Ok(());
         }
-        let records_max = memchr::memchr2_iter(b'{', b'[', &text[object]).count();
+        // Within a string, the bracket of a record may be an escape.
+        let records_max = memchr::memchr3_iter(b'{', b'[', b'\\', &text[object]).count();
         limits.check_inherited(bytes, records_max)
     }
 
@@ -145,13 +146,18 @@ impl MembersAbove {
         row: &mut Row,
     ) -> ScanResult {
         builder.check_any_is_filled(row);
-        for member in self.members.iter().rev() {
-            if member.schema_start.is_none() {
+        for level in self
+            .members
+            .chunk_by(|one, other| one.level == other.level)
+            .rev()
+        {
+            row.settle();
+            for member in level.iter().filter(|member| member.schema_start.is_none()) {
                 let mut scanner = Scanner {
                     position: member.range.start,
                     ..message
                 };
-                record.fill_inherited(&mut scanner, builder, row)?;
+                record.fill_lone_member(&mut scanner, builder, row)?;
             }
         }
         if let Some(converter) = &self.converter {

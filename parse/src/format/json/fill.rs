@@ -207,18 +207,15 @@ impl ObjectReader {
         Ok(())
     }
 
-    /// Reads the member at the scanner, from its name on, unless another has filled its field.
-    pub fn fill_inherited(
+    /// Reads the member at the scanner, from its name on.
+    pub fn fill_lone_member(
         &mut self,
         scanner: &mut Scanner,
         builder: &mut RowBuilder,
         row: &mut Row,
     ) -> ScanResult {
         let index = self.members.next(scanner, ROOT, ROOT)?;
-        let found = self.members.get(index).found;
-        if !found.is_some_and(|found| row.is_filled(found.field)) {
-            self.fill_member(index, scanner, builder, row)?;
-        }
+        self.fill_member(index, scanner, builder, row)?;
         Ok(())
     }
 

@@ -147,7 +147,12 @@ fn is_outside_record(rest: &[u8], record_indentation: usize) -> bool {
         .iter()
         .take_while(|byte| matches!(byte, b' ' | b'\t'))
         .count();
-    match rest.get(indentation) {
+    // No name starts as a string of JSON does.
+    let line = &rest[indentation..];
+    if line.starts_with(br#""{\""#) || line.starts_with(br#""[{\""#) {
+        return indentation <= record_indentation;
+    }
+    match line.first() {
         None | Some(b'\n' | b'\r') => false,
         Some(b'"' | b'}' | b']') => indentation < record_indentation,
         Some(_) => indentation <= record_indentation,

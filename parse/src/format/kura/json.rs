@@ -92,6 +92,10 @@ fn read_metric(scanner: &mut Scanner) -> Option<Metric> {
         b't' | b'f' => MetricValue::Boolean(serde_json::from_slice(text).ok()?),
         _ => match serde_json::from_slice(text) {
             Ok(whole) => MetricValue::Long(whole),
+            // A double would lose digits of a whole number that is too long for a long.
+            Err(_) if text[1..].iter().all(u8::is_ascii_digit) => {
+                MetricValue::String(String::from_utf8(text.to_vec()).ok())
+            }
             Err(_) => MetricValue::Double(serde_json::from_slice(text).ok()?),
         },
     };
