@@ -36,6 +36,15 @@ fn an_escape_takes_the_meaning_from_quotes_separators_and_line_ends() {
 }
 
 #[test]
+fn an_escaped_space_is_not_trimmed() {
+    let settings = settings(
+        "[format]\nescape = '\\'\nfield_separator = 'whitespace'",
+        "a:string b:string",
+    );
+    assert_eq!(rows(&settings, r"\tx\   y\\ "), ["\tx |y\\"]);
+}
+
+#[test]
 fn an_escape_that_is_the_quote_changes_nothing() {
     let settings = settings(r#"format.escape = '"'"#, "a:string b:string");
     assert_eq!(rows(&settings, r#""a""b",c\"#), [r#"a"b|c\"#]);
@@ -77,6 +86,7 @@ fn rows_are_skipped_only_below_a_header() {
 fn settings_that_cannot_work_are_refused() {
     for (keys, words) in [
         ("escape = 'ab'", "format.escape: must be one"),
+        ("skip_after_header = 1", "format.header = true"),
         ("escape = ','", "format.escape: must differ"),
         (r"comment = '#\n'", "format.comment"),
     ] {

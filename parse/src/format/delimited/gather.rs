@@ -156,12 +156,16 @@ fn strip_quotes(text: &[u8], cells: &mut [Cell], quote: u8) {
 fn unquote_or_trim(text: &mut Vec<u8>, cell: Cell, dialect: &Dialect, trims: bool) -> Cell {
     let field = &text[cell.start as usize..][..cell.len as usize];
     if let Some(escape) = dialect.escape_in(field) {
-        let trims = trims && !dialect.is_quoted(field);
+        let field = if trims && !dialect.is_quoted(field) {
+            trim_unescaped(field, escape)
+        } else {
+            field
+        };
         let Some(value) = dialect.unescape(field, escape) else {
             return Cell::NULL;
         };
         let start = text.len();
-        text.extend_from_slice(if trims { trim(&value) } else { &value });
+        text.extend_from_slice(&value);
         return Cell::new(start, text.len());
     }
     let Some(inner) = dialect.between_quotes(field) else {
@@ -185,4 +189,16 @@ fn unquote_or_trim(text: &mut Vec<u8>, cell: Cell, dialect: &Dialect, trims: boo
     }
     text.extend_from_within(from..end);
     Cell::new(start, text.len())
+}
+
+/// Trims a field, but for a space that is escaped.
+fn trim_unescaped(field: &[u8], escape: u8) -> &[u8] {
+    let field = field.trim_ascii_start();
+    let trimmed = field.trim_ascii_end();
+    let escape_count = trimmed
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte == escape)
+        .count();
+    &field[..field.len().min(trimmed.len() + escape_count % 2)]
 }

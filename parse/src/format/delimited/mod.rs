@@ -91,6 +91,12 @@ impl Reader for DelimitedReader {
 impl DelimitedReader {
     pub fn new(settings: &Settings, kernel: Kernel) -> Result<Self, SettingError> {
         let dialect = Dialect::new(&settings.format)?;
+        if settings.format.skip_after_header > Some(0) && settings.format.header != Some(true) {
+            return Err(SettingError::new(
+                "format.skip_after_header",
+                "this needs format.header = true",
+            ));
+        }
         let names = HeaderMatcher::new(&settings.definition);
         let declared = Arc::new(names.declared_layout(&dialect));
         Ok(Self {
