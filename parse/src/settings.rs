@@ -284,6 +284,13 @@ impl Format {
         self.inherit.as_deref().unwrap_or_default()
     }
 
+    /// As with fields, case does not count.
+    pub(crate) fn inherits(&self, member: &str) -> bool {
+        self.inherited()
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(member))
+    }
+
     /// `keep`, compiled.
     pub(crate) fn keep_pattern(&self) -> Result<Option<Regex>, SettingError> {
         let pattern = self.keep.as_deref().map(Regex::new).transpose();

@@ -112,6 +112,7 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
             has_root && !kind.is_avro(),
             "JSON, XML and Protobuf",
         ),
+        ("keep", !kind.is_typed(), "formats of text, and binary"),
         ("escape", is_delimited, "delimited text"),
         ("comment", is_delimited, "delimited text"),
         ("skip_after_header", is_delimited, "delimited text"),

@@ -216,8 +216,9 @@ impl RejectDecoder {
         .map_err(|error| self.decoding.explain(error))?;
         let mut parcel = Parcel::holding(Slab::default());
         parcel.values.push(&message);
-        // A record that comes with the text around it was found within the prefix and compression.
-        parcel.values.is_unwrapped = reject.unwrapped || !header.is_empty();
+        // Only a record that started its message can have a prefix or be compressed.
+        let is_from_within = !header.is_empty() || (reject.is_one_record() && reject.record > 1);
+        parcel.values.is_unwrapped = reject.unwrapped || is_from_within;
         parcel.manifest.envelopes = contents.envelopes;
         parcel.manifest.only_for = Some(sink);
         parcel.container_schema = self.container_schema(reject);

@@ -120,3 +120,14 @@ fn a_table_may_be_compressed() {
         "Ada"
     );
 }
+
+#[test]
+fn a_prefix_that_was_forgotten_is_stripped_from_the_first_record_alone() {
+    let site = Site::with_feed(&format!("name = 'n'\n{DEFINITION}"));
+    site.write("data", "v1100,1,1\n12345,none,1\n");
+    site.run("parse --feed feed.toml --rejects bad data")
+        .expect(3);
+    let replay =
+        "replay feed.toml bad --set format.strip_bytes=2 --set format.null_values=['none']";
+    assert_eq!(site.run(replay).expect(0).ids(), [100, 12345]);
+}
