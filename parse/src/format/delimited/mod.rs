@@ -378,8 +378,8 @@ impl DelimitedReader {
             RecordEnd::OpenQuote => "a quoted field is never closed",
             RecordEnd::TextAfterQuote => "text follows a closing quote",
         };
-        let advice = "if quotes are only text here, set format.quote = \"\"; \
-                      if a backslash escapes them, set format.escape = '\\'";
+        let advice = "if quotes are only text here, set format.quote = \"\", \
+                      or if a backslash escapes them, set format.escape = '\\'";
         Some(Fault::new(Cause::Framing, format!("{what}; {advice}")))
     }
 
