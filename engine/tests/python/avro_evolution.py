@@ -272,7 +272,9 @@ def write_feeds(program, folder, reader, generator):
         fastavro.writer(file, reader, [generator.value(reader)])
     by_definition = folder / "definition.toml"
     printed = run(program, "infer", folder / "reader.avro")
-    by_definition.write_text(printed.replace('unknown_fields = "reject"', ""))
+    # A step that `infer` proposes would add fields that the schema lacks.
+    without_steps = printed.partition("[[steps]]")[0]
+    by_definition.write_text(without_steps.replace('unknown_fields = "reject"', ""))
     return [by_schema, by_definition]
 
 
