@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         field_separator: is_chosen(0).then(|| "whitespace".into()),
         escape: is_chosen(1).then(|| "\\".into()),
         header: Some(is_chosen(2)),
-        skip_after_header: Some(1),
+        skip_after_header: is_chosen(2).then_some(1),
         comment: Some("#".into()),
         keep: Some("^[^x]".into()),
         ..Format::default()

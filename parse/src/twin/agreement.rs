@@ -10,7 +10,8 @@ use arrow_array::types::{
 };
 use arrow_schema::DataType;
 
-use super::delimited::{Outcome, read_message};
+use super::delimited::{Outcome, read_message, text_of};
+use crate::reject::Extent;
 use crate::settings::Compression;
 use crate::{Decoded, Decoder, Field, Format, Kernel, Settings, Slab, Stream, Type};
 
@@ -102,7 +103,11 @@ fn append_outcomes(decoded: &Decoded, first_message: usize, outcomes: &mut Vec<O
             result: Ok(columns.map(|column| value_as_text(column, row)).collect()),
         });
     }
-    for reject in decoded.rejects() {
+    for mut reject in decoded.rejects() {
+        // The reject of a whole message may keep what the twin drops before it reads.
+        if reject.extent == Extent::Message && reject.raw.ends_with(b"\0") {
+            reject.raw = text_of(&reject.raw).to_vec();
+        }
         outcomes.push(Outcome {
             message: first_message + reject.message,
             record: reject.record,

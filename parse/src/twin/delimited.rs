@@ -52,14 +52,20 @@ fn is_usable_header(header: &TextRecord, declared: &[String]) -> bool {
     !header.fields.iter().flatten().any(has_return) && declared.iter().all(occurs_once)
 }
 
+/// The message without a byte order mark at its start, or NUL bytes at its end.
+pub(super) fn text_of(message: &[u8]) -> &[u8] {
+    let mut text = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
+    while let [rest @ .., 0] = text {
+        text = rest;
+    }
+    text
+}
+
 /// Returns the outcome of each record that is not skipped. `index` is the message's index in its
 /// slab.
 pub(super) fn read_message(index: usize, message: &[u8], settings: &Settings) -> Vec<Outcome> {
     let format = &settings.format;
-    let mut message = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
-    while let [text @ .., 0] = message {
-        message = text;
-    }
+    let message = text_of(message);
     let reject_message = || {
         vec![Outcome {
             message: index,
