@@ -36,17 +36,11 @@ fn usual_size(numbers: &[f64]) -> f64 {
 ///
 /// Returns `None` if they hold no coordinates at all.
 pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
-    let (Some(lons), Some(lats)) = (lon.numbers(), lat.numbers()) else {
-        let has_no_values = lon.texts().chain(lat.texts()).next().is_none();
-        if has_no_values && !lon.kind.is_nested() && !lat.kind.is_nested() {
-            return Some(Reading::Degrees);
-        }
-        let parsed = |leaf: &Leaf| format!("parse_degrees(nullif({}, ''))", leaf.sql());
-        let are_text = lon.mostly(is_degrees_text) && lat.mostly(is_degrees_text);
-        if !are_text && lon.kind == Type::String {
-            return Some(Reading::Unclear("they hold text that is no number".into()));
-        }
-        return are_text.then(|| computed(&parsed(lon), &parsed(lat), None));
+    let Some(lons) = lon.numbers() else {
+        return of_texts(lon, lat);
+    };
+    let Some(lats) = lat.numbers() else {
+        return of_texts(lon, lat);
     };
     let lon_size = usual_size(&lons);
     let lat_size = usual_size(&lats);
@@ -101,6 +95,20 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
         return Some(Reading::Projected);
     }
     Some(of_counts(lon, lat, lon_size.max(2.0 * lat_size)))
+}
+
+/// Reads a longitude and a latitude that do not both hold numbers.
+fn of_texts(lon: &Leaf, lat: &Leaf) -> Option<Reading> {
+    let has_no_values = lon.texts().chain(lat.texts()).next().is_none();
+    if has_no_values && !lon.kind.is_nested() && !lat.kind.is_nested() {
+        return Some(Reading::Degrees);
+    }
+    let parsed = |leaf: &Leaf| format!("parse_degrees(nullif({}, ''))", leaf.sql());
+    let are_text = lon.mostly(is_degrees_text) && lat.mostly(is_degrees_text);
+    if !are_text && lon.kind == Type::String {
+        return Some(Reading::Unclear("they hold text that is no number".into()));
+    }
+    are_text.then(|| computed(&parsed(lon), &parsed(lat), None))
 }
 
 /// Reads radians, and degrees west or south, if the names or the units say so.
