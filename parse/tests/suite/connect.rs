@@ -59,12 +59,7 @@ fn the_schema_gives_the_fields_and_the_meaning_of_their_values() {
         .unwrap()
         .unwrap()
         .definition;
-    let types: Vec<_> = settings
-        .definition
-        .fields
-        .iter()
-        .map(|field| field.kind.to_string())
-        .collect();
+    let types = type_names(&settings);
     assert_eq!(
         types.join(" "),
         "decimal(38,2) double date timestamp timestamp timestamp geometry array<decimal(38,2)> string"

@@ -131,6 +131,11 @@ pub fn show_shape(shape: &Shape) -> String {
     format!("{}({})", shape.kind.name(), items.join(","))
 }
 
+pub fn type_names(settings: &Settings) -> Vec<String> {
+    let fields = settings.definition.fields.iter();
+    fields.map(|field| field.kind.to_string()).collect()
+}
+
 /// A sample of one whole file.
 pub fn sample_of(bytes: impl Into<Vec<u8>>) -> Sample {
     Sample {

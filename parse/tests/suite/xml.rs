@@ -152,12 +152,7 @@ fn fields_are_inferred_from_the_text() {
         .unwrap()
         .unwrap()
         .definition;
-    let types: Vec<_> = settings
-        .definition
-        .fields
-        .iter()
-        .map(|field| field.kind.to_string())
-        .collect();
+    let types = type_names(&settings);
     assert_eq!(
         types,
         [
