@@ -84,7 +84,8 @@ fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish
     let mut left = summary.unusable;
     for (sink, skips) in metrics.sinks.iter().zip(&summary.sinks) {
         let mut subject = feed_name.to_owned();
-        let mut failed = skips.failed;
+        let mut failed = skips.impossible + sink.counts.rejected();
+        left += failed + skips.pending;
         if sink.label.is_only {
             failed += summary.unusable;
         } else {
@@ -107,7 +108,6 @@ fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish
                 skips.pending
             ));
         }
-        left += skips.failed + skips.pending;
     }
     if summary.sinks.len() > 1 && summary.unusable > 0 {
         log::warn(format_args!(

@@ -74,6 +74,10 @@ impl Envelopes {
         self.bytes.len() + size_of_val(self.headers.as_slice())
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.byte_len() + size_of_val(self.stored.as_slice())
+    }
+
     pub fn clear(&mut self) {
         self.stored.clear();
         self.channels.clear();

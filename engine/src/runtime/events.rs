@@ -257,6 +257,14 @@ impl KeptLineage {
         &self.manifest
     }
 
+    /// About how much memory it takes.
+    pub fn memory_bytes(&self) -> usize {
+        let of_record =
+            |record: &Reject| size_of::<Reject>() + record.raw.len() + record.trailer.len();
+        let records: usize = self.records.iter().map(of_record).sum();
+        records + self.manifest.envelopes.memory_bytes()
+    }
+
     /// One reject for each record that has a refused row.
     pub fn rejects(&self, refusals: Refusals) -> Vec<Reject> {
         let reject = |(row, fault): (usize, Fault)| Reject {

@@ -82,3 +82,10 @@ pub struct Tally {
     pub header_records: u64,
     pub other_records: u64,
 }
+
+impl Tally {
+    pub fn has_rejects(&self) -> bool {
+        let mut counts = self.rejects.iter().chain(&self.refusals);
+        counts.any(|&count| count > 0)
+    }
+}

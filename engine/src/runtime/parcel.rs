@@ -10,6 +10,7 @@ use geosluice_parse::{Decoded, Fault, Slab};
 
 use super::envelope::Envelopes;
 use super::position::{Partition, Position, SinkIndex};
+use super::rejects::RejectRecord;
 use crate::error::Result;
 
 /// A parcel leaves its reader once it holds this much, unless its lane is short of memory.
@@ -53,6 +54,8 @@ pub struct Manifest {
     pub first_record: Option<u64>,
     /// The one sink that the messages are for, as in a replay. Otherwise they are for all.
     pub only_for: Option<SinkIndex>,
+    /// In a replay, the stored reject that the message was made of.
+    pub replayed: Option<Arc<RejectRecord>>,
     pub read_at: Instant,
 }
 
@@ -77,6 +80,7 @@ impl Default for Manifest {
             numbering: Numbering::None,
             first_record: None,
             only_for: None,
+            replayed: None,
             read_at: Instant::now(),
         }
     }
@@ -163,6 +167,7 @@ impl Parcel {
         self.manifest.numbering = Numbering::None;
         self.manifest.first_record = None;
         self.manifest.only_for = None;
+        self.manifest.replayed = None;
         self.advances.clear();
         self.silences.clear();
         self.pauses.clear();

@@ -47,8 +47,8 @@ pub struct ReplaySummary {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SkipCounts {
-    /// It was rejected again.
-    pub failed: u64,
+    /// It cannot be replayed, as when only its start is kept.
+    pub impossible: u64,
     /// A replay has seen it before.
     pub repeated: u64,
     /// The feed has read it again.

@@ -92,7 +92,7 @@ impl SinkReplay {
             log::warn(format_args!(
                 "only the start is kept of {reject}; read it again from its source"
             ));
-            self.skips.failed += 1;
+            self.skips.impossible += 1;
         } else {
             self.deliver(reject, entry, decoder, pipeline)?;
         }
@@ -109,7 +109,7 @@ impl SinkReplay {
                 "the alerts that {} has refused cannot be replayed; each is in the `raw` of its reject",
                 self.label
             ));
-            self.skips.failed += 1;
+            self.skips.impossible += 1;
         }
     }
 
@@ -123,46 +123,15 @@ impl SinkReplay {
         let settled_before = pipeline.settled_records(self.sink);
         let rejected_again =
             pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
-        self.skips.failed += rejected_again.len() as u64;
         if pipeline.settled_records(self.sink) > settled_before {
-            self.store_inner_rejects(reject, &entry, rejected_again, pipeline)?;
+            if !rejected_again.is_empty() {
+                let attempt = pipeline.store_parts(self.sink, reject, rejected_again)?;
+                self.journal.add(attempt);
+            }
             self.journal.add(entry);
         } else if rejected_again.is_empty() {
             decoder.note_header(reject)?;
         }
-        Ok(())
-    }
-
-    /// Stores the `parts`: the records that are still bad in a rejected message whose other records were delivered.
-    ///
-    /// The journal is about to list the `whole` as delivered, so they would otherwise be lost.
-    fn store_inner_rejects(
-        &mut self,
-        whole: &RejectRecord,
-        entry: &str,
-        parts: Vec<RejectRecord>,
-        pipeline: &mut Pipeline,
-    ) -> Result<()> {
-        if parts.is_empty() {
-            return Ok(());
-        }
-        // If this attempt is never committed, the random suffix tells its parts from those of the next.
-        let attempt = format!("{entry}#{:08x}", fastrand::u32(..));
-        for mut part in parts {
-            part.replay_of = Some(attempt.clone());
-            // Each sink's journal knows only its own attempts.
-            if !self.label.is_only {
-                part.set_sink(&self.label);
-            }
-            // A part of a file's reject is numbered from that reject's start, so no position in the file can judge it.
-            let is_from_topic = whole.topic.is_some();
-            if is_from_topic {
-                part.pass = whole.pass;
-                part.source_id.clone_from(&whole.source_id);
-            }
-            pipeline.store_reject(&part)?;
-        }
-        self.journal.add(attempt);
         Ok(())
     }
 }
@@ -221,6 +190,7 @@ impl RejectDecoder {
         parcel.values.is_unwrapped = reject.unwrapped || is_from_within;
         parcel.manifest.envelopes = contents.envelopes;
         parcel.manifest.only_for = Some(sink);
+        parcel.manifest.replayed = Some(Arc::new(reject.clone()));
         parcel.container_schema = self.container_schema(reject);
         let decoder = if reject.is_one_record() {
             parcel.manifest.first_record = Some(reject.record);

@@ -109,6 +109,11 @@ impl SinkCounts {
         self.refusals.iter().map(Counter::get).sum()
     }
 
+    /// The records that it lacks, whether it has refused them or they never reached it.
+    pub fn rejected(&self) -> u64 {
+        self.rejects.iter().map(Counter::get).sum::<u64>() + self.refused()
+    }
+
     /// The offsets that it has yet to commit, in the partitions that this process owns.
     pub fn lag(&self) -> i64 {
         self.lag.load(Relaxed)

@@ -4,6 +4,7 @@
 //! then one sink's rows and positions, so that no position moves past a record that is stored nowhere.
 //! The [glossary](crate::runtime#glossary) explains these words.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use super::Pipeline;
@@ -12,7 +13,6 @@ use crate::error::Result;
 use crate::runtime::passes::Pass;
 use crate::runtime::position::{Partition, Positions};
 use crate::runtime::progress::{Claim, SourcePositions, Start};
-use crate::runtime::rejects::Recorder;
 use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Membership, SinkIndex};
 use crate::runtime::state::SnapshotHints;
 
@@ -115,8 +115,10 @@ impl Pipeline {
             // offsets had any, so the positions are prepared again for each attempt.
             let mut pending = self.progress.prepare_commit(sink, self.pass);
             let output = &self.outputs[sink];
-            let has_work =
-                !pending.is_empty() || output.tally.events > 0 || !output.replayed.is_empty();
+            let has_work = !pending.is_empty()
+                || output.tally.events > 0
+                || output.tally.has_rejects()
+                || !output.replayed.is_empty();
             let checkpoint = Checkpoint {
                 updates: std::mem::take(&mut pending.updates),
                 source_positions: pending.source_positions.clone(),
@@ -167,24 +169,29 @@ impl Pipeline {
 
     /// Makes rejects of rows that a sink took at their write and refused at its commit.
     fn reject_late_refusals(&mut self, sink: SinkIndex, batches: Vec<LateRefusals>) -> Result<()> {
+        let mut undelivered = HashSet::new();
         for LateRefusals { lineage, rows } in batches {
             let count = rows.len() as u64;
-            let rejects = lineage.rejects(rows);
-            let output = &mut self.outputs[sink];
-            output.tally.events -= count;
+            self.outputs[sink].tally.events -= count;
             self.observer.dropped(sink, count);
-            // The journal must not say that a replay has delivered these records.
-            if !output.replayed.is_empty() {
-                let mut recorder = Recorder::new(lineage.manifest());
-                for reject in &rejects {
-                    let identity = recorder.record(reject.clone()).identity();
-                    output
-                        .replayed
-                        .retain(|entry| !entry.starts_with(&identity));
-                }
+            let manifest = lineage.manifest();
+            let reject =
+                |pipeline: &mut Self| pipeline.reject(lineage.rejects(rows), manifest, Some(sink));
+            let Some(whole) = &manifest.replayed else {
+                reject(self)?;
+                continue;
+            };
+            // A replayed record that fails again is stored already. One from within a replayed message is not.
+            let parts = self.holding_rejects(reject)?;
+            if parts.iter().any(|part| part.identity() == whole.identity()) {
+                undelivered.insert(whole.journal_entry());
+            } else {
+                let attempt = self.store_parts(sink, whole, parts)?;
+                self.add_journal_entry(sink, attempt);
             }
-            self.reject(rejects, lineage.manifest(), Some(sink))?;
         }
+        let entries = &mut self.outputs[sink].replayed;
+        entries.retain(|entry| !undelivered.contains(entry));
         Ok(())
     }
 

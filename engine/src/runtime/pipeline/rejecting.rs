@@ -97,8 +97,33 @@ impl Pipeline {
         outcome.map(|()| held)
     }
 
-    /// Stores a reject that was held. It is durable before the next commit.
-    pub fn store_reject(&mut self, record: &RejectRecord) -> Result<()> {
-        self.rejects.write(record)
+    /// Stores the `parts`: the records that are still bad in a replayed message whose other records were delivered.
+    /// The journal is about to list the `whole` as delivered, so they would otherwise be lost.
+    ///
+    /// Returns the journal entry that makes them count.
+    pub fn store_parts(
+        &mut self,
+        sink: SinkIndex,
+        whole: &RejectRecord,
+        parts: Vec<RejectRecord>,
+    ) -> Result<String> {
+        // If this attempt is never committed, the random suffix tells its parts from those of the next.
+        let attempt = format!("{}#{:08x}", whole.journal_entry(), fastrand::u32(..));
+        let label = &self.outputs[sink].label;
+        for mut part in parts {
+            part.replay_of = Some(attempt.clone());
+            // Each sink's journal knows only its own attempts.
+            if !label.is_only {
+                part.set_sink(label);
+            }
+            // A part of a file's reject is numbered from that reject's start, so no position in the file can judge it.
+            let is_from_topic = whole.topic.is_some();
+            if is_from_topic {
+                part.pass = whole.pass;
+                part.source_id.clone_from(&whole.source_id);
+            }
+            self.rejects.write(&part)?;
+        }
+        Ok(attempt)
     }
 }
