@@ -4,7 +4,7 @@
 //! are in that column's spatial reference.
 
 use geosluice_parse::geometry::{Reference, wkb};
-use geosluice_parse::{Cause, Fault};
+use geosluice_parse::{Cause, Fault, Type};
 
 /// Each column's name, and its type in words.
 pub type Columns = Vec<(String, String)>;
@@ -55,6 +55,34 @@ fn is_same_type(stored: &str, wanted: &str) -> bool {
 
 fn reference_in(kind: &str) -> Option<Reference> {
     Reference::parse(kind.strip_prefix(GEOMETRY_IN)?).ok()
+}
+
+/// How a column takes a field whose type has become wider.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Widening {
+    /// The new type has every value of the old one.
+    Exact,
+    /// A double has every long only up to 2^53, so the stored values must be looked at.
+    LongToDouble,
+}
+
+/// `None` unless `wanted` is wider than `stored`.
+pub fn widening(stored: &Type, wanted: &Type) -> Option<Widening> {
+    let is_exact = match (stored, wanted) {
+        (Type::Long, Type::Double) => return Some(Widening::LongToDouble),
+        (Type::Short, Type::Integer | Type::Long | Type::Float | Type::Double) => true,
+        (Type::Integer, Type::Long | Type::Double) => true,
+        (Type::Float, Type::Double) => true,
+        (Type::Decimal(precision, scale), Type::Decimal(new_precision, new_scale)) => {
+            new_precision > precision && new_scale == scale
+        }
+        _ => false,
+    };
+    if is_exact {
+        Some(Widening::Exact)
+    } else {
+        None
+    }
 }
 
 /// Rejects a geometry `value` that is not in the reference of its column, which is called `name`.

@@ -1,7 +1,7 @@
 //! Opens connections to PostgreSQL, and sorts its errors into transient and permanent ones.
 
 use postgres::Client;
-use postgres::error::{DbError, SqlState};
+use postgres::error::DbError;
 
 use super::conninfo::{Conninfo, EXAMPLE};
 use super::endpoint::Endpoint;
@@ -10,11 +10,6 @@ use super::parameters::{self, Host};
 use super::ssl::Ssl;
 use crate::error::{Error, Result};
 use crate::settings::{Auth, Secret, Section};
-
-/// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
-/// deadline, so that no abandoned connections queue up behind that lock.
-const TRANSACTION_TIMEOUTS: &str =
-    "SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'";
 
 /// The keys by which a sink or a step reaches its database.
 pub struct Access<'a> {
@@ -168,14 +163,8 @@ impl Login {
     }
 }
 
-pub fn begin(client: &mut Client) -> Result<postgres::Transaction<'_>> {
-    let mut transaction = client.transaction()?;
-    transaction.batch_execute(TRANSACTION_TIMEOUTS)?;
-    Ok(transaction)
-}
-
 /// The SQLSTATE classes and codes of errors that may go away by themselves.
-const TRANSIENT_SQL_STATES: [&str; 7] = [
+const TRANSIENT_SQL_STATES: [&str; 8] = [
     "08",    // connection exception
     "40",    // transaction rollback
     "53",    // insufficient resources
@@ -183,6 +172,7 @@ const TRANSIENT_SQL_STATES: [&str; 7] = [
     "57",    // operator intervention, such as a shutdown
     "58",    // system error, such as of I/O
     "25",    // invalid transaction state, as on a server that has become a standby
+    "42P05", // a statement that another client has left in a pool, on a connection that the pooler now closes
 ];
 
 impl From<postgres::Error> for Error {
@@ -202,10 +192,8 @@ fn server_error(error: &DbError) -> Error {
         .any(|prefix| code.starts_with(prefix))
     {
         Error::Transient(text)
-    } else if error.code() == &SqlState::UNIQUE_VIOLATION {
-        Error::Failed(format!(
-            "{text}; each sink.mode needs its own table, as `latest` has one row a track"
-        ))
+    } else if let Some(detail) = error.detail() {
+        Error::Failed(format!("{text}. {}", detail.trim_end_matches('.')))
     } else {
         Error::Failed(text)
     }
@@ -229,4 +217,9 @@ fn client_error(error: &postgres::Error) -> Error {
 /// Quotes any text as one SQL identifier.
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// Quotes any text as one SQL string, whatever `standard_conforming_strings` is.
+pub fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }

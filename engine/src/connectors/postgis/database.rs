@@ -2,22 +2,18 @@
 //!
 //! Connecting only checks the table. Nothing is created or altered until a writer is opened.
 
-use std::time::Duration;
-
 use arrow_schema::SchemaRef;
-use postgres::{Client, Transaction};
+use postgres::Client;
 
 use super::PostgisSettings;
-use super::connect::{Server, begin};
+use super::connect::Server;
 use super::positions::PositionsTable;
+use super::session::{CALL_TIMEOUT, Session};
 use super::table::TargetTable;
 use crate::connectors::sink::SinkContext;
 use crate::error::{Error, Result};
 use crate::runtime::position::Positions;
-use crate::support::deadline;
 use crate::support::retry::retry_briefly;
-
-pub const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Keeps other nodes from creating the same tables at the same time.
 pub const LOCK_FOR_DDL: &str =
@@ -34,22 +30,6 @@ pub struct Database {
     seek_command: String,
 }
 
-/// Runs `work` in a transaction, and gives the connection back if that commits within `timeout`.
-///
-/// Otherwise the connection is abandoned, and only the stored positions tell whether it committed.
-pub fn transact<T: Send + 'static>(
-    mut client: Client,
-    timeout: Duration,
-    work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
-) -> Result<(Client, T)> {
-    deadline::within(timeout, "PostgreSQL", move || {
-        let mut transaction = begin(&mut client)?;
-        let result = work(&mut transaction)?;
-        transaction.commit()?;
-        Ok((client, result))
-    })
-}
-
 impl Database {
     pub fn new(
         settings: &PostgisSettings,
@@ -60,15 +40,14 @@ impl Database {
         let unresolved = TargetTable::new(settings, context, events)?;
         let table = retry_briefly(|| {
             let mut table = unresolved.clone();
-            let compared = transact(server.connect()?, TRANSACTION_TIMEOUT, move |transaction| {
-                table.resolve_name(transaction)?;
-                table.compare(transaction)?;
+            let compared = Session::new(&server, CALL_TIMEOUT).commit_after(move |client| {
+                table.resolve_name(client)?;
+                table.compare(client)?;
                 Ok(table)
             });
             match compared {
-                Ok((_, table)) => Ok(table),
                 Err(Error::Config(why)) => Err(context.section.error("table", why)),
-                Err(error) => Err(error),
+                other => other,
             }
         })?;
         Ok(Self {
@@ -88,8 +67,8 @@ impl Database {
     }
 
     /// Fails if the feed's positions are for a table that has been dropped.
-    pub fn own_positions(&self, transaction: &mut Transaction) -> Result<Positions> {
-        let stored = self.positions().read(transaction)?;
+    pub fn own_positions(&self, client: &mut Client) -> Result<Positions> {
+        let stored = self.positions().read(client)?;
         if stored.is_replaced {
             return Err(Error::Failed(format!(
                 "the table {} has been dropped or replaced since this feed filled it. To fill it again, run `{} earliest`",

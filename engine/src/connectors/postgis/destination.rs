@@ -5,14 +5,18 @@
 
 use std::time::Duration;
 
-use super::database::{Database, LOCK_FOR_DDL, transact};
+use postgres::Client;
+
+use super::database::{Database, LOCK_FOR_DDL};
+use super::ddl;
+use super::session::{CALL_TIMEOUT, Session};
 use super::writer::TableWriter;
 use crate::connectors::sink::{Destination, StoredPositions};
 use crate::error::Result;
 use crate::runtime::sink::{PositionStore, Sink};
 use crate::support::retry::retry_briefly;
 
-/// Adding a column may build an index on a large table.
+/// Adding a column may build an index on a large table, and widening one rewrites the table.
 const PREPARE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 impl Destination for Database {
@@ -22,9 +26,9 @@ impl Destination for Database {
 
     /// Unlike a server's identifier, the time of its start is never hidden, or shared with a clone.
     fn place(&self) -> Result<Option<String>> {
-        let database: String = unprepared_writer(self).transact(|_, transaction| {
+        let database: String = ask(self, |_, client| {
             let query = "SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database()";
-            Ok(transaction.query_one(query, &[])?.get(0))
+            Ok(client.query_one(query, &[])?.get(0))
         })?;
         Ok(Some(format!(
             "postgis {database} {}\n",
@@ -33,15 +37,15 @@ impl Destination for Database {
     }
 
     fn identity(&self) -> Result<String> {
-        let server: String = unprepared_writer(self).transact(|_, transaction| {
+        let server: String = ask(self, |_, client| {
             // Some hosted servers hide the identifier that tells them from others.
             let may_ask = "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')";
-            let query = if transaction.query_one(may_ask, &[])?.get(0) {
+            let query = if client.query_one(may_ask, &[])?.get(0) {
                 "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()"
             } else {
                 "SELECT current_database()::text"
             };
-            Ok(transaction.query_one(query, &[])?.get(0))
+            Ok(client.query_one(query, &[])?.get(0))
         })?;
         Ok(format!(
             "postgis {server} {} {}",
@@ -59,25 +63,30 @@ impl Destination for Database {
     }
 
     fn stored_positions(&self) -> Result<Option<StoredPositions>> {
-        unprepared_writer(self)
-            .transact(|database, transaction| database.positions().read(transaction).map(Some))
+        ask(self, |database, client| {
+            database.positions().read(client).map(Some)
+        })
     }
 }
 
-/// A writer that connects on first use, and creates no tables.
-fn unprepared_writer(database: &Database) -> TableWriter {
-    TableWriter::new(database.clone(), None)
+/// Runs a query on a connection of its own.
+fn ask<T: Send + 'static>(
+    database: &Database,
+    query: impl FnOnce(&Database, &mut Client) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let database = database.clone();
+    Session::new(&database.server, CALL_TIMEOUT)
+        .commit_after(move |client| query(&database, client))
 }
 
 /// Creates or alters the tables, and returns a writer for them.
 fn prepare(database: &Database) -> Result<TableWriter> {
-    let mut database = database.clone();
-    let client = database.server.connect()?;
-    let (client, database) = transact(client, PREPARE_TIMEOUT, move |transaction| {
-        transaction.batch_execute(LOCK_FOR_DDL)?;
-        database.positions().prepare(transaction)?;
-        database.table.prepare(transaction)?;
-        Ok(database)
-    })?;
-    Ok(TableWriter::new(database, Some(client)))
+    let database = database.clone();
+    Session::new(&database.server, PREPARE_TIMEOUT).commit_after(move |client| {
+        client.batch_execute(LOCK_FOR_DDL)?;
+        database.positions().prepare(client)?;
+        ddl::prepare(&database.table, &database.feed, client)?;
+        let layout = database.table.lock_layout(client)?;
+        Ok(TableWriter::new(database, layout))
+    })
 }

@@ -2,10 +2,11 @@
 //!
 //! An entry is added in the transaction that adds the replayed row, so no reject is delivered twice.
 
-use postgres::Transaction;
+use postgres::Client;
 
+use super::catalog::exists;
 use super::connect::quoted;
-use super::positions::{change_schema, exists};
+use super::ddl::change_schema;
 use super::table::TargetTable;
 use crate::error::{Error, Result};
 
@@ -20,14 +21,14 @@ fn sql_name(table: &TargetTable) -> String {
 /// Returns the entries for `table`, and creates the journal if it is missing.
 ///
 /// The caller holds the lock that keeps others from doing the same.
-pub fn read(table: &TargetTable, transaction: &mut Transaction) -> Result<Vec<String>> {
+pub fn read(table: &TargetTable, client: &mut Client) -> Result<Vec<String>> {
     let name = sql_name(table);
-    if !exists(transaction, &name)? {
-        change_schema(transaction, &format!("CREATE TABLE {name} ({COLUMNS})"))?;
+    if !exists(client, &name)? {
+        change_schema(client, &format!("CREATE TABLE {name} ({COLUMNS})"))?;
     }
     let query = format!("SELECT entry, version FROM {name} WHERE target = $1");
     let mut entries = Vec::new();
-    for row in transaction.query(&query, &[&table.name])? {
+    for row in client.query(&query, &[&table.name])? {
         if row.get::<_, i32>("version") > VERSION {
             return Err(Error::Config(
                 "a later release wrote geosluice_replayed".into(),
@@ -39,11 +40,7 @@ pub fn read(table: &TargetTable, transaction: &mut Transaction) -> Result<Vec<St
 }
 
 /// Fails if another replay has added one of the `entries`.
-pub fn append(
-    table: &TargetTable,
-    transaction: &mut Transaction,
-    entries: &[String],
-) -> Result<()> {
+pub fn append(table: &TargetTable, client: &mut Client, entries: &[String]) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -51,7 +48,7 @@ pub fn append(
         "INSERT INTO {} SELECT $1::text, unnest($2::text[]), {VERSION} ON CONFLICT DO NOTHING",
         sql_name(table)
     );
-    let inserted = transaction.execute(&statement, &[&table.name, &entries])?;
+    let inserted = client.execute(&statement, &[&table.name, &entries])?;
     if inserted != entries.len() as u64 {
         return Err(Error::replayed_meanwhile());
     }

@@ -3,21 +3,31 @@
 //! The feed's positions are kept in a second table, and are updated in the transaction that adds the
 //! rows. So each event is stored exactly once.
 //!
-//! This file has the settings. `database` finds the tables, `destination` prepares them, and `writer` fills them.
-//! `query` reads a table for a step, over the same kind of connection.
+//! This file has the settings. `database` finds the table, `layout` matches its columns with the fields, `ddl` creates
+//! or alters it, and `writer` fills it. `query` reads a table for a step, over the same kind of connection.
 
+mod catalog;
+mod conflict;
 mod connect;
 mod conninfo;
 mod copy;
 mod database;
+mod ddl;
 mod destination;
 mod endpoint;
 mod environment;
+mod insert;
 mod journal;
+mod layout;
+mod load;
+mod number;
 mod parameters;
+mod pending;
 mod positions;
 mod query;
+mod session;
 mod ssl;
+mod storage;
 mod table;
 mod writer;
 
@@ -26,12 +36,13 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
+use self::conflict::OnConflict;
 use self::connect::Access;
 use self::database::Database;
 pub use self::query::open_query;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
 use crate::error::Result;
-use crate::settings::{Auth, Secret};
+use crate::settings::{Auth, Secret, values};
 use crate::support::stop::Stop;
 
 #[derive(Default, Deserialize)]
@@ -40,6 +51,9 @@ pub struct PostgisSettings {
     url: Option<Secret>,
     table: Option<String>,
     mode: WriteMode,
+    #[serde(deserialize_with = "values::list")]
+    key: Vec<String>,
+    on_conflict: Option<OnConflict>,
     auth: Auth,
 }
 

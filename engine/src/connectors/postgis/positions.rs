@@ -4,11 +4,12 @@
 //! that table has been dropped and recreated. Restoring a dump gives every table a new oid. That shows in
 //! `positions_oid`, the oid that this table had when the row was written, and then the name alone counts.
 
-use postgres::error::SqlState;
+use postgres::Client;
 use postgres::types::ToSql;
-use postgres::{GenericClient, Transaction};
 
+use super::catalog::exists;
 use super::connect::quoted;
+use super::ddl::{allow_widening, change_schema};
 use super::table::TargetTable;
 use crate::connectors::sink::StoredPositions;
 use crate::error::{Error, Result};
@@ -32,55 +33,45 @@ pub struct PositionsTable<'a> {
     pub feed: &'a str,
 }
 
-pub fn exists(client: &mut impl GenericClient, table: &str) -> Result<bool> {
-    Ok(client
-        .query_one("SELECT to_regclass($1) IS NOT NULL", &[&table])?
-        .get(0))
-}
-
-/// Runs a statement that the feed's role may lack the right to.
-pub fn change_schema(transaction: &mut Transaction, statement: &str) -> Result<()> {
-    match transaction.batch_execute(statement) {
-        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-            Err(Error::Config(format!(
-                "{}. Have an owner run this, and let the feed's role read and write that table: {statement}",
-                Error::from(error)
-            )))
-        }
-        other => Ok(other?),
-    }
-}
-
 impl PositionsTable<'_> {
     fn sql_name(&self) -> String {
         format!("{}.geosluice_positions", quoted(&self.table.schema))
     }
 
     /// Creates or upgrades the table. Call this before the target table is created, or a dropped one would go unnoticed.
-    pub fn prepare(&self, transaction: &mut Transaction) -> Result<()> {
+    pub fn prepare(&self, client: &mut Client) -> Result<()> {
         let name = self.sql_name();
-        if !exists(transaction, &name)? {
-            transaction.batch_execute(&format!("CREATE TABLE {name} ({VERSION_1_COLUMNS})"))?;
+        if !exists(client, &name)? {
+            client.batch_execute(&format!("CREATE TABLE {name} ({VERSION_1_COLUMNS})"))?;
         }
         let find_last_column =
             "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'tick'";
-        if transaction.query_opt(find_last_column, &[&name])?.is_none() {
+        if client.query_opt(find_last_column, &[&name])?.is_none() {
             let upgrade = format!(
                 "ALTER TABLE {name} ADD IF NOT EXISTS {}",
                 VERSION_2_COLUMNS.join(", ADD IF NOT EXISTS ")
             );
-            change_schema(transaction, &upgrade)?;
+            change_schema(client, &upgrade)?;
+        }
+        // With version 1, each column had just the type of its field, so a wider field is one that has been widened.
+        let find_version_1 =
+            format!("SELECT FROM {name} WHERE target = $1 AND positions_oid IS NULL LIMIT 1");
+        if client
+            .query_opt(&find_version_1, &[&self.table.name])?
+            .is_some()
+        {
+            allow_widening(self.table, client)?;
         }
         // Rows from version 1, or from a restored dump, are tied to the table that now has their name.
         let identify = format!(
             "UPDATE {name} SET table_oid = coalesce(to_regclass($2)::oid, 0), positions_oid = tableoid \
              WHERE target = $1 AND positions_oid IS DISTINCT FROM tableoid"
         );
-        transaction.execute(&identify, &[&self.table.name, &self.table.sql_name()])?;
+        client.execute(&identify, &[&self.table.name, &self.table.sql_name()])?;
         Ok(())
     }
 
-    pub fn read(&self, client: &mut impl GenericClient) -> Result<StoredPositions> {
+    pub fn read(&self, client: &mut Client) -> Result<StoredPositions> {
         let mut stored = StoredPositions::default();
         if !exists(client, &self.sql_name())? {
             return Ok(stored);
@@ -128,7 +119,7 @@ impl PositionsTable<'_> {
     }
 
     /// Moves the positions. It fails if another writer has moved one, or if the target table has been recreated.
-    pub fn update(&self, transaction: &mut Transaction, updates: &[PositionUpdate]) -> Result<()> {
+    pub fn update(&self, client: &mut Client, updates: &[PositionUpdate]) -> Result<()> {
         let statement = format!(
             "WITH updates AS (SELECT * FROM unnest($4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::text[], $9::int[], $10::text[], \
                $12::bigint[], $13::bigint[]) AS u(topic, partition, old, next, topic_id, leader_epoch, passes, old_tick, tick)), \
@@ -159,7 +150,7 @@ impl PositionsTable<'_> {
             &column(updates, |update| update.from.map(|old| old.tick)),
             &column(updates, |update| update.to.tick),
         ];
-        let count: i64 = transaction.query_one(&statement, &parameters)?.get(0);
+        let count: i64 = client.query_one(&statement, &parameters)?.get(0);
         if count as usize != updates.len() {
             return Err(Error::fenced());
         }
@@ -167,7 +158,7 @@ impl PositionsTable<'_> {
     }
 
     /// Sets these positions, and forgets those that were for a table which has been dropped.
-    pub fn overwrite(&self, transaction: &mut Transaction, positions: &Positions) -> Result<()> {
+    pub fn overwrite(&self, client: &mut Client, positions: &Positions) -> Result<()> {
         let updates: Vec<_> = positions
             .iter()
             .map(|(partition, position)| PositionUpdate {
@@ -183,7 +174,7 @@ impl PositionsTable<'_> {
         );
         let topics = column(&updates, |update| &*update.partition.topic);
         let indexes = column(&updates, |update| update.partition.index);
-        transaction.execute(
+        client.execute(
             &delete,
             &[
                 &self.table.name,
@@ -193,7 +184,7 @@ impl PositionsTable<'_> {
                 &indexes,
             ],
         )?;
-        self.update(transaction, &updates)
+        self.update(client, &updates)
     }
 }
 

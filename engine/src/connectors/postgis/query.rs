@@ -11,6 +11,7 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type as SqlType;
 use postgres::{Client, Column, Row, Statement};
 
+use super::catalog::numeric_limits;
 use super::connect::{Access, Server};
 use crate::encode::json_syntax;
 use crate::error::{Error, Result};
@@ -22,7 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The server gives up before our deadline, so that an abandoned query does not go on. With the extra digits, a float
 /// is written exactly.
-const SESSION: &str = "SET LOCAL statement_timeout = '55s'; SET LOCAL lock_timeout = '20s'; \
+const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL statement_timeout = '55s'; SET LOCAL lock_timeout = '20s'; \
     SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL extra_float_digits = 3";
 
 /// What PostgreSQL's numbers and times can be, and no field can hold.
@@ -59,13 +60,14 @@ impl Query for PostgisQuery {
     }
 }
 
+/// The transaction is left open, and ends with the connection. A pooler then closes its own connection too, on which
+/// the client library has left the statements that it prepares to look up types such as `geometry`.
 fn read(client: &mut Client, sql: &str, bytes_max: usize) -> Result<Answer> {
-    let mut transaction = client.build_transaction().read_only(true).start()?;
-    transaction.batch_execute(SESSION)?;
-    let statement = transaction.prepare(sql)?;
+    client.batch_execute(BEGIN)?;
+    let statement = client.prepare(sql)?;
     let fields = describe(&statement)?;
     let sql = as_text(sql, statement.columns());
-    let mut answer = transaction.query_raw(&sql, [0_i32; 0]).map_err(run_error)?;
+    let mut answer = client.query_raw(&sql, [0_i32; 0]).map_err(run_error)?;
     let mut rows = Vec::new();
     while let Some(row) = answer.next().map_err(run_error)? {
         write_row(&row, &fields, &mut rows)?;
@@ -128,13 +130,11 @@ fn field_of(column: &Column) -> Field {
 
 /// A `numeric` is a decimal if it states a precision and a scale that one can have.
 fn numeric_type(modifier: i32) -> Type {
-    // The modifier is 4 more than the precision and the scale in 16 bits each, or -1.
-    let precision = (modifier - 4) >> 16;
-    let scale = (modifier - 4) & 0xFFFF;
-    if (1..=38).contains(&precision) && scale <= precision {
-        Type::Decimal(precision as u8, scale as u8)
-    } else {
-        Type::Double
+    match numeric_limits(modifier) {
+        Some((precision @ 1..=38, scale)) if (0..=precision).contains(&scale) => {
+            Type::Decimal(precision as u8, scale as u8)
+        }
+        _ => Type::Double,
     }
 }
 

@@ -1,15 +1,14 @@
-//! The table that a `postgis` sink writes to.
-//!
-//! Its columns are compared with the events' fields. A missing table is created and missing columns
-//! are added, but an existing column is never changed: any other difference is an error.
+//! The table that a `postgis` sink writes to: its name, and whether it can take the events.
 
 use arrow_schema::{Field, SchemaRef};
-use geosluice_parse::{Tag, Type, schema};
-use postgres::GenericClient;
+use geosluice_parse::schema;
+use postgres::Client;
 
+use super::PostgisSettings;
+use super::catalog::StoredTable;
+use super::conflict::ConflictRule;
 use super::connect::quoted;
-use super::{PostgisSettings, WriteMode};
-use crate::connectors::columns::{self, Columns};
+use super::layout::{Layout, TargetColumn, match_columns, srid};
 use crate::connectors::sink::SinkContext;
 use crate::error::{Error, Result};
 
@@ -22,60 +21,16 @@ pub struct TargetTable {
     pub schema: String,
     pub name: String,
     pub events: SchemaRef,
-    /// Set if only the latest row of each track is kept.
-    pub latest: Option<TrackColumns>,
-    /// For each column, the geometry type that its type modifier limits it to, such as `PointZ`.
-    pub geometry_types: Vec<Option<String>>,
-    /// The indexes of the columns that are NOT NULL.
-    pub required: Vec<usize>,
+    pub conflicts: ConflictRule,
     /// What an error advises for filling another table in its place.
     refill_command: String,
 }
 
-/// The indexes of the columns that say which track a row is of, and how recent it is.
-#[derive(Clone, Copy)]
-pub struct TrackColumns {
-    pub track_id: usize,
-    pub time: usize,
-}
-
-fn srid(field: &Field) -> Option<u32> {
-    schema::reference(field)?.wkid()
-}
-
-/// A field's type as PostgreSQL names it. That of a geometry is not SQL, and serves only to compare SRIDs.
-fn type_name(field: &Field) -> String {
-    match schema::kind(field) {
-        Type::String => "text".into(),
-        Type::Short => "smallint".into(),
-        Type::Long => "bigint".into(),
-        Type::Float => "real".into(),
-        Type::Double => "double precision".into(),
-        Type::Timestamp => "timestamp with time zone".into(),
-        Type::Binary => "bytea".into(),
-        Type::Decimal(precision, scale) => format!("numeric({precision},{scale})"),
-        Type::Geometry => format!("geometry with SRID {}", srid(field).unwrap_or(0)),
-        kind if kind.is_nested() => "jsonb".into(),
-        kind => kind.to_string(),
-    }
-}
-
-/// A column's definition in SQL.
-///
-/// A type modifier such as `geometry(Point, 4326)` fixes the number of dimensions. Where that may differ
-/// from row to row, CHECK constraints state the SRID instead, and PostGIS reads those too.
-fn declaration(field: &Field) -> String {
-    let name = quoted(field.name());
-    match (srid(field), schema::point_axes(field)) {
-        (Some(srid), Some(2)) => format!("{name} geometry(Point, {srid})"),
-        (Some(srid), Some(_)) => {
-            format!(
-                "{name} geometry CHECK (ST_SRID({name}) = {srid}) CHECK (GeometryType({name}) = 'POINT')"
-            )
-        }
-        (Some(srid), None) => format!("{name} geometry CHECK (ST_SRID({name}) = {srid})"),
-        _ => format!("{name} {}", type_name(field)),
-    }
+/// How a table that exists suits the events.
+pub struct Comparison {
+    /// For each field, its column, if the table has one.
+    pub columns: Vec<Option<TargetColumn>>,
+    pub may_be_widened: bool,
 }
 
 fn check_field(field: &Field, context: &SinkContext) -> Result<()> {
@@ -93,37 +48,6 @@ fn check_field(field: &Field, context: &SinkContext) -> Result<()> {
     Ok(())
 }
 
-fn track_columns(events: &SchemaRef, context: &SinkContext) -> Result<TrackColumns> {
-    if let Some(track_id) = schema::tagged(events, Tag::TrackId)
-        && let Some(time) = schema::tagged(events, Tag::TimeStart)
-    {
-        return Ok(TrackColumns { track_id, time });
-    }
-    let why = "this needs a field with the tag track_id, and one with time_start. Tag them in the definition, \
-               as `geosluice infer` does, and keep them in any select";
-    Err(context.section.error("mode", why))
-}
-
-/// The type's name may be qualified by the schema that PostGIS is installed in.
-fn is_geometry(column_type: &str) -> bool {
-    let unqualified = column_type.rsplit('.').next().unwrap_or_default();
-    unqualified.starts_with("geometry")
-}
-
-/// The `PointZ` of `geometry(PointZ,4326)`.
-fn geometry_type_in(column_type: &str) -> Option<String> {
-    column_type.split(['(', ',', ')']).nth(1).map(str::to_owned)
-}
-
-/// Whether a column of this geometry type takes points with 2 or 3 `axes`.
-fn takes_points(geometry_type: &str, axes: usize) -> bool {
-    if axes == 2 {
-        matches!(geometry_type, "Point" | "Geometry")
-    } else {
-        matches!(geometry_type, "PointZ" | "GeometryZ")
-    }
-}
-
 impl TargetTable {
     /// Checks all that can be checked without the database. Call `resolve_name` next.
     pub fn new(
@@ -138,18 +62,12 @@ impl TargetTable {
         for field in events.fields() {
             check_field(field, context)?;
         }
-        let latest = match settings.mode {
-            WriteMode::Append => None,
-            WriteMode::Latest => Some(track_columns(events, context)?),
-        };
         Ok(Self {
             schema: String::new(),
             name,
             events: events.clone(),
-            latest,
-            required: Vec::new(),
+            conflicts: ConflictRule::new(settings, context, events)?,
             refill_command: context.feed.refill_command(context.label),
-            geometry_types: vec![None; events.fields().len()],
         })
     }
 
@@ -157,7 +75,7 @@ impl TargetTable {
     ///
     /// `a.b` is the table `b` of the schema `a`, if there is such a schema. Any other name is looked up in
     /// the search path, and a new table goes into the current schema.
-    pub fn resolve_name(&mut self, client: &mut impl GenericClient) -> Result<()> {
+    pub fn resolve_name(&mut self, client: &mut Client) -> Result<()> {
         let (prefix, rest) = self.name.split_once('.').unwrap_or_default();
         if self.name.contains('\0') {
             return Err(Error::Config("its name holds a NUL".into()));
@@ -196,88 +114,61 @@ impl TargetTable {
         format!("{}.{}", quoted(&self.schema), quoted(&self.name))
     }
 
-    pub fn quoted_columns(&self) -> Vec<String> {
-        let fields = self.events.fields().iter();
-        fields.map(|field| quoted(field.name())).collect()
-    }
-
-    /// Returns the columns that the table lacks, or `None` if it does not exist. Any other difference is an error.
-    ///
-    /// It also fills in `required` and `geometry_types`.
-    pub fn compare(&mut self, client: &mut impl GenericClient) -> Result<Option<Columns>> {
+    /// `None` if the table does not exist. It fails if the table cannot take the events, even with added columns.
+    pub fn compare(&self, client: &mut Client) -> Result<Option<Comparison>> {
         let has_postgis = self.check_references(client)?;
-        let query = "SELECT attname::text, format_type(atttypid, atttypmod), atthasdef OR attidentity <> '', attnotnull FROM pg_attribute \
-                     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-        let rows = client.query(query, &[&self.sql_name()])?;
-        if rows.is_empty() {
+        let Some(stored) = StoredTable::read(client, &self.sql_name())? else {
             return Ok(None);
-        }
-        let mut stored = Columns::new();
-        for row in &rows {
-            let name: String = row.get(0);
-            let mut column_type: String = row.get(1);
-            let has_default: bool = row.get(2);
-            let is_not_null: bool = row.get(3);
-            if let Ok(index) = self.events.index_of(&name) {
-                if is_not_null {
-                    self.required.push(index);
-                }
-                if has_postgis && is_geometry(&column_type) {
-                    self.geometry_types[index] = geometry_type_in(&column_type);
-                    column_type = self.stored_geometry_type(client, index)?;
-                }
-            } else if has_default {
-                // An extra column that fills itself, such as a serial id, does no harm.
-                continue;
+        };
+        let columns = match_columns(&self.events, &stored).map_err(|why| self.refusal(why))?;
+        for (field, column) in self.events.fields().iter().zip(&columns) {
+            if let Some(column) = column
+                && let Some(srid) = srid(field).filter(|_| has_postgis)
+            {
+                self.check_srid_constraint(client, &column.name, srid)?;
             }
-            if column_type == "character varying" {
-                column_type = "text".into();
-            }
-            stored.push((name, column_type));
         }
-        let mut wanted = Columns::new();
-        for field in self.events.fields() {
-            wanted.push((field.name().clone(), type_name(field)));
-        }
-        let missing = columns::additions(&stored, &wanted).map_err(|why| {
-            Error::Config(format!(
-                "{why}. Alter the table, or name a new one and fill it with {} and no replay",
-                self.refill_command
-            ))
-        })?;
-        Ok(Some(missing))
+        Ok(Some(Comparison {
+            columns,
+            may_be_widened: stored.may_be_widened,
+        }))
     }
 
-    /// Describes a geometry column. The text equals the `type_name` of its field only if the column can take that field.
-    fn stored_geometry_type(
-        &self,
-        client: &mut impl GenericClient,
-        index: usize,
-    ) -> Result<String> {
-        let field = self.events.field(index);
-        let query = "SELECT srid, type::text FROM geometry_columns WHERE f_table_schema::text = $1 AND f_table_name::text = $2 AND f_geometry_column::text = $3";
-        let row = client.query_opt(query, &[&self.schema, &self.name, field.name()])?;
-        let stored_srid: i32 = row.as_ref().map_or(0, |row| row.get(0));
-        let constrained_type: &str = row.as_ref().map_or("GEOMETRY", |row| row.get(1));
-        if srid(field).is_none() {
-            return Ok("geometry".into());
+    /// Says why the table cannot take the events, and what to do.
+    pub fn refusal(&self, why: String) -> Error {
+        Error::Config(format!(
+            "{why}. Alter the table, or name a new one and fill it with {} and no replay",
+            self.refill_command
+        ))
+    }
+
+    /// A column of plain `geometry` may state its SRID in a CHECK constraint, which PostGIS's view shows.
+    fn check_srid_constraint(&self, client: &mut Client, column: &str, wanted: u32) -> Result<()> {
+        let query = "SELECT srid FROM geometry_columns \
+                     WHERE f_table_schema::text = $1 AND f_table_name::text = $2 AND f_geometry_column::text = $3";
+        let row = client.query_opt(query, &[&self.schema, &self.name, &column])?;
+        let stored: i32 = row.map_or(0, |row| row.get(0));
+        if stored != 0 && stored != wanted as i32 {
+            return Err(self.refusal(format!(
+                "`{column}` is stored with SRID {stored}, but the feed has SRID {wanted}"
+            )));
         }
-        let type_modifier = self.geometry_types[index].as_deref();
-        Ok(match (type_modifier, schema::point_axes(field)) {
-            (Some(modifier), Some(axes)) if !takes_points(modifier, axes) => {
-                format!("geometry({modifier})")
-            }
-            (None, None) if constrained_type != "GEOMETRY" => {
-                format!("geometry({constrained_type})")
-            }
-            // A plain `geometry` column takes any SRID.
-            (None, _) if stored_srid == 0 => type_name(field),
-            _ => format!("geometry with SRID {stored_srid}"),
-        })
+        Ok(())
+    }
+
+    /// Reads the table as it is now, and keeps it from being altered until the transaction ends.
+    pub fn lock_layout(&self, client: &mut Client) -> Result<Layout> {
+        let name = self.sql_name();
+        // Preparing takes the lock. Unlike LOCK TABLE it needs no privilege, and suits every kind of table.
+        client.prepare(&format!("SELECT FROM {name}"))?;
+        let stored = StoredTable::read(client, &name)?;
+        let stored = stored.ok_or_else(|| Error::Failed(format!("there is no table {name}")))?;
+        Layout::new(&self.events, &stored)
+            .map_err(|why| Error::Failed(format!("the table {name} has been altered: {why}")))
     }
 
     /// Returns whether the database has PostGIS. If it has, it must know the SRID of every field.
-    fn check_references(&self, client: &mut impl GenericClient) -> Result<bool> {
+    pub fn check_references(&self, client: &mut Client) -> Result<bool> {
         let has_postgis: bool = client
             .query_one("SELECT to_regclass('spatial_ref_sys') IS NOT NULL", &[])?
             .get(0);
@@ -296,66 +187,5 @@ impl TargetTable {
             }
         }
         Ok(true)
-    }
-
-    /// Creates the table, or adds the columns that it lacks. The caller holds the lock that keeps other
-    /// nodes from doing the same.
-    pub fn prepare(&mut self, client: &mut impl GenericClient) -> Result<()> {
-        let table = self.sql_name();
-        if schema::primary_geometry(&self.events).is_some() && !self.check_references(client)? {
-            client.batch_execute("CREATE EXTENSION IF NOT EXISTS postgis")?;
-        }
-        let missing = self.compare(client)?;
-        let mut new_fields: Vec<_> = self.events.fields().iter().collect();
-        if let Some(missing) = &missing {
-            new_fields.retain(|field| missing.iter().any(|(name, _)| name == field.name()));
-        }
-        let declarations: Vec<_> = new_fields.iter().map(|field| declaration(field)).collect();
-        if missing.is_none() {
-            let columns = declarations.join(", ");
-            client.batch_execute(&format!("CREATE TABLE {table} ({columns})"))?;
-        } else if !new_fields.is_empty() {
-            let columns = declarations.join(", ADD ");
-            client.batch_execute(&format!("ALTER TABLE {table} ADD {columns}"))?;
-        }
-        for field in new_fields {
-            if srid(field).is_some() {
-                let column = quoted(field.name());
-                client.batch_execute(&format!("CREATE INDEX ON {table} USING gist ({column})"))?;
-            }
-        }
-        if let Some(latest) = self.latest {
-            self.ensure_unique_index(client, latest.track_id)?;
-        }
-        Ok(())
-    }
-
-    /// `ON CONFLICT` needs a unique index on just that column.
-    fn ensure_unique_index(&self, client: &mut impl GenericClient, index: usize) -> Result<()> {
-        let table = self.sql_name();
-        let name = self.events.field(index).name();
-        let query = "SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] \
-                     WHERE indrelid = to_regclass($1) AND attname::text = $2 AND indisunique AND indnkeyatts = 1 AND indpred IS NULL";
-        if client.query(query, &[&table, name])?.is_empty() {
-            let column = quoted(name);
-            client.batch_execute(&format!("CREATE UNIQUE INDEX ON {table} ({column})"))?;
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_geometry_column_is_recognised_in_any_schema() {
-        assert!(is_geometry("gis.geometry(PointZ,4326)"));
-        assert!(!is_geometry("geography(Point,4326)"));
-        assert_eq!(
-            geometry_type_in("gis.geometry(PointZ,4326)").unwrap(),
-            "PointZ"
-        );
-        assert_eq!(geometry_type_in("geometry"), None);
     }
 }

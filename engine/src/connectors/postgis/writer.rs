@@ -1,193 +1,233 @@
 //! One lane's writer for a `postgis` sink.
 //!
-//! Rows are buffered in the binary format of `COPY`, and are sent only at a commit. So no
-//! transaction stays open while the source is quiet.
+//! Rows are buffered, and are sent at a commit. So no transaction stays open while the source is quiet. If the table
+//! refuses some, the transaction stays open with the others until the rejects are durable, and is then committed.
 
-use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
-use postgres::{Client, Transaction};
+use postgres::Client;
 
-use super::database::{Database, LOCK_FOR_DDL, TRANSACTION_TIMEOUT, transact};
-use super::table::{TargetTable, TrackColumns};
-use super::{copy, journal};
-use crate::encode::Column;
-use crate::error::{Doing, Error, Result};
+use super::database::{Database, LOCK_FOR_DDL};
+use super::journal;
+use super::layout::Layout;
+use super::load::Load;
+use super::pending::PendingRows;
+use super::session::{CALL_TIMEOUT, Session};
+use crate::error::{Error, Result};
 use crate::runtime::events::{Events, Refusals};
 use crate::runtime::position::Positions;
-use crate::runtime::sink::{Checkpoint, Commit, Sink};
+use crate::runtime::sink::{Checkpoint, Commit, LateRefusals, Sink};
 
 /// With this much in its buffer, a writer asks for a commit.
-const DUE_BYTES: usize = 8 << 20;
-const COPY_CHUNK_BYTES: usize = 64 << 10;
+const DUE_BYTES: usize = 16 << 20;
+/// Where refusals are expected, rows are sent this many at a time, so that a failed statement wastes little work.
+const CHUNK_ROWS: usize = 1000;
+/// Refusals are expected until this many rows in a row have been stored.
+const CLEAN_ROWS_MIN: usize = 500_000;
 
 pub struct TableWriter {
     database: Arc<Database>,
-    /// Any failure drops the connection, and the next transaction opens a new one.
-    client: Option<Client>,
-    /// The uncommitted rows, as `COPY` takes them.
-    rows: Vec<u8>,
+    session: Session,
+    layout: Arc<Layout>,
+    pending: PendingRows,
+    /// The rows that the table has refused in the open transaction, until a commit reports them.
+    refused: Vec<LateRefusals>,
+    /// How many rows have been stored since a statement last failed.
+    clean_rows: usize,
 }
 
 impl TableWriter {
-    pub fn new(database: Database, client: Option<Client>) -> Self {
+    pub fn new(database: Database, layout: Layout) -> Self {
         Self {
+            session: Session::new(&database.server, CALL_TIMEOUT),
             database: Arc::new(database),
-            client,
-            rows: Vec::new(),
+            layout: Arc::new(layout),
+            pending: PendingRows::default(),
+            refused: Vec::new(),
+            clean_rows: CLEAN_ROWS_MIN,
         }
     }
 
-    pub fn transact<T: Send + 'static>(
+    fn commit_after<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&Database, &mut Transaction) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Database, &mut Client) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let database = Arc::clone(&self.database);
-        let client = match self.client.take() {
-            Some(client) => client,
-            None => database.server.connect()?,
+        self.session
+            .commit_after(move |client| work(&database, client))
+    }
+
+    /// Opens the transaction. A value in the binary form of one type would be misread as another, so this fails if the
+    /// table has changed since the rows were encoded. The next claim reads it again.
+    fn begin(&mut self) -> Result<()> {
+        if self.session.is_in_transaction() {
+            return Ok(());
+        }
+        let database = Arc::clone(&self.database);
+        let layout = self
+            .session
+            .call(move |client| database.table.lock_layout(client))?;
+        if layout != *self.layout {
+            return Err(Error::Transient(
+                "the table's columns have changed, so the uncommitted rows are written again"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Moves the buffered rows into the open transaction.
+    fn flush(&mut self) -> Result<()> {
+        self.begin()?;
+        let pending = std::mem::take(&mut self.pending);
+        let refused = self.store(pending)?;
+        self.refused.extend(refused);
+        Ok(())
+    }
+
+    fn store(&mut self, pending: PendingRows) -> Result<Vec<LateRefusals>> {
+        let pending = Arc::new(pending);
+        let count = pending.len();
+        if count > CHUNK_ROWS
+            && self.clean_rows >= CLEAN_ROWS_MIN
+            && self.try_all(&pending, 0..count)?
+        {
+            return Ok(Vec::new());
+        }
+        let mut refused = Refusals::new();
+        for first in (0..count).step_by(CHUNK_ROWS) {
+            let chunk = first..count.min(first + CHUNK_ROWS);
+            if self.try_all(&pending, chunk.clone())? {
+                continue;
+            }
+            for (row, fault) in self.load(&pending, chunk, |load, client| load.sift(client))? {
+                refused.push((first + row, fault));
+            }
+        }
+        Ok(pending.by_batch(refused))
+    }
+
+    fn try_all(&mut self, pending: &Arc<PendingRows>, rows: Range<usize>) -> Result<bool> {
+        let count = rows.len();
+        let is_stored = self.load(pending, rows, |load, client| load.try_all(client))?;
+        self.clean_rows = if is_stored {
+            self.clean_rows + count
+        } else {
+            0
         };
-        let (client, result) = transact(client, TRANSACTION_TIMEOUT, move |transaction| {
-            work(&database, transaction)
-        })?;
-        self.client = Some(client);
+        Ok(is_stored)
+    }
+
+    fn load<T: Send + 'static>(
+        &mut self,
+        pending: &Arc<PendingRows>,
+        rows: Range<usize>,
+        send: fn(&Load, &mut Client) -> Result<T>,
+    ) -> Result<T> {
+        let database = Arc::clone(&self.database);
+        let layout = Arc::clone(&self.layout);
+        let pending = Arc::clone(pending);
+        self.session.call(move |client| {
+            let load = Load {
+                table: &database.table,
+                layout: &layout,
+                rows: pending.encoded(rows),
+            };
+            send(&load, client)
+        })
+    }
+
+    /// The positions are updated last, so that a writer that freezes within its COPY holds no lock on them.
+    fn try_commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
+        self.flush()?;
+        let database = Arc::clone(&self.database);
+        let updates = checkpoint.updates.clone();
+        let replayed = checkpoint.replayed.clone();
+        let save_checkpoint = move |client: &mut Client| {
+            journal::append(&database.table, client, &replayed)?;
+            database.positions().update(client, &updates)
+        };
+        if self.refused.is_empty() {
+            self.session.commit_after(save_checkpoint)?;
+            return Ok(Commit::Done);
+        }
+        // A writer that has been fenced may have met its successor's rows, and those are no rejects.
+        self.undoing(|writer| writer.session.call(save_checkpoint))?;
+        Ok(Commit::Refused(std::mem::take(&mut self.refused)))
+    }
+
+    /// Runs `try_out`, and then takes back all that it has done in the open transaction.
+    fn undoing<T>(&mut self, try_out: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.session
+            .call(|client| Ok(client.batch_execute("SAVEPOINT trial")?))?;
+        let result = try_out(self)?;
+        self.session
+            .call(|client| Ok(client.batch_execute("ROLLBACK TO trial; RELEASE trial")?))?;
         Ok(result)
     }
 }
 
 impl Sink for TableWriter {
     fn claim(&mut self) -> Result<Positions> {
-        self.transact(Database::own_positions)
+        // All rows are committed or aborted by now, but a trial may have left its transaction open.
+        self.session.roll_back();
+        let (positions, layout) = self.commit_after(|database, client| {
+            let positions = database.own_positions(client)?;
+            Ok((positions, database.table.lock_layout(client)?))
+        })?;
+        self.layout = Arc::new(layout);
+        Ok(positions)
     }
 
     fn write(&mut self, events: &Events) -> Result<Refusals> {
-        let columns = Column::all(events.columns());
-        let mut refusals = Refusals::new();
-        for row in 0..events.len() {
-            let start = self.rows.len();
-            if let Err(fault) = copy::row(&self.database.table, &columns, row, &mut self.rows) {
-                self.rows.truncate(start);
-                refusals.push((row, fault));
-            }
+        let conflicts = &self.database.table.conflicts;
+        Ok(self.pending.add(events, &self.layout, conflicts))
+    }
+
+    /// Only the table knows what its constraints refuse, and that depends on the rows before these.
+    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
+        self.flush()?;
+        let mut trial = PendingRows::default();
+        let mut refusals = trial.add(events, &self.layout, &self.database.table.conflicts);
+        for batch in self.undoing(|writer| writer.store(trial))? {
+            refusals.extend(batch.rows);
         }
         Ok(refusals)
     }
 
-    fn refusals(&mut self, events: &Events) -> Result<Refusals> {
-        let len = self.rows.len();
-        let refusals = self.write(events);
-        self.rows.truncate(len);
-        refusals
-    }
-
     fn replay_journal(&mut self) -> Result<Option<Vec<String>>> {
-        self.transact(|database, transaction| {
-            transaction.batch_execute(LOCK_FOR_DDL)?;
-            journal::read(&database.table, transaction).map(Some)
+        self.commit_after(|database, client| {
+            client.batch_execute(LOCK_FOR_DDL)?;
+            journal::read(&database.table, client).map(Some)
         })
     }
 
     fn is_due(&self) -> bool {
-        self.rows.len() >= DUE_BYTES
+        self.session.is_in_transaction() || self.pending.memory_bytes() >= DUE_BYTES
     }
 
-    /// The positions are updated last, so that a writer that freezes within its COPY holds no lock on them.
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
-        let mut rows = std::mem::take(&mut self.rows);
-        let updates = checkpoint.updates.clone();
-        let replayed = checkpoint.replayed.clone();
-        let committed = self.transact(move |database, transaction| {
-            if !rows.is_empty() {
-                store_rows(&database.table, &rows, transaction)?;
-            }
-            journal::append(&database.table, transaction, &replayed)?;
-            database.positions().update(transaction, &updates)?;
-            rows.clear();
-            Ok(rows)
-        });
-        match committed {
-            Ok(buffer) => self.rows = buffer,
+        match self.try_commit(checkpoint) {
             // A dropped table may be the cause, and `claim` has the better message for that.
             Err(Error::Failed(why)) => match self.claim() {
-                Err(gone @ Error::Failed(_)) => return Err(gone),
-                _ => return Err(Error::Failed(why)),
+                Err(gone @ Error::Failed(_)) => Err(gone),
+                _ => Err(Error::Failed(why)),
             },
-            Err(error) => return Err(error),
+            outcome => outcome,
         }
-        Ok(Commit::Done)
     }
 
     fn abort(&mut self) {
-        self.rows.clear();
+        self.pending = PendingRows::default();
+        self.refused.clear();
+        self.session.roll_back();
     }
 
     fn seek(&mut self, positions: &Positions) -> Result<()> {
         let positions = positions.clone();
-        self.transact(move |database, transaction| {
-            database.positions().overwrite(transaction, &positions)
+        self.commit_after(move |database, client| {
+            database.positions().overwrite(client, &positions)
         })
     }
-}
-
-fn store_rows(table: &TargetTable, rows: &[u8], transaction: &mut Transaction) -> Result<()> {
-    match table.latest {
-        Some(track_columns) => upsert_rows(table, track_columns, rows, transaction),
-        None => {
-            let columns = table.quoted_columns().join(", ");
-            copy_rows(&table.sql_name(), &columns, rows, transaction)
-        }
-    }
-}
-
-/// Keeps the latest row of each track. `COPY` cannot update, so the rows go through a temporary table.
-fn upsert_rows(
-    table: &TargetTable,
-    track_columns: TrackColumns,
-    rows: &[u8],
-    transaction: &mut Transaction,
-) -> Result<()> {
-    const INCOMING: &str = "pg_temp.geosluice_incoming";
-    let name = table.sql_name();
-    let column_names = table.quoted_columns();
-    let columns = column_names.join(", ");
-    transaction.batch_execute(&format!(
-        "CREATE TEMP TABLE IF NOT EXISTS geosluice_incoming ON COMMIT DELETE ROWS AS SELECT {columns} FROM {name} WITH NO DATA"
-    ))?;
-    copy_rows(INCOMING, &columns, rows, transaction)?;
-
-    let track = &column_names[track_columns.track_id];
-    let time = &column_names[track_columns.time];
-    let assignments: Vec<_> = column_names
-        .iter()
-        .map(|column| format!("{column} = excluded.{column}"))
-        .collect();
-    let assignments = assignments.join(", ");
-    // Of two rows with the same time, the one that was written later wins.
-    transaction.batch_execute(&format!(
-        "INSERT INTO {name} AS stored ({columns}) SELECT DISTINCT ON ({track}) {columns} FROM {INCOMING} ORDER BY {track}, {time} DESC, ctid DESC \
-         ON CONFLICT ({track}) DO UPDATE SET {assignments} WHERE stored.{time} IS NULL OR stored.{time} <= excluded.{time}"
-    ))?;
-    Ok(())
-}
-
-fn copy_rows(
-    target: &str,
-    columns: &str,
-    rows: &[u8],
-    transaction: &mut Transaction,
-) -> Result<()> {
-    let statement = format!("COPY {target} ({columns}) FROM STDIN (FORMAT binary)");
-    let mut stream = transaction.copy_in(&statement)?;
-    let written = write_copy_data(&mut stream, rows);
-    // The server's error comes first, since it says why a write failed.
-    stream.finish()?;
-    written.or_retry("PostgreSQL")
-}
-
-fn write_copy_data(stream: &mut impl Write, rows: &[u8]) -> io::Result<()> {
-    stream.write_all(copy::HEADER)?;
-    for chunk in rows.chunks(COPY_CHUNK_BYTES) {
-        stream.write_all(chunk)?;
-    }
-    stream.write_all(copy::TRAILER)
 }
