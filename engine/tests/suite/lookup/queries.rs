@@ -10,13 +10,6 @@ fn site_with_query(url: &str, id_type: &str, query: &str) -> Site {
     Site::with_feed(&feed(id_type, &step))
 }
 
-fn with_postgis() -> Database {
-    let database = Database::shared();
-    // Sinks in other tests take this lock to create the extension.
-    database.rows("SELECT pg_advisory_xact_lock(hashtext('geosluice')); CREATE EXTENSION IF NOT EXISTS postgis");
-    database
-}
-
 #[test]
 fn each_of_postgresql_s_types_becomes_a_field() {
     let uuid = "123e4567-e89b-12d3-a456-426614174000";
@@ -56,7 +49,7 @@ fn each_of_postgresql_s_types_becomes_a_field() {
         query += &format!(", {sql} AS c{index}");
     }
     let options = "options=-cDateStyle%3DGerman%20-cTimeZone%3DEurope/Amsterdam";
-    let url = format!("{}?{options}", with_postgis().url);
+    let url = format!("{}?{options}", Database::with_postgis().url);
     let site = site_with_query(&url, "long", &format!("{query};\n"));
     let ran = parse(&site, "7\n8\n").expect(0);
     for (index, (sql, expected)) in columns.iter().enumerate() {
@@ -72,7 +65,7 @@ fn each_of_postgresql_s_types_becomes_a_field() {
 fn a_geometry_is_transformed_from_its_srid() {
     let query =
         "SELECT 1 AS id, ST_SetSRID(ST_Point(155000, 463000), 28992) AS berth -- Amersfoort";
-    let site = site_with_query(&with_postgis().url, "string", query);
+    let site = site_with_query(&Database::with_postgis().url, "string", query);
     site.write(
         "feed.toml",
         site.read("feed.toml") + "[geometry]\ntransform_to = 4326",
@@ -140,7 +133,7 @@ fn the_login_may_stand_in_auth_and_a_wrong_password_is_not_shown() {
 
 #[test]
 fn with_no_transformation_a_sink_gets_a_geometry_in_the_table_s_reference() {
-    let database = with_postgis();
+    let database = Database::with_postgis();
     let table = unique("berths");
     let query = "SELECT 1 AS id, ST_SetSRID(ST_Point(155000, 463000), 28992) AS berth";
     let site = site_with_query(&database.url, "long", query);

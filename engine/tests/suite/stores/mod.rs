@@ -1,7 +1,11 @@
 //! What GeoParquet and PostGIS both promise.
 
+mod conflicts;
+mod constraints;
 mod geometry;
 mod geoparquet;
+mod own_tables;
+mod pooler;
 mod postgis;
 
 use crate::support::*;
@@ -80,7 +84,7 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
 }
 
 #[test]
-fn columns_can_be_added_and_nothing_else_can_change() {
+fn a_column_can_be_added_and_cannot_change_its_kind_or_reference() {
     with_both(|topic, sink, stored| {
         let site = topic.site(&format!("end = 'latest'\n{sink}"));
         for (id, arguments) in [
@@ -90,9 +94,6 @@ fn columns_can_be_added_and_nothing_else_can_change() {
             topic.send_ids(id..id + 1);
             site.run(arguments).expect(0);
         }
-        site.run("run feed.toml")
-            .expect(2)
-            .says("`offset` is stored, but");
         site.write(
             "feed.toml",
             format!(

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::*;
 
-fn file_feed(database: &Database, table: &str, rest: &str) -> Site {
+pub fn file_feed(database: &Database, table: &str, rest: &str) -> Site {
     Site::with_feed(&format!(
         "name = 'n'\n[source]\ntype = 'file'\npaths = 'data'\n{}{rest}",
         database.sink(table)
@@ -66,34 +66,6 @@ fn every_type_and_any_name_arrive_and_a_nul_costs_only_its_record() {
     site.run("run feed.toml --set geometry.transform_to=3857")
         .expect(2)
         .says("SRID 4326");
-}
-
-#[test]
-fn latest_keeps_the_newest_row_of_each_track() {
-    let database = Database::shared();
-    let table = unique("latest");
-    let fields = "fields = [{ name = 'id', type = 'long', tag = 'track_id' }, { name = 'at', type = 'date', tag = 'time_start' }, { name = 'v', type = 'string' }]";
-    let site = file_feed(
-        &database,
-        &format!("public.{table}"),
-        &format!("mode = 'latest'\n[definition]\n{fields}"),
-    );
-    site.write(
-        "data",
-        "1,2020-01-02,a\n1,2020-01-01,b\n2,2020-01-01,c\n2,2020-01-01,d\n3,2020-01-01,e\n",
-    );
-    site.run("run feed.toml").expect(0);
-    site.write(
-        "data",
-        site.read("data") + "1,2020-01-01,f\n3,2020-01-02,g\n4,,h\n",
-    );
-    site.run("run feed.toml")
-        .expect(3)
-        .says("needs its track id and its time");
-    assert_eq!(
-        database.rows(&format!("SELECT v FROM \"{table}\" ORDER BY id")),
-        ["a", "d", "g"]
-    );
 }
 
 /// Passes connections on to `server`. Of the first commits of rows, it cuts one off before it arrives and one after.
@@ -180,26 +152,6 @@ fn a_restart_of_the_database_loses_no_row_and_tls_is_verified() {
         .expect(1)
         .says("password authentication failed");
     assert!(!refused.stderr.contains("hunter2"));
-}
-
-#[test]
-fn a_row_that_the_owner_s_table_cannot_take_is_a_reject() {
-    let database = Database::shared();
-    let table = unique("own");
-    let site = file_feed(
-        &database,
-        &unique("first"),
-        "[format]\nschema = 'id BIGINT, shape GEOMETRY'",
-    );
-    site.write("data", "1,POINT (1 2)\n,POINT (1 2)\n3,POINT Z (1 2 3)\n");
-    site.run("run feed.toml").expect(0);
-    database.rows(&format!(
-        "CREATE TABLE \"{table}\" (serial serial, id bigint NOT NULL, shape geometry(Point, 4326))"
-    ));
-    site.run(&format!("run feed.toml --set sink.table={table}"))
-        .expect(3)
-        .says("1 events, 2 rejects");
-    assert_eq!(database.ids(&table), [1]);
 }
 
 #[test]
@@ -307,4 +259,33 @@ fn a_connection_that_hangs_is_abandoned() {
     waited.unwrap();
     running.stop().expect(0).says("no answer within");
     assert_eq!(database.ids(&topic.name), sorted(0..20));
+}
+
+/// A new table with these columns. Its name needs no quotes.
+pub fn own_table(database: &Database, columns: &str) -> String {
+    let table = unique("own").replace('-', "_");
+    database.rows(&format!("CREATE TABLE {table} {columns}").replace("{table}", &table));
+    table
+}
+
+/// The `raw` and the `reason` of each reject of a [`file_feed`].
+fn rejects(site: &Site) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for reject in json_lines(&site.read("n.rejects.jsonl")) {
+        let text = |key: &str| reject[key].as_str().unwrap_or_default().to_owned();
+        all.push((text("raw"), format!("{} {}", text("field"), text("reason"))));
+    }
+    sorted(all)
+}
+
+#[track_caller]
+pub fn assert_rejects(site: &Site, expected: &[(&str, &str)]) {
+    let found = rejects(site);
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for ((raw, reason), (start, words)) in found.iter().zip(expected) {
+        assert!(
+            raw.starts_with(start) && reason.contains(words),
+            "{raw}: {reason}"
+        );
+    }
 }

@@ -79,6 +79,14 @@ impl Database {
         self.rows(&format!("SELECT {list} FROM \"{table}\" {rest}"))
     }
 
+    /// The shared server, with the extension.
+    pub fn with_postgis() -> Self {
+        let database = Self::shared();
+        // Sinks in other tests take this lock to create the extension.
+        database.rows("SELECT pg_advisory_xact_lock(hashtext('geosluice')); CREATE EXTENSION IF NOT EXISTS postgis");
+        database
+    }
+
     pub fn ids(&self, table: &str) -> Vec<i64> {
         let rows = self.select("id", table, "ORDER BY id");
         rows.iter().map(|id| id.parse().unwrap()).collect()
