@@ -1,15 +1,17 @@
-//! Holds the file that a lane is loading, which the reader's half of the source shares with the worker's.
+//! Holds the files that a lane is loading, which the reader's half of the source shares with the worker's.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use super::snapshot::Snapshot;
-use crate::runtime::position::FeedPositions;
+use crate::runtime::position::{FeedPositions, Partition};
 
-/// The file that is assigned now. Both halves of the source know it.
-pub struct AssignedFile {
-    pub snapshot: Arc<Snapshot>,
-    /// If the file has moved: what the state file is to hold under its former name.
+/// The files that are assigned now. Both halves of the source know them.
+#[derive(Default)]
+pub struct AssignedFiles {
+    pub snapshots: BTreeMap<Partition, Arc<Snapshot>>,
+    /// For the files that have moved: what the state file is to hold under their former names.
     pub forwarding: FeedPositions,
 }
 
-pub type SharedFile = Arc<Mutex<Option<AssignedFile>>>;
+pub type SharedFiles = Arc<Mutex<AssignedFiles>>;

@@ -10,7 +10,7 @@ use super::reader::FileReader;
 use super::snapshot::Snapshot;
 use crate::decode::MessageDecoder;
 use crate::error::Result;
-use crate::runtime::parcel::{Numbering, Parcel};
+use crate::runtime::parcel::Parcel;
 use crate::runtime::pipeline::{Flow, Pipeline};
 
 /// Delivers a file that no position counts, on this thread. It may stop early once it has `enough_records`.
@@ -60,9 +60,6 @@ impl FileDecoder {
         parcel: &mut Parcel,
         pipeline: &mut Pipeline,
     ) -> Result<Flow> {
-        if let Some(file) = &self.snapshot {
-            parcel.manifest.numbering = Numbering::ByRecord(file.partition.clone());
-        }
         let Some(first_record) = parcel.manifest.first_record else {
             return self.deliver_text(decoder, parcel, pipeline);
         };

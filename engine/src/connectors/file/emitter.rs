@@ -1,9 +1,9 @@
 //! The half of the file source on a [lane's](crate::runtime#glossary) worker thread. It finds each sink's position in
-//! the assigned file, and decodes the file.
+//! the assigned files, and decodes them.
 
 use std::sync::Arc;
 
-use super::assigned::SharedFile;
+use super::assigned::SharedFiles;
 use super::decoder::FileDecoder;
 use super::resume::{Resumption, first_position};
 use super::snapshot::Snapshot;
@@ -12,7 +12,7 @@ use crate::connectors::state::StateFile;
 use crate::decode::{Decoding, MessageDecoder};
 use crate::error::Result;
 use crate::observe::log;
-use crate::runtime::parcel::Parcel;
+use crate::runtime::parcel::{Numbering, Parcel};
 use crate::runtime::pipeline::{Flow, Pipeline};
 use crate::runtime::position::{FeedPositions, Partition, Position, Positions, positions_of_sink};
 use crate::runtime::progress::{Claim, SinkStart};
@@ -24,7 +24,7 @@ pub struct FileEmitter {
     sinks: Vec<ConnectedSink>,
     /// What each sink stored when the run began, if it stores positions.
     stored_at_start: Vec<Option<StoredPositions>>,
-    assigned: SharedFile,
+    assigned: SharedFiles,
     /// The file that is being decoded, with a decoder that has seen nothing else.
     current: Option<(FileDecoder, MessageDecoder)>,
 }
@@ -33,7 +33,7 @@ impl FileEmitter {
     pub fn new(
         decoding: &Decoding,
         sinks: &[ConnectedSink],
-        assigned: &SharedFile,
+        assigned: &SharedFiles,
     ) -> Result<Self> {
         Ok(Self {
             decoding: decoding.clone(),
@@ -51,8 +51,7 @@ impl FileEmitter {
     fn find_starts(
         &self,
         file: &Snapshot,
-        stored: &[Positions],
-        in_state: &FeedPositions,
+        positions: &[Positions],
     ) -> Result<Vec<Option<SinkStart>>> {
         let mut starts = Vec::new();
         for (sink, connected) in self.sinks.iter().enumerate() {
@@ -62,11 +61,8 @@ impl FileEmitter {
                 file,
             };
             let start = match &self.stored_at_start[sink] {
-                Some(at_start) => resumption.find(&stored[sink], &at_start.others),
-                None => {
-                    let positions = positions_of_sink(in_state, &connected.label.id);
-                    resumption.find(&positions, &Default::default())
-                }
+                Some(at_start) => resumption.find(&positions[sink], &at_start.others),
+                None => resumption.find(&positions[sink], &Default::default()),
             };
             starts.push(start.map_err(|error| connected.label.blame(error))?);
         }
@@ -95,34 +91,28 @@ impl FileEmitter {
             ..SinkStart::default()
         }
     }
-}
 
-impl Emitter for FileEmitter {
-    fn locate(&mut self, _: &[Partition], stored: &[Positions]) -> Result<Vec<Claim>> {
-        let context = &self.decoding.context;
-        let file = {
-            let assigned = self.assigned.lock().unwrap();
-            Arc::clone(&assigned.as_ref().expect("a file is assigned").snapshot)
-        };
-        let mut in_state = FeedPositions::new();
-        if needs_state_file(&self.sinks) {
-            in_state = StateFile::read(&StateFile::path(context))?.file_positions();
-        }
-        let found = self.find_starts(&file, stored, &in_state)?;
+    /// `positions` are those of each sink. If the file has moved, they are told, so that no other file takes its past.
+    fn claim(
+        &self,
+        partition: &Partition,
+        positions: &mut [Positions],
+        in_state: &FeedPositions,
+    ) -> Result<Claim> {
+        let file = Arc::clone(&self.assigned.lock().unwrap().snapshots[partition]);
+        let found = self.find_starts(&file, positions)?;
         let mut starts = Vec::new();
-        let mut forwarding = FeedPositions::new();
         for (sink, start) in found.iter().enumerate() {
             let start = match start {
                 Some(start) => start.clone(),
                 None => self.first_start(sink, &file, &found),
             };
             if let Some(update) = &start.forwarding {
+                positions[sink].insert(update.partition.clone(), update.to.clone());
+                let forwarding = &mut self.assigned.lock().unwrap().forwarding;
                 forwarding.insert(update.partition.clone(), update.to.clone().into());
             }
             starts.push(start);
-        }
-        if let Some(assigned) = &mut *self.assigned.lock().unwrap() {
-            assigned.forwarding = forwarding;
         }
 
         let mut positions = starts.iter().map(|start| &start.position);
@@ -131,31 +121,55 @@ impl Emitter for FileEmitter {
         if is_loaded {
             log::info(format_args!(
                 "{}: {} was loaded before; --from-start loads it again",
-                context.name,
+                self.decoding.context.name,
                 file.path.display()
             ));
         }
-        self.current = None;
-        Ok(vec![Claim {
-            partition: file.partition.clone(),
+        Ok(Claim {
+            partition: partition.clone(),
             sinks: starts,
-            in_source: in_state.remove(&file.partition),
+            in_source: in_state.get(partition).cloned(),
             end: if is_loaded { lowest } else { None },
             available: 0..i64::MAX,
-        }])
+        })
+    }
+}
+
+impl Emitter for FileEmitter {
+    fn locate(&mut self, partitions: &[Partition], stored: &[Positions]) -> Result<Vec<Claim>> {
+        let mut in_state = FeedPositions::new();
+        if needs_state_file(&self.sinks) {
+            in_state = StateFile::read(&StateFile::path(&self.decoding.context))?.file_positions();
+        }
+        let mut positions = stored.to_vec();
+        for (sink, connected) in self.sinks.iter().enumerate() {
+            if self.stored_at_start[sink].is_none() {
+                positions[sink] = positions_of_sink(&in_state, &connected.label.id);
+            }
+        }
+        self.current = None;
+        self.assigned.lock().unwrap().forwarding.clear();
+        let claim = |partition| self.claim(partition, &mut positions, &in_state);
+        partitions.iter().map(claim).collect()
     }
 
     fn emit(&mut self, parcel: &mut Parcel, pipeline: &mut Pipeline) -> Result<Flow> {
         let (file, decoder) = match &mut self.current {
             Some(current) => current,
             none => {
-                let assigned = self.assigned.lock().unwrap();
-                let snapshot = &assigned.as_ref().expect("a file is assigned").snapshot;
-                let skipped = pipeline.read_offset(&snapshot.partition).unwrap_or(0);
-                let file = FileDecoder::new(Some(Arc::clone(snapshot)), skipped as u64);
+                let Numbering::ByRecord(partition) = &parcel.manifest.numbering else {
+                    unreachable!("the source names the file of each parcel");
+                };
+                let snapshot = Arc::clone(&self.assigned.lock().unwrap().snapshots[partition]);
+                let skipped = pipeline.read_offset(partition).unwrap_or(0);
+                let file = FileDecoder::new(Some(snapshot), skipped as u64);
                 none.insert((file, self.decoding.message_decoder()?))
             }
         };
-        file.deliver(decoder, parcel, pipeline)
+        let flow = file.deliver(decoder, parcel, pipeline);
+        if parcel.is_last {
+            self.current = None;
+        }
+        flow
     }
 }

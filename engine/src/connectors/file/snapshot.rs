@@ -125,9 +125,11 @@ impl Snapshot {
             let Some(relative) = partition.topic.strip_prefix(PREFIX) else {
                 continue;
             };
-            let path = self.feed_folder.join(relative);
-            if path.file_name() == self.path.file_name() && position.moved_to().is_none() {
-                namesakes.push((partition, position, path.exists()));
+            if Path::new(relative).file_name() == self.path.file_name()
+                && position.moved_to().is_none()
+            {
+                let is_still_there = self.feed_folder.join(relative).exists();
+                namesakes.push((partition, position, is_still_there));
             }
         }
         namesakes.sort_by_key(|(_, position, _)| std::cmp::Reverse(position.next));

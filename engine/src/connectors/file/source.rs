@@ -1,11 +1,13 @@
-//! The half of the file source on a [lane's](crate::runtime#glossary) reader thread. It assigns the lane one file
-//! after another, and reads each into parcels.
+//! The half of the file source on a [lane's](crate::runtime#glossary) reader thread. It assigns the lane its files,
+//! and reads one after another into parcels.
+//!
+//! Every assignment ends with a commit. So small files are assigned many at a time, or each would become a file in a lake.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::assigned::{AssignedFile, SharedFile};
+use super::assigned::{AssignedFiles, SharedFiles};
 use super::emitter::FileEmitter;
 use super::input::Input;
 use super::reader::FileReader;
@@ -18,11 +20,15 @@ use crate::decode::Decoding;
 use crate::error::{Doing, Error, Result};
 use crate::runtime::lane::Lane;
 use crate::runtime::observer::Observer;
-use crate::runtime::parcel::Parcel;
+use crate::runtime::parcel::{Numbering, Parcel};
 use crate::runtime::position::{FeedPositions, Partition};
 use crate::runtime::progress::Start;
 use crate::runtime::source::{Fill, Source, SourceEvent};
 use crate::support::durable;
+
+const ASSIGNED_FILES_MAX: usize = 2000;
+/// A file is read once for its digest when it is assigned. Up to this much is still in the system's cache at its turn.
+const ASSIGNED_BYTES_MAX: u64 = 256 << 20;
 
 pub fn run(feed: &dyn Feed, mut paths: Vec<PathBuf>, resources: &Resources) -> Result<()> {
     let context = feed.context();
@@ -39,7 +45,7 @@ pub fn run(feed: &dyn Feed, mut paths: Vec<PathBuf>, resources: &Resources) -> R
         paths
             .sort_by_key(|path| Snapshot::partition_of(context, path).ok().as_ref() != Some(&last));
     }
-    let assigned = SharedFile::default();
+    let assigned = SharedFiles::default();
     let lane = Lane {
         number: 0,
         policy: usual_policy(context, &sinks),
@@ -54,7 +60,10 @@ pub fn run(feed: &dyn Feed, mut paths: Vec<PathBuf>, resources: &Resources) -> R
         uses_state_file: needs_state_file(&sinks),
         paths: paths.into(),
         assigned,
-        stage: Stage::BetweenFiles,
+        order: Vec::new(),
+        unread: VecDeque::new(),
+        reading: None,
+        stage: Stage::Unassigned,
         acknowledgement: None,
     };
     resources.metrics.health.set_ready(true);
@@ -70,44 +79,108 @@ struct FileSource<'a> {
     uses_state_file: bool,
     /// The files that have not been assigned yet.
     paths: VecDeque<PathBuf>,
-    assigned: SharedFile,
+    assigned: SharedFiles,
+    /// The assigned files, in the order of their loading.
+    order: Vec<Arc<Snapshot>>,
+    /// Those that have yet to be opened, each with the number of records to leave out.
+    unread: VecDeque<(Arc<Snapshot>, u64)>,
+    reading: Option<(Partition, FileReader)>,
     stage: Stage,
     /// The result of saving positions, until the lane has heard it.
     acknowledgement: Option<Result<()>>,
 }
 
-/// A file goes through these in order. After a failure, `seek` takes it back to `Reading`.
+/// An assignment goes through these in order. After a failure, `seek` takes it back to `Reading`.
 enum Stage {
-    BetweenFiles,
+    Unassigned,
     /// The lane has yet to answer an assignment or a revocation.
     Waiting,
-    Reading(Box<FileReader>),
-    /// The file has been read, and the sinks have yet to commit it.
-    Read,
+    /// The files are being read, or the sinks have yet to commit them.
+    Reading,
     Committed,
     /// There is no further file.
     Done,
 }
 
 impl FileSource<'_> {
-    fn snapshot(&self) -> Arc<Snapshot> {
-        let assigned = self.assigned.lock().unwrap();
-        Arc::clone(&assigned.as_ref().expect("a file is assigned").snapshot)
+    fn partitions(&self) -> Vec<Partition> {
+        self.order
+            .iter()
+            .map(|file| file.partition.clone())
+            .collect()
     }
 
-    fn assign_next_file(&mut self) -> Result<SourceEvent> {
-        let Some(path) = self.paths.pop_front() else {
+    fn assign_next_files(&mut self) -> Result<SourceEvent> {
+        if self.paths.is_empty() {
             self.stage = Stage::Done;
             return Ok(SourceEvent::Ended);
-        };
+        }
         self.stage = Stage::Waiting;
-        let snapshot = Snapshot::take(&self.decoding.context, &path)?;
-        let partition = snapshot.partition.clone();
-        *self.assigned.lock().unwrap() = Some(AssignedFile {
-            snapshot: Arc::new(snapshot),
+        self.order = self.take_snapshots()?;
+        let by_partition = self
+            .order
+            .iter()
+            .map(|file| (file.partition.clone(), Arc::clone(file)));
+        *self.assigned.lock().unwrap() = AssignedFiles {
+            snapshots: by_partition.collect(),
             forwarding: FeedPositions::new(),
-        });
-        Ok(SourceEvent::Assigned(vec![partition]))
+        };
+        Ok(SourceEvent::Assigned(self.partitions()))
+    }
+
+    /// Takes the files that can be loaded together.
+    fn take_snapshots(&mut self) -> Result<Vec<Arc<Snapshot>>> {
+        let context = &self.decoding.context;
+        // The tracks' log follows one file at a time.
+        let count_max = if context.has_tracks {
+            1
+        } else {
+            ASSIGNED_FILES_MAX
+        };
+        let mut snapshots = Vec::new();
+        let mut partitions = HashSet::new();
+        let mut contents = HashSet::new();
+        let mut bytes = 0;
+        while snapshots.len() < count_max
+            && bytes < ASSIGNED_BYTES_MAX
+            && let Some(path) = self.paths.front()
+        {
+            let file = match Snapshot::take(context, path) {
+                Ok(file) => file,
+                Err(error) if snapshots.is_empty() => return Err(error),
+                // It fails again at its turn, once the files before it are loaded.
+                Err(_) => break,
+            };
+            // A copy of a file is known by the position of that file, which must be committed first.
+            let content = (path.file_name().map(ToOwned::to_owned), file.digest.clone());
+            if !contents.insert(content) || !partitions.insert(file.partition.clone()) {
+                break;
+            }
+            bytes += file.len;
+            snapshots.push(Arc::new(file));
+            self.paths.pop_front();
+        }
+        Ok(snapshots)
+    }
+
+    fn fill_from_files(&mut self, parcel: &mut Parcel) -> Result<Fill> {
+        let (partition, reader) = match &mut self.reading {
+            Some(reading) => reading,
+            none => {
+                let Some((file, skipped)) = self.unread.pop_front() else {
+                    return Ok(Fill::Exhausted);
+                };
+                let input = Input::new(&file.path)?.up_to(file.len);
+                let reader = FileReader::open(input, &self.decoding.settings, skipped)?;
+                none.insert((file.partition.clone(), reader))
+            }
+        };
+        reader.fill(parcel)?;
+        parcel.manifest.numbering = Numbering::ByRecord(partition.clone());
+        if parcel.is_last {
+            self.reading = None;
+        }
+        Ok(Fill::More)
     }
 
     fn save(&self, positions: &FeedPositions) -> Result<()> {
@@ -115,9 +188,7 @@ impl FileSource<'_> {
             return Ok(());
         }
         let mut positions = positions.clone();
-        if let Some(file) = &mut *self.assigned.lock().unwrap() {
-            positions.append(&mut file.forwarding);
-        }
+        positions.append(&mut self.assigned.lock().unwrap().forwarding);
         StateFile::save_file_positions(&self.decoding.context, &positions)
     }
 }
@@ -128,52 +199,46 @@ impl Source for FileSource<'_> {
             return Ok(Some(SourceEvent::Acknowledged(result)));
         }
         match self.stage {
-            Stage::BetweenFiles => self.assign_next_file().map(Some),
+            Stage::Unassigned => self.assign_next_files().map(Some),
             Stage::Committed => {
                 self.stage = Stage::Waiting;
-                let partition = self.snapshot().partition.clone();
-                Ok(Some(SourceEvent::Revoked(vec![partition])))
+                Ok(Some(SourceEvent::Revoked(self.partitions())))
             }
-            Stage::Waiting | Stage::Reading(_) | Stage::Read | Stage::Done => Ok(None),
+            Stage::Waiting | Stage::Reading | Stage::Done => Ok(None),
         }
     }
 
     fn fill(&mut self, parcel: &mut Parcel) -> Result<Fill> {
-        match &mut self.stage {
-            Stage::Reading(reader) => {
-                if let Err(error) = reader.fill(parcel) {
-                    parcel.clear();
-                    return Err(error);
-                }
-                if parcel.is_last {
-                    self.stage = Stage::Read;
-                }
-                Ok(Fill::More)
-            }
-            Stage::Read => Ok(Fill::Exhausted),
-            _ => Ok(Fill::Idle),
+        if !matches!(self.stage, Stage::Reading) {
+            return Ok(Fill::Idle);
         }
+        self.fill_from_files(parcel).inspect_err(|_| parcel.clear())
     }
 
     fn seek(&mut self, starts: &[Start]) -> Result<()> {
-        let [start] = starts else {
-            return Ok(());
-        };
-        // Only a file that every sink has whole has an end.
-        if start.end == Some(start.position.next) {
-            self.stage = Stage::Read;
+        if starts.is_empty() {
             return Ok(());
         }
-        let file = self.snapshot();
-        let input = Input::new(&file.path)?.up_to(file.len);
-        let skipped = start.position.next as u64;
-        let reader = FileReader::open(input, &self.decoding.settings, skipped)?;
-        self.stage = Stage::Reading(Box::new(reader));
+        let starts: HashMap<_, _> = starts
+            .iter()
+            .map(|start| (&start.partition, start))
+            .collect();
+        self.reading = None;
+        self.unread.clear();
+        for file in &self.order {
+            let start = starts[&file.partition];
+            // Only a file that every sink has whole has an end.
+            if start.end != Some(start.position.next) {
+                self.unread
+                    .push_back((Arc::clone(file), start.position.next as u64));
+            }
+        }
+        self.stage = Stage::Reading;
         Ok(())
     }
 
     fn unassign(&mut self, _: &[Partition]) -> Result<()> {
-        self.stage = Stage::BetweenFiles;
+        self.stage = Stage::Unassigned;
         Ok(())
     }
 
