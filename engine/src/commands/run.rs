@@ -135,7 +135,9 @@ pub fn run_feeds(plans: Vec<Plan>, options: &RunOptions, stop: &Stop) -> Result<
                 lanes: feed.lanes,
                 memory: feed.lanes * lane_memory,
             };
-            threads.push(scope.spawn(move || run_feed(feed.plan.clone(), &resources)));
+            let mut plan = feed.plan.clone();
+            plan.lane_memory = lane_memory;
+            threads.push(scope.spawn(move || run_feed(plan, &resources)));
         }
         for thread in threads {
             if let Err(failure) = thread.join().expect("a panic ends the process") {

@@ -73,6 +73,8 @@ pub struct SinkContext<'a> {
     pub guard_formulas: Option<bool>,
     /// See [`SinkConnector::is_route`].
     pub is_route: bool,
+    /// The part of `--memory` that each of its writers may count on, in bytes.
+    pub memory: usize,
 }
 
 /// The place that a sink writes to.

@@ -56,6 +56,8 @@ pub struct Plan {
     pub rejects: RejectsPlan,
     /// Whether the first reject ends the feed.
     pub stops_at_reject: bool,
+    /// Each lane's part of `--memory`, in bytes.
+    pub lane_memory: usize,
     /// Where the definition comes from, if the feed file has no fields.
     definition: definition::DefinitionOrigin,
     /// Whether the file has a `[source]`. A replay needs none.

@@ -283,6 +283,7 @@ impl Plan {
             format: sink.keys.format,
             guard_formulas: sink.keys.guard_formulas,
             is_route: sink.is_route,
+            memory: self.lane_memory / self.sinks.len(),
         }
     }
 }

@@ -20,6 +20,17 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
+/// Makes a folder and its parents, where they are missing.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let parent = folder_of(folder);
+    make_folder(parent)?;
+    std::fs::create_dir_all(folder)?;
+    sync_folder(parent)
+}
+
 /// Whether `path` still names the open `file`. It is false if either cannot be examined.
 pub fn is_same_file(file: &File, path: &Path) -> bool {
     let Ok(opened) = file.metadata() else {

@@ -1,28 +1,55 @@
-//! Makes a `Folder` the destination of a `geoparquet` sink, which opens each lane's writer and reads the stored
+//! Makes a `Lake` the destination of a `geoparquet` sink, which opens each lane's writer and reads the stored
 //! positions from the commit log.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::folder::Folder;
-use super::writer::FolderWriter;
+use super::lake::Lake;
+use super::writer::LakeWriter;
 use crate::connectors::sink::{Destination, StoredPositions};
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::runtime::sink::{PositionStore, Sink};
 use crate::support::durable;
+use crate::support::retry::retry_briefly;
 
-impl Destination for Folder {
-    fn open(&self) -> Result<Box<dyn Sink>> {
-        self.log.make_folders().or_config(self.error_prefix())?;
-        Ok(Box::new(FolderWriter::new(self.clone())))
+impl Lake {
+    fn check_drafts_folder(&self) -> Result<()> {
+        let doing = if self.is_local {
+            self.error_prefix()
+        } else {
+            format!(
+                "cannot write {} (see --state-dir)",
+                self.drafts_folder.display()
+            )
+        };
+        durable::may_write(&self.drafts_folder).or_config(doing)
     }
 
+    fn check_store(&self) -> Result<()> {
+        match retry_briefly(|| self.classify(self.log.check_store())) {
+            Err(Error::Failed(why)) => Err(Error::Config(why)),
+            other => other,
+        }
+    }
+}
+
+impl Destination for Lake {
+    fn open(&self) -> Result<Box<dyn Sink>> {
+        self.check_drafts_folder()?;
+        self.check_store()?;
+        Ok(Box::new(LakeWriter::new(self.clone())))
+    }
+
+    /// Trying a folder would leave it made. A bucket has no folders to leave.
     fn check(&self) -> Result<()> {
-        durable::may_write(&self.log.staged_path("")).or_config(self.error_prefix())
+        self.check_drafts_folder()?;
+        if self.is_local {
+            return Ok(());
+        }
+        self.check_store()
     }
 
     fn description(&self) -> String {
-        format!("folder {}", self.stated_path.display())
+        format!("folder {}", self.stated_path)
     }
 
     fn position_store(&self) -> PositionStore {
@@ -31,23 +58,19 @@ impl Destination for Folder {
 
     /// A reader of a folder would also read the files of a folder within it.
     fn place(&self) -> Result<Option<String>> {
-        let path = std::path::absolute(&self.log.folder).or_config(self.error_prefix())?;
-        Ok(Some(format!(
-            "geoparquet {}/",
-            resolve_links(&path).display()
-        )))
+        Ok(Some(format!("geoparquet {}", self.place)))
     }
 
     fn identity(&self) -> Result<String> {
-        self.log.make_folders().or_config(self.error_prefix())?;
-        let folder_id = self.classify(self.log.folder_id())?;
-        Ok(format!("geoparquet {folder_id} {}", self.feed))
+        self.check_drafts_folder()?;
+        let lake_id = self.classify(self.log.lake_id())?;
+        Ok(format!("geoparquet {lake_id} {}", self.feed))
     }
 
     fn stored_positions(&self) -> Result<Option<StoredPositions>> {
         let mut log = self.log.clone();
         self.classify(log.catch_up())?;
-        let mut others = log.newest.positions();
+        let mut others = log.positions;
         let own = others.remove(&self.feed).unwrap_or_default();
         Ok(Some(StoredPositions {
             own,
@@ -58,16 +81,5 @@ impl Destination for Folder {
 
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {
         asked.unwrap_or(Duration::from_secs(60))
-    }
-}
-
-/// The canonical form of an absolute path, as far as it exists.
-fn resolve_links(path: &Path) -> PathBuf {
-    if let Ok(canonical) = path.canonicalize() {
-        return canonical;
-    }
-    match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve_links(parent).join(name),
-        _ => path.to_owned(),
     }
 }

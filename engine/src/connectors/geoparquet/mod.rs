@@ -1,15 +1,26 @@
-//! The `geoparquet` sink writes to a folder of GeoParquet files, which lanes, feeds and nodes share.
+//! The `geoparquet` sink writes a *lake*: GeoParquet files in a folder or an object store, which lanes, feeds and nodes
+//! share.
 //!
-//! A writer stages one file at a time. Its commit links an entry with that file and the new positions into the
-//! folder's log, and only then brings the file into view.
+//! A writer fills files on its own machine. Its commit adds an entry with those files and the new positions to the
+//! lake's log, and only then brings the files into view.
 //!
-//! This file has the settings. `folder` is what the lanes share, `writer` is one lane's part in filling it, and
-//! `destination` opens those writers.
+//! This file has the settings. `lake` is what the lanes share, and `writer` is one lane's part in filling it.
+//! `commit_files` makes the files, `log` commits them, and `store` keeps them.
 
+mod buffer;
+mod columns;
+mod commit_files;
 mod destination;
+mod drafts;
 mod file;
-mod folder;
+mod geometry;
+mod lake;
+mod layout;
 mod log;
+mod partition;
+mod row_groups;
+mod store;
+mod stored_longs;
 mod writer;
 
 use std::path::PathBuf;
@@ -18,31 +29,63 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
-use self::folder::Folder;
+use self::lake::Lake;
+use self::partition::PartitionBy;
+use self::store::CloudLocation;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
 use crate::error::Result;
 use crate::observe::log::warn_once;
-use crate::settings::Size;
+use crate::settings::{Section, Size};
 use crate::support::stop::Stop;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct GeoparquetSettings {
-    path: Option<PathBuf>,
+    path: Option<String>,
+    endpoint: Option<String>,
+    region: Option<String>,
+    partition_by: Option<PartitionBy>,
     file_size: Option<Size>,
+}
+
+impl GeoparquetSettings {
+    /// `None` if the lake is a folder.
+    fn cloud_location(&self, section: &Section) -> Result<Option<CloudLocation<'_>>> {
+        let Some(path) = &self.path else {
+            return Err(section.error("path", "name the folder for the files"));
+        };
+        let mut location = CloudLocation::parse(path).map_err(|why| section.error("path", why))?;
+        if let Some(location) = &mut location {
+            location.endpoint = self.endpoint.as_deref();
+            location.region = self.region.as_deref();
+        } else if self.endpoint.is_some() || self.region.is_some() {
+            let why = "`endpoint` and `region` are for an object store, so write a URL such as s3://lake/ais";
+            return Err(section.error("path", why));
+        }
+        Ok(location)
+    }
+
+    fn local_folder(&self, section: &Section) -> PathBuf {
+        let path = section.resolve(self.path.as_deref().unwrap_or_default());
+        std::path::absolute(&path).unwrap_or(path)
+    }
 }
 
 impl SinkConnector for GeoparquetSettings {
     fn target(&self) -> String {
-        self.path.clone().unwrap_or_default().display().to_string()
+        let path = self.path.clone().unwrap_or_default();
+        match &self.endpoint {
+            Some(endpoint) => format!("{path} {endpoint}"),
+            None => path,
+        }
     }
 
     fn address(&self, context: &SinkContext) -> Result<Option<String>> {
-        let path = context
-            .section
-            .resolve(self.path.clone().unwrap_or_default());
-        let path = std::path::absolute(&path).unwrap_or(path);
-        Ok(Some(format!("geoparquet:{}", path.display())))
+        let place = match self.cloud_location(&context.section)? {
+            Some(location) => location.canonical(),
+            None => self.local_folder(&context.section).display().to_string(),
+        };
+        Ok(Some(format!("geoparquet:{place}")))
     }
 
     fn stores_positions(&self) -> bool {
@@ -55,13 +98,13 @@ impl SinkConnector for GeoparquetSettings {
         schema: &SchemaRef,
         _: &Stop,
     ) -> Result<Arc<dyn Destination>> {
-        let folder = Folder::new(self, context, schema)?;
+        let lake = Lake::new(self, context, schema)?;
         if context.feed.source.is_mqtt {
             warn_once(format!(
                 "{}: MQTT waits for each acknowledgement, so the files will be small; go through Kafka",
                 context.feed.name
             ));
         }
-        Ok(Arc::new(folder))
+        Ok(Arc::new(lake))
     }
 }

@@ -1,0 +1,183 @@
+//! Reads a `path` such as `s3://bucket/prefix`, and makes the client of its cloud with that cloud's usual credentials.
+
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+
+use super::objects::ObjectsStore;
+use super::{Store, aws_profile};
+use crate::error::Result;
+use crate::settings::Section;
+
+/// The store puts its own deadline on each call, by the call's size.
+const CLIENT_TIMEOUT: &str = "1h";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cloud {
+    Amazon,
+    Google,
+    Azure,
+}
+
+pub struct CloudLocation<'a> {
+    cloud: Cloud,
+    bucket: &'a str,
+    prefix: &'a str,
+    pub endpoint: Option<&'a str>,
+    pub region: Option<&'a str>,
+}
+
+impl<'a> CloudLocation<'a> {
+    /// `None` if the path is that of a folder.
+    pub fn parse(path: &'a str) -> Result<Option<Self>, &'static str> {
+        let Some((scheme, rest)) = path.split_once("://") else {
+            return Ok(None);
+        };
+        let cloud = match scheme.to_ascii_lowercase().as_str() {
+            "s3" | "s3a" => Cloud::Amazon,
+            "gs" => Cloud::Google,
+            "az" => Cloud::Azure,
+            _ => return Err("name a folder, or a URL that starts with s3://, gs:// or az://"),
+        };
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        if bucket.is_empty() || !bucket.chars().all(is_allowed) || prefix.contains('?') {
+            return Err(
+                "write only a bucket and a prefix, as in s3://lake/ais. A server goes in `endpoint`, \
+                        and credentials in the environment",
+            );
+        }
+        let prefix = prefix.trim_matches('/');
+        if object_store::path::Path::parse(prefix).is_err() {
+            return Err("no part of the prefix may be empty, `.` or `..`");
+        }
+        Ok(Some(Self {
+            cloud,
+            bucket,
+            prefix,
+            endpoint: None,
+            region: None,
+        }))
+    }
+
+    /// The same text however the path is written. That of a place within this one starts with it.
+    pub fn canonical(&self) -> String {
+        let endpoint = self.endpoint.unwrap_or_default().trim_end_matches('/');
+        format!(
+            "{endpoint} {}:{}/{}",
+            self.cloud as u8,
+            self.bucket,
+            self.key_prefix()
+        )
+    }
+
+    fn key_prefix(&self) -> String {
+        match self.prefix {
+            "" => String::new(),
+            prefix => format!("{prefix}/"),
+        }
+    }
+
+    /// Makes the client, and sends nothing yet.
+    pub fn open(&self, section: &Section) -> Result<impl Store + 'static> {
+        if let Some(endpoint) = self.endpoint
+            && !is_plain_url(endpoint)
+        {
+            let why = "write the server's URL with no login or query, as in https://minio.example.com:9000";
+            return Err(section.error("endpoint", why));
+        }
+        if self.region.is_some() && self.cloud != Cloud::Amazon {
+            return Err(section.error("region", "only an s3:// path has a region"));
+        }
+        let client = match self.cloud {
+            Cloud::Amazon => {
+                let builder = aws_profile::complete(AmazonS3Builder::from_env());
+                self.amazon(builder.map_err(|why| section.error("path", why))?)
+            }
+            Cloud::Google => self.google(),
+            Cloud::Azure => self.azure(),
+        };
+        Ok(ObjectsStore {
+            client: client.map_err(|error| section.error("path", error))?,
+            prefix: self.key_prefix(),
+        })
+    }
+
+    fn amazon(&self, mut builder: AmazonS3Builder) -> object_store::Result<Box<dyn ObjectStore>> {
+        use AmazonS3ConfigKey::{Client, DisableBulkDelete, Endpoint, S3Endpoint};
+        if let Some(endpoint) = self.endpoint {
+            builder = builder.with_config(S3Endpoint, endpoint);
+        }
+        if let Some(region) = self.region {
+            builder = builder.with_region(region);
+        }
+        let endpoint = builder
+            .get_config_value(&S3Endpoint)
+            .or(builder.get_config_value(&Endpoint));
+        let builder = builder
+            .with_allow_http(is_http(endpoint.as_deref()))
+            .with_bucket_name(self.bucket)
+            .with_config(DisableBulkDelete, "true")
+            .with_config(Client(ClientConfigKey::Timeout), CLIENT_TIMEOUT)
+            .with_retry(brief_retries());
+        Ok(Box::new(builder.build()?))
+    }
+
+    fn google(&self) -> object_store::Result<Box<dyn ObjectStore>> {
+        use GoogleConfigKey::Client;
+        let mut builder = GoogleCloudStorageBuilder::from_env()
+            .with_bucket_name(self.bucket)
+            .with_config(
+                Client(ClientConfigKey::AllowHttp),
+                is_http(self.endpoint).to_string(),
+            )
+            .with_config(Client(ClientConfigKey::Timeout), CLIENT_TIMEOUT)
+            .with_retry(brief_retries());
+        if let Some(endpoint) = self.endpoint {
+            builder = builder.with_base_url(endpoint.trim_end_matches('/'));
+        }
+        Ok(Box::new(builder.build()?))
+    }
+
+    fn azure(&self) -> object_store::Result<Box<dyn ObjectStore>> {
+        let mut builder = MicrosoftAzureBuilder::from_env();
+        if let Some(endpoint) = self.endpoint {
+            builder = builder.with_endpoint(endpoint.to_owned());
+        }
+        let endpoint = builder.get_config_value(&AzureConfigKey::Endpoint);
+        let builder = builder
+            .with_allow_http(is_http(endpoint.as_deref()))
+            .with_container_name(self.bucket)
+            .with_config(
+                AzureConfigKey::Client(ClientConfigKey::Timeout),
+                CLIENT_TIMEOUT,
+            )
+            .with_retry(brief_retries());
+        Ok(Box::new(builder.build()?))
+    }
+}
+
+fn is_plain_url(text: &str) -> bool {
+    let Ok(url) = reqwest::Url::parse(text) else {
+        return false;
+    };
+    let has_more = text.contains(['@', '?', '#']) || text.contains(char::is_whitespace);
+    matches!(url.scheme(), "http" | "https") && text.contains("://") && text.is_ascii() && !has_more
+}
+
+/// TLS is left out only for a server whose URL says so.
+fn is_http(endpoint: Option<&str>) -> bool {
+    endpoint.is_some_and(|url| url.starts_with("http://"))
+}
+
+/// These bridge a lost packet or a busy server. A longer fault is the lane's to report and retry.
+fn brief_retries() -> RetryConfig {
+    RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(10),
+        ..RetryConfig::default()
+    }
+}
