@@ -3,6 +3,7 @@
 mod cluster;
 mod kafka;
 mod program;
+mod s3;
 mod services;
 mod stores;
 
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use cluster::*;
 pub use kafka::*;
 pub use program::*;
+pub use s3::*;
 pub use services::*;
 pub use stores::*;
 

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{eventually, unique};
+use super::{S3_LOGIN, eventually, unique};
 
 /// `GEOSLUICE_PROGRAM` has the tests try another build, such as the last release.
 fn program() -> PathBuf {
@@ -74,6 +74,7 @@ impl Site {
         command
             .current_dir(self.0.path())
             .args(arguments.split(' '))
+            .envs(S3_LOGIN)
             .stdin(Stdio::null());
         command
     }
@@ -108,6 +109,7 @@ impl Site {
         shell
             .args(["-c", &format!("\"$0\" {arguments}")])
             .arg(program())
+            .envs(S3_LOGIN)
             .current_dir(self.0.path());
         self.spawn(&mut shell, None).wait()
     }

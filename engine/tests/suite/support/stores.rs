@@ -110,6 +110,12 @@ impl Drop for Database {
 
 pub const LAKE: &str = "[sink]\ntype = 'geoparquet'\npath = 'lake'\n";
 
+/// A step that gives each [`record`](super::record) a time. A day has 2,880 ids, from 1970-01-01 on.
+pub const TIME_BY_ID: &str = "[[steps]]
+type = 'compute'
+fields = [{ name = 'at', expression = 'timestamp_seconds(id * 30)', tag = 'time_start' }]
+";
+
 pub fn parquet_files(folder: &Path) -> Vec<std::path::PathBuf> {
     glob::glob(&format!("{}/**/*.parquet", folder.display()))
         .unwrap()
