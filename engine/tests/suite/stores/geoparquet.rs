@@ -68,7 +68,7 @@ fn a_disk_that_fills_within_the_footer_loses_nothing() {
     running.wait().expect(0);
     assert_eq!(parquet_ids(&site.path("lake")), sorted(0..5000));
     assert_eq!(
-        site.path("lake/_geosluice/staged")
+        site.path("lake/_geosluice/drafts")
             .read_dir()
             .unwrap()
             .count(),
@@ -79,7 +79,7 @@ fn a_disk_that_fills_within_the_footer_loses_nothing() {
 #[test]
 fn files_are_cut_by_size_and_an_interrupted_rename_is_finished() {
     let topic = Topic::new(1);
-    topic.send_ids(0..60_000);
+    topic.send_ids(0..300_000);
     let site = topic.site(&format!("end = 'latest'\n{LAKE}file_size = '100KiB'"));
     site.run("run feed.toml").expect(0);
     let files = parquet_files(&site.path("lake"));
@@ -90,14 +90,12 @@ fn files_are_cut_by_size_and_an_interrupted_rename_is_finished() {
     std::fs::rename(
         last,
         site.path("lake/_geosluice/staged")
-            .join(name.rsplit('-').next().unwrap()),
+            .join(format!("0-{}", name.rsplit('-').next().unwrap())),
     )
     .unwrap();
     site.run("run feed.toml").expect(0);
-    assert_eq!(
-        (files.len() > 1, parquet_ids(&site.path("lake"))),
-        (true, sorted(0..60_000))
-    );
+    assert!(files.len() > 1);
+    assert_eq!(parquet_ids(&site.path("lake")), sorted(0..300_000));
 }
 
 #[test]

@@ -1,19 +1,24 @@
-//! What GeoParquet and PostGIS both promise.
+//! What GeoParquet, in a folder and in S3, and PostGIS all promise.
 
 mod conflicts;
 mod constraints;
 mod geometry;
 mod geoparquet;
+mod lake;
+mod objects;
 mod own_tables;
 mod pooler;
 mod postgis;
+mod widening;
 
 use crate::support::*;
 
-fn with_both(test: impl Fn(&Topic, &str, Stored)) {
+fn with_each_store(test: impl Fn(&Topic, &str, Stored)) {
     test(&Topic::new(2), LAKE, &|site| {
         parquet_ids(&site.path("lake"))
     });
+    let s3 = S3::start();
+    test(&Topic::new(2), &s3.sink(), &|_| s3.ids(""));
     let topic = Topic::new(2);
     let database = Database::shared();
     test(&topic, &database.sink(&topic.name), &|_| {
@@ -31,7 +36,7 @@ fn await_reading(running: &Running, events: usize) {
 
 #[test]
 fn a_writer_that_wakes_after_its_successor_adds_nothing() {
-    with_both(|topic, sink, stored| {
+    with_each_store(|topic, sink, stored| {
         topic.send_ids(0..10);
         let site = topic.site(&format!(
             "properties.'session.timeout.ms' = 3000\n{sink}commit_interval = '1h'"
@@ -59,7 +64,7 @@ fn a_writer_that_wakes_after_its_successor_adds_nothing() {
 
 #[test]
 fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
-    with_both(|topic, sink, stored| {
+    with_each_store(|topic, sink, stored| {
         topic.send(["0,1,1", "1,1,1", "2,none,1"]);
         let site = topic.site(&format!("end = 'latest'\nconsumers = 2\n{sink}"));
         site.run("run feed.toml").expect(3);
@@ -85,7 +90,7 @@ fn the_sink_s_position_wins_and_seek_and_replay_reach_it() {
 
 #[test]
 fn a_column_can_be_added_and_cannot_change_its_kind_or_reference() {
-    with_both(|topic, sink, stored| {
+    with_each_store(|topic, sink, stored| {
         let site = topic.site(&format!("end = 'latest'\n{sink}"));
         for (id, arguments) in [
             (0, "run feed.toml"),
@@ -111,7 +116,7 @@ fn a_column_can_be_added_and_cannot_change_its_kind_or_reference() {
 
 #[test]
 fn a_renamed_feed_waits_for_seek_wherever_it_runs() {
-    with_both(|topic, sink, stored| {
+    with_each_store(|topic, sink, stored| {
         let second = Topic::new(1);
         topic.send_ids(0..5);
         second.send_ids(5..10);

@@ -78,7 +78,6 @@ fn every_kind_of_sink_and_a_lookup_share_a_pool_and_outlast_its_restart() {
             [""; 0]
         );
     }
-    
 
     topic.send_ids(1000..3000);
     drop(pooler);
