@@ -107,6 +107,31 @@ fn a_geoparquet_folder_and_its_journal_are_carried_on() {
 }
 
 #[test]
+fn a_folder_is_carried_on_with_a_file_that_was_still_staged_and_then_its_log_is_pruned() {
+    let site = released_files();
+    let to_lake = "run files.toml --set sink.type=geoparquet --set sink.path=files-lake";
+    // As if 0.1.0 had made many commits, and was killed before it published the file of the last.
+    let first = site.read("files-lake/_geosluice/log/000000000001.json");
+    for number in 1..=100 {
+        site.write(
+            &format!("files-lake/_geosluice/log/{number:012}.json"),
+            &first,
+        );
+    }
+    std::fs::create_dir(site.path("files-lake/_geosluice/staged")).unwrap();
+    let staged = site.path("files-lake/_geosluice/staged/cd5fcbd129a7e452");
+    std::fs::rename(&parquet_files(&site.path("files-lake"))[0], staged).unwrap();
+
+    site.write("data.csv", site.read("data.csv") + "2,3.5\n");
+    for _ in 0..2 {
+        site.run(to_lake).expect(0);
+        assert_eq!(parquet_ids(&site.path("files-lake")), [0, 1, 2]);
+    }
+    let entries = site.path("files-lake/_geosluice/log").read_dir().unwrap();
+    assert!(entries.count() <= 65);
+}
+
+#[test]
 fn a_postgis_table_and_its_journal_are_carried_on() {
     let feed = Released::new("table", &["table.sql"]);
     let database = Database::shared();
@@ -132,6 +157,17 @@ fn a_postgis_table_and_its_journal_are_carried_on() {
     assert_eq!(
         database.rows("SELECT id FROM released.events ORDER BY id"),
         ["0", "1", "2", "3", "4", "5"]
+    );
+
+    // Its columns can be widened, as those of a table that this release has made.
+    feed.site.write(
+        "table.toml",
+        feed.site.read("table.toml").replace("BIGINT", "DOUBLE"),
+    );
+    feed.run("run", &url).expect(0);
+    assert_eq!(
+        database.rows("SELECT DISTINCT pg_typeof(id) FROM released.events"),
+        ["double precision"]
     );
 }
 

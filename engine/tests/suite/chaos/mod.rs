@@ -12,19 +12,22 @@ use fastrand::Rng;
 use self::tracks::{check_alerts, write_feed_with_tracks};
 use crate::support::*;
 
-const SINKS: [&str; 4] = ["stdout", "kafka", "geoparquet", "postgis"];
-const FEEDS: [&str; 6] = [
+const SINKS: [&str; 5] = ["stdout", "kafka", "geoparquet", "s3", "postgis"];
+const FEEDS: [&str; 7] = [
     "stdout",
     "kafka",
     "geoparquet",
+    "s3",
     "postgis",
     "several",
     "tracks",
 ];
 const RUN: &str =
-    "run stdout.toml kafka.toml geoparquet.toml postgis.toml several.toml tracks.toml";
+    "run stdout.toml kafka.toml geoparquet.toml s3.toml postgis.toml several.toml tracks.toml";
 /// Longer than the session.
 const FREEZE: Duration = Duration::from_secs(5);
+/// Longer than a call to the store may take.
+const STORE_FREEZE: Duration = Duration::from_secs(22);
 const RECOVERY_MAX: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +37,8 @@ enum Fault {
     StopNode,
     JoinNode,
     RestartDatabase,
+    KillStore,
+    FreezeStore,
     StopBroker,
     KillLeader,
     KillGroupCoordinator,
@@ -42,12 +47,14 @@ enum Fault {
 }
 
 /// Each with its share of a long run, and its name in the report.
-const FAULTS: [(Fault, usize, &str); 10] = [
+const FAULTS: [(Fault, usize, &str); 12] = [
     (Fault::KillNode, 12, "SIGKILL of a node"),
     (Fault::FreezeNode, 8, "SIGSTOP of a node, past its session"),
     (Fault::StopNode, 8, "SIGTERM of a node"),
     (Fault::JoinNode, 4, "A node joins and leaves"),
     (Fault::RestartDatabase, 6, "PostgreSQL crashes and restarts"),
+    (Fault::KillStore, 4, "SIGKILL of the S3 server"),
+    (Fault::FreezeStore, 2, "SIGSTOP of the S3 server"),
     (Fault::StopBroker, 1, "SIGTERM of a broker"),
     (Fault::KillLeader, 2, "SIGKILL of a partition's leader"),
     (
@@ -94,6 +101,7 @@ fn produce(topic: &Topic, is_over: &AtomicBool) -> i64 {
 struct Chaos<'a> {
     cluster: &'a Cluster,
     database: &'a Database,
+    s3: &'a mut S3,
     topic: &'a Topic,
     site: &'a Site,
     rng: Rng,
@@ -129,6 +137,16 @@ impl Chaos<'_> {
                 self.printed.extend(joiner.stop().ids());
             }
             Fault::RestartDatabase => drop(self.database.control("restart")),
+            Fault::KillStore => {
+                self.s3.kill();
+                std::thread::sleep(FREEZE);
+                self.s3.restart();
+            }
+            Fault::FreezeStore => {
+                self.s3.server.signal("STOP");
+                std::thread::sleep(STORE_FREEZE);
+                self.s3.server.signal("CONT");
+            }
             Fault::StopBroker => self.cluster.control(&format!("stop {broker}")),
             Fault::FreezeBroker => self.cluster.signal(broker, "STOP"),
             Fault::KillLeader | Fault::KillGroupCoordinator | Fault::KillTransactionCoordinator => {
@@ -228,7 +246,7 @@ impl Chaos<'_> {
     }
 }
 
-fn write_feeds(site: &Site, topic: &Topic, sinks: [String; 4]) {
+fn write_feeds(site: &Site, topic: &Topic, sinks: [String; 5]) {
     let assignors = ["range", "cooperative-sticky"].into_iter().cycle();
     for ((name, sink), assignor) in SINKS.iter().zip(sinks).zip(assignors) {
         let properties =
@@ -296,6 +314,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
         .map_or(FAULTS.len(), |count| count.parse().unwrap());
     let cluster = Cluster::of_three();
     let database = Database::own();
+    let mut s3 = S3::start();
     let site = Site::new();
     let topic = Topic::on(&cluster.brokers, 6, &[]);
     let out = Topic::on(&cluster.brokers, 3, &[]);
@@ -306,9 +325,11 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
             "[sink]\n".into(),
             out.sink(),
             LAKE.into(),
+            s3.sink() + "partition_by = 'day'\n",
             database.sink("events"),
         ],
     );
+    site.write("s3.toml", site.read("s3.toml") + TIME_BY_ID);
     let live = Topic::on(&cluster.brokers, 3, &[]);
     let added = Topic::on(&cluster.brokers, 3, &[]);
     write_feed_with_several_sinks(&site, &topic, &live, &database);
@@ -320,6 +341,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     let mut chaos = Chaos {
         cluster: &cluster,
         database: &database,
+        s3: &mut s3,
         topic: &topic,
         site: &site,
         rng: Rng::with_seed(1),
@@ -357,6 +379,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     let stored = [
         ("stdout", distinct(printed.clone())),
         ("geoparquet", parquet_ids(&site.path("lake"))),
+        ("s3", s3.ids("")),
         ("postgis", database.ids("events")),
         ("archive", parquet_ids(&site.path("archive"))),
         ("history", database.ids("history")),
@@ -370,6 +393,8 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
             good.len()
         );
     }
+    let second_day = (2880..5760).filter(|&id| !is_bad(id));
+    assert_eq!(s3.ids("date=1970-01-02"), sorted(second_day));
     for name in FEEDS {
         assert!(rejected_ids(&site, name) == bad, "{name} has other rejects");
     }
@@ -391,7 +416,7 @@ fn every_record_is_accounted_for_and_no_feed_stalls_under_faults() {
     }
     println!(
         "result: \nresult: {count} faults. Of {sent} records, {} were unreadable, and each of those is among each \
-         feed's rejects.\nresult: Kafka, GeoParquet and PostGIS hold each of the other {} once, as the sinks of one \
+         feed's rejects.\nresult: Kafka, GeoParquet in a folder and in S3, and PostGIS hold each of the other {} once, as the sinks of one \
          feed too, and so does the added sink.\nresult: Standard output has them all, with {} repeats.\n\
          result: Kafka and PostGIS each hold the {alert_count} alerts of an undisturbed run, id for id.",
         bad.len(),
