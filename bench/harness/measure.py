@@ -37,7 +37,7 @@ def kernel() -> str:
     return output([TOOL, "kernel"]).strip()
 
 
-def costed(command: Command, keeps_output: bool = True) -> Sample:
+def costed(command: Command, keeps_output: bool = True, exit_code: int = 0) -> Sample:
     """What the whole process took, and what it printed."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
@@ -48,7 +48,7 @@ def costed(command: Command, keeps_output: bool = True) -> Sample:
         seconds, process.returncode = time.perf_counter() - began, status
         out.seek(0)
         err.seek(0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != exit_code:
             raise SystemExit(f"{command} failed: {err.read()}")
         printed, said = json.loads((out.read() or "{}").splitlines()[-1]), err.read()
         if counts := re.findall(r"(\d+) events, 0 rejects", said):

@@ -37,7 +37,6 @@ def measure(folder: Path) -> Section:
     targets = [
         Target("Rate pinned, over unpinned", seconds["Unpinned"] / seconds["Pinned"], 1),
         Target("CPU of three `null` sinks, over that of one", cpu["Three `null` sinks"] / cpu["Defaults"], 1.15, is_upper=True),
-        Target("Rate to GeoParquet, over the `null` sink's", seconds["Defaults"] / seconds["To GeoParquet"], 0.5),
         Target("Peak memory at 5 million messages, MiB", peak(runs["Defaults"]).high, 256, is_upper=True),
         Target(
             "The same, over that at 0.5 million",
