@@ -11,7 +11,7 @@ from pathlib import Path
 from .broker import backlog, drain_command
 from .measure import ROOT, Figure, Sample, Section, Target, costed, in_turn, output, table
 
-RECORDS = 500_000
+RECORDS = 2_000_000
 IS_GOOD = "seq % 10000 <> 5000"
 # Each table's name in the results, with the constraint that replaces the one before.
 CONSTRAINTS = {

@@ -6,11 +6,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::digest::digest_of;
 use super::history::{Delivered, FileHistory};
 use super::version_1;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{Partition, Position, Positions};
 use crate::settings::FeedContext;
 
@@ -23,6 +24,7 @@ pub struct Snapshot {
     pub partition: Partition,
     pub len: u64,
     pub digest: String,
+    modified_at: SystemTime,
     /// The folder of the feed file, to which the names of positions are relative.
     feed_folder: PathBuf,
 }
@@ -34,14 +36,34 @@ fn feed_folder(feed: &FeedContext) -> PathBuf {
 impl Snapshot {
     pub fn take(feed: &FeedContext, path: &Path) -> Result<Self> {
         let doing = format!("cannot read {}", path.display());
-        let len = path.metadata().or_fail(&doing)?.len();
+        let metadata = path.metadata().or_fail(&doing)?;
+        let len = metadata.len();
         Ok(Self {
             path: path.to_owned(),
             partition: Self::partition_of(feed, path).or_fail(&doing)?,
             len,
             digest: digest_of(path, len).or_fail(&doing)?,
+            modified_at: metadata.modified().or_fail(&doing)?,
             feed_folder: feed_folder(feed),
         })
+    }
+
+    /// Fails if the file no longer starts with this content, which may happen while it waits for its turn.
+    pub fn check_is_unchanged(&self) -> Result<()> {
+        let doing = format!("cannot read {}", self.path.display());
+        let modified_at = self
+            .path
+            .metadata()
+            .and_then(|metadata| metadata.modified());
+        if modified_at.or_fail(&doing)? == self.modified_at
+            || digest_of(&self.path, self.len).or_fail(&doing)? == self.digest
+        {
+            return Ok(());
+        }
+        let path = self.path.display();
+        Err(Error::Failed(format!(
+            "{path} has changed during this run; run the feed again"
+        )))
     }
 
     /// The name must not depend on where the feed is run from, or where its folder is mounted.

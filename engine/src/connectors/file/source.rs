@@ -170,6 +170,7 @@ impl FileSource<'_> {
                 let Some((file, skipped)) = self.unread.pop_front() else {
                     return Ok(Fill::Exhausted);
                 };
+                file.check_is_unchanged()?;
                 let input = Input::new(&file.path)?.up_to(file.len);
                 let reader = FileReader::open(input, &self.decoding.settings, skipped)?;
                 none.insert((file.partition.clone(), reader))

@@ -28,25 +28,22 @@ pub fn columns_of(events: &Schema) -> Columns {
     all
 }
 
-/// Checks that a feed with the `wanted` columns may start. Returns those that it widens from long to double.
-pub fn check(stored: &Columns, wanted: &Columns) -> Result<Vec<String>, String> {
-    let wanted_types: HashMap<_, _> = wanted.iter().map(|(name, kind)| (name, kind)).collect();
+fn types_by_name(columns: &Columns) -> HashMap<&String, &String> {
+    columns.iter().map(|(name, kind)| (name, kind)).collect()
+}
+
+/// Checks that a feed with the `wanted` columns may start.
+pub fn check(stored: &Columns, wanted: &Columns) -> Result<(), String> {
+    let wanted_types = types_by_name(wanted);
     let mut conflicts = Vec::new();
-    let mut to_double = Vec::new();
     for (name, stored_type) in stored {
-        let Some(wanted_type) = wanted_types.get(name) else {
-            conflicts.push(format!(
+        match wanted_types.get(name) {
+            None => conflicts.push(format!(
                 "`{name}` is stored, but the feed has no such column"
-            ));
-            continue;
-        };
-        if is_same_type(stored_type, wanted_type) {
-            continue;
-        }
-        match widening_of(stored_type, wanted_type) {
-            Some(Widening::Exact) => {}
-            Some(Widening::LongToDouble) => to_double.push(name.clone()),
-            None => conflicts.push(mismatch(name, stored_type, wanted_type)),
+            )),
+            Some(wanted_type) if is_same_type(stored_type, wanted_type) => {}
+            Some(wanted_type) if widening_of(stored_type, wanted_type).is_some() => {}
+            Some(wanted_type) => conflicts.push(mismatch(name, stored_type, wanted_type)),
         }
     }
     if !conflicts.is_empty() {
@@ -55,7 +52,22 @@ pub fn check(stored: &Columns, wanted: &Columns) -> Result<Vec<String>, String> 
             conflicts.join("; ")
         ));
     }
-    Ok(to_double)
+    Ok(())
+}
+
+/// The names of the columns that are stored as longs, and wanted as doubles.
+pub fn widened_to_double(stored: &Columns, wanted: &Columns) -> Vec<String> {
+    let wanted_types = types_by_name(wanted);
+    let mut names = Vec::new();
+    for (name, stored_type) in stored {
+        if let Some(&wanted_type) = wanted_types.get(name)
+            && wanted_type != stored_type
+            && widening_of(stored_type, wanted_type) == Some(Widening::LongToDouble)
+        {
+            names.push(name.clone());
+        }
+    }
+    names
 }
 
 /// The lake's columns once it has files with the `written` ones.

@@ -20,6 +20,9 @@ use super::lake::Lake;
 use super::partition::times_of;
 use super::row_groups::Axes;
 
+/// Each file takes several requests, and a stop or a rebalance must not wait too long for its commit.
+const UPLOADS_DUE: usize = 32;
+
 pub struct CommitFiles {
     lake: Arc<Lake>,
     pub drafts: Drafts,
@@ -38,6 +41,7 @@ pub struct FinishedFile {
     pub path: PathBuf,
     /// Where it is to be published. This is empty, or ends in a slash.
     pub folder: String,
+    len: usize,
 }
 
 impl CommitFiles {
@@ -54,7 +58,8 @@ impl CommitFiles {
     }
 
     pub fn is_due(&self) -> bool {
-        self.has_full_file || !self.finished.is_empty()
+        let has_many_uploads = !self.lake.is_local && self.open.len() >= UPLOADS_DUE;
+        has_many_uploads || self.has_full_file || !self.finished.is_empty()
     }
 
     pub fn write(&mut self, rows: RecordBatch) -> io::Result<()> {
@@ -65,12 +70,14 @@ impl CommitFiles {
         Ok(())
     }
 
-    /// Completes all files. They stay until `clear` is called, unless they are moved away.
+    /// Completes all files, and returns the largest first. They stay until `clear` is called, unless they are moved away.
     pub fn finish(&mut self) -> io::Result<Vec<FinishedFile>> {
         self.flush()?;
         while let Some((folder, file)) = self.open.pop_first() {
             self.finish_file(folder, file)?;
         }
+        self.finished
+            .sort_by_key(|file| std::cmp::Reverse(file.len));
         Ok(std::mem::take(&mut self.finished))
     }
 
@@ -132,8 +139,9 @@ impl CommitFiles {
     }
 
     fn finish_file(&mut self, folder: String, file: GeoParquetWriter) -> io::Result<()> {
+        let len = file.byte_len();
         let path = file.finish()?;
-        self.finished.push(FinishedFile { path, folder });
+        self.finished.push(FinishedFile { path, folder, len });
         Ok(())
     }
 }

@@ -68,11 +68,14 @@ impl Drafts {
     pub fn delete_abandoned(&self) {
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let path = entry.path();
-            let lock = File::options()
+            let is_abandoned = match File::options()
                 .write(true)
-                .open(path.with_extension("lock"));
-            let is_in_use = lock.is_ok_and(|lock| is_young(&lock) || lock.try_lock().is_err());
-            if !is_in_use {
+                .open(path.with_extension("lock"))
+            {
+                Ok(lock) => !is_young(&lock) && lock.try_lock().is_ok(),
+                Err(error) => error.kind() == io::ErrorKind::NotFound,
+            };
+            if is_abandoned {
                 let _ = fs::remove_file(path);
             }
         }

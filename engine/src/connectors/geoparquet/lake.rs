@@ -119,11 +119,14 @@ impl Lake {
     }
 
     fn find_column_conflict(&self) -> io::Result<Option<String>> {
-        match columns::check(&self.log.columns, &self.columns) {
-            Ok(to_double) if to_double.is_empty() => Ok(None),
-            Ok(to_double) => find_inexact(&self.log, &to_double),
-            Err(why) => Ok(Some(why)),
+        let stored = &self.log.columns;
+        if let Err(why) = columns::check(stored, &self.columns) {
+            return Ok(Some(why));
         }
+        find_inexact(
+            &self.log,
+            &columns::widened_to_double(stored, &self.columns),
+        )
     }
 
     pub fn error_prefix(&self) -> String {

@@ -6,7 +6,7 @@
 use arrow_array::{BinaryArray, TimestampMicrosecondArray};
 use geosluice_parse::geometry::wkb;
 
-pub const ROWS_MAX: usize = 32 << 10;
+pub const ROWS_MAX: usize = 50_000;
 /// A median is taken of about this many rows.
 const SAMPLE_ROWS: usize = 256;
 

@@ -16,6 +16,9 @@ const EXACT_MAX: u64 = 1 << 53;
 
 /// Says which file holds a value, in one of these columns, that a double may not have.
 pub fn find_inexact(log: &CommitLog, columns: &[String]) -> io::Result<Option<String>> {
+    if columns.is_empty() {
+        return Ok(None);
+    }
     for file in log
         .store
         .list("")?

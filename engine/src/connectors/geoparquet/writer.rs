@@ -8,9 +8,11 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
 
+use super::columns::widened_to_double;
 use super::commit_files::CommitFiles;
 use super::lake::Lake;
 use super::log::{Change, CommitLog};
+use super::stored_longs::find_inexact;
 use crate::connectors::columns;
 use crate::encode::{Column, Values};
 use crate::error::Result;
@@ -45,10 +47,24 @@ impl LakeWriter {
         self.log.sweep()
     }
 
+    /// Until this feed's first files have widened a column, other nodes may add longs that a double lacks.
+    fn check_widening(&self) -> io::Result<()> {
+        let to_double = widened_to_double(&self.log.columns, &self.lake.columns);
+        match find_inexact(&self.log, &to_double)? {
+            Some(why) => Err(io::Error::new(io::ErrorKind::InvalidData, why)),
+            None => Ok(()),
+        }
+    }
+
     /// The outer error is a failure of I/O. The inner one says that another writer has done this work.
     fn commit_to_log(&mut self, checkpoint: &Checkpoint) -> io::Result<Result<()>> {
+        let finished = self.files.finish()?;
+        if !finished.is_empty() {
+            self.log.catch_up()?;
+            self.check_widening()?;
+        }
         let mut files = Vec::new();
-        for file in self.files.finish()? {
+        for file in finished {
             files.push(self.log.stage(&file.path, file.folder)?);
         }
         self.files.clear();

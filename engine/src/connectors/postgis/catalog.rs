@@ -11,7 +11,7 @@ pub struct StoredTable {
     pub columns: Vec<StoredColumn>,
     /// `COPY` cannot write to a view or under row security, and it passes rules by.
     pub takes_copy: bool,
-    /// A trigger may fill the columns that the feed does not.
+    /// A trigger that runs before an insert may fill the columns that the feed does not.
     pub has_triggers: bool,
     pub may_be_widened: bool,
 }
@@ -33,9 +33,11 @@ pub struct StoredColumn {
     pub is_generated: bool,
 }
 
+/// In `tgtype`, 1 is for each row, 4 for an insert, and 2 and 64 for before it and instead of it.
 const TABLE_QUERY: &str = "
     SELECT relkind <> 'v' AND NOT relhasrules AND NOT row_security_active(oid) AS takes_copy,
-           EXISTS (SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND NOT tgisinternal) AS has_triggers,
+           EXISTS (SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgenabled <> 'D'
+                   AND tgtype & 5 = 5 AND tgtype & 66 <> 0) AS has_triggers,
            coalesce(obj_description(oid, 'pg_class'), '') AS comment
     FROM pg_class WHERE oid = to_regclass($1)";
 

@@ -95,6 +95,12 @@ impl ConflictRule {
         })
     }
 
+    /// Whether a row that has no position leaves this field as it is stored.
+    pub fn is_position(&self, field: usize) -> bool {
+        self.latest()
+            .is_some_and(|latest| latest.position.contains(&field))
+    }
+
     pub fn latest(&self) -> Option<&Latest> {
         match &self.action {
             ConflictAction::KeepLatest(latest) => Some(latest),

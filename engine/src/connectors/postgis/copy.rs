@@ -34,9 +34,6 @@ pub fn row(
         let length_start = out.len();
         out.extend(NULL_LENGTH.to_be_bytes());
         if column.is_null(row) {
-            if target.is_not_null {
-                return Err(fault(column, "the table's column is NOT NULL"));
-            }
             continue;
         }
         let value_start = out.len();

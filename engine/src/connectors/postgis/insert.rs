@@ -66,7 +66,7 @@ impl<'a> Inserts<'a> {
         let is_newer = format!(
             "(stored.{time} IS NULL OR stored.{time} <= excluded.{time} OR stored.{time} > now() + interval '2 days')"
         );
-        let is_position = |field: &usize| latest.position.contains(field);
+        let is_position = |field: &usize| self.table.conflicts.is_position(*field);
         let all_but_position = self.other_fields().filter(|field| !is_position(field));
         let assignments = join(all_but_position.map(|field| self.assignment(field)));
         let keep_position = format!("UPDATE SET {assignments} WHERE {is_newer}");
@@ -118,7 +118,7 @@ impl<'a> Inserts<'a> {
                 .map(|field| format!("c{field}")),
         );
         format!(
-            "(SELECT DISTINCT ON ({key}) * FROM {} WHERE {condition} ORDER BY {key}, {order}) AS chosen",
+            "(SELECT DISTINCT ON ({key}) * FROM {} WHERE {condition} ORDER BY {key}, {order}) AS incoming",
             self.incoming
         )
     }
@@ -130,15 +130,35 @@ impl<'a> Inserts<'a> {
         format!("{} ON CONFLICT ({key}) DO {action}", self.insert(from))
     }
 
+    fn value(&self, field: usize) -> String {
+        let column = &self.layout.columns[field];
+        if column.storage.needs_cast() {
+            return format!("incoming.c{field}::{}", column.plain_type);
+        }
+        format!("incoming.c{field}")
+    }
+
+    /// PostgreSQL checks NOT NULL before it looks for a conflict. So a missing position is filled from the stored row.
+    fn inserted_value(&self, field: usize) -> String {
+        let conflicts = &self.table.conflicts;
+        let column = &self.layout.columns[field];
+        if !column.is_not_null || !conflicts.is_position(field) {
+            return self.value(field);
+        }
+        let track_id = conflicts.key[0];
+        format!(
+            "coalesce({}, (SELECT known.{} FROM {} AS known WHERE known.{} = {}))",
+            self.value(field),
+            column.sql_name(),
+            self.table.sql_name(),
+            self.layout.columns[track_id].sql_name(),
+            self.value(track_id)
+        )
+    }
+
     fn insert(&self, from: &str) -> String {
         let columns = &self.layout.columns;
-        let values = columns.iter().enumerate().map(|(field, column)| {
-            if column.storage.needs_cast() {
-                format!("c{field}::{}", column.plain_type)
-            } else {
-                format!("c{field}")
-            }
-        });
+        let values = (0..columns.len()).map(|field| self.inserted_value(field));
         // As with COPY, a field's value goes into an identity column too.
         format!(
             "INSERT INTO {} AS stored ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM {from}",

@@ -62,7 +62,7 @@ pub fn match_columns(
         }
     }
     for column in unfilled {
-        if column.has_default || stored.has_triggers {
+        if column.has_default {
             continue;
         }
         let name = &column.name;
@@ -70,7 +70,7 @@ pub fn match_columns(
             conflicts.push(format!(
                 "the table keeps its geometry in `{name}`, and the feed in `{field}` (select can rename it, with `{field} AS {name}`)"
             ));
-        } else if column.is_not_null {
+        } else if column.is_not_null && !stored.has_triggers {
             conflicts.push(format!(
                 "`{name}` is NOT NULL and has no default, but the feed has no such field"
             ));

@@ -23,19 +23,25 @@ use crate::runtime::events::Refusals;
 const COPY_CHUNK_BYTES: usize = 64 << 10;
 
 /// The SQLSTATE classes of errors that one row can cause.
-const ROW_FAULT_CLASSES: [&str; 6] = [
+const ROW_FAULT_CLASSES: [&str; 7] = [
     "21", // two rows with keys that only the column's type makes equal
     "22", // data exception
     "23", // integrity constraint violation
     "44", // a view's check option
     "54", // too large for a page or an index
     "P0", // raised by a trigger
+    "XX", // raised by PostGIS, as for an edge between antipodes
 ];
+
+/// A deferred constraint would fail the commit, where no row can be blamed. So it is checked after each statement, once
+/// the triggers have run.
+const CHECK_DEFERRED: &str = "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED";
 
 /// Stores the rows that the cursor `geosluice_rows` has as arrays, and opens `geosluice_refused` on those that fail.
 ///
-/// The rows up to `suspect_end` include a refused one, so they are halved. After those, the steps grow again. Two errors
-/// are the table's fault: a missing partition, which is a check violation with no constraint, and an exhausted sequence.
+/// The rows up to `suspect_end` include a refused one, so they are halved. After those, the steps grow again. Some errors
+/// are the table's fault: a missing partition, which is a check violation with no constraint, an exhausted sequence, and
+/// corrupt data.
 const SIFT: &str = "
     #variable_conflict use_column
     DECLARE
@@ -61,7 +67,7 @@ const SIFT: &str = "
                 low := high + 1;
             EXCEPTION WHEN {row_faults} THEN
                 GET STACKED DIAGNOSTICS failed_constraint = CONSTRAINT_NAME, failed_table = TABLE_NAME;
-                IF (SQLSTATE = '23514' AND failed_constraint = '' AND failed_table <> '') OR SQLSTATE = '2200H' THEN
+                IF (SQLSTATE = '23514' AND failed_constraint = '' AND failed_table <> '') OR SQLSTATE IN ('2200H', 'XX001', 'XX002') THEN
                     RAISE;
                 END IF;
                 suspect_end := high;
@@ -120,12 +126,13 @@ impl Load<'_> {
         } else {
             self.insert(client)
         };
+        let outcome = outcome
+            .and_then(|()| client.batch_execute(&format!("{CHECK_DEFERRED}; RELEASE attempt")));
         if outcome.as_ref().is_err_and(may_be_row_fault) {
             client.batch_execute("ROLLBACK TO attempt; RELEASE attempt")?;
             return Ok(false);
         }
         outcome?;
-        client.batch_execute("RELEASE attempt")?;
         Ok(true)
     }
 
@@ -139,7 +146,8 @@ impl Load<'_> {
         let inserts = Inserts::new(self.table, self.layout, |field| {
             format!("batch.c{field}[low:high]")
         });
-        let statements = inserts.statements(self.are_all_located(&arrays));
+        let mut statements = inserts.statements(self.are_all_located(&arrays));
+        statements.push(CHECK_DEFERRED.into());
         let row_faults = ROW_FAULT_CLASSES.map(|class| format!("SQLSTATE '{class}000'"));
         // The statements go in last, since the names in them may be any text.
         let block = SIFT

@@ -43,8 +43,8 @@ fn whole<T: FromStr>(text: &str) -> Option<T> {
 
 /// A whole number may be an id or a count, so a float must hold it exactly.
 fn check_is_kept(text: &str, stored: f64) -> Option<()> {
-    let is_changed = match whole::<i64>(text) {
-        Some(number) => stored as i128 != i128::from(number),
+    let is_changed = match whole::<i128>(text) {
+        Some(number) => stored as i128 != number,
         None => !stored.is_finite(),
     };
     if is_changed { None } else { Some(()) }
@@ -129,6 +129,7 @@ mod tests {
             ("9007199254740992", Storage::Double, true),
             ("9007199254740993", Storage::Double, false),
             ("9223372036854775807", Storage::Double, false),
+            ("18446744073709551615", Storage::Double, false),
             ("16777217", Storage::Real, false),
             ("0.123456789", Storage::Real, true),
             (&1e39.to_string(), Storage::Real, false),

@@ -50,12 +50,14 @@ impl PendingRows {
     /// Adds the events, other than those that it returns as refused.
     pub fn add(&mut self, events: &Events, layout: &Layout, conflicts: &ConflictRule) -> Refusals {
         let columns = Column::all(events.columns());
+        let required = required_fields(layout, conflicts);
         let now_millis = jiff::Timestamp::now().as_millisecond();
         let mut refusals = Refusals::new();
         for row in 0..events.len() {
             let start = self.bytes.len();
             let sent_millis = events.envelope(row).timestamp().unwrap_or(now_millis);
             let encoded = check_key(conflicts, &columns, row)
+                .and_then(|()| check_not_null(&required, &columns, row))
                 .and_then(|()| check_time(conflicts, &columns, row, sent_millis.min(now_millis)))
                 .and_then(|()| copy::row(layout, &columns, row, &mut self.bytes));
             match encoded {
@@ -92,6 +94,21 @@ impl PendingRows {
             }
         }
         batches
+    }
+}
+
+/// Those of the NOT NULL columns. A missing position is not refused here, since its track may have one stored.
+fn required_fields(layout: &Layout, conflicts: &ConflictRule) -> Vec<usize> {
+    let fields = 0..layout.columns.len();
+    fields
+        .filter(|&field| layout.columns[field].is_not_null && !conflicts.is_position(field))
+        .collect()
+}
+
+fn check_not_null(required: &[usize], columns: &[Column], row: usize) -> Result<(), Fault> {
+    match required.iter().find(|&&field| columns[field].is_null(row)) {
+        Some(&field) => Err(fault(&columns[field], "the table's column is NOT NULL")),
+        None => Ok(()),
     }
 }
 

@@ -13,10 +13,9 @@ use crate::support::{cores, deadline};
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A frozen writer loses its transaction, and with it its locks. One that waits for a lock gives up before our own
-/// deadline, so that no abandoned connections queue up behind that lock. A deferred constraint would fail the commit,
-/// where no row can be blamed.
-const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'; \
-                     SET CONSTRAINTS ALL IMMEDIATE";
+/// deadline, so that no abandoned connections queue up behind that lock.
+const BEGIN: &str =
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'";
 
 pub struct Session {
     server: Server,

@@ -110,12 +110,12 @@ impl TableWriter {
 
     fn try_all(&mut self, pending: &Arc<PendingRows>, rows: Range<usize>) -> Result<bool> {
         let count = rows.len();
+        // A timeout counts as a failure too, since a slow table may never take a whole buffer in time.
+        let clean_before = std::mem::take(&mut self.clean_rows);
         let is_stored = self.load(pending, rows, |load, client| load.try_all(client))?;
-        self.clean_rows = if is_stored {
-            self.clean_rows + count
-        } else {
-            0
-        };
+        if is_stored {
+            self.clean_rows = clean_before + count;
+        }
         Ok(is_stored)
     }
 

@@ -140,6 +140,26 @@ fn a_report_with_no_position_keeps_the_last_known_one_however_the_commits_fall()
 }
 
 #[test]
+fn a_column_that_is_not_null_refuses_only_a_track_that_has_never_had_a_position() {
+    let database = Database::with_postgis();
+    let table = own_table(
+        &database,
+        "(id bigint PRIMARY KEY, x numeric NOT NULL, geometry geometry(Point, 4326) NOT NULL)",
+    );
+    let site = file_feed(&database, &table, LATEST);
+    site.write(
+        "data",
+        "1,2020-01-01T01:00:00Z,1,2,a\n1,2020-01-01T02:00:00Z,,,b\n2,2020-01-01T02:00:00Z,,,c\n",
+    );
+    site.run("run feed.toml").expect(3);
+    assert_eq!(
+        database.select("v, x, ST_AsText(geometry)", &table, ""),
+        ["b|1|POINT(1 2)"]
+    );
+    assert_rejects(&site, &[("2", "not-null constraint")]);
+}
+
+#[test]
 fn a_time_in_the_future_cannot_freeze_a_track() {
     let topic = Topic::new(1);
     let database = Database::shared();

@@ -158,3 +158,29 @@ fn a_fenced_writer_does_not_reject_the_rows_of_its_successor() {
     assert_eq!(database.ids(&topic.name), sorted(0..10));
     assert!(topic.rejects(&site).is_empty());
 }
+
+#[test]
+fn a_trigger_may_satisfy_a_deferred_constraint_and_an_error_of_postgis_is_a_reject() {
+    let database = Database::with_postgis();
+    let table = own_table(
+        &database,
+        "(id bigint, shape geography); CREATE TABLE {table}_ids (id bigint PRIMARY KEY); \
+         ALTER TABLE {table} ADD FOREIGN KEY (id) REFERENCES {table}_ids DEFERRABLE INITIALLY DEFERRED; \
+         CREATE FUNCTION {table}_add() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {table}_ids VALUES (NEW.id); RETURN NEW; END $$; \
+         CREATE TRIGGER added AFTER INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION {table}_add()",
+    );
+    let site = file_feed(
+        &database,
+        &table,
+        "[format]\nschema = 'id BIGINT, shape GEOMETRY'",
+    );
+    site.write("data", "1,POINT (1 2)\n");
+    site.run("run feed.toml").expect(0);
+    site.write(
+        "data",
+        site.read("data") + "2,POINT (1 2)\n3,\"LINESTRING (0 0, 180 0)\"\n4,POINT (1 2)\n",
+    );
+    site.run("run feed.toml").expect(3);
+    assert_eq!(database.ids(&table), [1, 2, 4]);
+    assert_rejects(&site, &[("3", "Antipodal")]);
+}

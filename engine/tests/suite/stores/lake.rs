@@ -250,6 +250,57 @@ fn the_log_stays_small_and_keeps_the_positions_and_the_journal_of_an_idle_feed()
 }
 
 #[test]
+fn an_abandoned_file_costs_no_node_a_commit() {
+    let topics = [Topic::new(1), Topic::new(1)];
+    let site = Site::new();
+    fs::create_dir_all(site.path("lake/_geosluice/staged")).unwrap();
+    let abandoned = site.path("lake/_geosluice/staged/0-0123456789abcdef");
+    File::create(&abandoned)
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH)
+        .unwrap();
+    for topic in &topics {
+        site.write(
+            &format!("{}.toml", topic.name),
+            topic.feed(&format!("{LAKE}commit_interval = '100ms'{DEFINITION}")),
+        );
+    }
+    let running = site.start(&format!(
+        "run {}.toml {}.toml",
+        topics[0].name, topics[1].name
+    ));
+    for (id, topic) in (0..).zip(&topics) {
+        topic.send_ids(id..id + 1);
+        running.wait_until("the row is there", || topic.committed() == 1);
+    }
+    let stderr = running.stop().expect(0).stderr;
+    assert!(
+        !stderr.contains("warning") && !abandoned.exists(),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn a_log_that_has_lost_its_end_is_refused_whatever_days_its_last_commit_had() {
+    let site = file_feed(
+        "data",
+        &format!("partition_by = 'day'\n{TIME_BY_ID}{DEFINITION}"),
+    );
+    for ids in [vec![3000], vec![1, 6000, 6001, 6002], vec![9000]] {
+        site.write(
+            "data",
+            site.read("data") + &ids.into_iter().map(record).collect::<String>(),
+        );
+        site.run("run feed.toml").expect(0);
+    }
+    let log = site.path("lake/_geosluice/log");
+    fs::remove_file(log.join(names_in(&log).pop().unwrap())).unwrap();
+    site.run("run feed.toml")
+        .expect(2)
+        .says("commit log is damaged");
+}
+
+#[test]
 fn what_a_killed_writer_has_left_is_deleted_once_it_is_old() {
     let site = file_feed("data", DEFINITION);
     site.write("data", record(0));

@@ -187,6 +187,7 @@ fn a_place_that_is_wrongly_named_is_refused_without_its_secret() {
             "with no login or query",
         ),
         ("endpoint=127.0.0.1:9000", "write the server's URL"),
+        ("region=eu,west", "is no region"),
         ("file_size=5GiB", "at most 4GiB"),
     ] {
         let refused = site
@@ -195,4 +196,15 @@ fn a_place_that_is_wrongly_named_is_refused_without_its_secret() {
             .says(message);
         assert!(!refused.stderr.contains("hunter2"));
     }
+    let mut command = site.command("run feed.toml");
+    let refused = site
+        .spawn(command.env("AWS_SESSION_TOKEN", "hunter2\n"), None)
+        .wait();
+    assert!(
+        !refused
+            .expect(2)
+            .says("holds a line end")
+            .stderr
+            .contains("hunter2")
+    );
 }

@@ -145,6 +145,10 @@ fn a_table_that_could_take_no_row_is_refused_at_the_start() {
             "(id bigint, owner text NOT NULL)",
             "`owner` is NOT NULL and has no default",
         ),
+        (
+            "(owner text NOT NULL); CREATE TRIGGER t BEFORE UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+            "`owner` is NOT NULL",
+        ),
         ("(id date)", "`id` is stored as date, but the feed has long"),
         ("(id bigint, geom geometry)", "`geometry AS geom`"),
         (

@@ -96,3 +96,29 @@ fn no_sink_widens_a_long_that_a_double_would_change() {
             .says("9007199254740993");
     }
 }
+
+#[test]
+fn a_lake_is_not_widened_over_a_long_that_another_node_has_added_meanwhile() {
+    let topic = Topic::new(1);
+    let site = lake_feed(LAKE);
+    site.write("data", "1,1\n");
+    site.run("run feed.toml").expect(0);
+    site.write(
+        "wide.toml",
+        topic.feed(&format!(
+            "{LAKE}commit_interval = '100ms'\n{}",
+            FORMAT.replace("BIGINT", "DOUBLE")
+        )),
+    );
+    let wide = site.start("run wide.toml");
+    wide.wait_until("it has started", || {
+        topic.positions_of(&format!("geosluice-{}", topic.name)) == Some(vec![0])
+    });
+
+    site.write("data", "1,1\n2,9007199254740993\n");
+    site.run("run feed.toml").expect(0);
+    topic.send(["3,0.5"]);
+    wide.wait()
+        .expect(1)
+        .says("`n` cannot be widened to double");
+}

@@ -17,6 +17,7 @@ const ATTEMPTS_MAX: usize = 100;
 pub struct Change<'a> {
     pub feed: &'a str,
     pub updates: &'a [PositionUpdate],
+    /// The largest comes first.
     pub files: &'a [StagedFile],
     /// The columns of those files.
     pub columns: &'a Columns,
@@ -39,7 +40,13 @@ impl CommitLog {
         let mut taken = 0;
         // If another writer takes the number, the entry is built again on top of that writer's.
         for _ in 0..ATTEMPTS_MAX {
-            self.catch_up_to(taken)?;
+            // A lookup may be stale, or the rival's put under way. Only the claim that follows may call that damage.
+            if let Some(missing) = self.try_catch_up(taken)? {
+                return Err(io::Error::other(format!(
+                    "{} cannot be read yet",
+                    entry_name(missing)
+                )));
+            }
             self.publish()?;
             if let Err(conflict) = self.check(change) {
                 self.discard(change.files)?;
@@ -87,13 +94,15 @@ impl CommitLog {
             let committed = CommittedFile::new(&file.name, &file.folder, number);
             summary.unpublished.push(committed);
         }
-        if let Some(folder) = change.files.iter().map(|file| &file.folder).min() {
-            summary.last_folder.clone_from(folder);
+        if let Some(largest) = change.files.first() {
+            summary.last_folder.clone_from(&largest.folder);
         }
         if let Some(piece) = &change.replay {
             summary.last_replay = Some(piece.id.clone());
         }
-        summary.sweep += u64::from(self.wants_sweep);
+        if self.sweep_to_end == Some(summary.sweep) {
+            summary.sweep += 1;
+        }
 
         let mut entry = Entry::new(self.digest.clone(), summary);
         if snapshot_of(number) == number {
@@ -139,7 +148,7 @@ impl CommitLog {
 
         // The commit stands whatever becomes of these, and a later one does what they leave.
         let _ = self.prune(&listed);
-        if std::mem::take(&mut self.wants_sweep) || snapshot_of(number) == number {
+        if self.sweep_to_end.take().is_some() || snapshot_of(number) == number {
             let _ = self.sweep();
         }
         Ok(true)

@@ -38,7 +38,7 @@ pub struct Summary {
     pub unpublished: Vec<CommittedFile>,
     /// Only a file that was staged under this number can still be committed.
     pub sweep: u64,
-    /// The folder of the last committed file. It is empty, or ends in a slash.
+    /// The folder that got the most in the last commit with files. It is empty, or ends in a slash.
     pub last_folder: String,
     /// The id of the last piece of the replay journal.
     pub last_replay: Option<String>,

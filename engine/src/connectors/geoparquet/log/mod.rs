@@ -68,8 +68,8 @@ pub struct CommitLog {
     pub positions: BTreeMap<String, Positions>,
     pub columns: Columns,
     summary: Summary,
-    /// Whether this writer's next entry is to give up the files that are staged now.
-    wants_sweep: bool,
+    /// The sweep under which an abandoned file was staged. This writer's next entry ends it, unless another's has.
+    sweep_to_end: Option<u64>,
 }
 
 fn damaged(what: impl std::fmt::Display) -> io::Error {
@@ -112,7 +112,7 @@ impl CommitLog {
             positions: BTreeMap::new(),
             columns: Columns::new(),
             summary: Summary::default(),
-            wants_sweep: false,
+            sweep_to_end: None,
         }
     }
 
@@ -169,8 +169,18 @@ impl CommitLog {
         self.catch_up_to(0)
     }
 
-    /// Entry `known` is known to have been made, whatever a listing says.
     fn catch_up_to(&mut self, known: u64) -> io::Result<()> {
+        let Some(missing) = self.try_catch_up(known)? else {
+            return Ok(());
+        };
+        let name = entry_name(missing);
+        Err(damaged(format_args!(
+            "{name} is missing, or is of another log"
+        )))
+    }
+
+    /// Returns the number of an entry that stays missing. Entry `known` has been made, whatever a listing says.
+    fn try_catch_up(&mut self, known: u64) -> io::Result<Option<u64>> {
         let mut attempt = 1;
         loop {
             let listed = self.list_entries()?;
@@ -180,14 +190,9 @@ impl CommitLog {
                 .unwrap_or(0)
                 .max(known)
                 .max(self.number);
-            let Some(missing) = self.read_to(last)? else {
-                return Ok(());
-            };
-            if attempt == READ_ATTEMPTS {
-                let name = entry_name(missing);
-                return Err(damaged(format_args!(
-                    "{name} is missing, or is of another log"
-                )));
+            let missing = self.read_to(last)?;
+            if missing.is_none() || attempt == READ_ATTEMPTS {
+                return Ok(missing);
             }
             std::thread::sleep(READ_PAUSE * attempt);
             attempt += 1;

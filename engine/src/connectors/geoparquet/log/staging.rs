@@ -92,7 +92,7 @@ impl CommitLog {
             if sweep_of(&file) < self.summary.sweep {
                 self.store.delete(&file.name)?;
             } else if is_abandoned(file.modified_at) {
-                self.wants_sweep = true;
+                self.sweep_to_end = Some(self.summary.sweep);
             }
         }
         Ok(())

@@ -15,6 +15,8 @@ use crate::settings::Section;
 /// The store puts its own deadline on each call, by the call's size.
 const CLIENT_TIMEOUT: &str = "1h";
 
+type Opened = Result<Box<dyn ObjectStore>, Box<dyn std::error::Error>>;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Cloud {
     Amazon,
@@ -83,20 +85,12 @@ impl<'a> CloudLocation<'a> {
 
     /// Makes the client, and sends nothing yet.
     pub fn open(&self, section: &Section) -> Result<impl Store + 'static> {
-        if let Some(endpoint) = self.endpoint
-            && !is_plain_url(endpoint)
-        {
-            let why = "write the server's URL with no login or query, as in https://minio.example.com:9000";
-            return Err(section.error("endpoint", why));
-        }
+        check_endpoint(self.endpoint).map_err(|why| section.error("endpoint", why))?;
         if self.region.is_some() && self.cloud != Cloud::Amazon {
             return Err(section.error("region", "only an s3:// path has a region"));
         }
         let client = match self.cloud {
-            Cloud::Amazon => {
-                let builder = aws_profile::complete(AmazonS3Builder::from_env());
-                self.amazon(builder.map_err(|why| section.error("path", why))?)
-            }
+            Cloud::Amazon => self.amazon(),
             Cloud::Google => self.google(),
             Cloud::Azure => self.azure(),
         };
@@ -106,8 +100,11 @@ impl<'a> CloudLocation<'a> {
         })
     }
 
-    fn amazon(&self, mut builder: AmazonS3Builder) -> object_store::Result<Box<dyn ObjectStore>> {
-        use AmazonS3ConfigKey::{Client, DisableBulkDelete, Endpoint, S3Endpoint};
+    fn amazon(&self) -> Opened {
+        use AmazonS3ConfigKey::{
+            AccessKeyId, Client, DisableBulkDelete, Endpoint, Region, S3Endpoint, Token,
+        };
+        let mut builder = aws_profile::complete(AmazonS3Builder::from_env())?;
         if let Some(endpoint) = self.endpoint {
             builder = builder.with_config(S3Endpoint, endpoint);
         }
@@ -117,6 +114,11 @@ impl<'a> CloudLocation<'a> {
         let endpoint = builder
             .get_config_value(&S3Endpoint)
             .or(builder.get_config_value(&Endpoint));
+        check_endpoint(endpoint.as_deref())?;
+        check_host_part("region", builder.get_config_value(&Region))?;
+        for key in [AccessKeyId, Token] {
+            check_credential(key.as_ref(), builder.get_config_value(&key))?;
+        }
         let builder = builder
             .with_allow_http(is_http(endpoint.as_deref()))
             .with_bucket_name(self.bucket)
@@ -126,7 +128,7 @@ impl<'a> CloudLocation<'a> {
         Ok(Box::new(builder.build()?))
     }
 
-    fn google(&self) -> object_store::Result<Box<dyn ObjectStore>> {
+    fn google(&self) -> Opened {
         use GoogleConfigKey::Client;
         let mut builder = GoogleCloudStorageBuilder::from_env()
             .with_bucket_name(self.bucket)
@@ -142,12 +144,21 @@ impl<'a> CloudLocation<'a> {
         Ok(Box::new(builder.build()?))
     }
 
-    fn azure(&self) -> object_store::Result<Box<dyn ObjectStore>> {
+    fn azure(&self) -> Opened {
         let mut builder = MicrosoftAzureBuilder::from_env();
         if let Some(endpoint) = self.endpoint {
             builder = builder.with_endpoint(endpoint.to_owned());
         }
         let endpoint = builder.get_config_value(&AzureConfigKey::Endpoint);
+        check_endpoint(endpoint.as_deref())?;
+        check_host_part(
+            "storage account",
+            builder.get_config_value(&AzureConfigKey::AccountName),
+        )?;
+        check_credential(
+            "the Azure token",
+            builder.get_config_value(&AzureConfigKey::Token),
+        )?;
         let builder = builder
             .with_allow_http(is_http(endpoint.as_deref()))
             .with_container_name(self.bucket)
@@ -160,12 +171,42 @@ impl<'a> CloudLocation<'a> {
     }
 }
 
+/// The client panics on a request that it cannot build, so what goes into its URLs and headers is checked first.
+fn check_endpoint(endpoint: Option<&str>) -> Result<(), &'static str> {
+    if endpoint.is_none_or(is_plain_url) {
+        return Ok(());
+    }
+    Err("write the server's URL with no login or query, as in https://minio.example.com:9000")
+}
+
+fn check_host_part(what: &str, value: Option<String>) -> Result<(), String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    match value {
+        Some(value) if value.is_empty() || !value.chars().all(is_allowed) => {
+            Err(format!("{value:?} is no {what}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_credential(what: &str, value: Option<String>) -> Result<(), String> {
+    if value.is_some_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
+        return Err(format!(
+            "{what} holds a line end, a space or another character that it cannot have"
+        ));
+    }
+    Ok(())
+}
+
 fn is_plain_url(text: &str) -> bool {
-    let Ok(url) = reqwest::Url::parse(text) else {
+    if reqwest::Url::parse(text).is_err() {
         return false;
-    };
-    let has_more = text.contains(['@', '?', '#']) || text.contains(char::is_whitespace);
-    matches!(url.scheme(), "http" | "https") && text.contains("://") && text.is_ascii() && !has_more
+    }
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._:/[]".contains(c);
+    let after_scheme = text
+        .strip_prefix("http://")
+        .or(text.strip_prefix("https://"));
+    after_scheme.is_some_and(|rest| !rest.starts_with('/') && rest.chars().all(is_allowed))
 }
 
 /// TLS is left out only for a server whose URL says so.

@@ -77,6 +77,8 @@ fn io_error(error: Error) -> io::Error {
         }
         Error::NotImplemented { .. } | Error::NotSupported { .. } => ErrorKind::Unsupported,
         _ if has_status(401) || has_status(403) => ErrorKind::PermissionDenied,
+        // A profile's token is read only at the start.
+        _ if text.contains("<Code>ExpiredToken") => ErrorKind::PermissionDenied,
         _ if has_status(404) => ErrorKind::NotADirectory,
         _ => ErrorKind::Other,
     };
