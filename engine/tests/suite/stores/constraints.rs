@@ -164,7 +164,7 @@ fn a_trigger_may_satisfy_a_deferred_constraint_and_an_error_of_postgis_is_a_reje
     let database = Database::with_postgis();
     let table = own_table(
         &database,
-        "(id bigint, shape geography); CREATE TABLE {table}_ids (id bigint PRIMARY KEY); \
+        "(id bigint, shape geography); CREATE INDEX ON {table} USING gist (shape); CREATE TABLE {table}_ids (id bigint PRIMARY KEY); \
          ALTER TABLE {table} ADD FOREIGN KEY (id) REFERENCES {table}_ids DEFERRABLE INITIALLY DEFERRED; \
          CREATE FUNCTION {table}_add() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {table}_ids VALUES (NEW.id); RETURN NEW; END $$; \
          CREATE TRIGGER added AFTER INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION {table}_add()",

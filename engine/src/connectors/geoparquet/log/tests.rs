@@ -30,6 +30,8 @@ struct State {
     step: u64,
     rng: Rng,
     has_faults: bool,
+    /// The time that listings give each file. An old one provokes sweeps, which would hide some other mistakes.
+    modified_at: i64,
 }
 
 /// One node's access to the world's files.
@@ -183,7 +185,7 @@ impl Store for Node {
         self.call(|state| self.finds(state, name) && state.files.remove(name).is_some())
     }
 
-    /// A stale listing lacks all that is newer than some step. Every file looks abandoned, which provokes sweeps.
+    /// A stale listing lacks all that is newer than some step.
     fn list_after(&self, folder: &str, after: &str, _: usize) -> io::Result<Vec<Listed>> {
         self.call(|state| {
             let is_stale = state.has_faults && state.rng.u32(..5) == 0;
@@ -196,7 +198,7 @@ impl Store for Node {
             let listed = |(name, _): (&String, _)| Listed {
                 name: name.clone(),
                 len: 0,
-                modified_at: 0,
+                modified_at: state.modified_at,
             };
             shown.map(listed).collect()
         })
@@ -234,6 +236,7 @@ fn each_offset_is_published_once_and_the_log_stays_small() {
                 step: 0,
                 rng: Rng::with_seed(seed),
                 has_faults: true,
+                modified_at: if seed % 2 == 0 { 0 } else { i64::MAX },
             }),
             idle_writers: Mutex::default(),
         });
@@ -242,6 +245,7 @@ fn each_offset_is_published_once_and_the_log_stays_small() {
             let _ = world.commit_once();
         }
         world.state.lock().unwrap().has_faults = false;
+        world.state.lock().unwrap().modified_at = 0;
         for _ in 0..WRITERS {
             world.commit_once().unwrap();
         }
