@@ -18,7 +18,7 @@ pub fn retry_through_failover<T>(ask: impl FnMut() -> Result<T>) -> Result<T> {
     retry_for(Duration::from_secs(60), ask)
 }
 
-fn retry_for<T>(limit: Duration, mut ask: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn retry_for<T>(limit: Duration, mut ask: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + limit;
     loop {
         match ask() {

@@ -9,7 +9,6 @@ use crate::connectors::sink::{Destination, StoredPositions};
 use crate::error::{Doing, Error, Result};
 use crate::runtime::sink::{PositionStore, Sink};
 use crate::support::durable;
-use crate::support::retry::retry_briefly;
 
 impl Lake {
     fn check_drafts_folder(&self) -> Result<()> {
@@ -25,7 +24,7 @@ impl Lake {
     }
 
     fn check_store(&self) -> Result<()> {
-        match retry_briefly(|| self.classify(self.log.check_store())) {
+        match self.ask(|| self.log.check_store()) {
             Err(Error::Failed(why)) => Err(Error::Config(why)),
             other => other,
         }
@@ -63,13 +62,13 @@ impl Destination for Lake {
 
     fn identity(&self) -> Result<String> {
         self.check_drafts_folder()?;
-        let lake_id = self.classify(self.log.lake_id())?;
+        let lake_id = self.ask(|| self.log.lake_id())?;
         Ok(format!("geoparquet {lake_id} {}", self.feed))
     }
 
     fn stored_positions(&self) -> Result<Option<StoredPositions>> {
         let mut log = self.log.clone();
-        self.classify(log.catch_up())?;
+        self.ask(|| log.catch_up())?;
         let mut others = log.positions;
         let own = others.remove(&self.feed).unwrap_or_default();
         Ok(Some(StoredPositions {

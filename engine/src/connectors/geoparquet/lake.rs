@@ -5,6 +5,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 
@@ -17,11 +18,13 @@ use super::store::{LocalStore, Store};
 use super::stored_longs::find_inexact;
 use crate::connectors::sink::SinkContext;
 use crate::error::{Doing, Error, Result};
-use crate::support::retry::retry_briefly;
+use crate::support::retry::retry_for;
 
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
 /// S3 copies at most 5 GB at once, and a file goes a little past its limit.
 const OBJECT_BYTES_MAX: usize = 4 << 30;
+/// Long enough for a second try after one call has had no answer.
+const START_PATIENCE: Duration = Duration::from_secs(25);
 const BUFFER_BYTES_MIN: usize = 2 << 20;
 const BUFFER_BYTES_MAX: usize = 32 << 20;
 
@@ -102,10 +105,9 @@ impl Lake {
     }
 
     fn read_log(&mut self, context: &SinkContext) -> Result<()> {
-        let conflict = retry_briefly(|| {
-            let found = self.log.verify().and_then(|()| self.find_column_conflict());
-            self.classify(found)
-        });
+        let mut log = self.log.clone();
+        let conflict = self.ask(|| log.verify().and_then(|()| self.find_column_conflict(&log)));
+        self.log = log;
         let why = match conflict {
             Ok(None) => return Ok(()),
             Ok(Some(why)) => {
@@ -118,19 +120,21 @@ impl Lake {
         Err(context.section.error("path", why))
     }
 
-    fn find_column_conflict(&self) -> io::Result<Option<String>> {
-        let stored = &self.log.columns;
+    fn find_column_conflict(&self, log: &CommitLog) -> io::Result<Option<String>> {
+        let stored = &log.columns;
         if let Err(why) = columns::check(stored, &self.columns) {
             return Ok(Some(why));
         }
-        find_inexact(
-            &self.log,
-            &columns::widened_to_double(stored, &self.columns),
-        )
+        find_inexact(log, &columns::widened_to_double(stored, &self.columns))
     }
 
     pub fn error_prefix(&self) -> String {
         format!("cannot write to {}", self.stated_path)
+    }
+
+    /// Calls the store where no lane would try again, as at the start.
+    pub fn ask<T>(&self, mut call: impl FnMut() -> io::Result<T>) -> Result<T> {
+        retry_for(START_PATIENCE, || self.classify(call()))
     }
 
     /// Sorts I/O errors into permanent and transient ones. A store that is full or unreachable may recover.
