@@ -167,14 +167,19 @@ impl<Connector: ?Sized> Catalog<Connector> {
             if known_keys.contains(&key) || chosen.ignored_keys.contains(&key) {
                 continue;
             }
-            let message = match self.types.iter().find(|other| other.keys.contains(&key)) {
+            let owners = self.types.iter().filter(|other| other.keys.contains(&key));
+            let owners: Vec<_> = owners.map(|owner| owner.name).collect();
+            let message = if owners.is_empty() {
+                unknown_word("key", key, &known_keys)
+            } else if document.is_overridden(&type_key) {
                 // `--set sink.type=...` tries a feed with another connector than its own.
-                Some(_) if document.is_overridden(&type_key) => continue,
-                Some(owner) => format!(
+                continue;
+            } else {
+                format!(
                     "this key is for the {} {}; set {type_key}, or leave it out",
-                    owner.name, self.role
-                ),
-                None => unknown_word("key", key, &known_keys),
+                    owners.join(" or "),
+                    self.role
+                )
             };
             return Err(document.error(&format!("{place}.{key}"), message));
         }

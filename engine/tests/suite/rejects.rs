@@ -228,7 +228,7 @@ fn counters_and_the_summary_count_only_what_is_committed() {
         "{metrics}"
     );
 
-    database.rows(&format!("ALTER TABLE {table} ADD CHECK (id < 20)"));
+    database.rows(&format!("ALTER TABLE {table} DROP x"));
     topic.send_ids(20..30);
     running
         .wait()

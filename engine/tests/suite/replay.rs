@@ -170,12 +170,13 @@ fn the_parts_of_a_message_are_sent_once_after_a_replay_that_failed() {
     ));
     site.run("run feed.toml --set limits.message_bytes=10")
         .expect(3);
+    // An exhausted sequence fails the commit.
     database.rows(&format!(
-        "ALTER TABLE {table} ADD CONSTRAINT never CHECK (id < 0)"
+        "ALTER TABLE {table} ADD never smallserial; SELECT setval(pg_get_serial_sequence('{table}', 'never'), 32767)"
     ));
     site.run("replay feed.toml rejects").expect(1);
     assert_eq!(site.read("rejects").lines().count(), 2);
-    database.rows(&format!("ALTER TABLE {table} DROP CONSTRAINT never"));
+    database.rows(&format!("ALTER TABLE {table} DROP never"));
     site.run(&format!("replay feed.toml rejects {FIX}"))
         .expect(0);
     assert_eq!(database.ids(&topic.name), [0, 1]);

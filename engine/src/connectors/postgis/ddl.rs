@@ -38,7 +38,13 @@ pub fn prepare(table: &TargetTable, feed: &str, client: &mut Client) -> Result<(
     }
     match table.compare(client)? {
         Some(comparison) => alter(table, feed, &comparison, client)?,
-        None => create(table, client)?,
+        None => {
+            create(table, client)?;
+            log::info(format_args!(
+                "{feed}: making the table {}",
+                table.sql_name()
+            ));
+        }
     }
     if !table.conflicts.key.is_empty() {
         let layout = table.lock_layout(client)?;
@@ -108,7 +114,12 @@ fn alter(
     }
     let statement = format!("ALTER TABLE {name} {}", changes.join(", "));
     log::info(format_args!("{feed}: {statement}"));
-    change_schema(client, &statement)?;
+    change_schema(client, &statement).map_err(|error| match error {
+        Error::Failed(why) => table.refusal(format!(
+            "{why}. A view on a widened column must be dropped first, and made again"
+        )),
+        other => other,
+    })?;
     for field in new_fields {
         index_geometry(table, field, client)?;
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use postgres::Client;
 
 use super::database::{Database, LOCK_FOR_DDL};
-use super::ddl;
 use super::session::{CALL_TIMEOUT, Session};
 use super::writer::TableWriter;
+use super::{ddl, privileges};
 use crate::connectors::sink::{Destination, StoredPositions};
 use crate::error::Result;
 use crate::runtime::sink::{PositionStore, Sink};
@@ -22,6 +22,11 @@ const PREPARE_TIMEOUT: Duration = Duration::from_secs(3600);
 impl Destination for Database {
     fn open(&self) -> Result<Box<dyn Sink>> {
         Ok(Box::new(retry_briefly(|| prepare(self))?))
+    }
+
+    fn check(&self) -> Result<()> {
+        ask(self, privileges::check)?;
+        self.stored_positions().map(drop)
     }
 
     /// Unlike a server's identifier, the time of its start is never hidden, or shared with a clone.

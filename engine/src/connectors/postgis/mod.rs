@@ -24,6 +24,7 @@ mod number;
 mod parameters;
 mod pending;
 mod positions;
+mod privileges;
 mod query;
 mod session;
 mod ssl;

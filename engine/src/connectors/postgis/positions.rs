@@ -34,7 +34,7 @@ pub struct PositionsTable<'a> {
 }
 
 impl PositionsTable<'_> {
-    fn sql_name(&self) -> String {
+    pub fn sql_name(&self) -> String {
         format!("{}.geosluice_positions", quoted(&self.table.schema))
     }
 
@@ -42,7 +42,8 @@ impl PositionsTable<'_> {
     pub fn prepare(&self, client: &mut Client) -> Result<()> {
         let name = self.sql_name();
         if !exists(client, &name)? {
-            client.batch_execute(&format!("CREATE TABLE {name} ({VERSION_1_COLUMNS})"))?;
+            let columns = format!("{VERSION_1_COLUMNS}, {}", VERSION_2_COLUMNS.join(", "));
+            change_schema(client, &format!("CREATE TABLE {name} ({columns})"))?;
         }
         let find_last_column =
             "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'tick'";

@@ -238,6 +238,11 @@ fn a_missing_partition_or_privilege_stops_the_feed_and_rejects_nothing() {
         topic.send_ids(sent + 10..sent + 20);
         sent += 20;
         running.wait().expect(1).says(message);
+        let checked = site.run("check feed.toml");
+        assert_eq!(
+            checked.stderr.contains("role INSERT ON") || checked.stdout.contains("role INSERT ON"),
+            message == "permission denied"
+        );
         database.rows(&remedy);
     }
     site.run("run feed.toml --set source.end=latest").expect(0);

@@ -47,6 +47,23 @@ fn postgis_widens_the_columns_of_a_table_that_it_has_made() {
 }
 
 #[test]
+fn a_view_that_keeps_a_column_from_being_widened_is_named() {
+    let database = Database::shared();
+    let table = unique("viewed");
+    let site = file_feed(&database, &table, FORMAT);
+    site.write("data", "1,1\n");
+    site.run("run feed.toml").expect(0).says("making the table");
+    database.rows(&format!(
+        "CREATE VIEW \"{table}-view\" AS TABLE \"{table}\""
+    ));
+    widen(&site);
+    site.run("run feed.toml")
+        .expect(2)
+        .says("-view")
+        .says("must be dropped first");
+}
+
+#[test]
 fn the_manual_s_readers_get_the_added_and_widened_fields_of_a_lake() {
     let step = "[[steps]]\ntype = 'compute'\nfields = [{ name = 'geometry', expression = 'ST_Point(1, 2)' }]\n";
     let site = lake_feed(&format!("{LAKE}{step}"));
