@@ -9,8 +9,8 @@ use geosluice_parse::avro::Schema;
 use geosluice_parse::{Decoded, Fault, Slab};
 
 use super::envelope::Envelopes;
+use super::passes::Pass;
 use super::position::{Partition, Position, SinkIndex};
-use super::rejects::RejectRecord;
 use crate::error::Result;
 
 /// A parcel leaves its reader once it holds this much, unless its lane is short of memory.
@@ -55,8 +55,18 @@ pub struct Manifest {
     /// The one sink that the messages are for, as in a replay. Otherwise they are for all.
     pub only_for: Option<SinkIndex>,
     /// In a replay, the stored reject that the message was made of.
-    pub replayed: Option<Arc<RejectRecord>>,
+    pub replayed: Option<Arc<ReplayedReject>>,
     pub read_at: Instant,
+}
+
+/// What a record that fails in a replay needs to know of the stored reject that it came from.
+#[derive(Debug)]
+pub struct ReplayedReject {
+    pub identity: String,
+    pub journal_entry: String,
+    pub is_from_topic: bool,
+    pub pass: Option<Pass>,
+    pub source_id: Option<String>,
 }
 
 /// How a record's partition and offset are found. Sinks skip records by those, and positions count them.

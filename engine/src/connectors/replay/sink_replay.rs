@@ -125,7 +125,8 @@ impl SinkReplay {
             pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
         if pipeline.settled_records(self.sink) > settled_before {
             if !rejected_again.is_empty() {
-                let attempt = pipeline.store_parts(self.sink, reject, rejected_again)?;
+                let attempt =
+                    pipeline.store_parts(self.sink, &reject.as_replayed(), rejected_again)?;
                 self.journal.add(attempt);
             }
             self.journal.add(entry);
@@ -190,7 +191,7 @@ impl RejectDecoder {
         parcel.values.is_unwrapped = reject.unwrapped || is_from_within;
         parcel.manifest.envelopes = contents.envelopes;
         parcel.manifest.only_for = Some(sink);
-        parcel.manifest.replayed = Some(Arc::new(reject.clone()));
+        parcel.manifest.replayed = Some(Arc::new(reject.as_replayed()));
         parcel.container_schema = self.container_schema(reject);
         let decoder = if reject.is_one_record() {
             parcel.manifest.first_record = Some(reject.record);

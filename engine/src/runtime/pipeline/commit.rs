@@ -183,8 +183,8 @@ impl Pipeline {
             };
             // A replayed record that fails again is stored already. One from within a replayed message is not.
             let parts = self.holding_rejects(reject)?;
-            if parts.iter().any(|part| part.identity() == whole.identity()) {
-                undelivered.insert(whole.journal_entry());
+            if parts.iter().any(|part| part.identity() == whole.identity) {
+                undelivered.insert(whole.journal_entry.clone());
             } else {
                 let attempt = self.store_parts(sink, whole, parts)?;
                 self.add_journal_entry(sink, attempt);

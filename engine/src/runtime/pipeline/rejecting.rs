@@ -5,7 +5,7 @@ use geosluice_parse::Reject;
 use super::Pipeline;
 use super::halt::FirstReject;
 use crate::error::Result;
-use crate::runtime::parcel::Manifest;
+use crate::runtime::parcel::{Manifest, ReplayedReject};
 use crate::runtime::position::Partition;
 use crate::runtime::rejects::{Recorder, RejectRecord};
 use crate::runtime::sink::SinkIndex;
@@ -104,11 +104,11 @@ impl Pipeline {
     pub fn store_parts(
         &mut self,
         sink: SinkIndex,
-        whole: &RejectRecord,
+        whole: &ReplayedReject,
         parts: Vec<RejectRecord>,
     ) -> Result<String> {
         // If this attempt is never committed, the random suffix tells its parts from those of the next.
-        let attempt = format!("{}#{:08x}", whole.journal_entry(), fastrand::u32(..));
+        let attempt = format!("{}#{:08x}", whole.journal_entry, fastrand::u32(..));
         let label = &self.outputs[sink].label;
         for mut part in parts {
             part.replay_of = Some(attempt.clone());
@@ -117,8 +117,7 @@ impl Pipeline {
                 part.set_sink(label);
             }
             // A part of a file's reject is numbered from that reject's start, so no position in the file can judge it.
-            let is_from_topic = whole.topic.is_some();
-            if is_from_topic {
+            if whole.is_from_topic {
                 part.pass = whole.pass;
                 part.source_id.clone_from(&whole.source_id);
             }

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::envelope::{ABSENT, Channel, Envelopes};
+use crate::runtime::parcel::ReplayedReject;
 use crate::runtime::passes::Pass;
 use crate::runtime::position::{Partition, SinkId};
 use crate::runtime::sink::{SinkIndex, SinkLabel};
@@ -212,6 +213,16 @@ impl RejectRecord {
             self.sink = Some(sink.name.clone());
         }
         self.sink_id = Some(sink.id.clone());
+    }
+
+    pub fn as_replayed(&self) -> ReplayedReject {
+        ReplayedReject {
+            identity: self.identity(),
+            journal_entry: self.journal_entry(),
+            is_from_topic: self.topic.is_some(),
+            pass: self.pass,
+            source_id: self.source_id.clone(),
+        }
     }
 
     /// Which of a feed's sinks it names: the one that writes to the same place, or else the one of the same name.

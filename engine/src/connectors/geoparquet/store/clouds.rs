@@ -49,7 +49,7 @@ impl<'a> CloudLocation<'a> {
         if bucket.is_empty() || !bucket.chars().all(is_allowed) || prefix.contains('?') {
             return Err(
                 "write only a bucket and a prefix, as in s3://lake/ais. A server goes in `endpoint`, \
-                        and credentials in the environment",
+                 and credentials in the environment",
             );
         }
         let prefix = prefix.trim_matches('/');
@@ -68,9 +68,13 @@ impl<'a> CloudLocation<'a> {
     /// The same text however the path is written. That of a place within this one starts with it.
     pub fn canonical(&self) -> String {
         let endpoint = self.endpoint.unwrap_or_default().trim_end_matches('/');
+        let scheme = match self.cloud {
+            Cloud::Amazon => "s3",
+            Cloud::Google => "gs",
+            Cloud::Azure => "az",
+        };
         format!(
-            "{endpoint} {}:{}/{}",
-            self.cloud as u8,
+            "{endpoint} {scheme}://{}/{}",
             self.bucket,
             self.key_prefix()
         )
