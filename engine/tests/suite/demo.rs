@@ -1,0 +1,1 @@
+//! The demo, as a new user starts it.

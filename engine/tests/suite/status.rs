@@ -1,0 +1,1 @@
+//! `geosluice status`, of running and of stopped feeds.
