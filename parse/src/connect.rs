@@ -108,7 +108,7 @@ impl ConnectSchema {
             return Err(format!("the schema is over {} bytes long", Self::BYTES_MAX));
         }
         serde_json::from_slice(text)
-            .map_err(|error| format!("the schema is not Connect's: {error}"))
+            .map_err(|error| format!("the schema is not a valid Kafka Connect schema: {error}"))
     }
 
     pub fn meaning(&self) -> Option<Meaning> {

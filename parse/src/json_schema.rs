@@ -59,8 +59,8 @@ impl JsonSchema {
             .iter()
             .map(|(name, text)| (name.as_str(), text.as_str()));
         for (name, text) in named.chain([(OWN, text)]) {
-            let json =
-                serde_json::from_str(text).map_err(|error| format!("it is no JSON: {error}"))?;
+            let json = serde_json::from_str(text)
+                .map_err(|error| format!("the schema is not valid JSON: {error}"))?;
             documents.insert(name.to_owned(), json);
         }
         Ok(Self { documents })

@@ -77,13 +77,14 @@ impl Fault {
     pub(crate) fn past_limit(what: &str, key: &str, limit: usize) -> Self {
         Self::new(
             Cause::Limit,
-            format!("{what} is past limits.{key} ({limit})"),
+            format!("{what} exceeds limits.{key} ({limit})"),
         )
     }
 
     pub(crate) fn unknown_field(name: &str) -> Self {
         let name: String = name.chars().take(200).collect();
-        let advice = "add it there, or set definition.unknown_fields = \"ignore\"";
+        let advice =
+            "add the field to the definition, or set definition.unknown_fields = \"ignore\"";
         Self::new(
             Cause::Schema,
             format!("the definition has no field `{name}`; {advice}"),

@@ -57,7 +57,7 @@ impl Settings {
         if fields.is_empty() {
             return Err(SettingError::new(
                 "definition.fields",
-                "name at least one field",
+                "list at least one field",
             ));
         }
         if fields.len() > self.limits.fields {
@@ -106,11 +106,16 @@ impl Settings {
         let error = |message| Err(SettingError::new("format.inherit", message));
         for name in self.format.inherited() {
             if self.format.root_path().is_empty() {
-                return error("members are inherited from above format.root; set that too".into());
+                return error(
+                    "this key needs format.root, because members are inherited from the levels \
+                     above the root"
+                        .into(),
+                );
             }
             if !names.takes(name, flattens) && !self.takes_any_record {
                 return error(format!(
-                    "the definition has no field `{name}`; name a member itself, not a path, and add its field"
+                    "the definition has no field `{name}`; give the member's own name, not a \
+                     path, and add a field for it to the definition"
                 ));
             }
         }
@@ -405,7 +410,7 @@ impl Limits {
         if bytes.saturating_mul(records) <= MESSAGES_MAX * self.message_bytes {
             return Ok(());
         }
-        let what = format!("1/{MESSAGES_MAX} of what the records inherit");
+        let what = format!("the total size of the inherited values, divided by {MESSAGES_MAX},");
         Err(Fault::past_limit(
             &what,
             "message_bytes",

@@ -57,7 +57,7 @@ impl Compression {
     }
 
     pub fn damaged(self, error: &io::Error) -> Fault {
-        let reason = format!("the {} data is cut short or damaged: {error}", self.name());
+        let reason = format!("the {} data is truncated or corrupt: {error}", self.name());
         Fault::new(Cause::Framing, reason)
     }
 

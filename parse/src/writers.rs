@@ -36,7 +36,7 @@ pub type Writer = Result<(WriterSchema, usize), Fault>;
 
 /// The fault of a message that needs a registry's schema, and has none of its format.
 pub fn lacks_schema() -> Fault {
-    let reason = "the message names no schema of the registry; check format.type";
+    let reason = "the message does not refer to a schema in the registry; check format.type";
     Fault::new(Cause::Framing, reason)
 }
 

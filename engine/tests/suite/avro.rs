@@ -185,7 +185,7 @@ fn only_the_registry_s_own_no_makes_a_reject() {
             .wait()
             .expect(3)
             .says("no schema at /schemas/ids/9")
-            .says("cut short")
+            .says("truncated")
             .ids(),
         [1, 3, 5]
     );

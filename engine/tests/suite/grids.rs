@@ -264,7 +264,7 @@ fn a_wkt_may_name_an_installed_grid_but_no_other_file() {
         "~/private.gsb",
     ] {
         site.write("data", record(path));
-        run(&site, PARSE).expect(3).says("names a file");
+        run(&site, PARSE).expect(3).says("refers to a file");
     }
 }
 

@@ -22,12 +22,12 @@ struct Metadata<'a> {
 
 impl ContainerHeader {
     pub fn read(file: &[u8]) -> Result<Self, String> {
-        const CUT_SHORT: &str = "the Avro file's header is cut short";
+        const CUT_SHORT: &str = "the Avro file's header is truncated";
         let mut bytes = ByteReader(file.strip_prefix(CONTAINER_MAGIC).ok_or(CUT_SHORT)?);
         let metadata = read_metadata(&mut bytes).ok_or(CUT_SHORT)?;
         let marker = bytes.array().ok_or(CUT_SHORT)?;
         let schema = Schema::parse(&String::from_utf8_lossy(metadata.schema), &[])
-            .map_err(|why| format!("the Avro file's schema: {why}"))?;
+            .map_err(|why| format!("the Avro file's schema is invalid: {why}"))?;
         Ok(Self {
             schema,
             codec: String::from_utf8_lossy(metadata.codec).into_owned(),

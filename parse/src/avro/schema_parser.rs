@@ -52,7 +52,8 @@ impl SchemaParser {
         let json = if is_a_name {
             text.into()
         } else {
-            serde_json::from_str(text).map_err(|error| format!("it is no JSON: {error}"))?
+            serde_json::from_str(text)
+                .map_err(|error| format!("the schema is not valid JSON: {error}"))?
         };
         self.add(&json, "")
     }
@@ -120,7 +121,7 @@ impl SchemaParser {
             .iter()
             .any(|&node| matches!(self.schema.nodes[node], Node::Union(_)))
         {
-            return Err("a union holds another".into());
+            return Err("a union cannot directly contain another union".into());
         }
         Ok(self.push("union", Node::Union(nodes)))
     }
@@ -131,7 +132,7 @@ impl SchemaParser {
         kind: &str,
         outer_namespace: &str,
     ) -> Result<usize, String> {
-        let lacks = |key: &str| format!("a {kind} lacks its {key}");
+        let lacks = |key: &str| format!("the {kind} type has no `{key}`");
         let name = json["name"].as_str().ok_or_else(|| lacks("name"))?;
         let stated_namespace = json["namespace"].as_str().unwrap_or(outer_namespace);
         let (namespace, name) = name.rsplit_once('.').unwrap_or((stated_namespace, name));
@@ -181,7 +182,7 @@ impl SchemaParser {
     fn members(&mut self, fields: &[Value], namespace: &str) -> Result<Vec<Member>, String> {
         let mut members = Vec::new();
         for field in fields {
-            let name = field["name"].as_str().ok_or("a field lacks its name")?;
+            let name = field["name"].as_str().ok_or("a field has no `name`")?;
             members.push(Member {
                 name: name.to_owned(),
                 node: self.add(&field["type"], namespace)?,

@@ -34,7 +34,7 @@ pub(super) trait Builder: Send {
     fn push_bytes(&mut self, _bytes: &[u8]) -> Result<(), Fault> {
         Err(Fault::new(
             Cause::Value,
-            "the value is bytes; give the field the type binary",
+            "the value is binary data; give the field the type binary",
         ))
     }
 
@@ -48,7 +48,7 @@ pub(super) trait Builder: Send {
 /// The fault for a `text` that is not a value of its column's type.
 pub(super) fn invalid_value(text: &[u8], reason: ValueError) -> Fault {
     let reason = if text.contains(&0) {
-        "holds NUL bytes, as UTF-16 does; set format.encoding"
+        "contains NUL bytes, which suggests UTF-16; set format.encoding"
     } else {
         reason
     };

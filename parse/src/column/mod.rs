@@ -82,7 +82,7 @@ impl Storage {
                 if !settings.format.kind().has_members() {
                     return Err(SettingError::new(
                         key,
-                        "structs, lists and maps are for formats that can nest, such as JSON",
+                        "structs, lists and maps need a format with nested values, such as JSON",
                     ));
                 }
                 return NestedBuilder::new(field, key, settings, kernel).map(Self::Nested);
@@ -236,7 +236,7 @@ impl Column {
             if let Some(value) = cell.get(text)
                 && !cell.is_quoted(text)
             {
-                let fault = invalid_value(value, "is no string of Base64");
+                let fault = invalid_value(value, "is not a Base64 string");
                 faults.push((row, fault.in_field(&self.name)));
                 *cell = Cell::NULL;
             }

@@ -57,7 +57,8 @@ const TYPE_SYNONYMS: [(&str, Type); 13] = [
 pub fn fields(text: &str) -> Result<Vec<Field>, String> {
     let text = text.trim_start_matches('\u{FEFF}');
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
-        let message = "this JSON is no Spark schema; for Avro's, set the type to avro";
+        let message =
+            "this JSON is not a Spark schema; if it is an Avro schema, set the type to avro";
         return read_all(&json_to_ddl(&json).ok_or(message)?, read_schema);
     }
     read_all(text, read_schema)
@@ -168,7 +169,9 @@ fn read_type(parser: &mut Parser, depth: usize) -> Parsed<Type> {
             let scale = parameters.get(1).copied().unwrap_or(0);
             match Type::decimal(precision.into(), scale.into()) {
                 Some(kind) => Ok(kind),
-                None => refuse("a decimal has 1 to 38 digits, its scale among them"),
+                None => refuse(
+                    "a decimal's precision must be 1 to 38, and its scale at most the precision",
+                ),
             }
         }
         "struct" | "array" | "list" | "map" => read_nested_type(parser, &name, depth),
@@ -179,14 +182,16 @@ fn read_type(parser: &mut Parser, depth: usize) -> Parsed<Type> {
 /// Reads the `<...>` that follows the `name` of a struct, a list or a map.
 fn read_nested_type(parser: &mut Parser, name: &str, depth: usize) -> Parsed<Type> {
     if depth == TYPE_DEPTH_MAX {
-        return refuse(format!("types nest at most {TYPE_DEPTH_MAX} deep"));
+        return refuse(format!(
+            "types can be nested at most {TYPE_DEPTH_MAX} levels deep"
+        ));
     }
     parser.expect_token(&Token::Lt)?;
     let kind = match name {
         "struct" => Type::Struct(read_fields(parser, depth + 1)?),
         "map" => {
             if read_type(parser, depth + 1)? != Type::String {
-                return refuse("a map's keys are strings");
+                return refuse("a map's keys must be strings");
             }
             parser.expect_token(&Token::Comma)?;
             Type::Map(Box::new(read_type(parser, depth + 1)?))

@@ -28,7 +28,10 @@ impl WholeMessageReader {
             } else {
                 " of the type binary or geometry"
             };
-            let message = format!("this format has one field{kind}; or name none");
+            let message = format!(
+                "this format needs exactly one field{kind}; define one, or leave \
+                 definition.fields out"
+            );
             return Err(SettingError::new("definition.fields", message));
         }
         Ok(Self {

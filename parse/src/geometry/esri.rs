@@ -63,7 +63,7 @@ impl EsriParser<'_> {
         } else if value.get("xmin").is_some() {
             self.envelope(value)
         } else {
-            Err("has curves, which no output holds; have the sender densify them")
+            Err("has curves, which no output format supports; have the producer densify them")
         }
     }
 

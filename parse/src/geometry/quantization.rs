@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::Position;
 use crate::value::ValueError;
 
-const FAULTY: ValueError = "is quantized by a transform that cannot be read; it needs scale and translate, and \
-                        upperLeft or lowerLeft as its originPosition";
+const FAULTY: ValueError = "is quantized by a transform that cannot be read; the transform \
+                            needs scale, translate, and an originPosition of upperLeft or \
+                            lowerLeft";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Quantization {
@@ -65,7 +66,9 @@ impl Quantization {
             *position =
                 std::array::from_fn(|axis| self.translate[axis] + steps[axis] * self.scale[axis]);
             if position.iter().any(|number| number.is_infinite()) {
-                return Err("has a position that its transform takes past the range of a double");
+                return Err(
+                    "has a coordinate that overflows a double once its transform is applied",
+                );
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ const WKTS_MAX: usize = 1000;
 const WKT_BYTES_MAX: usize = 32 << 10;
 const WKT_BRACKETS_MAX: usize = 500;
 const PAST_LIMIT: &str =
-    "past the limit of 1,000 different WKT references, each of 32 KiB and 500 brackets";
+    "over the limit of 1,000 different WKT references, each of at most 32 KiB and 500 brackets";
 const FIRST_CUSTOM_ID: u32 = 1 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,12 +85,12 @@ impl Reference {
             && prefix.split([':', '/']).any(is_wkid_authority)
         {
             return Self::from_wkid(wkid)
-                .ok_or("no WKID of a geographic or projected system of EPSG's or Esri's");
+                .ok_or("not the WKID of a geographic or projected system known to EPSG or Esri");
         }
         if code.eq_ignore_ascii_case("CRS84") || name.eq_ignore_ascii_case("CRS:84") {
             return Ok(Self::WGS84);
         }
-        Err("no spatial reference; use a WKID such as 4326, EPSG:28992, or WKT")
+        Err("not a spatial reference; use a WKID such as 4326, EPSG:28992, or WKT")
     }
 
     fn from_wkid(wkid: u32) -> Option<Self> {
@@ -110,7 +110,7 @@ impl Reference {
             return Err(PAST_LIMIT);
         }
         if !looks_like_crs_wkt(text) {
-            return Err("no WKT of a spatial reference");
+            return Err("not valid WKT for a spatial reference");
         }
 
         // A WKT is added only under the lock on the database. Another thread may have added this
@@ -182,7 +182,7 @@ impl Reference {
     pub(super) fn horizontal(self, database: &ProjContext) -> Result<ProjObject<'_>, String> {
         let crs = self.definition(database)?;
         crs.to_2d()
-            .ok_or_else(|| format!("{self:.60} has no x and y"))
+            .ok_or_else(|| format!("{self:.60} has no horizontal axes"))
     }
 
     fn definition(self, database: &ProjContext) -> Result<ProjObject<'_>, String> {
@@ -191,20 +191,21 @@ impl Reference {
             // the database, which the caller holds.
             CodeInfo::find_in(database, self.0);
             return codes::definition(database, self.0)
-                .ok_or_else(|| format!("{} is no WKID", self.0));
+                .ok_or_else(|| format!("{} is not a known WKID", self.0));
         };
         let unsupported = |why: &str| format!("{self:.60} is not supported: {why:.200}");
         let wkt = CrsWkt::screen(&custom.wkt).map_err(unsupported)?;
         let crs = wkt.read(database).map_err(|why| unsupported(&why))?;
         if wkt.has_doubtful_units() {
             return Err(unsupported(
-                "its parameters state no unit, and it is not in metres and degrees; use its code, or WKT2 in full",
+                "its parameters state no unit, and it is not in metres and degrees; use its \
+                 WKID, or complete WKT2",
             ));
         }
         if let Some(name) = wkt.ignored_parameter(database) {
             let name = excerpt(name.as_bytes());
             return Err(unsupported(&format!(
-                "its projection has no use for the parameter {name}"
+                "its projection does not use the parameter {name}"
             )));
         }
         Ok(crs)

@@ -74,7 +74,8 @@ impl Reprojection<'_> {
             position[0] = wrap(position[0]);
             if !is_valid_output(position[0], position[1]) {
                 return Err(refuse(
-                    "lies off the globe; check geometry.spatial_reference",
+                    "is outside the range of longitude and latitude once transformed; check \
+                     geometry.spatial_reference",
                 ));
             }
         }
@@ -123,7 +124,8 @@ fn is_valid_input(longitude: f64, latitude: f64) -> bool {
 
 #[cold]
 fn out_of_range(longitude: f64, latitude: f64) -> PositionFault {
-    let advice = "check that x and y are not swapped (in one field: geometry.order), or set geometry.spatial_reference";
+    let advice = "check that x and y are not swapped (for a pair in one field, see \
+                  geometry.order), or set geometry.spatial_reference";
     if latitude.abs() > 90.0 {
         let reason = format!("the latitude {latitude:?} is outside -90 to 90; {advice}");
         PositionFault::new(1, reason)

@@ -87,7 +87,7 @@ fn rings_within(
 fn count_steps(steps: &mut usize, more: usize) -> Result<(), ValueError> {
     *steps += more;
     if *steps > STEPS_MAX {
-        return Err("has too many rings within each other to sort them into polygons");
+        return Err("has too many nested rings to assemble them into polygons");
     }
     Ok(())
 }

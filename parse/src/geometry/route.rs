@@ -14,7 +14,7 @@ use super::{Position, Reference};
 use crate::value::ValueError;
 
 const SKIP_ADVICE: &str =
-    "set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
+    "set geometry.skip_datum_shift = true if an error of up to hundreds of metres is acceptable";
 
 #[derive(Clone)]
 pub(super) struct Route {

@@ -6,7 +6,9 @@
 use super::{Position, Reference};
 use crate::value::ValueError;
 
-pub(super) const MALFORMED: ValueError = "is not a geometry as x,y[,z], WKT, WKB, GeoJSON or Esri JSON; if it means none, add it to null_values";
+pub(super) const MALFORMED: ValueError = "is not a geometry in the form x,y[,z], WKT, WKB, \
+                                          GeoJSON or Esri JSON; if it means none, add it to \
+                                          null_values";
 pub(super) const UNKNOWN_REFERENCE: ValueError = "has an unknown spatial reference";
 
 /// A geometry type that WKT and WKB have, but that no output can hold.
@@ -26,7 +28,7 @@ macro_rules! unsupported {
             reason: concat!(
                 "has a ",
                 $name,
-                ", which no output holds; have the sender convert it, as PostGIS's ",
+                ", which no output format supports; have the producer convert it, as PostGIS's ",
                 $function,
                 " does"
             ),
@@ -72,7 +74,8 @@ impl ShapeRules {
         };
         if !m.is_nan() && !self.drops_m {
             return Err(
-                "has M values, which no output holds; set geometry.drop_m = true to go without them",
+                "has M values, which no output format supports; set geometry.drop_m = true to \
+                 drop them",
             );
         }
         if !x.is_finite() || !y.is_finite() || z.is_infinite() {
@@ -84,7 +87,7 @@ impl ShapeRules {
     /// Returns the next depth, unless that is past the limit.
     pub(super) fn nest(&self, depth: usize) -> Result<usize, ValueError> {
         if depth >= self.nesting {
-            return Err("is nested past limits.nesting");
+            return Err("is nested deeper than limits.nesting");
         }
         Ok(depth + 1)
     }

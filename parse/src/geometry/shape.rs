@@ -157,16 +157,16 @@ impl Shape {
     pub(super) fn check(&self, has_z: bool) -> Result<(), ValueError> {
         let differs_in_height = |position: &Position| position[2].is_nan() == has_z;
         if self.positions.iter().any(differs_in_height) {
-            return Err("has positions with and without a height");
+            return Err("mixes points with and without a Z value");
         }
         if self.kind == GeometryType::LineString && self.positions.len() < 2 {
-            return Err("has a line of under two positions");
+            return Err("has a line with fewer than two points");
         }
         if self.first_position().is_none() {
             return Err("has an empty part");
         }
         if self.kind == GeometryType::Polygon && !self.parts.iter().all(Self::is_closed_ring) {
-            return Err("has a ring that is not closed, or has under four positions");
+            return Err("has a ring that is not closed, or that has fewer than four points");
         }
         for part in &self.parts {
             part.check(has_z)?;

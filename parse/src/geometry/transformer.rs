@@ -21,9 +21,10 @@ const BEYOND_AREA_DEGREES_MAX: f64 = 2.0;
 const SLIGHT_SHIFT_METRES: f64 = 10.0;
 
 const OUTSIDE: ValueError =
-    "lies outside what its spatial reference, or geometry.transform_to, covers";
-const NO_SHIFT_HERE: ValueError = "lies outside the area of every published datum shift; \
-    set geometry.skip_datum_shift = true if an error of up to hundreds of metres will do";
+    "lies outside the area covered by its spatial reference or by geometry.transform_to";
+const NO_SHIFT_HERE: ValueError = "lies outside the area of every published datum shift; set \
+                                   geometry.skip_datum_shift = true if an error of up to \
+                                   hundreds of metres is acceptable";
 const BROKEN_GRID: ValueError =
     "needs a grid file that cannot be read; `geosluice check` names the files";
 

@@ -12,7 +12,7 @@ use super::wkb::{HAS_M, HAS_REFERENCE, HAS_Z};
 use super::{GeometryType, Position, Reference, Shape, ShapeRules};
 use crate::value::ValueError;
 
-const CUT_SHORT: ValueError = "is WKB that is cut short, or has a false count";
+const CUT_SHORT: ValueError = "is WKB that is truncated or has an invalid count";
 const HEX_PREFIXES: [&str; 3] = ["\\x", "0x", "0X"];
 /// The smallest geometry has a byte order, a type and a count.
 const PART_BYTES_MIN: usize = 9;
@@ -92,7 +92,7 @@ pub(super) fn merge_references(
     second: Option<Reference>,
 ) -> Result<Option<Reference>, ValueError> {
     if first.is_some() && second.is_some() && first != second {
-        return Err("states two different spatial references");
+        return Err("specifies two different spatial references");
     }
     Ok(first.or(second))
 }
@@ -136,7 +136,7 @@ impl WkbParser<'_> {
         let is_big_endian = match self.take(false)? {
             [0] => true,
             [1] => false,
-            _ => return Err("is not WKB, whose byte order is 0 or 1"),
+            _ => return Err("is not WKB, because its byte order marker is neither 0 nor 1"),
         };
         let type_code = u32::from_le_bytes(self.take(is_big_endian)?);
         // PostGIS marks the axes with flags. ISO adds 1000 for z, 2000 for m and 3000 for both.

@@ -158,9 +158,9 @@ impl TypeChooser<'_, '_> {
                 .numbers
                 .find_code(&column.values, &column.values)
         {
-            let advice = "if it is a number, give it its type in the definition";
+            let advice = "if it is a number, set its type in the definition";
             self.notes.push(format!(
-                "`{}` stays a string, as {code:?} may be a code; {advice}",
+                "`{}` stays a string, because {code:?} may be a code; {advice}",
                 column.name
             ));
             return;
@@ -168,7 +168,8 @@ impl TypeChooser<'_, '_> {
         let Some(style) = self.feed_style.style_for(&column.numbers) else {
             let advice = "set format.locale, such as \"de-DE\" or \"en-US\"";
             self.notes.push(format!(
-                "`{}` stays a string, as {:?} can be read in two ways; {advice}",
+                "`{}` stays a string, because {:?} is a different number in different locales; \
+                 {advice}",
                 column.name, column.values[0]
             ));
             return;
@@ -214,7 +215,8 @@ impl TypeChooser<'_, '_> {
         };
         if let Some(value) = first_values.iter().find(is_wide_number) {
             self.notes.push(format!(
-                "`{}` stays a string, as {} has full-width digits, which no number field reads",
+                "`{}` stays a string, because {} has full-width digits, which cannot be read as \
+                 a number",
                 column.name,
                 excerpt(value.as_bytes())
             ));
@@ -227,7 +229,7 @@ impl TypeChooser<'_, '_> {
         if texts.is_empty() || 5 * texts.len() > first_values.len() {
             return;
         }
-        let advice = "give it its type in the definition, and such values become rejects";
+        let advice = "if you set its type in the definition, records with such values are rejected";
         self.notes.push(format!(
             "`{}` stays a string because of values such as {}; {advice}",
             column.name,

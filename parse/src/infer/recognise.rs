@@ -68,8 +68,9 @@ pub(super) fn check_is_delimited(settings: &Settings, sample: &Sample) -> Result
         return Err(SettingError::new("format.type", message));
     }
     if is_binary(sample, &settings.format) {
-        let message = "the data is binary, and does not say what it is; set this to \"protobuf\" or \"avro\" with a \
-                       schema, to one of the types from a registry, or to \"binary\" to keep the bytes as they are";
+        let message = "the data is binary, and its format cannot be detected; set this to \
+                       \"protobuf\" or \"avro\" with a schema, to a type that uses a schema \
+                       registry, or to \"binary\" to keep the bytes as they are";
         return Err(SettingError::new("format.type", message));
     }
     Ok(())

@@ -10,8 +10,8 @@ use crate::protobuf::MessageType;
 use crate::settings::{Format, FormatType, SettingError, Settings};
 use crate::{avro, ddl, kura};
 
-const NO_AVRO_SCHEMA: &str =
-    "Avro messages need their schema; for a registry's, set format.type = \"avro_from_registry\"";
+const NO_AVRO_SCHEMA: &str = "Avro messages need a schema in format.schema; if they use a \
+                              schema registry, set format.type = \"avro_from_registry\"";
 
 /// The fields of a format that has them without any sample.
 pub fn built_in_fields(format: &Format) -> Result<Option<Vec<Field>>, SettingError> {

@@ -67,8 +67,8 @@ fn choose_format(
         false
     } else {
         notes.push(format!(
-            "`{}` stays a string, as {:?} may have the day or the month first; \
-             set format.date_format to \"{}\" or \"{}\"",
+            "`{}` stays a string, because {:?} may have the day or the month first; set \
+             format.date_format to \"{}\" or \"{}\"",
             field.name, values[0], guessed[0], swapped[0]
         ));
         return None;

@@ -109,7 +109,7 @@ impl ProtoFile {
         let own_name = names.last().copied().unwrap_or_default();
         let file = compiler.descriptor_pool().get_file_by_name(own_name);
         file.map(Self)
-            .ok_or_else(|| format!("`{own_name}` is no usable name for a file"))
+            .ok_or_else(|| format!("`{own_name}` is not a valid name for a .proto file"))
     }
 
     /// A text for `format.schema` that needs no other file: the descriptor set, in Base64.

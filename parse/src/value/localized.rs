@@ -11,9 +11,10 @@ use super::number::NOT_A_NUMBER;
 
 const NOT_IN_LOCALE: ValueError =
     "is not a number in this locale; check locale, or add it to null_values if it means none";
-const NEEDS_LOCALE: ValueError = "is not a number as written with no locale; set format.locale";
-const AMBIGUOUS: ValueError =
-    "has two readings, as versions of Java differ on this locale; set a locale that has one";
+const NEEDS_LOCALE: ValueError =
+    "is not a plain number; if it uses a locale's separators, set format.locale";
+const AMBIGUOUS: ValueError = "is ambiguous, because versions of Java read it differently in \
+                               this locale; set a locale in which it is unambiguous";
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct NumberReader {

@@ -18,13 +18,13 @@ use crate::definition::Field;
 use crate::settings::{FormatType, SettingError, Settings};
 
 const UNKNOWN_FORM: ValueError =
-    "is not a time that exists, in a form known without a pattern; set date_format";
-const DAY_FIRST: ValueError =
-    "may have its day first, as this locale does; set date_format, such as \"dd/MM/yyyy HH:mm\"";
+    "is not a valid time in any of the default formats; set date_format";
+const DAY_FIRST: ValueError = "is ambiguous, because this locale puts the day first; set \
+                               date_format, such as \"dd/MM/yyyy HH:mm\"";
 const DOES_NOT_FIT: ValueError =
-    "does not fit date_format in this locale, or is no time that exists";
-const TOO_FINE: ValueError =
-    "is finer than a microsecond; remove format.truncate_nanos = false to drop the last digits";
+    "does not match date_format in this locale, or is not a valid time";
+const TOO_FINE: ValueError = "is more precise than a microsecond; remove format.truncate_nanos \
+                              = false to drop the extra digits";
 
 #[derive(Debug, Clone)]
 enum DateFormat {
@@ -135,7 +135,7 @@ impl TimeReader {
             None => self
                 .zone
                 .instant(time.local)
-                .ok_or("is a time that the clocks skip in this time_zone")?,
+                .ok_or("does not exist in this time_zone, because the clocks skip it")?,
         };
         check_range(instant)
     }

@@ -26,8 +26,9 @@ impl Zone {
     pub fn of(format: &Format) -> Result<Self, SettingError> {
         let name = Self::name_in(format);
         Self::new(name).ok_or_else(|| {
-            let message =
-                format!("unknown zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00");
+            let message = format!(
+                "unknown time zone `{name}`; use an IANA name such as Europe/Berlin, or +02:00"
+            );
             SettingError::new("format.time_zone", message)
         })
     }

@@ -193,9 +193,12 @@ fn bytes_are_text_only_if_they_are_utf8_and_never_a_number() {
     // In Base64, these three bytes are 1234.
     assert_refused(
         resolve(r#""bytes""#, "v INT", b"\x06\xD7\x6D\xF8"),
-        "is bytes",
+        "is binary data",
     );
-    assert_refused(resolve(r#""int""#, "v BINARY", b"\xA4\x13"), "Avro's `int`");
+    assert_refused(
+        resolve(r#""int""#, "v BINARY", b"\xA4\x13"),
+        "the Avro type `int`",
+    );
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_long_of_any_length_is_read_wherever_it_stands() {
         }
     }
     let too_long = b"\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x02\0";
-    assert_refused(read_one(&settings, too_long), "no Avro record");
+    assert_refused(read_one(&settings, too_long), "not an Avro record");
 }
 
 #[test]

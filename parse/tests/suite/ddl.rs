@@ -75,8 +75,8 @@ fn an_error_says_what_is_wrong_and_where() {
         ("STRUCT<a: TEXT>", "unknown type `text`"),
         ("ARRAY<INT>", "expected a list of fields"),
         ("a DECIMAL(p)", "Expected: a number, found: p"),
-        ("a DECIMAL(39)", "1 to 38 digits"),
-        ("a MAP<INT, INT>", "keys are strings"),
+        ("a DECIMAL(39)", "must be 1 to 38"),
+        ("a MAP<INT, INT>", "keys must be strings"),
         ("s STRUCT<a INT, `a` INT>", "two fields are named `a`"),
         ("a STRING DEFAULT 'open", "Line: 1, Column: 18"),
         ("a STRING DEFAULT -- , b INT", "quotes around"),
@@ -93,7 +93,7 @@ fn types_nest_at_most_32_deep() {
     let structs = "struct<a:".repeat(100_000);
     for text in [nested_arrays(33), nested_arrays(100_000), structs] {
         let message = ddl::fields(&text).unwrap_err();
-        assert_eq!(message, "types nest at most 32 deep");
+        assert_eq!(message, "types can be nested at most 32 levels deep");
     }
 }
 

@@ -180,10 +180,10 @@ fn a_member_too_far_into_a_file_is_a_reject() {
         let file = format!(r#"{{"features":[{features}],{member}}}"#);
         stream(&settings, file.as_bytes(), 100).reasons()
     };
-    assert!(reasons("", GRID).contains("`transform` past limits.message_bytes"));
-    assert!(reasons("", r#""hasM":true"#).contains("`hasM` past"));
+    assert!(reasons("", GRID).contains("`transform` comes after the first limits.message_bytes"));
+    assert!(reasons("", r#""hasM":true"#).contains("`hasM` comes after"));
     assert!(reasons("", r#""crs":3857"#).contains("geometry.spatial_reference"));
-    assert!(reasons("spatial_reference = 3857", r#""crs":4326"#).contains("`crs` past"));
+    assert!(reasons("spatial_reference = 3857", r#""crs":4326"#).contains("`crs` comes after"));
     assert_eq!(reasons("spatial_reference = 3857", r#""crs":3857"#), "");
     assert_eq!(reasons("", r#""hasM":false"#), "");
 }
@@ -245,5 +245,5 @@ fn many_rings_are_sorted_unless_they_nest_absurdly() {
     let islands = rings(&mut (0..30_000).map(|at| (2 * at, 2 * at + 1)));
     assert_eq!(islands.matches("Polygon(LineString").count(), 30_000);
     let onion = rings(&mut (0..30_000).map(|at| (at, 60_000 - at)));
-    assert!(onion.contains("too many rings"));
+    assert!(onion.contains("too many nested rings"));
 }

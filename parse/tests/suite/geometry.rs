@@ -68,7 +68,7 @@ fn a_faulty_shape_is_a_reject_that_says_why() {
         ("POINT (1 2) x", "is not a geometry"),
         ("POINT (1 NaN)", "is not a geometry"),
         ("POINT M (1 2 3)", "geometry.drop_m"),
-        ("LINESTRING (1 2, 3 4 5)", "height"),
+        ("LINESTRING (1 2, 3 4 5)", "Z value"),
         ("POLYGON ((0 0, 1 0, 1 1, 0 1))", "not closed"),
         ("LINESTRING (1 2, 3 95)", "latitude"),
         (

@@ -84,7 +84,7 @@ fn full_width_digits_are_pointed_out() {
     assert!(
         read("n,m\n１２．５,1\n")
             .1
-            .contains("`n` stays a string, as \"１２．５\" has full-width digits")
+            .contains("`n` stays a string, because \"１２．５\" has full-width digits")
     );
 }
 

@@ -46,7 +46,7 @@ fn dates_and_numbers_read_as_java_reads_them() {
         // Enough copies to reach the vector path.
         let outcome = decode(&settings, &[format!("{text}\n").repeat(10)]);
         let is_iso = text.get(10..11) == Some("T") && pattern.starts_with("yyyy-MM-dd");
-        if outcome.reasons().contains("two readings") {
+        if outcome.reasons().contains("versions of Java") {
             two_readings += 1;
         } else if outcome.rows
             != wanted

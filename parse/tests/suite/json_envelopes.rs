@@ -185,5 +185,5 @@ fn inherited_members_match_and_clash_as_a_record_s_own_do() {
 {"device":{"id":"A"},"p":[{"n":4}],"device":{"id":"B"}}"#;
     let outcome = read(&settings, text);
     assert_eq!(outcome.rows, ["A|1", "B|null", "C|null"]);
-    assert!(outcome.reasons().contains("stands twice"));
+    assert!(outcome.reasons().contains("appears twice"));
 }

@@ -178,7 +178,7 @@ fn bytes_that_are_no_such_message_are_rejected_and_spare_their_neighbours() {
         assert!(
             outcome
                 .reasons()
-                .contains("no Protobuf message `test.Mixed`")
+                .contains("not a Protobuf message of the type `test.Mixed`")
         );
     }
 }
@@ -281,7 +281,7 @@ fn mistakes_in_the_settings_name_their_key() {
     );
     assert!(
         refused(ALL_TYPES, "Fleet", "root = 'trips'")
-            .contains("`test.Trip` holds none of the fields")
+            .contains("`test.Trip` contains none of the fields")
     );
     assert!(refused(ALL_TYPES, "Fleet", "root = 'name'").starts_with("format.root"));
 }

@@ -194,12 +194,12 @@ fn an_empty_geometry_is_null() {
 fn faulty_wkb_is_a_reject_that_says_why() {
     let deep = format!("{}0101000000{ONE}{ONE}", "010700000001000000".repeat(200));
     for (text, why) in [
-        (&POINT[..48], "cut short"),
+        (&POINT[..48], "truncated"),
         (&POINT[..49], "two digits"),
         (&format!("{POINT}00"), "after the end"),
-        ("0102000000FFFFFFFF", "false count"),
-        ("0103000000FFFFFFFF", "false count"),
-        ("0107000000FFFFFFFF", "false count"),
+        ("0102000000FFFFFFFF", "invalid count"),
+        ("0103000000FFFFFFFF", "invalid count"),
+        ("0107000000FFFFFFFF", "invalid count"),
         ("\\x02", "byte order"),
         ("0163000000", "unknown type"),
         ("01A10F0000", "unknown type"),
@@ -209,7 +209,7 @@ fn faulty_wkb_is_a_reject_that_says_why() {
         ("010400000001000000010200000000000000", "wrong type"),
         (&format!("0101000000{NAN}{ONE}"), "NaN"),
         (&format!("0101000080{ONE}{ONE}000000000000F07F"), "infinite"),
-        (&format!("010200000001000000{ONE}{ONE}"), "under two"),
+        (&format!("010200000001000000{ONE}{ONE}"), "fewer than two"),
         (&format!("010100002001000000{ONE}{ONE}"), "unknown spatial"),
         (
             &format!(r#"{{"wkb":"{POINT}","srid":3857}}"#),

@@ -58,7 +58,7 @@ fn elements_nest_repeat_and_flatten() {
     assert!(
         decode(&xml("", "tag:string"), &text)
             .reasons()
-            .contains("stands twice")
+            .contains("appears twice")
     );
 }
 
@@ -194,7 +194,7 @@ fn what_fits_no_field_is_rejected_and_not_guessed() {
         &inheriting,
         &["<all><tag>a</tag><fix n='1'/><TAG>b</TAG><tag>c</tag></all>"],
     );
-    assert!(twice.reasons().contains("stands twice"));
+    assert!(twice.reasons().contains("appears twice"));
     for kind in ["map<string,int>", "struct<a:int>"] {
         assert!(
             decode(&xml("", &format!("m:{kind}")), &["<r><m>hello</m></r>"])

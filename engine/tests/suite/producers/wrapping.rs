@@ -58,7 +58,7 @@ fn a_compressed_file_gives_nothing_until_it_is_whole() {
     let site = file_site();
     let whole = gzip(records(0..50_000));
     site.write("data.csv.gz", &whole[..whole.len() - 1]);
-    let ran = site.run("run feed.toml").expect(3).says("cut short");
+    let ran = site.run("run feed.toml").expect(3).says("truncated");
     assert_eq!(ran.stdout, "");
     assert_eq!(json_lines(&site.read("files.rejects.jsonl")).len(), 1);
 

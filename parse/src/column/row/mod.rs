@@ -305,7 +305,7 @@ impl RowBuilder {
     #[cold]
     fn note_no_field(&mut self) {
         let reason =
-            "the record holds none of the fields; if they stand deeper in it, set format.root";
+            "the record contains none of the fields; if they are nested deeper, set format.root";
         match &mut self.fault {
             // Under `unknown_fields = "reject"`, the unknown member is probably the missing root.
             Some(fault) if fault.reason.starts_with(reason) => {}
@@ -425,6 +425,6 @@ impl RowBuilder {
 fn duplicate_member(name: &str) -> Fault {
     Fault::new(
         Cause::Schema,
-        format!("the member `{name:.200}` stands twice in its object"),
+        format!("the member `{name:.200}` appears twice in the same object"),
     )
 }

@@ -175,7 +175,7 @@ impl RecordFiller<'_, '_> {
             }
             ValuePlan::WrongType(written) => {
                 self.skip(*written)?;
-                let what = format!("Avro's `{:.200}`", self.schema.labels[written.node]);
+                let what = format!("the Avro type `{:.200}`", self.schema.labels[written.node]);
                 self.builder.push_wrong_type(column, &what);
             }
             ValuePlan::MissingBranch(written) => {

@@ -93,8 +93,8 @@ impl Planner<'_> {
             Node::Record(_) => self.is_branch_of_value(written, fields),
             Node::Map(_) => fields.takes(VALUE),
             Node::Array(_) if !fields.takes(VALUE) => {
-                let reason = "the message holds an array, but Avro gives one event a message; \
-                              read it as the field `value`, or check format.root";
+                let reason = "the message is an array, but each Avro message becomes one event; \
+                              read the array as the field `value`, or check format.root";
                 return reject(written, reason.to_owned());
             }
             _ => true,

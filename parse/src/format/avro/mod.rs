@@ -71,7 +71,7 @@ fn own_writer(settings: &Settings) -> Result<Writer, SettingError> {
             Ok(writer)
         }
         _ => {
-            let reason = "the message is no Avro file, so it needs format.schema";
+            let reason = "the message is not an Avro container file, so format.schema must be set";
             let writer = Err(Fault::new(Cause::Schema, reason));
             Ok(writer)
         }
@@ -146,20 +146,22 @@ impl AvroReader {
     fn fault(&self, error: DecodeError) -> Fault {
         match error {
             DecodeError::Malformed => {
-                framing_fault("the bytes are cut short, or no Avro record of this schema")
+                framing_fault("the data is truncated, or is not an Avro record of this schema")
             }
             DecodeError::NotUtf8 => framing_fault("a string in the Avro record is not UTF-8"),
             DecodeError::TooDeep => self.limits.nested_too_deeply(),
             DecodeError::TooLarge => {
                 let limit = self.limits.record_bytes;
                 let reason = format!(
-                    "the Avro record has a false length, or is past limits.record_bytes ({limit})"
+                    "the Avro record contains an invalid length, or exceeds limits.record_bytes \
+                     ({limit})"
                 );
                 Fault::new(Cause::Limit, reason)
             }
             DecodeError::TooManyValues => {
                 let reason = format!(
-                    "the record has over {RECORD_VALUES_MAX} values, or its schema too many branches"
+                    "the record has over {RECORD_VALUES_MAX} values, or its schema has too many \
+                     branches"
                 );
                 Fault::new(Cause::Limit, reason)
             }
@@ -203,7 +205,7 @@ impl RecordReader for AvroReader {
         let left = filler.input.bytes.0.len();
         if left > 0 {
             return Err(framing_fault(&format!(
-                "{left} bytes follow the Avro record"
+                "{left} unexpected bytes follow the Avro record"
             )));
         }
         if filler.is_blank {

@@ -131,5 +131,8 @@ impl<'a> Planner<'a> {
 /// Says that the reader's union has no place for the writer's branch.
 pub(super) fn missing_branch_reason(schema: &Schema, written: WriterType) -> String {
     let label = &schema.labels[written.node];
-    format!("the field has no member for the Avro branch `{label:.200}`; add one, or an alias")
+    format!(
+        "the field has no member for the Avro union branch `{label:.200}`; add a member or an \
+         alias for it"
+    )
 }

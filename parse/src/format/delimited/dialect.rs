@@ -103,7 +103,7 @@ impl Dialect {
             return error("escape", "must differ from the separators");
         }
         if comment.contains(&record) {
-            return error("comment", "must not hold the record separator");
+            return error("comment", "must not contain the record separator");
         }
         Ok(Self {
             escape: escape.bytes().next(),

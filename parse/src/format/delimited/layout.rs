@@ -180,7 +180,10 @@ impl HeaderMatcher {
             let missing = &self.definition.fields[field].name;
             fault = Some(missing_field_fault(missing, record, header));
         } else if record.has_bare_return() {
-            let reason = format!("the header holds a carriage return{}", record.likely_fix());
+            let reason = format!(
+                "the header contains a carriage return{}",
+                record.likely_fix()
+            );
             fault = Some(Fault::new(Cause::Header, reason));
         }
 
@@ -248,7 +251,10 @@ fn missing_field_fault(missing: &str, record: &Record, header: &[u8]) -> Fault {
     if str::from_utf8(header).is_err() {
         return Fault::invalid_text();
     }
-    let reason = format!("the header lacks `{missing}`{}", record.likely_fix());
+    let reason = format!(
+        "the header has no column `{missing}`{}",
+        record.likely_fix()
+    );
     Fault::new(Cause::Header, reason).in_field(missing)
 }
 

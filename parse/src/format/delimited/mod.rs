@@ -378,7 +378,7 @@ impl DelimitedReader {
             RecordEnd::OpenQuote => "a quoted field is never closed",
             RecordEnd::TextAfterQuote => "text follows a closing quote",
         };
-        let advice = "if quotes are only text here, set format.quote = \"\", \
+        let advice = "if quotes are ordinary characters in this data, set format.quote = \"\", \
                       or if a backslash escapes them, set format.escape = '\\'";
         Some(Fault::new(Cause::Framing, format!("{what}; {advice}")))
     }

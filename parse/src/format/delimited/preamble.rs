@@ -114,8 +114,7 @@ impl DelimitedReader {
 
         let has_titles = self.skip_records(&mut preview, self.skip_rows)?;
         if has_titles && !self.has_more_records(&preview)? {
-            let reason =
-                "format.skip_rows would use up the whole message; lower it, or leave it out";
+            let reason = "format.skip_rows would skip the whole message; lower it, or remove it";
             let fault = Fault::new(Cause::Header, reason);
             return Ok(reject_message(start, message_end, fault, table));
         }
@@ -246,7 +245,7 @@ impl DelimitedReader {
         }
         if record.len() > self.limits.fields {
             let fault = Fault::past_limit(
-                "the header's number of fields",
+                "the number of fields in the header",
                 "fields",
                 self.limits.fields,
             );

@@ -84,13 +84,13 @@ impl<'a> Record<'a> {
             .iter()
             .any(|byte| b",;\t|".contains(byte) && [*byte] != *self.dialect.field);
         if self.bytes().contains(&0) {
-            "; it holds NUL bytes, as UTF-16 does: set format.encoding"
+            "; it contains NUL bytes, which suggests UTF-16: set format.encoding"
         } else if self.has_bare_return() {
             "; if lines end in a carriage return alone, set format.record_separator = \"\\r\""
         } else if has_other_separator {
             "; check format.field_separator"
         } else {
-            "; check the definition, and format.skip_rows if this is a title"
+            "; check the definition, or set format.skip_rows if this row is a title"
         }
     }
 }

@@ -96,7 +96,8 @@ impl MembersAbove {
         {
             let schema = |member: &Member| Some(&text[member.schema_start?..member.range.end]);
             let Some(schema) = self.members.iter().find_map(schema) else {
-                let reason = "the object has no `schema`, as Connect's envelope does; set format.type = \"json\"";
+                let reason = "the object has no `schema`, so it is not a Kafka Connect \
+                              envelope; for plain JSON, set format.type = \"json\"";
                 return Err(Fault::new(Cause::Schema, reason));
             };
             converter.start_envelope(schema)?;

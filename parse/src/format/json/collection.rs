@@ -76,8 +76,8 @@ impl JsonReader {
                 .advice_if_missed(&late, &features.default_srid_prefix)
         {
             let reason = format!(
-                "the collection states `{name}` past limits.message_bytes or after damaged JSON, so its features \
-                 were read without it; {advice}"
+                "the collection's `{name}` comes after the first limits.message_bytes bytes or \
+                 after malformed JSON, so its features were read without it; {advice}"
             );
             let fault = Fault::new(Cause::Limit, reason);
             self.reject(start..scanner.position, fault, cursor, table);

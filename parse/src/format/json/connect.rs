@@ -106,7 +106,10 @@ impl Conversion {
             return Ok(());
         };
         let invalid = || {
-            let reason = format!("{} is not what Connect's schema says", excerpt(written));
+            let reason = format!(
+                "{} does not match its type in the Kafka Connect schema",
+                excerpt(written)
+            );
             Fault::new(Cause::Value, reason)
         };
         let count = || i64::parse(written).map_err(|_| invalid());

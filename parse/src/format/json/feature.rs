@@ -84,8 +84,8 @@ impl FeatureReader {
             has_next = scanner.has_next(b'}')?;
         }
         if !is_feature {
-            let reason =
-                "the object is no feature and no collection; check format.type and format.root";
+            let reason = "the object is neither a feature nor a feature collection; check \
+                          format.type and format.root";
             builder.note_fault(|| Fault::new(Cause::Schema, reason));
         }
 

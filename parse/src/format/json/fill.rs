@@ -167,7 +167,7 @@ fn string_cell(
     let text = &scanner.text[quoted.range.clone()];
     let cell = builder.write_scratch_cell(|scratch| unescape(text, scratch));
     if cell.is_none() {
-        let reason = "the string holds half a character";
+        let reason = "the string contains an unpaired Unicode surrogate";
         builder.note_fault(|| Fault::new(Cause::Encoding, reason).in_field(&column.name));
     }
     cell.unwrap_or(Cell::NULL)

@@ -122,13 +122,13 @@ impl InheritedMembers {
             && let Some(stated) = late.reference.and_then(stated_srid_prefix)
             && stated != default_srid_prefix
         {
-            return Some("state it as geometry.spatial_reference");
+            return Some("put that value in geometry.spatial_reference");
         }
         let missed_transform = late.transform.is_some() && self.transform.is_none();
         let read_m_as_z = late.has_m && !self.has_m && !self.has_z;
         let read_z_as_m = late.has_z && !self.has_z && self.has_m;
         if missed_transform || read_m_as_z || read_z_as_m {
-            return Some("raise the limit, or have the sender write it before the features");
+            return Some("raise the limit, or have the producer write it before the features");
         }
         None
     }

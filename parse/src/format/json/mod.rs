@@ -320,7 +320,7 @@ impl JsonReader {
             ScanError::RanOut if message.is_unfinished && more_text_may_help => false,
             ScanError::Unclosed => {
                 // The cursor stays, so that the new document is read with no frames around it.
-                let fault = Fault::new(Cause::Framing, "the JSON before this is cut short");
+                let fault = Fault::new(Cause::Framing, "the preceding JSON document is truncated");
                 self.reject(start..start, fault, cursor, table);
                 self.close_all_frames();
                 true

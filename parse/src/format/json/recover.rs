@@ -21,10 +21,10 @@ impl JsonReader {
             ScanError::TooDeep => self.limits.nested_too_deeply(),
             ScanError::TooManyValues => Fault::new(
                 Cause::Limit,
-                format!("the record has too many names, or over {RECORD_VALUES_MAX} values"),
+                format!("the record has too many member names, or over {RECORD_VALUES_MAX} values"),
             ),
             ScanError::RanOut | ScanError::Unclosed => {
-                Fault::new(Cause::Framing, "the JSON is cut short")
+                Fault::new(Cause::Framing, "the JSON is truncated")
             }
             ScanError::Malformed => Fault::new(
                 Cause::Framing,

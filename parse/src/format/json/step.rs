@@ -64,7 +64,7 @@ impl JsonReader {
             _ => {
                 let range = scanner.value()?;
                 let reason = format!(
-                    "{} is no JSON object",
+                    "{} is not a JSON object",
                     excerpt(&scanner.text[range.clone()])
                 );
                 self.reject(range, Fault::new(Cause::Framing, reason), cursor, table);

@@ -37,7 +37,7 @@ enum TypedValue {
 pub(super) fn read(message: &[u8], limits: &Limits) -> Result<Payload, Fault> {
     let decoded: JsonPayload = serde_json::from_slice(message).map_err(|error| {
         let reason = format!(
-            "the JSON is no Kura payload: {:.200}; check format.type",
+            "the JSON is not a Kura payload: {:.200}; check format.type",
             error.to_string()
         );
         Fault::new(Cause::Framing, reason)

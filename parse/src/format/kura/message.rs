@@ -17,7 +17,7 @@ pub fn read_payload(message: &[u8], limits: &Limits) -> Result<Payload, Fault> {
             } else {
                 "record_bytes"
             };
-            return Err(Fault::past_limit("the length after gzip", key, limit));
+            return Err(Fault::past_limit("the decompressed length", key, limit));
         }
         bytes = &inflated;
     }

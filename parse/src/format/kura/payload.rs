@@ -60,7 +60,7 @@ pub(super) enum MetricValue {
 }
 
 pub(super) fn undecodable() -> Fault {
-    let reason = "the bytes are cut short, or no Kura payload; check format.type";
+    let reason = "the data is truncated, or is not a Kura payload; check format.type";
     Fault::new(Cause::Framing, reason)
 }
 

@@ -306,7 +306,7 @@ impl RecordFiller<'_> {
     }
 
     fn push_wrong_type(&mut self, member: &MemberPlan, column: &mut Column) {
-        let what = format!("Protobuf's `{:.200}`", member.member.full_name());
+        let what = format!("the Protobuf type `{:.200}`", member.member.full_name());
         self.builder.push_wrong_type(column, &what);
     }
 }

@@ -126,17 +126,17 @@ fn fault_of(error: WireError, plan: &MessagePlan, limits: &Limits) -> Fault {
             let what = "the size of the record's values";
             return Fault::past_limit(what, "record_bytes", limits.record_bytes);
         }
-        WireError::NotUtf8 => "a string is not UTF-8, so this is".into(),
+        WireError::NotUtf8 => "a string is not valid UTF-8, so the data is".into(),
         WireError::WrongWireType(number) => {
-            format!("a field numbered {number} has another type, so this is")
+            format!("field number {number} has the wrong wire type, so the data is")
         }
-        WireError::Malformed | WireError::OutOfOrder => "the bytes are cut short, or".into(),
+        WireError::Malformed | WireError::OutOfOrder => "the data is truncated, or is".into(),
     };
     let name = plan.descriptor.full_name();
     let advice = "check format.message, format.type and format.strip_bytes";
     Fault::new(
         Cause::Framing,
-        format!("{what} no Protobuf message `{name:.200}`; {advice}"),
+        format!("{what} not a Protobuf message of the type `{name:.200}`; {advice}"),
     )
 }
 
@@ -221,7 +221,7 @@ impl RecordReader for ProtobufReader {
         match outcome {
             Ok(()) => Ok(true),
             Err(WireError::TooLarge) => {
-                let what = "the length of the records, each with what it inherits,";
+                let what = "the total length of the records, including their inherited members,";
                 Err(Fault::past_limit(
                     what,
                     "message_bytes",

@@ -159,13 +159,16 @@ impl<'a> Targets<'a> {
         let Some(Kind::Message(inner)) = member.as_ref().map(FieldDescriptor::kind) else {
             let type_name = descriptor.full_name();
             return Err(format!(
-                "`{type_name}` has no member `{name}` that is a message"
+                "`{type_name}` has no member `{name}` of a message type"
             ));
         };
         // The record is planned first, so that the nearest member gets a field.
         let inner_plan = self.follow_root(&inner, rest, format)?;
         if self.taken.is_empty() {
-            return Err(format!("`{}` holds none of the fields", inner.full_name()));
+            return Err(format!(
+                "`{}` contains none of the fields",
+                inner.full_name()
+            ));
         }
         let is_inherited = |own: &str| own != name && format.inherits(own);
         let mut plan = self.plan(descriptor, "", &is_inherited);

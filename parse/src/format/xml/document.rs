@@ -121,13 +121,13 @@ impl Search {
                 Event::Eof if is_outside && !declares_entities => return Ok(()),
                 Event::Decl(_) | Event::Eof => {
                     document.unread_from = walk.namesake.unwrap_or(event_start);
-                    return Err(Fault::new(Cause::Framing, "the XML is cut short"));
+                    return Err(Fault::new(Cause::Framing, "the XML is truncated"));
                 }
                 Event::Text(text) if text.trim().is_empty() => {}
                 Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => {
                     if is_outside {
                         return Err(malformed(
-                            "text stands outside any element; check format.type",
+                            "there is text outside the root element; check format.type",
                         ));
                     }
                     document.has_content = true;
@@ -140,7 +140,7 @@ impl Search {
         }
         document.is_whole = true;
         if declares_entities {
-            let reason = "the document declares entities, which are never expanded";
+            let reason = "the document declares entities, which are not supported";
             return Err(Fault::new(Cause::Framing, reason));
         }
         self.check(document)
@@ -255,7 +255,7 @@ impl Search {
             > ELEMENTS_MAX
         {
             let reason =
-                format!("the document has over {ELEMENTS_MAX} records, or elements around them");
+                format!("the document has over {ELEMENTS_MAX} records or enclosing elements");
             return Err(Fault::new(Cause::Limit, reason));
         }
         Ok(())
@@ -279,7 +279,10 @@ impl Search {
         }
         // Each reject has a copy of their closing tags.
         if sums.iter().any(|&(names, _)| names > PATH_BYTES_MAX) {
-            let reason = format!("the names around a record are over {PATH_BYTES_MAX} bytes long");
+            let reason = format!(
+                "the names of the elements that enclose a record are over {PATH_BYTES_MAX} \
+                 bytes long in total"
+            );
             return Err(Fault::new(Cause::Limit, reason));
         }
         let most = sums.iter().map(|&(_, weight)| weight).max().unwrap_or(0);

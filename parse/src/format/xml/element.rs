@@ -71,7 +71,7 @@ impl<'a> Node<'a> {
                 open.push((Self::of_tag(tag, xml, &mut node_count)?, start));
             }
             let Some((current, _)) = open.last_mut() else {
-                return Err(malformed("it is no element"));
+                return Err(malformed("expected an element"));
             };
             match event {
                 Event::Text(text) if text.contains('&') => {

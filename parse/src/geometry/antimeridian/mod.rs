@@ -77,7 +77,7 @@ fn cut_polygons(sources: &[Shape], reprojection: &Reprojection) -> Result<Vec<Sh
     let was_already_cut =
         reprojection.is_source_in_degrees && has_vertex_at(180.0) && has_vertex_at(-180.0);
     polygon::cut(polygons, was_already_cut).map_err(|why| {
-        let reason = format!("the polygon cannot be cut at longitude 180, as it {why}");
+        let reason = format!("the polygon cannot be split at longitude 180, because it {why}");
         Fault::new(Cause::Geometry, reason)
     })
 }

@@ -85,10 +85,11 @@ pub(super) fn point_axes(settings: &Settings) -> Result<Vec<FieldPath>, SettingE
         return Err(error(missing, "a point needs both x and y"));
     }
     if geometry.field.is_some() {
-        return Err(error("field", "use either x and y, or field"));
+        return Err(error("field", "set either x and y, or field, not both"));
     }
     if geometry.order.is_some() {
-        let message = "this is for a pair in one field; with x and y, name the longitude as x";
+        let message = "this key applies only to a coordinate pair in one field; with x and y, \
+                       set x to the longitude field";
         return Err(error("order", message));
     }
 
@@ -147,7 +148,8 @@ pub(super) fn add_point_field(
     fields: &mut Vec<Field>,
 ) -> Result<(), SettingError> {
     if fields.iter().any(|field| field.name() == "geometry") {
-        let message = "the point is named `geometry`, and so is a field; rename the field";
+        let message = "the point built from x and y is named `geometry`, but a field already \
+                       has that name; rename the field";
         return Err(error("x", message));
     }
     let point = metadata::with_points(geometry_field("geometry", reference), axis_count);

@@ -4,8 +4,9 @@
 //! `+proj=utm +zone=33` describes. In those nodes, only what is listed here passes: common
 //! projections with plain parameters, and datum-shift grids that are named without a folder.
 
-const FILE_ERROR: &str = "it names a file other than a grid in one of PROJ's folders";
-const PROJ_STRING_ERROR: &str = "it holds a PROJ string that is more than a common projection";
+const FILE_ERROR: &str = "it refers to a file that is not a grid in one of PROJ's folders";
+const PROJ_STRING_ERROR: &str =
+    "it contains a PROJ string that goes beyond the common projections and their parameters";
 
 /// The most grid files that one list may name.
 const GRIDS_MAX: usize = 16;

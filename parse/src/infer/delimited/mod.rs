@@ -45,7 +45,8 @@ pub(super) fn split_columns(
     if settings.format.header.is_none() {
         inferred.format.header = Some(header.is_some());
         if header.is_none() && starts_with_text(&table, classifier) {
-            let note = "the first record is taken for data; if it names the columns, set format.header = true";
+            let note = "assuming that the first record is data; if it names the columns, set \
+                        format.header = true";
             inferred.notes.push(note.into());
         }
     }
@@ -53,11 +54,13 @@ pub(super) fn split_columns(
         .rows()
         .any(|row| !row.is_blank() && !row.is_valid_text)
     {
-        let note = "some records are not valid in this encoding; set format.encoding, such as to \"windows-1252\"";
+        let note = "some records are not valid in this encoding; set format.encoding, for \
+                    example to \"windows-1252\"";
         inferred.notes.push(note.into());
     }
     if inferred.format.escape.is_some() {
-        let note = "backslashes are taken for escapes; format.escape = \"\" makes them text";
+        let note =
+            "assuming that backslashes are escapes; to read them as text, set format.escape = \"\"";
         inferred.notes.push(note.into());
     }
     if let Some(header) = header {
@@ -87,7 +90,8 @@ fn remove_units(
     if stated.is_none() && count > 0 {
         inferred.format.skip_after_header = Some(count as u64);
         inferred.notes.push(format!(
-            "{count} rows below the header are taken for units; format.skip_after_header changes that"
+            "skipping {count} rows below the header, which look like units; to change that, set \
+             format.skip_after_header"
         ));
     }
     for rows in &mut table.messages {
@@ -113,8 +117,8 @@ fn remove_totals(table: &mut SampledTable, settings: &Settings, inferred: &mut I
     let start = cells.join(&separator) + &separator;
     let is_totals = |row: &SampledRow| row.line_start.starts_with(&start);
     if inferred.format.comment.is_some() || !table.rows().any(is_totals) {
-        let note =
-            "the last row looks like totals; set format.comment to the text that it starts with";
+        let note = "the last row looks like totals; to skip it, set format.comment to the text \
+                    that it starts with";
         inferred.notes.push(note.into());
         return;
     }
@@ -122,7 +126,8 @@ fn remove_totals(table: &mut SampledTable, settings: &Settings, inferred: &mut I
         rows.retain(|row| !is_totals(row));
     }
     inferred.notes.push(format!(
-        "rows that start with {start:?} are taken for totals; format.comment changes that"
+        "skipping rows that start with {start:?}, which look like totals; to change that, set \
+         format.comment"
     ));
     inferred.format.comment = Some(start);
 }
@@ -155,7 +160,8 @@ fn remove_titles(table: &mut SampledTable, classifier: &mut Classifier, inferred
     }
     inferred.format.skip_rows = Some(titles as u64);
     inferred.notes.push(format!(
-        "the first {titles} rows are taken for titles; format.skip_rows changes that"
+        "skipping the first {titles} rows, which look like titles; to change that, set \
+         format.skip_rows"
     ));
     for rows in &mut table.messages {
         rows.drain(..titles.min(rows.len()));

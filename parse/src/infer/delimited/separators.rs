@@ -27,7 +27,7 @@ pub(super) fn split_sample(
     if texts.first().is_some_and(|text| looks_like_utf16(text)) {
         return Err(SettingError::new(
             "format.encoding",
-            "the text holds NUL bytes, as UTF-16 does; set this key",
+            "the text contains NUL bytes, which suggests UTF-16; set this key to its encoding",
         ));
     }
     let mut format = settings.format.clone();

@@ -200,7 +200,7 @@ impl RowSplitter<'_> {
             RecordEnd::TooLong => "limits.record_bytes",
         };
         if self.record_count == 0 {
-            let message = "the first record is past this limit";
+            let message = "the first record exceeds this limit";
             return Err(SettingError::new(exceeded_limit, message));
         }
         Ok(SampledRow::default())

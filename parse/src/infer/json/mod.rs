@@ -37,7 +37,8 @@ pub(super) fn infer_fields(
     let is_small = |record_count| sample.is_small(record_count);
     let members = infer_members(settings, Texts::Sample(&texts), is_small, notes)?;
     if members.has_feature_ids {
-        let note = "the features have an id beside their properties; to keep it, add a field `id` to the definition";
+        let note = "the features have an id outside their properties; to keep it, add a field \
+                    `id` to the definition";
         notes.push(note.into());
     }
     Ok(members.fields)

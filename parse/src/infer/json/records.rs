@@ -80,7 +80,7 @@ pub(super) fn visit_records(
     };
 
     if outcome == Err(ScanError::TooManyValues) {
-        let message = "the records have more members than this";
+        let message = "the number of members in the records exceeds this limit";
         return Err(SettingError::new("limits.fields", message));
     }
     if record_count == 0

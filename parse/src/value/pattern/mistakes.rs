@@ -9,7 +9,8 @@ pub(super) fn check(tokens: &[Token]) -> Result<(), &'static str> {
     let letters = UsedLetters::of(tokens);
     if letters.0.is_empty() {
         return Err(
-            "it has no pattern letter; use one such as yyyy-MM-dd HH:mm:ss, or leave the key out",
+            "the pattern has no pattern letters; use a pattern such as yyyy-MM-dd HH:mm:ss, or \
+             remove the key",
         );
     }
     check_date(&letters)?;
@@ -19,7 +20,7 @@ pub(super) fn check(tokens: &[Token]) -> Result<(), &'static str> {
             && letter == b'X'
             && count > 3
         {
-            return Err("an offset is X, XX or XXX");
+            return Err("write a UTC offset as X, XX or XXX");
         }
     }
     Ok(())
@@ -27,7 +28,10 @@ pub(super) fn check(tokens: &[Token]) -> Result<(), &'static str> {
 
 fn check_date(letters: &UsedLetters) -> Result<(), &'static str> {
     if letters.has(b'Y') && !letters.has(b'w') {
-        return Err("YYYY is the year of a week, which differs around New Year; use yyyy");
+        return Err(
+            "YYYY is the week-based year, which differs from the calendar year around New Year; \
+             use yyyy",
+        );
     }
     if letters.has(b'D') && letters.has_any(b"ML") && !letters.has(b'd') {
         return Err("DD is the day of the year; use dd for the day of the month");

@@ -51,7 +51,7 @@ pub(super) fn tokenize(pattern: &str) -> Result<Vec<Token>, String> {
             tokens.push(Token::Field { letter, count });
         } else {
             return Err(format!(
-                "`{character}` is no pattern letter; if it is text, quote it as '{character}'"
+                "`{character}` is not a pattern letter; if it is text, quote it as '{character}'"
             ));
         }
     }
