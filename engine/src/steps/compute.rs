@@ -56,7 +56,7 @@ impl StepSettings for ComputeSettings {
         if let Some(secret) = &self.secret {
             let secret = secret.reveal(context.section, "secret")?;
             if secret.trim().is_empty() {
-                return Err(context.section.error("secret", "it is empty"));
+                return Err(context.section.error("secret", "the secret is empty"));
             }
             evaluator.compiler.options.secret = Some(secret);
         }
@@ -82,8 +82,8 @@ impl ComputedField {
         let expression = compiler.expression(&self.expression, &self.name, replaced);
         let expression = expression.map_err(|why| section.error("expression", why))?;
         if expression::has_nested_geometry(expression.field()) {
-            let message =
-                "a geometry within a struct would not be transformed; nest it with select";
+            let message = "a computed struct cannot contain a geometry, because it would not be \
+                           reprojected; build the struct in `select` instead";
             return Err(section.error("expression", message));
         }
 
@@ -113,7 +113,8 @@ impl ComputedField {
         Err(section.error(
             "name",
             format!(
-                "`{}` has the tag {name}, which the type {kind} cannot have; choose another name",
+                "the existing field `{}` has the tag {name}, which is not allowed on the type \
+                 {kind}; give the computed field another name",
                 self.name
             ),
         ))

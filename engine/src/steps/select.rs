@@ -34,7 +34,8 @@ impl Select {
         let columns = columns.map_err(|why| context.section.error("select", why))?;
         for name in evaluator.compiler.scope.passed_over() {
             log::warn_once(format!(
-                "{}: `{name}` is Kafka's column here; write value.{name} for the field, or kafka_{name} to end this warning",
+                "{}: `{name}` refers to Kafka's metadata here, not to the record's field; write \
+                 value.{name} for the field, or kafka_{name} to silence this warning",
                 context.section.key("select")
             ));
         }

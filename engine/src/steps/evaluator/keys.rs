@@ -80,13 +80,16 @@ impl KeyDecoder {
                     let key = &mut self.keys[origin.message as usize];
                     *key = match key {
                         Key::Null => Key::Row(row),
-                        _ => faulty(Cause::Framing, "the key holds several records; check [key]"),
+                        _ => faulty(
+                            Cause::Framing,
+                            "the message key contains several records; check [key]",
+                        ),
                     };
                     row += 1;
                 }
                 for reject in decoded.rejects() {
                     let reason = reject.fault.reason.replace("format.", "key.");
-                    let reason = format!("the key: {reason}; see [key]");
+                    let reason = format!("cannot decode the message key: {reason}; see [key]");
                     self.keys[reject.message] = faulty(reject.fault.cause, &reason);
                 }
                 batches.push(decoded.events);
@@ -99,7 +102,8 @@ impl KeyDecoder {
             }
         }
         let schema = self.decoder.parser.schema();
-        let all = arrow_select::concat::concat_batches(schema, &batches).or_fail("the keys")?;
+        let all = arrow_select::concat::concat_batches(schema, &batches)
+            .or_fail("cannot decode the message keys")?;
         self.values = as_one_column(&all);
         Ok(())
     }
@@ -157,7 +161,7 @@ fn key_fields(decoding: &Decoding, format: &Format, subjects: &Subjects) -> Resu
     if !format.kind().is_from_registry() {
         return Err(section.error(
             "schema",
-            "name the key's fields, such as schema = \"id STRING\", or set type = \"text\"",
+            "list the key's fields, such as schema = \"id STRING\", or set type = \"text\"",
         ));
     }
     let topics = &decoding.context.source.topics;

@@ -211,20 +211,20 @@ impl Arithmetic {
     fn misfit(self, left: &Node, right: &Node) -> Mistake {
         let kinds = [left.kind(), right.kind()];
         let advice = if self.is_bitwise() {
-            "; it takes whole numbers"
+            "; it needs whole numbers"
         } else if kinds.contains(&Kind::Timestamp) {
             "; to move a time, add an interval such as INTERVAL 5 MINUTES"
         } else if kinds == [Kind::Text; 2] && self == Add {
-            "; || joins text, and CAST makes a number of it"
+            "; use || to join text, or CAST to convert it to a number"
         } else if kinds.contains(&Kind::Text) || kinds.contains(&Kind::Boolean) {
-            "; CAST makes a number of it"
+            "; use CAST to convert it to a number"
         } else {
             ""
         };
         let symbol = self.symbol();
         let at_fault = if left.kind().is_number() { right } else { left };
         at_fault.mistake(format!(
-            "`{symbol}` cannot take {} and {}{advice}",
+            "`{symbol}` cannot be applied to {} and {}{advice}",
             kinds[0], kinds[1]
         ))
     }
@@ -245,7 +245,9 @@ pub fn negate(node: Node) -> Result<Node, Mistake> {
         _ if kind.is_number() || kind == Kind::Null => {
             Multiply.apply(literal::long(-1, place), node)
         }
-        _ => Err(node.mistake(format!("`-` cannot take {kind}; CAST makes a number of it"))),
+        _ => Err(node.mistake(format!(
+            "`-` cannot be applied to {kind}; use CAST to convert it to a number"
+        ))),
     }
 }
 

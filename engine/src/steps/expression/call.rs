@@ -101,7 +101,7 @@ impl Call<'_> {
         }
         usage += ")";
         if !(required.len()..=parameters.len()).contains(&self.arguments.len()) {
-            return Err(self.mistake(format!("the call is {usage}")));
+            return Err(self.mistake(format!("wrong number of arguments; the call is {usage}")));
         }
         let arguments = std::mem::take(&mut self.arguments);
         for (argument, parameter) in arguments.into_iter().zip(parameters) {
@@ -115,7 +115,7 @@ impl Call<'_> {
         let first = format!("{}, ", parameter.name()).repeat(least);
         let usage = format!("{}({first}…)", self.name);
         if self.arguments.len() < least {
-            return Err(self.mistake(format!("the call is {usage}")));
+            return Err(self.mistake(format!("wrong number of arguments; the call is {usage}")));
         }
         for argument in std::mem::take(&mut self.arguments) {
             self.arguments.push(pass(argument, parameter, &usage)?);
@@ -184,13 +184,15 @@ fn pass(argument: Node, parameter: Parameter, usage: &str) -> Checked {
     let Some(passed) = parameter.passes(kind) else {
         let advice = match parameter {
             Parameter::Timestamp | Parameter::Date if kind.is_number() => {
-                "; timestamp_seconds or timestamp_millis makes a time of it"
+                "; convert it with timestamp_seconds or timestamp_millis"
             }
             Parameter::Geometry | Parameter::Array => "",
             _ if kind.is_plain() => "; CAST it",
             _ => "",
         };
-        return Err(argument.mistake(format!("this is {kind}, but the call is {usage}{advice}")));
+        return Err(argument.mistake(format!(
+            "this argument is {kind}, but the call is {usage}{advice}"
+        )));
     };
     convert(argument, passed)
 }
@@ -224,7 +226,8 @@ impl<T> Setting<T> {
     fn follow(&mut self, text: &str) -> Outcome {
         if text.len() > VARYING_SETTING_BYTES_MAX {
             return Err(fault(format!(
-                "a pattern or name that comes from the record has at most {VARYING_SETTING_BYTES_MAX} bytes"
+                "a pattern or name that comes from the record must be at most \
+                 {VARYING_SETTING_BYTES_MAX} bytes long"
             )));
         }
         if self

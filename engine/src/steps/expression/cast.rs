@@ -124,7 +124,7 @@ fn common_type(so_far: ValueType, node: &Node) -> Result<ValueType, Mistake> {
         } else {
             ""
         };
-        return Err(node.mistake(format!("{one} and {other} do not mix{advice}")));
+        return Err(node.mistake(format!("{one} and {other} have no common type{advice}")));
     };
     if kind.is_plain() {
         return Ok(kind.into());
@@ -147,7 +147,7 @@ fn common_type(so_far: ValueType, node: &Node) -> Result<ValueType, Mistake> {
         }
         let one = schema::kind(&so_far.field);
         let other = schema::kind(node.field());
-        return Err(node.mistake(format!("{one} and {other} do not mix")));
+        return Err(node.mistake(format!("{one} and {other} have no common type")));
     }
     // The type that promises less about its points must stand for both.
     let axes = |field| schema::point_axes(field).unwrap_or(usize::MAX);
@@ -327,7 +327,7 @@ impl Cast {
             Kind::Timestamp => rows.text(|row, out| out.push(&spelling::timestamp(row.long(0)))),
             _ => rows.text(|row, out| {
                 let text = str::from_utf8(row.bytes(0));
-                out.push(text.map_err(|_| fault("the bytes are not text in UTF-8"))?)
+                out.push(text.map_err(|_| fault("the bytes are not valid UTF-8"))?)
             }),
         }
     }

@@ -180,12 +180,12 @@ pub fn comparable_kind<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Result<
         let kind = node.kind();
         if !kind.is_plain() {
             return Err(node.mistake(format!(
-                "{kind} cannot be compared; IS NULL tells if there is one"
+                "{kind} cannot be compared; use IS NULL to test whether it is missing"
             )));
         }
         common = common.common(kind).ok_or_else(|| {
             node.mistake(format!(
-                "{common} is not compared with {kind}; CAST one of them"
+                "{common} cannot be compared with {kind}; CAST one of them"
             ))
         })?;
     }

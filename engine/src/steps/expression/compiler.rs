@@ -99,7 +99,10 @@ impl Compiler {
             allows_unnamed,
         )?;
         if columns.is_empty() {
-            return Err(Mistake::new(Place::new(1, 1), "no column is left"));
+            return Err(Mistake::new(
+                Place::new(1, 1),
+                "the list selects no columns",
+            ));
         }
         Ok(columns)
     }
@@ -115,7 +118,10 @@ impl Compiler {
             let mut sources = Vec::new();
             for column in &columns {
                 sources.push(column.as_column().cloned().ok_or_else(|| {
-                    column.mistake("this takes fields and struct(…); compute the value in a step or in select, and name it here")
+                    column.mistake(
+                        "only field names and struct(…) are allowed here; compute the value in \
+                         a step or in `select`, and use its name here",
+                    )
                 })?);
             }
             let fields = columns

@@ -83,8 +83,8 @@ pub fn suffixed_number(written: &str, place: Place) -> Option<Node> {
 pub fn binary(hex: &str, place: Place) -> Result<Node, Mistake> {
     let digits: Option<Vec<_>> = hex.chars().map(|digit| digit.to_digit(16)).collect();
     let Some(digits) = digits.filter(|digits| digits.len() % 2 == 0) else {
-        let message =
-            "a binary value is pairs of hexadecimal digits, such as X'0A1B'; a number is decimal";
+        let message = "write a binary value as pairs of hexadecimal digits, such as X'0A1B', \
+                       and a number in decimal";
         return Err(Mistake::new(place, message));
     };
     let bytes: Vec<_> = digits
@@ -104,8 +104,9 @@ pub fn prefixed(prefix: &str, written: &str, place: Place) -> Result<Node, Mista
         "date" => convert(text(written, place), Kind::Date),
         "timestamp" => convert(text(written, place), Kind::Timestamp),
         "interval" => read_interval(written, place).ok_or_else(|| {
-            let message = "write an interval as INTERVAL 1 HOUR 30 MINUTES; only seconds take a fraction, \
-                           and months and years mix with no other unit";
+            let message = "write an interval as INTERVAL 1 HOUR 30 MINUTES; only seconds may \
+                           have a fraction, and months and years cannot be combined with other \
+                           units";
             Mistake::new(place, message)
         }),
         // The prefix `r` makes a raw string.

@@ -63,7 +63,10 @@ pub fn new_struct(members: Vec<Node>, place: Place) -> Result<Node, Mistake> {
         .collect();
     let field = Field::new("struct", DataType::Struct(fields.clone()), true);
     if members.is_empty() || depth(&field) > TYPE_DEPTH_MAX {
-        let message = format!("a struct needs a member, and nests at most {TYPE_DEPTH_MAX} deep");
+        let message = format!(
+            "a struct needs at least one member, and can be nested at most {TYPE_DEPTH_MAX} \
+             levels deep"
+        );
         return Err(Mistake::new(place, message));
     }
     let sources: Option<Vec<_>> = members
@@ -171,9 +174,10 @@ pub fn element(
                 at_index(row, counting, is_forgiving)
             }))
         }
-        Kind::Array => {
-            Err(index.mistake(format!("an index is a whole number, not {}", index.kind())))
-        }
+        Kind::Array => Err(index.mistake(format!(
+            "an index must be a whole number, not {}",
+            index.kind()
+        ))),
         Kind::Struct => match index
             .as_constant()
             .filter(|name| is_text && name.is_valid(0))
@@ -218,7 +222,11 @@ fn at_index(row: &Row, counting: Counting, is_forgiving: bool) -> Outcome<usize>
         Counting::FromZero if index >= 0 => range.nth(distance),
         Counting::FromOne if index > 0 => range.nth(distance - 1),
         Counting::FromOne if index < 0 => range.nth_back(distance - 1),
-        Counting::FromOne => return Err(fault("element_at counts from 1")),
+        Counting::FromOne => {
+            return Err(fault(
+                "the index of element_at starts at 1, and cannot be 0",
+            ));
+        }
         Counting::FromZero => None,
     };
     found.ok_or_else(|| {
@@ -226,7 +234,8 @@ fn at_index(row: &Row, counting: Counting, is_forgiving: bool) -> Outcome<usize>
             return NoValue::Null;
         }
         fault(format!(
-            "there is no element {index} in an array of {count}; try_element_at counts from 1, and gives null"
+            "there is no element {index} in an array of length {count}; try_element_at, whose \
+             index starts at 1, returns null instead"
         ))
     })
 }
@@ -234,7 +243,7 @@ fn at_index(row: &Row, counting: Counting, is_forgiving: bool) -> Outcome<usize>
 /// Of several entries with the key, the last counts, as it does for Kafka's headers.
 fn by_key(parent: Node, key: Node) -> Result<Node, Mistake> {
     if !matches!(key.kind(), Kind::Text | Kind::Null) {
-        let message = format!("a map's keys are text, not {}; CAST it", key.kind());
+        let message = format!("a map key must be text, not {}; CAST it", key.kind());
         return Err(key.mistake(message));
     }
     let value = Arc::clone(&children(&children(parent.field())[0])[1]);

@@ -27,6 +27,6 @@ pub fn fault(reason: impl Into<String>) -> NoValue {
 
 #[cold]
 pub fn past_limit(value_bytes_max: usize) -> Fault {
-    let reason = format!("the result is past limits.record_bytes ({value_bytes_max})");
+    let reason = format!("the result exceeds limits.record_bytes ({value_bytes_max})");
     Fault::new(Cause::Limit, reason)
 }

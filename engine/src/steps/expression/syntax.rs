@@ -107,7 +107,7 @@ fn prepare(tokens: &mut [TokenWithSpan]) -> Result<(), Mistake> {
                 return Err(Mistake::new(place, message));
             }
             Token::Word(_) if *previous == Token::Period && is_called => {
-                let message = "a function is called as name(value), with no dot before it";
+                let message = "call a function as name(value), with no dot before its name";
                 return Err(Mistake::new(place, message));
             }
             // As in `a.1`, a name after a dot or AS may be all digits.
@@ -182,7 +182,7 @@ fn plain_message(message: &str) -> String {
             format!("expected {expected}; text goes in straight quotes, as in 'text'")
         }
         Some((expected, found)) => format!("expected {expected}, not `{}`", shortened(found)),
-        None if message.starts_with("No infix parser") => "this operator is not known".into(),
+        None if message.starts_with("No infix parser") => "this operator is not supported".into(),
         None => message.chars().take(200).collect(),
     }
 }

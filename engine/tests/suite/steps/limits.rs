@@ -118,7 +118,7 @@ fn regular_expressions_do_not_read_a_long_text_again_and_again() {
         "size(split(s, '.*[^A]|A')) - 1",
     ] {
         let (ran, _) = run(expression);
-        let ran = ran.expect(3).says("reads this text again for each match");
+        let ran = ran.expect(3).says("rescans the text for each match");
         assert_eq!(column(&ran.events(), "s"), json!([2]));
     }
 }

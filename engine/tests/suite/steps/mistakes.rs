@@ -22,9 +22,12 @@ fn the_message_marks_the_place_and_names_the_nearest_word() {
         ),
         ("place.§long > 1", "no member `long`; did you mean `lon`?"),
         ("§a.b > 1", "goes in backticks: `a.b`"),
-        ("id > §1", "text is not compared with a long; CAST"),
+        ("id > §1", "text cannot be compared with a long; CAST"),
         ("id IN ('a', §1)", "CAST"),
-        ("sog + §id > 1", "`+` cannot take a double and text"),
+        (
+            "sog + §id > 1",
+            "`+` cannot be applied to a double and text",
+        ),
         ("§time + 5 > time", "add an interval"),
         ("id = §\"a\"", "write 'a' for text, or `a` for a field"),
         ("id = §‘a’", "straight quotes"),
@@ -45,16 +48,16 @@ fn the_message_marks_the_place_and_names_the_nearest_word() {
         ("to_timestamp(id, §'%Y-%m-%d') = time", "use Java's letters"),
         (
             "to_timestamp(id, §'HH:mm[:ss]') = time",
-            "no optional parts",
+            "optional parts in [brackets] are not supported",
         ),
-        ("date_trunc(§'hours', time) = time", "`hours` is no unit"),
+        ("date_trunc(§'hours', time) = time", "unknown unit `hours`"),
         (
             "from_utc_timestamp(time, §'Berlin') = time",
-            "`Berlin` is no time zone",
+            "unknown time zone `Berlin`",
         ),
         (
             "time > time - §INTERVAL 1 MONTH 2 DAYS",
-            "mix with no other unit",
+            "cannot be combined with other units",
         ),
         ("ST_X(ST_Point(1, 2, §999999)) > 1", "999999"),
     ] {
@@ -153,7 +156,7 @@ fn the_keys_of_a_step_are_checked() {
     refuses(&compute(&[("v", "time - time")]), "cannot hold an interval");
     refuses(
         &compute(&[("v", "struct(ST_Point(1, 2))")]),
-        "would not be transformed",
+        "would not be reprojected",
     );
     refuses("[sink]\nwhere = 'sgo > 1'", "line 5: sink.where");
     refuses(
@@ -215,7 +218,7 @@ fn a_hash_s_secret_must_be_there_and_is_never_printed() {
     };
     for (secret, words) in [
         ("", "needs a compute step with a secret"),
-        ("secret = ''", "steps.0.secret: it is empty"),
+        ("secret = ''", "steps.0.secret: the secret is empty"),
         ("secret = { env = 'NO_SUCH_SECRET' }", "is not set"),
     ] {
         let ran = site_with(secret).run("parse --feed feed.toml data");

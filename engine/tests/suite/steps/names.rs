@@ -138,7 +138,9 @@ fn an_item_that_passes_over_a_field_is_warned_of() {
         );
         ran.expect(0)
     };
-    run("timestamp").says("select: `timestamp` is Kafka's column here; write value.timestamp");
+    run("timestamp")
+        .says("select: `timestamp` refers to Kafka's metadata here")
+        .says("write value.timestamp");
     for select in ["*, value.*", "value.timestamp, kafka_timestamp, offset"] {
         assert!(!run(select).stderr.contains("Kafka's"), "{select}");
     }

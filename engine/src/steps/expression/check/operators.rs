@@ -65,9 +65,9 @@ impl Checker<'_> {
             BinaryOperator::Spaceship => {
                 compare::null_safe_equal(self.check(left)?, self.check(right)?)
             }
-            other => Err(self
-                .check(right)?
-                .mistake(format!("the operator `{other}` before this is not known"))),
+            other => Err(self.check(right)?.mistake(format!(
+                "the operator `{other}` before this value is not supported"
+            ))),
         }
     }
 }

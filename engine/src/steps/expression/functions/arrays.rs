@@ -25,7 +25,7 @@ pub fn array(call: Call) -> Checked {
     let (items, item_type) = unify(call.arguments)?;
     let kind = item_type.kind;
     if !kind.is_plain() || kind.is_interval() || kind == Kind::Null {
-        return Err(items[0].mistake(format!("an array of {kind} cannot be made")));
+        return Err(items[0].mistake(format!("{kind} cannot be an element of array()")));
     }
     // The limit is on the items themselves.
     let offset_bytes = match item_type.field.data_type() {

@@ -16,7 +16,8 @@ pub fn sha2(call: Call) -> Checked {
 pub fn sha2_with_secret(call: Call) -> Checked {
     let Some(secret) = call.options.secret.clone() else {
         return Err(call.mistake(
-            "this needs a compute step with a secret, such as secret = { env = \"HASH_SECRET\" }",
+            "this function needs a compute step with a secret, such as \
+             secret = { env = \"HASH_SECRET\" }",
         ));
     };
     sha2_after(secret, call)
@@ -30,7 +31,11 @@ fn sha2_after(prefix: String, call: Call) -> Checked {
         Some(0 | 256) => write_digest::<Sha256>,
         Some(384) => write_digest::<Sha384>,
         Some(512) => write_digest::<Sha512>,
-        _ => return Err(call.arguments[1].mistake("the number of bits is 224, 256, 384 or 512")),
+        _ => {
+            return Err(
+                call.arguments[1].mistake("the number of bits must be 224, 256, 384 or 512")
+            );
+        }
     };
     Ok(call
         .rows()
@@ -63,7 +68,7 @@ fn charset(name: &str) -> Result<Charset, String> {
         _ => Charset::Other(
             Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
                 format!(
-                    "`{}` is no character set; use one such as UTF-8",
+                    "unknown character set `{}`; use a name such as UTF-8",
                     shortened(name)
                 )
             })?,
@@ -84,6 +89,9 @@ pub fn decode(call: Call) -> Checked {
             (Charset::Utf16, [0xFE, 0xFF, rest @ ..] | rest) => strictly(UTF_16BE, rest),
             (Charset::Other(encoding), _) => strictly(encoding, bytes),
         };
-        out.push(&text.ok_or_else(|| fault(format!("the bytes are not text in {}", row.text(1))))?)
+        out.push(
+            &text
+                .ok_or_else(|| fault(format!("the bytes are not valid text in {}", row.text(1))))?,
+        )
     }))
 }

@@ -57,7 +57,7 @@ pub fn parse_degrees(call: Call) -> Checked {
         let text = stated(row.text(0))?;
         read_degrees(text).ok_or_else(|| {
             fault(format!(
-                "{:?} is no angle on the globe such as 70.5W or 8°30'15\"E",
+                "{:?} is not a longitude or latitude such as 70.5W or 8°30'15\"E",
                 shortened(text)
             ))
         })

@@ -172,7 +172,7 @@ pub fn why_unrepeatable(name: &str) -> Option<String> {
         .iter()
         .find(|known| known.eq_ignore_ascii_case(name))?;
     Some(format!(
-        "there is no `{name}`, since a record that is read again must give the same result; \
-         kafka_timestamp and kafka_offset stay the same"
+        "`{name}` is not supported, because a record must give the same result each time it is \
+         read; use kafka_timestamp or kafka_offset, which do not change"
     ))
 }

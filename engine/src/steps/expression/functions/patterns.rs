@@ -12,7 +12,7 @@ pub fn like(call: Call) -> Checked {
         None => '\\',
         Some(escape) => {
             let character = call.constant_text(2).and_then(|text| text.parse().ok());
-            character.ok_or_else(|| escape.mistake("the escape is one character"))?
+            character.ok_or_else(|| escape.mistake("the escape must be a single character"))?
         }
     };
     let ignores_case = call.name == "ilike";
@@ -31,7 +31,7 @@ fn like_pattern(like: &str, escape: char, ignores_case: bool) -> Result<Pattern,
                 .next()
                 .filter(|next| ['_', '%', escape].contains(next))
                 .ok_or_else(|| {
-                    format!("in this pattern, `{escape}` may stand only before `_`, `%` and itself")
+                    format!("in this pattern, `{escape}` must be followed by `_`, `%` or itself")
                 })?,
             '_' | '%' => {
                 regex += if character == '_' { "." } else { ".*" };
@@ -162,7 +162,7 @@ fn read_replacement<'a>(
             len.map(|len| (ReplacementPart::Text(&after[..len]), len))
         };
         let (part, len) = part.ok_or(
-            r"in a replacement, `$` is followed by a group that the pattern has, and `\` by a character; '\\$' is a dollar sign",
+            r"in a replacement, `$` must be followed by a group of the pattern, and `\` by a character; write '\\$' for a dollar sign",
         )?;
         parts.push(part);
         rest = &after[len..];

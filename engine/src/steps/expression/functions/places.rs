@@ -22,7 +22,7 @@ pub fn point(call: Call) -> Checked {
     if let Some(srid) = call.arguments.get(2) {
         let text = call
             .constant_text(2)
-            .ok_or_else(|| srid.mistake("the SRID is a constant"))?;
+            .ok_or_else(|| srid.mistake("the SRID must be a constant"))?;
         source = Reference::parse(text).map_err(|why| srid.mistake(why))?;
     }
     let mut builder = PointBuilder::new(source, options.target, options.skips_datum_shift)
@@ -58,7 +58,8 @@ fn in_our_words(fault: Fault) -> Fault {
     Fault::new(
         Cause::Geometry,
         format!(
-            "{what}; the call is ST_Point(x, y[, srid]), with the longitude as x, and an srid for other coordinates than degrees"
+            "{what}; the call is ST_Point(x, y[, srid]), where x is the longitude, and srid is \
+             needed if the coordinates are not in degrees"
         ),
     )
 }
@@ -102,7 +103,7 @@ pub fn distance(call: Call) -> Checked {
 
 pub fn geohash(call: Call) -> Checked {
     const DIGITS: &str = "0123456789bcdefghjkmnpqrstuvwxyz";
-    const BAD_LENGTH: &str = "a geohash has 1 to 20 characters";
+    const BAD_LENGTH: &str = "the length of a geohash must be 1 to 20 characters";
 
     let mut globe = Globe::new(call.options.skips_datum_shift);
     let call = call.expect_optional(&[Geometry], &[Long])?;

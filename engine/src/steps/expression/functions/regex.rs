@@ -54,7 +54,7 @@ impl Pattern {
                 .last()
                 .unwrap_or_default()
                 .trim_start_matches("error: ");
-            format!("this is no regular expression that can be used: {why}")
+            format!("invalid regular expression: {why}")
         })?;
         Ok(Self {
             groups: regex.capture_locations(),
@@ -100,7 +100,10 @@ impl Pattern {
             if text.len() > READINGS_MAX {
                 let read = self.bytes_read(&text.as_bytes()[..from], &text.as_bytes()[from..]);
                 allowance = allowance.checked_sub(read).ok_or_else(|| {
-                    fault("the regular expression reads this text again for each match; bound its `.*`")
+                    fault(
+                        "the regular expression is too slow, because it rescans the text for \
+                         each match; replace its `.*` with a bounded repetition",
+                    )
                 })?;
             }
             let Some(found) = self.find(text, from) else {

@@ -20,7 +20,7 @@ pub fn round(call: Call) -> Checked {
         None => 0,
         Some(places) => call
             .constant_long(1)
-            .ok_or_else(|| places.mistake("the number of decimal places is a constant"))?,
+            .ok_or_else(|| places.mistake("the number of decimal places must be a constant"))?,
     };
     let places = places.clamp(-PLACES_MAX, PLACES_MAX);
     let value = call.arguments.swap_remove(0);

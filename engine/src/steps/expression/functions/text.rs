@@ -79,7 +79,7 @@ pub fn trim(call: Call, side: Side) -> Checked {
 fn refusing_bytes(call: Call) -> Result<Call, Mistake> {
     if call.kind(0) == Some(Kind::Binary) {
         let message = format!(
-            "{} takes text, not a binary value; use decode(value, 'UTF-8')",
+            "{} needs text, not a binary value; use decode(value, 'UTF-8')",
             call.name
         );
         return Err(call.arguments[0].mistake(message));
@@ -220,7 +220,11 @@ pub fn split_part(call: Call) -> Checked {
         let separator = row.text(1);
         let parts = || text.splitn(if separator.is_empty() { 1 } else { usize::MAX }, separator);
         let index = match row.long(2) {
-            0 => return Err(fault("split_part counts from 1")),
+            0 => {
+                return Err(fault(
+                    "the index of split_part starts at 1, and cannot be 0",
+                ));
+            }
             number @ 1.. => number - 1,
             number => parts().count() as i64 + number,
         };

@@ -24,7 +24,7 @@ pub fn to_timestamp(call: Call) -> Checked {
         pattern.of(row)?.read(text).ok_or_else(|| {
             let pattern = shortened(row.text(1));
             fault(format!(
-                "{:?} does not fit {pattern}, or is no time that exists",
+                "{:?} does not match the pattern {pattern}, or is not a valid time",
                 shortened(text)
             ))
         })
@@ -35,9 +35,11 @@ pub fn to_timestamp(call: Call) -> Checked {
 fn time_pattern(pattern: &str) -> Result<TimePattern, String> {
     let mut unquoted = pattern.split('\'').step_by(2);
     if unquoted.any(|part| part.contains('[')) {
-        let advice =
-            "give coalesce a try_to_timestamp for each form, or put the brackets in quotes";
-        return Err(format!("a pattern has no optional parts; {advice}"));
+        let advice = "use coalesce with one try_to_timestamp for each form, or quote the \
+                      brackets if they are text";
+        return Err(format!(
+            "optional parts in [brackets] are not supported in a pattern; {advice}"
+        ));
     }
     TimePattern::new(pattern)
 }
@@ -94,7 +96,8 @@ fn period(name: &str) -> Result<Period, String> {
         "microsecond" => Period::Micros(1),
         _ => {
             return Err(format!(
-                "`{}` is no unit; use year, quarter, month, week, day, hour, minute, second or millisecond",
+                "unknown unit `{}`; use year, quarter, month, week, day, hour, minute, second \
+                 or millisecond",
                 shortened(name)
             ));
         }
@@ -165,7 +168,7 @@ fn in_zone(call: Call, shift: fn(&Zone, i64) -> i64) -> Checked {
     let mut zone = call.setting(1, |name| {
         spelling::read_zone(name).ok_or_else(|| {
             format!(
-                "`{}` is no time zone; use a name such as Europe/Berlin, or +02:00",
+                "unknown time zone `{}`; use a name such as Europe/Berlin, or +02:00",
                 shortened(name)
             )
         })
