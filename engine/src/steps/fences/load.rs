@@ -44,7 +44,8 @@ impl FenceSettings<'_> {
             file, url, query, ..
         } = self.table;
         if file.is_none() && url.is_none() && query.is_none() {
-            let message = "name the fences as file = \"zones.geojson\", or with url and query";
+            let message =
+                "say where the fences come from: set file = \"zones.geojson\", or url and query";
             return Err(section.error("", message));
         }
         self.table.check(section)?;
@@ -73,7 +74,8 @@ impl FenceSettings<'_> {
                 .map(|field| field.name.as_str())
                 .collect();
             return Err(draft.refuse(&format!(
-                "the fences have no `id`; set `id` to the column that names them, one of: {:.500}",
+                "the fences have no column `id`; set `id` to the column that identifies them, \
+                 one of: {:.500}",
                 names.join(", ")
             )));
         }
@@ -173,7 +175,8 @@ fn geometry_column(draft: &Draft) -> Result<String> {
     match found {
         Some(field) => Ok(field.name.clone()),
         None => Err(draft.refuse(
-            "no column holds shapes; in CSV, name the columns in the first row, and write shapes as WKT, such as POINT(4.9 52.4)",
+            "no column contains geometries; in CSV, name the columns in the first row, and \
+             write geometries as WKT, such as POINT(4.9 52.4)",
         )),
     }
 }

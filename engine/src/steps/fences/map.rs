@@ -50,7 +50,10 @@ impl Map {
         if !self.has_warned
             && let Err(why) = self.reprojector.check_source(source)
         {
-            log::warn(format_args!("some events are in no fence: {why}"));
+            log::warn(format_args!(
+                "some events cannot be tested against the fences, and count as outside all of \
+                 them: {why}"
+            ));
             self.has_warned = true;
         }
     }

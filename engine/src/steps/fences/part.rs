@@ -83,15 +83,17 @@ impl Part {
         self.check_numbers(is_in_degrees)?;
         if is_in_degrees && let Some([from, to]) = self.segments().find(is_ambiguous) {
             return Err(format!(
-                "has an edge from longitude {:?} to {:?}, which may go either way round the globe; \
-                 to cross 180, cut it in two there or write it as 179 to 181, and otherwise add a vertex halfway",
+                "has an edge from longitude {:?} to {:?}, which may go either way round the \
+                 globe; if it crosses longitude 180, split it there or write it as 179 to 181; \
+                 if not, add a vertex halfway along it",
                 from[0], to[0]
             ));
         }
         if self.is_polygon {
             validity::check(&self.paths).map_err(|invalid| {
                 format!(
-                    "is an invalid polygon: it {invalid}; fix it, as PostGIS's ST_MakeValid and `ogr2ogr -makevalid` do"
+                    "is an invalid polygon: it {invalid}; fix it with PostGIS's ST_MakeValid or \
+                     `ogr2ogr -makevalid`"
                 )
             })?;
         } else if self.radius == 0.0 {
@@ -106,7 +108,7 @@ impl Part {
     pub fn check_numbers(&self, is_in_degrees: bool) -> Result<(), String> {
         if !(0.0..=RADIUS_MAX).contains(&self.radius) {
             return Err(format!(
-                "has the radius {:?}, which is not 0 to {RADIUS_MAX} metres",
+                "has the radius {:?}, which is outside the range of 0 to {RADIUS_MAX} metres",
                 self.radius
             ));
         }
@@ -118,7 +120,9 @@ impl Part {
             }
         };
         match self.points().find(|point| !is_on_map(point)) {
-            Some([x, y]) => Err(format!("has the vertex {x:?}, {y:?}, which is off the map")),
+            Some([x, y]) => Err(format!(
+                "has the vertex {x:?}, {y:?}, whose coordinates are out of range"
+            )),
             None => Ok(()),
         }
     }

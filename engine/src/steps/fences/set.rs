@@ -18,7 +18,7 @@ use super::{FenceIndex, stored};
 /// So many boxes may be spent on following long corridors closely, in all and for each fence.
 const SPARE_BOXES_IN_ALL: usize = 100_000;
 const SPARE_BOXES_MAX: usize = 64;
-const TOO_MANY: &str = "the fences are too many to index; leave some out, or simplify them";
+const TOO_MANY: &str = "there are too many fences to index; remove some, or simplify them";
 
 /// One row of a table of fences.
 pub struct Feature {
@@ -158,7 +158,8 @@ fn outline_of_radii(fence: &Fence, earth: &mut Earth) -> Result<Option<Outline>,
     }
     let outline = Outline::new(&fence.parts, earth);
     if !outline.is_complete {
-        let fault = "has no place on the globe, so its radius cannot be measured; check its spatial reference";
+        let fault = "cannot be converted to longitude and latitude, so its radius cannot be \
+                     measured; check its spatial reference";
         return Err(blame(&fence.id, fault));
     }
     Ok(Some(outline))

@@ -16,7 +16,7 @@ use super::part::{Fence, Part, blame};
 use super::plane::Point;
 
 const VERSION: u8 = 1;
-const DAMAGED: &str = "the stored fences are damaged";
+const DAMAGED: &str = "the stored fences are corrupt";
 
 pub fn write(reference: Reference, fences: &[Fence]) -> Vec<u8> {
     let mut out = vec![VERSION];

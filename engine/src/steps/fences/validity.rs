@@ -24,7 +24,7 @@ const NO_AREA: &str = "has a ring with no area";
 const CROSSING: &str = "has edges that cross";
 const OVERLAP: &str = "has edges that overlap";
 const SELF_TOUCH: &str = "has a ring that touches itself";
-const MISPLACED: &str = "has a hole that is not within the rest of it, or edges that cross,";
+const MISPLACED: &str = "has a hole outside its shell or inside another hole, or edges that cross,";
 const DISCONNECTED: &str = "has holes that cut it in two";
 
 impl fmt::Display for Invalid {

@@ -44,8 +44,9 @@ impl Choice {
             None => choice.add_all_others(draft),
         }
         if choice.added.is_empty() {
-            let message = "the table has no other column, so there is nothing to add; to see whether it has a key, \
-                           add that under another name, as in fields = [\"id AS known_id\"]";
+            let message = "the table has only its key column, so there is nothing to add; to \
+                           test whether a key is in the table, add that column under another \
+                           name, as in fields = [\"id AS known_id\"]";
             return Err(section.error("key", message));
         }
         Ok(choice)

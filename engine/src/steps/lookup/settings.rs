@@ -61,7 +61,7 @@ impl StepSettings for LookupSettings {
             return Err(section.error("key", message));
         }
         if self.fields.as_ref().is_some_and(Vec::is_empty) {
-            let message = "name a column, or leave this key out to add all";
+            let message = "list at least one column, or remove this key to add all columns";
             return Err(section.error("fields", message));
         }
         let checked = self.on.as_deref().map_or(Ok(()), expression::check_syntax);
@@ -126,7 +126,8 @@ impl LookupSettings {
         }
         let names: Vec<_> = fields.iter().map(|field| field.name().as_str()).collect();
         Err(format!(
-            "if the events' key has another name than the table's, set `on` to it: {}",
+            "if the key field has a different name in the events than in the table, set `on` to \
+             that name: {}",
             expression::unknown_name("field", &self.key, &names)
         ))
     }

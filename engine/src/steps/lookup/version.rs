@@ -101,7 +101,7 @@ fn describe_duplicate(rows: &RecordBatch, row: usize) -> String {
     let mut key = Vec::new();
     json::text(&keys, row, &mut key);
     format!(
-        "the key `{:.200}` stands twice in the column `{}`; give each key one row",
+        "the key `{:.200}` appears twice in the column `{}`; each key must have only one row",
         String::from_utf8_lossy(&key).trim_ascii(),
         keys.name
     )

@@ -32,7 +32,8 @@ pub fn read_at_rest(path: &Path) -> Result<Vec<u8>> {
         }
     }
     Err(Error::other(
-        "it keeps changing; write another file, and rename that to this name",
+        "the file keeps changing while it is read; write updates to a temporary file, and \
+         rename that to this name",
     ))
 }
 

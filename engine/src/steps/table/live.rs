@@ -162,7 +162,7 @@ impl<T: Prepared> Refresher<T> {
         self.shared.status.note_unchanged();
         if self.last_failure.take().is_some() {
             log::info(format_args!(
-                "{}: the table loads again, and is unchanged",
+                "{}: the refresh succeeded again, and the table is unchanged",
                 self.subject
             ));
         }
@@ -172,7 +172,7 @@ impl<T: Prepared> Refresher<T> {
         self.shared.status.note_failure();
         if self.last_failure.as_ref() != Some(&why) {
             log::warn(format_args!(
-                "{}: the refresh failed, so the old table stays: {why}",
+                "{}: the refresh failed, so the previous table stays in use: {why}",
                 self.subject
             ));
         }

@@ -27,5 +27,5 @@ pub use self::source::TableSettings;
 const BYTES_MAX: usize = 1 << 30;
 
 pub fn too_large() -> String {
-    "the table is past the limit of 1 GiB; leave out rows or columns".into()
+    "the table exceeds the limit of 1 GiB; remove some rows or columns".into()
 }

@@ -190,7 +190,7 @@ impl<'a> Batches<'a> {
             .faulty_record
             .filter(|_| self.purpose == Purpose::Fences);
         match record.and_then(|record| first_value(self.settings, bytes, record)) {
-            Some(id) => format!("the fence `{id:.200}` is refused: {why}"),
+            Some(id) => format!("the fence `{id:.200}` cannot be loaded: {why}"),
             None => why,
         }
     }

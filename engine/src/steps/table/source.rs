@@ -29,14 +29,17 @@ impl TableSettings<'_> {
         }
         let has_database_keys = self.url.is_some() || self.query.is_some() || self.auth.is_stated();
         match (self.file, self.url, self.query) {
-            (Some(_), ..) if has_database_keys => {
-                Err(section.error("file", "use either file, or url with query and auth"))
-            }
+            (Some(_), ..) if has_database_keys => Err(section.error(
+                "file",
+                "set either file, or url with query and auth, not both",
+            )),
             (None, None, None) => Err(section.error(
                 "",
-                "name the table as file = \"vessels.csv\", or with url and query",
+                "say where the table comes from: set file = \"vessels.csv\", or url and query",
             )),
-            (None, None, Some(_)) => Err(section.error("query", "name its database as url")),
+            (None, None, Some(_)) => {
+                Err(section.error("query", "a query needs a database; set url"))
+            }
             (None, Some(_), None) => Err(section.error(
                 "url",
                 "add a query, such as \"SELECT mmsi, name FROM vessels\"",

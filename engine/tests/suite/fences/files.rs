@@ -153,7 +153,7 @@ fn a_faulty_fence_is_refused_by_its_id() {
         (
             "POLYGON((0 0,1 0,1 1,0 0),(5 5,6 5,6 6,5 5))",
             "",
-            "a hole that is not within",
+            "a hole outside its shell",
         ),
         (
             "POLYGON((0 0,4 0,4 4,0 4,0 0),(0 2,4 2,2 3,0 2))",
@@ -206,10 +206,10 @@ fn a_file_that_holds_no_fences_stops_the_start() {
             "it is empty",
         ),
         ("id,wkt\n", "it is empty"),
-        ("id,lon,lat\na,1,2\n", "no column holds shapes"),
+        ("id,lon,lat\na,1,2\n", "no column contains geometries"),
         (
             &format!("name;wkt\na;{SQUARE}\n"),
-            "set `id` to the column that names them, one of: name, wkt",
+            "set `id` to the column that identifies them, one of: name, wkt",
         ),
         (
             &format!("id;wkt\na;{SQUARE}\n;{SQUARE}\n"),

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn faulty_keys_stop_the_start() {
     for (step, words) in [
-        ("", "name the fences as file"),
+        ("", "say where the fences come from"),
         ("file = 'missing.json'", "cannot read missing.json"),
         ("file = 'zones'\nid = 'ident'", "ident"),
         ("file = 'zones'\nradius = 'metres'", "metres"),
@@ -78,7 +78,9 @@ fn a_record_whose_own_reference_has_no_datum_shift_is_in_no_fence_with_a_warning
         "SRID=4035;POINT(0.5 0.5)\nLINESTRING(-1 0.5,2 0.5)\n",
     );
     let ran = site.run("parse --feed feed.toml input").expect(0);
-    let events = ran.says("some events are in no fence").events();
+    let events = ran
+        .says("some events cannot be tested against the fences")
+        .events();
     assert_eq!(
         [&events[0]["zones"], &events[1]["zones"]],
         [&json!([]), &json!(["yard"])]

@@ -154,7 +154,7 @@ fn a_faulty_table_stops_the_start_and_says_where() {
     let points: String = (1..=200).map(|id| format!("{id},POINT(1 2)\n")).collect();
     let broken_shape = format!("id,place\n{points}201,POINT(1\n");
     let tables: [(&[u8], &str); _] = [
-        (b"id,name\n7,A\n007,B\n", "the key `7` stands twice"),
+        (b"id,name\n7,A\n007,B\n", "the key `7` appears twice"),
         (
             b"id,name\n1,A\nTotal,B\n",
             "record 3, field `id`: \"Total\"",
@@ -198,7 +198,7 @@ fn a_faulty_table_stops_the_start_and_says_where() {
     );
     parse(&site, "a\n")
         .expect(2)
-        .says(&format!("the key `{long_key}` stands twice"));
+        .says(&format!("the key `{long_key}` appears twice"));
     parse(&site_with_table("long", "", "id\n1\n"), "1\n")
         .expect(2)
         .says("nothing to add");

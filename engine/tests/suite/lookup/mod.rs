@@ -122,7 +122,9 @@ fn fields_are_chosen_and_renamed_and_never_replace_one_of_the_events() {
         .expect(2)
         .says("line 8")
         .says("did you mean `Name`?");
-    with("fields = []").expect(2).says("name a column");
+    with("fields = []")
+        .expect(2)
+        .says("list at least one column");
     let ran = with("fields = ['known as', 'id AS `its id`', 'name', 'mmsi as found']").expect(0);
     assert_eq!(
         ran.events(),
@@ -133,13 +135,13 @@ fn fields_are_chosen_and_renamed_and_never_replace_one_of_the_events() {
 #[test]
 fn faulty_keys_of_the_step_stop_the_start() {
     for (step, words) in [
-        ("key = 'id'", "name the table as file"),
+        ("key = 'id'", "say where the table comes from"),
         ("file = 'ships'", "name the table's column"),
         (
             "file = 'ships'\nkey = 'id'\nquery = 'SELECT 1'",
-            "use either file",
+            "set either file",
         ),
-        ("key = 'id'\nquery = 'SELECT 1'", "name its database"),
+        ("key = 'id'\nquery = 'SELECT 1'", "a query needs a database"),
         ("key = 'id'\nurl = 'postgresql://localhost'", "add a query"),
         (
             "file = 'ships'\nkey = 'id'\nrefresh = '0s'",

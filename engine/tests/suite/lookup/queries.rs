@@ -90,7 +90,7 @@ fn a_faulty_query_stops_the_start_and_none_can_write() {
         ("SELECT $1::int AS id", "no parameters"),
         (
             "SELECT 1 AS id, generate_series(1, 2) AS n",
-            "the key `1` stands twice",
+            "the key `1` appears twice",
         ),
         ("SELECT 'x' AS id, 1 AS n", "record 1, field `id`"),
         (&format!("DROP SEQUENCE {counter} "), "one SELECT"),

@@ -102,11 +102,11 @@ fn a_changed_file_is_swapped_in_and_a_faulty_one_is_not() {
     for (table, words) in [
         (
             "id,name,crew\n1,Bea,3\n1,Cora,4\n",
-            "the key `1` stands twice",
+            "the key `1` appears twice",
         ),
         ("id,name,crew\n", "has no rows any more"),
         ("id,name,crew\n1,Bea,3.5\n", "record 2, field `crew`"),
-        ("id,name\n1,Bea\n", "the header lacks `crew`"),
+        ("id,name\n1,Bea\n", "the header has no column `crew`"),
         ("1,Bea,3\n", "does not start with the header"),
     ] {
         replace(&site, table);
