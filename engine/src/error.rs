@@ -26,18 +26,24 @@ impl Error {
     /// A sink refuses a commit, because its stored positions are no longer those that this lane read.
     pub fn fenced() -> Self {
         Self::Transient(
-            "another owner has moved the position, so this one's work is dropped".into(),
+            "another consumer has moved the stored position, so this consumer's uncommitted \
+             work is discarded"
+                .into(),
         )
     }
 
     /// A sink refuses a replay's commit, because another replay has added to its journal.
     pub fn replayed_meanwhile() -> Self {
-        Self::Failed("another replay has written to the sink meanwhile; run this one again".into())
+        Self::Failed(
+            "another replay wrote to the sink at the same time; run this replay again".into(),
+        )
     }
 
     /// A command was stopped before it had read all of its input.
     pub fn unfinished() -> Self {
-        Self::Failed("stopped before its end; run it again to go on".into())
+        Self::Failed(
+            "stopped before the end of the input; run the command again to continue".into(),
+        )
     }
 
     /// The same kind of error, with the message `subject: message`.

@@ -40,7 +40,8 @@ pub fn check_reference(value: &[u8], expected: Reference, name: &str) -> Result<
     let actual = wkb::reference(value);
     if actual != expected {
         let reason = format!(
-            "the geometry is in {actual:.60}, and its column in {expected:.60}; set geometry.transform_to"
+            "the geometry's spatial reference is {actual:.60}, but the column's is \
+             {expected:.60}; set geometry.transform_to"
         );
         return Err(Fault::new(Cause::Sink, reason).in_field(name));
     }

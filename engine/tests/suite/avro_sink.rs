@@ -117,7 +117,9 @@ fn a_value_that_would_change_is_a_reject_that_names_its_field() {
         "end = 'latest'\n{}format = 'avro'\nschema = '{schema}'",
         out.sink()
     ));
-    site.run("run feed.toml").expect(3).says("would change");
+    site.run("run feed.toml")
+        .expect(3)
+        .says("cannot be stored exactly");
     let wanted = [8.5f32, -2.0].map(|value| hex(&value.to_le_bytes()));
     assert_eq!(payloads(&out, 2), wanted);
     let rejects = topic.rejects(&site);

@@ -172,7 +172,7 @@ fn files_are_loaded_once_and_a_stopped_load_goes_on() {
     pipe.read_line(&mut text).unwrap();
     first.signal("TERM");
     pipe.read_to_string(&mut text).unwrap();
-    first.wait().expect(1).says("stopped before its end");
+    first.wait().expect(1).says("stopped before the end");
     site.write("b.csv", record(100_000));
     assert_eq!(
         [ids(&text), site.run("run feed.toml").expect(0).ids()].concat(),

@@ -45,20 +45,25 @@ impl ConflictRule {
         let section = &context.section;
         if settings.mode == WriteMode::Latest {
             if !settings.key.is_empty() || settings.on_conflict.is_some() {
-                let why =
-                    "`latest` keeps one row for each track, so leave `key` and `on_conflict` out";
+                let why = "mode = \"latest\" keeps one row for each track, so remove `key` and \
+                           `on_conflict`";
                 return Err(section.error("mode", why));
             }
             return Self::keeping_latest(context, events);
         }
         if settings.key.is_empty() && settings.on_conflict.is_some() {
-            let why = "say which fields make two rows the same, as in key = [\"id\", \"time\"]";
+            let why = "on_conflict needs `key`, the fields that identify a row, such as \
+                       key = [\"id\", \"time\"]";
             return Err(section.error("on_conflict", why));
         }
         let mut key = Vec::new();
         for name in &settings.key {
-            let field = find_field(events.fields(), name)
-                .ok_or_else(|| section.error("key", format!("the sink gets no field `{name}`")))?;
+            let field = find_field(events.fields(), name).ok_or_else(|| {
+                section.error(
+                    "key",
+                    format!("the rows for this sink have no field `{name}`"),
+                )
+            })?;
             if !key.contains(&field) {
                 key.push(field);
             }
@@ -73,8 +78,9 @@ impl ConflictRule {
 
     fn keeping_latest(context: &SinkContext, events: &Schema) -> Result<Self> {
         let lacks_tags = || {
-            let why = "this needs a field with the tag track_id, and one with time_start. Tag them in the definition, \
-                       as `geosluice infer` does, and keep them in any select";
+            let why = "mode = \"latest\" needs a field with the tag track_id and a field with \
+                       the tag time_start. Tag them in the definition, as `geosluice infer` \
+                       does, and include them in any `select`";
             context.section.error("mode", why)
         };
         let track_id = schema::tagged(events, Tag::TrackId).ok_or_else(lacks_tags)?;

@@ -19,7 +19,7 @@ pub const TRAILER: &[u8] = &[0xFF, 0xFF];
 const EPOCH_DAYS: i32 = 10_957;
 /// Each field starts with its length, which is this for a null.
 const NULL_LENGTH: i32 = -1;
-const HOLDS_NUL: &str = "the text holds a NUL, which PostgreSQL cannot store";
+const HOLDS_NUL: &str = "the text contains a NUL character, which PostgreSQL cannot store";
 
 /// Appends one row. After a fault, `out` ends in an incomplete row, which the caller must remove.
 pub fn row(
@@ -149,7 +149,7 @@ fn value(
             {
                 return Err(fault(
                     column,
-                    format!("the table's column takes only a {wanted}"),
+                    format!("the table's column accepts only {wanted} geometries"),
                 ));
             }
             out.extend_from_slice(geometry);

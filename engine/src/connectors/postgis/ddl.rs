@@ -23,7 +23,8 @@ pub fn change_schema(client: &mut Client, statement: &str) -> Result<()> {
     match client.batch_execute(statement) {
         Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
             Err(Error::Config(format!(
-                "{}. Have an owner run this, and let the feed's role read and write that table: {statement}",
+                "{}. Run the following statement as an owner, and grant the feed's role read \
+                 and write privileges on that table: {statement}",
                 Error::from(error)
             )))
         }
@@ -41,7 +42,7 @@ pub fn prepare(table: &TargetTable, feed: &str, client: &mut Client) -> Result<(
         None => {
             create(table, client)?;
             log::info(format_args!(
-                "{feed}: making the table {}",
+                "{feed}: creating the table {}",
                 table.sql_name()
             ));
         }
@@ -98,8 +99,8 @@ fn alter(
         let change = format!("ALTER {} TYPE {}", column.sql_name(), type_name(&kind));
         if !comparison.may_be_widened {
             log::info_once(format!(
-                "{feed}: `{}` is stored as {}, and the feed has {kind}, so a value that does not fit is a reject. \
-                 To take all, run: ALTER TABLE {name} {change}",
+                "{feed}: `{}` is stored as {}, but the feed has {kind}, so values that do not \
+                 fit are rejected. To accept all values, run: ALTER TABLE {name} {change}",
                 column.name, column.declared_type
             ));
             continue;
@@ -116,7 +117,8 @@ fn alter(
     log::info(format_args!("{feed}: {statement}"));
     change_schema(client, &statement).map_err(|error| match error {
         Error::Failed(why) => table.refusal(format!(
-            "{why}. A view on a widened column must be dropped first, and made again"
+            "{why}. If a view depends on a column that must be widened, drop the view first and \
+             recreate it afterwards"
         )),
         other => other,
     })?;
@@ -143,7 +145,7 @@ fn check_fits_double(
         return Ok(());
     };
     Err(table.refusal(format!(
-        "`{}` cannot be widened to double, which would change its stored value {}",
+        "`{}` cannot be widened to double, because that would change the stored value {}",
         column.name,
         row.get::<_, i64>(0)
     )))
@@ -178,7 +180,8 @@ fn index_key(table: &TargetTable, layout: &Layout, client: &mut Client) -> Resul
         &format!("CREATE UNIQUE INDEX ON {name} ({columns})"),
     ) {
         Err(Error::Failed(why)) => Err(Error::Config(format!(
-            "one row for each ({columns}) needs a unique index, and the table {name} cannot have one: {why}"
+            "keeping one row for each ({columns}) needs a unique index, which cannot be created \
+             on the table {name}: {why}"
         ))),
         other => other,
     }

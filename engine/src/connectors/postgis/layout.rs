@@ -68,7 +68,8 @@ pub fn match_columns(
         let name = &column.name;
         if let Some(field) = missing_geometry.filter(|_| column.is_spatial()) {
             conflicts.push(format!(
-                "the table keeps its geometry in `{name}`, and the feed in `{field}` (select can rename it, with `{field} AS {name}`)"
+                "the table's geometry column is `{name}`, but the feed's geometry field is \
+                 `{field}` (rename it in `select`, with `{field} AS {name}`)"
             ));
         } else if column.is_not_null && !stored.has_triggers {
             conflicts.push(format!(
@@ -96,7 +97,8 @@ fn target_column(field: &Field, column: &StoredColumn) -> Result<TargetColumn, S
     let name = &column.name;
     if column.is_generated {
         return Err(format!(
-            "`{name}` is a generated column, but the feed has a field for it (select can leave that out)"
+            "`{name}` is a generated column, but the feed has a field of that name (leave the \
+             field out with `select`)"
         ));
     }
     let kind = schema::kind(field);

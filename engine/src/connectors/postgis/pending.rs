@@ -107,7 +107,10 @@ fn required_fields(layout: &Layout, conflicts: &ConflictRule) -> Vec<usize> {
 
 fn check_not_null(required: &[usize], columns: &[Column], row: usize) -> Result<(), Fault> {
     match required.iter().find(|&&field| columns[field].is_null(row)) {
-        Some(&field) => Err(fault(&columns[field], "the table's column is NOT NULL")),
+        Some(&field) => Err(fault(
+            &columns[field],
+            "the value is null, but the table's column is NOT NULL",
+        )),
         None => Ok(()),
     }
 }
@@ -120,8 +123,10 @@ fn check_key(conflicts: &ConflictRule, columns: &[Column], row: usize) -> Result
         return Ok(());
     };
     let reason = match time {
-        Some(_) => "with mode = \"latest\", a row needs its track id and its time",
-        None => "a row needs a value for each field of the sink's key",
+        Some(_) => {
+            "the value is null, but with mode = \"latest\" each row needs a track id and a time"
+        }
+        None => "the value is null, but each field of the sink's `key` needs a value",
     };
     Err(fault(&columns[field], reason))
 }
@@ -143,8 +148,8 @@ fn check_time(
         _ => return Ok(()),
     };
     if micros > sent_millis * 1000 + civil::DAY {
-        let reason = "the time is more than a day ahead of its message's timestamp or of the clock, \
-                      so it would freeze the track's latest row";
+        let reason = "the time is more than a day ahead of the message's timestamp or of the \
+                      clock; storing it would block later updates of the track's row";
         return Err(fault(column, reason));
     }
     Ok(())

@@ -37,12 +37,14 @@ fn check_field(field: &Field, context: &SinkContext) -> Result<()> {
     let name = field.name().as_str();
     if name.len() > NAME_BYTES_MAX || name.contains('\0') || SYSTEM_COLUMNS.contains(&name) {
         let why = format!(
-            "PostgreSQL cannot have a column `{name}`; rename it with select = \"... AS name\""
+            "`{name}` is not a valid column name in PostgreSQL; rename the field with \
+             select = \"... AS name\""
         );
         return Err(context.section.error("table", why));
     }
     if schema::reference(field).is_some() && srid(field).is_none() {
-        let why = "PostGIS needs a reference that has a WKID; set one here";
+        let why =
+            "PostGIS needs a spatial reference that has a WKID; set this key to one, such as 4326";
         return Err(context.transform_section.error("transform_to", why));
     }
     Ok(())
@@ -57,7 +59,9 @@ impl TargetTable {
     ) -> Result<Self> {
         let name = settings.table.clone().unwrap_or_default();
         if name.is_empty() {
-            return Err(context.section.error("table", "name the table"));
+            return Err(context
+                .section
+                .error("table", "set this key to the name of the table"));
         }
         for field in events.fields() {
             check_field(field, context)?;
@@ -78,7 +82,9 @@ impl TargetTable {
     pub fn resolve_name(&mut self, client: &mut Client) -> Result<()> {
         let (prefix, rest) = self.name.split_once('.').unwrap_or_default();
         if self.name.contains('\0') {
-            return Err(Error::Config("its name holds a NUL".into()));
+            return Err(Error::Config(
+                "the table name contains a NUL character".into(),
+            ));
         }
         let query = "SELECT (SELECT nspname::text FROM pg_namespace WHERE nspname::text = $1), \
                      coalesce((SELECT nspname FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid WHERE c.oid = to_regclass($2)), current_schema())::text, \
@@ -94,18 +100,21 @@ impl TargetTable {
             self.schema = schema;
         } else {
             return Err(Error::Config(
-                "the login has no schema to make it in; name one, as schema.table".into(),
+                "the role's search_path has no schema to create the table in; write the table \
+                 name as schema.table"
+                    .into(),
             ));
         }
         if self.name.len() > NAME_BYTES_MAX {
             return Err(Error::Config(format!(
-                "its name has over {NAME_BYTES_MAX} bytes"
+                "the table name is longer than {NAME_BYTES_MAX} bytes"
             )));
         }
         match encoding {
             "UTF8" | "SQL_ASCII" => Ok(()),
             other => Err(Error::Config(format!(
-                "the database is in {other}, which cannot hold all text; use one in UTF8"
+                "the database's encoding is {other}, which cannot store all characters; use a \
+                 database with the encoding UTF8"
             ))),
         }
     }
@@ -137,7 +146,8 @@ impl TargetTable {
     /// Says why the table cannot take the events, and what to do.
     pub fn refusal(&self, why: String) -> Error {
         Error::Config(format!(
-            "{why}. Alter the table, or name a new one and fill it with {} and no replay",
+            "{why}. Alter the table, or name a new one and backfill it with {} (do not replay \
+             the rejects into it)",
             self.refill_command
         ))
     }

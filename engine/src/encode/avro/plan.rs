@@ -13,11 +13,12 @@ use super::scalar::ScalarType;
 use crate::encode::{Column, Values};
 
 // The reasons for a `Mismatch`. The encoder completes each with "the sink's Avro schema".
-const NULL_NOT_ALLOWED: &str = "a null has no place in";
-const VALUE_DOES_NOT_FIT: &str = "the value would change, or has no place, in";
-const NO_RECORD_HOLDS_ALL: &str = "no one record holds this value and the others in a union of";
+const NULL_NOT_ALLOWED: &str = "null is not allowed by";
+const VALUE_DOES_NOT_FIT: &str = "the value cannot be stored exactly in the type given by";
+const NO_RECORD_HOLDS_ALL: &str =
+    "this value and the others do not all fit any one record of the union in";
 const SEVERAL_VARIANTS_SET: &str =
-    "several members have a value, but only one can be written to a union of";
+    "several members have a value, but only one can be written to the union in";
 
 pub(super) enum WritePlan {
     Scalar(ScalarType),

@@ -63,7 +63,10 @@ impl Candidate {
 }
 
 fn type_mismatch(column: &Column) -> String {
-    format!("the type of `{}` does not fit the schema's", column.name)
+    format!(
+        "the type of `{}` does not match its type in the schema",
+        column.name
+    )
 }
 
 impl<'a> WritePlanner<'a> {
@@ -129,7 +132,7 @@ impl<'a> WritePlanner<'a> {
             && written.is_empty()
         {
             return Err(format!(
-                "no column is named like a field of the schema's record, such as `{}`",
+                "no column has the name of a field of the schema's record, such as `{}`",
                 first.name
             ));
         }
@@ -146,14 +149,15 @@ impl<'a> WritePlanner<'a> {
         let name = &member.name;
         let Some(default) = &member.default else {
             return Err(format!(
-                "the schema's field `{name}` has no column and no default"
+                "the schema's field `{name}` has no matching column and no default"
             ));
         };
         let mut bytes = Vec::new();
         let written = self.schema.write_default(member.node, default, &mut bytes);
         if written.is_none() {
             return Err(format!(
-                "the schema's field `{name}` has no column, and a default of another type"
+                "the schema's field `{name}` has no matching column, and its default does not \
+                 match its type"
             ));
         }
         Ok(bytes)

@@ -63,7 +63,7 @@ fn record_for(members: &[Field], namespace: &str) -> Result<Value, String> {
         fields.push(json!({ "name": name, "type": kind, "default": null }));
         if !names.insert(name) {
             return Err(format!(
-                "`{}` and another column have one name in Avro; rename it with AS",
+                "`{}` and another column would have the same name in Avro; rename one with AS",
                 member.name
             ));
         }

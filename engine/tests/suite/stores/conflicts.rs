@@ -47,7 +47,7 @@ fn a_key_takes_duplicates_within_a_commit_and_across_commits() {
             &site,
             &[
                 ("3", "check constraint"),
-                ("4", "batch a row needs a value"),
+                ("4", "batch the value is null, but each field"),
             ],
         );
         let indexes = format!("SELECT count(*) FROM pg_indexes WHERE tablename = '{table}'");
@@ -63,9 +63,9 @@ fn a_key_that_cannot_work_is_refused() {
         "(id bigint); INSERT INTO {table} VALUES (1), (1)",
     );
     for (settings, message) in [
-        ("on_conflict = 'ignore'", "say which fields"),
+        ("on_conflict = 'ignore'", "on_conflict needs `key`"),
         ("key = 'di'", "no field `di`"),
-        ("key = 'id'\nmode = 'latest'", "leave `key`"),
+        ("key = 'id'\nmode = 'latest'", "remove `key`"),
         ("key = 'id'", "Key (id)=(1) is duplicated"),
     ] {
         let site = file_feed(&database, &table, &format!("{settings}{DEFINITION}"));
@@ -95,7 +95,7 @@ fn latest_keeps_the_newest_row_of_each_track() {
     );
     site.run("run feed.toml")
         .expect(3)
-        .says("needs its track id and its time");
+        .says("needs a track id and a time");
     assert_eq!(
         database.rows(&format!("SELECT v FROM \"{table}\" ORDER BY id")),
         ["a", "d", "g"]

@@ -154,7 +154,8 @@ fn a_fenced_writer_does_not_reject_the_rows_of_its_successor() {
     ));
     super::await_reading(&late, 10);
     site.run("run feed.toml --set source.end=latest").expect(0);
-    late.stop().says("another owner has moved the position");
+    late.stop()
+        .says("another consumer has moved the stored position");
     assert_eq!(database.ids(&topic.name), sorted(0..10));
     assert!(topic.rejects(&site).is_empty());
 }

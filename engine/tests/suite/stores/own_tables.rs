@@ -120,7 +120,10 @@ fn a_value_that_its_column_cannot_take_is_a_reject_that_names_the_field() {
     assert_rejects(
         &site,
         &[
-            (",", "id the table's column is NOT NULL"),
+            (
+                ",",
+                "id the value is null, but the table's column is NOT NULL",
+            ),
             (
                 "2,",
                 "name the value is too long for the column's type, character varying(3)",
@@ -132,7 +135,10 @@ fn a_value_that_its_column_cannot_take_is_a_reject_that_names_the_field() {
             ("3", "speed 100 does not fit"),
             ("4", "numeric field overflow"),
             ("5", "count 1.5 does not fit"),
-            ("6", "shape the table's column takes only a Point"),
+            (
+                "6",
+                "shape the table's column accepts only Point geometries",
+            ),
         ],
     );
 }

@@ -52,7 +52,9 @@ fn a_view_that_keeps_a_column_from_being_widened_is_named() {
     let table = unique("viewed");
     let site = file_feed(&database, &table, FORMAT);
     site.write("data", "1,1\n");
-    site.run("run feed.toml").expect(0).says("making the table");
+    site.run("run feed.toml")
+        .expect(0)
+        .says("creating the table");
     database.rows(&format!(
         "CREATE VIEW \"{table}-view\" AS TABLE \"{table}\""
     ));
@@ -60,7 +62,7 @@ fn a_view_that_keeps_a_column_from_being_widened_is_named() {
     site.run("run feed.toml")
         .expect(2)
         .says("-view")
-        .says("must be dropped first");
+        .says("drop the view first");
 }
 
 #[test]
