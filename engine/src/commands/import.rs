@@ -28,7 +28,8 @@ pub fn run(args: &Args) -> Result<Finish> {
             && existing != text.as_bytes()
         {
             return Err(Error::Config(format!(
-                "{} exists and differs; move it, or choose a folder with --out",
+                "{} already exists with different content; move it, or choose another folder \
+                 with --out",
                 path.display()
             )));
         }

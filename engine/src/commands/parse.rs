@@ -82,7 +82,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let hint = if args.rejects.is_some() {
         ""
     } else {
-        "; --rejects PATH keeps them"
+        "; use --rejects PATH to save the rejects"
     };
     log::info(format_args!("{}{hint}", metrics.outcomes()));
     Ok(Finish::WithRejects)

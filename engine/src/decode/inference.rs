@@ -121,7 +121,8 @@ impl Decoding {
         let has_bytes = |message: &SampledMessage| !message.bytes.is_empty();
         if schemas.is_empty() && sample.messages.iter().any(has_bytes) {
             let message = format!(
-                "no sampled message names a schema that the registry has{last_fault}; set format.subject, or check this key"
+                "no sampled message refers to a schema in the registry{last_fault}; set \
+                 format.subject, or check this key"
             );
             return Err(self.context.file.error("format.type", message));
         }
@@ -130,7 +131,8 @@ impl Decoding {
         {
             schemas.retain(|schema| matches!(schema, WriterSchema::Protobuf(written) if written.is_named(name)));
             if schemas.is_empty() {
-                let message = "no sampled message is of this type; check it, or set format.subject";
+                let message = "no sampled message has this message type; check the name, or set \
+                               format.subject";
                 return Err(self.context.file.error("format.message", message));
             }
         }

@@ -31,9 +31,9 @@ fn an_imported_input_reads_its_records_and_the_rest_is_listed() {
     let ran = site
         .run("import export.xml")
         .expect(0)
-        .says("`weather` is not carried over")
+        .says("`weather` is not imported")
         .says("the tag OWN")
-        .says("not carried over: password");
+        .says("not imported: password");
     assert!(!(ran.stderr + &site.read("fleet-in.toml")).contains("hunter2"));
     assert!(
         site.read("Fleet.definition.toml")
@@ -51,7 +51,7 @@ fn an_imported_input_reads_its_records_and_the_rest_is_listed() {
     site.write("fleet-in.toml", "# edited");
     site.run("import export.xml")
         .expect(2)
-        .says("exists and differs");
+        .says("exists with different content");
     site.write("deep.xml", "<a>".repeat(100_000));
     site.run("import deep.xml").expect(2).says("nested");
 }

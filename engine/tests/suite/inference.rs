@@ -84,7 +84,7 @@ fn a_file_of_projected_coordinates_gets_a_feed_that_runs() {
         "feed.toml",
         site.run("infer points.csv")
             .expect(0)
-            .says("no geometry is built yet")
+            .says("has no geometry yet")
             .stdout,
     );
     assert_eq!(site.run("run feed.toml").expect(0).ids(), [1]);

@@ -73,7 +73,7 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
                 None,
             ));
         }
-        return Some(Reading::Unclear("they are no degrees".into()));
+        return Some(Reading::Unclear("the values are not in degrees".into()));
     }
     if are_degrees && let Some(reading) = of_stated_units(lon, lat) {
         return Some(reading);
@@ -84,11 +84,14 @@ pub fn of_degrees(lon: &Leaf, lat: &Leaf, others: &[Leaf]) -> Option<Reading> {
         return Some(Reading::Degrees);
     }
     if lat_size <= 180.0 && lon_size <= 90.0 {
-        return Some(Reading::Unclear("they seem to be swapped".into()));
+        return Some(Reading::Unclear(
+            "the longitude and latitude seem to be swapped".into(),
+        ));
     }
     if may_be_nmea {
         return Some(Reading::Unclear(
-            "they look like NMEA's degrees and minutes, but have no hemispheres".into(),
+            "the values look like NMEA degrees and minutes, but no fields give their hemispheres"
+                .into(),
         ));
     }
     if lons.iter().chain(&lats).any(|number| number.fract() != 0.0) {
@@ -106,7 +109,9 @@ fn of_texts(lon: &Leaf, lat: &Leaf) -> Option<Reading> {
     let parsed = |leaf: &Leaf| format!("parse_degrees(nullif({}, ''))", leaf.sql());
     let are_text = lon.mostly(is_degrees_text) && lat.mostly(is_degrees_text);
     if !are_text && lon.kind == Type::String {
-        return Some(Reading::Unclear("they hold text that is no number".into()));
+        return Some(Reading::Unclear(
+            "the fields contain text that is not a number".into(),
+        ));
     }
     are_text.then(|| computed(&parsed(lon), &parsed(lat), None))
 }
@@ -149,14 +154,15 @@ fn of_counts(lon: &Leaf, lat: &Leaf, size: f64) -> Reading {
     } else if size > 180e6 && lon.own_words().joined() != "positionlong" {
         // They are too large for millionths, and not named as Garmin's semicircles are.
         note = Some(format!(
-            "`{}` and `{}` are taken for degrees times ten million",
+            "assuming that `{}` and `{}` are in degrees times ten million",
             lon.dotted(),
             lat.dotted()
         ));
         1e7
     } else {
         return Reading::Unclear(
-            "they count fractions of a degree, and the sample does not show which".into(),
+            "the values are in fractions of a degree, but the sample does not show the scale"
+                .into(),
         );
     };
     if size > 180.0 * per_degree {
@@ -181,7 +187,7 @@ pub fn of_plane(x: &Leaf, y: &Leaf) -> Option<Reading> {
     };
     if is_around_zero(&xs) && is_around_zero(&ys) {
         return Some(Reading::Unclear(
-            "they stay around zero, as a sensor's readings do".into(),
+            "the values stay close to zero, so they look like sensor readings".into(),
         ));
     }
     Some(Reading::Degrees)
@@ -259,7 +265,7 @@ pub fn of_pair(leaf: &Leaf) -> Option<Reading> {
     let axes = [0, 1].map(|axis| pairs.iter().map(|pair| pair[axis]).collect::<Vec<_>>());
     let sizes = [usual_size(&axes[0]), usual_size(&axes[1])];
     if sizes[0].max(sizes[1]) > 180.0 || sizes[0].min(sizes[1]) > 90.0 {
-        return Some(Reading::Unclear("it holds no degrees".into()));
+        return Some(Reading::Unclear("the values are not in degrees".into()));
     }
     let item = |axis: usize| {
         if leaf.kind.is_nested() {
@@ -291,7 +297,8 @@ pub fn of_pair(leaf: &Leaf) -> Option<Reading> {
     {
         let place = if lon_axis == 0 { "second" } else { "first" };
         let note = format!(
-            "the {place} number of `{}` is taken for the latitude, as the other would be polar",
+            "assuming that the {place} number of `{}` is the latitude, since the other would be \
+             near a pole",
             leaf.dotted()
         );
         return with_latitude_at(1 - lon_axis, Some(note));
@@ -300,7 +307,8 @@ pub fn of_pair(leaf: &Leaf) -> Option<Reading> {
         || (name.ends_with("coordinates") && leaf.kind.is_nested())
     {
         let note = format!(
-            "`{}` is taken for the longitude and then the latitude, as in GeoJSON and KML",
+            "assuming that `{}` has the longitude first and the latitude second, as in GeoJSON \
+             and KML",
             leaf.dotted()
         );
         return with_latitude_at(1, Some(note));

@@ -24,7 +24,8 @@ pub fn shareable(stated_keys: &Table) -> Table {
     let mut table = stated_keys.clone();
     for variable in move_secrets_to_environment(&mut table) {
         log::warn_once(format!(
-            "a secret is not printed; set the variable {variable} to it"
+            "a secret was left out of the feed file; set the environment variable {variable} to \
+             its value"
         ));
     }
     table
@@ -74,7 +75,7 @@ pub fn feed_file(stated_keys: &Table, settings: &Settings, proposal: &Proposal) 
     if let Some(axes) = &proposal.projected {
         let commented = to_table(axes).to_string().replace('\n', "\n# ");
         text += &format!(
-            "\n# These are no degrees. Set their WKID, and take the # from these lines.\n\
+            "\n# These coordinates are not in degrees. Set their WKID, and uncomment these lines.\n\
              # [geometry]\n# {commented}spatial_reference = 3857\n"
         );
     }

@@ -50,7 +50,7 @@ fn read_framed_text(
     mut contents: Sample,
     framing: &Framing,
 ) -> Result<()> {
-    let advice = "name it with --set registry.url=URL";
+    let advice = "give its address with --set registry.url=URL";
     for message in &mut contents.messages {
         message.bytes.drain(..framing.len.min(message.bytes.len()));
     }
@@ -58,14 +58,16 @@ fn read_framed_text(
     let format = &mut decoding.settings.format;
     if kind.is_none() || format.compression.is_some() {
         let message = format!(
-            "the data is binary, and starts as a schema registry's messages do; if it has a registry, {advice}, or else set this key"
+            "the data is binary and starts like a Schema Registry message; if it uses a \
+             registry, {advice}, or else set this key"
         );
         return Err(decoding.context.file.error("format.type", message));
     }
     format.kind = kind;
     format.strip_bytes = Some(format.strip_bytes.unwrap_or(0) + framing.len);
     log::warn(format_args!(
-        "a schema registry's id stands before each message, and is stripped; for the fields of its schemas, {advice}"
+        "each message starts with a Schema Registry id, which is stripped; to get the fields \
+         from the registry, {advice}"
     ));
     Ok(())
 }

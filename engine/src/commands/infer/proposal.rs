@@ -112,7 +112,9 @@ impl Proposer<'_> {
                 either(tied.iter().map(Candidate::name))
             ),
             Choice::None if all_names.is_empty() => "no field looks like a position".to_owned(),
-            Choice::None => format!("{all_names} seem to be other places than the event's own"),
+            Choice::None => format!(
+                "{all_names} seem to describe something other than the event's own position"
+            ),
         };
         self.note(format!("{why_none}; {advice}"));
         // The first shape would locate the events, with or without its tag.
@@ -134,7 +136,7 @@ impl Proposer<'_> {
             Form::Axes(x, y, Reading::Degrees) => {
                 if candidate.standing == Standing::Axes {
                     self.note(format!(
-                        "`{}` are taken for degrees of longitude and latitude",
+                        "assuming that `{}` are longitude and latitude in degrees",
                         candidate.name()
                     ));
                 }
@@ -143,7 +145,10 @@ impl Proposer<'_> {
             Form::Axes(x, y, Reading::Projected) => {
                 self.make_doubles(x, y);
                 self.proposal.projected = Some(axes(x, y));
-                self.note("no geometry is built yet; see the end of the feed file".into());
+                self.note(
+                    "the feed has no geometry yet; see the comment at the end of the feed file"
+                        .into(),
+                );
             }
             Form::Axes(.., Reading::Computed(expression, note))
             | Form::Pair(_, Reading::Computed(expression, note)) => {
@@ -152,7 +157,7 @@ impl Proposer<'_> {
             }
             Form::Axes(.., Reading::Unclear(why)) | Form::Pair(_, Reading::Unclear(why)) => {
                 self.note(format!(
-                    "no geometry is built of `{}`: {why}",
+                    "cannot build a geometry from `{}`: {why}",
                     candidate.name()
                 ));
             }
@@ -185,14 +190,15 @@ impl Proposer<'_> {
     fn propose_track(&mut self) {
         match track::choose_track(self.leaves) {
             Choice::None => self.note(
-                "no field looks like the id of a track; give one the tag track_id, if there is one"
+                "no field looks like a track id; if one identifies the tracked object, give it \
+                 the tag track_id"
                     .into(),
             ),
             Choice::One(leaf) => self.tag(leaf, Tag::TrackId),
             Choice::Tie(tied) => {
                 let names = either(tied.into_iter().map(Leaf::dotted));
                 self.note(format!(
-                    "the track could be {names}; give one the tag track_id"
+                    "the track id could be {names}; give one of them the tag track_id"
                 ));
             }
         }
@@ -252,13 +258,17 @@ impl Proposer<'_> {
             self.settings.format.inherited(),
         ) {
             Choice::None => {
-                return self.note("no field looks like the time of an event; give one its type and the tag time_start, if there is one".into());
+                return self.note(
+                    "no field looks like the event time; if one is, give it the type timestamp \
+                     and the tag time_start"
+                        .into(),
+                );
             }
             Choice::One(candidate) => candidate,
             Choice::Tie(tied) => {
                 let names = either(tied.iter().map(|candidate| candidate.leaf.dotted()));
                 return self.note(format!(
-                    "the time could be {names}; give one the tag time_start"
+                    "the event time could be {names}; give one of them the tag time_start"
                 ));
             }
         };
@@ -272,7 +282,8 @@ impl Proposer<'_> {
             // An expression reads a time in UTC.
             time::Form::Day(_) if self.settings.format.time_zone.is_some() => {
                 self.note(format!(
-                    "`{}` is not joined with its time of day, since the feed has a time_zone",
+                    "the date `{}` is not combined with its time of day, because expressions \
+                     read times in UTC and the feed sets format.time_zone",
                     leaf.dotted()
                 ));
             }

@@ -135,7 +135,11 @@ impl Search<'_> {
                 root,
                 ..stated.clone()
             })? {
-                self.notes.push("these are change events; each gives its row `after` the change, and a delete is skipped".into());
+                self.notes.push(
+                    "the records are change events; the row in `after` becomes the event, and \
+                     deletes are skipped"
+                        .into(),
+                );
                 outermost = after;
             }
         }
@@ -185,7 +189,10 @@ impl Search<'_> {
                             .iter()
                             .map(|&index| tried[index].format.root_path().join(".")),
                     );
-                    self.notes.push(format!("{roots} all hold positions; set format.root to the one that has the records"));
+                    self.notes.push(format!(
+                        "{roots} all contain positions; set format.root to the one that \
+                         contains the records"
+                    ));
                     return Ok(tried.swap_remove(0));
                 }
                 Choice::None => {}

@@ -114,11 +114,11 @@ pub fn report(plan: &Plan, sample: &mut dyn SourceSample) -> Result<String> {
     );
     let left_out = metrics.other_records() + metrics.filtered_records();
     if left_out > 0 {
-        report += &format!("; {left_out} records are not kept");
+        report += &format!("; {left_out} records are skipped or filtered out");
     }
     // A count of another epoch, or a day taken for a month, shows here.
     if let Some((first, last)) = days_spanned(&batches) {
-        report += &format!("; their times are from {first} to {last}");
+        report += &format!("; the event times are from {first} to {last}");
     }
     Ok(report)
 }

@@ -24,7 +24,7 @@ pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
             match usable_tag(tag_name, &field, &fields) {
                 Some(tag) => field.tag = Some(tag),
                 None => note(format!(
-                    "the tag {tag_name} of `{}` is not carried over",
+                    "the tag {tag_name} of `{}` is not imported",
                     field.name
                 )),
             }
@@ -32,7 +32,7 @@ pub fn read(node: Node, notes: &mut Vec<String>) -> Definition {
         fields.push(field);
     }
     if fields.is_empty() {
-        note("it has no fields, and is left out".into());
+        note("it has no fields, so it is not imported".into());
     }
     Definition {
         fields,
@@ -76,7 +76,7 @@ fn field_type(element: Node, is_nested: bool, note: &mut dyn FnMut(String)) -> T
         other => Type::try_from(other.to_owned()).ok(),
     };
     if counterpart.is_none() {
-        note(format!("`{}` becomes a string", field_name(element)));
+        note(format!("`{}` is imported as a string", field_name(element)));
     }
     let kind = counterpart.unwrap_or(Type::String);
     if is_list {

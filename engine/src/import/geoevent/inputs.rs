@@ -76,7 +76,8 @@ pub fn import(input: Node, definitions: &[ImportedDefinition], imported: &mut Im
     let mut transport = Component::read(input, "transport");
     if !adapter.uri.starts_with(TEXT_ADAPTER) {
         imported.notes.push(format!(
-            "the input `{label}` is not carried over: its adapter is {}, not Text",
+            "the input `{label}` is not imported: its adapter is {}, and only the Text adapter \
+             is supported",
             adapter.uri
         ));
         return;
@@ -102,7 +103,10 @@ pub fn import(input: Node, definitions: &[ImportedDefinition], imported: &mut Im
     let mut unread: Vec<_> = adapter.unread.into_keys().collect();
     unread.extend(transport.unread.into_keys());
     if !unread.is_empty() {
-        notes.push(format!("these are not carried over: {}", unread.join(", ")));
+        notes.push(format!(
+            "these properties are not imported: {}",
+            unread.join(", ")
+        ));
     }
     for note in notes {
         imported.notes.push(format!("the input `{label}`: {note}"));
@@ -193,7 +197,8 @@ fn definition_text(
     };
     if has_name_column {
         notes.push(
-            "its first column names a definition, and becomes a field; give each definition its own topic and feed"
+            "its first column names a GeoEvent definition, and is imported as an ordinary \
+             field; use a separate topic and feed for each definition"
                 .into(),
         );
     }

@@ -79,9 +79,12 @@ fn label<'a>(node: Node<'a, '_>) -> &'a str {
 
 pub fn import(xml: &str) -> Result<Imported, String> {
     if is_nested_too_deep(xml) {
-        return Err(format!("it is nested over {NESTING_MAX} deep"));
+        return Err(format!(
+            "the XML is nested more than {NESTING_MAX} levels deep"
+        ));
     }
-    let document = Document::parse(xml).map_err(|error| format!("it is no XML: {error}"))?;
+    let document =
+        Document::parse(xml).map_err(|error| format!("the file is not valid XML: {error}"))?;
     let root = document.root_element();
     let mut imported = Imported::default();
     let definitions = import_definitions(root, &mut imported);
@@ -89,15 +92,15 @@ pub fn import(xml: &str) -> Result<Imported, String> {
         inputs::import(input, &definitions, &mut imported);
     }
     for output in listed(root, "outputs", "output") {
-        let note = format!("the output `{}` is not carried over", label(output));
+        let note = format!("the output `{}` is not imported", label(output));
         imported.notes.push(note);
     }
     for service in listed(root, "geoEventServices", "geoEventService") {
-        let note = format!("the service `{}` is not carried over", label(service));
+        let note = format!("the service `{}` is not imported", label(service));
         imported.notes.push(note);
     }
     if imported.files.is_empty() && imported.notes.is_empty() {
-        return Err("it holds no GeoEvent definition or input".into());
+        return Err("the file contains no GeoEvent definition or input".into());
     }
     Ok(imported)
 }

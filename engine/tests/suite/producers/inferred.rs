@@ -151,7 +151,7 @@ fn position_track_and_time_are_found_together() {
         assert!(
             inferred
                 .said
-                .contains("12 events, 12 of them located, and 0 rejects; their times are from 2024-03-15 to 2024-03-15"), "{}", inferred.said
+                .contains("12 events, 12 of them located, and 0 rejects; the event times are from 2024-03-15 to 2024-03-15"), "{}", inferred.said
         );
     }
 }
@@ -165,7 +165,7 @@ fn what_the_sample_leaves_open_is_listed_and_not_chosen() {
         ),
         (
             table("pickup_lat,pickup_lon,dropoff_lat,dropoff_lon", "1.$,2,3,4"),
-            "seem to be other places",
+            "seem to describe something other",
         ),
         (table("a,b", "POINT(1 2),POINT(3 4)"), "`a`, or `b`"),
         (
@@ -174,23 +174,29 @@ fn what_the_sample_leaves_open_is_listed_and_not_chosen() {
         ),
         (
             lines(r#"{"lat":47250000,"lon":85000$}"#),
-            "does not show which",
+            "does not show the scale",
         ),
         (
             lines(r#"{"position_lat":563714000,"position_long":1014090$}"#),
-            "does not show which",
+            "does not show the scale",
         ),
-        (table("x,y,z", "0.1,0.$,9.8"), "stay around zero"),
-        (table("lat,lon", "5130.$,6.5"), "have no hemispheres"),
+        (table("x,y,z", "0.1,0.$,9.8"), "stay close to zero"),
+        (
+            table("lat,lon", "5130.$,6.5"),
+            "no fields give their hemispheres",
+        ),
         (
             lines(r#"{"dev_eui":"T#","hotspots":[{"lat":1,"long":2}]}"#),
             "no field looks like a position",
         ),
         (lines(r#"{"lat":120.5,"lon":30.$}"#), "swapped"),
-        (lines(r#"{"accel":{"x":0.1,"y":0.$}}"#), "other places"),
+        (
+            lines(r#"{"accel":{"x":0.1,"y":0.$}}"#),
+            "something other than",
+        ),
         (
             lines(r#"{"cars":[{"lat":1,"lon":2}],"vans":[{"lat":3,"lon":4}]}"#),
-            "`cars`, `vans` all hold positions",
+            "`cars`, `vans` all contain positions",
         ),
     ] {
         let inferred = Inferred::from(&sample);
@@ -211,12 +217,12 @@ fn what_the_sample_leaves_open_is_listed_and_not_chosen() {
     assert!(
         inferred
             .said
-            .contains("the time could be `alpha`, or `beta`;")
+            .contains("the event time could be `alpha`, or `beta`;")
     );
     assert!(
         inferred
             .said
-            .contains("the track could be `bus_id`, or `ship_id`;")
+            .contains("the track id could be `bus_id`, or `ship_id`;")
     );
 }
 
