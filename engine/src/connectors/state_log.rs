@@ -106,7 +106,7 @@ impl StateLogFile {
 
     fn doing(&self) -> String {
         format!(
-            "cannot keep the tracks in {} (see --state-dir)",
+            "cannot store the track state in {} (see --state-dir)",
             self.path.display()
         )
     }
@@ -114,7 +114,8 @@ impl StateLogFile {
     /// Finds the log in the file's `content`, and where its last head ends.
     fn parse(&mut self, content: &[u8]) -> Result<Option<StoredLog>> {
         let Some(mut rest) = content.strip_prefix(FIRST_LINE) else {
-            let message = "a later release, or another program, wrote it";
+            let message =
+                "the file was written by a later release of geosluice, or by another program";
             return Err(Error::Config(format!("{}: {message}", self.doing())));
         };
         let mut head = None;
@@ -139,7 +140,8 @@ impl StateLogFile {
         }
         if !rest.is_empty() {
             log::warn(format_args!(
-                "{}: its last {} bytes cannot be read, as after a crash, and are dropped",
+                "{}: discarding the last {} bytes, which cannot be read; this is expected after \
+                 a crash",
                 self.path.display(),
                 rest.len()
             ));
@@ -203,7 +205,8 @@ impl StateStore for StateLogFile {
         let lock = File::create(self.path.with_extension("lock")).or_config(self.doing())?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                let message = "the feed is running in another process; stop that first";
+                let message =
+                    "the feed is already running in another process; stop that process first";
                 return Err(Error::Failed(format!("{}: {message}", self.doing())));
             }
             outcome => outcome.or_fail(self.doing())?,

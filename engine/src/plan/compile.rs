@@ -113,7 +113,7 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
             has_root && !kind.is_avro(),
             "JSON, XML and Protobuf",
         ),
-        ("keep", !kind.is_typed(), "formats of text, and binary"),
+        ("keep", !kind.is_typed(), "text formats and binary"),
         ("escape", is_delimited, "delimited text"),
         ("comment", is_delimited, "delimited text"),
         ("skip_after_header", is_delimited, "delimited text"),
@@ -121,7 +121,7 @@ fn check_format_keys(document: &Document, format: &Format) -> Result<()> {
         (
             "subject",
             kind.is_from_registry(),
-            "the formats from a registry",
+            "formats that use a schema registry",
         ),
     ];
     for (name, applies, owner) in rules {

@@ -106,11 +106,17 @@ impl Plan {
         let has_fields = self.decoding.has_definition();
         let names_file = self.definition.file.is_some();
         if has_fields && names_file {
-            return Err(file.error("definition.file", "use either fields or file"));
+            return Err(file.error(
+                "definition.file",
+                "set either definition.fields or definition.file, not both",
+            ));
         }
         if has_fields || names_file {
             if format.schema.is_some() && !format.kind().has_own_schema_language() {
-                return Err(file.error("format.schema", "use either this or [definition]"));
+                return Err(file.error(
+                    "format.schema",
+                    "set either format.schema or [definition], not both",
+                ));
             }
             return Ok(());
         }
@@ -190,7 +196,7 @@ impl Plan {
         }
         let file: DefinitionFile = document.deserialize("", table)?;
         if file.fields.is_empty() {
-            let message = "name at least one field, or delete the file to have them inferred";
+            let message = "list at least one field, or delete the file to have the fields inferred";
             return Err(document.error("fields", message));
         }
         let definition = Definition {

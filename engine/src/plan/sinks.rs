@@ -50,7 +50,8 @@ pub(super) fn read_all(
     let mut tables = Vec::new();
     match (&file.sink, &file.sinks) {
         (Some(_), Some(_)) => {
-            let message = "use either [sink] or [sinks.NAME]; moving a sink from one to the other keeps its position";
+            let message = "use either [sink] or [sinks.NAME], not both; a sink keeps its stored \
+                           position when you move it from one to the other";
             return Err(root.error("sink", message));
         }
         (Some(table), None) => {
@@ -59,7 +60,7 @@ pub(super) fn read_all(
                 *key != "properties" && value.get("type").is_some()
             };
             if let Some((name, _)) = table.iter().find(is_sink) {
-                let message = format!("for one of several sinks, write [sinks.{name}]");
+                let message = format!("to configure several sinks, write [sinks.{name}]");
                 return Err(root.table("sink").error(name, message));
             }
             tables.push((None, table.clone()));
@@ -68,7 +69,7 @@ pub(super) fn read_all(
         (None, Some(named)) => {
             if !(1..=SINKS_MAX).contains(&named.len()) {
                 let message = format!(
-                    "name from 1 to {SINKS_MAX} sinks, each as a table such as [sinks.archive]"
+                    "expected 1 to {SINKS_MAX} sinks, each in a table such as [sinks.archive]"
                 );
                 return Err(root.error("sinks", message));
             }
@@ -92,7 +93,7 @@ pub(super) fn read_all(
         sink.is_route = sink.connector.is_route(is_default);
         if takes_alerts && sink.keeps_empty() {
             let message =
-                "an alert has no original message to pass on; choose a format such as json";
+                "an alert has no original message to forward; choose a format such as json";
             return Err(sink.section.error("stream", message));
         }
         sinks.push(sink);
@@ -152,7 +153,7 @@ fn read_one(
     if keys.format == Some(OutputFormat::Geojson) && keys.transform_to.is_some() {
         return Err(section.error(
             "transform_to",
-            "GeoJSON is always in WGS 84; leave this out, or choose json",
+            "GeoJSON is always in WGS 84; remove this key, or use the format json",
         ));
     }
     Ok(SinkPlan {
@@ -189,8 +190,9 @@ fn tell_twins_apart(sinks: &mut [SinkPlan]) -> Result<()> {
         }
         // A Kafka sink's position is found by its id alone, so that must not depend on a name.
         if sink.kafka_connection().is_some() {
-            let message = "another sink has the same `brokers`, and the same `topic` or also `topic_rules`; \
-                           make one sink of the two, or state the brokers of each";
+            let message = "another sink has the same `brokers`, and either has the same `topic` \
+                           or also uses `topic_rules`; merge the two sinks, or set the brokers \
+                           of each";
             return Err(sink.section.error("", message));
         }
         sink.label.id = SinkId::of(&format!("{plain_id} {}", sink.label.name));
@@ -209,8 +211,8 @@ pub(super) fn are_all_routes(sinks: &[SinkPlan]) -> Result<bool> {
     }
     Err(route.section.error(
         "",
-        "this sink passes whole messages on, and another takes events; say which with format.type, \
-         such as \"binary\" for whole messages",
+        "this sink forwards whole messages, but another sink receives decoded events; set \
+         format.type to say how messages are read, such as \"binary\" for whole messages",
     ))
 }
 

@@ -11,7 +11,7 @@ use crate::settings::Section;
 use crate::steps::settings::StepSettings;
 
 pub(super) const NO_ALERTS: &str =
-    "no step raises alerts; add a gap or an incident, or give a geofence `alerts`";
+    "no step raises alerts; add a gap or incident step, or set `alerts` in a geofence step";
 
 #[derive(Clone)]
 pub struct StepPlan {

@@ -25,7 +25,7 @@ pub(super) fn check_names_differ(steps: &[StepPlan]) -> Result<()> {
     for step in steps.iter().filter(|step| step.settings.has_tracks()) {
         if names.contains(&&step.name) {
             let message = format!(
-                "another step that remembers tracks is named `{}`; give each its own name",
+                "another stateful step is named `{}`; give each step its own name",
                 step.name
             );
             return Err(step.section.error("name", message));
@@ -112,7 +112,8 @@ impl Plan {
         match self.steps.iter().find(|step| step.settings.raises_alerts()) {
             Some(step) if !is_taken => Err(step.section.error(
                 "",
-                "no sink takes this step's alerts; add one such as [sinks.alerts] with stream = \"alerts\"",
+                "no sink receives this step's alerts; add one such as [sinks.alerts] with \
+                 stream = \"alerts\"",
             )),
             _ => Ok(()),
         }
@@ -122,9 +123,12 @@ impl Plan {
     pub(super) fn with_stream_advice(&self, sink: &SinkPlan, error: Error) -> Error {
         let advice = match sink.label.stream {
             _ if !self.raises_alerts() => return error,
-            Stream::Events => "This sink takes events. For alerts, give it stream = \"alerts\".",
+            Stream::Events => {
+                "This sink receives events. To send it alerts, set stream = \"alerts\"."
+            }
             Stream::Alerts => {
-                "This sink takes alerts, which have only those fields of an event that alerts.fields lists."
+                "This sink receives alerts, which include only the event fields listed in \
+                 alerts.fields."
             }
         };
         Error::Config(format!("{error}\n    {advice}"))
@@ -189,7 +193,8 @@ impl Plan {
         let refuse = |message: String| self.context().file.error("alerts.fields", message);
         if find_field(bare.fields(), name).is_some() {
             return Err(refuse(format!(
-                "every alert has a column `{name}` of its own; compute a copy of the field under another name, and list that"
+                "alerts already have a built-in column `{name}`; copy the field to another name \
+                 in a compute step, and list that name"
             )));
         }
         let find = |(own, _): &(SchemaRef, _)| {
@@ -197,7 +202,8 @@ impl Plan {
         };
         raising.iter().find_map(find).ok_or_else(|| {
             refuse(format!(
-                "no step that raises alerts sees a field `{name}`; check its spelling, or add it before such a step"
+                "no step that raises alerts has a field `{name}` in its input; check the \
+                 spelling, or add the field before such a step"
             ))
         })
     }
@@ -208,7 +214,8 @@ fn check_types_agree(own: &SchemaRef, all: &SchemaRef, section: &Section) -> Res
         let other: &Field = all.field_with_name(field.name()).unwrap_or(field);
         if other.data_type() != field.data_type() || schema::kind(other) != schema::kind(field) {
             let message = format!(
-                "`{}` is of the type {} in this step's alerts, and of the type {} in another's",
+                "`{}` has the type {} in this step's alerts, but the type {} in another step's \
+                 alerts",
                 field.name(),
                 schema::kind(field),
                 schema::kind(other)

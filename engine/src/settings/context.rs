@@ -76,8 +76,8 @@ impl FeedContext {
     /// Says that one of several sinks has no position of its own yet.
     pub fn new_sink_notice(&self, sink: &SinkLabel) -> String {
         format!(
-            "{}: {sink} is new, and starts where the feed stands. To backfill it, run {} while it is still empty, \
-             or empty it first",
+            "{}: {sink} is new, and starts at the feed's current position. To backfill it, run \
+             {} while it is still empty, or empty it first",
             self.name,
             self.refill_command(sink)
         )
@@ -86,7 +86,8 @@ impl FeedContext {
     /// Says what a `seek` means for a feed that has tracks.
     pub fn tracks_cleared_notice(&self) -> String {
         format!(
-            "{}: the tracks start anew, so open visits, gaps and incidents get no alert for their end",
+            "{}: the track state is reset, so no alert will report the end of the visits, gaps \
+             and incidents that are open now",
             self.name
         )
     }

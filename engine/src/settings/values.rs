@@ -108,8 +108,7 @@ impl TryFrom<Value> for TimeSpan {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let expected =
-            "expected a length of time up to a week, such as \"500ms\", \"30s\" or \"5m\"";
+        let expected = "expected a duration of up to a week, such as \"500ms\", \"30s\" or \"5m\"";
         duration_up_to(7 * DAY, &value).map(Self).ok_or(expected)
     }
 }
@@ -124,7 +123,7 @@ impl TryFrom<Value> for Period {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let expected =
-            "expected a length of time up to 36500d, such as \"30s\", \"10m\", \"2h\" or \"7d\"";
+            "expected a duration of up to 36500d, such as \"30s\", \"10m\", \"2h\" or \"7d\"";
         duration_up_to(36_500 * DAY, &value)
             .map(Self)
             .ok_or(expected)

@@ -25,7 +25,7 @@ pub struct GapSettings {
 impl GapSettings {
     fn after(&self, section: &Section) -> Result<Period> {
         let message =
-            "say after how long a silent track counts as missing, such as after = \"10m\"";
+            "set how long a track must be silent before a gap starts, such as after = \"10m\"";
         let after = self.after.filter(|after| after.millis() > 0);
         after.ok_or_else(|| section.error("after", message))
     }

@@ -139,8 +139,8 @@ impl Reader {
         }
         if !has_drained_in_time {
             return Err(Error::Failed(
-                "a sink or the source did not take the last checkpoint within source.drain_timeout; \
-                 what was not committed will be read again"
+                "a sink or the source did not finish the last commit within \
+                 source.drain_timeout; uncommitted records will be read again"
                     .into(),
             ));
         }

@@ -13,7 +13,7 @@ use crate::runtime::position::Mark;
 const VERSION: u32 = 1;
 const COMPRESSION_LEVEL: i32 = 1;
 
-pub const DAMAGED: &str = "the saved tracks are damaged; `geosluice seek` starts them anew";
+pub const DAMAGED: &str = "the saved track state is corrupt; run `geosluice seek` to reset it";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Head {
@@ -43,7 +43,9 @@ impl Head {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let json: serde_json::Value = serde_json::from_slice(bytes).or_fail(DAMAGED)?;
         if json["version"].as_u64() > Some(VERSION.into()) {
-            return Err(Error::Config("a later release has saved the tracks".into()));
+            return Err(Error::Config(
+                "the track state was saved by a later release of geosluice".into(),
+            ));
         }
         Self::deserialize(json).or_fail(DAMAGED)
     }

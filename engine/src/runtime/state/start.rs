@@ -17,10 +17,10 @@ use super::writer::{Appender, LogWriter};
 use crate::error::{Error, Result};
 use crate::runtime::position::{Mark, Partition};
 
-const MOVED_BACK: &str = "its position has been moved back, so its tracks start anew";
-const PASSED_OVER: &str = "its tracks go on without some of its records, which are gone or were passed over, \
-                           so alerts may be missing or come again";
-const NOT_SAVED: &str = "no tracks are saved for its position, so they start anew";
+const MOVED_BACK: &str = "the offset has been moved back, so the partition's track state is reset";
+const PASSED_OVER: &str = "some records were deleted or skipped and are missing from the track \
+                           state, so alerts may be missing or repeated";
+const NOT_SAVED: &str = "no track state is saved for the current offset, so the state is reset";
 
 /// Which records share a state.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -99,7 +99,7 @@ impl Wanted<'_> {
         {
             *self.doubted_horizon = head.horizon;
             return Err(Error::Transient(format!(
-                "the saved tracks of {} are past its end",
+                "the saved track state of {} is ahead of the partition's end offset",
                 self.partition
             )));
         }

@@ -46,8 +46,9 @@ impl Layout {
             schema::tagged(events, tag).ok_or_else(|| {
                 let tag = tag.name();
                 let message = format!(
-                    "this step remembers tracks, so a field needs the tag {tag}; give it one in the definition, \
-                     as in {{ {example}, tag = \"{tag}\" }}, or in a compute step before this one"
+                    "this step keeps state for each track, so a field needs the tag {tag}; tag \
+                     one in the definition, as in {{ {example}, tag = \"{tag}\" }}, or in a \
+                     compute step before this one"
                 );
                 context.section.error("", message)
             })

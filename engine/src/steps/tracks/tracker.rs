@@ -252,8 +252,8 @@ impl<R: Rule> Tracker<R> {
         self.count_tracks();
         if self.counts.tracks() > self.tracking.limit {
             return Err(Error::Failed(format!(
-                "the step `{}` has more than {} tracks; check that `{}` names a track and not a message, \
-                 or else raise tracks.limit or lower tracks.forget",
+                "the step `{}` has more than {} tracks; check that `{}` identifies a track and \
+                 not a single message, and if it does, raise tracks.limit or lower tracks.forget",
                 self.name,
                 self.tracking.limit,
                 self.track_id.name()
@@ -274,10 +274,12 @@ impl<R: Rule> Tracker<R> {
         json::text(&Column::new(&self.track_id, &column), 0, &mut id);
         let key = format!("`{}`", self.track_id.name().replace('`', "``"));
         Error::Failed(format!(
-            "the topic is not keyed by track: {:.100?} alternates between {one} and {other}, and the step `{}` needs \
-             each track in one partition. Have the producer use {key} as the key, and seek past the messages that \
-             lack it. Or run the feed below to re-key the topic. Its copy of a backlog is not in time order, so \
-             some of those events will count as late. Start it, and read its output:\n\n{}{}\n",
+            "the topic is not keyed by track: {:.100?} alternates between {one} and {other}, \
+             but the step `{}` needs each track in one partition. Have the producer use {key} \
+             as the message key, and seek past the messages that were sent without it. Or \
+             re-key the topic with the feed below. That feed does not copy a backlog in time \
+             order, so some of those events will count as late. Start this feed, and read from \
+             the topic that it writes:\n\n{}{}\n",
             String::from_utf8_lossy(&id),
             self.name,
             self.tracking.rekeying_feed,

@@ -135,10 +135,10 @@ fn faulty_sinks_are_refused_with_their_keys() {
             "[sink]\n[sinks.a]".into(),
             "use either [sink] or [sinks.NAME]",
         ),
-        ("[sinks]".into(), "name from 1 to 32 sinks"),
+        ("[sinks]".into(), "expected 1 to 32 sinks"),
         ("[sink.a]\ntype = 'null'".into(), "write [sinks.a]"),
         ("[[sinks]]\ntype = 'null'".into(), "with single brackets"),
-        (many, "name from 1 to 32 sinks"),
+        (many, "expected 1 to 32 sinks"),
         (
             "[sinks]\ntype = 'null'".into(),
             "line 6: sinks.type: put the keys of each sink in a table",
@@ -178,7 +178,7 @@ fn faulty_sinks_are_refused_with_their_keys() {
         ),
         (
             "[sinks.a]\n[sinks.b]\ntype = 'kafka'\nconverter = 'none'".into(),
-            "say which with format.type",
+            "set format.type to say how",
         ),
     ];
     for (sinks, said) in cases {

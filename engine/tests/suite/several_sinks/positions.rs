@@ -56,7 +56,7 @@ fn a_sink_keeps_its_position_when_it_is_moved_renamed_or_joined_by_others() {
     setup.topic.send_ids(100..150);
     let ran = setup.site.run(BOUNDED).expect(0);
     assert_eq!(sorted(ran.ids()), Vec::from_iter(100..150));
-    ran.says("the sink `added` is new, and starts where the feed stands");
+    ran.says("the sink `added` is new, and starts at the feed's current position");
     assert_eq!(setup.table_ids(), Vec::from_iter(100..150));
 
     // While one sink is moved back, the others are renamed and put in another order.

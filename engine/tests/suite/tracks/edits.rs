@@ -46,7 +46,7 @@ fn seek_starts_the_tracks_anew_and_says_so() {
     let first = site.run(RUN_TO_END).expect(0).events();
     site.run("seek feed.toml --to latest")
         .expect(0)
-        .says("the tracks start anew");
+        .says("the track state is reset");
     send(&topic, 1, [fix("a", 10, INSIDE)]);
     assert_eq!(alerts_of_run(&site), ["enter a 10 yard"]);
     assert_eq!(

@@ -28,7 +28,7 @@ fn a_topic_that_is_not_keyed_by_track_stops_the_start_and_the_feed_that_is_shown
         ..topic.clone()
     };
     keyed.create(&[]);
-    let (_, shown) = refused.stderr.split_once("read its output:").unwrap();
+    let (_, shown) = refused.stderr.split_once("that it writes:").unwrap();
     site.write("rekey.toml", shown);
     site.run("run rekey.toml --set source.end=latest")
         .expect(0)

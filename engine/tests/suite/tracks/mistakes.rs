@@ -23,15 +23,15 @@ fn each_mistake_stops_the_start_and_says_what_to_do() {
         (format!("{GEOFENCE}margin = 5"), "this key is for alerts"),
         ("[[steps]]\ntype = 'gap'".into(), "after = \"10m\""),
         (gap("8d"), "tracks.forget"),
-        (gap("1m") + &gap("2m"), "give each its own name"),
+        (gap("1m") + &gap("2m"), "give each step its own name"),
         (gap("1m") + "[tracks]\nforget = 7", "\"7d\""),
         (
             gap("1m") + "[alerts]\nfields = ['speed']",
-            "sees a field `speed`",
+            "has a field `speed` in its input",
         ),
         (
             gap("1m") + "[alerts]\nfields = ['id']",
-            "every alert has a column `id`",
+            "already have a built-in column `id`",
         ),
         (
             gap("1m") + PRINT_ALERTS + "format = 'original'",

@@ -40,7 +40,7 @@ fn a_visit_outlasts_a_stop_a_kill_and_a_move_to_a_node_with_an_empty_disk() {
         "exit from20 500 yard for 480".into(),
     ]);
     assert_eq!(await_alerts(&running, &out, expected.len()), expected);
-    assert!(!running.stop().expect(0).stderr.contains("anew"));
+    assert!(!running.stop().expect(0).stderr.contains("state is reset"));
 }
 
 #[test]
@@ -187,6 +187,6 @@ fn tracks_go_on_when_retention_has_deleted_records_and_the_feed_accepts_that() {
     let ran = site
         .run(RUN_TO_END)
         .expect(0)
-        .says("its tracks go on without some of its records");
+        .says("are missing from the track state");
     assert_eq!(brief(&ran.events()), ["exit a 20 yard for 20"]);
 }

@@ -153,7 +153,7 @@ fn damaged_tracks_stop_the_feed_until_seek_starts_them_anew() {
     producer.flush(Duration::from_secs(30)).unwrap();
     site.run("run feed.toml")
         .expect(1)
-        .says("the saved tracks are damaged");
+        .says("the saved track state is corrupt");
     let anew = site.run(&format!("{RUN_TO_END} --from-start")).expect(0);
     assert_eq!(brief(&anew.events()), ["enter a 0 yard"]);
 }
@@ -171,5 +171,5 @@ fn a_deleted_topic_is_made_again_and_the_feed_says_that_its_tracks_start_anew() 
     running
         .stop()
         .expect(0)
-        .says("no tracks are saved for its position");
+        .says("no track state is saved for the current offset");
 }
