@@ -2,8 +2,8 @@
 //!
 //! Imports go one way. Each module uses only those before it:
 //!
-//! `error`, `support`, `runtime`, `encode`, `observe`, `settings`, `tls`, `decode`, `steps`, `connectors`, `plan`,
-//! `import`, `commands`.
+//! `error`, `support`, `runtime`, `encode`, `observe`, `settings`, `tls`, `oauth`, `decode`, `steps`, `connectors`,
+//! `plan`, `import`, `commands`.
 
 pub mod commands;
 pub mod connectors;
@@ -11,6 +11,7 @@ mod decode;
 pub mod encode;
 mod error;
 mod import;
+mod oauth;
 mod observe;
 pub mod plan;
 pub mod runtime;

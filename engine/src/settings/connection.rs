@@ -5,83 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Secret, Section, foreign};
+use super::{Auth, Secret, Section, foreign};
 use crate::error::Result;
 
 /// A client's properties as names and values, in order. Later ones win.
-type PropertyPairs = Vec<(String, String)>;
-
-/// An `auth` table.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Auth {
-    pub mechanism: Option<String>,
-    pub username: Option<Secret>,
-    pub password: Option<Secret>,
-    pub tls: Option<bool>,
-    pub ca: Option<String>,
-    pub ca_password: Option<Secret>,
-    pub keystore: Option<String>,
-    pub keystore_password: Option<Secret>,
-    /// A PEM key, where `keystore` holds the certificate alone.
-    pub key: Option<String>,
-    pub key_password: Option<Secret>,
-    pub principal: Option<String>,
-    pub keytab: Option<String>,
-    pub service_name: Option<String>,
-}
-
-impl Auth {
-    pub fn is_stated(&self) -> bool {
-        let names = [
-            &self.mechanism,
-            &self.ca,
-            &self.keystore,
-            &self.principal,
-            &self.keytab,
-        ];
-        self.tls.is_some()
-            || self.username.is_some()
-            || self.password.is_some()
-            || names.iter().any(|name| name.is_some())
-    }
-
-    /// Its keys as Kafka's properties. `section` is the table itself.
-    pub fn properties(&self, section: &Section) -> Result<PropertyPairs> {
-        let mut pairs = PropertyPairs::new();
-        let texts = [
-            ("sasl.mechanism", &self.mechanism),
-            ("ssl.truststore.location", &self.ca),
-            ("ssl.keystore.location", &self.keystore),
-            ("ssl.key.location", &self.key),
-            ("sasl.kerberos.principal", &self.principal),
-            ("sasl.kerberos.keytab", &self.keytab),
-            ("sasl.kerberos.service.name", &self.service_name),
-        ];
-        for (property, text) in texts {
-            if let Some(text) = text {
-                pairs.push((property.into(), text.clone()));
-            }
-        }
-        let secrets = [
-            ("sasl.username", "username", &self.username),
-            ("sasl.password", "password", &self.password),
-            ("ssl.truststore.password", "ca_password", &self.ca_password),
-            (
-                "ssl.keystore.password",
-                "keystore_password",
-                &self.keystore_password,
-            ),
-            ("ssl.key.password", "key_password", &self.key_password),
-        ];
-        for (property, key, secret) in secrets {
-            if let Some(secret) = secret {
-                pairs.push((property.into(), secret.reveal(section, key)?));
-            }
-        }
-        Ok(pairs)
-    }
-}
+pub(super) type PropertyPairs = Vec<(String, String)>;
 
 /// A client's properties as the feed file has them. An entry with no name is a text that holds several.
 #[derive(Clone, Default, Deserialize)]
@@ -126,6 +54,10 @@ impl PropertyList {
         Ok(())
     }
 
+    pub fn has_file(&self) -> bool {
+        self.0.iter().any(|(_, value)| value.is_file())
+    }
+
     /// `section` is the table that has it as its key `properties`.
     pub fn read(&self, section: &Section) -> Result<PropertyPairs> {
         let mut pairs = PropertyPairs::new();
@@ -162,6 +94,11 @@ impl Connection {
             properties: PropertyList::default(),
             auth: Auth::default(),
         }
+    }
+
+    /// Whether the login may be in a file, and so can change while the feed runs.
+    pub fn has_login_file(&self) -> bool {
+        self.properties_file.is_some() || self.properties.has_file() || self.auth.has_login_file()
     }
 
     /// The properties of the file, then those of the table.

@@ -47,6 +47,10 @@ impl TryFrom<Value> for Secret {
 }
 
 impl Secret {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+
     /// Reads the value, without the line ends that close a file. An error names the setting `key` of `section`.
     pub fn reveal(&self, section: &Section, key: &str) -> Result<String> {
         match self {

@@ -3,6 +3,7 @@
 //! Every connector states these as Kafka's `ssl.*` properties, and a store may be PEM, PKCS #12 or JKS.
 
 mod anchors;
+mod http;
 mod jks;
 mod store;
 
