@@ -21,7 +21,7 @@ impl RejectTopic {
     pub fn open(topic: &str, settings: ClientSettings, feed: &str) -> Result<Self> {
         let targets = TargetTopics::new(Cluster::connect(&settings)?);
         let record_bytes_max = retry_through_failover(|| targets.limits(topic))?.record_bytes_max();
-        let producer = Producer::new(&targets.producer_config(), feed)?;
+        let producer = targets.producer(feed)?;
         Ok(Self {
             topic: topic.to_owned(),
             feed: feed.to_owned(),
@@ -34,7 +34,7 @@ impl RejectTopic {
     /// A producer that has failed may refuse everything from then on.
     fn replace_producer_on_error(&mut self, outcome: Result<()>) -> Result<()> {
         if outcome.is_err() {
-            self.producer = Producer::new(&self.targets.producer_config(), &self.feed)?;
+            self.producer = self.targets.producer(&self.feed)?;
         }
         outcome
     }

@@ -22,6 +22,7 @@ use super::{
 };
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{FeedPositions, Offsets, Partition, Positions, TopicIds};
+use crate::support::retry::retry_for;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -54,7 +55,11 @@ impl CurrentClient {
 }
 
 fn new_client(settings: &ClientSettings) -> Result<Client> {
-    let client = Client::new(&settings.standalone_consumer(), ClientCallbacks::default())?;
+    let client = Client::new(
+        settings,
+        &settings.standalone_consumer(),
+        ClientCallbacks::default(),
+    )?;
     // A request makes it connect now, and not at its first tick a second later. The answer is not
     // needed.
     let _ = client.fetch_metadata(None, Duration::ZERO);
@@ -70,6 +75,9 @@ impl Cluster {
     /// Waits for a first answer, and explains why if none comes in time. On its own, librdkafka
     /// would retry a wrong address for ever.
     pub fn connect(settings: &ClientSettings) -> Result<Self> {
+        if let Some(login) = &settings.login {
+            retry_for(CONNECT_TIMEOUT, || login.credentials())?;
+        }
         let client = new_client(settings)?;
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
@@ -402,12 +410,16 @@ impl Cluster {
 /// A request that changes a topic is tried again only if the controller did not get it.
 fn admin_outcome(answer: Result<(), RDKafkaErrorCode>, doing: impl Display) -> Result<()> {
     use RDKafkaErrorCode::{
-        BrokerTransportFailure, NotController, OperationTimedOut, RequestTimedOut,
+        Authentication, BrokerTransportFailure, NotController, OperationTimedOut, RequestTimedOut,
     };
     match answer {
-        Err(BrokerTransportFailure | NotController | OperationTimedOut | RequestTimedOut) => {
-            answer.or_retry(doing)
-        }
+        Err(
+            Authentication
+            | BrokerTransportFailure
+            | NotController
+            | OperationTimedOut
+            | RequestTimedOut,
+        ) => answer.or_retry(doing),
         _ => answer.or_fail(doing),
     }
 }

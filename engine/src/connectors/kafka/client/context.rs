@@ -6,19 +6,31 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::types::RDKafkaRespErr;
+use rdkafka::types::{RDKafka, RDKafkaRespErr};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::handle::ClientHandle;
+use super::handle::{ClientHandle, KafkaClient};
+use crate::oauth;
 use crate::observe::log::{self, Throttle};
 use crate::runtime::position::Partition;
 
 pub type KafkaConsumer = BaseConsumer<ClientCallbacks>;
 pub type Client = ClientHandle<KafkaConsumer>;
+
+impl KafkaClient for KafkaConsumer {
+    fn native_ptr(&self) -> *mut RDKafka {
+        self.client().native_ptr()
+    }
+
+    fn callbacks(&self) -> &ClientCallbacks {
+        self.context()
+    }
+}
 
 const RECENT_ERRORS_MAX: usize = 16;
 
@@ -48,6 +60,7 @@ pub struct ClientCallbacks {
     feed: Option<String>,
     events: Mutex<VecDeque<GroupEvent>>,
     recent_errors: Mutex<VecDeque<ClientError>>,
+    has_failed_login: AtomicBool,
     throttle: Throttle<String>,
 }
 
@@ -68,6 +81,11 @@ impl ClientCallbacks {
         self.recent_errors.lock().unwrap().iter().cloned().collect()
     }
 
+    /// Whether a broker has rejected the credentials since the last call.
+    pub fn take_failed_login(&self) -> bool {
+        self.has_failed_login.swap(false, Relaxed)
+    }
+
     fn push_event(&self, event: GroupEvent) {
         self.events.lock().unwrap().push_back(event);
     }
@@ -83,6 +101,7 @@ impl ClientCallbacks {
 
 impl ClientContext for ClientCallbacks {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        let message = &oauth::redact(message);
         match level {
             RDKafkaLogLevel::Debug => log::info(format_args!("{facility}: {message}")),
             // What is logged as `FAIL` also reaches the error callback.
@@ -103,15 +122,16 @@ impl ClientContext for ClientCallbacks {
         if code == RDKafkaErrorCode::PartitionEOF {
             return;
         }
-        self.warn(format!("{code:?}"), reason);
+        if code == RDKafkaErrorCode::Authentication {
+            self.has_failed_login.store(true, Relaxed);
+        }
+        let reason = oauth::redact(reason);
+        self.warn(format!("{code:?}"), &reason);
         let mut errors = self.recent_errors.lock().unwrap();
         if errors.len() == RECENT_ERRORS_MAX {
             errors.pop_front();
         }
-        errors.push_back(ClientError {
-            code,
-            reason: reason.to_owned(),
-        });
+        errors.push_back(ClientError { code, reason });
     }
 }
 

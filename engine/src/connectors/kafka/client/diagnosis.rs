@@ -60,6 +60,11 @@ pub fn explain(errors: &[ClientError], settings: &ClientSettings) -> String {
         RDKafkaErrorCode::Authentication if settings.security.ticket.is_some() => {
             "the Kerberos login failed; check the keytab or ticket cache, the principal and krb5.conf"
         }
+        RDKafkaErrorCode::Authentication
+            if settings.get("sasl.mechanism") == Some("OAUTHBEARER") =>
+        {
+            "the broker rejected the OAuth token; check the scope, the extensions, and the issuer and audience that the broker expects"
+        }
         RDKafkaErrorCode::Authentication => {
             "the login was refused; check the username and the password"
         }

@@ -10,25 +10,50 @@ use std::time::Duration;
 
 use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::login::Subscription;
+use super::{ClientCallbacks, ClientSettings};
 use crate::error::{Error, Result};
 use crate::support::{cores, deadline};
 
 const DROP_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Dereferences to the client. The option is `None` only while the handle is dropped.
-pub struct ClientHandle<T: Send + Sync + 'static>(Option<Arc<T>>);
+/// A consumer or a producer.
+pub trait KafkaClient: Send + Sync + 'static {
+    /// It is valid for as long as `self` is.
+    fn native_ptr(&self) -> *mut RDKafka;
 
-impl<T: Send + Sync + 'static> ClientHandle<T> {
-    pub fn new<C: ClientContext>(config: &ClientConfig, context: C) -> Result<Self>
+    fn callbacks(&self) -> &ClientCallbacks;
+}
+
+/// Dereferences to the client.
+pub struct ClientHandle<T: KafkaClient> {
+    /// It is `None` only while the handle is dropped.
+    client: Option<Arc<T>>,
+    subscription: Option<Subscription>,
+}
+
+impl<T: KafkaClient> ClientHandle<T> {
+    /// `config` is one that `settings` has made.
+    pub fn new<C: ClientContext>(
+        settings: &ClientSettings,
+        config: &ClientConfig,
+        context: C,
+    ) -> Result<Self>
     where
         T: FromClientConfigAndContext<C>,
     {
         // librdkafka's threads inherit the CPU affinity of this one, which may be a single core.
-        let client =
+        let client: T =
             cores::unpinned(|| config.create_with_context(context)).map_err(creation_error)?;
-        Ok(Self(Some(Arc::new(client))))
+        let client = Arc::new(client);
+        let login = settings.login.as_ref();
+        Ok(Self {
+            subscription: login.map(|login| login.subscribe(client.clone())),
+            client: Some(client),
+        })
     }
 
     /// Runs a call that may never return, and waits up to `limit` for it. After an error, drop the
@@ -44,11 +69,11 @@ impl<T: Send + Sync + 'static> ClientHandle<T> {
     }
 
     fn client(&self) -> &Arc<T> {
-        self.0.as_ref().expect("it is there until the drop")
+        self.client.as_ref().expect("it is there until the drop")
     }
 }
 
-impl<T: Send + Sync + 'static> Deref for ClientHandle<T> {
+impl<T: KafkaClient> Deref for ClientHandle<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -56,10 +81,12 @@ impl<T: Send + Sync + 'static> Deref for ClientHandle<T> {
     }
 }
 
-impl<T: Send + Sync + 'static> Drop for ClientHandle<T> {
+impl<T: KafkaClient> Drop for ClientHandle<T> {
     /// Closing a client waits for its brokers. If they are down, it goes on in the background.
     fn drop(&mut self) {
-        let client = self.0.take();
+        // The subscription shares the client, and must not be the one to close it.
+        self.subscription = None;
+        let client = self.client.take();
         let _ = deadline::within(DROP_TIMEOUT, "closing", move || {
             drop(client);
             Ok(())

@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
+use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::{ClientCallbacks, ClientHandle};
+use super::handle::KafkaClient;
+use super::{ClientCallbacks, ClientHandle, ClientSettings};
 use crate::error::{Error, Result};
 
 /// How long to wait for the next delivery report. An election of a leader takes less.
@@ -75,19 +77,29 @@ fn delivery_error(error: &KafkaError, topic: &str) -> Error {
     }
 }
 
+impl KafkaClient for BaseProducer<DeliveryTracker> {
+    fn native_ptr(&self) -> *mut RDKafka {
+        rdkafka::producer::Producer::client(self).native_ptr()
+    }
+
+    fn callbacks(&self) -> &ClientCallbacks {
+        &rdkafka::producer::Producer::context(self).logs
+    }
+}
+
 pub struct Producer {
     pub client: ClientHandle<BaseProducer<DeliveryTracker>>,
 }
 
 impl Producer {
-    pub fn new(config: &ClientConfig, feed: &str) -> Result<Self> {
+    pub fn new(settings: &ClientSettings, config: &ClientConfig, feed: &str) -> Result<Self> {
         let tracker = DeliveryTracker {
             logs: ClientCallbacks::logging_as(feed),
             in_flight: AtomicUsize::new(0),
             failure: Mutex::new(None),
             offsets: OnceLock::new(),
         };
-        let client = ClientHandle::new(config, tracker)?;
+        let client = ClientHandle::new(settings, config, tracker)?;
         Ok(Self { client })
     }
 

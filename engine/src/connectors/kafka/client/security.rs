@@ -3,15 +3,17 @@
 //! A setting that cannot be honoured is an error, so a connection is never less safe than was asked for.
 
 use super::kerberos::Ticket;
-use crate::settings::{Auth, Section};
+use super::login::LoginSettings;
+use crate::oauth::OAuth;
+use crate::settings::{Auth, Section, oauth_names};
 use crate::tls::{self, Properties, Tls};
 
 /// librdkafka has no property for the TLS version. No broker accepts this cipher, so offering only it for
 /// TLS 1.2 forces TLS 1.3.
 const UNUSABLE_TLS_1_2_CIPHER: &str = "PSK-AES256-GCM-SHA384";
 
-/// These tune Java's own machinery, and leave the connection as safe without them.
-const WITHOUT_EFFECT: [&str; 11] = [
+/// These tune Java's own machinery or a broker's checks, and leave the connection as safe without them.
+const WITHOUT_EFFECT: [&str; 16] = [
     "ssl.client.auth",
     "security.inter.broker.protocol",
     "ssl.keymanager.algorithm",
@@ -23,6 +25,11 @@ const WITHOUT_EFFECT: [&str; 11] = [
     "sasl.login.retry.",
     "sasl.login.connect.timeout.ms",
     "sasl.login.read.timeout.ms",
+    "sasl.oauthbearer.clock.skew.seconds",
+    "sasl.oauthbearer.expected.",
+    "sasl.oauthbearer.jwks.",
+    "sasl.oauthbearer.scope.claim.name",
+    "sasl.oauthbearer.sub.claim.name",
 ];
 
 pub fn is_without_effect(name: &str) -> bool {
@@ -143,18 +150,19 @@ fn choose_protocol(properties: &Properties, auth: &Auth) -> Result<SecurityProto
         || auth.username.is_some()
         || auth.password.is_some()
         || auth.principal.is_some()
-        || auth.keytab.is_some();
+        || auth.keytab.is_some()
+        || auth.has_oauth();
     let is_sasl_off = properties
         .get("sasl.mechanism")
         .is_some_and(|name| name == "NONE");
     let has_sasl = (has_login || states_sasl) && !is_sasl_off;
 
     let has_stores = auth.ca.is_some() || auth.keystore.is_some();
-    let must_protect_password =
-        has_sasl && auth.password.is_some() && stated != Some("sasl_plaintext");
+    let has_secret = auth.password.is_some() || auth.has_oauth();
+    let must_protect_secret = has_sasl && has_secret && stated != Some("sasl_plaintext");
     let has_tls = auth
         .tls
-        .unwrap_or(has_stores || must_protect_password || states_tls);
+        .unwrap_or(has_stores || must_protect_secret || states_tls);
     if has_stores && !has_tls {
         return Err("ca and keystore need TLS; leave out either them or tls = false".into());
     }
@@ -165,12 +173,18 @@ fn choose_protocol(properties: &Properties, auth: &Auth) -> Result<SecurityProto
     let lacks_tls = !has_tls
         && has_any(&[
             "sasl.password",
+            oauth_names::TOKEN_ENDPOINT,
             "ssl.truststore.location",
             "ssl.truststore.certificates",
             "ssl.ca.location",
             "ssl.keystore.location",
         ]);
-    let lacks_sasl = !has_login && has_any(&["sasl.password", "sasl.kerberos.keytab"]);
+    let lacks_sasl = !has_login
+        && has_any(&[
+            "sasl.password",
+            "sasl.kerberos.keytab",
+            oauth_names::TOKEN_ENDPOINT,
+        ]);
     if is_inferred && (lacks_tls || lacks_sasl) {
         return Err("the properties hold a login or a store, but no security.protocol; set it, such as SASL_SSL".into());
     }
@@ -182,25 +196,81 @@ fn configure_sasl(
     properties: &mut Properties,
     section: &Section,
 ) -> Result<Option<Ticket>, String> {
+    let mechanism = mechanism(properties);
+    let login = take_login(properties, section)?;
+    properties.insert("sasl.mechanism".into(), mechanism);
+    match login {
+        Some(_) => Ok(None),
+        None => Ticket::take(properties, section).map(Some),
+    }
+}
+
+/// The stated mechanism, or else the one that the credentials suggest.
+pub fn mechanism(properties: &Properties) -> String {
+    if let Some(stated) = properties.get("sasl.mechanism") {
+        return stated.clone();
+    }
     let has = |name| properties.get(name).is_some_and(|value| !value.is_empty());
-    let has_name = has("sasl.username");
-    let has_password = has("sasl.password");
-    let default = if has_name || has_password {
+    let suggested = if has("sasl.username") || has("sasl.password") {
         "PLAIN"
+    } else if has(oauth_names::TOKEN_ENDPOINT) {
+        "OAUTHBEARER"
     } else {
         "GSSAPI"
     };
-    let mechanism = properties
-        .entry("sasl.mechanism".into())
-        .or_insert(default.into());
-    match mechanism.as_str() {
-        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" if has_name && has_password => Ok(None),
-        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => {
-            Err("this mechanism needs a username and a password".into())
-        }
-        "GSSAPI" => Ticket::take(properties, section).map(Some),
-        _ => Err("the SASL mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or GSSAPI".into()),
+    suggested.into()
+}
+
+/// Reads the credentials, and removes the OAuth properties, which librdkafka must not see. `None` is for Kerberos.
+pub fn take_login(
+    properties: &mut Properties,
+    section: &Section,
+) -> Result<Option<LoginSettings>, String> {
+    let mechanism = mechanism(properties);
+    if mechanism == "OAUTHBEARER" {
+        let oauth = OAuth::take(properties, section)?;
+        check_oauth_is_supported(properties)?;
+        return Ok(Some(LoginSettings::OAuth(Box::new(oauth))));
     }
+    // A sink with a password of its own still inherits those of the source.
+    properties.retain(|name, _| !name.starts_with(oauth_names::PREFIX));
+    let get = |name| {
+        properties
+            .get(name)
+            .filter(|value| !value.is_empty())
+            .cloned()
+    };
+    match (
+        mechanism.as_str(),
+        get("sasl.username"),
+        get("sasl.password"),
+    ) {
+        ("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512", Some(username), Some(password)) => {
+            Ok(Some(LoginSettings::Password { username, password }))
+        }
+        ("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512", ..) => Err(format!(
+            "the SASL mechanism {mechanism} needs a username and a password"
+        )),
+        ("GSSAPI", ..) => Ok(None),
+        _ => Err(
+            "the SASL mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or GSSAPI"
+                .into(),
+        ),
+    }
+}
+
+/// The OAuth properties that are left ask for another way to get a token.
+fn check_oauth_is_supported(properties: &Properties) -> Result<(), String> {
+    for (name, value) in properties {
+        let is_unsecured = name == "enable.sasl.oauthbearer.unsecure.jwt" && value != "false";
+        let is_other_grant = name.starts_with(oauth_names::PREFIX) && !is_without_effect(name);
+        if is_unsecured || (is_other_grant && !value.is_empty()) {
+            return Err(format!(
+                "{name} is not supported; OAuth works with a client ID and secret, or with a token in a file"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Java names cipher suites as IANA does, `TLS_...`, and librdkafka as OpenSSL does.

@@ -9,11 +9,13 @@ use std::sync::{Arc, Mutex};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 
-use super::security::Security;
+use super::login::{Login, LoginSettings};
+use super::security::{self, Security};
 use super::{translate, unknown_properties};
 use crate::error::Result;
+use crate::oauth;
 use crate::observe::log;
-use crate::settings::{Connection, FeedContext};
+use crate::settings::{Connection, FeedContext, Rotating};
 use crate::tls::Properties;
 
 /// The client must never commit or reset an offset by itself, nor deliver the records of aborted transactions.
@@ -57,6 +59,8 @@ pub struct ClientSettings {
     /// Whether `auto.offset.reset` asks for the latest offsets. It applies if the feed has no `start`.
     pub starts_at_latest: bool,
     pub security: Security,
+    /// The password or token. There is none with Kerberos, or without SASL.
+    pub login: Option<Arc<Login>>,
     /// The brokers that the cluster's metadata last listed. Clones of these settings share them.
     learned_brokers: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -101,12 +105,8 @@ impl ClientSettings {
     ) -> Result<Self> {
         let section = &connections[connections.len() - 1].section;
         let config_error = |why: String| section.error("", why);
-        let mut properties = Properties::new();
-        for connection in connections {
-            for (name, value) in stated_properties(connection)? {
-                translate::add(&mut properties, &name, &value).map_err(config_error)?;
-            }
-        }
+        let stated = merge_properties(connections.iter().copied())?;
+        let mut properties = stated.clone();
         if !properties.contains_key("bootstrap.servers") {
             let message = "name a broker, such as brokers = [\"localhost:9092\"]";
             return Err(section.error("brokers", message));
@@ -132,11 +132,16 @@ impl ClientSettings {
         let properties = unknown_properties::remove(properties, &feed.name)
             .map_err(|why| section.error("properties", why))?;
         warn_if_unverified(&properties, &feed.name);
+        let mut login = None;
+        if properties.contains_key("sasl.mechanism") && security.ticket.is_none() {
+            login = Some(Login::new(&feed.name, rotating_login(connections, stated)?));
+        }
         Ok(Self {
             properties,
             group_id: group_id.unwrap_or_else(|| format!("geosluice-{}", feed.name)),
             starts_at_latest: ["latest", "largest", "end"].contains(&offset_reset.as_str()),
             security,
+            login,
             learned_brokers: Arc::default(),
         })
     }
@@ -258,6 +263,53 @@ impl ClientSettings {
         let poll_interval = self.number("max.poll.interval.ms").unwrap_or(u64::MAX);
         (3 * heartbeat).max(10_000).min(poll_interval)
     }
+}
+
+/// Reads the connections' properties, under librdkafka's names. Later connections win.
+fn merge_properties<'a>(connections: impl Iterator<Item = &'a Connection>) -> Result<Properties> {
+    let mut properties = Properties::new();
+    for connection in connections {
+        for (name, value) in stated_properties(connection)? {
+            translate::add(&mut properties, &name, &value)
+                .map_err(|why| connection.section.error("", why))?;
+        }
+        // The keys of `auth` decide between a password and OAuth, whichever an earlier layer has.
+        let auth = &connection.auth;
+        if auth.mechanism.is_some() {
+            continue;
+        }
+        if auth.has_oauth() {
+            properties.insert("sasl.mechanism".into(), "OAUTHBEARER".into());
+        } else if auth.password.is_some() && security::mechanism(&properties) == "OAUTHBEARER" {
+            properties.remove("sasl.mechanism");
+        }
+    }
+    Ok(properties)
+}
+
+/// Reads the login again and again, for the brokers and the mechanism of the `first` properties alone.
+fn rotating_login(
+    connections: &[&Connection],
+    first: Properties,
+) -> Result<Rotating<LoginSettings>> {
+    let connections: Vec<Connection> = connections.iter().copied().cloned().collect();
+    let is_from_file =
+        connections.iter().any(Connection::has_login_file) || oauth::token_file(&first).is_some();
+    Rotating::new(is_from_file, move || {
+        let section = &connections[connections.len() - 1].section;
+        let mut properties = merge_properties(connections.iter())?;
+        let is_for_same_cluster = properties.get("bootstrap.servers")
+            == first.get("bootstrap.servers")
+            && security::mechanism(&properties) == security::mechanism(&first);
+        match security::take_login(&mut properties, section) {
+            Ok(Some(login)) if is_for_same_cluster => Ok(login),
+            Ok(_) => Err(section.error(
+                "",
+                "the brokers or the SASL mechanism have changed, which needs a reload",
+            )),
+            Err(why) => Err(section.error("", why)),
+        }
+    })
 }
 
 /// A connection's `properties`, and after them those that its `auth` and `brokers` stand for.

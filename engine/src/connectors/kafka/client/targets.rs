@@ -66,6 +66,11 @@ impl TargetTopics {
         self.cluster.settings.producer(self.size_limits())
     }
 
+    /// A producer for the known topics, whose warnings name `feed`.
+    pub fn producer(&self, feed: &str) -> Result<Producer> {
+        Producer::new(&self.cluster.settings, &self.producer_config(), feed)
+    }
+
     /// The first call for a topic asks the cluster, and creates the topic if the broker allows
     /// that.
     pub fn limits(&self, topic: &str) -> Result<TopicLimits> {
@@ -73,7 +78,7 @@ impl TargetTopics {
             return Ok(*limits);
         }
         // A producer's metadata request makes the broker auto-create the topic.
-        let producer = Producer::new(&self.producer_config(), "")?;
+        let producer = self.producer("")?;
         producer
             .client
             .client()

@@ -1,6 +1,7 @@
 //! Translates the properties of Kafka's Java client into those of librdkafka, so that users can
 //! bring their existing settings.
 
+use crate::oauth;
 use crate::settings::foreign;
 use crate::tls::Properties;
 
@@ -66,6 +67,9 @@ pub fn add(properties: &mut Properties, name: &str, value: &str) -> Result<(), S
     let name = canonical_name(name);
     if name == "sasl.jaas.config" {
         return add_login(properties, value);
+    }
+    if oauth::add_property(properties, name, value)? {
+        return Ok(());
     }
     if TRUSTSTORE_PROPERTIES.contains(&name) {
         properties.retain(|other, _| !TRUSTSTORE_PROPERTIES.contains(&other.as_str()));
@@ -143,6 +147,10 @@ fn assignor(class_or_name: &str) -> Option<&'static str> {
 /// Sets librdkafka's SASL properties from a `sasl.jaas.config`.
 fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
     let (module, options) = foreign::jaas(jaas)?;
+    if module == "OAuthBearerLoginModule" {
+        oauth::add_jaas_options(properties, &options);
+        return Ok(());
+    }
     let is_on = |name: &str| {
         options
             .iter()
@@ -150,7 +158,7 @@ fn add_login(properties: &mut Properties, jaas: &str) -> Result<(), String> {
     };
     let uses_delegation_token = is_on("tokenauth");
     if !LOGIN_MODULES.contains(&module.as_str()) || uses_delegation_token {
-        return Err("sasl.jaas.config: only PLAIN, SCRAM with a password, and Kerberos logins are supported".into());
+        return Err("sasl.jaas.config: only the login modules for PLAIN, SCRAM with a password, OAUTHBEARER and Kerberos are supported".into());
     }
     for (key, value) in &options {
         let name = match key.as_str() {

@@ -99,7 +99,7 @@ fn probing_client(settings: &ClientSettings) -> Result<Client> {
     config.set("auto.offset.reset", "earliest");
     config.set("isolation.level", "read_uncommitted");
     config.set("fetch.wait.max.ms", "10");
-    Client::new(&config, ClientCallbacks::default())
+    Client::new(settings, &config, ClientCallbacks::default())
 }
 
 /// An assignment takes effect in the background, and a seek is refused until it has.

@@ -75,7 +75,9 @@ pub fn remove(properties: Properties, feed: &str) -> Result<Properties, String> 
 }
 
 fn is_registry_property(name: &str) -> bool {
-    name.contains("schema.registry.") || name.starts_with("basic.auth.")
+    name.contains("schema.registry.")
+        || name.starts_with("basic.auth.")
+        || name.starts_with("bearer.auth.")
 }
 
 fn mentions_security(name: &str) -> bool {

@@ -18,7 +18,11 @@ impl Watermarks {
     pub fn new(settings: &ClientSettings) -> Result<Self> {
         let mut config = settings.standalone_consumer();
         config.set("isolation.level", "read_uncommitted");
-        Ok(Self(Client::new(&config, ClientCallbacks::default())?))
+        Ok(Self(Client::new(
+            settings,
+            &config,
+            ClientCallbacks::default(),
+        )?))
     }
 
     /// The high watermarks. A partition that has no leader is left out.

@@ -117,7 +117,8 @@ impl KafkaWriter {
             config.remove("delivery.timeout.ms");
             config.remove("socket.timeout.ms");
         }
-        let producer = Producer::new(&config, &self.shared.feed_name)?;
+        let settings = &self.shared.targets.cluster.settings;
+        let producer = Producer::new(settings, &config, &self.shared.feed_name)?;
         if self.is_transactional() {
             classify(producer.client.init_transactions(TRANSACTION_TIMEOUT))?;
         }

@@ -61,7 +61,7 @@ impl LaneClient {
             config.set("group.instance.id", format!("{id}-{lane}"));
         }
         Ok(Self {
-            client: Client::new(&config, ClientCallbacks::logging_as(feed_name))?,
+            client: Client::new(settings, &config, ClientCallbacks::logging_as(feed_name))?,
             config,
             memory,
         })

@@ -52,8 +52,13 @@ fn try_sample(
         return Ok(());
     }
     let partitions: Vec<Partition> = starts.iter().map(|start| start.partition.clone()).collect();
-    let config = offsets.topics.cluster.settings.standalone_consumer();
-    let client = Client::new(&config, ClientCallbacks::logging_as(choice.feed_name()))?;
+    let settings = &offsets.topics.cluster.settings;
+    let config = settings.standalone_consumer();
+    let client = Client::new(
+        settings,
+        &config,
+        ClientCallbacks::logging_as(choice.feed_name()),
+    )?;
     let mut fetcher = choice.open(&client, &config, FETCHER_MEMORY, &Doorbell::new()?)?;
     fetcher.assign(&partitions, &starts)?;
     let mut decoder = feed.decoding().message_decoder()?;

@@ -114,7 +114,11 @@ pub fn take_sample(
     }
 
     let config = cluster.settings.standalone_consumer();
-    let client = Client::new(&config, ClientCallbacks::logging_as(choice.feed_name()))?;
+    let client = Client::new(
+        &cluster.settings,
+        &config,
+        ClientCallbacks::logging_as(choice.feed_name()),
+    )?;
     let mut fetcher = choice.open(&client, &config, FETCHER_MEMORY, &Doorbell::new()?)?;
     fetcher.assign(&partitions, &starts)?;
     let began = Instant::now();

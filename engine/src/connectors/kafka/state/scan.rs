@@ -43,6 +43,7 @@ impl Scanner {
         config.set("fetch.wait.max.ms", "10");
         config.set("fetch.min.bytes", "1");
         Ok(Self(Client::new(
+            settings,
             &config,
             ClientCallbacks::logging_as(feed_name),
         )?))

@@ -84,7 +84,7 @@ impl StateTopic {
         config.set("socket.nagle.disable", "true");
         // The broker would make a topic whose old messages are deleted.
         config.set("allow.auto.create.topics", "false");
-        Ok(Producer::new(&config, &self.feed_name)?.keeping_offsets())
+        Ok(Producer::new(&self.producer_settings, &config, &self.feed_name)?.keeping_offsets())
     }
 
     /// Makes sure that the topic is there, and has a partition for each of these.

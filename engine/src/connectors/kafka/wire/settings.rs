@@ -1,13 +1,14 @@
 //! The properties that a connection needs, with the meaning that librdkafka gives them.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::ssl::{SslContext, SslContextBuilder, SslMethod, SslMode, SslVerifyMode};
 
-use crate::connectors::kafka::client::{ClientSettings, ConsumerProperties};
+use crate::connectors::kafka::client::{ClientSettings, ConsumerProperties, Login};
 use crate::error::{Doing, Result};
 
 /// The TLS properties that are honoured here. The stores among them have been read already.
@@ -31,7 +32,7 @@ pub struct WireSettings {
     pub allows_ipv4: bool,
     pub allows_ipv6: bool,
     pub tls: Option<TlsSettings>,
-    pub login: Option<Login>,
+    pub sasl: Option<Sasl>,
 }
 
 pub struct TlsSettings {
@@ -39,13 +40,11 @@ pub struct TlsSettings {
     pub verifies_host: bool,
 }
 
-pub struct Login {
-    /// Its name in SASL.
+pub struct Sasl {
     pub mechanism: String,
-    /// `None` for PLAIN.
+    /// `None` for any mechanism but SCRAM.
     pub scram_digest: Option<MessageDigest>,
-    pub username: String,
-    pub password: String,
+    pub login: Arc<Login>,
 }
 
 impl WireSettings {
@@ -77,26 +76,24 @@ impl WireSettings {
             allows_ipv4: family != "v6",
             allows_ipv6: family != "v4",
             tls,
-            login: protocol.starts_with("sasl").then(|| Login::new(settings)),
+            sasl: Sasl::new(settings),
         })
     }
 }
 
-impl Login {
-    fn new(settings: &ClientSettings) -> Self {
-        let property = |name| settings.get(name).unwrap_or_default().to_owned();
-        let mechanism = property("sasl.mechanism");
+impl Sasl {
+    fn new(settings: &ClientSettings) -> Option<Self> {
+        let mechanism = settings.get("sasl.mechanism")?.to_owned();
         let scram_digest = match mechanism.as_str() {
             "SCRAM-SHA-256" => Some(MessageDigest::sha256()),
             "SCRAM-SHA-512" => Some(MessageDigest::sha512()),
             _ => None,
         };
-        Self {
+        Some(Self {
             mechanism,
             scram_digest,
-            username: property("sasl.username"),
-            password: property("sasl.password"),
-        }
+            login: settings.login.clone()?,
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod admin;
+mod credentials;
 mod fetch_queue;
 mod group_queue;
 mod message;
@@ -25,6 +26,7 @@ pub use self::admin::{
     GroupMember, NewTopic, add_partitions, controller_id, create_compacted_topic, group_members,
     topic_ids, topic_settings,
 };
+pub(super) use self::credentials::set_credentials;
 pub use self::fetch_queue::FetchQueue;
 pub use self::group_queue::GroupQueue;
 pub use self::message::Message;
