@@ -191,5 +191,5 @@ fn only_the_registry_s_own_no_makes_a_reject() {
     );
     site.run("check feed.toml --set registry.auth.username=eve")
         .expect(1)
-        .says("refuses the login");
+        .says("authentication failed");
 }

@@ -5,6 +5,7 @@
 
 mod framing;
 mod http;
+mod login;
 mod registered;
 mod subject;
 
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 
 pub use self::framing::{Framing, SchemaId};
 use self::http::Http;
+use self::login::LoginSource;
 use self::registered::{Reference, Registered, format_of};
 pub use self::subject::Subjects;
 use crate::error::{Doing, Error, Result};
@@ -46,8 +48,13 @@ struct SchemaKey {
 impl Registry {
     /// `section` is the table of `settings`. The registry's properties may also stand among those of `kafka`.
     pub fn new(section: &Section, settings: &RegistrySettings, kafka: &Connection) -> Result<Self> {
+        let source = LoginSource {
+            section: section.clone(),
+            own: settings.clone(),
+            kafka: kafka.clone(),
+        };
         Ok(Self {
-            http: Http::new(section, settings, kafka)?,
+            http: Http::new(source)?,
             cache: HashMap::new(),
         })
     }
