@@ -90,7 +90,7 @@ fn end_session(feed: &FeedContext, settings: &ClientOptions, client_id: &str) ->
         let mut socket = Socket::connect(broker).or_retry(broker)?;
         let request = connect_packet(settings, client_id, true);
         let answer = handshake(&mut socket, broker, &request)?;
-        check_accepted(&answer, broker)?;
+        check_accepted(&answer, broker, settings)?;
         Ok(socket)
     })?;
     socket.disconnect();
@@ -174,7 +174,7 @@ impl MqttClient {
         let request = connect_packet(settings, &settings.client_id, settings.is_temporary);
         self.session.begin_connect();
         let answer = handshake(&mut socket, broker, &request)?;
-        if let Err(refusal) = check_accepted(&answer, broker) {
+        if let Err(refusal) = check_accepted(&answer, broker, settings) {
             self.session.handle_refusal();
             return Err(refusal);
         }
@@ -204,7 +204,7 @@ fn connect_packet(settings: &ClientOptions, client_id: &str, clean_session: bool
     Packet::Connect(Connect {
         keep_alive: KEEP_ALIVE_SECONDS,
         clean_session,
-        login: settings.login.clone(),
+        login: settings.login.current(),
         ..Connect::new(client_id)
     })
 }
@@ -220,13 +220,19 @@ fn handshake(socket: &mut Socket, broker: &Broker, request: &Packet) -> Result<C
     }
 }
 
-fn check_accepted(answer: &ConnAck, broker: &Broker) -> Result<()> {
+fn check_accepted(answer: &ConnAck, broker: &Broker, settings: &ClientOptions) -> Result<()> {
     match answer.code {
-        ConnectReturnCode::Success => Ok(()),
+        ConnectReturnCode::Success => {
+            settings.login.note_accepted();
+            Ok(())
+        }
         ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
-            Err(Error::Failed(format!(
-                "{broker} refuses the login; check the username and the password"
-            )))
+            let text =
+                format!("{broker}: authentication failed; check the username and the password");
+            if settings.login.may_be_rotating() {
+                return Err(Error::Transient(text));
+            }
+            Err(Error::Failed(text))
         }
         code => Err(Error::Transient(format!(
             "{broker} refuses the connection: {code:?}"

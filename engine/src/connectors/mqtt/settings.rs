@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::filter;
 use crate::error::{Doing, Result};
-use crate::settings::{Auth, FeedContext, Section, values};
+use crate::settings::{Auth, FeedContext, Rotating, Section, values};
 use crate::tls::Tls;
 
 #[derive(Default, Deserialize)]
@@ -38,7 +38,7 @@ pub struct ClientOptions {
     pub feed_name: String,
     /// There is at least one.
     pub brokers: Vec<Broker>,
-    pub login: Option<Login>,
+    pub login: Rotating<Option<Login>>,
     pub client_id: String,
     /// The default client id differs with and without `group_id`. If a default is in use, this is the other one.
     pub other_default_id: Option<String>,
@@ -61,7 +61,7 @@ impl ClientOptions {
         Ok(Self {
             feed_name: feed.name.clone(),
             brokers: brokers(stated, section)?,
-            login: login(&stated.auth, section)?,
+            login: rotating_login(&stated.auth, section)?,
             client_id: ids.current,
             other_default_id: ids.other_default,
             filters,
@@ -137,6 +137,13 @@ fn client_ids(stated: &MqttSourceSettings, feed: &FeedContext, is_shared: bool) 
             other_default: Some(with_host),
         }
     }
+}
+
+fn rotating_login(auth: &Auth, section: &Section) -> Result<Rotating<Option<Login>>> {
+    auth.check_no_oauth(section)?;
+    let auth = auth.clone();
+    let section = section.clone();
+    Rotating::new(auth.has_login_file(), move || login(&auth, &section))
 }
 
 fn login(auth: &Auth, section: &Section) -> Result<Option<Login>> {

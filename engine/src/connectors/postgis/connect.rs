@@ -1,15 +1,18 @@
 //! Opens connections to PostgreSQL, and sorts its errors into transient and permanent ones.
 
+use std::sync::Arc;
+
 use postgres::Client;
 use postgres::error::DbError;
 
 use super::conninfo::{Conninfo, EXAMPLE};
 use super::endpoint::Endpoint;
-use super::environment::{self, PasswordFile};
+use super::environment;
+use super::login::Login;
 use super::parameters::{self, Host};
 use super::ssl::Ssl;
 use crate::error::{Error, Result};
-use crate::settings::{Auth, Secret, Section};
+use crate::settings::{Auth, Rotating, Secret, Section};
 
 /// The keys by which a sink or a step reaches its database.
 pub struct Access<'a> {
@@ -25,6 +28,7 @@ pub struct Access<'a> {
 pub struct Server {
     endpoints: Vec<Endpoint>,
     shuffles_hosts: bool,
+    login: Arc<Rotating<Login>>,
 }
 
 impl Server {
@@ -42,25 +46,26 @@ impl Server {
                 "hostaddr needs a host, to verify the server's certificate against".into(),
             ));
         }
-        let login = Login::new(access.auth, access.section, &info)?;
-        let endpoint = |host: Host| {
-            let mut session = session.clone();
-            session.user(&login.user);
-            if let Some(password) = login.password_for(&host) {
-                session.password(password);
-            }
-            Endpoint::new(host, session, ssl.clone(), login_timeout)
-        };
+        let endpoint = |host| Endpoint::new(host, session.clone(), ssl.clone(), login_timeout);
         Ok(Self {
             endpoints: hosts.into_iter().map(endpoint).collect(),
             shuffles_hosts: parameters::shuffles_hosts(&info).map_err(refuse)?,
+            login: Arc::new(Login::rotating(access, info)?),
         })
     }
 
-    /// Tries each host in turn. The failure is transient if that of any host is.
+    /// Credentials that have worked, and are in a file, are probably being rotated when the server rejects them. That
+    /// failure is transient.
     pub fn connect(&self) -> Result<Client> {
+        let client = self.connect_to_any(&self.login.current(), self.login.may_be_rotating())?;
+        self.login.note_accepted();
+        Ok(client)
+    }
+
+    /// Tries each host in turn. The failure is transient if that of any host is.
+    fn connect_to_any(&self, login: &Login, may_be_rotating: bool) -> Result<Client> {
         if let [only] = &self.endpoints[..] {
-            return only.connect();
+            return only.connect(login, may_be_rotating);
         }
         let mut endpoints: Vec<_> = (1..).zip(&self.endpoints).collect();
         if self.shuffles_hosts {
@@ -69,7 +74,7 @@ impl Server {
         let mut failures = Vec::new();
         let mut is_transient = false;
         for (number, endpoint) in endpoints {
-            let error = match endpoint.connect() {
+            let error = match endpoint.connect(login, may_be_rotating) {
                 Ok(client) => return Ok(client),
                 Err(error) => error,
             };
@@ -104,7 +109,7 @@ pub fn server_name(url: &str) -> String {
 }
 
 /// The `url`, completed by the service that it names.
-fn read_conninfo(access: &Access) -> Result<Conninfo> {
+pub fn read_conninfo(access: &Access) -> Result<Conninfo> {
     let refuse = |why: String| access.section.error("url", why);
     let Some(url) = access.url else {
         return Err(refuse(EXAMPLE.into()));
@@ -118,49 +123,6 @@ fn read_conninfo(access: &Access) -> Result<Conninfo> {
     parameters::refuse_unsupported(&info).map_err(refuse)?;
     environment::warn_of_ignored_variables(&info, access.feed_name, &access.section.key("url"));
     Ok(info)
-}
-
-/// The credentials. Each comes from `auth`, or else the URL, or else libpq's defaults.
-struct Login {
-    user: String,
-    database: String,
-    password: Option<String>,
-    password_file: Option<PasswordFile>,
-}
-
-impl Login {
-    fn new(auth: &Auth, section: &Section, info: &Conninfo) -> Result<Self> {
-        let user = match (&auth.username, info.get("user")) {
-            (Some(name), _) => name.reveal(section, "auth.username")?,
-            (None, Some(name)) => name.into(),
-            (None, None) => {
-                whoami::username().map_err(|_| section.error("url", "name the user"))?
-            }
-        };
-        let password = match (&auth.password, info.get("password")) {
-            (Some(text), _) => Some(text.reveal(section, "auth.password")?),
-            (None, Some(text)) => Some(text.into()),
-            (None, None) => environment::variable("PGPASSWORD"),
-        };
-        let password_file = match password {
-            Some(_) => None,
-            None => PasswordFile::read(info, section),
-        };
-        Ok(Self {
-            database: info.get("dbname").unwrap_or(&user).into(),
-            user,
-            password,
-            password_file,
-        })
-    }
-
-    fn password_for(&self, host: &Host) -> Option<String> {
-        let Some(file) = &self.password_file else {
-            return self.password.clone();
-        };
-        let name = host.name_in_password_file();
-        file.find(&name, &host.port.to_string(), &self.database, &self.user)
-    }
 }
 
 /// The SQLSTATE classes and codes of errors that may go away by themselves.

@@ -9,9 +9,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use postgres::config::SslMode;
-use postgres::error::SqlState;
+use postgres::error::{DbError, SqlState};
 use postgres::{Client, Config};
 
+use super::login::Login;
 use super::parameters::Host;
 use super::ssl::Ssl;
 use crate::error::{Doing, Error, Result};
@@ -22,7 +23,7 @@ const ABANDONED_LOGINS_MAX: usize = 32;
 #[derive(Clone)]
 pub struct Endpoint {
     host: Host,
-    /// The whole configuration, except for the host and TLS.
+    /// The whole configuration, except for the host, the login and TLS.
     session: Config,
     ssl: Ssl,
     login_timeout: Duration,
@@ -40,14 +41,19 @@ impl Endpoint {
         }
     }
 
-    pub fn connect(&self) -> Result<Client> {
+    /// If the credentials `may_be_rotating`, their rejection is a transient error.
+    pub fn connect(&self, login: &Login, may_be_rotating: bool) -> Result<Client> {
         let mut config = self.session.clone();
+        config.user(&login.user);
+        if let Some(password) = login.password_for(&self.host) {
+            config.password(password);
+        }
         config
             .host(&self.host.name_or_address())
             .port(self.host.port);
         // As in libpq, a Unix socket has no TLS, whatever `sslmode` says.
         if self.host.is_socket() {
-            return self.log_in_with_timeout(config, SslMode::Disable, None);
+            return self.log_in_with_timeout(config, SslMode::Disable, None, may_be_rotating);
         }
         config.ssl_negotiation(self.ssl.negotiation);
         let (first, fallback) = self.ssl.attempts();
@@ -55,7 +61,7 @@ impl Endpoint {
         for address in self.addresses()? {
             let mut config = config.clone();
             config.hostaddr(address);
-            match self.log_in_with_timeout(config, first, fallback) {
+            match self.log_in_with_timeout(config, first, fallback, may_be_rotating) {
                 Err(Error::Transient(why)) => failures.push(why),
                 answer => return answer,
             }
@@ -81,6 +87,7 @@ impl Endpoint {
         config: Config,
         first: SslMode,
         fallback: Option<SslMode>,
+        may_be_rotating: bool,
     ) -> Result<Client> {
         let timed_out = || Error::Transient("PostgreSQL: the login timed out".into());
         if self.count_abandoned_logins() >= ABANDONED_LOGINS_MAX {
@@ -96,7 +103,7 @@ impl Endpoint {
             })
             .or_retry("PostgreSQL")?;
         if let Ok(answer) = receiver.recv_timeout(self.login_timeout) {
-            return answer;
+            return answer.map_err(|error| login_error(error, may_be_rotating));
         }
         self.abandoned_logins.lock().unwrap().push(thread);
         Err(timed_out())
@@ -115,7 +122,7 @@ fn log_in(
     ssl: &Ssl,
     first: SslMode,
     fallback: Option<SslMode>,
-) -> Result<Client> {
+) -> Result<Client, postgres::Error> {
     let mut attempt = |mode| config.ssl_mode(mode).connect(ssl.connector.clone());
     let first_error = match attempt(first) {
         Ok(client) => return Ok(client),
@@ -123,13 +130,12 @@ fn log_in(
     };
     let second_attempt = match fallback {
         Some(mode) if may_depend_on_tls(&first_error) => attempt(mode),
-        _ => return Err(login_error(first_error)),
+        _ => return Err(first_error),
     };
     match second_attempt {
-        Ok(client) => Ok(client),
         // Both modes were refused, and the user preferred the first.
-        Err(second_error) if may_depend_on_tls(&second_error) => Err(login_error(first_error)),
-        Err(second_error) => Err(login_error(second_error)),
+        Err(second_error) if may_depend_on_tls(&second_error) => Err(first_error),
+        outcome => outcome,
     }
 }
 
@@ -141,11 +147,18 @@ fn may_depend_on_tls(error: &postgres::Error) -> bool {
 
 /// Retrying does not help with a missing password or channel binding. The `postgres` crate gives
 /// those errors no code, so they are recognised by their text.
-fn login_error(error: postgres::Error) -> Error {
+fn login_error(error: postgres::Error, may_be_rotating: bool) -> Error {
     let text = error.to_string();
     let is_permanent = text == "invalid configuration" || text == "authentication error";
+    let is_rejection = is_permanent || error.as_db_error().is_some_and(is_rejected_login);
     match Error::from(error) {
+        error if is_rejection && may_be_rotating => Error::Transient(error.to_string()),
         Error::Transient(why) if is_permanent => Error::Failed(why),
         other => other,
     }
+}
+
+/// The class of "invalid authorization specification", which includes a wrong password.
+fn is_rejected_login(error: &DbError) -> bool {
+    error.code().code().starts_with("28")
 }

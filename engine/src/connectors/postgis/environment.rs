@@ -104,6 +104,7 @@ fn service_setting(line: &str) -> Result<Conninfo, String> {
 }
 
 /// Lines of `host:port:database:user:password`.
+#[derive(Clone)]
 pub struct PasswordFile(String);
 
 impl PasswordFile {

@@ -20,6 +20,7 @@ mod insert;
 mod journal;
 mod layout;
 mod load;
+mod login;
 mod number;
 mod parameters;
 mod pending;
