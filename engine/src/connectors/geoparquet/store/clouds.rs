@@ -1,5 +1,6 @@
 //! Reads a `path` such as `s3://bucket/prefix`, and makes the client of its cloud with that cloud's usual credentials.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
@@ -7,6 +8,7 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 
+use super::aws_keys::ProfileKeys;
 use super::objects::ObjectsStore;
 use super::{Store, aws_profile};
 use crate::error::Result;
@@ -15,7 +17,7 @@ use crate::settings::Section;
 /// The store puts its own deadline on each call, by the call's size.
 const CLIENT_TIMEOUT: &str = "1h";
 
-type Opened = Result<Box<dyn ObjectStore>, Box<dyn std::error::Error>>;
+type Opened = Result<ObjectsStore, Box<dyn std::error::Error>>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cloud {
@@ -93,15 +95,24 @@ impl<'a> CloudLocation<'a> {
         if self.region.is_some() && self.cloud != Cloud::Amazon {
             return Err(section.error("region", "only an s3:// path has a region"));
         }
-        let client = match self.cloud {
+        let store = match self.cloud {
             Cloud::Amazon => self.amazon(),
             Cloud::Google => self.google(),
             Cloud::Azure => self.azure(),
         };
-        Ok(ObjectsStore {
-            client: client.map_err(|error| section.error("path", error))?,
+        store.map_err(|error| section.error("path", error))
+    }
+
+    fn store(
+        &self,
+        client: impl ObjectStore,
+        profile_keys: Option<Arc<ProfileKeys>>,
+    ) -> ObjectsStore {
+        ObjectsStore {
+            client: Box::new(client),
             prefix: self.key_prefix(),
-        })
+            profile_keys,
+        }
     }
 
     fn amazon(&self) -> Opened {
@@ -123,13 +134,19 @@ impl<'a> CloudLocation<'a> {
         for key in [AccessKeyId, Token] {
             check_credential(key.as_ref(), builder.get_config_value(&key))?;
         }
+        let mut profile_keys = None;
+        if aws_profile::supplies_keys(&builder)? {
+            let keys = Arc::new(ProfileKeys::new()?);
+            builder = builder.with_credentials(keys.clone());
+            profile_keys = Some(keys);
+        }
         let builder = builder
             .with_allow_http(is_http(endpoint.as_deref()))
             .with_bucket_name(self.bucket)
             .with_config(DisableBulkDelete, "true")
             .with_config(Client(ClientConfigKey::Timeout), CLIENT_TIMEOUT)
             .with_retry(brief_retries());
-        Ok(Box::new(builder.build()?))
+        Ok(self.store(builder.build()?, profile_keys))
     }
 
     fn google(&self) -> Opened {
@@ -145,7 +162,7 @@ impl<'a> CloudLocation<'a> {
         if let Some(endpoint) = self.endpoint {
             builder = builder.with_base_url(endpoint.trim_end_matches('/'));
         }
-        Ok(Box::new(builder.build()?))
+        Ok(self.store(builder.build()?, None))
     }
 
     fn azure(&self) -> Opened {
@@ -171,7 +188,7 @@ impl<'a> CloudLocation<'a> {
                 CLIENT_TIMEOUT,
             )
             .with_retry(brief_retries());
-        Ok(Box::new(builder.build()?))
+        Ok(self.store(builder.build()?, None))
     }
 }
 
@@ -193,7 +210,7 @@ fn check_host_part(what: &str, value: Option<String>) -> Result<(), String> {
     }
 }
 
-fn check_credential(what: &str, value: Option<String>) -> Result<(), String> {
+pub(super) fn check_credential(what: &str, value: Option<String>) -> Result<(), String> {
     if value.is_some_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
         return Err(format!(
             "{what} holds a line end, a space or another character that it cannot have"

@@ -2,6 +2,7 @@
 //!
 //! A *name* is relative to the lake, with `/` between its parts.
 
+mod aws_keys;
 mod aws_profile;
 mod clouds;
 mod local;

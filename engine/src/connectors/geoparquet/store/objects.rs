@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -14,6 +14,7 @@ use object_store::path::Path as Key;
 use object_store::{Error, MultipartUpload, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 use tokio::runtime::{Builder, Runtime};
 
+use super::aws_keys::ProfileKeys;
 use super::{Listed, Store};
 use crate::support::cores;
 
@@ -41,21 +42,13 @@ pub struct ObjectsStore {
     pub client: Box<dyn ObjectStore>,
     /// It is empty, or ends in a slash.
     pub prefix: String,
+    /// The client's keys, if they are in a file.
+    pub profile_keys: Option<Arc<ProfileKeys>>,
 }
 
-fn wait<T>(call: impl Future<Output = Result<T, Error>>) -> io::Result<T> {
-    wait_longer(0, call)
-}
-
-fn wait_longer<T>(seconds: u64, call: impl Future<Output = Result<T, Error>>) -> io::Result<T> {
-    let limit = TIMEOUT + Duration::from_secs(seconds);
-    match RUNTIME.block_on(async { tokio::time::timeout(limit, call).await }) {
-        Ok(outcome) => outcome.map_err(io_error),
-        Err(_) => Err(io::Error::new(
-            ErrorKind::TimedOut,
-            format!("no answer within {} seconds", limit.as_secs()),
-        )),
-    }
+/// A key that is valid, and has no permission, gets `AccessDenied`.
+fn is_rejected_key(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied && !error.to_string().contains("AccessDenied")
 }
 
 fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
@@ -77,7 +70,6 @@ fn io_error(error: Error) -> io::Error {
         }
         Error::NotImplemented { .. } | Error::NotSupported { .. } => ErrorKind::Unsupported,
         _ if has_status(401) || has_status(403) => ErrorKind::PermissionDenied,
-        // A profile's token is read only at the start.
         _ if text.contains("<Code>ExpiredToken") => ErrorKind::PermissionDenied,
         _ if has_status(404) => ErrorKind::NotADirectory,
         _ => ErrorKind::Other,
@@ -112,6 +104,47 @@ fn without_answer_body(text: &str) -> String {
 }
 
 impl ObjectsStore {
+    fn wait<T>(&self, call: impl Future<Output = Result<T, Error>>) -> io::Result<T> {
+        self.wait_longer(0, call)
+    }
+
+    fn wait_longer<T>(
+        &self,
+        seconds: u64,
+        call: impl Future<Output = Result<T, Error>>,
+    ) -> io::Result<T> {
+        let limit = TIMEOUT + Duration::from_secs(seconds);
+        let Ok(outcome) = RUNTIME.block_on(async { tokio::time::timeout(limit, call).await })
+        else {
+            let message = format!("no response within {} seconds", limit.as_secs());
+            return Err(io::Error::new(ErrorKind::TimedOut, message));
+        };
+        let outcome = outcome.map_err(io_error);
+        let Some(keys) = &self.profile_keys else {
+            return outcome;
+        };
+        match outcome {
+            Ok(_) => keys.0.note_accepted(),
+            // An error of no particular kind is retried.
+            Err(error) if is_rejected_key(&error) && keys.0.may_be_rotating() => {
+                return Err(io::Error::other(error.to_string()));
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    fn upload_parts(&self, file: &File, upload: &mut dyn MultipartUpload) -> io::Result<()> {
+        loop {
+            let mut part = Vec::with_capacity(PART_BYTES as usize);
+            if file.take(PART_BYTES).read_to_end(&mut part)? == 0 {
+                return self.wait(upload.complete()).map(drop);
+            }
+            let seconds = PART_BYTES / UPLOAD_BYTES_PER_SECOND;
+            self.wait_longer(seconds, upload.put_part(PutPayload::from(part)))?;
+        }
+    }
+
     fn key(&self, name: &str) -> io::Result<Key> {
         Key::parse(format!("{}{name}", self.prefix))
             .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
@@ -119,7 +152,7 @@ impl ObjectsStore {
 
     fn put(&self, name: &str, content: Vec<u8>, mode: PutMode) -> io::Result<()> {
         let seconds = content.len() as u64 / UPLOAD_BYTES_PER_SECOND;
-        wait_longer(
+        self.wait_longer(
             seconds,
             self.client
                 .put_opts(&self.key(name)?, content.into(), mode.into()),
@@ -128,31 +161,22 @@ impl ObjectsStore {
     }
 
     fn len_of(&self, name: &str) -> io::Result<Option<u64>> {
-        let found = if_found(wait(self.client.head(&self.key(name)?)))?;
+        let found = if_found(self.wait(self.client.head(&self.key(name)?)))?;
         Ok(found.map(|object| object.size))
-    }
-}
-
-fn upload_parts(file: &File, upload: &mut dyn MultipartUpload) -> io::Result<()> {
-    loop {
-        let mut part = Vec::with_capacity(PART_BYTES as usize);
-        if file.take(PART_BYTES).read_to_end(&mut part)? == 0 {
-            return wait(upload.complete()).map(drop);
-        }
-        let seconds = PART_BYTES / UPLOAD_BYTES_PER_SECOND;
-        wait_longer(seconds, upload.put_part(PutPayload::from(part)))?;
     }
 }
 
 impl Store for ObjectsStore {
     fn read(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
         let key = self.key(name)?;
-        let found = if_found(wait(async { self.client.get(&key).await?.bytes().await }))?;
+        let found = if_found(self.wait(async { self.client.get(&key).await?.bytes().await }))?;
         Ok(found.map(Vec::from))
     }
 
     fn read_range(&self, name: &str, range: Range<u64>) -> io::Result<Vec<u8>> {
-        Ok(wait(self.client.get_range(&self.key(name)?, range))?.into())
+        Ok(self
+            .wait(self.client.get_range(&self.key(name)?, range))?
+            .into())
     }
 
     fn create(&self, name: &str, content: &[u8]) -> io::Result<bool> {
@@ -167,7 +191,7 @@ impl Store for ObjectsStore {
     }
 
     fn delete(&self, name: &str) -> io::Result<bool> {
-        Ok(if_found(wait(self.client.delete(&self.key(name)?)))?.is_some())
+        Ok(if_found(self.wait(self.client.delete(&self.key(name)?)))?.is_some())
     }
 
     fn list_after(&self, folder: &str, after: &str, count_max: usize) -> io::Result<Vec<Listed>> {
@@ -180,7 +204,7 @@ impl Store for ObjectsStore {
         };
         let mut found = Vec::new();
         while found.len() < count_max
-            && let Some(object) = wait(objects.try_next())?
+            && let Some(object) = self.wait(objects.try_next())?
         {
             let name = object.location.as_ref().strip_prefix(&self.prefix);
             found.push(Listed {
@@ -197,8 +221,8 @@ impl Store for ObjectsStore {
         if file.metadata()?.len() <= PART_BYTES {
             self.put(name, std::fs::read(path)?, PutMode::Overwrite)?;
         } else {
-            let mut upload = wait(self.client.put_multipart(&self.key(name)?))?;
-            if let Err(error) = upload_parts(&file, &mut *upload) {
+            let mut upload = self.wait(self.client.put_multipart(&self.key(name)?))?;
+            if let Err(error) = self.upload_parts(&file, &mut *upload) {
                 // If this fails too, the bucket's lifecycle rule removes the parts.
                 RUNTIME.spawn(async move { tokio::time::timeout(TIMEOUT, upload.abort()).await });
                 return Err(error);
@@ -212,7 +236,7 @@ impl Store for ObjectsStore {
         let Some(len) = self.len_of(from)? else {
             return Ok(self.len_of(to)?.is_some());
         };
-        let copied = wait_longer(
+        let copied = self.wait_longer(
             len / COPY_BYTES_PER_SECOND,
             self.client.copy(&self.key(from)?, &self.key(to)?),
         );
