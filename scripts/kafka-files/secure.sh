@@ -36,6 +36,15 @@ make_certificates() (
   done
 )
 
+# Writes issuer.key, which signs the OAuth tokens that the broker accepts, and its public half as issuer.jwks.
+make_issuer_key() {
+  [[ ! -f $1/issuer.jwks ]] || return 0
+  local modulus
+  openssl genrsa -out "$1/issuer.key" 2048
+  modulus=$(openssl rsa -in "$1/issuer.key" -noout -modulus | cut -d= -f2 | basenc -d --base16 | basenc -w0 --base64url)
+  printf '{"keys":[{"kty":"RSA","kid":"issuer","e":"AQAB","n":"%s"}]}\n' "${modulus//=/}" >"$1/issuer.jwks"
+}
+
 # The KDC listens on the port $2. client.keytab holds `bob` and `alice`; stale.keytab holds an old key of alice's.
 start_kdc() (
   cd "$1" || exit
@@ -79,8 +88,13 @@ listener.name.mutual.ssl.client.auth=required
 ssl.keystore.location=$1/server.p12
 ssl.keystore.password=changeit
 ssl.truststore.location=$1/ca.jks
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,GSSAPI
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,GSSAPI,OAUTHBEARER
 sasl.kerberos.service.name=kafka
+sasl.oauthbearer.jwks.endpoint.url=file:$1/issuer.jwks
+# Without this, Kafka 4.1.1 does not check a token's signature or audience.
+sasl.oauthbearer.jwt.validator.class=$module.oauthbearer.BrokerJwtValidator
+sasl.oauthbearer.expected.audience=kafka
+sasl.oauthbearer.clock.skew.seconds=0
 listener.name.sasl_plaintext.scram-sha-512.connections.max.reauth.ms=3000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 allow.everyone.if.no.acl.found=true
@@ -91,6 +105,9 @@ EOF
 $listener.plain.sasl.jaas.config=$module.plain.PlainLoginModule required user_alice="alice-secret";
 $listener.scram-sha-256.sasl.jaas.config=$module.scram.ScramLoginModule required;
 $listener.scram-sha-512.sasl.jaas.config=$module.scram.ScramLoginModule required;
+$listener.oauthbearer.sasl.jaas.config=$module.oauthbearer.OAuthBearerLoginModule required;
+$listener.oauthbearer.sasl.server.callback.handler.class=$module.oauthbearer.OAuthBearerValidatorCallbackHandler
+$listener.oauthbearer.connections.max.reauth.ms=3600000
 $listener.gssapi.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true isInitiator=false keyTab="$1/kafka.keytab" principal="kafka/localhost@GEOSLUICE.TEST";
 EOF
   done

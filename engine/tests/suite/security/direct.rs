@@ -9,7 +9,7 @@ use geosluice::plan::{Overrides, Plan};
 use super::*;
 
 /// Why a connection is refused, if it is.
-fn refusal(address: &str, keys: &str) -> Option<String> {
+pub fn refusal(address: &str, keys: &str) -> Option<String> {
     let keys = keys.replace("KEYS", secure_folder());
     let site = Site::with_feed(&format!(
         "name = 'feed'\n[source]\nbrokers = '{address}'\ntopics = 'any'\n{keys}"

@@ -2,6 +2,9 @@
 
 mod certificates;
 mod direct;
+mod issuer;
+mod oauth;
+mod rotation;
 
 use std::process::Command;
 
@@ -51,7 +54,7 @@ impl Trial {
             .spawn(&mut self.command(action, address, keys), None)
             .wait();
         assert!(
-            ["alice-secret", "changeit", "hunter2"]
+            ["alice-secret", "changeit", "hunter2", "eyJ"]
                 .iter()
                 .all(|secret| !(ran.stdout.clone() + &ran.stderr).contains(secret)),
             "{ran:?}"
@@ -230,7 +233,7 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
     let trial = Trial::new();
     for (properties, cause) in [
         (
-            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER",
+            "security.protocol=SASL_SSL\nsasl.mechanism=AWS_MSK_IAM",
             "mechanism must be",
         ),
         (
