@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_avro::reader::ReaderBuilder;
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
-use geosluice::commands::demo::fleet::Report;
 use geosluice_parse::avro::{Schema, write_bytes, write_long};
 use geosluice_parse::{FormatType, WriterSchema};
 
 use crate::Result;
+use crate::fleet::Report;
 use crate::framed::{Messages, SCHEMA_ID};
 use crate::parse::{self, ARROW_BATCH_ROWS, Contender};
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use arrow_array::RecordBatch;
-use geosluice::commands::demo::fleet::{Dialect, Fleet, Report};
 use geosluice_parse::{Decoder, FormatType, Settings, Slab, WriterSchema, Writers};
 
 use crate::Result;
+use crate::fleet::{Dialect, Fleet, Report};
 use crate::parse::{self, SLAB_BYTES};
 
 pub const SCHEMA_ID: u32 = 7;

@@ -4,12 +4,12 @@ use std::io::BufRead;
 use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
-use geosluice::commands::demo::fleet::{Dialect, Fleet, Report};
 use hdrhistogram::Histogram;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
+use crate::fleet::{Dialect, Fleet, Report};
 use crate::{PARTITIONS, Result};
 
 const SEQ_COLUMN: usize = 7;

@@ -5,6 +5,7 @@ mod bare;
 mod checksum;
 mod delay;
 mod fences;
+mod fleet;
 mod framed;
 mod load;
 mod parse;
@@ -16,9 +17,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use geosluice::commands::demo::fleet::{Dialect, Fleet};
 use geosluice_parse::Kernel;
 use serde_json::json;
+
+use crate::fleet::{Dialect, Fleet};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

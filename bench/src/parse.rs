@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, TimeUnit};
-use geosluice::commands::demo::fleet::Dialect;
 use geosluice_parse::{Decoded, Decoder, Kernel, Slab};
 use serde_json::json;
 
 use crate::Result;
 use crate::checksum::Checksum;
+use crate::fleet::Dialect;
 
 pub const SLAB_BYTES: usize = 256 << 10;
 pub const ARROW_BATCH_ROWS: usize = 2048;

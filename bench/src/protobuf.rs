@@ -1,11 +1,11 @@
 //! Measures how fast Protobuf messages become typed columns, from memory and on one core.
 
-use geosluice::commands::demo::fleet::Report;
 use geosluice_parse::protobuf::ProtoFile;
 use geosluice_parse::{FormatType, WriterSchema};
 use prost::Message;
 
 use crate::Result;
+use crate::fleet::Report;
 use crate::framed::Messages;
 
 const SCHEMA: &str = r#"

@@ -3,7 +3,7 @@
 //! Each command is a module with its `Args` and a `run` function.
 
 mod check;
-pub mod demo;
+mod demo;
 mod import;
 mod infer;
 mod parse;
@@ -57,7 +57,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the whole pipeline on a built-in cluster and a simulated fleet
+    /// Run a feed of simulated vessels, with fences, alerts and a live map
     Demo(demo::Args),
     /// Run feeds until they are stopped or reach their end
     Run(run::Args),

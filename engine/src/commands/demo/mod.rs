@@ -1,24 +1,39 @@
-//! `geosluice demo` runs a feed that needs no servers.
+//! `geosluice demo` runs a feed that needs no servers and no files.
 //!
-//! A simulated fleet sends CSV to librdkafka's mock cluster inside this process, and an ordinary feed reads it.
+//! Simulated vessels in the Bay of Algeciras send CSV to librdkafka's mock cluster inside this process. An ordinary
+//! feed reads it, tags it with fences and raises alerts.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`route`] | Where a vessel is at a given time |
+//! | [`traffic`] | The reports of all vessels, with their silences and bad records |
+//! | [`feed`] | The feed that reads them |
 
-pub mod fleet;
+mod feed;
+mod route;
+mod traffic;
 
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use rdkafka::ClientConfig;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord};
 
-use self::fleet::{Dialect, Fleet};
+use self::feed::{DemoFeed, FenceFiles};
+use self::traffic::{TIME_LAPSE, Traffic};
 use super::{Finish, run};
 use crate::error::{Doing, Result};
 use crate::observe::log;
-use crate::plan::{Document, Overrides, Plan};
+use crate::plan::Overrides;
+use crate::runtime::sink::Stream;
 use crate::support::stop::Stop;
 
 const TOPIC: &str = "positions";
-const VEHICLES: usize = 200;
+/// The mock cluster has no request that creates a topic, so the feed cannot create this one itself.
+const STATE_TOPIC: &str = "geosluice-demo-state";
+const PARTITIONS: i32 = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,28 +43,47 @@ pub struct Args {
     /// Stop after this many seconds [default: run until Ctrl-C]
     #[arg(long)]
     seconds: Option<u32>,
+    /// Print the events or the alerts [default: alerts on a terminal, otherwise events]
+    #[arg(long, value_name = "STREAM", value_enum)]
+    stream: Option<Stream>,
     #[command(flatten)]
     options: run::RunOptions,
 }
 
 pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
-    const STARTING: &str = "cannot start the built-in cluster";
-    let cluster = MockCluster::new(1).or_fail(STARTING)?;
-    cluster.create_topic(TOPIC, 4, 1).or_fail(STARTING)?;
+    const CANNOT_START: &str = "cannot start the built-in Kafka cluster";
+    let cluster = MockCluster::new(1).or_fail(CANNOT_START)?;
+    for topic in [TOPIC, STATE_TOPIC] {
+        cluster
+            .create_topic(topic, PARTITIONS, 1)
+            .or_fail(CANNOT_START)?;
+    }
     let brokers = cluster.bootstrap_servers();
     let producer: BaseProducer = ClientConfig::new()
         .set("bootstrap.servers", &brokers)
         .create()
-        .or_fail(STARTING)?;
-    let plan = demo_plan(&brokers, overrides)?;
+        .or_fail(CANNOT_START)?;
+
+    let traffic = Traffic::new(args.rate);
+    let fences = FenceFiles::create()?;
+    let feed = DemoFeed {
+        brokers: &brokers,
+        fences: &fences,
+        gap: traffic.gap(),
+        printed: args.stream.unwrap_or_else(|| default_stream(overrides)),
+    };
+    let plan = feed.plan(overrides)?;
     log::info(format_args!(
-        "{VEHICLES} simulated vehicles send CSV through a built-in Kafka cluster; Ctrl-C stops"
+        "{} simulated vessels in the Bay of Algeciras send CSV through a built-in Kafka cluster. \
+         They move at {TIME_LAPSE} times their real speed, and a few records are bad on purpose. Press Ctrl-C to stop.",
+        traffic.vessel_count()
     ));
+
     let stop = Stop::on_signals()?;
     std::thread::scope(|scope| {
-        scope.spawn(|| produce_reports(&producer, args, &stop));
+        scope.spawn(|| produce_reports(&producer, traffic, args, &stop));
         let mut options = args.options.clone();
-        // Port 0 takes any free port.
+        // Port 0 means any free port.
         options.http.get_or_insert("0".into());
         let finish = run::run_feeds(vec![plan], &options, &stop);
         stop.request();
@@ -57,49 +91,37 @@ pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     })
 }
 
-fn demo_plan(brokers: &str, overrides: &Overrides) -> Result<Plan> {
-    // The built-in cluster holds an empty fetch for its whole wait.
-    let source = format!(
-        "brokers = '{brokers}'\ntopics = '{TOPIC}'\nconsumers = 1\nproperties = {{ 'fetch.wait.max.ms' = 50 }}"
-    );
-    let text = format!(
-        "name = 'demo'\n[source]\n{source}\n[rejects]\npath = '/dev/null'\n{}",
-        Dialect::Plain.feed()
-    );
-    let mut plan = Plan::new(Document::parse(text, None)?, overrides)?;
-    // The cluster ends with the demo, so its positions are not worth a state file.
-    plan.decoding.context.state_dir = "/dev/null".into();
-    Ok(plan)
+/// Events would scroll past too fast for a person to read.
+fn default_stream(overrides: &Overrides) -> Stream {
+    let mut assignments = overrides.set.iter();
+    let has_own_sink = assignments.any(|set| feed::after_sink_key(set).is_some());
+    if std::io::stdout().is_terminal() && !has_own_sink {
+        Stream::Alerts
+    } else {
+        Stream::Events
+    }
 }
 
 /// Produces at the given rate until the time is up or a stop is requested, and then stops the feed.
-fn produce_reports(producer: &BaseProducer, args: &Args, stop: &Stop) {
-    /// One record in this many is damaged, to show what becomes of it.
-    const DAMAGED_EVERY: u64 = 1500;
-    let mut fleet = Fleet::new(VEHICLES, 1, 0.3);
+fn produce_reports(producer: &BaseProducer, mut traffic: Traffic, args: &Args, stop: &Stop) {
     let began = Instant::now();
-    let mut sent = 0;
     let is_time_up = || {
         args.seconds
             .is_some_and(|seconds| began.elapsed().as_secs() >= seconds.into())
     };
-    let records_due = || (began.elapsed().as_secs_f64() * f64::from(args.rate)) as u64;
+    let mut due_before = 0;
     while !stop.is_requested() && !is_time_up() {
-        while sent < records_due() {
-            let mut report = fleet.next_report();
-            report.time = jiff::Timestamp::now().as_second();
-            sent += 1;
-            let mut line = Dialect::Plain.line(&report);
-            if sent.is_multiple_of(DAMAGED_EVERY) {
-                line = line.replacen('.', "?", 1);
-            }
+        let due = (began.elapsed().as_secs_f64() * f64::from(args.rate)) as u64;
+        // A process that was suspended catches up on one second at most.
+        for _ in 0..(due - due_before).min(args.rate.into()) {
+            let report = traffic.next_report(began.elapsed(), Timestamp::now());
+            let record = BaseRecord::to(TOPIC)
+                .key(report.vessel)
+                .payload(&report.line);
             // A full queue only thins the simulation out.
-            let _ = producer.send(
-                BaseRecord::to(TOPIC)
-                    .key(&report.vehicle.to_string())
-                    .payload(&line),
-            );
+            let _ = producer.send(record);
         }
+        due_before = due;
         producer.poll(Duration::ZERO);
         std::thread::sleep(Duration::from_millis(10));
     }

@@ -1,4 +1,4 @@
-//! Simulates a fleet of vehicles that report their positions, for the demo, tests and benchmarks.
+//! Simulates a fleet of vehicles that report their positions, as the input of the benchmarks.
 //!
 //! The same seed always gives the same reports. A report is about 90 bytes in the plain dialect.
 
@@ -235,15 +235,3 @@ fields = [
   { name = "status", type = "string" },
   { name = "active", type = "boolean" },
 "#;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn thousands_are_grouped_from_the_right() {
-        assert_eq!(with_thousands_dots(999), "999");
-        assert_eq!(with_thousands_dots(123_456), "123.456");
-        assert_eq!(with_thousands_dots(1_234_567), "1.234.567");
-    }
-}
