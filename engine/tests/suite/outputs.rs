@@ -1,6 +1,8 @@
+use std::fs::File;
+
 use serde_json::json;
 
-use crate::support::{Ran, Site};
+use crate::support::{DEFINITION, Ran, Site, ids, record};
 
 fn parse(to: &str, text: &str) -> Ran {
     let site = Site::with_feed(
@@ -84,6 +86,22 @@ fn text_and_binary_take_a_whole_message() {
             .events(),
         [json!({ "value": "77u/YSxiCmM=" })]
     );
+}
+
+#[test]
+fn half_a_line_from_a_killed_run_does_not_spoil_the_next() {
+    let site = Site::with_feed(DEFINITION);
+    site.write("data", record(1));
+    site.write("events", "{\"id\":");
+    for _ in 0..2 {
+        let events = File::options().append(true).open(site.path("events"));
+        let mut command = site.command("parse --feed feed.toml data");
+        site.spawn(&mut command, Some(events.unwrap().into()))
+            .wait()
+            .expect(0);
+    }
+    let events = site.read("events");
+    assert_eq!(ids(events.strip_prefix("{\"id\":\n").unwrap()), [1, 1]);
 }
 
 #[test]

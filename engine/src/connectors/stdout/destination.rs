@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
+use super::journald;
 use super::writer::{LineWriter, SharedOutput};
 use crate::connectors::sink::{Destination, SinkContext};
 use crate::encode::{Notation, csv};
@@ -47,6 +48,10 @@ impl Stdout {
 impl Destination for Stdout {
     fn identity(&self) -> Result<String> {
         Ok(self.identity.clone())
+    }
+
+    fn check(&self) -> Result<()> {
+        journald::refuse_as_stdout()
     }
 
     fn open(&self) -> Result<Box<dyn Sink>> {

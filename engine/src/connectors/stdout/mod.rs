@@ -1,8 +1,10 @@
 //! The `stdout` sink writes one event a line on standard output.
 //!
-//! A line counts as committed once it is on disk or, in a pipe or socket, once it has been read.
+//! A line counts as committed once it is on disk or, in a pipe or socket, once it has been read. Lines that go to
+//! systemd's journal never count.
 
 mod destination;
+mod journald;
 mod socket;
 mod writer;
 
@@ -29,7 +31,8 @@ impl SinkConnector for StdoutSettings {
     ) -> Result<Arc<dyn Destination>> {
         let format = context.format.unwrap_or_default();
         let Some(notation) = format.notation(context.guard_formulas != Some(false)) else {
-            let message = "standard output takes json, geojson, esrijson, csv or null";
+            let message =
+                "a stdout sink supports only the formats json, geojson, esrijson, csv and null";
             return Err(context.section.error("format", message));
         };
         Ok(Arc::new(Stdout::new(context, notation, schema, stop)))

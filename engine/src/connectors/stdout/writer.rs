@@ -6,15 +6,16 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::OFlags;
 
-use super::socket;
+use super::{journald, socket};
 use crate::encode::{Notation, Rows};
 use crate::error::{Doing, Result};
 use crate::observe::log;
@@ -89,6 +90,9 @@ impl LineWriter {
         if !self.shared.is_header_written.swap(true, Ordering::Relaxed) {
             self.buffer.splice(..0, self.shared.header.iter().copied());
         }
+        if BYTES_WRITTEN.load(Ordering::SeqCst) == 0 && self.appends_to_half_a_line() {
+            self.buffer.insert(0, b'\n');
+        }
         let len_before = if self.file_type.is_file() {
             Some(self.file.metadata()?.len())
         } else {
@@ -104,6 +108,19 @@ impl LineWriter {
         let written = self.buffer.len() as u64;
         self.written_until = BYTES_WRITTEN.fetch_add(written, Ordering::SeqCst) + written;
         Ok(())
+    }
+
+    /// A run that was killed can leave half a line in a file, which must not spoil the first line of this run. It is
+    /// false if the file cannot be read.
+    fn appends_to_half_a_line(&self) -> bool {
+        let flags = rustix::fs::fcntl_getfl(&self.file);
+        let is_appending = flags.is_ok_and(|flags| flags.contains(OFlags::APPEND));
+        if !self.file_type.is_file() || !is_appending {
+            return false;
+        }
+        // Standard output itself is open only for writing.
+        let last = File::open("/proc/self/fd/1").and_then(|file| last_byte(&file));
+        matches!(last, Ok(Some(byte)) if byte != b'\n')
     }
 
     /// Whether any of this lane's lines is still unread. Lines that other lanes wrote later do not count.
@@ -140,12 +157,12 @@ impl LineWriter {
                 let stopped_at = stopped_at.get_or_insert_with(Instant::now);
                 if stopped_at.elapsed() > self.shared.drain_timeout {
                     return Err(io::Error::other(
-                        "its reader did not take the last lines within source.drain_timeout",
+                        "the reading program did not read the last lines within source.drain_timeout, so they are not committed",
                     ));
                 }
             }
             if began.elapsed() > WARN_AFTER {
-                log::warn_once("waiting for the reader of standard output, as lines count only once they are read".into());
+                log::warn_once("waiting for the program that reads standard output; offsets are committed only after it has read the lines".into());
             }
             // The pauses grow with the wait, from 50 µs to 50 ms.
             let pause = Timespec {
@@ -161,6 +178,15 @@ impl LineWriter {
         }
         Ok(())
     }
+}
+
+fn last_byte(file: &File) -> io::Result<Option<u8>> {
+    let Some(offset) = file.metadata()?.len().checked_sub(1) else {
+        return Ok(None);
+    };
+    let mut byte = [0];
+    file.read_exact_at(&mut byte, offset)?;
+    Ok(Some(byte[0]))
 }
 
 impl Sink for LineWriter {
@@ -181,6 +207,7 @@ impl Sink for LineWriter {
 
     fn commit(&mut self, checkpoint: &Checkpoint) -> Result<Commit> {
         if checkpoint.will_be_acknowledged {
+            journald::refuse_as_stdout()?;
             self.await_delivery().or_fail(CANNOT_WRITE)?;
         }
         Ok(Commit::Done)
