@@ -1,4 +1,5 @@
-# Untested: this has not been run on a cluster. Build the image from the Dockerfile, and make the secret `kafka`.
+# Untested: this has not been run on a cluster. Build the image from the Dockerfile, and create the secret `kafka`
+# with the key `password`.
 # With a declared definition and rejects in a topic, the feed needs no folder to write to.
 apiVersion: v1
 kind: ConfigMap
@@ -10,7 +11,7 @@ data:
     [source]
     brokers = "kafka:9093"
     topics = "positions"
-    auth = { mechanism = "SCRAM-SHA-512", username = "vehicles", password = { env = "KAFKA_PASSWORD" } }
+    auth = { mechanism = "SCRAM-SHA-512", username = "vehicles", password = { file = "/secrets/password" } }
     [definition]
     fields = [
       { name = "id", type = "string", tag = "track_id" },
@@ -39,14 +40,12 @@ spec:
       labels: { app: vehicles }
     spec:
       terminationGracePeriodSeconds: 40
+      # The image's group, which may then read the secret.
+      securityContext: { fsGroup: 65532 }
       containers:
         - name: geosluice
           image: geosluice:0.1.0
           args: [run, /feed/feed.toml, --http, "0.0.0.0:8080", --log-format, json]
-          env:
-            - name: KAFKA_PASSWORD
-              valueFrom:
-                secretKeyRef: { name: kafka, key: password }
           ports:
             - { name: http, containerPort: 8080 }
           readinessProbe:
@@ -65,6 +64,10 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: feed, mountPath: /feed, readOnly: true }
+            - { name: kafka, mountPath: /secrets, readOnly: true }
       volumes:
         - name: feed
           configMap: { name: vehicles }
+        # Kubernetes updates a mounted secret when it is rotated, but not an environment variable.
+        - name: kafka
+          secret: { secretName: kafka, defaultMode: 0440 }
