@@ -1,7 +1,9 @@
 //! How the tables that a feed's steps consult are doing.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use crate::observe::drawing::Drawable;
 
 /// The tables of one feed. Clones share one list, since tables are loaded before the feed has its metrics.
 #[derive(Clone, Default)]
@@ -52,7 +54,8 @@ pub struct TableStatus {
     loads: AtomicU64,
     failures: AtomicU64,
     is_stale: AtomicBool,
-    has_fences: AtomicBool,
+    /// Only a table of fences has them.
+    fences: OnceLock<Weak<dyn Drawable>>,
     /// Only fences count these: the events that were tested, and those that were in any fence.
     tested: AtomicU64,
     matched: AtomicU64,
@@ -74,8 +77,12 @@ impl TableStatus {
         self.is_stale.store(true, Relaxed);
     }
 
-    pub fn note_fences(&self) {
-        self.has_fences.store(true, Relaxed);
+    pub fn note_fences(&self, fences: Weak<dyn Drawable>) {
+        self.fences.get_or_init(|| fences);
+    }
+
+    pub fn fences(&self) -> Option<Arc<dyn Drawable>> {
+        self.fences.get()?.upgrade()
     }
 
     pub fn note_matches(&self, tested: usize, matched: usize) {
@@ -89,7 +96,7 @@ impl TableStatus {
     }
 
     pub fn has_fences(&self) -> bool {
-        self.has_fences.load(Relaxed)
+        self.fences.get().is_some()
     }
 
     pub fn tested(&self) -> u64 {

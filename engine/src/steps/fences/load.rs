@@ -141,7 +141,7 @@ impl FenceCache {
         };
         *cache = Some((reference, Arc::clone(&live)));
         let status = live.status();
-        status.note_fences();
+        status.note_fences(Arc::<Live<FenceSet>>::downgrade(&live));
         Ok(Fences {
             locator: Locator::new(skips_datum_shift(context)).counting_in(status),
             live,

@@ -11,9 +11,11 @@
 //! | `search` | Questions in the fences' own reference |
 //! | `map`, `locator`, `holdings` | The same questions about events, and the answers for a batch |
 //! | `load` | From a step's keys to its fences |
+//! | `drawing` | The fences for the status page |
 
 mod anchors;
 mod curve;
+mod drawing;
 mod earth;
 mod grid;
 mod holdings;

@@ -31,7 +31,7 @@ pub struct Feature {
 pub struct FenceSet {
     reference: Reference,
     /// In the order of their ids.
-    fences: Vec<Fence>,
+    pub(super) fences: Vec<Fence>,
     /// The same ids again, close together, since one is compared for each event of a track.
     ids: Vec<Arc<String>>,
     digest: String,
