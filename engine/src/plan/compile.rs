@@ -70,6 +70,7 @@ pub fn compile(document: Arc<Document>, state_dir: Option<PathBuf>) -> Result<Pl
             unknown_fields: file.definition.unknown_fields,
         },
         has_source_table,
+        watched: document.watched.clone(),
         lane_memory: usize::MAX,
         decoding: Decoding {
             settings: Settings {

@@ -133,6 +133,7 @@ impl Plan {
         if self.decoding.has_definition() || comes_from_subject {
             return Ok(());
         }
+        self.watch_definition();
         match self.definition_path() {
             // If that cannot be told, reading the file gives the reason.
             Some(path) if path.try_exists().unwrap_or(true) => {
@@ -166,6 +167,8 @@ impl Plan {
                 path.display()
             ))?,
         }
+        self.watched.forget(&path);
+        self.watch_definition();
         self.read_definition(Document::read(&path)?)?;
         log::info(format_args!(
             "{}: saved the inferred definition as {}; edit it, or delete it to infer again",
@@ -173,6 +176,12 @@ impl Plan {
             path.display()
         ));
         Ok(())
+    }
+
+    fn watch_definition(&self) {
+        if let Some(path) = self.definition_path() {
+            self.watched.watch(&path);
+        }
     }
 
     /// `None` for a feed that names no file and has no usable name.

@@ -10,6 +10,7 @@ use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use super::watched::WatchedFiles;
 use crate::decode::read_proto_file;
 use crate::error::{Error, Result};
 use crate::settings::{SettingsFile, read_text};
@@ -22,11 +23,19 @@ pub struct Document {
     pub table: Table,
     /// Each `--set` key, with its value as it was typed.
     overrides: Vec<(String, String)>,
+    /// This file, and each that it names.
+    pub(super) watched: WatchedFiles,
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(read_text(path)?, Some(path))
+        let watched = WatchedFiles::default();
+        watched.watch(path);
+        let document = Self::parse(read_text(path)?, Some(path))?;
+        Ok(Self {
+            watched,
+            ..document
+        })
     }
 
     pub fn read_or_empty(path: Option<&Path>) -> Result<Self> {
@@ -63,7 +72,7 @@ impl Document {
         for assignment in assignments {
             let Some((key, text)) = assignment.split_once('=') else {
                 return Err(Error::Config(
-                    "--set takes table.key=value, such as source.consumers=2".into(),
+                    "--set expects table.key=value, such as source.consumers=2".into(),
                 ));
             };
             let key = key.trim();
@@ -197,7 +206,9 @@ impl Document {
     /// A path as the file means it: relative to its own folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let folder = self.path.as_deref().and_then(Path::parent);
-        folder.unwrap_or(Path::new("")).join(path)
+        let resolved = folder.unwrap_or(Path::new("")).join(path);
+        self.watched.watch(&resolved);
+        resolved
     }
 }
 

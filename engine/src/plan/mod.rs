@@ -9,6 +9,7 @@
 //! | [`compile`], [`step_types`], [`tracks`], [`sinks`], [`rejects`] | From those keys to the plan |
 //! | [`definition`] | The definition's own file, which may be inferred |
 //! | [`steps`], [`open`] | From the plan to one lane's pipeline |
+//! | [`watched`] | Whether the files of a plan have changed since it was made |
 
 mod compile;
 mod connectors;
@@ -21,6 +22,7 @@ mod step_types;
 mod steps;
 mod tables;
 mod tracks;
+mod watched;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -62,6 +64,7 @@ pub struct Plan {
     definition: definition::DefinitionOrigin,
     /// Whether the file has a `[source]`. A replay needs none.
     has_source_table: bool,
+    watched: watched::WatchedFiles,
 }
 
 /// What the command line says about every feed.
@@ -84,6 +87,10 @@ impl Plan {
     pub fn new(document: Document, overrides: &Overrides) -> Result<Self> {
         let mut plan = Self::without_saved_definition(document, overrides)?;
         plan.load_definition()?;
+        // The feed itself writes to this file.
+        if let RejectsPlan::File(path) = &plan.rejects {
+            plan.watched.forget(path);
+        }
         Ok(plan)
     }
 
@@ -94,6 +101,18 @@ impl Plan {
 
     pub fn context(&self) -> &FeedContext {
         &self.decoding.context
+    }
+
+    /// Whether the feed file, or a file that it names, differs from what was read.
+    pub fn have_files_changed(&self) -> bool {
+        self.watched.have_changed()
+    }
+
+    /// A digest of the login of each Kafka client that uses Kerberos. It also finds the faults in their settings.
+    pub fn kerberos_logins(&self) -> Result<Vec<String>> {
+        let clients = self.kafka_clients()?;
+        let tickets = clients.iter().flat_map(|client| &client.security.ticket);
+        Ok(tickets.map(|ticket| ticket.digest()).collect())
     }
 
     /// Fails unless the feed has a name that can go into file names and into the name of a consumer group.

@@ -47,6 +47,16 @@ impl Ticket {
             .map_err(|why| format!("cannot use the keytab {}: {why}", keytab.display()))
     }
 
+    /// Equal for equal sources of tickets, and holds no key.
+    pub fn digest(&self) -> String {
+        let bytes = match self {
+            Self::Keytab(keys) => keys.as_slice(),
+            Self::Cache(Some(path)) => path.as_os_str().as_encoded_bytes(),
+            Self::Cache(None) => &[],
+        };
+        crate::support::text::hex(&openssl::sha::sha256(bytes))
+    }
+
     /// The environment variables that point the Kerberos library to this source of tickets.
     pub fn environment(&self) -> Result<Vec<(&'static str, String)>> {
         Ok(match self {
