@@ -1,111 +1,192 @@
-// A Mercator map on a canvas. The world is 360 units wide.
+// The map: tracks, fences and alerts over the offline map or a street map.
 
-const STEPS_A_DEGREE = 50;
+import { offlineLayer } from "./basemap.js";
+import { byId, element, setText } from "./dom.js";
+import { isStale, trackAge } from "./format.js";
+import { Overlay } from "./overlay.js";
+import { Labels } from "./places.js";
+import { boxOf, centreOf, enclose, latLng, turnTowards, unwrapParts } from "./shapes.js";
 
-function project([longitude, latitude]) {
-  const radians = (Math.max(-85, Math.min(85, latitude)) * Math.PI) / 180;
-  return [longitude, (-Math.asinh(Math.tan(radians)) * 180) / Math.PI];
+const FIT_ZOOM_MAX = 13;
+const COLOURS = { fresh: "#4fd1c5", stale: "#8793a0", chosen: "#ffe066", outline: "#0b1219" };
+const FENCE_STYLE = { color: "#b794f4", weight: 1.5, fillOpacity: 0.12 };
+const ALERT_STYLE = { color: "#f6ad55", weight: 2, fill: false, radius: 9 };
+
+function dot(position) {
+  return [{ polygon: false, radius: 0, paths: [[position]] }];
 }
 
-async function loadLand() {
-  const land = new Path2D();
-  for (const steps of await (await fetch("land.json")).json()) {
-    for (let at = 0, x = 0, y = 0; at < steps.length; at += 2) {
-      x += steps[at];
-      y += steps[at + 1];
-      land[at ? "lineTo" : "moveTo"](...project([x / STEPS_A_DEGREE, y / STEPS_A_DEGREE]));
-    }
-    land.closePath();
+function located(parts) {
+  const unwrapped = unwrapParts(parts);
+  return { parts: unwrapped, box: boxOf(unwrapped) };
+}
+
+function trackStyle(colour, isDot, isMatch) {
+  const opacity = isMatch ? 1 : 0.15;
+  if (isDot) {
+    const radius = colour === COLOURS.chosen ? 7 : 4.5;
+    return { color: COLOURS.outline, weight: 1, opacity, fillColor: colour, fillOpacity: opacity, radius };
   }
-  return land;
+  return { color: colour, weight: 3, opacity, fillOpacity: 0.25 * opacity, radius: 4.5 };
 }
 
-export class Atlas {
-  tracks = [];
-  chosen = null;
-  view = { x: 0, y: -20, scale: 2.5 };
-  land = new Path2D();
+export class TrackMap {
+  #onChoose;
+  #labels;
+  #fences;
+  #alerts;
+  #tracks;
+  #places = null;
+  #streets = null;
+  // Until the user moves the map, it keeps all tracks in view.
+  #follows = true;
+  #isFitted = false;
+  tilesFail = false;
 
-  constructor(canvas, onChoice) {
-    this.canvas = canvas;
-    let dragged = 0;
-    canvas.onpointerdown = () => (dragged = 0);
-    canvas.onpointermove = ({ buttons, movementX, movementY }) => {
-      if (!buttons) return;
-      dragged += Math.hypot(movementX, movementY);
-      this.view.x -= movementX / this.view.scale;
-      this.view.y -= movementY / this.view.scale;
-      this.draw();
-    };
-    canvas.onclick = ({ offsetX, offsetY }) => {
-      if (dragged > 4) return;
-      this.chosen = this.nearest(offsetX, offsetY)?.id ?? null;
-      this.draw();
-      onChoice();
-    };
-    canvas.onwheel = (event) => {
-      event.preventDefault();
-      this.zoom(Math.exp(-event.deltaY / 300), event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2);
-    };
-    new ResizeObserver(() => this.draw()).observe(canvas);
-    loadLand().then((land) => {
-      this.land = land;
-      this.draw();
+  constructor(onChoose) {
+    this.#onChoose = onChoose;
+    const renderer = L.canvas({ tolerance: 4 });
+    this.leaflet = L.map("map", { renderer, center: [20, 0], zoom: 2, minZoom: 1, maxZoom: 18, zoomSnap: 0.25 });
+    this.leaflet.attributionControl.setPrefix("Leaflet");
+    L.control.scale({ imperial: false }).addTo(this.leaflet);
+    this.#labels = new Labels(this.leaflet);
+    this.#fences = new Overlay(this.leaflet, { isBehind: true });
+    this.#alerts = new Overlay(this.leaflet);
+    this.#tracks = new Overlay(this.leaflet);
+
+    for (const gesture of ["pointerdown", "wheel", "keydown"]) {
+      byId("map").addEventListener(gesture, () => (this.#follows = false), { capture: true, passive: true });
+    }
+    new ResizeObserver(() => this.leaflet.invalidateSize()).observe(byId("map"));
+    this.leaflet.on("mousemove", (event) => showCoordinates(event.latlng));
+    this.leaflet.on("moveend mouseout", () => showCoordinates(this.leaflet.getCenter()));
+    showCoordinates(this.leaflet.getCenter());
+  }
+
+  // These are large, so the rest of the page does not wait for them.
+  async loadOfflineMap() {
+    const [land, places] = await Promise.all([getFile("land.json"), getFile("places.json")]);
+    offlineLayer(land).addTo(this.leaflet);
+    this.#places = places;
+    this.#showPlaces();
+  }
+
+  // The offline map stays underneath, and shows wherever a tile fails.
+  useTiles(tiles) {
+    if (!tiles || this.#streets) {
+      return;
+    }
+    // Leaflet takes the credit for HTML.
+    const attribution = element("span", tiles.attribution).innerHTML;
+    this.#streets = L.tileLayer(tiles.url, { attribution, zIndex: 2 }).addTo(this.leaflet);
+    this.#streets.on("tileload tileerror", ({ type }) => {
+      if (this.tilesFail !== (type === "tileerror")) {
+        this.tilesFail = type === "tileerror";
+        this.#showPlaces();
+      }
     });
+    this.#showPlaces();
   }
 
-  pixel(track) {
-    const [x, y] = project(track.position);
-    const { view, canvas } = this;
-    return [(x - view.x) * view.scale + canvas.clientWidth / 2, (y - view.y) * view.scale + canvas.clientHeight / 2];
+  #showPlaces() {
+    this.#labels.setPlaces(this.#streets && !this.tilesFail ? null : this.#places);
   }
 
-  nearest(x, y) {
-    let [best, least] = [null, 14];
-    for (const track of this.tracks) {
-      const [across, down] = this.pixel(track);
-      const distance = Math.hypot(across - x, down - y);
-      if (distance < least) [best, least] = [track, distance];
+  showFences(steps) {
+    const items = [];
+    for (const { step, fences } of steps) {
+      for (const { id, parts } of fences.filter((fence) => fence.parts.length > 0)) {
+        items.push({ key: items.length, name: id, label: `${step}: ${id}`, style: FENCE_STYLE, ...located(parts) });
+      }
     }
-    return best;
+    this.#fences.show(items);
+    this.#labels.setFences(items);
   }
 
-  // The place that is `across` and `down` from the middle stays where it is.
-  zoom(factor, across = 0, down = 0) {
-    const { x, y, scale: before } = this.view;
-    const scale = Math.max(1, Math.min(1e6, before * factor));
-    this.view = { x: x + across / before - across / scale, y: y + down / before - down / scale, scale };
-    this.draw();
+  showAlerts(alerts) {
+    const placed = alerts.filter((alert) => alert.position);
+    this.#alerts.show(placed.map(({ position }, key) => ({ key, style: ALERT_STYLE, ...located(dot(position)) })));
+  }
+
+  showTracks(matches, { tracks, names, chosenId, now }) {
+    const matching = new Set(matches.map(({ track }) => track));
+    const item = (track) => {
+      let colour = isStale(track, now) ? COLOURS.stale : COLOURS.fresh;
+      if (track.id === chosenId) {
+        colour = COLOURS.chosen;
+      }
+      const parts = track.shape?.parts.length > 0 ? track.shape.parts : dot(track.position);
+      const isMatch = matching.has(track);
+      return {
+        key: track.id,
+        isMatch,
+        label: `${names.get(track.id) ?? track.id}, ${trackAge(track, now)}`,
+        style: trackStyle(colour, !track.shape, isMatch || track.id === chosenId),
+        onClick: () => this.#onChoose(track.id),
+        ...located(parts),
+      };
+    };
+    this.#tracks.show(tracks.map(item));
+    this.#tracks.bringToFront(chosenId);
+    this.#follow();
+  }
+
+  // For another feed.
+  reset() {
+    this.showFences([]);
+    this.#tracks.show([]);
+    this.#follows = true;
+    this.#isFitted = false;
+  }
+
+  #follow() {
+    const hasTracks = this.#tracks.items.length > 0;
+    if (this.#follows && (!this.#isFitted || !this.#boxesToFit().every((box) => this.#isInView(box)))) {
+      this.fit();
+      this.#isFitted = hasTracks;
+    }
+  }
+
+  #boxesToFit() {
+    const matches = this.#tracks.items.filter((item) => item.isMatch);
+    const items = [matches, this.#tracks.items, this.#fences.items].find((list) => list.length > 0);
+    return (items ?? []).map((item) => item.box);
+  }
+
+  #placeOf(box) {
+    const centre = centreOf(box);
+    return latLng(centre, turnTowards(centre[0], this.leaflet.getCenter().lng));
+  }
+
+  #isInView(box) {
+    return this.leaflet.getBounds().contains(this.#placeOf(box));
   }
 
   fit() {
-    if (!this.tracks.length) return;
-    const points = this.tracks.map((track) => project(track.position));
-    const range = (axis) => [Math.min, Math.max].map((pick) => pick(...points.map((point) => point[axis])));
-    const [[left, right], [top, bottom]] = [range(0), range(1)];
-    const least = points.length > 1 ? 0.01 : 20;
-    const scale = 0.92 * Math.min(this.canvas.clientWidth / Math.max(right - left, least), this.canvas.clientHeight / Math.max(bottom - top, least));
-    this.view = { x: (left + right) / 2, y: (top + bottom) / 2, scale };
-    this.draw();
+    const boxes = this.#boxesToFit();
+    if (boxes.length > 0) {
+      const { west, south, east, north } = enclose(boxes);
+      const bounds = L.latLngBounds([south, west], [north, east]);
+      this.leaflet.fitBounds(bounds, { padding: [40, 40], maxZoom: FIT_ZOOM_MAX, animate: false });
+    }
   }
 
-  draw() {
-    const { canvas, view } = this;
-    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, canvas.clientHeight * devicePixelRatio];
-    const pen = canvas.getContext("2d");
-    const scale = view.scale * devicePixelRatio;
-    pen.fillStyle = "#243447";
-    for (const turn of [-360, 0, 360]) {
-      pen.setTransform(scale, 0, 0, scale, canvas.width / 2 + (turn - view.x) * scale, canvas.height / 2 - view.y * scale);
-      pen.fill(this.land, "evenodd");
-    }
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    for (const track of this.tracks) {
-      const isChosen = track.id === this.chosen;
-      pen.fillStyle = isChosen ? "#f6ad55" : "#4fd1c5";
-      pen.beginPath();
-      pen.arc(...this.pixel(track), isChosen ? 6 : 3, 0, 2 * Math.PI);
-      pen.fill();
+  centreOn(id) {
+    const item = this.#tracks.items.find(({ key }) => key === id);
+    if (item) {
+      this.#follows = false;
+      this.leaflet.panTo(this.#placeOf(item.box), { animate: false });
     }
   }
+}
+
+async function getFile(path) {
+  const response = await fetch(path);
+  return response.json();
+}
+
+function showCoordinates(place) {
+  const { lat, lng } = place.wrap();
+  const degrees = (value, positive, negative) => `${Math.abs(value).toFixed(5)}° ${value < 0 ? negative : positive}`;
+  setText(byId("coordinates"), `${degrees(lat, "N", "S")}, ${degrees(lng, "E", "W")}`);
 }
