@@ -1,89 +1,155 @@
-// Asks for the status once a second. Data reaches the page only as text nodes.
+// Asks for the status once a second, and shows the last answer with its age.
 
-import { Atlas } from "./map.js";
+import { showAlerts } from "./alerts.js";
+import { get, setToken, token } from "./api.js";
+import { showFigures } from "./charts.js";
+import { byId, onButton } from "./dom.js";
+import { showHeader, showSilence } from "./header.js";
+import { TrackMap } from "./map.js";
+import { showNotices } from "./notices.js";
+import { showRejects } from "./rejects.js";
+import { search, showList, trackNames } from "./search.js";
+import { showTrack } from "./track-panel.js";
 
-const byId = (id) => document.getElementById(id);
-const number = (value) => value.toLocaleString("en");
-export const atlas = new Atlas(byId("map"), showTrack);
-let definition = [];
+const POLL_MILLIS = 1000;
+const SILENT_AFTER_MILLIS = 3500;
 
-function element(name, ...children) {
-  const made = document.createElement(name);
-  made.append(...children);
-  return made;
+export const map = new TrackMap(choose);
+
+let status = null;
+// By the browser's clock, which need not agree with the server's.
+let answeredAt = Date.now();
+let wasTokenSent = false;
+let failure = "";
+let selection = newSelection(Number(location.hash.slice(1)) || 0);
+let wake = () => {};
+
+// What belongs to the feed that is shown.
+function newSelection(index) {
+  return { index, isLoaded: false, tracks: [], fenceSteps: [], fenceVersion: null, chosenId: null };
 }
 
-// What has not changed is left alone, so that text stays selected.
-function fill(id, children) {
-  if (byId(id).textContent !== children.map((child) => child.textContent).join("")) byId(id).replaceChildren(...children);
+function render() {
+  const silentMillis = Date.now() - answeredAt;
+  const isCurrent = silentMillis < SILENT_AFTER_MILLIS;
+  document.body.classList.toggle("silent", !isCurrent);
+  if (!isCurrent) {
+    showSilence(status, silentMillis, failure);
+  } else if (status) {
+    showHeader(status, selection.index, wasTokenSent);
+  }
+  if (status) {
+    renderFeed(status.feeds[selection.index], status.time + silentMillis, isCurrent);
+  }
 }
 
-function rows(all) {
-  return all.map((cells) => element("tr", ...cells.map((cell) => element("td", cell ?? ""))));
+function renderFeed(feed, now, isCurrent) {
+  const definition = feed.definition ?? [];
+  const names = trackNames(selection.tracks, definition);
+  const view = { ...selection, feed, definition, names, now };
+  const matches = search(selection.tracks);
+  showFigures(feed, isCurrent);
+  showRejects(feed, now);
+  showAlerts(feed, names, now);
+  showList(matches, view);
+  showTrack(view);
+  map.showAlerts(feed.latest_alerts ?? []);
+  map.showTracks(matches, view);
+  showNotices(status, view, map.tilesFail);
 }
 
-function showTrack() {
-  const track = atlas.tracks.find(({ id }) => id === atlas.chosen);
-  byId("track").hidden = !track;
-  fill("track", rows((track?.values ?? []).map((value, at) => [definition[at]?.name, value ?? "null"])));
-}
-
-function showChart(history, key) {
-  const values = history.map((point) => point[key]);
-  const top = Math.max(...values, 1e-9);
-  const step = 300 / Math.max(values.length - 1, 1);
-  byId(key).firstChild.setAttribute("points", values.map((value, at) => `${at * step},${39 - (36 * value) / top}`).join(" "));
-  byId(`${key}-now`).textContent = number(values.at(-1) ?? 0);
-}
-
-function sinkCells({ name, trouble, events, lag }) {
-  return [name, `${number(events)} events`, trouble ?? `lag ${number(lag)}`];
-}
-
-function reject({ sink, field, cause, reason, file, topic, partition, offset, record, raw, raw_base64 }) {
-  const place = offset === undefined ? (file ?? topic) : `${topic}, partition ${partition}, offset ${offset}`;
-  return element("li", element("b", field ?? cause), " ", sink ? `${sink}: ${reason}` : reason, element("small", `${place}, record ${record}: ${raw ?? raw_base64}`));
-}
-
-function showState(text, isBad) {
-  byId("state").textContent = text;
-  byId("state").classList.toggle("bad", isBad);
-}
-
-async function get(path) {
-  const token = byId("token").value.trim();
-  const response = await fetch(path, { headers: token ? { Authorization: `Bearer ${token}` } : {} });
-  return response.json();
-}
-
+// The status is shown only with the tracks that belong to it, so a failure of either leaves the page silent.
 async function refresh() {
-  const { feeds, locked } = await get("status");
-  fill("feed", feeds.map(({ name }) => element("option", name)));
-  const index = byId("feed").selectedIndex;
-  const feed = feeds[index];
-  const trouble = feed.trouble ?? (feed.ready ? feed.warnings[0] : "not reading");
-  showState(trouble ?? "running", Boolean(trouble));
-  byId("totals").textContent = `${number(feed.events)} events, ${number(feed.uncommitted)} more uncommitted, ${number(feed.rejects)} rejects, ${number(feed.filtered)} filtered, ${number(feed.skipped)} skipped`;
-  byId("token").hidden = !locked;
-  for (const key of ["rate", "lag", "p99_ms"]) showChart(feed.history, key);
-  fill("sinks", rows(feed.sinks.map(sinkCells)));
-  definition = feed.definition ?? [];
-  fill("definition", rows(definition.map(({ name, type, tag }) => [name, type, tag])));
-  fill("rejects", (feed.latest_rejects ?? []).map(reject));
-  const wasEmpty = !atlas.tracks.length;
-  atlas.tracks = locked ? [] : await get(`tracks/${index}`);
-  byId("count").textContent = `${number(atlas.tracks.length)} tracks`;
-  if (wasEmpty) atlas.fit();
-  atlas.draw();
-  showTrack();
+  const hasToken = token() !== "";
+  const answer = await get("status");
+  const arrivedAt = Date.now();
+  if (!answer.feeds[selection.index]) {
+    selection = newSelection(0);
+  }
+  const asked = selection;
+  const feed = answer.feeds[asked.index];
+  const fenceVersion = answer.locked ? null : `${feed.started} ${feed.fence_loads}`;
+  let fenceSteps = asked.fenceSteps;
+  if (fenceVersion !== asked.fenceVersion) {
+    fenceSteps = answer.locked ? [] : await get(`fences/${asked.index}`);
+  }
+  const tracks = answer.locked ? [] : await get(`tracks/${asked.index}`);
+  // The user may have chosen another feed meanwhile.
+  if (asked !== selection) {
+    return;
+  }
+  if (fenceSteps !== asked.fenceSteps) {
+    map.showFences(fenceSteps);
+  }
+  Object.assign(selection, { isLoaded: true, tracks, fenceSteps, fenceVersion });
+  map.useTiles(answer.map_tiles);
+  status = answer;
+  wasTokenSent = hasToken;
+  answeredAt = arrivedAt;
 }
 
-byId("zoom-in").onclick = () => atlas.zoom(2);
-byId("zoom-out").onclick = () => atlas.zoom(0.5);
-byId("fit").onclick = () => atlas.fit();
-byId("feed").onchange = () => (atlas.tracks = []);
+async function poll() {
+  for (;;) {
+    const pause = new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, POLL_MILLIS);
+    });
+    if (!document.hidden) {
+      try {
+        await refresh();
+        failure = "";
+      } catch (error) {
+        failure = error.message.startsWith("HTTP") ? error.message : "";
+      }
+      render();
+    }
+    await pause;
+  }
+}
 
-(function poll() {
-  const done = document.hidden ? Promise.resolve() : refresh();
-  done.catch(() => showState("no answer", true)).finally(() => setTimeout(poll, 1000));
-})();
+function choose(id) {
+  selection.chosenId = id;
+  render();
+}
+
+function chooseAndCentre(id) {
+  choose(id);
+  map.centreOn(id);
+}
+
+byId("feed").addEventListener("change", () => {
+  selection = newSelection(byId("feed").selectedIndex);
+  history.replaceState(null, "", `#${selection.index}`);
+  byId("search").value = "";
+  map.reset();
+  render();
+  wake();
+});
+byId("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  setToken(byId("token").value);
+  byId("token").value = "";
+  wake();
+});
+byId("search").addEventListener("input", render);
+byId("search").addEventListener("keydown", ({ key }) => {
+  const [first] = key === "Enter" ? search(selection.tracks) : [];
+  if (first) {
+    chooseAndCentre(first.track.id);
+  }
+});
+onButton(byId("tracks"), ({ track }) => chooseAndCentre(track));
+onButton(byId("alerts"), ({ track }) => chooseAndCentre(track));
+byId("close-track").addEventListener("click", () => choose(null));
+byId("fit").addEventListener("click", () => map.fit());
+document.addEventListener("visibilitychange", () => wake());
+
+// A request to a suspended process hangs, so the age of the last answer needs a timer of its own.
+setInterval(() => {
+  if (!document.hidden && Date.now() - answeredAt >= SILENT_AFTER_MILLIS) {
+    render();
+  }
+}, POLL_MILLIS / 2);
+
+poll();
+map.loadOfflineMap();
