@@ -1,5 +1,6 @@
 //! The live line of rate, lag and rejects on a terminal, with a progress bar for a bounded run.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::observe::log;
@@ -20,7 +21,7 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(feeds: &[&Metrics]) -> Self {
+    fn of(feeds: &[Arc<Metrics>]) -> Self {
         let mut totals = Self::default();
         for metrics in feeds {
             totals.events += metrics.delivered_events.get();
@@ -41,13 +42,14 @@ impl Totals {
     }
 }
 
-pub fn show(feeds: &[&Metrics], has_bar: bool, page_url: Option<&str>, ended: &Stop) {
+/// A reload may replace any of the `feeds`, whose counts then start again.
+pub fn show(feeds: &Mutex<Vec<Arc<Metrics>>>, has_bar: bool, page_url: Option<&str>, ended: &Stop) {
     let mut events_before = 0;
     let mut shown_at = Instant::now();
     while log::has_status_line() && !ended.is_requested() {
-        let totals = Totals::of(feeds);
+        let totals = Totals::of(&feeds.lock().unwrap());
         let seconds = shown_at.elapsed().as_secs_f64().max(0.001);
-        let rate = (totals.events - events_before) as f64 / seconds;
+        let rate = totals.events.saturating_sub(events_before) as f64 / seconds;
         let bar = if has_bar {
             totals.progress_bar()
         } else {

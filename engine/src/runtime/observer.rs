@@ -13,13 +13,20 @@ use super::sink::SinkIndex;
 pub trait Observer: Send + Sync {
     fn read(&self, _bytes: usize) {}
 
+    /// Records have left the decoder, as events or as rejects.
+    fn decoded(&self, _records: u64) {}
+
+    /// Alerts are about to be offered to a sink. With several sinks for alerts, each is told more than once.
+    fn alerted(&self, _alerts: &RecordBatch) {}
+
     /// A batch has been offered to the sinks. `taken` is the most events that any one of them took.
     fn delivered(&self, _events: &RecordBatch, _taken: u64, _read_at: Instant) {}
 
     /// A sink has taken events, which now wait for its commit.
     fn written(&self, _sink: SinkIndex, _events: u64) {}
 
-    fn rejected(&self, _reject: &RejectRecord, _cause: Cause) {}
+    /// `refused_by` is `None` if the record has reached no sink.
+    fn rejected(&self, _reject: RejectRecord, _cause: Cause, _refused_by: Option<SinkIndex>) {}
 
     fn committed(&self, _sink: SinkIndex, _tally: &Tally, _took: Duration) {}
 

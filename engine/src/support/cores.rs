@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use core_affinity::CoreId;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
+/// Its reader and its worker.
+const PINNED_THREADS_PER_LANE: usize = 2;
+
 /// Hands out the cores of the process in turn.
 pub struct Cores {
     allowed: Vec<CoreId>,
@@ -19,14 +22,23 @@ impl Cores {
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 
-    /// `lanes` counts those of all feeds.
-    pub fn for_lanes(lanes: usize) -> Self {
+    pub fn of_process() -> Self {
         let allowed = core_affinity::get_core_ids().unwrap_or_default();
         // Otherwise all processes on a machine would crowd its first cores.
         let first = fastrand::usize(..allowed.len().max(1));
         Self {
             allowed,
-            lanes,
+            lanes: 0,
+            next: AtomicUsize::new(first),
+        }
+    }
+
+    /// The cores for one feed, which are the same each time that it starts. The feeds before it have `lanes_before`.
+    pub fn share(&self, lanes_before: usize, all_lanes: usize) -> Self {
+        let first = self.next.load(Ordering::Relaxed) + PINNED_THREADS_PER_LANE * lanes_before;
+        Self {
+            allowed: self.allowed.clone(),
+            lanes: all_lanes,
             next: AtomicUsize::new(first),
         }
     }

@@ -1,10 +1,10 @@
-//! A flag, shared between threads, that asks the feeds to finish what they have read and then end.
+//! Flags, shared between threads, that ask the feeds to finish what they have read and then end, or to reload.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::error::{Doing, Result};
 
@@ -13,7 +13,27 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Clones share one flag. Once it is set, it stays set.
 #[derive(Debug, Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct Stop {
+    flag: Arc<AtomicBool>,
+    /// The flag of the whole process, if this one is for a single feed.
+    parent: Option<Arc<AtomicBool>>,
+}
+
+/// Notes SIGHUP, which would otherwise kill the process.
+pub struct Hangup(Arc<AtomicBool>);
+
+impl Hangup {
+    pub fn catch() -> Result<Self> {
+        let flag = Arc::default();
+        signal_hook::flag::register(SIGHUP, Arc::clone(&flag)).or_fail("cannot handle signals")?;
+        Ok(Self(flag))
+    }
+
+    /// Whether the signal has come since the last call.
+    pub fn take(&self) -> bool {
+        self.0.swap(false, Ordering::Relaxed)
+    }
+}
 
 impl Stop {
     /// A flag that SIGINT and SIGTERM set. A SIGINT after that ends the process at once.
@@ -25,21 +45,30 @@ impl Stop {
 
     fn register_signals(&self) -> std::io::Result<()> {
         // Handlers run in this order, so this one sees the flag before the same signal sets it.
-        signal_hook::flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&self.0))?;
+        signal_hook::flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&self.flag))?;
         // SIGXFSZ would kill the process at a limit on file size. With a handler, the write fails
         // instead, as on a full disk.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        signal_hook::flag::register(SIGINT, Arc::clone(&self.0))?;
-        signal_hook::flag::register(SIGTERM, Arc::clone(&self.0))?;
+        signal_hook::flag::register(SIGINT, Arc::clone(&self.flag))?;
+        signal_hook::flag::register(SIGTERM, Arc::clone(&self.flag))?;
         Ok(())
     }
 
+    /// A flag that can be set alone, and that also counts as set once this one is.
+    pub fn child(&self) -> Self {
+        Self {
+            flag: Arc::default(),
+            parent: Some(Arc::clone(&self.flag)),
+        }
+    }
+
     pub fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        let is_set = |flag: &Arc<AtomicBool>| flag.load(Ordering::Relaxed);
+        is_set(&self.flag) || self.parent.as_ref().is_some_and(is_set)
     }
 
     /// Sleeps for `duration`, or until a stop is requested.

@@ -3,6 +3,7 @@
 //! The names of feeds, sinks and topics hold nothing that a label must escape, but that of a step may.
 
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
 use geosluice_parse::Cause;
 
@@ -13,7 +14,7 @@ const BUCKET_MICROS: [u64; 12] = [
     100, 250, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 30_000_000,
 ];
 
-pub fn render(feeds: &[FeedView]) -> String {
+pub fn render(feeds: &[Arc<FeedView>]) -> String {
     let mut page = MetricsPage {
         feeds,
         text: String::new(),
@@ -26,7 +27,7 @@ pub fn render(feeds: &[FeedView]) -> String {
 }
 
 struct MetricsPage<'a> {
-    feeds: &'a [FeedView],
+    feeds: &'a [Arc<FeedView>],
     text: String,
 }
 
@@ -100,6 +101,10 @@ impl MetricsPage<'_> {
                 samples.add("", u8::from(feed.trouble(STUCK_AFTER).is_none()));
             },
         );
+        let help = "1 while the last reload has failed, and the old settings are in use.";
+        self.family("reload_failed", "gauge", help, |feed, samples| {
+            samples.add("", u8::from(feed.health.has_reload_failed()));
+        });
         let help = "From reading an event to the sinks' taking it.";
         self.family("latency_seconds", "histogram", help, |feed, samples| {
             samples.add_histogram(&feed.latency.get());

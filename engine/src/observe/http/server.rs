@@ -15,8 +15,10 @@ const IO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Accepting can fail again at once, as when the process has no file descriptors left.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
-const FIXED_HEADERS: &str = "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\
-                       Content-Security-Policy: default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'\r\n";
+const FIXED_HEADERS: &str =
+    "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
+const SECURITY_POLICY: &str =
+    "default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'";
 
 type Handler<'a> = &'a (dyn Fn(&Request) -> Response + Sync);
 
@@ -24,6 +26,8 @@ pub struct Response {
     status: u16,
     content_type: &'static str,
     body: Vec<u8>,
+    /// One other site from which a page may load images.
+    pub image_origin: String,
 }
 
 impl Response {
@@ -32,6 +36,7 @@ impl Response {
             status,
             content_type,
             body: body.into(),
+            image_origin: String::new(),
         }
     }
 }
@@ -138,6 +143,7 @@ fn encode_response(response: Response, sends_body: bool) -> Vec<u8> {
         status,
         content_type,
         body,
+        image_origin,
     } = response;
     let reason = ureq::http::StatusCode::from_u16(status)
         .ok()
@@ -149,7 +155,8 @@ fn encode_response(response: Response, sends_body: bool) -> Vec<u8> {
         ""
     };
     let head = format!(
-        "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n{encoding}{FIXED_HEADERS}\r\n",
+        "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n{encoding}{FIXED_HEADERS}\
+         Content-Security-Policy: {SECURITY_POLICY}; img-src 'self' data: {image_origin}\r\n\r\n",
         body.len()
     );
     let mut bytes = head.into_bytes();

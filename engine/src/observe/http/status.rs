@@ -1,24 +1,39 @@
 //! Describes one feed for `/status` and the status page.
 //!
-//! Beside the feed's metrics it keeps the latest position of each track, and five minutes of history.
+//! Beside the feed's metrics it keeps five minutes of history.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use geosluice_parse::{Tag, schema};
+use geosluice_parse::geometry::Globe;
+use geosluice_parse::{Cause, Tag, schema};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::tracks::Tracks;
+use super::state::Activity;
+use super::{alerts, tracks};
+use crate::observe::drawing::NamedDrawing;
 use crate::observe::metrics::{Metrics, Times};
+use crate::runtime::sink::Stream;
 
 const HISTORY_SECONDS: usize = 300;
+/// Pages that ask within this time get the same tracks, so that many cost no more than one.
+const TRACKS_REUSED_FOR: Duration = Duration::from_millis(800);
+/// Of each step.
+const FENCES_MAX: usize = 5000;
+const FENCE_VERTICES_MAX: usize = 200_000;
 
 pub struct FeedView {
     pub name: String,
     pub metrics: Arc<Metrics>,
-    pub tracks: Mutex<Tracks>,
+    /// In Unix milliseconds. It tells a page that a reload has started the feed again.
+    started: i64,
     history: Mutex<History>,
+    activity: Mutex<Activity>,
+    globe: Mutex<Globe>,
+    /// The last answer, and when it was made.
+    tracks: Mutex<Option<(Instant, String)>>,
 }
 
 struct History {
@@ -39,18 +54,18 @@ impl FeedView {
         Self {
             name: name.to_owned(),
             metrics: Arc::clone(metrics),
-            tracks: Mutex::default(),
+            started: jiff::Timestamp::now().as_millisecond(),
             history: Mutex::new(history),
+            activity: Mutex::default(),
+            globe: Mutex::default(),
+            tracks: Mutex::default(),
         }
     }
 
     /// Call this once a second.
     pub fn sample(&self) {
-        let mut tracks = self.tracks.lock().unwrap();
-        for events in self.metrics.live_view.take_batches() {
-            tracks.update(&events);
-        }
-        tracks.forget_oldest();
+        self.metrics.live_view.tick();
+        self.activity.lock().unwrap().sample(&self.metrics);
         let mut history = self.history.lock().unwrap();
         let all = self.metrics.latency.get();
         let mut recent = all.clone();
@@ -78,11 +93,58 @@ impl FeedView {
         trouble
     }
 
+    pub fn tracks(&self) -> String {
+        let mut last = self.tracks.lock().unwrap();
+        last.take_if(|(made_at, _)| made_at.elapsed() >= TRACKS_REUSED_FOR);
+        let (_, json) = last.get_or_insert_with(|| {
+            let rows = self.metrics.live_view.tracks();
+            let json = tracks::to_json(&rows, &mut self.globe.lock().unwrap());
+            (Instant::now(), json)
+        });
+        json.clone()
+    }
+
+    /// The fences of each `geofence` step, with the number that it has in all.
+    pub fn fences(&self) -> String {
+        #[derive(Serialize)]
+        struct StepFences {
+            step: String,
+            count: usize,
+            fences: Vec<NamedDrawing>,
+        }
+        let mut steps = Vec::new();
+        for table in self.metrics.tables.all() {
+            if let Some(fences) = table.fences() {
+                steps.push(StepFences {
+                    step: table.step.clone(),
+                    count: table.rows(),
+                    fences: fences.draw(FENCES_MAX, FENCE_VERTICES_MAX),
+                });
+            }
+        }
+        serde_json::to_string(&steps).expect("fences are JSON")
+    }
+
+    /// It changes whenever the fences do.
+    fn fence_loads(&self) -> u64 {
+        let tables = self.metrics.tables.all();
+        let of_fences = tables.iter().filter(|table| table.has_fences());
+        of_fences.map(|table| table.loads()).sum()
+    }
+
+    fn rejects_by_cause(&self) -> Value {
+        let count = |cause: Cause| (cause.name(), self.metrics.rejects_by(cause));
+        Value::from_iter(Cause::ALL.map(count))
+    }
+
     fn sinks(&self) -> Vec<Value> {
+        let activity = self.activity.lock().unwrap();
         let mut all = Vec::new();
         for (index, sink) in self.metrics.sinks.iter().enumerate() {
             all.push(json!({
                 "name": sink.label.name,
+                "stream": if sink.label.stream == Stream::Alerts { "alerts" } else { "events" },
+                "state": activity.of_sink(&self.metrics, index),
                 "trouble": self.metrics.trouble_of(index, super::UNREADY_AFTER),
                 "events": sink.counts.events.get(),
                 "uncommitted": sink.counts.uncommitted_events(),
@@ -93,22 +155,32 @@ impl FeedView {
         all
     }
 
-    /// `shows_data` adds the definition and the rejects.
+    /// `shows_data` adds the definition, the rejects and the alerts.
     pub fn status(&self, shows_data: bool) -> Value {
         let metrics = &self.metrics;
         let latency = self.metrics.latency.get();
+        let state = self.activity.lock().unwrap().of_feed(metrics);
         let mut status = json!({
             "name": self.name,
+            "started": self.started,
+            "state": state,
             "ready": metrics.health.is_ready(),
             "trouble": metrics.trouble(super::UNREADY_AFTER),
-            "warnings": metrics.tables.warnings(),
+            "warnings": metrics.warnings(),
             "events": metrics.events(),
             "uncommitted": metrics.uncommitted_events(),
             "bytes": metrics.bytes.get(),
             "rejects": metrics.rejects(),
+            "rejects_by_cause": self.rejects_by_cause(),
+            "alerts": metrics.alerts(),
+            "records_read": metrics.seen_records.get(),
+            "events_read": metrics.delivered_events.get(),
             "filtered": metrics.filtered_records(),
             "skipped": metrics.skipped_records(),
             "lag": metrics.lag(),
+            "lag_is_known": metrics.health.reaches_source(),
+            "tracks_capped": metrics.live_view.is_capped(),
+            "fence_loads": self.fence_loads(),
             "latency_ms": { "p50": latency.millis_at(0.5), "p99": latency.millis_at(0.99) },
             "sinks": self.sinks(),
             "history": self.history.lock().unwrap().points,
@@ -120,6 +192,9 @@ impl FeedView {
             };
             status["definition"] = fields.into();
             status["latest_rejects"] = metrics.live_view.rejects().into();
+            let batches = metrics.live_view.alerts();
+            status["latest_alerts"] =
+                alerts::to_json(&batches, &mut self.globe.lock().unwrap()).into();
         }
         status
     }

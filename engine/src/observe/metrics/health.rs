@@ -11,6 +11,8 @@ use crate::runtime::sink::SinkIndex;
 #[derive(Debug, Default)]
 pub struct Health {
     is_ready: AtomicBool,
+    has_ended: AtomicBool,
+    has_reload_failed: AtomicBool,
     troubles: Mutex<BTreeMap<Trouble, Ongoing>>,
 }
 
@@ -29,6 +31,23 @@ impl Health {
 
     pub fn is_ready(&self) -> bool {
         self.is_ready.load(Relaxed)
+    }
+
+    pub fn set_ended(&self) {
+        self.has_ended.store(true, Relaxed);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Relaxed)
+    }
+
+    pub fn set_reload_failed(&self, has_failed: bool) {
+        self.has_reload_failed.store(has_failed, Relaxed);
+    }
+
+    /// Whether the feed runs with older settings than its files hold.
+    pub fn has_reload_failed(&self) -> bool {
+        self.has_reload_failed.load(Relaxed)
     }
 
     /// A trouble that goes on keeps the time at which it began.
@@ -50,6 +69,12 @@ impl Health {
         } else {
             self.clear(trouble);
         }
+    }
+
+    /// While it does not, the lag is that of the last time that it did.
+    pub fn reaches_source(&self) -> bool {
+        let troubles = self.troubles.lock().unwrap();
+        !troubles.contains_key(&Trouble::SourceUnreachable)
     }
 
     /// The troubles that have lasted this long, each with the sink at fault. The likeliest root cause is first.

@@ -20,7 +20,7 @@ use arrow_schema::SchemaRef;
 use geosluice_parse::Cause;
 
 pub use self::health::Health;
-pub use self::live_view::LiveView;
+pub use self::live_view::{LiveView, ShownRows};
 pub use self::tables::{TableStatus, Tables};
 pub use self::timing::{Times, Timing};
 pub use self::tracks::{TrackCounts, TrackSteps, Untracked};
@@ -76,7 +76,9 @@ pub struct SinkCounts {
     /// For a sink of alerts, the events that its position has passed.
     events_beside_alerts: Counter,
     /// What the sink has taken, whatever became of it.
-    written: Counter,
+    pub written: Counter,
+    /// What it has refused, committed or not.
+    pub seen_refusals: Counter,
     /// What it has taken and will not commit.
     dropped: Counter,
     /// Records that were rejected before they reached any sink, by cause.
@@ -127,6 +129,9 @@ pub struct Metrics {
     pub sinks: Vec<SinkMetrics>,
     /// Events that have been offered to the sinks. It gives a steady rate between commits.
     pub delivered_events: Counter,
+    /// The records that have been decoded, and those that have been rejected for all sinks, committed or not.
+    pub seen_records: Counter,
+    pub seen_rejects: Counter,
     pub bytes: Counter,
     pub rebalances: Counter,
     pub retries: Counter,
@@ -142,7 +147,7 @@ pub struct Metrics {
     partitions: Mutex<BTreeMap<Partition, PartitionLag>>,
     /// From the first read to the last write, so that the rate leaves out joining and leaving the group.
     busy: Mutex<Option<Range<Instant>>>,
-    warnings: Throttle<(&'static str, Option<SinkId>)>,
+    throttle: Throttle<(&'static str, Option<SinkId>)>,
 }
 
 impl Metrics {
@@ -276,6 +281,16 @@ impl Metrics {
         }
     }
 
+    /// What needs attention, though a restart would not help. The texts quote none of the feed's data.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.tables.warnings();
+        if self.health.has_reload_failed() {
+            warnings
+                .push("the last reload failed, so the old settings are in use; see the log".into());
+        }
+        warnings
+    }
+
     /// Describes a trouble that has lasted this long. The text quotes none of the feed's data.
     pub fn trouble(&self, lasted: Duration) -> Option<String> {
         let (trouble, sink) = self.health.lasting(lasted).into_iter().next()?;
@@ -296,7 +311,9 @@ impl Metrics {
             (Trouble::SourceUnreachable, _) => "the broker does not answer".into(),
             (Trouble::Unfetched(_), _) => "a partition cannot be fetched".into(),
             (Trouble::TopicDeleted, _) => "a topic has been deleted".into(),
-            (Trouble::Unacknowledged(_), _) => "the group does not take the positions".into(),
+            (Trouble::Unacknowledged(_), _) => {
+                "the source does not accept the offset commits".into()
+            }
             (Trouble::Stalled(_), None) => "the sink does not answer".into(),
             (Trouble::Stalled(_), Some(sink)) => format!("{sink} does not answer"),
             (Trouble::Failing(_), None) => "delivery fails, and is being tried again".into(),

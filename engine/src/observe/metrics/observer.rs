@@ -13,17 +13,14 @@ use crate::runtime::position::{Partition, SinkId};
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::SinkIndex;
 
-/// The status page shows this many bytes of a reject.
-const SHOWN_BYTES: usize = 300;
-
 impl Metrics {
     /// Warnings of one `kind` about one `sink` are throttled together.
     fn warn(&self, kind: &'static str, sink: Option<&SinkId>, message: impl Display) {
         let kind = (kind, sink.cloned());
         if self.feed_name.is_empty() {
-            self.warnings.warn(kind, message);
+            self.throttle.warn(kind, message);
         } else {
-            self.warnings
+            self.throttle
                 .warn(kind, format_args!("{}: {message}", self.feed_name));
         }
     }
@@ -32,6 +29,14 @@ impl Metrics {
 impl Observer for Metrics {
     fn read(&self, bytes: usize) {
         self.bytes.add(bytes as u64);
+    }
+
+    fn decoded(&self, records: u64) {
+        self.seen_records.add(records);
+    }
+
+    fn alerted(&self, alerts: &RecordBatch) {
+        self.live_view.offer_alerts(alerts);
     }
 
     fn delivered(&self, events: &RecordBatch, taken: u64, read_at: Instant) {
@@ -46,9 +51,11 @@ impl Observer for Metrics {
         self.sinks[sink].counts.written.add(events);
     }
 
-    fn rejected(&self, reject: &RejectRecord, cause: Cause) {
-        self.live_view
-            .offer_reject(|| serde_json::json!(reject.cut_to(SHOWN_BYTES)));
+    fn rejected(&self, reject: RejectRecord, cause: Cause, refused_by: Option<SinkIndex>) {
+        match refused_by {
+            Some(sink) => self.sinks[sink].counts.seen_refusals.add(1),
+            None => self.seen_rejects.add(1),
+        }
         match &reject.sink {
             Some(sink) => self.warn(
                 cause.name(),
@@ -61,6 +68,7 @@ impl Observer for Metrics {
                 format_args!("rejected {reject}"),
             ),
         }
+        self.live_view.offer_reject(reject, cause);
     }
 
     fn committed(&self, sink: SinkIndex, tally: &Tally, took: Duration) {

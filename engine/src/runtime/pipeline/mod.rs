@@ -281,6 +281,7 @@ impl Pipeline {
             events.filter(origins.map(|origin| origin.record <= last_record).collect());
         }
         let mut rejects: Vec<_> = decoded.rejects().collect();
+        self.observer.decoded((events.len() + rejects.len()) as u64);
         let mut filtered = 0;
         let mut rest = Some(events);
         while let Some(events) = rest {

@@ -65,7 +65,7 @@ impl Pipeline {
                     None => tally.rejects[cause as usize] += 1,
                 }
             }
-            self.observer.rejected(&record, cause);
+            self.observer.rejected(record, cause, refused_by);
         }
         Ok(())
     }

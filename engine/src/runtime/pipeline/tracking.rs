@@ -194,6 +194,7 @@ impl Pipeline {
     }
 
     fn write_alert_batch(&mut self, sink: SinkIndex, batch: &AlertBatch) -> Result<()> {
+        self.observer.alerted(&batch.columns);
         for step in &mut self.outputs[sink].steps {
             step.begin_parcel(&batch.manifest.envelopes)?;
         }
