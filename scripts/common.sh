@@ -15,6 +15,7 @@ declare -gA service_of=(
   [krb5-admin-server]=krb5-admin-server
   [krb5-kdc]=krb5-kdc
   [mosquitto]=mosquitto
+  [nginx-common]=nginx
   [pgbouncer]=pgbouncer
   [postgresql-common]=postgresql
   [prometheus]=prometheus
