@@ -30,6 +30,7 @@ mod producers;
 mod ranges;
 mod registry_contexts;
 mod rejects;
+mod reload;
 mod replay;
 mod rivals;
 mod run_command;
