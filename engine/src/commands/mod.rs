@@ -7,10 +7,13 @@ mod demo;
 mod import;
 mod infer;
 mod parse;
+mod rejects;
 mod replay;
 mod run;
 mod seek;
+mod status;
 mod status_line;
+mod table;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -29,6 +32,7 @@ Examples:
   geosluice check positions.toml
   geosluice run positions.toml --http 8080
   geosluice run positions.toml --set source.end=latest --set sink.type=geoparquet --set sink.path=lake
+  geosluice status positions.toml --json
   geosluice parse --to geojson history.csv
   geosluice seek positions.toml --to 2025-01-31T12:00:00Z
   geosluice seek positions.toml --sink archive --to earliest
@@ -67,6 +71,8 @@ enum Command {
     Infer(infer::Args),
     /// Try a feed's file, source, registry and sink, and change nothing
     Check(check::Args),
+    /// Show a feed's offsets, lag, group members and outstanding rejects
+    Status(status::Args),
     /// Move a stopped feed's saved position
     Seek(seek::Args),
     /// Send rejected records through the fixed feed, each once
@@ -130,6 +136,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, &overrides),
         Command::Import(args) => import::run(&args),
         Command::Completions { shell } => completions(shell),
+        Command::Status(args) => status::run(&args, &overrides),
         Command::Seek(args) => seek::run(&args, &overrides),
         Command::Replay(args) => replay::run(&args, &overrides),
     };

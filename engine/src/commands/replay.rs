@@ -1,15 +1,13 @@
 //! `geosluice replay` sends stored rejects, or dead letters, through the feed again once the user has fixed it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::Finish;
+use super::rejects::{file_lines, outstanding_lines, topic_lines};
 use crate::connectors::file::binary_file::BinaryFile;
-use crate::connectors::file::input::Input;
-use crate::connectors::kafka::client::{Cluster, read_topic};
 use crate::connectors::replay::{self, FindContainerSchema, ReadLines, ReplayInput, ReplaySummary};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::observe::log;
 use crate::observe::metrics::Metrics;
 use crate::plan::{Overrides, Plan};
@@ -48,27 +46,9 @@ fn line_reader(plan: &Plan, name: &Path) -> Result<ReadLines> {
         && name == Path::new(topic)
         && !name.exists()
     {
-        let topic = topic.to_owned();
-        return Ok(Box::new(move |take| {
-            let cluster = Cluster::connect(&client)?;
-            read_topic(&cluster, &topic, |message| Ok(!take(message.value())))
-        }));
+        return Ok(topic_lines(topic, client, false));
     }
-    let input = Input::new(name)?;
-    // The running feed, or this replay, may add to a file.
-    let len = match name.metadata() {
-        Ok(metadata) if metadata.is_file() => metadata.len(),
-        _ => u64::MAX,
-    };
-    let doing = format!("cannot read {}", name.display());
-    Ok(Box::new(move |take| {
-        for line in BufReader::new(input.into_reader()?.take(len)).split(b'\n') {
-            if !take(&line.or_fail(&doing)?) {
-                break;
-            }
-        }
-        Ok(())
-    }))
+    file_lines(name)
 }
 
 fn container_schema_finder(plan: &Plan) -> FindContainerSchema {
@@ -79,7 +59,7 @@ fn container_schema_finder(plan: &Plan) -> FindContainerSchema {
     })
 }
 
-/// Logs one line for each sink.
+/// Logs one line for each sink, and then what is left.
 fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish {
     let mut left = summary.unusable;
     for (sink, skips) in metrics.sinks.iter().zip(&summary.sinks) {
@@ -114,6 +94,9 @@ fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish
             "{feed_name}: {} lines could not be sent to any sink",
             summary.unusable
         ));
+    }
+    for line in outstanding_lines(&summary.outstanding.by_cause()) {
+        log::info(line);
     }
     if left > 0 {
         Finish::WithRejects

@@ -15,4 +15,5 @@ pub mod sink;
 pub mod source;
 pub mod state;
 mod state_log;
+pub mod status;
 pub mod stdout;

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 
+use super::status::SinkInspection;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::runtime::ledger::SinkPolicy;
@@ -49,6 +50,11 @@ pub trait SinkConnector: Send + Sync {
     /// Its own keys for reaching Kafka, if that is where it writes.
     fn kafka_connection(&self, _section: &Section) -> Option<Connection> {
         None
+    }
+
+    /// For `status`: reads what it holds beside its rows. It changes nothing, and needs no definition.
+    fn inspect(&self, _context: &SinkContext) -> Result<SinkInspection> {
+        Ok(SinkInspection::empty())
     }
 
     /// Checks the settings against the columns and the server, and changes nothing yet.
@@ -118,7 +124,7 @@ pub trait Destination: Send + Sync {
 }
 
 /// What a destination that stores positions knows of the feeds that fill it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct StoredPositions {
     pub own: Positions,
     /// By the name of their feed.

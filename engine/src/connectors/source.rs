@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use geosluice_parse::infer::Sample;
 
-use super::sink::ConnectedSink;
+use super::sink::{ConnectedSink, StoredPositions};
 use super::state_log;
+use super::status::SourceStatus;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::observe::metrics::Metrics;
@@ -58,6 +59,22 @@ pub trait SourceConnector: Send + Sync {
 
     /// Moves the position of one sink, or else of all. The feed must be stopped.
     fn seek(&self, feed: &mut dyn Feed, to: &Bound, sink: Option<SinkIndex>) -> Result<()>;
+
+    /// Whether it reads files of this machine, whose records [`Self::status`] has to count.
+    fn reads_files(&self) -> bool {
+        false
+    }
+
+    /// For `status`: how far each sink has come. It changes nothing.
+    ///
+    /// `stored` is `None` for a sink that stores no positions, or that cannot be reached.
+    fn status(
+        &self,
+        _feed: &dyn Feed,
+        _stored: &[Option<StoredPositions>],
+    ) -> Result<SourceStatus> {
+        Ok(SourceStatus::default())
+    }
 
     /// For a replay: the positions that the source keeps for a sink. `topic` is the one that a reject names.
     fn kept_positions(

@@ -10,6 +10,7 @@ use super::tables::{FeedFile, SinkKeys, keys_of};
 use super::{Document, Plan, connectors};
 use crate::connectors::null::NullSink;
 use crate::connectors::sink::{SinkConnector, SinkContext};
+use crate::connectors::status::SinkInspection;
 use crate::connectors::stdout::StdoutSettings;
 use crate::error::{Error, Result};
 use crate::runtime::position::SinkId;
@@ -273,6 +274,12 @@ impl Plan {
         plan.print_only(OutputFormat::default(), None, Stream::Events)
             .expect("events can always be printed");
         plan
+    }
+
+    /// For `status`: reads what a sink holds beside its rows, and changes nothing.
+    pub fn inspect_sink(&self, sink: SinkIndex) -> Result<SinkInspection> {
+        let sink = &self.sinks[sink];
+        sink.connector.inspect(&self.sink_context(sink))
     }
 
     pub(super) fn sink_context<'a>(&'a self, sink: &'a SinkPlan) -> SinkContext<'a> {

@@ -124,7 +124,7 @@ fn rejects_go_to_a_topic_and_come_back_from_it() {
     assert_eq!(
         site.run(&replay)
             .expect(3)
-            .says("only the start is kept")
+            .says("only the start was stored")
             .ids(),
         [1]
     );
@@ -194,7 +194,7 @@ fn a_long_key_and_header_row_are_not_repeated_in_every_reject_and_replay_has_the
     site.write("last", stored.lines().last().unwrap());
     site.run(&format!("replay feed.toml last {fix}"))
         .expect(3)
-        .says("replay them together");
+        .says("header_row_id together");
     // A topic of several partitions does not keep their order.
     site.write("reversed", Vec::from_iter(stored.lines().rev()).join("\n"));
     let ran = site

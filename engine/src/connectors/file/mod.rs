@@ -9,6 +9,7 @@
 //! | [`source`], [`emitter`], [`assigned`] | The two halves of the lane's source, and the file that they share |
 //! | [`snapshot`], [`digest`], [`history`], [`version_1`], [`resume`] | Know a file that was loaded before, and where to go on in it |
 //! | [`seek`] | Have files loaded again, or taken as loaded |
+//! | [`status`] | Count the records that each sink has yet to load |
 
 mod assigned;
 pub mod binary_file;
@@ -25,6 +26,7 @@ mod resume;
 mod seek;
 mod snapshot;
 mod source;
+mod status;
 mod version_1;
 
 use std::path::{Path, PathBuf};
@@ -36,8 +38,10 @@ use serde::Deserialize;
 
 pub use self::decoder::deliver_file;
 use self::input::Input;
+use super::sink::StoredPositions;
 use super::source::{Feed, Resources, SourceConnector, SourceSample};
 use super::state::StateFile;
+use super::status::SourceStatus;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::runtime::pipeline::Pipeline;
@@ -120,6 +124,14 @@ impl SourceConnector for FileSourceSettings {
 
     fn seek(&self, feed: &mut dyn Feed, to: &Bound, sink: Option<SinkIndex>) -> Result<()> {
         seek::seek(self, feed, to, sink)
+    }
+
+    fn reads_files(&self) -> bool {
+        true
+    }
+
+    fn status(&self, feed: &dyn Feed, stored: &[Option<StoredPositions>]) -> Result<SourceStatus> {
+        status::status(self, feed, stored)
     }
 
     fn kept_positions(

@@ -69,13 +69,7 @@ impl Destination for Lake {
     fn stored_positions(&self) -> Result<Option<StoredPositions>> {
         let mut log = self.log.clone();
         self.ask(|| log.catch_up())?;
-        let mut others = log.positions;
-        let own = others.remove(&self.feed).unwrap_or_default();
-        Ok(Some(StoredPositions {
-            own,
-            others,
-            is_replaced: false,
-        }))
+        Ok(Some(log.into_stored_positions(&self.feed)))
     }
 
     fn commit_interval(&self, asked: Option<Duration>) -> Duration {

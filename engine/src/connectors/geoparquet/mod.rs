@@ -14,6 +14,7 @@ mod destination;
 mod drafts;
 mod file;
 mod geometry;
+mod inspection;
 mod lake;
 mod layout;
 mod log;
@@ -33,6 +34,7 @@ use self::lake::Lake;
 use self::partition::PartitionBy;
 use self::store::CloudLocation;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
+use crate::connectors::status::SinkInspection;
 use crate::error::Result;
 use crate::observe::log::warn_once;
 use crate::settings::{Section, Size};
@@ -90,6 +92,10 @@ impl SinkConnector for GeoparquetSettings {
 
     fn stores_positions(&self) -> bool {
         true
+    }
+
+    fn inspect(&self, context: &SinkContext) -> Result<SinkInspection> {
+        inspection::inspect(self, context)
     }
 
     fn connect(

@@ -26,6 +26,15 @@ pub fn read(table: &TargetTable, client: &mut Client) -> Result<Vec<String>> {
     if !exists(client, &name)? {
         change_schema(client, &format!("CREATE TABLE {name} ({COLUMNS})"))?;
     }
+    read_if_present(table, client)
+}
+
+/// Returns the entries for `table`, and changes nothing.
+pub fn read_if_present(table: &TargetTable, client: &mut Client) -> Result<Vec<String>> {
+    let name = sql_name(table);
+    if !exists(client, &name)? {
+        return Ok(Vec::new());
+    }
     let query = format!("SELECT entry, version FROM {name} WHERE target = $1");
     let mut entries = Vec::new();
     for row in client.query(&query, &[&table.name])? {

@@ -17,6 +17,7 @@ mod destination;
 mod endpoint;
 mod environment;
 mod insert;
+mod inspection;
 mod journal;
 mod layout;
 mod load;
@@ -43,6 +44,7 @@ use self::connect::Access;
 use self::database::Database;
 pub use self::query::open_query;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
+use crate::connectors::status::SinkInspection;
 use crate::error::Result;
 use crate::settings::{Auth, Secret, values};
 use crate::support::stop::Stop;
@@ -104,6 +106,10 @@ impl SinkConnector for PostgisSettings {
     /// The database gives each connection one core.
     fn is_mostly_waited_for(&self) -> bool {
         true
+    }
+
+    fn inspect(&self, context: &SinkContext) -> Result<SinkInspection> {
+        inspection::inspect(self, context)
     }
 
     fn connect(

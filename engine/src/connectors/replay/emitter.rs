@@ -27,7 +27,7 @@ pub struct ReplayEmitter {
     /// Rejects that came before the one that holds their key or header row, as they may in a topic.
     incomplete: Vec<RejectRecord>,
     unusable: u64,
-    /// It is brought up to date after each parcel.
+    /// It is brought up to date after each parcel and each commit.
     summary: Arc<Mutex<ReplaySummary>>,
 }
 
@@ -39,7 +39,7 @@ impl ReplayEmitter {
         replays: Vec<SinkReplay>,
         summary: &Arc<Mutex<ReplaySummary>>,
     ) -> Result<Self> {
-        let emitter = Self {
+        let mut emitter = Self {
             feed_name: decoding.context.name.clone(),
             input_name,
             lines_read: 0,
@@ -55,21 +55,26 @@ impl ReplayEmitter {
         Ok(emitter)
     }
 
-    fn publish_summary(&self) {
-        *self.summary.lock().unwrap() = ReplaySummary {
-            unusable: self.unusable,
-            sinks: self.replays.iter().map(|replay| replay.skips).collect(),
-        };
+    fn publish_summary(&mut self) {
+        let mut summary = self.summary.lock().unwrap();
+        summary.unusable = self.unusable;
+        summary.sinks = self.replays.iter().map(|replay| replay.skips).collect();
+        for replay in &mut self.replays {
+            summary.outstanding.append(&mut replay.outstanding);
+        }
+    }
+
+    /// Counts a reject that no sink can be offered.
+    fn give_up(&mut self, reject: &RejectRecord) {
+        self.unusable += 1;
+        self.summary.lock().unwrap().outstanding.add_stored(reject);
     }
 
     fn take_line(&mut self, line: &[u8], pipeline: &mut Pipeline) -> Result<()> {
         self.lines_read += 1;
-        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
-        if line.trim_ascii().is_empty() {
-            return Ok(());
-        }
         let reject = match read_reject(line) {
-            Ok(reject) => reject,
+            Ok(Some(reject)) => reject,
+            Ok(None) => return Ok(()),
             Err(why) => {
                 log::warn(format_args!(
                     "line {} of {} {why}",
@@ -95,50 +100,48 @@ impl ReplayEmitter {
                 continue;
             }
             log::warn_once(format!(
-                "{}: some rejects lack the one of their message that holds its key, headers or header row, \
-                 which has the same envelope_id or header_row_id; replay them together",
+                "{}: some rejects share their key, headers or header row with a reject that is not in the input; \
+                 replay all rejects with the same envelope_id or header_row_id together",
                 self.feed_name
             ));
-            self.unusable += 1;
+            self.give_up(&reject);
         }
         Ok(())
     }
 
     fn offer(&mut self, reject: &RejectRecord, pipeline: &mut Pipeline) -> Result<()> {
-        let replays = match (reject.find_sink(&self.labels), &reject.sink) {
-            (Some(sink), _) => &mut self.replays[sink..=sink],
-            (None, None) => &mut self.replays[..],
-            // The feed's other sinks have this record.
-            (None, Some(name)) => {
-                log::warn_once(format!(
-                    "{}: some rejects are for the sink `{name:.200}`, which the feed does not have; \
-                     give that name to the sink that is to get them",
-                    self.feed_name
-                ));
-                self.unusable += 1;
-                return Ok(());
-            }
+        let Some(recipients) = reject.recipients(&self.labels) else {
+            let name = reject.sink.as_deref().unwrap_or_default();
+            log::warn_once(format!(
+                "{}: some rejects are for the sink `{name:.200}`, which the feed does not have; \
+                 give that name to the sink that should receive them",
+                self.feed_name
+            ));
+            self.give_up(reject);
+            return Ok(());
         };
-        for replay in replays {
-            if !reject.not_for.contains(&replay.label.id) {
-                replay.deliver_or_skip(reject, &mut self.decoder, pipeline)?;
-            }
+        for sink in recipients {
+            self.replays[sink].deliver_or_skip(reject, &mut self.decoder, pipeline)?;
         }
         Ok(())
     }
 }
 
-/// An error completes the sentence "line N of the input …".
-fn read_reject(line: &[u8]) -> Result<RejectRecord, &'static str> {
-    let reject: RejectRecord =
-        serde_json::from_slice(line.trim_ascii()).map_err(|_| "is no reject")?;
+/// `None` for a blank line. An error completes the sentence "line N of the input …".
+pub fn read_reject(line: &[u8]) -> Result<Option<RejectRecord>, &'static str> {
+    let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+    let line = line.trim_ascii();
+    if line.is_empty() {
+        return Ok(None);
+    }
+    let reject: RejectRecord = serde_json::from_slice(line).map_err(|_| "is not a reject")?;
     if reject.raw.is_none() && reject.raw_base64.is_none() {
-        return Err("is no reject");
+        return Err("is not a reject");
     }
     if reject.version > VERSION {
-        return Err("is from a later release");
+        return Err("was written by a newer version of geosluice");
     }
-    Ok(reject)
+    Ok(Some(reject))
 }
 
 impl Emitter for ReplayEmitter {
@@ -158,6 +161,8 @@ impl Emitter for ReplayEmitter {
     }
 
     fn after_commit(&mut self, sink: SinkIndex, checkpoint: &Checkpoint) -> Result<()> {
-        self.replays[sink].journal.committed(&checkpoint.replayed)
+        self.replays[sink].committed(&checkpoint.replayed)?;
+        self.publish_summary();
+        Ok(())
     }
 }

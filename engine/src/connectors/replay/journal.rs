@@ -8,6 +8,7 @@
 //! | `IDENTITY/PASS` | The reject was delivered. The pass is empty if it has none. |
 //! | `IDENTITY/PASS#ATTEMPT` | Delivering it made further rejects, which name this entry as their `replay_of`. |
 //! | `~IDENTITY/PASS` | It was found superseded, which the position may since have forgotten. |
+//! | `-IDENTITY/PASS` | It gave neither an event nor a reject, as a header row does. A replay still decodes it again. |
 //! | `IDENTITY` | Version 1 delivered it. |
 
 use std::collections::HashSet;
@@ -15,10 +16,25 @@ use std::collections::HashSet;
 use super::local_journal::{self, LocalJournal};
 use crate::error::Result;
 use crate::runtime::passes::Verdict;
+use crate::runtime::position::{Partition, Positions, VERSION_1_REPLAY_MARK};
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::SinkLabel;
 use crate::settings::FeedContext;
 
+/// What has become of a reject, for one sink.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// A replay has delivered it.
+    Delivered,
+    /// The feed has read it again, or a later replay has stored it again.
+    Superseded,
+    /// The feed has not committed it, and may read it again.
+    Uncommitted,
+    /// Only a replay will bring it to the sink.
+    Missing,
+}
+
+#[derive(Default)]
 pub struct Journal {
     entries: HashSet<String>,
     /// The identities of the records that were delivered, from whichever pass.
@@ -34,21 +50,33 @@ fn identity_in(entry: &str) -> &str {
 }
 
 impl Journal {
-    /// `in_sink` is the sink's own journal, if it keeps one. `mark` is the one that version 1 left in it.
+    /// `in_sink` is the sink's own journal, if it keeps one, and `stored` are its positions.
     pub fn open(
         feed: &FeedContext,
         sink: &SinkLabel,
         in_sink: Option<Vec<String>>,
-        mark: Option<i64>,
+        stored: &Positions,
     ) -> Result<Self> {
-        let mut journal = Self {
-            entries: HashSet::new(),
-            delivered: HashSet::new(),
-            unsaved: Vec::new(),
-            local: None,
+        let local = match in_sink {
+            Some(_) => None,
+            None => Some(LocalJournal::open(feed, sink)?),
         };
+        let journal = Self::read(feed, sink, in_sink, stored)?;
+        Ok(Self { local, ..journal })
+    }
+
+    /// As [`Self::open`], but it creates and locks no file, and so can save nothing.
+    pub fn read(
+        feed: &FeedContext,
+        sink: &SinkLabel,
+        in_sink: Option<Vec<String>>,
+        stored: &Positions,
+    ) -> Result<Self> {
+        // A journal file of version 1 needs this number to tell whether the sink has committed its last batch.
+        let mark = stored.get(&Partition::new(VERSION_1_REPLAY_MARK, 0));
+        let mark = mark.map(|position| position.next);
+        let mut journal = Self::default();
         let Some(in_sink) = in_sink else {
-            journal.local = Some(LocalJournal::open(feed, sink)?);
             for entry in local_journal::read(feed, sink, mark)? {
                 journal.learn(entry);
             }
@@ -71,7 +99,7 @@ impl Journal {
     }
 
     fn learn(&mut self, entry: String) {
-        if !entry.starts_with('~') {
+        if !entry.starts_with(['~', '-']) {
             self.delivered.insert(identity_in(&entry).to_owned());
         }
         self.entries.insert(entry);
@@ -88,15 +116,37 @@ impl Journal {
         self.add(format!("~{entry}"));
     }
 
+    pub fn add_skipped(&mut self, entry: &str) {
+        self.add(format!("-{entry}"));
+    }
+
+    /// Whether a replay has found that this reject holds no record.
+    pub fn has_skipped(&self, entry: &str) -> bool {
+        self.entries.contains(&format!("-{entry}"))
+    }
+
+    /// `entry` is the reject's, and `verdict` is what the sink's positions say of it.
+    pub fn standing(&self, reject: &RejectRecord, entry: &str, verdict: Verdict) -> Standing {
+        if self.has_delivered(entry, verdict) {
+            Standing::Delivered
+        } else if verdict == Verdict::Superseded || self.is_superseded(reject, entry) {
+            Standing::Superseded
+        } else if verdict == Verdict::Pending {
+            Standing::Uncommitted
+        } else {
+            Standing::Missing
+        }
+    }
+
     /// Whether a replay has delivered this reject. One of the same record from another pass counts only if the
     /// position cannot judge this one, since a record that was rejected again later is missing again.
-    pub fn has_delivered(&self, entry: &str, verdict: Verdict) -> bool {
+    fn has_delivered(&self, entry: &str, verdict: Verdict) -> bool {
         let has_delivered_record = self.delivered.contains(identity_in(entry));
         self.entries.contains(entry) || (verdict == Verdict::Unknown && has_delivered_record)
     }
 
     /// Whether the journal shows that something newer has taken this reject's place.
-    pub fn is_superseded(&self, record: &RejectRecord, entry: &str) -> bool {
+    fn is_superseded(&self, record: &RejectRecord, entry: &str) -> bool {
         // An attempt that was never committed has left its rejects behind, and another has taken its place.
         let is_of_failed_attempt = record.replay_of.as_ref().is_some_and(|attempt| {
             let parent = attempt.split('#').next().unwrap_or_default();

@@ -13,6 +13,27 @@ use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::{PositionStore, SinkLabel};
 use crate::settings::FeedContext;
 
+/// Judges a reject by all the `positions` of one sink.
+pub fn verdict(positions: &Positions, reject: &RejectRecord) -> Verdict {
+    let Some((partition, offset)) = reject.place() else {
+        return Verdict::Unknown;
+    };
+    let Some(position) = follow_moves(positions, &partition) else {
+        return Verdict::Unknown;
+    };
+    let is_of_recreated_topic = reject.topic.is_some()
+        && !position.topic_id.is_empty()
+        && reject
+            .source_id
+            .as_ref()
+            .is_some_and(|id| *id != position.topic_id);
+    if is_of_recreated_topic {
+        return Verdict::Unknown;
+    }
+    position.passes.judge(offset, reject.pass, position.next)
+}
+
+/// Asks the source for the positions that the sink does not store, when a reject first needs them.
 pub struct Judge {
     context: FeedContext,
     source: Arc<dyn SourceConnector>,
@@ -42,7 +63,7 @@ impl Judge {
     }
 
     pub fn judge(&mut self, reject: &RejectRecord) -> Result<Verdict> {
-        let Some((partition, offset)) = reject.place() else {
+        let Some((partition, _)) = reject.place() else {
             return Ok(Verdict::Unknown);
         };
         // The state file says nothing of a sink that stores its positions, while a group has a copy of them.
@@ -50,19 +71,7 @@ impl Judge {
         if may_be_in_source && !self.positions.contains_key(&partition) {
             self.ask_source(&reject.topic)?;
         }
-        let Some(position) = follow_moves(&self.positions, &partition) else {
-            return Ok(Verdict::Unknown);
-        };
-        let is_of_recreated_topic = reject.topic.is_some()
-            && !position.topic_id.is_empty()
-            && reject
-                .source_id
-                .as_ref()
-                .is_some_and(|id| *id != position.topic_id);
-        if is_of_recreated_topic {
-            return Ok(Verdict::Unknown);
-        }
-        Ok(position.passes.judge(offset, reject.pass, position.next))
+        Ok(verdict(&self.positions, reject))
     }
 
     fn ask_source(&mut self, topic: &Option<String>) -> Result<()> {
@@ -82,7 +91,7 @@ impl Judge {
             Err(error) if self.store == PositionStore::Transaction => return Err(error),
             // Such a sink has its own positions or may get repeats, so a replay does not need the source.
             Err(error) => log::warn_once(format!(
-                "{}: {error}; records that the feed has read again will be sent all the same",
+                "{}: {error}; records that the feed has read again may be delivered twice",
                 self.context.name
             )),
         }

@@ -3,10 +3,12 @@
 //!
 //! The feed's positions stay where they are. In their place, each sink commits the entries of a [`journal`].
 
+mod audit;
 mod emitter;
 mod journal;
 mod judge;
 mod local_journal;
+mod outstanding;
 mod sink_replay;
 mod source;
 
@@ -14,7 +16,9 @@ use std::sync::{Arc, Mutex};
 
 use geosluice_parse::avro::Schema;
 
+pub use self::audit::{Audit, AuditSummary, SinkEvidence};
 use self::emitter::ReplayEmitter;
+pub use self::outstanding::{CauseCount, Outstanding};
 use self::sink_replay::SinkReplay;
 pub use self::source::ReadLines;
 use self::source::ReplaySource;
@@ -37,12 +41,14 @@ pub struct ReplayInput {
 pub type FindContainerSchema = Box<dyn Fn(&str) -> Option<Arc<Schema>> + Send>;
 
 /// What has become of the rejects that gave no event.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct ReplaySummary {
     /// Lines that are no rejects, that are incomplete, or that name a sink which the feed does not have.
     pub unusable: u64,
     /// One for each sink.
     pub sinks: Vec<SkipCounts>,
+    /// What is left. A record that has failed again counts under its new cause.
+    pub outstanding: Outstanding,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -101,6 +107,6 @@ pub fn run(
         worker_core: None,
     };
     lane.run(&mut ReplaySource::start(input.read_lines), stop)?;
-    let summary = summary.lock().unwrap().clone();
+    let summary = std::mem::take(&mut *summary.lock().unwrap());
     Ok(summary)
 }

@@ -3,14 +3,15 @@
 //! A reject is skipped if the sink's [`Journal`] says that a replay has delivered it, or if the [`Judge`] finds that
 //! the feed has read its record again or is about to. Any other is made into a message and decoded.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use geosluice_parse::avro::Schema;
 use geosluice_parse::{FormatType, Slab, reassemble};
 
-use super::journal::Journal;
+use super::journal::{Journal, Standing};
 use super::judge::Judge;
+use super::outstanding::{Cause, Outstanding};
 use super::{FindContainerSchema, SkipCounts};
 use crate::connectors::sink::ConnectedSink;
 use crate::connectors::source::SourceConnector;
@@ -20,7 +21,6 @@ use crate::observe::log;
 use crate::runtime::parcel::Parcel;
 use crate::runtime::passes::Verdict;
 use crate::runtime::pipeline::Pipeline;
-use crate::runtime::position::{Partition, VERSION_1_REPLAY_MARK};
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::{SinkIndex, SinkLabel, Stream};
 use crate::settings::FeedContext;
@@ -29,11 +29,16 @@ use crate::settings::FeedContext;
 pub struct SinkReplay {
     sink: SinkIndex,
     pub label: SinkLabel,
-    pub journal: Journal,
+    journal: Journal,
     judge: Judge,
     /// The identities of the records that this run has decoded.
     tried: HashSet<String>,
+    /// By their journal entry: the identities of the records that await a commit, each with its cause if it fails.
+    uncommitted: HashMap<String, (String, Cause)>,
+    /// The journal entries of the attempts that await a commit, whose parts are counted as outstanding already.
+    attempts: HashSet<String>,
     pub skips: SkipCounts,
+    pub outstanding: Outstanding,
 }
 
 impl SinkReplay {
@@ -46,11 +51,8 @@ impl SinkReplay {
         pipeline: &mut Pipeline,
     ) -> Result<Self> {
         let stored = pipeline.call_sink(sink, |writer| writer.claim())?;
-        // A journal file of version 1 needs this number to tell whether the sink has committed its last batch.
-        let version_1_mark = stored.get(&Partition::new(VERSION_1_REPLAY_MARK, 0));
-        let version_1_mark = version_1_mark.map(|position| position.next);
         let in_sink = pipeline.call_sink(sink, |writer| writer.replay_journal())?;
-        let mut journal = Journal::open(context, &connected.label, in_sink, version_1_mark)?;
+        let mut journal = Journal::open(context, &connected.label, in_sink, &stored)?;
         for entry in journal.take_unsaved() {
             pipeline.add_journal_entry(sink, entry);
         }
@@ -60,7 +62,10 @@ impl SinkReplay {
             journal,
             judge: Judge::new(context, source, connected, stored),
             tried: HashSet::new(),
+            uncommitted: HashMap::new(),
+            attempts: HashSet::new(),
             skips: SkipCounts::default(),
+            outstanding: Outstanding::default(),
         })
     }
 
@@ -77,24 +82,19 @@ impl SinkReplay {
         }
         let entry = reject.journal_entry();
         let verdict = self.judge.judge(reject)?;
-        if self.journal.has_delivered(&entry, verdict) {
-            self.skips.repeated += 1;
-        } else if self.journal.is_superseded(reject, &entry) {
-            self.skips.superseded += 1;
-        } else if verdict == Verdict::Superseded {
-            self.journal.add_superseded(&entry);
-            self.skips.superseded += 1;
-        } else if verdict == Verdict::Pending {
-            self.skips.pending += 1;
-        } else if !self.tried.insert(reject.identity()) {
-            self.skips.repeated += 1;
-        } else if reject.is_truncated() {
-            log::warn(format_args!(
-                "only the start is kept of {reject}; read it again from its source"
-            ));
-            self.skips.impossible += 1;
-        } else {
-            self.deliver(reject, entry, decoder, pipeline)?;
+        match self.journal.standing(reject, &entry, verdict) {
+            Standing::Delivered => self.skips.repeated += 1,
+            Standing::Superseded => {
+                if verdict == Verdict::Superseded {
+                    self.journal.add_superseded(&entry);
+                }
+                self.skips.superseded += 1;
+            }
+            Standing::Uncommitted => {
+                self.skips.pending += 1;
+                self.outstanding.add_stored(reject);
+            }
+            Standing::Missing => self.deliver_once(reject, entry, decoder, pipeline)?,
         }
         for entry in self.journal.take_unsaved() {
             pipeline.add_journal_entry(self.sink, entry);
@@ -102,15 +102,56 @@ impl SinkReplay {
         Ok(())
     }
 
+    /// Call this once the sink has committed these journal `entries`.
+    ///
+    /// A sink may reject a row as late as its commit. The pipeline then takes the record's entry out, or adds an
+    /// attempt if the row was one of several in its message.
+    pub fn committed(&mut self, entries: &[String]) -> Result<()> {
+        for entry in entries {
+            let is_late_attempt = entry.contains('#') && !self.attempts.remove(entry);
+            if is_late_attempt {
+                self.outstanding.add(entry.clone(), late_refusal(None));
+            }
+            self.uncommitted.remove(entry);
+        }
+        for (_, (identity, cause)) in self.uncommitted.drain() {
+            self.outstanding.add(identity, cause);
+        }
+        self.journal.committed(entries)
+    }
+
     /// A replayed record raises no alert, and an alert that this sink has refused is no record.
     fn skip_alert(&mut self, reject: &RejectRecord) {
-        if reject.sink_id.is_some() || reject.sink.is_some() {
+        if reject.is_refusal() {
             log::warn_once(format!(
-                "the alerts that {} has refused cannot be replayed; each is in the `raw` of its reject",
+                "alerts that {} rejected cannot be replayed; the `raw` key of each reject holds the alert",
                 self.label
             ));
             self.skips.impossible += 1;
+            self.outstanding.add_stored(reject);
         }
+    }
+
+    fn deliver_once(
+        &mut self,
+        reject: &RejectRecord,
+        entry: String,
+        decoder: &mut RejectDecoder,
+        pipeline: &mut Pipeline,
+    ) -> Result<()> {
+        if !self.tried.insert(reject.identity()) {
+            self.skips.repeated += 1;
+            return Ok(());
+        }
+        if reject.is_truncated() {
+            log::warn(format_args!(
+                "only the start was stored of {reject}; it cannot be replayed, so read it again from the source"
+            ));
+            self.skips.impossible += 1;
+            self.outstanding.add_stored(reject);
+            return Ok(());
+        }
+        self.deliver(reject, entry, decoder, pipeline)
     }
 
     fn deliver(
@@ -125,15 +166,36 @@ impl SinkReplay {
             pipeline.holding_rejects(|pipeline| decoder.deliver(reject, self.sink, pipeline))?;
         if pipeline.settled_records(self.sink) > settled_before {
             if !rejected_again.is_empty() {
+                for part in &rejected_again {
+                    self.outstanding.add_stored(part);
+                }
                 let attempt =
                     pipeline.store_parts(self.sink, &reject.as_replayed(), rejected_again)?;
+                self.attempts.insert(attempt.clone());
                 self.journal.add(attempt);
             }
+            let if_refused = (reject.identity(), late_refusal(Some(reject)));
+            self.uncommitted.insert(entry.clone(), if_refused);
             self.journal.add(entry);
-        } else if rejected_again.is_empty() {
+        } else if let Some(first) = rejected_again.first() {
+            self.outstanding.add(reject.identity(), Cause::of(first));
+        } else {
+            self.journal.add_skipped(&entry);
             decoder.note_header(reject)?;
         }
         Ok(())
+    }
+}
+
+/// The cause of a row that a sink rejects at its commit. Its field is known only if the `stored` reject was such a row.
+fn late_refusal(stored: Option<&RejectRecord>) -> Cause {
+    let cause = geosluice_parse::Cause::Sink.name();
+    match stored {
+        Some(stored) if stored.cause == cause => Cause::of(stored),
+        _ => Cause {
+            cause: cause.to_owned(),
+            field: None,
+        },
     }
 }
 

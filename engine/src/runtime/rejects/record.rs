@@ -226,11 +226,27 @@ impl RejectRecord {
     }
 
     /// Which of a feed's sinks it names: the one that writes to the same place, or else the one of the same name.
-    pub fn find_sink(&self, sinks: &[SinkLabel]) -> Option<SinkIndex> {
+    fn find_sink(&self, sinks: &[SinkLabel]) -> Option<SinkIndex> {
         let has_id = |sink: &SinkLabel| self.sink_id.as_ref() == Some(&sink.id);
         let has_name = |sink: &SinkLabel| self.sink.as_ref() == Some(&sink.name);
         let by_id = sinks.iter().position(has_id);
         by_id.or_else(|| sinks.iter().position(has_name))
+    }
+
+    /// The sinks that did not get the record. `None` if it names a sink that the feed does not have.
+    pub fn recipients(&self, sinks: &[SinkLabel]) -> Option<Vec<SinkIndex>> {
+        let mut recipients = match (self.find_sink(sinks), &self.sink) {
+            (Some(sink), _) => vec![sink],
+            (None, None) => Vec::from_iter(0..sinks.len()),
+            (None, Some(_)) => return None,
+        };
+        recipients.retain(|&sink| !self.not_for.contains(&sinks[sink].id));
+        Some(recipients)
+    }
+
+    /// Whether one sink rejected it, and not the decoder or a shared step.
+    pub fn is_refusal(&self) -> bool {
+        self.sink_id.is_some() || self.sink.is_some()
     }
 
     /// Says in which pass, and under which position, it was read.

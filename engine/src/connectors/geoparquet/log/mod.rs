@@ -41,6 +41,7 @@ pub use self::commit::Change;
 use self::entry::{Entry, PRUNED, Summary};
 use super::columns::Columns;
 use super::store::{Listed, Store};
+use crate::connectors::sink::StoredPositions;
 use crate::runtime::position::Positions;
 use crate::support::text::{hex, uuid};
 
@@ -113,6 +114,17 @@ impl CommitLog {
             columns: Columns::new(),
             summary: Summary::default(),
             sweep_to_end: None,
+        }
+    }
+
+    /// The positions in this view, of the feed with this name and of all others.
+    pub fn into_stored_positions(self, feed: &str) -> StoredPositions {
+        let mut others = self.positions;
+        let own = others.remove(feed).unwrap_or_default();
+        StoredPositions {
+            own,
+            others,
+            is_replaced: false,
         }
     }
 

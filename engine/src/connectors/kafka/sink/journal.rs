@@ -28,7 +28,8 @@ pub fn topic_of(destination: &str) -> String {
 
 /// Reads all entries, and first creates the topic if it is missing.
 pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
-    match read_entries(cluster, topic) {
+    let prepared = retry_through_failover(|| prepare(cluster, topic));
+    match prepared.and_then(|()| read_entries(cluster, topic)) {
         Err(Error::Failed(why)) => Err(Error::Failed(format!(
             "{why}. A replay notes what it has sent in the topic `{topic}`: have that made with cleanup.policy=compact, \
              and ask for Read and Write on it, or keep the journal in the state folder with --set sink.transactions=false"
@@ -37,8 +38,8 @@ pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
     }
 }
 
-fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
-    retry_through_failover(|| prepare(cluster, topic))?;
+/// The topic must exist.
+pub fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
     let mut entries = Vec::new();
     read_topic(cluster, topic, |message| {
         if message.value() != VERSION {

@@ -7,6 +7,7 @@ mod avro;
 mod encoder;
 mod everyware;
 mod field;
+mod inspection;
 mod journal;
 mod settings;
 mod writer;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::KafkaDestination;
 use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
+use crate::connectors::status::SinkInspection;
 use crate::error::Result;
 use crate::settings::{
     Auth, Connection, OutputFormat, PropertyList, RegistrySettings, Section, values,
@@ -80,6 +81,10 @@ impl SinkConnector for KafkaSinkSettings {
 
     fn kafka_connection(&self, section: &Section) -> Option<Connection> {
         Some(self.connection(section))
+    }
+
+    fn inspect(&self, context: &SinkContext) -> Result<SinkInspection> {
+        super::inspection::inspect(self, context)
     }
 
     fn connect(

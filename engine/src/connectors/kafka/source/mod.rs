@@ -6,7 +6,7 @@
 //! | [`consumer`], [`emitter`] | The two halves of one lane's source |
 //! | [`start_offsets`], [`loss`], [`last_seen`] | Find where each sink stands, and whether Kafka has lost anything |
 //! | [`safeguards`], [`rivals`], [`keying`], [`advice`] | Refuse a start that would lose or repeat rows, and say how to go on |
-//! | [`seek`], [`sample`] | The commands that join no group |
+//! | [`seek`], [`sample`], [`status`] | The commands that join no group |
 
 mod advice;
 mod bounds;
@@ -22,6 +22,7 @@ mod sample;
 mod seek;
 mod shared;
 mod start_offsets;
+mod status;
 mod supervisor;
 mod topics;
 
@@ -38,8 +39,9 @@ use self::topics::Topics;
 use super::client::{ClientSettings, Cluster};
 use super::fetch::{FetcherChoice, FetcherSetting};
 use super::state::StateTopic;
-use crate::connectors::sink::{ConnectedSink, own_positions};
+use crate::connectors::sink::{ConnectedSink, StoredPositions, own_positions};
 use crate::connectors::source::{Feed, MessageSample, Resources, SourceConnector, SourceSample};
+use crate::connectors::status::SourceStatus;
 use crate::error::Result;
 use crate::observe::log;
 use crate::runtime::position::{Partition, Positions, positions_of_sink};
@@ -187,6 +189,10 @@ impl SourceConnector for KafkaSourceSettings {
 
     fn seek(&self, feed: &mut dyn Feed, to: &Bound, sink: Option<SinkIndex>) -> Result<()> {
         seek::seek(self, feed, to, sink)
+    }
+
+    fn status(&self, feed: &dyn Feed, stored: &[Option<StoredPositions>]) -> Result<SourceStatus> {
+        status::status(self, feed, stored)
     }
 
     fn kept_positions(

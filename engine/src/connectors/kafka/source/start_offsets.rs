@@ -94,6 +94,29 @@ impl StartOffsets {
         )
     }
 
+    /// As [`Self::load`], for a caller that has read the group's offsets itself.
+    pub fn with_group_offsets(
+        settings: &KafkaSourceSettings,
+        feed: &dyn Feed,
+        topics: Topics,
+        stored: &[Positions],
+        in_group: FeedPositions,
+    ) -> Result<Self> {
+        let last_seen = Arc::new(LastSeen::load(
+            feed.context(),
+            &topics,
+            feed.sink_outlines()?,
+        )?);
+        Self::resolve(
+            settings,
+            feed.context(),
+            topics,
+            last_seen,
+            stored,
+            in_group,
+        )
+    }
+
     pub fn new(
         settings: &KafkaSourceSettings,
         context: &FeedContext,
@@ -101,9 +124,20 @@ impl StartOffsets {
         last_seen: Arc<LastSeen>,
         stored: &[Positions],
     ) -> Result<Self> {
-        let cluster = &topics.cluster;
         // A killed node's open transaction holds the group's offsets back until the broker aborts it.
-        let in_group = retry_through_failover(|| cluster.committed(&topics.partitions))?;
+        let in_group = retry_through_failover(|| topics.cluster.committed(&topics.partitions))?;
+        Self::resolve(settings, context, topics, last_seen, stored, in_group)
+    }
+
+    fn resolve(
+        settings: &KafkaSourceSettings,
+        context: &FeedContext,
+        topics: Topics,
+        last_seen: Arc<LastSeen>,
+        stored: &[Positions],
+        in_group: FeedPositions,
+    ) -> Result<Self> {
+        let cluster = &topics.cluster;
         let sinks = last_seen.sinks.clone();
         for (partition, position) in latest_known(&sinks, stored, &in_group, &last_seen.positions())
         {
@@ -166,9 +200,20 @@ impl StartOffsets {
 
     /// Finds where each sink goes on in these partitions. `stored` is as for [`Self::load`].
     pub fn locate(&self, partitions: &[Partition], stored: &[Positions]) -> Result<Locations> {
+        let in_group = self.topics.cluster.committed(partitions)?;
+        self.locate_from(partitions, stored, in_group)
+    }
+
+    /// As [`Self::locate`], for a caller that has read the group's offsets itself.
+    pub fn locate_from(
+        &self,
+        partitions: &[Partition],
+        stored: &[Positions],
+        in_group: FeedPositions,
+    ) -> Result<Locations> {
         let cluster = &self.topics.cluster;
         let evidence = Evidence {
-            in_group: cluster.committed(partitions)?,
+            in_group,
             earliest: cluster.earliest(partitions)?,
             latest_positions: cluster.latest_positions(partitions)?,
             last_seen: self.last_seen.positions(),
