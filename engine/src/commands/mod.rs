@@ -38,7 +38,7 @@ Examples:
   geosluice seek positions.toml --sink archive --to earliest
   geosluice replay positions.toml positions.rejects.jsonl
 
-Exit codes: 0 done, 1 failed, 2 wrong call or configuration, 3 done with rejects.";
+Exit codes: 0 success, 1 failure, 2 invalid arguments or configuration, 3 finished with rejected records.";
 
 /// Reads delimited text, JSON, XML, Avro or Protobuf from Kafka, and delivers typed, located events.
 #[derive(Parser)]
@@ -48,7 +48,7 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     overrides: Overrides,
-    /// How to write messages to standard error
+    /// The format of log messages on standard error
     #[arg(
         long,
         global = true,
@@ -65,21 +65,21 @@ enum Command {
     Demo(demo::Args),
     /// Run feeds until they are stopped or reach their end
     Run(run::Args),
-    /// Decode files or standard input, each as one message
+    /// Decode files or standard input and print the events
     Parse(parse::Args),
     /// Sample a topic or a file, and print a feed file that reads it
     Infer(infer::Args),
-    /// Try a feed's file, source, registry and sink, and change nothing
+    /// Validate a feed file and test its source, registry and sinks, without delivering anything
     Check(check::Args),
     /// Show a feed's offsets, lag, group members and outstanding rejects
     Status(status::Args),
-    /// Move a stopped feed's saved position
+    /// Reset the committed offsets of a stopped feed
     Seek(seek::Args),
-    /// Send rejected records through the fixed feed, each once
+    /// Send rejected records (dead letters) through the feed again, after a fix
     Replay(replay::Args),
-    /// Turn a GeoEvent configuration export into definition and feed files
+    /// Convert a GeoEvent configuration export into definition and feed files
     Import(import::Args),
-    /// Print the completions for a shell
+    /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
 }
 

@@ -15,6 +15,7 @@ use crate::support::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The feed file
     #[arg(value_name = "FEED.toml")]
     feed: PathBuf,
     /// A rejects file, `-` for standard input, or the name of the feed's rejects topic
@@ -83,8 +84,8 @@ fn report(feed_name: &str, summary: &ReplaySummary, metrics: &Metrics) -> Finish
         ));
         if skips.pending > 0 {
             log::warn(format_args!(
-                "{subject}: {} rejects are left, as the feed has not committed them and may read them again; \
-                 replay once it has passed them",
+                "{subject}: {} rejects are left, because the feed has not committed their offsets and may read them again; \
+                 replay them after its next commit",
                 skips.pending
             ));
         }

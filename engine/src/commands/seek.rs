@@ -1,4 +1,4 @@
-//! `geosluice seek` sets the offsets at which a stopped feed will go on.
+//! `geosluice seek` sets the offsets at which a stopped feed will resume.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,12 +10,13 @@ use crate::settings::Bound;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The feed file
     #[arg(value_name = "FEED.toml")]
     feed: PathBuf,
-    /// earliest, latest, a time, or offsets such as '{"topic":{"0":23,"1":-2}}'
+    /// Where to resume: earliest, latest, a timestamp, or offsets such as '{"topic":{"0":23,"1":-2}}'
     #[arg(long, value_name = "START")]
     to: Bound,
-    /// Move only this sink, as to backfill it [default: all]
+    /// Reset only this sink, for example to backfill it [default: all sinks]
     #[arg(long, value_name = "NAME")]
     sink: Option<String>,
 }

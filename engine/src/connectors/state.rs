@@ -169,7 +169,9 @@ impl StateFile {
                 .map(Self::from)
                 .or_config(&doing),
             2 => Self::deserialize(json).or_config(&doing),
-            _ => Err(Error::Config(format!("{doing}: a later release wrote it"))),
+            _ => Err(Error::Config(format!(
+                "{doing}: a later release of geosluice wrote it"
+            ))),
         }
     }
 

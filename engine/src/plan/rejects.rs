@@ -39,7 +39,7 @@ impl RejectsPlan {
             }
             _ => Err(section.error(
                 "",
-                "use one of path, stop, and a topic that the feed does not read",
+                "set only one of path, topic and stop; the topic must not be one that the feed reads",
             )),
         }
     }

@@ -19,6 +19,7 @@ const SAMPLE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The feed file
     #[arg(value_name = "FEED.toml")]
     feed: PathBuf,
 }
@@ -46,7 +47,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let mut sample = plan.source.sample(&plan, SAMPLE_WAIT)?;
     if !plan.decoding.has_definition() {
         let Some(inferred) = plan.decoding.infer(sample.sample())? else {
-            log::warn("there is no record to infer the definition from, so the sink was not tried");
+            log::warn(
+                "there is no record to infer the definition from, so the sinks were not tested",
+            );
             return Ok(Finish::Clean);
         };
         plan.adopt(inferred.definition, &inferred.format);

@@ -40,7 +40,7 @@ fn describe_transformation(transformation: &Transformation) -> String {
         OutsideArea::NearestOperation => {}
         OutsideArea::Ballpark => text += &format!("\n  far from these areas, {ballpark}"),
         OutsideArea::Reject => {
-            text += "\n  far from these areas, a point that they would move by over 10 m is a reject unless geometry.skip_datum_shift is set";
+            text += "\n  far from these areas, a point that these operations would move by more than 10 m is rejected, unless geometry.skip_datum_shift is set";
         }
     }
     text

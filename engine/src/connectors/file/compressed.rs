@@ -31,8 +31,8 @@ pub fn find_fault(
         let limit = limits.message_bytes;
         if expanded > limit as u64 && expanded > EXPANSION_MAX * file.stream_position()? {
             let reason = format!(
-                "the file expands over {EXPANSION_MAX} times, and past limits.message_bytes ({limit}); \
-                 if it is sound, decompress it first"
+                "the file expands over {EXPANSION_MAX} times when decompressed, and exceeds limits.message_bytes ({limit}); \
+                 if you trust it, decompress it first"
             );
             return Ok(Some(Fault::new(Cause::Limit, reason)));
         }

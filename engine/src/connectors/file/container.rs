@@ -49,11 +49,11 @@ pub(super) fn read_at_most(reader: impl Read, limit: usize) -> io::Result<Vec<u8
 }
 
 fn block_too_long() -> io::Error {
-    io::Error::other("a block is past limits.message_bytes")
+    io::Error::other("a block exceeds limits.message_bytes")
 }
 
 fn block_damaged() -> io::Error {
-    io::Error::other("a block is cut short or damaged")
+    io::Error::other("a block is cut short or corrupt")
 }
 
 impl Container {
@@ -81,7 +81,9 @@ impl Container {
             self.read_block()?;
         }
         if self.is_out_of_bytes() {
-            return Err(io::Error::other("a block holds fewer records than it says"));
+            return Err(io::Error::other(
+                "a block holds fewer records than its header states",
+            ));
         }
         Ok(true)
     }
@@ -152,7 +154,7 @@ impl Container {
         ByteReader(&bytes)
             .long()
             .and_then(|len| len.try_into().ok())
-            .ok_or_else(|| io::Error::other("a block has a false length"))
+            .ok_or_else(|| io::Error::other("a block has an invalid length"))
     }
 }
 

@@ -48,7 +48,9 @@ impl Resumption<'_> {
             },
             Delivered::Bytes(len) => self.records_before_growth(len)?,
             Delivered::Changed => {
-                return Err(self.refusal("has changed since it was loaded, and not by growing"));
+                return Err(
+                    self.refusal("has changed since it was loaded, other than by appending")
+                );
             }
         };
         let position = Position {
@@ -115,8 +117,8 @@ impl Resumption<'_> {
         let only = shell_word(&format!("source.paths={quoted_path}"));
         let seek = self.decoding.context.seek_command(Some(self.sink));
         format!(
-            "To load all of it, on top of the rows that the sink has, run `{seek} earliest --set {only}`; \
-             to take it as loaded, run `{seek} latest --set {only}`. Without --set, these move every file"
+            "To load all of it, in addition to the rows that the sink has, run `{seek} earliest --set {only}`; \
+             to mark it as loaded, run `{seek} latest --set {only}`. Without --set, these commands apply to every file"
         )
     }
 }

@@ -26,11 +26,11 @@ pub fn seek(
     only: Option<SinkIndex>,
 ) -> Result<()> {
     let outcome = match to {
-        Bound::Earliest => "will be loaded again, on top of the rows that are there",
-        Bound::Latest => "is taken as loaded",
+        Bound::Earliest => "will be loaded again, in addition to the rows that the sink has",
+        Bound::Latest => "is marked as loaded",
         Bound::Time(_) | Bound::Offsets(_) => {
             return Err(Error::Config(
-                "the file source can only be moved to earliest or latest".into(),
+                "for the file source, --to must be earliest or latest".into(),
             ));
         }
     };

@@ -72,10 +72,9 @@ impl Lake {
         let drafts_folder;
         if let Some(location) = &cloud {
             if file_bytes > OBJECT_BYTES_MAX {
-                return Err(section.error(
-                    "file_size",
-                    "a file in an object store may have at most 4GiB",
-                ));
+                return Err(
+                    section.error("file_size", "a file in an object store can be at most 4GiB")
+                );
             }
             store = Arc::new(location.open(section)?);
             place = location.canonical();
@@ -112,7 +111,9 @@ impl Lake {
             Ok(None) => return Ok(()),
             Ok(Some(why)) => {
                 let refill = context.feed.refill_command(context.label);
-                format!("{why}. Name a new folder, and fill it with {refill} and no replay")
+                format!(
+                    "{why}. Name a new folder and backfill it with {refill}; that reads the rejected records too, so no replay is needed"
+                )
             }
             Err(Error::Failed(why)) => why,
             Err(error) => return Err(error),

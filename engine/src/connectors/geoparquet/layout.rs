@@ -82,7 +82,7 @@ impl FileLayout {
             let name = bbox_column_name(events);
             fields.push(Field::new(name, DataType::Struct(edge_fields()), true).into());
         } else if fields.iter().any(|field| has_geometry_member(field)) {
-            return Err("GeoParquet needs it as a column of its own; add value.geometry or value.* to select".into());
+            return Err("GeoParquet needs the geometry as a top-level column; add value.geometry or value.* to select".into());
         }
         let schema = Schema::new(fields);
         let properties = Arc::new(writer_properties(&schema));

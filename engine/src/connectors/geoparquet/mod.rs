@@ -54,7 +54,7 @@ impl GeoparquetSettings {
     /// `None` if the lake is a folder.
     fn cloud_location(&self, section: &Section) -> Result<Option<CloudLocation<'_>>> {
         let Some(path) = &self.path else {
-            return Err(section.error("path", "name the folder for the files"));
+            return Err(section.error("path", "set the folder or URL to write the files to"));
         };
         let mut location = CloudLocation::parse(path).map_err(|why| section.error("path", why))?;
         if let Some(location) = &mut location {
@@ -107,7 +107,7 @@ impl SinkConnector for GeoparquetSettings {
         let lake = Lake::new(self, context, schema)?;
         if context.feed.source.is_mqtt {
             warn_once(format!(
-                "{}: MQTT waits for each acknowledgement, so the files will be small; go through Kafka",
+                "{}: MQTT waits for each acknowledgement, so the files will be small; send the messages through Kafka to get larger ones",
                 context.feed.name
             ));
         }

@@ -40,7 +40,7 @@ pub fn read_if_present(table: &TargetTable, client: &mut Client) -> Result<Vec<S
     for row in client.query(&query, &[&table.name])? {
         if row.get::<_, i32>("version") > VERSION {
             return Err(Error::Config(
-                "a later release wrote geosluice_replayed".into(),
+                "a later release of geosluice wrote the table geosluice_replayed".into(),
             ));
         }
         entries.push(row.get("entry"));

@@ -89,7 +89,7 @@ impl PositionsTable<'_> {
         for row in client.query(&query, &[&self.table.name, &self.table.sql_name()])? {
             if row.get::<_, i32>("version") > VERSION {
                 return Err(Error::Config(
-                    "a later release wrote the positions in geosluice_positions".into(),
+                    "a later release of geosluice wrote the offsets in geosluice_positions".into(),
                 ));
             }
             let feed: String = row.get("feed");

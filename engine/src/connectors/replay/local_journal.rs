@@ -32,7 +32,10 @@ fn sink_path(feed: &FeedContext, sink: &SinkLabel) -> PathBuf {
 }
 
 fn doing(path: &Path) -> String {
-    format!("cannot keep {} (see --state-dir)", path.display())
+    format!(
+        "cannot use the replay journal {} (see --state-dir)",
+        path.display()
+    )
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -51,7 +54,7 @@ fn read_file(path: &Path, mark: Option<i64>) -> Result<Vec<String>> {
     match entries_in(&read_text(path)?, mark) {
         Some(entries) => Ok(entries),
         None => Err(Error::Config(format!(
-            "{}: a later release wrote it",
+            "{}: a later release of geosluice wrote it",
             doing(path)
         ))),
     }

@@ -76,7 +76,9 @@ impl Source for ReplaySource {
     }
 
     fn seek(&mut self, _: &[Start]) -> Result<()> {
-        Err(Error::Failed("a replay cannot go back in its input".into()))
+        Err(Error::Failed(
+            "a replay cannot rewind its input; run it again".into(),
+        ))
     }
 
     /// It has no partitions, so it is given no positions.

@@ -80,8 +80,7 @@ impl CommitLog {
             .iter()
             .any(|file| file.sweep != self.summary.sweep)
         {
-            let why =
-                "another writer has cleared the staged files, so this one's are written again";
+            let why = "another writer has removed the staged files, so they will be written again";
             return Err(Error::Transient(why.into()));
         }
         Ok(())
@@ -138,7 +137,7 @@ impl CommitLog {
         }
         let Some(listed) = self.confirm(number, &entry)? else {
             return Err(io::Error::other(
-                "its commit log has changed during a commit, so the positions are read again",
+                "its commit log has changed during a commit, so the stored offsets are read again",
             ));
         };
         self.apply(entry);

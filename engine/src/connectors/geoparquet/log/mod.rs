@@ -74,7 +74,7 @@ pub struct CommitLog {
 }
 
 fn damaged(what: impl std::fmt::Display) -> io::Error {
-    let advice = "Restore _geosluice/log from a backup, or name a new folder and backfill it";
+    let advice = "Restore _geosluice/log from a backup, or choose a new folder and backfill it";
     io::Error::new(
         ErrorKind::InvalidData,
         format!("its commit log is damaged: {what}. {advice}"),
@@ -149,7 +149,7 @@ impl CommitLog {
         self.store.delete(&name)?;
         if is_taken_twice {
             let why = "the store ignores conditional puts (If-None-Match), so rows could be written twice. \
-                       Upgrade it, or use another";
+                       Upgrade it, or use another store";
             return Err(io::Error::new(ErrorKind::Unsupported, why));
         }
         Ok(())
@@ -187,7 +187,7 @@ impl CommitLog {
         };
         let name = entry_name(missing);
         Err(damaged(format_args!(
-            "{name} is missing, or is of another log"
+            "{name} is missing, or belongs to another log"
         )))
     }
 

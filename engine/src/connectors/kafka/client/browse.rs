@@ -68,7 +68,7 @@ fn poll_until(
             _ if last_event_at.elapsed() < SILENCE_MAX => continue,
             _ => {
                 return Err(Error::Transient(format!(
-                    "cannot read the topic `{topic}`: no answer"
+                    "cannot read the topic `{topic}`: no answer from the brokers"
                 )));
             }
         }

@@ -156,7 +156,7 @@ fn new_positions(
                 position.move_to(targets[&located.partition]);
             } else if located.losses.contains(&Loss::Recreated) {
                 return Err(Error::Failed(format!(
-                    "the topic `{}` was recreated, so all sinks must move; run `{} earliest`",
+                    "the topic `{}` was recreated, so the offsets of all sinks must be reset; run `{} earliest`",
                     located.partition.topic,
                     offsets.context.seek_command(None)
                 )));
@@ -204,7 +204,9 @@ fn report(offsets: &StartOffsets, sink: SinkIndex, before: &Offsets, targets: &O
     let mut skipped = 0;
     for (partition, next) in targets {
         let Some(from) = before.get(partition) else {
-            log::info(format_args!("{prefix}{partition}: no position to {next}"));
+            log::info(format_args!(
+                "{prefix}{partition}: no committed offset to {next}"
+            ));
             continue;
         };
         log::info(format_args!("{prefix}{partition}: {from} to {next}"));
@@ -219,7 +221,7 @@ fn report(offsets: &StartOffsets, sink: SinkIndex, before: &Offsets, targets: &O
     }
     if skipped > 0 {
         log::warn(format_args!(
-            "{feed}: {prefix}{skipped} offsets are passed over unread"
+            "{feed}: {prefix}{skipped} offsets are skipped and will not be read"
         ));
     }
 }
