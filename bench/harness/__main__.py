@@ -6,11 +6,11 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from . import consuming, distance, fences, geoparquet, latency, memory, parsing, postgis, settings, steps, tracks
+from . import consuming, distance, fences, geoparquet, latency, memory, page, parsing, postgis, settings, steps, tracks
 from .chart import chart
 from .measure import ROOT, kernel, output, table
 
-MODULES = (parsing, steps, fences, consuming, tracks, distance, settings, memory, latency, geoparquet, postgis)
+MODULES = (parsing, steps, fences, consuming, tracks, distance, settings, page, memory, latency, geoparquet, postgis)
 SECTIONS = {module.__name__.split(".")[-1]: module.measure for module in MODULES}
 
 

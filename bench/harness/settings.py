@@ -1,4 +1,4 @@
-"""What pinning, lanes, the backlog's size, the status page, more sinks and GeoParquet do to one feed, at 1 record a message."""
+"""What pinning, lanes, the backlog's size, more sinks and GeoParquet do to one feed, at 1 record a message."""
 
 import uuid
 from collections.abc import Callable
@@ -23,7 +23,6 @@ def measure(folder: Path) -> Section:
     variants: dict[str, Callable[[], Sample]] = {
         "Defaults": null,
         "Two lanes": partial(null, "source.consumers=2"),
-        "With `--http`": partial(null, flags=["--http", "0"]),
         "Three `null` sinks": partial(drain, folder, backlog(5_000_000, 1), *(f"sinks.{name}.type=null" for name in "abc")),
         # Each run is a new feed, which would be refused in a folder that another has filled.
         "To GeoParquet": lambda: null("sink.type=geoparquet", f"sink.path=lake-{uuid.uuid4().hex}"),
