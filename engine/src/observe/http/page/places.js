@@ -1,11 +1,12 @@
 // Names on the map: of fences, countries and towns. The larger come first, and no two overlap.
 
 import { element } from "./dom.js";
-import { centreOf, latLng, turnTowards } from "./shapes.js";
+import { centreOf, latLng, pixelSize, turnTowards } from "./shapes.js";
 
 const LABELS_MAX = 40;
 const COUNTRY_ZOOM_MAX = 5;
 const TOWN_ZOOM_MIN = 4;
+const FENCE_PIXELS_MIN = 10;
 const NAME_LENGTH_MAX = 30;
 // The room that a label takes, in pixels.
 const LETTER_WIDTH = 7;
@@ -38,8 +39,10 @@ export class Labels {
 
   *#candidates() {
     const zoom = this.#map.getZoom();
-    for (const { box, name } of this.#fences) {
-      yield { kind: "fence", name, position: centreOf(box) };
+    for (const fence of this.#fences) {
+      if (pixelSize(fence, zoom) >= FENCE_PIXELS_MIN) {
+        yield { kind: "fence", name: fence.name, position: centreOf(fence.box) };
+      }
     }
     if (this.#places && zoom <= COUNTRY_ZOOM_MAX) {
       yield* placesOf("country", this.#places.countries);

@@ -4,7 +4,7 @@ import { byId, element, fill } from "./dom.js";
 import { age, counted, number, utc } from "./format.js";
 
 // In a list, a record is shown with so many characters on each side of its bad value.
-const CONTEXT_LENGTH = 60;
+const CONTEXT_LENGTH = 40;
 
 function origin({ file, topic, partition, offset, record }) {
   const source = offset === undefined ? (file ?? topic) : `${topic}, partition ${partition}, offset ${offset}`;
@@ -29,22 +29,24 @@ function record(reject, contextLength) {
   );
 }
 
-function heading(reject, now) {
+function heading(reject, reason, now) {
   const subject = [reject.sink && `sink ${reject.sink}`, reject.field].filter(Boolean).join(", ");
   const time = element("time", age(reject.rejected_at, now));
-  return element("p", time, subject ? element("b", `${subject}: `) : null, reject.reason);
+  return element("p", time, subject ? element("b", `${subject}: `) : null, reason);
 }
 
 function detail(reject, now) {
   const place = element("small", `${utc(reject.rejected_at)}; ${origin(reject)}`);
-  return element("li", heading(reject, now), record(reject, Infinity), place);
+  return element("li", heading(reject, reject.reason, now), record(reject, Infinity), place);
 }
 
 function group(cause, rejects, total, now) {
   const [newest] = rejects;
   // The total counts only what is committed.
   const title = `${cause}: ${counted(Math.max(total, rejects.length), "reject")}`;
-  const summary = element("summary", element("h3", title), heading(newest, now), record(newest, CONTEXT_LENGTH));
+  // What follows a reason's last semicolon is advice, for which there is room once the group is open.
+  const brief = heading(newest, newest.reason.replace(/; [^;"]*$/, ""), now);
+  const summary = element("summary", element("h3", title), brief, record(newest, CONTEXT_LENGTH));
   const list = element("ol", ...rejects.map((reject) => detail(reject, now)));
   const details = element("details", summary, list);
   details.dataset.cause = cause;

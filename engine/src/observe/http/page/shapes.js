@@ -68,6 +68,12 @@ function metresPerPixel(latitude, zoom) {
   return (EQUATOR_METRES * Math.cos((latitude * Math.PI) / 180)) / (256 * 2 ** zoom);
 }
 
+// About how many pixels a shape spans, with its radius.
+export function pixelSize({ parts, box }, zoom) {
+  const degrees = Math.max(box.east - box.west, box.north - box.south);
+  return (degrees * 256 * 2 ** zoom) / 360 + (2 * parts[0].radius) / metresPerPixel(box.north, zoom);
+}
+
 // The Leaflet layers for one part. A radius makes a circle of a point, and a band along a line or border.
 export function partLayers({ polygon, radius, paths }, turn, zoom, style) {
   const latLngs = paths.map((path) => path.map((position) => latLng(position, turn)));

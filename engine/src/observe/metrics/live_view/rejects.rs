@@ -102,9 +102,7 @@ fn boundary_before(text: &str, at: usize) -> usize {
 fn find_bad_value(raw: &str, reason: &str, field: Option<&str>) -> Option<Range<usize>> {
     let name = field.and_then(|field| field.rsplit('.').next());
     let name_spot = name.and_then(|name| only(spots(raw, &format!("\"{name}\""))));
-    let quoted = reason.split('"').nth(1).unwrap_or_default();
-    // The reason has escapes where the value has quotes or control characters.
-    let value = quoted.split('\\').next().unwrap_or_default();
+    let value = named_value(reason);
     if value.is_empty() {
         return name_spot;
     }
@@ -113,6 +111,20 @@ fn find_bad_value(raw: &str, reason: &str, field: Option<&str>) -> Option<Range<
     };
     let after_name = spots(raw, value).find(|spot| spot.start >= name_spot.end);
     after_name.or(Some(name_spot))
+}
+
+/// The start of the value that a reason names: in quotes, or as the number of a coordinate that is out of range.
+fn named_value(reason: &str) -> &str {
+    if let Some(quoted) = reason.split('"').nth(1) {
+        // The reason has escapes where the value has quotes or control characters.
+        return quoted.split('\\').next().unwrap_or_default();
+    }
+    let (_, rest) = reason
+        .split_once("latitude ")
+        .or(reason.split_once("longitude "))
+        .unwrap_or_default();
+    let number = rest.split(' ').next().unwrap_or_default();
+    number.strip_suffix(".0").unwrap_or(number)
 }
 
 /// The places where `word` stands and does not continue another word.
@@ -165,6 +177,13 @@ mod tests {
         assert!(shown(reject("n/a,n/a", "x", reason))["raw_parts"].is_null());
         let parts = &shown(reject(r#"{"a":"n/a","x":"n/a"}"#, "x", reason))["raw_parts"];
         assert_eq!(*parts, json!([r#"{"a":"n/a","x":""#, "n/a", r#""}"#]));
+    }
+
+    #[test]
+    fn a_coordinate_out_of_range_is_marked() {
+        let reason = "the latitude 91.0 is outside -90 to 90";
+        let parts = &shown(reject("191,91,5", "lat", reason))["raw_parts"];
+        assert_eq!(*parts, json!(["191,", "91", ",5"]));
     }
 
     #[test]
