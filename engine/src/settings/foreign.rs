@@ -58,7 +58,7 @@ fn properties(text: &str) -> Result<Pairs, String> {
         .read_into(|name, value| pairs.push((name, value)))
         .map_err(|error| {
             format!(
-                "line {} has a faulty \\u escape; write a backslash as \\\\",
+                "line {} has an invalid \\u escape; write a backslash as \\\\",
                 error.line_number().unwrap_or(1)
             )
         })?;
@@ -68,7 +68,7 @@ fn properties(text: &str) -> Result<Pairs, String> {
 fn json(text: &str) -> Result<Pairs, String> {
     let members: serde_json::Map<_, _> = serde_json::from_str(text).map_err(|error| {
         format!(
-            "the JSON is faulty at line {}, column {}",
+            "invalid JSON at line {}, column {}",
             error.line(),
             error.column()
         )
@@ -144,8 +144,8 @@ fn camel_case_to_dotted(name: &str) -> String {
 
 /// The login module of a `sasl.jaas.config`, without its package, and its options.
 pub fn jaas(text: &str) -> Result<(String, Pairs), String> {
-    const SYNTAX_ERROR: &str = "sasl.jaas.config must read: Module required name=\"value\" ...; \
-                        in a properties file, end each line but its last with a backslash";
+    const SYNTAX_ERROR: &str = "sasl.jaas.config must have the form: Module required name=\"value\" ...; in a properties file, \
+         end each line except the last with a backslash";
     let tokens = jaas_tokens(text).ok_or(SYNTAX_ERROR)?;
     let [
         JaasToken::Word(module),

@@ -30,7 +30,7 @@ pub fn allow_partial_chains() -> Result<(), String> {
     if *IS_ALLOWED.get_or_init(replace_server_parameters) {
         Ok(())
     } else {
-        Err("OpenSSL refuses the settings for verifying certificates".into())
+        Err("OpenSSL rejected the settings for verifying certificates".into())
     }
 }
 

@@ -46,7 +46,7 @@ impl KeyStore {
             Self::from_pem(&text, key_password)?
         };
         if store.certificates.is_empty() && store.key.is_none() {
-            return Err("it holds no certificate or key as PEM, PKCS#12 or JKS".into());
+            return Err("it contains no certificate or key as PEM, PKCS#12 or JKS".into());
         }
         Ok(store)
     }
@@ -98,7 +98,7 @@ impl KeyStore {
             if unused.is_empty() {
                 return Ok(None);
             }
-            return Err("the keystore holds no private key; name it as `key`".into());
+            return Err("the keystore contains no private key; set `key` to the key's file".into());
         };
         let matches_key = |certificate: &X509| {
             certificate
@@ -106,7 +106,7 @@ impl KeyStore {
                 .is_ok_and(|public| public.public_eq(&key))
         };
         let Some(leaf) = unused.iter().position(matches_key) else {
-            return Err("the keystore holds no certificate for its key".into());
+            return Err("the keystore contains no certificate for its key".into());
         };
         let mut chain = vec![unused.remove(leaf)];
         while let Some(issuer) = find_issuer(&unused, &chain[chain.len() - 1]) {

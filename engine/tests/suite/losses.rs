@@ -252,7 +252,7 @@ fn nothing_is_committed_from_a_topic_that_was_recreated_under_a_paused_feed() {
         .set("allow.auto.create.topics", "false");
     topic.send_with(&hasty.create().unwrap(), (100..400).map(record));
     running.signal("CONT");
-    let stopped = running.wait().expect(1).says("made anew");
+    let stopped = running.wait().expect(1).says("deleted and recreated");
     assert_eq!(database.ids(&topic.name), sorted(0..100));
     site.follow_advice(&stopped, 0).expect(0);
     site.run("run feed.toml --set source.end=latest").expect(0);

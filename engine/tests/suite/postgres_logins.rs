@@ -138,7 +138,11 @@ fn the_system_s_authorities_count_only_with_the_host_name() {
     let mut trial = Trial::new();
     trial.fails(&right_host("sslrootcert=system"), 1, "certificate");
     trial.set_variable("SSL_CERT_FILE", "KEYS/ca.pem");
-    trial.fails(&wrong_host("sslmode=verify-ca"), 2, "needs an authority");
+    trial.fails(
+        &wrong_host("sslmode=verify-ca"),
+        2,
+        "needs a CA certificate",
+    );
     for mode in ["disable", "allow", "prefer", "require", "verify-ca"] {
         for parameters in [
             format!("sslrootcert=system&sslmode={mode}"),
@@ -272,8 +276,8 @@ fn what_cannot_be_read_or_honoured_is_refused_without_showing_a_secret() {
         ("postgresql://localhost/?password=a&hunter2", "%26"),
         ("postgresql://localhost/?password=hunter=2", "%3D"),
         ("postgresql://tls:hunter2@[::1/postgres", "IPv6"),
-        ("password=a hunter=2", "not one of libpq's"),
-        ("password=a hunter2", "quote a value"),
+        ("password=a hunter=2", "unknown to libpq"),
+        ("password=a hunter2", "quote any value"),
         ("password='hunter2", "closing quote"),
     ] {
         trial.fails(url, 2, cause);
@@ -343,7 +347,7 @@ fn the_environment_gives_a_password_but_cannot_weaken_tls() {
     trial.write_home_file(".pgpass", &passwords, 0o600);
     trial.connects(url);
     trial.write_home_file(".pgpass", &passwords, 0o644);
-    trial.fails(url, 1, "others have access");
+    trial.fails(url, 1, "other users have access");
     trial.write_home_file("passwords", &passwords, 0o600);
     trial.connects(&format!("{url}?passfile=passwords"));
 

@@ -209,10 +209,10 @@ fn a_topic_made_anew_stops_the_feed() {
     running.await_events(5);
     topic.make_anew();
     topic.send_ids(100..120);
-    running.wait().expect(1).says("made anew");
+    running.wait().expect(1).says("deleted and recreated");
     site.run("run feed.toml")
         .expect(1)
-        .says("made anew")
+        .says("deleted and recreated")
         .says("--to earliest");
     site.run("seek feed.toml --to earliest").expect(0);
     assert_eq!(
@@ -235,7 +235,7 @@ fn a_feed_that_tolerates_loss_reads_a_new_topic_from_its_beginning() {
     running.wait_until("all have come", || {
         (100..120).all(|id| ids(&running.stdout()).contains(&id))
     });
-    running.stop().expect(0).says("made anew");
+    running.stop().expect(0).says("deleted and recreated");
 }
 
 #[test]

@@ -131,7 +131,7 @@ fn two_feeds_of_one_name_cannot_take_turns() {
     let refused = site
         .run(&to_first)
         .expect(1)
-        .says("moved on with another sink");
+        .says("later offsets for another sink");
     site.follow_advice(&refused, 0).expect(0);
     site.run(&to_first).expect(0);
     first.await_ids(sorted(0..30));

@@ -28,8 +28,8 @@ pub fn start(feed: &FeedContext, settings: ClientOptions) -> Result<Arc<Inbox>> 
     let settings = Arc::new(settings);
     if let Some(former_id) = former_id(feed, &settings)? {
         let loss = format!(
-            "the change of source.group_id makes the client id `{}`, which leaves the messages in \
-             the session of `{former_id}` unread",
+            "changing source.group_id changes the client ID to `{}`, which leaves the messages in the \
+             session of `{former_id}` unread",
             settings.client_id
         );
         let remedy = format!(
@@ -64,7 +64,7 @@ pub fn accept_loss(feed: &FeedContext, settings: &ClientOptions) -> Result<()> {
         ))?;
     }
     log::info(format_args!(
-        "{}: the next run goes on with what the broker holds for the client `{}`",
+        "{}: the next run continues with the messages that the broker has for the client `{}`",
         feed.name, settings.client_id
     ));
     Ok(())
@@ -215,7 +215,7 @@ fn handshake(socket: &mut Socket, broker: &Broker, request: &Packet) -> Result<C
     match socket.receive_by(deadline).or_retry(broker)? {
         Packet::ConnAck(answer) => Ok(answer),
         _ => Err(Error::Transient(format!(
-            "{broker} does not answer as an MQTT broker"
+            "{broker} did not respond like an MQTT broker"
         ))),
     }
 }
@@ -235,7 +235,7 @@ fn check_accepted(answer: &ConnAck, broker: &Broker, settings: &ClientOptions) -
             Err(Error::Failed(text))
         }
         code => Err(Error::Transient(format!(
-            "{broker} refuses the connection: {code:?}"
+            "{broker} refused the connection: {code:?}"
         ))),
     }
 }

@@ -299,7 +299,7 @@ impl<'a> BrokerConnection<'a> {
         let granted = SubscribeReasonCode::Success(QoS::AtLeastOnce);
         if answer.return_codes.iter().any(|code| *code != granted) {
             return Err(Error::Failed(format!(
-                "{} refuses a subscription with QoS 1",
+                "{} rejected a subscription with QoS 1",
                 self.broker
             )));
         }
@@ -316,8 +316,7 @@ impl<'a> BrokerConnection<'a> {
         match self.subscribe_state {
             SubscribeState::Probing { ping } if ping <= self.pings_answered => {
                 log::warn(format_args!(
-                    "{}: an attempt to connect was cut off, so a loss of the session cannot be \
-                     ruled out; subscribing again",
+                    "{}: a connection attempt was interrupted, so the session may have been lost; subscribing again",
                     self.settings.feed_name
                 ));
                 // Nothing waits in the session, so no retained message there is still to come.
@@ -326,7 +325,7 @@ impl<'a> BrokerConnection<'a> {
             }
             SubscribeState::AwaitingSubAck { ping } if ping <= self.pings_answered => {
                 return Err(Error::Transient(format!(
-                    "{} does not answer the subscription",
+                    "{} did not acknowledge the subscription",
                     self.broker
                 )));
             }

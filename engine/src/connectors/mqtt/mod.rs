@@ -74,7 +74,7 @@ impl SourceConnector for MqttSourceSettings {
             return outcome;
         }
         let loss = format!(
-            "{lost} QoS 0 messages were not committed, and the broker will not repeat them"
+            "{lost} QoS 0 messages were not committed, and the broker will not redeliver them"
         );
         if outcome.is_ok() {
             return Err(Error::Failed(loss));
@@ -86,7 +86,7 @@ impl SourceConnector for MqttSourceSettings {
     fn seek(&self, feed: &mut dyn Feed, to: &Bound, sink: Option<SinkIndex>) -> Result<()> {
         if *to != Bound::Latest || sink.is_some() {
             return Err(Error::Config(
-                "the mqtt source has no position to move; `seek --to latest` accepts a lost session".into(),
+                "the mqtt source has no offsets to move; use `seek --to latest` to continue after a lost session".into(),
             ));
         }
         client::accept_loss(feed.context(), &ClientOptions::new(self, feed.context())?)

@@ -66,7 +66,9 @@ impl SessionFile {
         let file: Versioned<serde_json::Value> =
             serde_json::from_slice(&bytes).or_config(&doing)?;
         if file.version > VERSION {
-            return Err(Error::Config(format!("{doing}: a later release wrote it")));
+            return Err(Error::Config(format!(
+                "{doing}: a later release of geosluice wrote it"
+            )));
         }
         serde_json::from_value(file.session).or_config(&doing)
     }

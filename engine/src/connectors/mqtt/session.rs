@@ -130,11 +130,11 @@ impl Session {
             return Ok(());
         }
         let loss = format!(
-            "the broker has lost the session of the client `{}`, with the messages that waited in \
-             it and those published until the feed subscribed again",
+            "the broker has lost the session of the client `{}`, including its queued messages and those \
+             published before the feed subscribed again",
             self.settings.client_id
         );
-        report_loss(&self.settings, &loss, "To go on without them, run")?;
+        report_loss(&self.settings, &loss, "To continue without them, run")?;
         self.record.status = Status::Established;
         self.save();
         Ok(())
@@ -215,8 +215,8 @@ impl Session {
         match self.record.write(path) {
             Ok(()) => self.saved = self.record.clone(),
             Err(error) => log::warn_once(format!(
-                "{}: cannot write {} (see --state-dir): {error}; after a restart, a lost session \
-                 may go unnoticed and retained messages may come again",
+                "{}: cannot write {} (see --state-dir): {error}; after a restart, a lost session may go \
+                 unnoticed and retained messages may be delivered again",
                 self.settings.feed_name,
                 path.display()
             )),

@@ -102,7 +102,7 @@ fn filters(stated: &MqttSourceSettings, section: &Section) -> Result<BTreeSet<St
     if filters.is_empty() || !filters.iter().all(|filter| rumqttc::valid_filter(filter)) {
         return Err(section.error(
             "topics",
-            "name an MQTT topic filter, such as topics = [\"acme/#\"]",
+            "set a valid MQTT topic filter, such as topics = [\"acme/#\"]",
         ));
     }
     Ok(filters)
@@ -162,7 +162,7 @@ fn brokers(stated: &MqttSourceSettings, section: &Section) -> Result<Vec<Broker>
     if stated.brokers.is_empty() {
         return Err(section.error(
             "brokers",
-            "name a broker, such as brokers = [\"localhost:1883\"]",
+            "set at least one broker, such as brokers = [\"localhost:1883\"]",
         ));
     }
     let tls = Tls::of(&stated.auth, &section.table("auth"))?;
@@ -184,7 +184,7 @@ fn broker(auth: &Auth, section: &Section, url: &str, tls: &Tls) -> Result<Broker
     let port = match port.parse() {
         Ok(port) if is_supported => port,
         _ => {
-            let message = "write host:port, and the login in [source.auth]";
+            let message = "use the form host:port, and put the credentials in [source.auth]";
             return Err(section.error("brokers", message));
         }
     };

@@ -187,7 +187,7 @@ impl Socket {
 }
 
 pub fn no_answer() -> io::Error {
-    io::Error::new(ErrorKind::TimedOut, "the broker does not answer")
+    io::Error::new(ErrorKind::TimedOut, "the broker does not respond")
 }
 
 fn is_temporary(error: &io::Error) -> bool {

@@ -65,7 +65,8 @@ const KEYWORDS: [&str; 51] = [
     "user",
 ];
 
-pub const EXAMPLE: &str = "name the database, such as url = \"postgresql://user@host/database\"";
+pub const EXAMPLE: &str =
+    "set the URL of the database, such as url = \"postgresql://user@host/database\"";
 pub const ESCAPE_HINT: &str =
     "in a password, escape @, /, %, & and = as %40, %2F, %25, %26 and %3D";
 
@@ -76,7 +77,7 @@ pub struct Conninfo(BTreeMap<&'static str, String>);
 impl Conninfo {
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.contains('\0') {
-            return Err("it holds a NUL".into());
+            return Err("it contains a NUL character".into());
         }
         let trimmed = text.trim();
         let is_jdbc = trimmed.starts_with("jdbc:");
@@ -153,7 +154,7 @@ impl Conninfo {
         if is_word && is_about_security {
             format!("libpq has no parameter {name}")
         } else {
-            "a parameter is not one of libpq's; if it is the rest of a password, escape or quote that".into()
+            "a parameter is unknown to libpq; if it is part of a password, escape or quote the password".into()
         }
     }
 
@@ -169,7 +170,7 @@ impl Conninfo {
             skip_spaces(&mut chars);
             if chars.next() != Some('=') {
                 return Err(format!(
-                    "{EXAMPLE}, or write keyword=value pairs and quote a value that holds a space"
+                    "{EXAMPLE}, or write keyword=value pairs and quote any value that contains a space"
                 ));
             }
             skip_spaces(&mut chars);
@@ -311,7 +312,7 @@ fn percent_decode(encoded: &str) -> Result<String, String> {
             .is_some_and(|digits| digits != "00" && digits.bytes().all(|b| b.is_ascii_hexdigit()))
     };
     if !encoded.split('%').skip(1).all(starts_with_escape) {
-        return Err(format!("a % starts no valid escape; {ESCAPE_HINT}"));
+        return Err(format!("it contains an invalid % escape; {ESCAPE_HINT}"));
     }
     match percent_decode_str(encoded).decode_utf8() {
         Ok(text) => Ok(text.into_owned()),

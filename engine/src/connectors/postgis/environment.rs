@@ -96,7 +96,7 @@ fn find_service(text: &str, name: &str) -> Result<Option<Conninfo>, String> {
 fn service_setting(line: &str) -> Result<Conninfo, String> {
     let (name, value) = line.split_once('=').ok_or("write keyword=value")?;
     if name == "service" {
-        return Err("a service cannot name another".into());
+        return Err("a service cannot refer to another service".into());
     }
     let mut setting = Conninfo::default();
     setting.set(name, value.into())?;
@@ -121,7 +121,7 @@ impl PasswordFile {
         }
         if metadata.permissions().mode() & 0o077 != 0 {
             log::warn_once(format!(
-                "{} is ignored, as others have access to it; chmod it to 600",
+                "{} is ignored, because other users have access to it; run chmod 600 on it",
                 path.display()
             ));
             return None;

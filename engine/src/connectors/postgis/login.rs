@@ -59,7 +59,7 @@ impl Login {
             (Some(name), _) => name.reveal(section, "auth.username")?,
             (None, Some(name)) => name.into(),
             (None, None) => {
-                whoami::username().map_err(|_| section.error("url", "name the user"))?
+                whoami::username().map_err(|_| section.error("url", "set the user name"))?
             }
         };
         let password = match (&auth.password, info.get("password")) {

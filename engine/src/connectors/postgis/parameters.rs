@@ -61,7 +61,7 @@ pub struct Host {
 impl Host {
     fn new(name: &str, address: &str, port: &str) -> Result<Self, String> {
         if name.contains('@') && !name.starts_with('/') {
-            return Err(format!("a host cannot hold an @; {ESCAPE_HINT}"));
+            return Err(format!("a host cannot contain an @; {ESCAPE_HINT}"));
         }
         let address = match address {
             "" => None,
@@ -131,7 +131,7 @@ pub fn hosts(info: &Conninfo) -> Result<Vec<Host>, String> {
     let addresses = list("hostaddr");
     let ports = list("port");
     if !names.is_empty() && !addresses.is_empty() && names.len() != addresses.len() {
-        return Err("host and hostaddr must list as many entries as each other".into());
+        return Err("host and hostaddr must have the same number of entries".into());
     }
     let count = names.len().max(addresses.len()).max(1);
     if ports.len() > 1 && ports.len() != count {
@@ -152,9 +152,7 @@ pub fn refuse_unsupported(info: &Conninfo) -> Result<(), String> {
         if let Some(value) = info.get(keyword)
             && !harmless.contains(&value)
         {
-            return Err(format!(
-                "{keyword} cannot be honoured; see docs/security.md"
-            ));
+            return Err(format!("{keyword} is not supported; see docs/security.md"));
         }
     }
     let Some(methods) = info.get("require_auth") else {
@@ -167,7 +165,7 @@ pub fn refuse_unsupported(info: &Conninfo) -> Result<(), String> {
         return Ok(());
     }
     Err(
-        "require_auth cannot be honoured, except as scram-sha-256 with channel_binding=require"
+        "require_auth is not supported, except as scram-sha-256 with channel_binding=require"
             .into(),
     )
 }

@@ -56,7 +56,7 @@ impl Ssl {
         // Anyone can get a certificate from the system's authorities, so they prove nothing without the host name.
         if mode == Protection::VerifyCa && tls.authorities.is_empty() {
             return Err(refuse(
-                "sslmode=verify-ca needs an authority; name it as sslrootcert or auth.ca, or use verify-full".into(),
+                "sslmode=verify-ca needs a CA certificate; set sslrootcert or auth.ca, or use verify-full".into(),
             ));
         }
         let verifies_authority = mode >= Protection::VerifyCa
@@ -207,7 +207,7 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let refuse = |why: &str| section.error("url", why);
     if default_file("root.crl").is_some() {
         return Err(refuse(
-            "~/.postgresql/root.crl cannot be honoured; to go without it, name the authority as auth.ca",
+            "~/.postgresql/root.crl is not supported; to connect without it, set auth.ca to the CA certificate",
         ));
     }
     let file = Auth {
@@ -217,7 +217,7 @@ fn root_certificates(info: &Conninfo, section: &Section) -> Result<Vec<X509>> {
     let authorities = chained_to_a_root(Tls::of(&file, &section.table("url"))?.authorities);
     if authorities.is_empty() {
         return Err(refuse(&format!(
-            "{path} holds no root certificate, which sslrootcert needs; to trust it as it is, name it as auth.ca"
+            "{path} contains no root certificate, which sslrootcert requires; to trust it anyway, set it as auth.ca"
         )));
     }
     Ok(authorities)

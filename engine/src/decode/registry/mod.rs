@@ -240,7 +240,7 @@ impl Registry {
             seen.push(path.clone());
             let Some(inner) = self.http.request(&format!("{path}?deleted=true"), None)? else {
                 return Err(Error::Failed(format!(
-                    "the registry lacks version {version} of `{name}`, to which a schema refers"
+                    "a schema refers to version {version} of `{name}`, which the registry does not have"
                 )));
             };
             self.add_references(&inner, &name, references, seen)?;
@@ -257,7 +257,7 @@ impl Registry {
 fn check_format(answer: &Value, kind: FormatType) -> Result<(), String> {
     match format_of(answer["schemaType"].as_str()) {
         Some(own) if own == kind => Ok(()),
-        Some(own) => Err(format!("that is read with type = {}", json!(own))),
+        Some(own) => Err(format!("to read it, set type = {}", json!(own))),
         None => Err(format!("its type is {}", answer["schemaType"])),
     }
 }
@@ -265,12 +265,12 @@ fn check_format(answer: &Value, kind: FormatType) -> Result<(), String> {
 fn text_in(answer: &Value) -> Result<&str> {
     answer["schema"]
         .as_str()
-        .ok_or_else(|| Error::Transient("the registry's answer holds no schema".into()))
+        .ok_or_else(|| Error::Transient("the registry's response contains no schema".into()))
 }
 
 fn id_in(answer: &Value) -> Result<u32> {
     answer["id"]
         .as_u64()
         .and_then(|id| id.try_into().ok())
-        .ok_or_else(|| Error::Transient("the registry's answer holds no id".into()))
+        .ok_or_else(|| Error::Transient("the registry's response contains no schema ID".into()))
 }

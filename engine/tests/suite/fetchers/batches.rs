@@ -328,7 +328,7 @@ fn lengths_are_refused_before_they_are_believed() {
         read(&snappy)
             .unwrap_err()
             .to_string()
-            .contains("wrong length")
+            .contains("invalid length")
     );
 }
 

@@ -101,7 +101,7 @@ fn after_each_passing_fault_the_records_are_fetched_again_and_come_once() {
     let ran = running.stop().expect(0);
     assert_eq!(ran.ids(), sorted(0..sent));
     ran.says("its checksum is wrong; fetching it again")
-        .says("past the limit");
+        .says("exceeds the limit");
 }
 
 #[test]
@@ -195,10 +195,13 @@ fn an_old_broker_or_an_old_record_format_goes_to_librdkafka() {
         site.run("run feed.toml --set source.fetcher=direct")
             .expect(1)
             .says(cause)
-            .says("leave out source.fetcher");
+            .says("remove source.fetcher");
         site.run("check feed.toml").expect(0).says("10 events");
         let ran = site.run("run feed.toml").expect(0).says(cause);
-        assert_eq!(sorted(ran.says("librdkafka fetches").ids()), sorted(0..10));
+        assert_eq!(
+            sorted(ran.says("fetching with librdkafka").ids()),
+            sorted(0..10)
+        );
     }
 }
 
@@ -209,9 +212,9 @@ fn a_rack_goes_to_librdkafka() {
     let site = topic.site("end = 'latest'\nproperties.'client.rack' = 'north'");
     site.run("run feed.toml --set source.fetcher=direct")
         .expect(2)
-        .says("only librdkafka fetches with client.rack");
+        .says("does not support client.rack");
     let ran = site.run("run feed.toml").expect(0);
-    assert_eq!(ran.says("librdkafka fetches").ids(), [0, 1, 2]);
+    assert_eq!(ran.says("fetching with librdkafka").ids(), [0, 1, 2]);
 }
 
 #[test]
@@ -258,7 +261,7 @@ fn a_fetch_that_a_quota_never_lets_through_is_made_smaller() {
     let small_limit = r#"source.properties={"receive.message.max.bytes":"400000"}"#;
     let ran = site.run(&format!("run feed.toml --from-start --set {small_limit}"));
     let ran = ran.expect(0).says("200000 events");
-    assert!(!ran.stderr.contains("past the limit"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("exceeds the limit"), "{}", ran.stderr);
 }
 
 #[test]

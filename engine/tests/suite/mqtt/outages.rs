@@ -176,7 +176,7 @@ fn a_silent_connection_is_replaced_and_holds_up_no_stop() {
 
     proxy.silence();
     let began = Instant::now();
-    let ran = running.stop().expect(0).says("does not answer");
+    let ran = running.stop().expect(0).says("does not respond");
     assert!(began.elapsed() < Duration::from_secs(10));
     assert_ids(&ran.ids(), 10);
 }

@@ -86,7 +86,7 @@ fn a_loss_behind_an_unanswered_connect_is_not_silent() {
 
     proxy.cut(Passes::All);
     let running = broker.start("run feed.toml");
-    assert!(running.stderr().contains("cannot be ruled out"));
+    assert!(running.stderr().contains("may have been lost"));
     assert_eq!(finish(&broker, running, "t", 0), [0]);
 }
 

@@ -27,7 +27,7 @@ fn truststores_of_each_form_verify_the_authority_and_the_name() {
             "auth.ca = 'KEYS/ca.pem'",
         )
         .expect(1)
-        .says("another host name");
+        .says("is not valid for");
     trial.fails(
         TLS12,
         "auth = { ca = 'KEYS/ca.jks', ca_password = 'hunter2' }",
@@ -40,7 +40,7 @@ fn truststores_of_each_form_verify_the_authority_and_the_name() {
         1,
         "TLS versions",
     );
-    trial.fails(0, "auth.ca = 'KEYS/ca.pem'", 1, "does not speak TLS");
+    trial.fails(0, "auth.ca = 'KEYS/ca.pem'", 1, "does not use TLS");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn an_intermediate_authority_or_the_broker_s_own_certificate_is_a_trust_anchor()
         trial
             .run("check", &by_address, &ca)
             .expect(1)
-            .says("another host name");
+            .says("is not valid for");
     }
     // Both have the broker's root, but neither is in the broker's chain.
     for stranger in ["sibling.pem", "client.pem"] {

@@ -114,6 +114,6 @@ fn a_permission_that_is_taken_away_stops_the_feed() {
     // A commit needs the permission too.
     running.wait_until("it has committed", || topic.committed() == 3);
     topic.allow_alice("Describe");
-    let ran = running.wait().expect(1).says("ask for Read");
+    let ran = running.wait().expect(1).says("grant the user Read");
     assert_eq!(ran.ids(), [0, 1, 2]);
 }

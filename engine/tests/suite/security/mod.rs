@@ -72,8 +72,11 @@ impl Trial {
             ran.stderr
         );
         // Every login but Kerberos is read by the direct fetcher.
-        let has_fallen_back = ran.stderr.contains("librdkafka fetches");
-        assert_eq!(has_fallen_back, ran.stderr.contains("as Kerberos needs it"));
+        let has_fallen_back = ran.stderr.contains("fetching with librdkafka");
+        assert_eq!(
+            has_fallen_back,
+            ran.stderr.contains("does not support Kerberos")
+        );
         assert!(!ran.stderr.contains("cannot fetch"), "{}", ran.stderr);
         ran
     }
@@ -109,7 +112,7 @@ fn passwords_log_in_with_and_without_tls() {
         SASL,
         &format!("[source.auth]\n{ALICE}"),
         1,
-        "does not speak TLS",
+        "does not use TLS",
     );
     assert!(
         trial
@@ -185,7 +188,7 @@ fn one_properties_file_serves_java_and_geosluice() {
     trial.1.write("kafka.properties", file);
     trial
         .reads(SASL_TLS, "properties_file = 'kafka.properties'")
-        .says("mean nothing here: max.poll.records")
+        .says("do not apply: max.poll.records")
         .says("enable.auto.commit is overridden");
     let mut java = script("kafka");
     java.args([
@@ -238,9 +241,9 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start() {
         ),
         (
             "security.protocol=SSL\nssl.engine.factory.class=a.B",
-            "cannot be honoured",
+            "is not supported",
         ),
-        ("consumer.security.protocol=SSL", "cannot be honoured"),
+        ("consumer.security.protocol=SSL", "is not supported"),
         ("plugin.library.paths=/tmp/a.so", "other code"),
         (
             "sasl.username=a\nsasl.password=hunter2",
@@ -329,7 +332,7 @@ fn check_tells_the_other_faults_apart_and_changes_nothing() {
     trial
         .run("check", &format!("127.0.0.1:{}", free_port()), "")
         .expect(1)
-        .says("nothing answers");
+        .says("the connection failed");
     trial.0.allow_alice("Describe");
     trial.fails(
         SASL,

@@ -152,7 +152,7 @@ fn a_sink_that_returns_to_a_feed_which_has_gone_back_is_told_what_it_would_repea
         .site
         .run(BOUNDED)
         .expect(1)
-        .says("later offsets than the group has now");
+        .says("later offsets than the group has committed");
     setup.site.follow_advice(&refused, 0).expect(0);
     assert_eq!(setup.site.run(BOUNDED).expect(0).ids(), range(10));
     setup.out.await_ids(range(10));

@@ -177,16 +177,16 @@ fn a_place_that_is_wrongly_named_is_refused_without_its_secret() {
         ("path=s3://missing/ais", "NoSuchBucket"),
         (
             "path=s3://key:hunter2@lake/ais",
-            "write only a bucket and a prefix",
+            "only a bucket and a prefix",
         ),
         ("path=s3://lake/a/../b", "no part of the prefix"),
         ("path=hdfs://lake", "s3://, gs:// or az://"),
         ("path=lake", "are for an object store"),
         (
             "endpoint=http://key:hunter2@127.0.0.1",
-            "with no login or query",
+            "without credentials or a query",
         ),
-        ("endpoint=127.0.0.1:9000", "write the server's URL"),
+        ("endpoint=127.0.0.1:9000", "expected the server's URL"),
         ("region=eu,west", "is no region"),
         ("file_size=5GiB", "at most 4GiB"),
     ] {
@@ -203,7 +203,7 @@ fn a_place_that_is_wrongly_named_is_refused_without_its_secret() {
     assert!(
         !refused
             .expect(2)
-            .says("holds a line end")
+            .says("contains a newline")
             .stderr
             .contains("hunter2")
     );

@@ -15,7 +15,7 @@ fn check_tries_the_topic_and_does_not_make_it_and_one_that_deletes_is_refused() 
     let site = visits_site(&topic.feed(""));
     site.run("check feed.toml")
         .expect(0)
-        .says("-state` can be made")
+        .says("-state` can be created")
         .says("1 of 2 sampled events fall in one")
         .says("it raises 1 alerts");
     state_topic_of(&topic).create(&[]);
@@ -38,7 +38,10 @@ fn a_missing_permission_is_named_by_check_and_by_run() {
     site.run("check feed.toml")
         .expect(0)
         .says("can be written and read");
-    for (operation, advice) in [("Describe", "ask for Write"), ("Write", "ask for Read")] {
+    for (operation, advice) in [
+        ("Describe", "grant the user Write"),
+        ("Write", "grant the user Read"),
+    ] {
         state.allow_alice(operation);
         eventually("the rule holds", || {
             site.run("check feed.toml").stderr.contains(advice)

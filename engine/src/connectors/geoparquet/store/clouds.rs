@@ -44,14 +44,14 @@ impl<'a> CloudLocation<'a> {
             "s3" | "s3a" => Cloud::Amazon,
             "gs" => Cloud::Google,
             "az" => Cloud::Azure,
-            _ => return Err("name a folder, or a URL that starts with s3://, gs:// or az://"),
+            _ => return Err("expected a folder, or a URL that starts with s3://, gs:// or az://"),
         };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         if bucket.is_empty() || !bucket.chars().all(is_allowed) || prefix.contains('?') {
             return Err(
-                "write only a bucket and a prefix, as in s3://lake/ais. A server goes in `endpoint`, \
-                 and credentials in the environment",
+                "the URL must contain only a bucket and a prefix, as in s3://lake/ais. Put a server in \
+                 `endpoint`, and credentials in the environment",
             );
         }
         let prefix = prefix.trim_matches('/');
@@ -197,14 +197,16 @@ fn check_endpoint(endpoint: Option<&str>) -> Result<(), &'static str> {
     if endpoint.is_none_or(is_plain_url) {
         return Ok(());
     }
-    Err("write the server's URL with no login or query, as in https://minio.example.com:9000")
+    Err(
+        "expected the server's URL without credentials or a query, as in https://minio.example.com:9000",
+    )
 }
 
 fn check_host_part(what: &str, value: Option<String>) -> Result<(), String> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     match value {
         Some(value) if value.is_empty() || !value.chars().all(is_allowed) => {
-            Err(format!("{value:?} is no {what}"))
+            Err(format!("{value:?} is not a valid {what}"))
         }
         _ => Ok(()),
     }
@@ -213,7 +215,7 @@ fn check_host_part(what: &str, value: Option<String>) -> Result<(), String> {
 pub(super) fn check_credential(what: &str, value: Option<String>) -> Result<(), String> {
     if value.is_some_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
         return Err(format!(
-            "{what} holds a line end, a space or another character that it cannot have"
+            "{what} contains a newline, a space or another invalid character"
         ));
     }
     Ok(())

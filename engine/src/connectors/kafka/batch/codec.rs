@@ -34,7 +34,9 @@ impl Decompressor {
             (3, _) => Ok(Self::Lz4(Box::new(FrameDecoder::new(input.reader())))),
             (4, Some(Self::Zstd(frames))) => Ok(Self::Zstd(ZstdFrames::new(frames.decoder, input))),
             (4, _) => Ok(Self::Zstd(ZstdFrames::new(raw::Decoder::new()?, input))),
-            _ => Err(io::Error::other(format!("the codec {codec} is unknown"))),
+            _ => Err(io::Error::other(format!(
+                "unknown compression codec {codec}"
+            ))),
         }
     }
 
@@ -103,7 +105,7 @@ impl SnappyBlocks {
         }
         let compressed = self.take_input(len)?;
         if snap::raw::decompress_len(&compressed)? > SNAPPY_RATIO_MAX * len {
-            return Err(io::Error::other("a snappy block states a wrong length"));
+            return Err(io::Error::other("a snappy block has an invalid length"));
         }
         self.block = snap::raw::Decoder::new()
             .decompress_vec(&compressed)?

@@ -7,7 +7,7 @@ pub enum Damage {
     OldFormat(u8),
     #[error("it is in the unknown record format {0}")]
     UnknownFormat(u8),
-    #[error("its length is wrong")]
+    #[error("its length is invalid")]
     Length,
     #[error("its checksum is wrong")]
     Checksum,
@@ -19,6 +19,6 @@ pub enum Damage {
     Records,
     #[error("it has a message of {0} bytes, which is more than receive.message.max.bytes")]
     TooLarge(usize),
-    #[error("the broker finds it corrupt")]
+    #[error("the broker reports that it is corrupt")]
     Reported,
 }

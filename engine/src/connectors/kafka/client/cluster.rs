@@ -200,7 +200,7 @@ impl Cluster {
             match code {
                 TopicAuthorizationFailed => {
                     return Err(Error::Failed(format!(
-                        "no permission for the topic `{topic}`; ask for Describe and Read on it"
+                        "no permission for the topic `{topic}`; grant the user Describe and Read on it"
                     )));
                 }
                 _ if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(100)),
@@ -246,7 +246,7 @@ impl Cluster {
         if exists {
             return Ok(true);
         }
-        let doing = format!("cannot make the topic `{}`", topic.name);
+        let doing = format!("cannot create the topic `{}`", topic.name);
         self.request(|client| {
             match native::create_compacted_topic(client, topic, REQUEST_TIMEOUT) {
                 Err(RDKafkaErrorCode::TopicAlreadyExists) => Ok(true),
@@ -369,7 +369,7 @@ impl Cluster {
             IllegalGeneration, RebalanceInProgress, StaleMemberEpoch, UnknownMemberId,
         };
         let group = &self.settings.group_id;
-        let doing = format!("cannot move the positions of the group `{group}`");
+        let doing = format!("cannot commit offsets for the group `{group}`");
         let list = commit_list(positions);
         // A synchronous commit has no timeout of its own. The outer result is that of our deadline.
         let commit = move |client: &KafkaConsumer| Ok(client.commit(&list, CommitMode::Sync));
@@ -378,8 +378,8 @@ impl Cluster {
             Err(KafkaError::ConsumerCommit(
                 UnknownMemberId | IllegalGeneration | RebalanceInProgress | StaleMemberEpoch,
             )) => Err(Error::Failed(format!(
-                "the feed is running: the group `{group}` has members. Stop them first; \
-                 one that was killed counts until its session ends"
+                "the feed is running: the group `{group}` has members. Stop them first. A killed \
+                 consumer remains a member until its session times out"
             ))),
             other => other.or_retry(doing),
         }
@@ -398,10 +398,10 @@ impl Cluster {
                 && error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed)
             {
                 return Err(Error::Failed(format!(
-                    "no permission for the group `{group}`; ask for Read on it, or set source.group_id"
+                    "no permission for the group `{group}`; grant the user Read on it, or set source.group_id"
                 )));
             }
-            answer.or_retry(format_args!("cannot read the positions of the group `{group}`"))
+            answer.or_retry(format_args!("cannot read the committed offsets of the group `{group}`"))
         })?;
         committed_positions(&list)
     }

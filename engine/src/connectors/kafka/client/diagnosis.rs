@@ -29,7 +29,7 @@ fn most_informative(errors: &[ClientError]) -> Option<&ClientError> {
 /// `errors` are the client's latest, oldest first.
 pub fn explain(errors: &[ClientError], settings: &ClientSettings) -> String {
     let Some(ClientError { code, reason }) = most_informative(errors) else {
-        return "no answer; check the address, and any firewall".into();
+        return "no response; check the address and any firewall".into();
     };
     let protocol = settings.get("security.protocol").unwrap_or_default();
     let says = |words| reason.contains(words);
@@ -38,23 +38,23 @@ pub fn explain(errors: &[ClientError], settings: &ClientSettings) -> String {
         || says("certificate unknown")
         || says("alert unknown ca");
     let cause = match code {
-        RDKafkaErrorCode::Resolve => "the host name is not known; check the address",
-        _ if says("Connect to") => "nothing answers there; check the address and the port",
+        RDKafkaErrorCode::Resolve => "the host name cannot be resolved; check the address",
+        _ if says("Connect to") => "the connection failed; check the address and the port",
         _ if says("certificate verify failed") => return explain_certificate(reason, settings),
         _ if rejects_client_certificate => {
-            "the broker wants a client certificate that it trusts; check keystore"
+            "the broker requires a client certificate that it trusts; check keystore"
         }
         _ if says("alert protocol version") || says("alert handshake failure") => {
-            "the broker takes none of the TLS versions and ciphers that are allowed"
+            "the broker accepts none of the allowed TLS versions and ciphers"
         }
         _ if says("SSL handshake failed") || says("state SSL_HANDSHAKE") => {
-            "this port does not speak TLS; use the broker's TLS port, or set tls = false"
+            "this port does not use TLS; use the broker's TLS port, or set tls = false"
         }
         _ if says("No worthy mechs") => {
             "the system has no Kerberos plug-in for SASL; install libsasl2-modules-gssapi-mit"
         }
         _ if says("not valid given the current SASL state") => {
-            "this port takes no SASL login; use the broker's SASL port"
+            "this port does not accept SASL authentication; use the broker's SASL port"
         }
         _ if says("Unsupported SASL mechanism") => "the broker does not offer this SASL mechanism",
         RDKafkaErrorCode::Authentication if settings.security.ticket.is_some() => {
@@ -66,15 +66,17 @@ pub fn explain(errors: &[ClientError], settings: &ClientSettings) -> String {
             "the broker rejected the OAuth token; check the scope, the extensions, and the issuer and audience that the broker expects"
         }
         RDKafkaErrorCode::Authentication => {
-            "the login was refused; check the username and the password"
+            "authentication failed; check the username and the password"
         }
         _ if protocol == "plaintext" => {
-            "the broker hung up, so this port may want TLS or a login; see [source.auth]"
+            "the broker closed the connection, so this port may require TLS or authentication; see [source.auth]"
         }
         _ if protocol == "sasl_plaintext" => {
-            "the broker hung up, so this port may want TLS; set tls = true"
+            "the broker closed the connection, so this port may require TLS; set tls = true"
         }
-        _ => "the broker hung up, so this port may want a login or a client certificate",
+        _ => {
+            "the broker closed the connection, so this port may require SASL authentication or a client certificate"
+        }
     };
     format!("{cause} ({reason})")
 }
@@ -94,12 +96,14 @@ fn explain_certificate(reason: &str, settings: &ClientSettings) -> String {
     match settings.security.tls.refusal_of(address) {
         Some(why) if HOST_MISMATCH.contains(&why.as_raw()) => {
             format!(
-                "the certificate is for another host name than {address}; use a name that it holds ({why})"
+                "the broker's certificate is not valid for {address}; use a host name that the \
+                 certificate lists ({why})"
             )
         }
         Some(why) if OUT_OF_DATE.contains(&why.as_raw()) => format!("the broker's {why}"),
         Some(why) => format!(
-            "the certificate is from an unknown authority; name that authority's as ca ({why})"
+            "the broker's certificate is signed by an unknown authority; set ca to that authority's \
+             certificate ({why})"
         ),
         None => reason.into(),
     }

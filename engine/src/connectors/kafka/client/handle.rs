@@ -98,8 +98,8 @@ impl<T: KafkaClient> Drop for ClientHandle<T> {
 pub(super) fn creation_error(error: KafkaError) -> Error {
     Error::Config(match error {
         KafkaError::ClientConfig(_, _, name, _) => {
-            format!("the Kafka client refuses the value of {name}")
+            format!("invalid value for the Kafka property {name}")
         }
-        other => format!("cannot make a Kafka client: {other}"),
+        other => format!("cannot create a Kafka client: {other}"),
     })
 }

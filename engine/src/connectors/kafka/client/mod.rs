@@ -56,7 +56,8 @@ pub fn prepare_logins(clients: &[(ClientSettings, Section)]) -> Result<()> {
         };
         let first_ticket = *chosen.get_or_insert(ticket);
         if ticket != first_ticket {
-            let message = "one process can have one Kerberos login; run the others apart";
+            let message = "all feeds in one process must use the same Kerberos credentials; run this feed in a \
+                 separate process";
             return Err(file.error("", message));
         }
     }
@@ -75,7 +76,7 @@ pub fn assign(consumer: &KafkaConsumer, list: &TopicPartitionList) -> Result<()>
     } else {
         consumer.assign(list)
     };
-    assigned.or_fail("cannot take the assigned partitions")
+    assigned.or_fail("cannot accept the assigned partitions")
 }
 
 pub fn unassign(consumer: &KafkaConsumer, partitions: &[Partition]) -> Result<()> {
@@ -84,7 +85,7 @@ pub fn unassign(consumer: &KafkaConsumer, partitions: &[Partition]) -> Result<()
     } else {
         consumer.unassign()
     };
-    unassigned.or_fail("cannot give up the revoked partitions")
+    unassigned.or_fail("cannot release the revoked partitions")
 }
 
 fn is_incremental(consumer: &KafkaConsumer) -> bool {
@@ -134,10 +135,10 @@ pub fn is_lasting(code: RDKafkaErrorCode) -> bool {
 pub fn lasting_reason(code: RDKafkaErrorCode) -> String {
     match code {
         RDKafkaErrorCode::TopicAuthorizationFailed => {
-            "no permission for the topic; ask for Read on it".into()
+            "no permission for the topic; grant the user Read on it".into()
         }
         RDKafkaErrorCode::GroupAuthorizationFailed => {
-            "no permission for the group; ask for Read on it".into()
+            "no permission for the group; grant the user Read on it".into()
         }
         other => other.to_string(),
     }

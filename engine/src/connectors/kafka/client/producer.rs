@@ -67,10 +67,10 @@ fn delivery_error(error: &KafkaError, topic: &str) -> Error {
     let text = format!("cannot write to the topic `{topic}`: {error}");
     match error.rdkafka_error_code() {
         Some(TopicAuthorizationFailed | ClusterAuthorizationFailed) => {
-            Error::Failed(format!("{text}; ask for Write on it"))
+            Error::Failed(format!("{text}; grant the user Write on it"))
         }
         Some(MessageSizeTooLarge | MessageBatchTooLarge) => Error::Failed(format!(
-            "{text}; set message.max.bytes in the properties to what the topic takes"
+            "{text}; set message.max.bytes in the properties to the topic's max.message.bytes"
         )),
         Some(InvalidRecord | InvalidTopic | InvalidTimestamp) => Error::Failed(text),
         _ => Error::Transient(text),
@@ -174,7 +174,7 @@ impl Producer {
             if Instant::now() >= deadline {
                 let seconds = REPORT_TIMEOUT.as_secs();
                 return Err(Error::Transient(format!(
-                    "Kafka has taken no message for {seconds} seconds"
+                    "Kafka has not acknowledged any message for {seconds} seconds"
                 )));
             }
             self.client.poll(Duration::from_millis(1));

@@ -86,7 +86,7 @@ impl Security {
         ] {
             if properties.contains_key(name) {
                 return Err(format!(
-                    "{name} would load other code into this program; leave it out"
+                    "{name} would load other code into this program; remove this property"
                 ));
             }
         }
@@ -164,7 +164,7 @@ fn choose_protocol(properties: &Properties, auth: &Auth) -> Result<SecurityProto
         .tls
         .unwrap_or(has_stores || must_protect_secret || states_tls);
     if has_stores && !has_tls {
-        return Err("ca and keystore need TLS; leave out either them or tls = false".into());
+        return Err("ca and keystore require TLS; remove them, or remove tls = false".into());
     }
 
     // Where the protocol is only inferred, it must not leave credentials or stores without effect.
@@ -186,7 +186,8 @@ fn choose_protocol(properties: &Properties, auth: &Auth) -> Result<SecurityProto
             oauth_names::TOKEN_ENDPOINT,
         ]);
     if is_inferred && (lacks_tls || lacks_sasl) {
-        return Err("the properties hold a login or a store, but no security.protocol; set it, such as SASL_SSL".into());
+        return Err("the properties contain credentials or certificates, but no security.protocol; set it, for \
+             example to SASL_SSL".into());
     }
     Ok(SecurityProtocol { has_tls, has_sasl })
 }
@@ -295,7 +296,7 @@ fn translate_cipher_suites(properties: &mut Properties) -> Result<(), String> {
     }
     if (1..3).contains(&tls_1_3_count) {
         return Err(
-            "ssl.cipher.suites cannot choose among the three suites of TLS 1.3; name all or none"
+            "ssl.cipher.suites cannot choose among the three suites of TLS 1.3; list all three or none"
                 .into(),
         );
     }

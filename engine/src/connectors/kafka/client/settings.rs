@@ -108,7 +108,7 @@ impl ClientSettings {
         let stated = merge_properties(connections.iter().copied())?;
         let mut properties = stated.clone();
         if !properties.contains_key("bootstrap.servers") {
-            let message = "name a broker, such as brokers = [\"localhost:9092\"]";
+            let message = "set at least one broker, such as brokers = [\"localhost:9092\"]";
             return Err(section.error("brokers", message));
         }
         let offset_reset = properties.remove("auto.offset.reset").unwrap_or_default();
@@ -117,7 +117,7 @@ impl ClientSettings {
                 && !given.eq_ignore_ascii_case(value)
             {
                 log::warn_once(format!(
-                    "{}: {name} is overridden with {value}, which delivery needs",
+                    "{}: {name} is overridden with {value}, because the delivery guarantees depend on it",
                     feed.name
                 ));
             }
@@ -335,7 +335,7 @@ fn warn_if_unverified(properties: &Properties, feed: &str) {
         || has_value("enable.ssl.certificate.verification", "false")
     {
         log::warn_once(format!(
-            "{feed}: as the properties ask, the broker's host name is not verified"
+            "{feed}: the broker's host name is not verified, because the properties turn that check off"
         ));
     }
 }

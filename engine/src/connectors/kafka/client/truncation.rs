@@ -19,7 +19,7 @@ use super::{
 use crate::error::{Doing, Error, Result};
 use crate::runtime::position::{Offsets, Positions};
 
-const ERROR_CONTEXT: &str = "cannot check the positions against the leaders' logs";
+const ERROR_CONTEXT: &str = "cannot check the offsets for log truncation";
 /// How long to wait for the next partition to answer.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -85,7 +85,7 @@ pub fn find_truncations(
             .pause(&without_offsets(&answered))
             .or_retry(ERROR_CONTEXT)?;
         if Instant::now() >= deadline {
-            return Err(Error::Transient(format!("{ERROR_CONTEXT}: no answer")));
+            return Err(Error::Transient(format!("{ERROR_CONTEXT}: no response")));
         }
         if count == 0 {
             std::thread::park_timeout(POLL_INTERVAL);

@@ -56,19 +56,19 @@ pub fn remove(properties: Properties, feed: &str) -> Result<Properties, String> 
         // Dropping a security setting that has an unknown prefix would leave the connection unencrypted.
         let may_ask_for_security = is_plaintext && mentions_security(&name);
         if security::is_about_security(&name) || may_ask_for_security {
-            return Err(format!("{shown} cannot be honoured; see docs/security.md"));
+            return Err(format!("{shown} is not supported; see docs/security.md"));
         }
         match error {
             KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..) => {
                 skipped.push(shown)
             }
-            _ => return Err(format!("the Kafka client refuses the value of {shown}")),
+            _ => return Err(format!("invalid value for the Kafka property {shown}")),
         }
     }
     if !skipped.is_empty() {
         let names = skipped.join(", ");
         log::warn_once(format!(
-            "{feed}: skipped, as they mean nothing here: {names}"
+            "{feed}: ignoring properties that do not apply: {names}"
         ));
     }
     Ok(known)

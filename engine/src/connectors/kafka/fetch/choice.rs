@@ -46,12 +46,13 @@ impl FetcherChoice {
         let obstacle = find_obstacle(settings);
         match (setting, &obstacle) {
             (FetcherSetting::Direct, Some(obstacle)) => {
-                let message =
-                    format!("only librdkafka fetches with {obstacle}; leave this key out");
+                let message = format!(
+                    "the direct fetcher does not support {obstacle}; remove this key to use librdkafka"
+                );
                 return Err(feed.file.error("source.fetcher", message));
             }
             (FetcherSetting::Auto, Some(obstacle)) => log::info_once(format!(
-                "{}: librdkafka fetches, as {obstacle} needs it",
+                "{}: fetching with librdkafka, because the direct fetcher does not support {obstacle}",
                 feed.name
             )),
             _ => {}

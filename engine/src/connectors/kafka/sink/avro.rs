@@ -168,9 +168,10 @@ fn subject(
         Some(topic) => Ok(format!("{topic}-{}", field.name)),
         None => {
             let key = format!("{}subject", field.prefix);
-            Err(context
-                .section
-                .error(&key, "with topic_rules, name the subject"))
+            Err(context.section.error(
+                &key,
+                "set the subject, because topic_rules gives no single topic to derive it from",
+            ))
         }
     }
 }

@@ -192,7 +192,7 @@ impl ColumnEncoder {
                 }
                 let Some(notation) = format.notation(context.guard_formulas == Some(true)) else {
                     let message = format!(
-                        "several columns are no string; name one as {}, or choose json",
+                        "a string can hold only one column; select one with {}, or use json",
                         section.key(field.name)
                     );
                     return Err(section.error(&format!("{}format", field.prefix), message));

@@ -45,13 +45,13 @@ struct TopicRule {
 impl TopicRule {
     fn parse(row: &str) -> Result<Self, String> {
         let Some((pattern, topic)) = row.rsplit_once(',') else {
-            return Err(format!("`{row}` is not regex,topic"));
+            return Err(format!("`{row}` must have the form regex,topic"));
         };
         let pattern = pattern.trim();
         let topic = topic.trim();
         if !is_legal_topic(&topic.replace(ACCOUNT, "a")) {
             return Err(format!(
-                "`{topic}` is no topic name; the one variable is {ACCOUNT}"
+                "`{topic}` is not a valid topic name; the only variable is {ACCOUNT}"
             ));
         }
         let compile = |pattern: &str| Regex::new(pattern).map_err(|error| error.to_string());
@@ -91,7 +91,7 @@ impl TopicRules {
         let name = rule.kafka_topic.replace(ACCOUNT, account);
         if !is_legal_topic(&name) {
             let reason =
-                format!("sink.topic_rules gives `{name:.200}`, which is no legal topic name");
+                format!("sink.topic_rules gives `{name:.200}`, which is not a valid topic name");
             return Err(Fault::new(Cause::Sink, reason));
         }
         Ok(name)

@@ -31,8 +31,9 @@ pub fn read(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
     let prepared = retry_through_failover(|| prepare(cluster, topic));
     match prepared.and_then(|()| read_entries(cluster, topic)) {
         Err(Error::Failed(why)) => Err(Error::Failed(format!(
-            "{why}. A replay notes what it has sent in the topic `{topic}`: have that made with cleanup.policy=compact, \
-             and ask for Read and Write on it, or keep the journal in the state folder with --set sink.transactions=false"
+            "{why}. A replay records its progress in the topic `{topic}`. Create that topic with \
+             cleanup.policy=compact and grant the user Read and Write on it, or keep the journal in the \
+             state folder with --set sink.transactions=false"
         ))),
         other => other,
     }
@@ -44,7 +45,7 @@ pub fn read_entries(cluster: &Cluster, topic: &str) -> Result<Vec<String>> {
     read_topic(cluster, topic, |message| {
         if message.value() != VERSION {
             return Err(Error::Config(format!(
-                "a later release, or another program, wrote to the topic `{topic}`"
+                "a later release of geosluice, or another program, wrote to the topic `{topic}`"
             )));
         }
         let key = message.key().unwrap_or_default();

@@ -75,7 +75,8 @@ impl KafkaDestination {
         let wants_transactions = settings.transactions != Some(false);
         let source_group = source_group_on(&cluster, context, wants_transactions)?;
         if source_group.is_some() && routing.leads_back_to(&context.feed.source.topics) {
-            let message = "the feed reads this topic, so it would never end";
+            let message =
+                "the feed also reads this topic, so it would consume its own output and never end";
             return Err(context.section.error("topic", message));
         }
         let journal_name = settings.topic.as_ref().or(source_group.as_ref());
@@ -116,8 +117,8 @@ fn source_group_on(
     }
     if source.id == cluster.id && wants_transactions {
         log::warn_once(format!(
-            "{}: {}'s brokers have the source's cluster id, but do not show its topics, \
-             so they are taken for another cluster and get each record at least once",
+            "{}: {}'s brokers have the source's cluster id, but not its topics, so they are treated as \
+             another cluster, and delivery to them is at least once",
             feed.name, context.label
         ));
     }
@@ -139,7 +140,7 @@ impl Routing {
             }
             _ => Err(context.section.error(
                 "topic",
-                "name one topic of letters, digits, `.`, `_` and `-`, or set topic_rules",
+                "set one topic whose name consists of letters, digits, `.`, `_` and `-`, or set topic_rules",
             )),
         }
     }
@@ -201,7 +202,7 @@ impl Destination for KafkaDestination {
         if cluster.partition_count(topic)?.is_none() {
             let missing = cluster.missing(topic);
             log::warn(format_args!(
-                "{missing}; the feed will ask the broker to make it"
+                "{missing}; the feed will ask the broker to create it"
             ));
         }
         Ok(())

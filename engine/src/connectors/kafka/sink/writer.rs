@@ -59,8 +59,8 @@ fn classify<T>(outcome: KafkaResult<T>) -> Result<T> {
     );
     if is_lasting {
         return Err(Error::Failed(format!(
-            "{error}; ask for Write on transactional ids that start with the group's name, \
-             or set sink.transactions = false"
+            "{error}; grant the user Write on the transactional IDs that start with the group's name, or \
+             set sink.transactions = false"
         )));
     }
     Err(Error::Transient(error.to_string()))
@@ -70,13 +70,12 @@ fn check_fits(limits: TopicLimits, topic: &str, has_key: bool, len: usize) -> Re
     let most = limits.record_bytes_max();
     if len > most {
         let reason = format!(
-            "the message has {len} bytes, and `{topic}` takes {most}; raise its max.message.bytes"
+            "the message has {len} bytes, but `{topic}` accepts at most {most}; raise its max.message.bytes"
         );
         return Err(Fault::new(Cause::Sink, reason));
     }
     if limits.needs_key && !has_key {
-        let reason =
-            format!("`{topic}` is compacted, and takes no message without a key; see sink.key");
+        let reason = format!("`{topic}` is compacted, so every message needs a key; see sink.key");
         return Err(Fault::new(Cause::Sink, reason));
     }
     Ok(())
@@ -185,7 +184,7 @@ impl KafkaWriter {
                 // Trying again makes a producer for the new limits.
                 if shared.targets.size_limits() != self.producer_limits {
                     return Err(Error::Transient(format!(
-                        "the topic `{topic}` takes messages of another size"
+                        "the topic `{topic}` has a different message size limit, so the producer is recreated"
                     )));
                 }
             }
@@ -228,7 +227,7 @@ impl KafkaWriter {
         // librdkafka ignores this call's timeout while it waits for a coordinator that has gone.
         self.producer().client.call(
             TRANSACTION_TIMEOUT,
-            "cannot add the positions to the transaction",
+            "cannot add the offsets to the transaction",
             move |client| {
                 classify(client.send_offsets_to_transaction(
                     &offsets,

@@ -13,7 +13,7 @@ impl StartOffsets {
             return Ok(());
         }
         Err(Error::Failed(format!(
-            "{}. To go on with what is there, run `{}`, or set source.fail_on_data_loss = false",
+            "{}. To continue with the available records, run `{}`, or set source.fail_on_data_loss = false",
             self.describe_losses(all),
             self.seeks_past_losses(all).join("` and `")
         )))
@@ -22,7 +22,7 @@ impl StartOffsets {
     pub fn warn_of_losses(&self, locations: &Locations) {
         if locations.has_loss() {
             log::warn(format_args!(
-                "{}: {}; going on with what is there",
+                "{}: {}; continuing with the available records",
                 self.context.name,
                 self.describe_losses(locations)
             ));

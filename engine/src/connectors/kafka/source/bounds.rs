@@ -47,7 +47,7 @@ fn check_partitions_exist(named: &Offsets, partitions: &[Partition]) -> Result<(
     for partition in named.keys() {
         if !partitions.contains(partition) {
             return Err(Error::Config(format!(
-                "the offsets name {partition}, which the feed does not have"
+                "the offsets include {partition}, which the feed does not read"
             )));
         }
     }

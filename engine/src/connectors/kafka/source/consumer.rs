@@ -315,7 +315,7 @@ impl Source for GroupConsumer<'_> {
         match metadata {
             Some(metadata) if !self.client.assignment_lost() => Ok(Some(Arc::new(metadata))),
             _ => Err(Error::Transient(
-                "the group has taken this node's partitions away".into(),
+                "this consumer has lost its partitions in a rebalance".into(),
             )),
         }
     }

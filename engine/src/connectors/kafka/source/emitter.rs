@@ -61,7 +61,7 @@ impl Emitter for KafkaEmitter {
         if offsets.fails_on_loss && locations.has_loss() {
             // The advice must name the positions that all lanes have once they have stopped.
             return Err(Error::Restart(
-                "records or positions seem to be lost".into(),
+                "records or committed offsets appear to be lost".into(),
             ));
         }
         offsets.warn_of_losses(&locations);

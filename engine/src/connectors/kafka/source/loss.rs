@@ -32,7 +32,7 @@ impl Loss {
         match self {
             Self::Recreated => {
                 format!(
-                    "the topic `{topic}` was deleted and made anew, and what the old one held unread is lost"
+                    "the topic `{topic}` was deleted and recreated, so any unread records of the old topic are lost"
                 )
             }
             Self::Deleted { next, earliest } => {
@@ -42,18 +42,20 @@ impl Loss {
                 )
             }
             Self::Truncated { next, cut } => format!(
-                "{partition}: the log was truncated at offset {cut}, as by an unclean leader election, while the feed \
-                 stood at {next}; offsets {cut} to {} no longer hold the records that it read there",
+                "{partition}: the log was truncated at offset {cut}, for example by an unclean leader \
+                 election, while the feed was at offset {next}; offsets {cut} to {} no longer contain \
+                 the records that the feed read",
                 next - 1
             ),
             Self::PastEnd { next, end } => {
                 format!(
-                    "{partition}: the feed stands at offset {next}, but the partition ends at {end}"
+                    "{partition}: the feed is at offset {next}, but the partition ends at {end}"
                 )
             }
             Self::Forgotten => format!(
-                "the offsets of the group `{group}` have expired or were deleted, so only the \
-                 positions that this node last saw are known, and what was delivered after those will come again"
+                "the offsets of the group `{group}` have expired or were deleted, so only the offsets \
+                 that this node last saw are known; records delivered after those will be delivered \
+                 again"
             ),
         }
     }

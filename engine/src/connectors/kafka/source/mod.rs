@@ -147,7 +147,7 @@ impl SourceConnector for KafkaSourceSettings {
         offsets.warn_of_losses(&safeguards::check_start(&offsets, sinks, &stored)?);
         safeguards::announce_new_sinks(&offsets, &stored);
         log::info(format_args!(
-            "ok: the positions of the group `{}`",
+            "ok: the offsets of the group `{}`",
             offsets.topics.cluster.settings.group_id
         ));
         let Topics {

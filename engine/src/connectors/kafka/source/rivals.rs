@@ -67,8 +67,8 @@ impl ClientTag {
                     )));
                 }
                 None if holds_a_partition => log::warn_once(format!(
-                    "the client `{}` at {host} reads partitions in the group `{group}` too; \
-                     they reach this sink only if it is a replica of this feed",
+                    "the client `{}` at {host} also consumes in the group `{group}`; its partitions \
+                     reach this sink only if that client is a replica of this feed",
                     member.client_id
                 )),
                 _ => {}
@@ -95,9 +95,9 @@ impl ClientTag {
         Err(context.file.error(
             "source.group_id",
             format_args!(
-                "{rival}. Give this feed its own name and source.group_id, or stop the other; \
-                 one that was killed counts until its session ends. \
-                 To add or remove a sink, first stop the feed on every node"
+                "{rival}. Give this feed its own name and source.group_id, or stop the other consumer. A \
+                 killed consumer remains a member until its session times out. To add or remove a sink, \
+                 first stop the feed on every node"
             ),
         ))
     }

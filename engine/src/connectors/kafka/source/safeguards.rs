@@ -47,7 +47,7 @@ pub fn announce_new_sinks(offsets: &StartOffsets, stored: &[Option<StoredPositio
         }
         if label.is_only {
             log::info(format_args!(
-                "{}: this sink is new, and starts where the group stands; --from-start also gives it what came before",
+                "{}: this sink is new, and starts at the group's committed offsets; use --from-start to backfill it",
                 offsets.context.name
             ));
         } else {
@@ -98,8 +98,8 @@ impl Safeguard<'_> {
             return Ok(());
         }
         Err(Error::Failed(format!(
-            "the {} that this feed filled has been dropped or replaced. To fill it again, run \
-             `{}`; to go on without the earlier rows, run `{}`",
+            "the {} that this feed filled has been dropped or replaced. To fill it again, run `{}`; to \
+             continue without the earlier rows, run `{}`",
             connected.destination.description(),
             self.seek_to_earliest(),
             self.seek_to(&stored.own)?
@@ -127,21 +127,22 @@ impl Safeguard<'_> {
         }
         if distances.iter().any(|&distance| distance > 0) {
             let cause = if offsets.sinks[self.sink].label.is_only {
-                "the group has moved on with another sink; two feeds each need their own name and source.group_id"
+                "the group has committed later offsets for another sink; two feeds each need their own \
+                 name and source.group_id"
             } else {
-                "the feed has moved on without it"
+                "the feed has advanced without it"
             };
             return Err(Error::Failed(format!(
-                "since this sink was last written, {cause}. \
-                 To give this sink the records in between, run `{}`; to leave them out, run `{}`",
+                "since this sink was last written, {cause}. To give this sink the records in between, \
+                 run `{}`; to skip them, run `{}`",
                 self.seek_to(left_at)?,
                 self.seek_to(&Positions::new())?
             )));
         }
         if distances.iter().any(|&distance| distance < 0) {
             return Err(Error::Failed(format!(
-                "this sink was last written up to later offsets than the group has now. To go on where it stopped, \
-                 run `{}`; to write the records in between again, run `{}`",
+                "this sink has stored later offsets than the group has committed. To continue where the \
+                 sink stopped, run `{}`; to write the records in between again, run `{}`",
                 self.seek_to(left_at)?,
                 self.seek_to(&Positions::new())?
             )));
@@ -162,8 +163,9 @@ impl Safeguard<'_> {
             positions.extend(stored.own.clone());
         }
         Err(Error::Failed(format!(
-            "this feed has no position in the topic `{topic}`, which the feed `{name}` has already sent to the same \
-             sink. To go on where that one stopped, run `{}`; to write the rows again, run `{}`",
+            "this feed has no stored offsets for the topic `{topic}`, which the feed `{name}` has \
+             already sent to the same sink. To continue where that feed stopped, run `{}`; to write the \
+             rows again, run `{}`",
             self.seek_to(&positions)?,
             self.seek_to_earliest()
         )))

@@ -75,7 +75,7 @@ impl<'a> Supervisor<'a> {
         let now = jiff::Timestamp::now().as_millisecond();
         if matches!(settings.end, Some(Bound::Time(millis)) if millis > now) {
             log::warn(format_args!(
-                "{}: source.end has not come yet, so this run ends with what is there now",
+                "{}: source.end is in the future, so this run stops at the current end of the topics",
                 context.name
             ));
         }
@@ -118,7 +118,7 @@ impl<'a> Supervisor<'a> {
                 outcome => return outcome,
             };
             let name = &self.feed.context().name;
-            log::info(format_args!("{name}: {reason}; checking the positions"));
+            log::info(format_args!("{name}: {reason}; checking the offsets"));
             // The fetcher may have changed.
             if !is_pinned(self.settings.pin, &self.fetcher, self.resources) {
                 self.lane_cores.fill(LaneCores::default());

@@ -25,7 +25,7 @@ impl Topics {
         if feed.source.topics.is_empty() {
             return Err(feed.file.error(
                 "source.topics",
-                "name a topic, such as topics = [\"positions\"]",
+                "set at least one topic, such as topics = [\"positions\"]",
             ));
         }
         let cluster = Arc::new(Cluster::connect(&ClientSettings::for_source(feed)?)?);
@@ -58,7 +58,7 @@ impl Topics {
         let ids = self.cluster.topic_ids(&self.names)?;
         if let Some((topic, _)) = ids.iter().find(|(topic, id)| self.is_of_another(topic, id)) {
             return Err(Error::Restart(format!(
-                "the topic `{topic}` has another id"
+                "the topic `{topic}` was recreated and has a new topic ID"
             )));
         }
         let mut confirmed_at = self.confirmed_at.lock().unwrap();

@@ -50,7 +50,7 @@ impl Found {
         match read_head(&self.0[&Key::Head(claim)].1) {
             Some(head) if head.0.version <= VERSION => Ok(Some(head)),
             _ => Err(Error::Config(
-                "a later release, or another program, wrote it".into(),
+                "a later release of geosluice, or another program, wrote it".into(),
             )),
         }
     }

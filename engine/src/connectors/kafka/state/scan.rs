@@ -82,7 +82,7 @@ impl Scanner {
                     return Err(Error::Failed(lasting_reason(code)));
                 }
                 _ if heard_at.elapsed() < SILENCE_MAX => {}
-                _ => return Err(Error::Transient("cannot read it: no answer".into())),
+                _ => return Err(Error::Transient("cannot read it: no response".into())),
             }
         }
     }

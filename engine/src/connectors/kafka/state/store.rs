@@ -43,7 +43,7 @@ struct Check {
 
 fn taken_over(partition: &Partition) -> Error {
     Error::Transient(format!(
-        "another owner has taken over the tracks of {partition}, so this one's work is dropped"
+        "another consumer has taken over the tracks of {partition}, so this consumer's uncommitted work is discarded"
     ))
 }
 

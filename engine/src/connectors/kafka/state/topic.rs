@@ -102,7 +102,7 @@ impl StateTopic {
             .add_partitions(&self.name, count)
             .map_err(|error| match error {
                 Error::Failed(why) => Error::Failed(format!(
-                    "{why}; have it given {count} partitions, as the source has"
+                    "{why}; increase its partition count to {count}, to match the source"
                 )),
                 other => other,
             })
@@ -118,7 +118,8 @@ impl StateTopic {
         };
         self.cluster.create_compacted_topic(&topic).map_err(|error| match error {
             Error::Failed(why) => Error::Failed(format!(
-                "{why}. Have it made with {partitions} partitions and cleanup.policy=compact, and ask for Read and Write on it"
+                "{why}. Create it with {partitions} partitions and cleanup.policy=compact, and grant the \
+                 user Read and Write on it"
             )),
             other => other,
         })
@@ -131,7 +132,7 @@ impl StateTopic {
             .get("cleanup.policy")
         {
             Some(policy) if policy != "compact" => Err(Error::Failed(format!(
-                "it has cleanup.policy={policy}, which would delete tracks; set that to compact"
+                "it has cleanup.policy={policy}, which would delete track state; set cleanup.policy=compact"
             ))),
             _ => Ok(()),
         }
@@ -145,7 +146,7 @@ impl StateTopic {
 
     fn try_permissions(&self) -> Result<&'static str> {
         if !self.create(self.partition_count, true)? {
-            return Ok("can be made");
+            return Ok("can be created");
         }
         self.check_policy()?;
         let producer = self.producer()?;

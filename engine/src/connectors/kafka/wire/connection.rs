@@ -20,7 +20,7 @@ const RESERVED_BYTES_MAX: usize = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("it takes none of the versions {versions:?} of {request:?}")]
+    #[error("the broker supports none of the versions {versions:?} of {request:?}")]
     Unsupported {
         request: ApiKey,
         versions: RangeInclusive<i16>,
@@ -194,7 +194,7 @@ impl Connection {
             let len = self.received.as_slice().get_u32() as usize;
             if len > self.response_bytes_max {
                 return Err(io::Error::other(format!(
-                    "a response of {len} bytes is past the limit of {}; see receive.message.max.bytes",
+                    "a response of {len} bytes exceeds the limit of {}; see receive.message.max.bytes",
                     self.response_bytes_max
                 )));
             }

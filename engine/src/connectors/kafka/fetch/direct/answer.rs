@@ -74,7 +74,7 @@ impl DirectFetcher<'_> {
         link.succeed(throttle_ms, now);
         if throttle_ms > 0 {
             let text = format!(
-                "a quota on {} holds the feed back for {throttle_ms} ms",
+                "a quota on {} throttles the feed for {throttle_ms} ms",
                 link.address
             );
             self.warn("quota", &text);

@@ -171,10 +171,10 @@ impl<'c> DirectFetcher<'c> {
     /// The error for something that only librdkafka can read.
     fn fall_back(&self, why: &str) -> Error {
         let Fallback::Allowed(needs_librdkafka) = &self.fallback else {
-            return Error::Failed(format!("{why}; leave out source.fetcher"));
+            return Error::Failed(format!("{why}; remove source.fetcher to use librdkafka"));
         };
         needs_librdkafka.store(true, Ordering::Relaxed);
-        Error::Restart(format!("{why}, so librdkafka fetches from now on"))
+        Error::Restart(format!("{why}; fetching with librdkafka from now on"))
     }
 
     fn warn(&self, kind: &str, message: &str) {
@@ -192,7 +192,7 @@ impl Fetcher for DirectFetcher<'_> {
         client::assign(self.client, &list)?;
         self.client
             .pause(&list)
-            .or_fail("cannot take the assigned partitions")?;
+            .or_fail("cannot accept the assigned partitions")?;
         self.seek(starts)
     }
 

@@ -122,7 +122,10 @@ impl PartitionFetch {
         match topic.id_text() {
             Some(id) if self.topic_id.is_empty() => self.topic_id = id,
             Some(id) if self.topic_id != id => {
-                let reason = format!("the topic `{}` has another id", partition.topic);
+                let reason = format!(
+                    "the topic `{}` was recreated and has a new topic ID",
+                    partition.topic
+                );
                 return self.stop(Fault::Error(Error::Restart(reason)));
             }
             _ => {}
@@ -229,7 +232,7 @@ impl PartitionFetch {
         // A leader that does not know the epoch answers -1.
         if answer.end_offset < self.wanted.start {
             return self.stop(Fault::Error(Error::Restart(format!(
-                "{partition}: the new leader's log lacks records before offset {}",
+                "{partition}: the new leader's log is missing records before offset {}",
                 self.wanted.start
             ))));
         }
@@ -251,7 +254,7 @@ impl PartitionFetch {
             ResponseError::UnknownLeaderEpoch
                 if self.unknown_epoch_count >= UNKNOWN_EPOCH_ATTEMPTS =>
             {
-                self.stop(restart("its leader epoch has gone back".into()))
+                self.stop(restart("its leader epoch has decreased".into()))
             }
             ResponseError::TopicAuthorizationFailed => self.stop(no_permission(partition)),
             ResponseError::CorruptMessage => self.stop(Fault::Damage(Damage::Reported)),
@@ -259,7 +262,7 @@ impl PartitionFetch {
             | ResponseError::UnsupportedForMessageFormat
             | ResponseError::UnsupportedVersion
             | ResponseError::InvalidRequest => self.stop(Fault::Unsupported(format!(
-                "{partition}: the broker answers {error}"
+                "{partition}: the broker returned {error}"
             ))),
             _ => {
                 self.postpone(now);
