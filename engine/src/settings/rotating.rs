@@ -1,10 +1,13 @@
 //! Credentials that are read again for each login, so that a file with a rotated secret takes effect without a restart.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
 
 use crate::error::Result;
 use crate::observe::log::Throttle;
+
+/// Many clients may read one file, and would each report the same fault.
+static WARNINGS: LazyLock<Throttle<String>> = LazyLock::new(Throttle::default);
 
 pub struct Rotating<T> {
     read: Box<dyn Fn() -> Result<T> + Send + Sync>,
@@ -13,7 +16,6 @@ pub struct Rotating<T> {
     /// Anything but a file stays the same for as long as the process runs.
     is_from_file: bool,
     was_accepted: AtomicBool,
-    warnings: Throttle<()>,
 }
 
 impl<T: Clone> Rotating<T> {
@@ -27,7 +29,6 @@ impl<T: Clone> Rotating<T> {
             read: Box::new(read),
             is_from_file,
             was_accepted: AtomicBool::new(false),
-            warnings: Throttle::default(),
         })
     }
 
@@ -51,8 +52,8 @@ impl<T: Clone> Rotating<T> {
         if self.is_from_file {
             match (self.read)() {
                 Ok(value) => *latest = value,
-                Err(error) => self.warnings.warn(
-                    (),
+                Err(error) => WARNINGS.warn(
+                    error.to_string(),
                     format_args!("{error}; the previous credentials stay in use"),
                 ),
             }

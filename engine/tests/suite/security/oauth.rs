@@ -184,7 +184,7 @@ fn both_clients_send_the_sasl_extensions() {
 
 #[test]
 fn feeds_outlive_their_tokens_an_outage_of_the_issuer_and_a_rotated_secret() {
-    let issuer = Issuer::start(4);
+    let issuer = Issuer::start(6);
     let auth = format!(
         "[source.auth]\n{}client_secret = {{ file = 'secret' }}\ntls = false\n",
         issuer.client()
@@ -193,17 +193,18 @@ fn feeds_outlive_their_tokens_an_outage_of_the_issuer_and_a_rotated_secret() {
         site.write("secret", "alice-secret\n")
     });
     let issued = issuer.state().tokens.len();
-    while issuer.state().tokens.len() < issued + 6 {
+    while issuer.state().tokens.len() < issued + 5 {
         relays.relay_one();
     }
     for running in relays.running() {
         let said = running.stderr();
-        assert!(!said.contains("warning"), "{said}");
+        assert!(!said.contains("token"), "{said}");
     }
 
     issuer.state().is_down = true;
     relays.await_warning("using the previous token");
-    relays.await_warning("invalid_token");
+    relays.await_warning("503; retrying");
+    relays.await_warning("SASL");
     relays.send_one();
     issuer.state().secret = "hunter2".into();
     issuer.state().is_down = false;

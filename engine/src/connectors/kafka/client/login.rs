@@ -4,7 +4,7 @@
 //! stretches. So a thread of its own renews the credentials and hands them to every client. librdkafka uses them for
 //! its next connection, and to re-authenticate an open one (KIP-368).
 
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 use std::time::Duration;
 
 use super::handle::KafkaClient;
@@ -155,13 +155,15 @@ impl Login {
 
 /// Ends once the settings and their clients are gone.
 fn keep_renewing(login: &Weak<Login>) {
-    let warnings = Throttle::default();
+    // A feed's source, sinks and rejects each have a login, and would each report the same fault.
+    static WARNINGS: LazyLock<Throttle<String>> = LazyLock::new(Throttle::default);
     while let Some(login) = login.upgrade() {
         if login.has_rejected_client() {
             login.note_rejected();
         }
         if let Err(error) = login.renew() {
-            warnings.warn((), format_args!("{}: {error}; retrying", login.feed_name));
+            let message = format!("{}: {error}; retrying", login.feed_name);
+            WARNINGS.warn(message.clone(), message);
         }
         drop(login);
         std::thread::sleep(RENEWAL_INTERVAL);
