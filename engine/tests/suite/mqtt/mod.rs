@@ -181,5 +181,5 @@ fn nodes_share_a_subscription_over_tls() {
         .site
         .run(&format!("check {secure} --set source.auth.password=wrong"))
         .expect(1)
-        .says("refuses the login");
+        .says("authentication failed");
 }

@@ -207,7 +207,7 @@ fn a_postgis_sink_and_a_lookup_get_a_new_password() {
     write_password("hunter2");
     running.wait_until("the rows are stored", || database.ids(&table).len() >= 6);
     running.wait_until("the lookup loads", || {
-        running.stderr().contains("loads again")
+        running.stderr().contains("succeeded again")
     });
     let ran = running.stop().expect(0);
     assert_eq!(database.ids(&table), sorted(0..6));

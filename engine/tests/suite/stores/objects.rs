@@ -187,7 +187,7 @@ fn a_place_that_is_wrongly_named_is_refused_without_its_secret() {
             "without credentials or a query",
         ),
         ("endpoint=127.0.0.1:9000", "expected the server's URL"),
-        ("region=eu,west", "is no region"),
+        ("region=eu,west", "is not a valid region"),
         ("file_size=5GiB", "at most 4GiB"),
     ] {
         let refused = site
