@@ -104,3 +104,21 @@ fn help_has_examples_and_shells_have_completions() {
             .contains("--from-start")
     );
 }
+
+#[test]
+fn the_feed_in_the_readme_prints_what_it_shows() {
+    const README: &str = include_str!("../../../README.md");
+    let between = |start: &str, end: &str| {
+        let (_, rest) = README.split_once(start).unwrap();
+        rest.split_once(end).unwrap().0
+    };
+    let topic = Topic::new(1);
+    topic.send([between("Kafka message `", "`")]);
+    let site = Site::with_feed(between("```toml\n", "```"));
+    let ran = site.run(&format!(
+        "run feed.toml --set name={0} --set source.topics={0} --set source.brokers={1} --set source.end=latest",
+        topic.name,
+        brokers()
+    ));
+    assert_eq!(ran.expect(0).stdout, between("```json\n", "```"));
+}
