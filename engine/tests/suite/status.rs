@@ -148,6 +148,10 @@ fn a_sink_or_a_source_that_is_down_is_reported_and_the_rest_is_shown() {
     assert_eq!(report["sinks"][0]["error"], Value::Null);
     assert!(report["sinks"][1]["error"].is_string());
 
+    site.run("status down.toml --set sinks.table.url={env='GEOSLUICE_UNSET'}")
+        .expect(2)
+        .says("GEOSLUICE_UNSET");
+
     let ran = site
         .run(&format!(
             "status feed.toml --json --timeout 2 --set source.brokers={address}"

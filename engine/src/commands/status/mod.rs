@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Finish;
+use crate::connectors::source::Feed;
 use crate::error::{Doing, Error, Result};
 use crate::plan::{self, Overrides, Plan};
 
@@ -33,6 +34,8 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let plan = Plan::load(Some(&args.feed), overrides)?;
     plan.require_name()?;
     plan::prepare_logins(std::slice::from_ref(&plan))?;
+    // A secret that is not set is a mistake in the call, and not an outage.
+    plan.sink_outlines()?;
 
     let report = gather::gather(&plan, Duration::from_secs(args.timeout.into()));
     let output = if args.json {

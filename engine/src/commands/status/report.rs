@@ -57,8 +57,10 @@ impl Report {
                 failures.push(format!("the sink `{}`", sink.name));
             }
         }
-        if self.rejects.error.is_some() {
+        if self.rejects.outstanding.is_none() {
             failures.push("the rejects".to_owned());
+        } else if self.rejects.error.is_some() {
+            failures.push("a replay journal".to_owned());
         }
         failures
     }
