@@ -1,7 +1,5 @@
 //! The destination of a `stdout` sink, which holds what the writers of all its lanes share.
 
-use std::sync::Arc;
-
 use arrow_schema::SchemaRef;
 
 use super::journald;
@@ -37,7 +35,7 @@ impl Stdout {
             shared: SharedOutput {
                 notation,
                 header,
-                is_header_written: Arc::default(),
+                name: format!("{} {}", context.feed.name, context.label.name),
                 stop: stop.clone(),
                 drain_timeout: context.feed.drain_timeout,
             },

@@ -3,12 +3,13 @@
 //! Lines are written at once, and a commit waits until they have been delivered. What that takes depends
 //! on whether standard output is a file, a pipe or a socket.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
@@ -28,7 +29,9 @@ const CANNOT_WRITE: &str = "cannot write to standard output";
 const WARN_AFTER: Duration = Duration::from_secs(5);
 
 /// Keeps the lines of different lanes and feeds from being interleaved.
-static WRITE_LOCK: Mutex<()> = Mutex::new(());
+///
+/// It holds the header row that each sink wrote last. A reload that keeps the columns must not write that again.
+static WRITE_LOCK: Mutex<BTreeMap<String, Vec<u8>>> = Mutex::new(BTreeMap::new());
 /// The total of all lanes and feeds.
 static BYTES_WRITTEN: AtomicU64 = AtomicU64::new(0);
 
@@ -38,7 +41,8 @@ pub struct SharedOutput {
     pub notation: Notation,
     /// The header row of CSV. It is empty for other formats.
     pub header: Vec<u8>,
-    pub is_header_written: Arc<AtomicBool>,
+    /// Tells the sink from the others of the process.
+    pub name: String,
     pub stop: Stop,
     pub drain_timeout: Duration,
 }
@@ -86,9 +90,11 @@ impl LineWriter {
     }
 
     fn write_buffer(&mut self) -> io::Result<()> {
-        let _guard = WRITE_LOCK.lock().unwrap();
-        if !self.shared.is_header_written.swap(true, Ordering::Relaxed) {
-            self.buffer.splice(..0, self.shared.header.iter().copied());
+        let mut headers = WRITE_LOCK.lock().unwrap();
+        let SharedOutput { name, header, .. } = &self.shared;
+        if headers.get(name) != Some(header) {
+            headers.insert(name.clone(), header.clone());
+            self.buffer.splice(..0, header.iter().copied());
         }
         if BYTES_WRITTEN.load(Ordering::SeqCst) == 0 && self.appends_to_half_a_line() {
             self.buffer.insert(0, b'\n');
