@@ -134,7 +134,7 @@ fn a_reject_keeps_its_envelope_and_the_partition_moves_on() {
     site.run("run feed.toml").expect(0);
     let wanted = json!({
         "version": 2, "topic": topic.name, "partition": 0, "offset": 0, "record": 2, "field": "x", "cause": "value",
-        "reason": "\"east\" is not a number; if it means none, add it to null_values", "raw": "2,east,1",
+        "reason": "\"east\" is not a number; if it means null, add it to null_values", "raw": "2,east,1",
         "key": "k", "headers": [{ "key": "via", "value": "radio" }], "timestamp": 1_700_000_000_000i64,
         "pass": null, "source_id": null,
     });

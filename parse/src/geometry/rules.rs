@@ -7,7 +7,7 @@ use super::{Position, Reference};
 use crate::value::ValueError;
 
 pub(super) const MALFORMED: ValueError = "is not a geometry in the form x,y[,z], WKT, WKB, \
-                                          GeoJSON or Esri JSON; if it means none, add it to \
+                                          GeoJSON or Esri JSON; if it means null, add it to \
                                           null_values";
 pub(super) const UNKNOWN_REFERENCE: ValueError = "has an unknown spatial reference";
 

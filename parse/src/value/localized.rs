@@ -10,7 +10,7 @@ use super::locale::{Locale, NumberForm};
 use super::number::NOT_A_NUMBER;
 
 const NOT_IN_LOCALE: ValueError =
-    "is not a number in this locale; check locale, or add it to null_values if it means none";
+    "is not a number in this locale; check locale, or add it to null_values if it means null";
 const NEEDS_LOCALE: ValueError =
     "is not a plain number; if it uses a locale's separators, set format.locale";
 const AMBIGUOUS: ValueError = "is ambiguous, because versions of Java read it differently in \

@@ -23,7 +23,7 @@ pub(crate) mod zone;
 /// in `"abc" is not a number`.
 pub(crate) type ValueError = &'static str;
 
-const NOT_A_BOOLEAN: ValueError = "is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means none, add it to null_values";
+const NOT_A_BOOLEAN: ValueError = "is not a boolean (true/false, t/f, yes/no, y/n, on/off, 1/0); if it means null, add it to null_values";
 
 /// The text without the whitespace around it, which includes Unicode's no-break spaces.
 pub(crate) fn trim(text: &[u8]) -> &[u8] {

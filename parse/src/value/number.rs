@@ -7,7 +7,7 @@ use super::ValueError;
 use crate::kernel::{Lanes, Short};
 
 pub(crate) const NOT_A_NUMBER: ValueError =
-    "is not a number; if it means none, add it to null_values";
+    "is not a number; if it means null, add it to null_values";
 pub(crate) const TOO_LARGE: ValueError = "is too large for the field's type";
 pub(crate) const NOT_WHOLE: ValueError =
     "has a fraction that the field's type would lose; use the type double";
