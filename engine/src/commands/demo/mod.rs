@@ -61,6 +61,10 @@ pub(super) fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     let brokers = cluster.bootstrap_servers();
     let producer: BaseProducer = ClientConfig::new()
         .set("bootstrap.servers", &brokers)
+        // Otherwise each record stays in the producer's queue until its delivery report is polled.
+        .set("delivery.report.only.error", "true")
+        // The cluster keeps only 5 MiB of each partition, which is a few seconds at the highest rate.
+        .set("compression.type", "lz4")
         .create()
         .or_fail(CANNOT_START)?;
 
