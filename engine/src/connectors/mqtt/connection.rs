@@ -259,18 +259,18 @@ impl<'a> BrokerConnection<'a> {
         }
     }
 
-    /// Subscribes to `filters`, and then unsubscribes from those that the feed no longer has. In
-    /// this order, a topic that both match is never without a subscription.
+    /// Subscribes to `filters`. Those that the feed no longer has end only once the broker has
+    /// accepted these, so a topic that both match is never without a subscription.
     fn subscribe(&mut self, filters: &BTreeSet<String>) {
         if filters.is_empty() {
             self.subscribe_state = SubscribeState::Subscribed;
             self.inbox.set_subscribed();
+            self.unsubscribe(self.session.old_filters());
         } else {
             self.send(&subscribe_packet(filters));
             let ping = self.pings_sent + SUBACK_PINGS_MAX;
             self.subscribe_state = SubscribeState::AwaitingSubAck { ping };
         }
-        self.unsubscribe(self.session.old_filters());
     }
 
     fn unsubscribe(&mut self, filters: BTreeSet<String>) {
@@ -305,6 +305,7 @@ impl<'a> BrokerConnection<'a> {
         }
         self.session.end_doubt();
         self.inbox.set_subscribed();
+        self.unsubscribe(self.session.old_filters());
         self.subscribe_state = SubscribeState::AwaitingRetained {
             ping: self.send_ping(),
         };

@@ -48,6 +48,14 @@ impl SourceConnector for MqttSourceSettings {
         false
     }
 
+    fn check_connection(&self, feed: &dyn Feed) -> Result<()> {
+        let inbox = client::start_temporary(ClientOptions::new(self, feed.context())?)?;
+        inbox.await_subscription();
+        inbox.close()?;
+        log::info("ok: the connection, the login and the subscriptions");
+        Ok(())
+    }
+
     /// It uses a temporary session, which takes nothing from the feed's and leaves nothing behind.
     fn sample(&self, feed: &dyn Feed, wait: Duration) -> Result<Box<dyn SourceSample>> {
         let inbox = client::start_temporary(ClientOptions::new(self, feed.context())?)?;
