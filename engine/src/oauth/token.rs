@@ -1,7 +1,7 @@
 //! An access token, with the times at which it is refreshed and expires.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -14,8 +14,11 @@ const LIFETIME_MAX: Duration = Duration::from_secs(24 * 3600);
 /// A server that rejects every token must not make this process flood the token endpoint.
 const REJECTED_AGE_MIN: Duration = Duration::from_secs(5);
 
+/// The tokens that are in use, for [`redact`].
+static IN_USE: Mutex<Vec<Weak<str>>> = Mutex::new(Vec::new());
+
 pub struct Token {
-    value: String,
+    value: Arc<str>,
     received_at: Instant,
     lifetime: Duration,
     is_rejected: AtomicBool,
@@ -31,8 +34,12 @@ impl Token {
             );
         }
         let lifetime = expires_in.or_else(|| time_until_exp_claim(value));
+        let value = Arc::from(value);
+        let mut in_use = IN_USE.lock().unwrap();
+        in_use.retain(|token| token.strong_count() > 0);
+        in_use.push(Arc::downgrade(&value));
         Ok(Self {
-            value: value.to_owned(),
+            value,
             received_at: Instant::now(),
             lifetime: lifetime.unwrap_or(DEFAULT_LIFETIME).min(LIFETIME_MAX),
             is_rejected: AtomicBool::new(false),
@@ -69,10 +76,14 @@ fn time_until_exp_claim(token: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(claims["exp"].as_f64()? - now).ok()
 }
 
-/// Hides any JWT, whole or cut short, that a server quotes in its error message.
+/// Hides any token in use, and any JWT even if it is truncated, that a server quotes in its error message.
 pub fn redact(message: &str) -> String {
     static JWT: LazyLock<Regex> = LazyLock::new(|| Regex::new("eyJ[-_.0-9A-Za-z]+").unwrap());
-    JWT.replace_all(message, "[token]").into_owned()
+    let mut message = JWT.replace_all(message, "[token]").into_owned();
+    for token in IN_USE.lock().unwrap().iter().filter_map(Weak::upgrade) {
+        message = message.replace(&*token, "[token]");
+    }
+    message
 }
 
 #[cfg(test)]
@@ -100,5 +111,7 @@ mod tests {
     fn a_token_cannot_add_fields_and_is_hidden_in_messages() {
         assert!(Token::new("a\x01b=c", None).is_err());
         assert_eq!(redact(&format!("bad: {} (x)", jwt(1))), "bad: [token] (x)");
+        let _opaque = Token::new("2YotnFZ-7", None).unwrap();
+        assert_eq!(redact("bad: 2YotnFZ-7."), "bad: [token].");
     }
 }
