@@ -4,11 +4,12 @@
 //! Entries count once a head follows them, so what a crash has left after the last head is cut off. A lock on
 //! `<name>.tracks.lock` keeps other processes out.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use crate::error::{Doing, Error, Result};
 use crate::observe::log;
@@ -21,6 +22,9 @@ const SUFFIX: &str = "tracks.log";
 const FIRST_LINE: &[u8] = b"geosluice tracks 1\n";
 const ENTRY: u8 = b'e';
 const HEAD: u8 = b'h';
+
+/// The logs that this process has locked at some time.
+static LOCKED_BEFORE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// The store for a feed that has tracks.
 pub fn open(feed: &FeedContext) -> Option<Box<dyn StateStore>> {
@@ -203,7 +207,10 @@ impl StateStore for StateLogFile {
         }
         std::fs::create_dir_all(durable::folder_of(&self.path)).or_config(self.doing())?;
         let lock = File::create(self.path.with_extension("lock")).or_config(self.doing())?;
+        let was_own = LOCKED_BEFORE.lock().unwrap().contains(&self.path);
         match lock.try_lock() {
+            // After a reload, the old run's worker may still be waiting for its sink.
+            Err(TryLockError::WouldBlock) if was_own => lock.lock().or_fail(self.doing())?,
             Err(TryLockError::WouldBlock) => {
                 let message =
                     "the feed is already running in another process; stop that process first";
@@ -211,6 +218,7 @@ impl StateStore for StateLogFile {
             }
             outcome => outcome.or_fail(self.doing())?,
         }
+        LOCKED_BEFORE.lock().unwrap().insert(self.path.clone());
         self.lock = Some(lock);
         Ok(())
     }

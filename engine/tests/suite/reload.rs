@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::mqtt::Broker;
 use crate::support::*;
 
 const RESTARTED: &str = "restarted with the new settings";
@@ -186,4 +187,49 @@ fn only_a_feed_whose_files_have_changed_is_restarted() {
         running.stdout().contains(r#""id":"8""#)
     });
     assert_eq!(running.stop().expect(0).events().len(), 4);
+}
+
+#[test]
+fn csv_gets_another_header_only_if_its_columns_change() {
+    let topic = Topic::new(1);
+    let feed = |select: &str| {
+        format!("select = '{select}'\n") + &topic.feed("[sink]\nformat = 'csv'") + DEFINITION
+    };
+    let site = Site::with_feed(&feed("id"));
+    let running = site.start("run feed.toml");
+    topic.send_ids(0..1);
+    running.await_events(2);
+    for (id, select, lines) in [(1, "id * 10 AS id", 3), (2, "id, x", 5)] {
+        site.write("feed.toml", feed(select));
+        reload(&running, RESTARTED);
+        topic.send_ids(id..id + 1);
+        running.await_events(lines);
+    }
+    assert_eq!(running.stop().expect(0).stdout, "id\n0\n10\nid,x\n2,2.5\n");
+}
+
+#[test]
+fn an_mqtt_feed_with_tracks_keeps_its_session_through_good_and_faulty_reloads() {
+    let broker = Broker::new();
+    let time = "{ name = 'time', expression = 'timestamp_seconds(id)', tag = 'time_start' }";
+    let steps =
+        format!("[[steps]]\ntype = 'compute'\nfields = [{time}]\n[[steps]]\ntype = 'motion'\n");
+    broker.feed(&format!("{steps}{DEFINITION}"));
+    let running = broker.start("run feed.toml");
+    broker.send("ships", 1, 0..100);
+    running.await_events(100);
+
+    broker.feed_at(free_port(), &format!("{steps}{DEFINITION}"));
+    reload(&running, KEPT);
+    assert!(!running.stderr().contains("draining"));
+
+    broker.feed(&format!("{steps}{}{DEFINITION}", computing(1)));
+    running.signal("HUP");
+    broker.send("ships", 1, 100..200);
+    running.wait_until("it has restarted", || running.stderr().contains(RESTARTED));
+    broker.send("ships", 1, 200..300);
+    running.await_events(300);
+    let ran = running.stop().expect(0);
+    assert_eq!(ran.ids(), Vec::from_iter(0..300));
+    assert_eq!(ran.events()[299]["round"], 1);
 }

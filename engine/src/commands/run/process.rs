@@ -5,11 +5,12 @@
 //! reloaded settings, which goes back to the earlier ones.
 
 use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::RunOptions;
 use super::feed::{FeedThread, Share};
-use super::reload::{KEPT, Reloader};
+use super::reload::{Changes, KEPT, Reloader};
 use crate::commands::{Finish, status_line};
 use crate::error::{Error, Result};
 use crate::observe::http::{FeedView, MapTiles, StatusServer};
@@ -95,6 +96,7 @@ impl<'a> Process<'a> {
 
     fn supervise(&mut self, hangup: &Hangup, reloader: Option<&Reloader>) {
         let mut stopped_at = None;
+        let mut checks: Option<JoinHandle<_>> = None;
         while self.feeds.iter().any(|feed| feed.thread.is_some()) {
             std::thread::park_timeout(TICK);
             for index in 0..self.feeds.len() {
@@ -102,9 +104,11 @@ impl<'a> Process<'a> {
             }
             if self.stop.is_requested() {
                 self.exit_if_stuck(*stopped_at.get_or_insert_with(Instant::now));
-            } else if hangup.take() {
+            } else if let Some(done) = checks.take_if(|checks| checks.is_finished()) {
+                self.apply(done.join().expect("a panic ends the process"));
+            } else if checks.is_none() && hangup.take() {
                 match reloader {
-                    Some(reloader) => self.reload(reloader),
+                    Some(reloader) => checks = Some(reloader.begin(self.newest_plans(), self.stop)),
                     None => self.stop.request(),
                 }
             }
@@ -157,9 +161,9 @@ impl<'a> Process<'a> {
         match (outcome, next, trial) {
             (outcome, _, _) if self.stop.is_requested() => self.failures.extend(outcome.err()),
             (outcome, Some(next), trial) => {
-                // What the old run has not committed, the new one reads again.
+                // The new settings may be the cure for what kept the old run from draining.
                 if let Err(error) = outcome {
-                    log::warn(error);
+                    log::error(error);
                 }
                 self.begin_trial(index, next, trial);
             }
@@ -187,10 +191,12 @@ impl<'a> Process<'a> {
         log::info(format_args!("{name}: restarted with the new settings"));
     }
 
-    fn reload(&mut self, reloader: &Reloader) {
+    fn newest_plans(&self) -> Vec<Plan> {
         let newest = |feed: &Feed| feed.next.clone().unwrap_or_else(|| feed.plan.clone());
-        let plans: Vec<_> = self.feeds.iter().map(newest).collect();
-        let changes = reloader.load_changes(&plans, self.stop);
+        self.feeds.iter().map(newest).collect()
+    }
+
+    fn apply(&mut self, changes: Result<Changes>) {
         for feed in &self.feeds {
             feed.metrics.health.set_reload_failed(changes.is_err());
         }

@@ -1,6 +1,7 @@
 //! Finds the feeds whose files have changed, and checks their new settings while the old ones still run.
 
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use super::{check_apart, check_steps};
 use crate::connectors::source::Feed;
@@ -12,6 +13,10 @@ use crate::support::stop::Stop;
 /// What the log says before the reason of a failed reload.
 pub const KEPT: &str = "reload failed, so the old settings stay in use";
 
+/// The new plan of each feed that has changed, with the feed's index.
+pub type Changes = Vec<(usize, Plan)>;
+
+#[derive(Clone)]
 pub struct Reloader {
     paths: Vec<PathBuf>,
     overrides: Overrides,
@@ -32,10 +37,15 @@ impl Reloader {
         })
     }
 
-    /// The new plan of each feed that has changed, with its index in `running`.
-    ///
+    /// The checks may wait for servers, so they get a thread, and the feeds stay supervised meanwhile.
+    pub fn begin(&self, running: Vec<Plan>, stop: &Stop) -> JoinHandle<Result<Changes>> {
+        let reloader = self.clone();
+        let stop = stop.clone();
+        std::thread::spawn(move || reloader.load_changes(&running, &stop))
+    }
+
     /// One faulty file fails the whole reload, since edits to several files may only be right together.
-    pub fn load_changes(&self, running: &[Plan], stop: &Stop) -> Result<Vec<(usize, Plan)>> {
+    fn load_changes(&self, running: &[Plan], stop: &Stop) -> Result<Changes> {
         let mut changes = Vec::new();
         for (index, (path, plan)) in self.paths.iter().zip(running).enumerate() {
             // A restart would move its end, or lose what it has read from a pipe.
@@ -75,9 +85,7 @@ impl Reloader {
 
 /// Tries the connections and the sinks, and changes nothing. The offsets can be checked only once the old run has ended.
 fn check_servers(plan: &Plan, stop: &Stop) -> Result<()> {
-    if plan.context().source.is_kafka {
-        plan.source.check_connection(plan)?;
-    }
+    plan.source.check_connection(plan)?;
     if plan.decoding.format().kind().is_from_registry() {
         plan.decoding.open_registry()?.ping()?;
     }

@@ -117,7 +117,7 @@ pub fn read_conninfo(access: &Access) -> Result<Conninfo> {
     let url = url.reveal(access.section, "url")?;
     let mut info = Conninfo::parse(&url).map_err(refuse)?;
     if let Some(name) = info.get("service") {
-        let service = environment::service(name).map_err(refuse)?;
+        let service = environment::service(name, access.section).map_err(refuse)?;
         info.fill_from(service);
     }
     parameters::refuse_unsupported(&info).map_err(refuse)?;

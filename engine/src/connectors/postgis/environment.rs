@@ -56,7 +56,7 @@ pub fn warn_of_ignored_variables(info: &Conninfo, feed: &str, url_key: &str) {
 }
 
 /// The parameters of a service, from the user's file or else the system's.
-pub fn service(name: &str) -> Result<Conninfo, String> {
+pub fn service(name: &str, section: &Section) -> Result<Conninfo, String> {
     let user_file = variable("PGSERVICEFILE")
         .map(PathBuf::from)
         .or_else(|| home_file(".pg_service.conf"));
@@ -64,6 +64,8 @@ pub fn service(name: &str) -> Result<Conninfo, String> {
         .map(|folder| Path::new(&folder).join("pg_service.conf"))
         .filter(|path| path.exists());
     for path in user_file.into_iter().chain(system_file) {
+        // This makes it one of the feed's files, whose changes a reload applies.
+        let path = section.resolve(std::path::absolute(&path).unwrap_or(path));
         let text = std::fs::read_to_string(&path)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let found = find_service(&text, name).map_err(|why| format!("{}:{why}", path.display()))?;
