@@ -185,12 +185,16 @@ fn a_missing_topic_or_broker_is_named() {
 }
 
 #[test]
-fn the_demo_prints_located_events() {
-    let running = Site::new();
-    let demo = running.start("demo");
-    demo.await_events(50);
+fn a_dry_run_checks_the_file_and_delivers_nothing() {
+    let topic = Topic::new(1);
+    topic.send_ids(0..5);
+    let site = topic.site("");
+    let dry_run = "run feed.toml --http 0 --from-start --dry-run";
+    assert_eq!(site.run(dry_run).expect(0).stdout, "");
     assert_eq!(
-        demo.stop().expect(0).events()[0]["geometry"]["type"],
-        "Point"
+        topic.committed_by(&format!("geosluice-{}", topic.name)),
+        None
     );
+    site.write("feed.toml", topic.feed("consumer = 2"));
+    site.run(dry_run).expect(2).says("source.consumer");
 }

@@ -23,6 +23,9 @@ pub struct Args {
     /// Reset each feed's offsets to its `start` before running
     #[arg(long)]
     from_start: bool,
+    /// Only check the feed files, and exit
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -50,6 +53,9 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     check_apart(&Vec::from_iter(&plans))?;
     for plan in &plans {
         check_steps(plan)?;
+    }
+    if args.dry_run {
+        return Ok(Finish::Clean);
     }
     if args.from_start {
         for plan in &mut plans {
