@@ -191,10 +191,7 @@ fn a_dry_run_checks_the_file_and_delivers_nothing() {
     let site = topic.site("");
     let dry_run = "run feed.toml --http 0 --from-start --dry-run";
     assert_eq!(site.run(dry_run).expect(0).stdout, "");
-    assert_eq!(
-        topic.committed_by(&format!("geosluice-{}", topic.name)),
-        None
-    );
+    assert_eq!(topic.committed(), 0);
     site.write("feed.toml", topic.feed("consumer = 2"));
     site.run(dry_run).expect(2).says("source.consumer");
 }
