@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::connection::PropertyPairs;
 use super::{Secret, Section, oauth_names};
 use crate::error::Result;
+
+/// A client's properties as names and values, in order. Later ones win.
+pub(super) type PropertyPairs = Vec<(String, String)>;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::auth::PropertyPairs;
 use super::{Auth, Secret, Section, foreign};
 use crate::error::Result;
-
-/// A client's properties as names and values, in order. Later ones win.
-pub(super) type PropertyPairs = Vec<(String, String)>;
 
 /// A client's properties as the feed file has them. An entry with no name is a text that holds several.
 #[derive(Clone, Default, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
 
-use super::clouds::check_credential;
+use super::credential::check_credential;
 use crate::settings::read_text;
 
 /// Each setting of a profile beside its keys, with the client's name for it.

@@ -9,6 +9,7 @@ use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 
 use super::aws_keys::ProfileKeys;
+use super::credential::check_credential;
 use super::objects::ObjectsStore;
 use super::{Store, aws_profile};
 use crate::error::Result;
@@ -210,15 +211,6 @@ fn check_host_part(what: &str, value: Option<String>) -> Result<(), String> {
         }
         _ => Ok(()),
     }
-}
-
-pub(super) fn check_credential(what: &str, value: Option<String>) -> Result<(), String> {
-    if value.is_some_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
-        return Err(format!(
-            "{what} contains a newline, a space or another invalid character"
-        ));
-    }
-    Ok(())
 }
 
 fn is_plain_url(text: &str) -> bool {

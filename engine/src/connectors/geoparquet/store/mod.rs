@@ -5,6 +5,7 @@
 mod aws_keys;
 mod aws_profile;
 mod clouds;
+mod credential;
 mod local;
 mod objects;
 

@@ -14,7 +14,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::{RDKafka, RDKafkaRespErr};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::handle::{ClientHandle, KafkaClient};
+use super::credentials::KafkaClient;
+use super::handle::ClientHandle;
 use crate::oauth;
 use crate::observe::log::{self, Throttle};
 use crate::runtime::position::Partition;
@@ -27,8 +28,8 @@ impl KafkaClient for KafkaConsumer {
         self.client().native_ptr()
     }
 
-    fn callbacks(&self) -> &ClientCallbacks {
-        self.context()
+    fn take_failed_login(&self) -> bool {
+        self.context().take_failed_login()
     }
 }
 

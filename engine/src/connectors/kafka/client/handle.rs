@@ -10,23 +10,15 @@ use std::time::Duration;
 
 use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::error::KafkaError;
-use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::ClientSettings;
+use super::credentials::KafkaClient;
 use super::login::Subscription;
-use super::{ClientCallbacks, ClientSettings};
 use crate::error::{Error, Result};
 use crate::support::{cores, deadline};
 
 const DROP_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// A consumer or a producer.
-pub trait KafkaClient: Send + Sync + 'static {
-    /// It is valid for as long as `self` is.
-    fn native_ptr(&self) -> *mut RDKafka;
-
-    fn callbacks(&self) -> &ClientCallbacks;
-}
 
 /// Dereferences to the client.
 pub struct ClientHandle<T: KafkaClient> {

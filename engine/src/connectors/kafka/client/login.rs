@@ -7,14 +7,13 @@
 use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 use std::time::Duration;
 
-use super::handle::KafkaClient;
+use super::credentials::{Credentials, KafkaClient};
 use super::native;
 use crate::error::Result;
-use crate::oauth::{OAuth, Token};
+use crate::oauth::OAuth;
 use crate::observe::log::Throttle;
 use crate::settings::Rotating;
 use crate::support::cores;
-use crate::tls::Properties;
 
 const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -23,34 +22,6 @@ const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
 pub enum LoginSettings {
     Password { username: String, password: String },
     OAuth(Box<OAuth>),
-}
-
-/// What a client presents to a broker.
-#[derive(Clone)]
-pub enum Credentials {
-    Password {
-        username: String,
-        password: String,
-    },
-    Token {
-        token: Arc<Token>,
-        extensions: Properties,
-    },
-}
-
-impl PartialEq for Credentials {
-    fn eq(&self, other: &Self) -> bool {
-        self.parts() == other.parts()
-    }
-}
-
-impl Credentials {
-    fn parts(&self) -> (&str, &str, Option<&Properties>) {
-        match self {
-            Self::Password { username, password } => (username, password, None),
-            Self::Token { token, extensions } => ("", token.value(), Some(extensions)),
-        }
-    }
 }
 
 pub struct Login {
@@ -147,7 +118,7 @@ impl Login {
     fn has_rejected_client(&self) -> bool {
         let mut is_rejected = false;
         for client in &self.state.lock().unwrap().clients {
-            is_rejected |= client.callbacks().take_failed_login();
+            is_rejected |= client.take_failed_login();
         }
         is_rejected
     }

@@ -5,6 +5,7 @@
 mod browse;
 mod cluster;
 mod context;
+mod credentials;
 mod diagnosis;
 mod handle;
 mod kerberos;
@@ -31,8 +32,9 @@ use rdkafka::{Offset, TopicPartitionList};
 pub use self::browse::read_topic;
 pub use self::cluster::{Cluster, broker_address};
 pub use self::context::{Client, ClientCallbacks, GroupEvent, KafkaConsumer};
+pub use self::credentials::Credentials;
 use self::handle::ClientHandle;
-pub use self::login::{Credentials, Login};
+pub use self::login::Login;
 pub use self::observation::{last_committed, partitions_without_messages, topic_exists};
 pub use self::offsets::{commit_list, fetch_list, log_positions, partition_list};
 pub use self::producer::Producer;

@@ -13,7 +13,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContex
 use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::handle::KafkaClient;
+use super::credentials::KafkaClient;
 use super::{ClientCallbacks, ClientHandle, ClientSettings};
 use crate::error::{Error, Result};
 
@@ -82,8 +82,9 @@ impl KafkaClient for BaseProducer<DeliveryTracker> {
         rdkafka::producer::Producer::client(self).native_ptr()
     }
 
-    fn callbacks(&self) -> &ClientCallbacks {
-        &rdkafka::producer::Producer::context(self).logs
+    fn take_failed_login(&self) -> bool {
+        let context = rdkafka::producer::Producer::context(self);
+        context.logs.take_failed_login()
     }
 }
 

@@ -8,10 +8,10 @@
 use arrow_array::RecordBatch;
 use hashbrown::HashTable;
 
+use super::TRACKS_MAX;
 use super::keys::Keyed;
 use super::rows::{RowRef, RowStore};
 
-pub const TRACKS_MAX: usize = 5000;
 /// Past this, as with large polygons, fewer tracks are kept.
 const BYTES_MAX: usize = 16 << 20;
 /// How far a sender's clock may be ahead of ours.

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 use foldhash::fast::RandomState;
 use geosluice_parse::{Tag, schema};
 
-use super::index::TRACKS_MAX;
+use super::TRACKS_MAX;
 use crate::encode::{Column, json};
 
 /// An event with no time counts as one from the future: it shows when it arrives, and holds no later one back.

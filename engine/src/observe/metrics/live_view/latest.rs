@@ -64,7 +64,7 @@ mod tests {
     use geosluice_parse::geometry::{Reference, wkb};
     use geosluice_parse::{Tag, schema};
 
-    use super::super::index::TRACKS_MAX;
+    use super::super::TRACKS_MAX;
     use super::*;
 
     const MINUTE: i64 = 60_000_000;

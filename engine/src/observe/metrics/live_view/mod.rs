@@ -21,6 +21,7 @@ use self::latest::LatestEvents;
 use self::rejects::LatestRejects;
 use crate::runtime::rejects::RejectRecord;
 
+const TRACKS_MAX: usize = 5000;
 /// The page shows fewer, since an alert comes once for each sink that takes it.
 const ALERT_ROWS_MAX: usize = 200;
 const ALERT_BYTES_MAX: usize = 2 << 20;

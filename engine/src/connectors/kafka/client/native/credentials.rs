@@ -5,8 +5,7 @@ use std::ptr;
 
 use rdkafka::bindings::*;
 
-use crate::connectors::kafka::client::Credentials;
-use crate::connectors::kafka::client::handle::KafkaClient;
+use crate::connectors::kafka::client::credentials::{Credentials, KafkaClient};
 
 /// librdkafka uses a token's lifetime only to schedule its own refresh callback, which is not used here.
 const TOKEN_LIFETIME_MS: i64 = 24 * 3600 * 1000;
