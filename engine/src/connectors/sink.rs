@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use arrow_schema::SchemaRef;
 
-use super::status::SinkInspection;
 use crate::decode::Decoding;
 use crate::error::Result;
 use crate::runtime::ledger::SinkPolicy;
@@ -64,6 +63,25 @@ pub trait SinkConnector: Send + Sync {
         schema: &SchemaRef,
         stop: &Stop,
     ) -> Result<Arc<dyn Destination>>;
+}
+
+/// What a sink holds beside its rows.
+pub struct SinkInspection {
+    /// `None` unless it stores positions.
+    pub stored: Option<StoredPositions>,
+    /// The replay journal, if the sink keeps it. A login may lack the right to read it, which matters only once there
+    /// are rejects.
+    pub journal: Result<Option<Vec<String>>>,
+}
+
+impl SinkInspection {
+    /// That of a sink which holds nothing but its rows.
+    pub fn empty() -> Self {
+        Self {
+            stored: None,
+            journal: Ok(None),
+        }
+    }
 }
 
 /// What a sink may need to know beyond its own settings.

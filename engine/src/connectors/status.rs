@@ -1,29 +1,8 @@
-//! What sources and sinks tell `geosluice status`. Finding it out changes nothing.
+//! What a source tells `geosluice status`. Finding it out changes nothing.
 
 use serde::Serialize;
 
-use super::sink::StoredPositions;
-use crate::error::Result;
 use crate::runtime::position::Positions;
-
-/// What a sink holds beside its rows.
-pub struct SinkInspection {
-    /// `None` unless it stores positions.
-    pub stored: Option<StoredPositions>,
-    /// The replay journal, if the sink keeps it. A login may lack the right to read it, which matters only once there
-    /// are rejects.
-    pub journal: Result<Option<Vec<String>>>,
-}
-
-impl SinkInspection {
-    /// That of a sink which holds nothing but its rows.
-    pub fn empty() -> Self {
-        Self {
-            stored: None,
-            journal: Ok(None),
-        }
-    }
-}
 
 /// How far a feed has come in its source.
 #[derive(Default)]

@@ -7,10 +7,9 @@ use std::time::Duration;
 use super::report::{RejectsReport, Report, SinkReport, SourceReport};
 use crate::commands::rejects::{file_lines, topic_lines};
 use crate::connectors::replay::{Audit, AuditSummary, ReadLines, SinkEvidence};
+use crate::connectors::sink::SinkInspection;
 use crate::connectors::sink::StoredPositions;
-use crate::connectors::status::{
-    PartitionName, PartitionProgress, SinkInspection, SinkProgress, SourceStatus,
-};
+use crate::connectors::status::{PartitionName, PartitionProgress, SinkProgress, SourceStatus};
 use crate::error::{Doing, Error, Result};
 use crate::plan::{Plan, RejectsPlan};
 use crate::runtime::position::VERSION_1_REPLAY_MARK;

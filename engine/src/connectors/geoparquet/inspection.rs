@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::GeoparquetSettings;
 use super::log::CommitLog;
 use super::store::{LocalStore, Store};
-use crate::connectors::sink::SinkContext;
-use crate::connectors::status::SinkInspection;
+use crate::connectors::sink::{SinkContext, SinkInspection};
 use crate::error::{Doing, Result};
 
 pub fn inspect(settings: &GeoparquetSettings, context: &SinkContext) -> Result<SinkInspection> {

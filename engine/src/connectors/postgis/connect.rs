@@ -5,23 +5,14 @@ use std::sync::Arc;
 use postgres::Client;
 use postgres::error::DbError;
 
-use super::conninfo::{Conninfo, EXAMPLE};
+use super::access::{Access, read_conninfo};
+use super::conninfo::Conninfo;
 use super::endpoint::Endpoint;
-use super::environment;
 use super::login::Login;
 use super::parameters::{self, Host};
 use super::ssl::Ssl;
 use crate::error::{Error, Result};
-use crate::settings::{Auth, Rotating, Secret, Section};
-
-/// The keys by which a sink or a step reaches its database.
-pub struct Access<'a> {
-    pub url: Option<&'a Secret>,
-    pub auth: &'a Auth,
-    /// The table of the feed file that has these keys.
-    pub section: &'a Section,
-    pub feed_name: &'a str,
-}
+use crate::settings::Rotating;
 
 /// The hosts that a connection string names, any of which may serve the database.
 #[derive(Clone)]
@@ -106,23 +97,6 @@ pub fn server_name(url: &str) -> String {
     let keys = ["service", "host", "hostaddr", "port", "dbname"];
     keys.map(|key| info.stated(key).unwrap_or_default())
         .join(" ")
-}
-
-/// The `url`, completed by the service that it names.
-pub fn read_conninfo(access: &Access) -> Result<Conninfo> {
-    let refuse = |why: String| access.section.error("url", why);
-    let Some(url) = access.url else {
-        return Err(refuse(EXAMPLE.into()));
-    };
-    let url = url.reveal(access.section, "url")?;
-    let mut info = Conninfo::parse(&url).map_err(refuse)?;
-    if let Some(name) = info.get("service") {
-        let service = environment::service(name, access.section).map_err(refuse)?;
-        info.fill_from(service);
-    }
-    parameters::refuse_unsupported(&info).map_err(refuse)?;
-    environment::warn_of_ignored_variables(&info, access.feed_name, &access.section.key("url"));
-    Ok(info)
 }
 
 /// The SQLSTATE classes and codes of errors that may go away by themselves.

@@ -9,8 +9,7 @@ use super::positions::PositionsTable;
 use super::session::{CALL_TIMEOUT, Session};
 use super::table::TargetTable;
 use super::{PostgisSettings, journal};
-use crate::connectors::sink::SinkContext;
-use crate::connectors::status::SinkInspection;
+use crate::connectors::sink::{SinkContext, SinkInspection};
 use crate::error::Result;
 
 pub fn inspect(settings: &PostgisSettings, context: &SinkContext) -> Result<SinkInspection> {

@@ -1,6 +1,6 @@
 //! Finds the user and the password for a connection to PostgreSQL, as libpq would.
 
-use super::connect::{Access, read_conninfo};
+use super::access::{Access, read_conninfo};
 use super::conninfo::Conninfo;
 use super::environment::{self, PasswordFile};
 use super::parameters::Host;

@@ -6,6 +6,7 @@
 //! This file has the settings. `database` finds the table, `layout` matches its columns with the fields, `ddl` creates
 //! or alters it, and `writer` fills it. `query` reads a table for a step, over the same kind of connection.
 
+mod access;
 mod catalog;
 mod conflict;
 mod connect;
@@ -39,12 +40,11 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
+use self::access::Access;
 use self::conflict::OnConflict;
-use self::connect::Access;
 use self::database::Database;
 pub use self::query::open_query;
-use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
-use crate::connectors::status::SinkInspection;
+use crate::connectors::sink::{Destination, SinkConnector, SinkContext, SinkInspection};
 use crate::error::Result;
 use crate::settings::{Auth, Secret, values};
 use crate::support::stop::Stop;

@@ -11,8 +11,9 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type as SqlType;
 use postgres::{Client, Column, Row, Statement};
 
+use super::access::Access;
 use super::catalog::numeric_limits;
-use super::connect::{Access, Server};
+use super::connect::Server;
 use crate::encode::json_syntax;
 use crate::error::{Error, Result};
 use crate::steps::query::{Answer, Query, QuerySettings};

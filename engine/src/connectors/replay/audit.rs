@@ -6,7 +6,7 @@ use super::emitter::read_reject;
 use super::journal::{Journal, Standing};
 use super::judge::verdict;
 use super::outstanding::{Cause, Outstanding};
-use crate::connectors::status::SinkInspection;
+use crate::connectors::sink::SinkInspection;
 use crate::error::{Error, Result};
 use crate::runtime::position::Positions;
 use crate::runtime::rejects::RejectRecord;

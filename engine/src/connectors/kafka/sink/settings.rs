@@ -7,8 +7,7 @@ use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
 use super::KafkaDestination;
-use crate::connectors::sink::{Destination, SinkConnector, SinkContext};
-use crate::connectors::status::SinkInspection;
+use crate::connectors::sink::{Destination, SinkConnector, SinkContext, SinkInspection};
 use crate::error::Result;
 use crate::settings::{
     Auth, Connection, OutputFormat, PropertyList, RegistrySettings, Section, values,
@@ -84,7 +83,14 @@ impl SinkConnector for KafkaSinkSettings {
     }
 
     fn inspect(&self, context: &SinkContext) -> Result<SinkInspection> {
-        super::inspection::inspect(self, context)
+        let connection = self.connection(&context.section);
+        let allows_transactions = self.transactions != Some(false);
+        super::inspection::inspect(
+            &connection,
+            self.topic.as_deref(),
+            allows_transactions,
+            context,
+        )
     }
 
     fn connect(
