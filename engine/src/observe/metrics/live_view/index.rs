@@ -6,11 +6,11 @@
 //! When it is full, the tracks that it has stay, and new ones get the places of those that have fallen silent.
 
 use arrow_array::RecordBatch;
-use hashbrown::HashTable;
 
 use super::TRACKS_MAX;
 use super::keys::Keyed;
 use super::rows::{RowRef, RowStore};
+use super::table::{Track, TrackTable};
 
 /// Past this, as with large polygons, fewer tracks are kept.
 const BYTES_MAX: usize = 16 << 20;
@@ -18,17 +18,22 @@ const BYTES_MAX: usize = 16 << 20;
 const CLOCK_TOLERANCE_MICROS: i64 = 5_000_000;
 const SILENT_AFTER_MICROS: i64 = 600_000_000;
 /// Looking for silent tracks visits them all, so it is done once in so many rows, and once a second.
-const EVICTION_ROWS: usize = 4096;
-
-struct Track {
-    key: u64,
-    /// The latest time that was not in the future, or `i64::MIN`.
-    time: i64,
-    received: i64,
-    row: RowRef,
-}
+const EVICTION_ROWS: usize = 16_384;
 
 impl Track {
+    /// Takes an event, unless it is late. Returns the row that it replaces.
+    #[inline]
+    fn advance(&mut self, row: RowRef, time: i64, now: i64) -> Option<RowRef> {
+        if time < self.time {
+            return None;
+        }
+        if time <= now + CLOCK_TOLERANCE_MICROS {
+            self.time = time;
+        }
+        self.received = now;
+        Some(std::mem::replace(&mut self.row, row))
+    }
+
     fn last_heard(&self) -> i64 {
         if self.time == i64::MIN {
             self.received
@@ -46,7 +51,7 @@ pub struct ShownRows {
 }
 
 pub struct TrackIndex {
-    tracks: HashTable<Track>,
+    tracks: TrackTable,
     store: RowStore,
     tracks_max: usize,
     is_capped: bool,
@@ -56,7 +61,7 @@ pub struct TrackIndex {
 impl Default for TrackIndex {
     fn default() -> Self {
         Self {
-            tracks: HashTable::new(),
+            tracks: TrackTable::default(),
             store: RowStore::default(),
             tracks_max: TRACKS_MAX,
             is_capped: false,
@@ -67,7 +72,6 @@ impl Default for TrackIndex {
 
 impl TrackIndex {
     pub fn add(&mut self, keyed: &Keyed, now: i64) {
-        let horizon = now + CLOCK_TOLERANCE_MICROS;
         if self.is_capped && self.rows_until_eviction == 0 {
             // In a backlog, silence is measured against the events that are being read.
             let last_time = keyed.times.last().copied().unwrap_or(now);
@@ -76,41 +80,65 @@ impl TrackIndex {
         self.rows_until_eviction = self.rows_until_eviction.saturating_sub(keyed.keys.len());
 
         let batch = self.store.hold(keyed.events);
-        let mut taken = 0;
-        for (row, (&key, &time)) in (0..).zip(keyed.keys.iter().zip(keyed.times.iter())) {
-            if keyed
-                .unlocated
-                .is_some_and(|nulls| nulls.is_null(row as usize))
-            {
-                continue;
-            }
-            let row = RowRef { batch, row };
-            let trusted_time = if time <= horizon { time } else { i64::MIN };
-            if let Some(track) = self.tracks.find_mut(key, |track| track.key == key) {
-                if time >= track.time {
-                    self.store.release(track.row);
-                    track.row = row;
-                    track.time = track.time.max(trusted_time);
-                    track.received = now;
-                    taken += 1;
-                }
-            } else if self.tracks.len() < self.tracks_max {
-                let track = Track {
-                    key,
-                    time: trusted_time,
-                    received: now,
-                    row,
-                };
-                self.tracks.insert_unique(key, track, |track| track.key);
-                taken += 1;
-            } else {
-                self.is_capped = true;
+        let unknown = self.advance_known(keyed, batch, now);
+        if self.tracks.len() == self.tracks_max {
+            self.is_capped |= !unknown.is_empty();
+        } else {
+            for row in unknown {
+                self.admit(keyed, RowRef { batch, row }, now);
             }
         }
-        self.store.add_references(batch, taken);
         self.store.sweep();
         if self.store.needs_packing() {
             self.pack();
+        }
+    }
+
+    /// Returns the rows whose tracks are not in the table.
+    fn advance_known(&mut self, keyed: &Keyed, batch: u32, now: i64) -> Vec<u32> {
+        let times = &keyed.times[..keyed.keys.len()];
+        let unlocated = keyed.unlocated;
+        let mut references = self.store.references();
+        let mut unknown = Vec::new();
+        let mut taken = 0;
+        self.tracks.visit(&keyed.keys, |index, track| {
+            let row = index as u32;
+            if unlocated.is_some_and(|nulls| nulls.is_null(index)) {
+                return;
+            }
+            let Some(track) = track else {
+                return unknown.push(row);
+            };
+            if let Some(replaced) = track.advance(RowRef { batch, row }, times[index], now) {
+                references.release(replaced);
+                taken += 1;
+            }
+        });
+        references.add(batch, taken);
+        unknown
+    }
+
+    /// For an event whose track was unknown before its batch.
+    fn admit(&mut self, keyed: &Keyed, row: RowRef, now: i64) {
+        let key = keyed.keys[row.row as usize];
+        let time = keyed.times[row.row as usize];
+        let mut references = self.store.references();
+        if let Some(track) = self.tracks.get_mut(key) {
+            if let Some(replaced) = track.advance(row, time, now) {
+                references.add(row.batch, 1);
+                references.release(replaced);
+            }
+        } else if self.tracks.len() < self.tracks_max {
+            let mut track = Track {
+                key,
+                time: i64::MIN,
+                ..Track::default()
+            };
+            track.advance(row, time, now);
+            self.tracks.insert(track);
+            references.add(row.batch, 1);
+        } else {
+            self.is_capped = true;
         }
     }
 
@@ -120,32 +148,35 @@ impl TrackIndex {
 
     fn evict_heard_before(&mut self, time: i64) {
         self.rows_until_eviction = EVICTION_ROWS;
-        if self.tracks.len() == self.tracks_max {
-            self.retain(|track| track.last_heard() >= time);
+        let stays = |track: &Track| track.last_heard() >= time;
+        if self.tracks.len() == self.tracks_max && !self.tracks.iter().all(stays) {
+            self.retain(stays);
         }
     }
 
     fn retain(&mut self, mut stays: impl FnMut(&Track) -> bool) {
-        for gone in self.tracks.extract_if(|track| !stays(track)) {
-            self.store.release(gone.row);
-        }
+        let mut references = self.store.references();
+        self.tracks.retain(|track| {
+            let is_kept = stays(track);
+            if !is_kept {
+                references.release(track.row);
+            }
+            is_kept
+        });
         self.store.sweep();
     }
 
     fn pack(&mut self) {
-        self.store
-            .pack(self.tracks.iter_mut().map(|track| &mut track.row), false);
+        self.store.pack(self.tracks.rows_mut(), false);
         if self.store.bytes() > BYTES_MAX {
-            self.store
-                .pack(self.tracks.iter_mut().map(|track| &mut track.row), true);
+            self.store.pack(self.tracks.rows_mut(), true);
         }
         while self.store.bytes() > BYTES_MAX && self.tracks.len() > 1 {
             self.tracks_max = self.tracks.len() / 2;
             self.is_capped = true;
             let mut places = 0..self.tracks_max;
             self.retain(|_| places.next().is_some());
-            self.store
-                .pack(self.tracks.iter_mut().map(|track| &mut track.row), true);
+            self.store.pack(self.tracks.rows_mut(), true);
         }
     }
 
@@ -159,7 +190,7 @@ impl TrackIndex {
 
     pub fn rows(&self) -> Vec<ShownRows> {
         let mut by_batch = vec![Vec::new(); self.store.batches().count()];
-        for track in &self.tracks {
+        for track in self.tracks.iter() {
             by_batch[track.row.batch as usize].push((track.row.row as usize, track.received));
         }
         let mut shown = Vec::new();

@@ -1,7 +1,7 @@
 //! Reduces each event to what decides whether it is the latest of its track: a hash of its id, and its time.
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::cast::AsArray;
@@ -22,7 +22,7 @@ const NAMELESS_AMONG_TRACKS: u64 = 100;
 
 pub struct Keyed<'a> {
     pub events: &'a RecordBatch,
-    /// Two ids with one hash would be one track on the map. With 64 bits, that does not happen.
+    /// Two ids with one hash would be one track on the map. With 63 bits, that does not happen. Each is odd.
     pub keys: Vec<u64>,
     /// In microseconds.
     pub times: Cow<'a, [i64]>,
@@ -70,7 +70,7 @@ impl Keyer {
         let count = rows.clone().count() as u64;
         let mut turn = self.nameless_events.fetch_add(count, Relaxed) % keys;
         for row in rows {
-            keyed.keys[row] = !self.hasher.hash_one(turn);
+            keyed.keys[row] = !self.hasher.hash_one(turn) | 1;
             keyed.times.to_mut()[row] = NO_TIME;
             turn = if turn + 1 == keys { 0 } else { turn + 1 };
         }
@@ -104,26 +104,35 @@ impl Keyer {
     }
 
     fn hash_numbers<N: std::hash::Hash>(&self, numbers: &[N]) -> Vec<u64> {
-        let hash = |number| self.hasher.hash_one(number);
+        let hash = |number| self.hasher.hash_one(number) | 1;
         numbers.iter().map(hash).collect()
     }
 
     /// A short id is read as one number, since a branch on its length would be mispredicted.
-    #[inline]
+    #[inline(always)]
     fn hash_text(&self, bytes: &[u8], start: usize, end: usize) -> u64 {
-        let len = end - start;
-        let mut hasher = self.hasher.build_hasher();
-        if len >= 16 {
-            hasher.write(&bytes[start..end]);
-            return hasher.finish();
+        match bytes.get(start..).and_then(<[u8]>::first_chunk) {
+            Some(window) if end - start < 16 => self.hash_short(*window, end - start),
+            _ => self.hash_other(&bytes[start..end]),
         }
-        let window = match bytes[start..].first_chunk() {
-            Some(window) => *window,
-            None => std::array::from_fn(|at| bytes.get(start + at).copied().unwrap_or(0)),
-        };
+    }
+
+    /// The id is the first `len` bytes of the window.
+    #[inline(always)]
+    fn hash_short(&self, window: [u8; 16], len: usize) -> u64 {
         let id = u128::from_le_bytes(window) & SHORT_ID_MASKS[len];
-        hasher.write_u128(id | (len as u128) << 120);
-        hasher.finish()
+        self.hasher.hash_one(id | (len as u128) << 120) | 1
+    }
+
+    /// For an id that is long, or too near the end of its column for a whole window.
+    #[inline(never)]
+    fn hash_other(&self, id: &[u8]) -> u64 {
+        let mut window = [0; 16];
+        if id.len() >= window.len() {
+            return self.hasher.hash_one(id) | 1;
+        }
+        window[..id.len()].copy_from_slice(id);
+        self.hash_short(window, id.len())
     }
 }
 

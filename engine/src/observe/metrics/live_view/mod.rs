@@ -7,6 +7,7 @@ mod keys;
 mod latest;
 mod rejects;
 mod rows;
+mod table;
 
 use std::collections::VecDeque;
 use std::sync::Mutex;

@@ -10,7 +10,7 @@ const BATCHES_MAX: usize = 256;
 /// A smaller batch is packed again, so that the number of batches stays low.
 const SETTLED_ROWS_MIN: usize = 256;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct RowRef {
     pub batch: u32,
     pub row: u32,
@@ -27,6 +27,22 @@ pub struct RowStore {
     batches: Vec<Option<Held>>,
     /// For each batch, the number of references to its rows.
     references: Vec<u32>,
+}
+
+/// Rows of a batch that is being added may be released before they are counted, so a count may wrap meanwhile.
+pub struct References<'a>(&'a mut [u32]);
+
+impl References<'_> {
+    pub fn add(&mut self, batch: u32, rows: u32) {
+        let count = &mut self.0[batch as usize];
+        *count = count.wrapping_add(rows);
+    }
+
+    #[inline]
+    pub fn release(&mut self, row: RowRef) {
+        let count = &mut self.0[row.batch as usize];
+        *count = count.wrapping_sub(1);
+    }
 }
 
 impl RowStore {
@@ -50,16 +66,8 @@ impl RowStore {
         number as u32
     }
 
-    pub fn add_references(&mut self, batch: u32, count: u32) {
-        let references = &mut self.references[batch as usize];
-        *references = references.wrapping_add(count);
-    }
-
-    /// A row of a batch that is being added may be released before its references are, so the count may wrap.
-    #[inline]
-    pub fn release(&mut self, row: RowRef) {
-        let count = &mut self.references[row.batch as usize];
-        *count = count.wrapping_sub(1);
+    pub fn references(&mut self) -> References<'_> {
+        References(&mut self.references)
     }
 
     pub fn sweep(&mut self) {
@@ -112,9 +120,9 @@ impl RowStore {
                 packed.expect("a few batches of one schema fit in one"),
                 true,
             );
-            self.add_references(batch, moved.len() as u32);
+            self.references().add(batch, moved.len() as u32);
             for (row, reference) in (0..).zip(moved) {
-                self.release(*reference);
+                self.references().release(*reference);
                 *reference = RowRef { batch, row };
             }
         }
