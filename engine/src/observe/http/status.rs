@@ -18,8 +18,11 @@ use crate::observe::metrics::{Metrics, Times};
 use crate::runtime::sink::Stream;
 
 const HISTORY_SECONDS: usize = 300;
-/// Pages that ask within this time get the same tracks, so that many cost no more than one.
-const TRACKS_REUSED_FOR: Duration = Duration::from_millis(800);
+/// Pages get the same tracks for this many times as long as it took to write them, within the bounds below. So many
+/// pages cost no more than one, and many tracks little more than a few.
+const TRACKS_REUSE_FACTOR: u32 = 300;
+const TRACKS_REUSE_MIN: Duration = Duration::from_millis(800);
+const TRACKS_REUSE_MAX: Duration = Duration::from_secs(5);
 /// Of each step.
 const FENCES_MAX: usize = 5000;
 const FENCE_VERTICES_MAX: usize = 200_000;
@@ -32,7 +35,7 @@ pub struct FeedView {
     history: Mutex<History>,
     activity: Mutex<Activity>,
     globe: Mutex<Globe>,
-    /// The last answer, and when it was made.
+    /// The last answer, and until when it is used.
     tracks: Mutex<Option<(Instant, String)>>,
 }
 
@@ -95,11 +98,16 @@ impl FeedView {
 
     pub fn tracks(&self) -> String {
         let mut last = self.tracks.lock().unwrap();
-        last.take_if(|(made_at, _)| made_at.elapsed() >= TRACKS_REUSED_FOR);
+        last.take_if(|(expiry, _)| *expiry <= Instant::now());
         let (_, json) = last.get_or_insert_with(|| {
+            let began = Instant::now();
             let rows = self.metrics.live_view.tracks();
             let json = tracks::to_json(&rows, &mut self.globe.lock().unwrap());
-            (Instant::now(), json)
+            let reuse = TRACKS_REUSE_FACTOR * began.elapsed();
+            (
+                began + reuse.clamp(TRACKS_REUSE_MIN, TRACKS_REUSE_MAX),
+                json,
+            )
         });
         json.clone()
     }

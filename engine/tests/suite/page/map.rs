@@ -37,13 +37,15 @@ fn after_a_backlog_each_vessel_is_at_its_latest_position_and_can_be_found() {
     browser.await_text("#totals", "75,601 events");
     browser.await_text("#count", "189 tracks, 1 older than 10 min");
 
-    let tracks: Vec<Value> =
-        serde_json::from_str(&http(running.http_port(), "GET /tracks/0", "").1).unwrap();
-    assert_eq!(tracks.len(), COUNT);
-    for track in tracks {
+    let is_at_its_place = |track: &Value| {
         let (x, y) = place(track["id"].as_str().unwrap().parse().unwrap());
-        assert_eq!(track["position"], json!([x, y]), "{track}");
-    }
+        track["position"] == json!([x, y])
+    };
+    running.wait_until("each vessel is at its last position", || {
+        let (_, answer) = http(running.http_port(), "GET /tracks/0", "");
+        let tracks: Vec<Value> = serde_json::from_str(&answer).unwrap();
+        tracks.len() == COUNT && tracks.iter().all(is_at_its_place)
+    });
     browser.click("#fit");
     browser.await_colour(3.7, 52.0, STALE);
     browser.await_colour(3.8, 52.0, FRESH);
