@@ -1,4 +1,4 @@
-"""Prints the licence files of every crate in the program, each distinct text once."""
+"""Prints the licence files of every crate in the program, and of Leaflet, each distinct text once."""
 
 import json
 import subprocess
@@ -31,5 +31,7 @@ for crate in json.loads(cargo("metadata", "--format-version", "1"))["packages"]:
             users[text].append(f"{crate['name']} {crate['version']} ({crate['license']})")
         if crate["name"] == "proj-sys":
             users[proj_licence(Path(crate["manifest_path"]).parent)].append("PROJ, as bundled by proj-sys (MIT)")
+leaflet = Path(__file__).resolve().parents[2] / "engine/src/observe/http/page/embedded/LICENSE-leaflet"
+users[leaflet.read_text()].append("Leaflet, on the status page (BSD-2-Clause)")
 for text, names in users.items():
     print("=" * 80, *names, "", text, sep="\n")
