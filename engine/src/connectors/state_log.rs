@@ -289,12 +289,25 @@ mod tests {
     }
 
     #[test]
-    fn a_second_writer_is_refused() {
+    fn a_writer_in_another_process_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.tracks.log");
-        let mut first = StateLogFile::new(path.clone());
-        first.fence(&[]).unwrap();
+        let others_lock = File::create(path.with_extension("lock")).unwrap();
+        others_lock.lock().unwrap();
         let error = StateLogFile::new(path).fence(&[]).unwrap_err();
         assert!(error.to_string().contains("another process"));
+    }
+
+    #[test]
+    fn a_writer_waits_for_an_earlier_one_of_this_process() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.tracks.log");
+        let mut earlier = StateLogFile::new(path.clone());
+        earlier.fence(&[]).unwrap();
+        let later = std::thread::spawn(move || StateLogFile::new(path).fence(&[]));
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert!(!later.is_finished());
+        drop(earlier);
+        later.join().unwrap().unwrap();
     }
 }
