@@ -1,9 +1,7 @@
-use std::process::ExitCode;
-
 // Its `override` feature also replaces `malloc`, which librdkafka calls for every message that it sends or fetches.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
+fn main() {
     geosluice::commands::main()
 }

@@ -17,13 +17,13 @@ mod table;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Doing, Result};
 use crate::observe::log;
 use crate::plan::{self, Overrides, Plan};
+use crate::support::stop;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -121,7 +121,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Finish> {
     Ok(Finish::Clean)
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let Cli {
         command,
         overrides,
@@ -140,7 +140,7 @@ pub fn main() -> ExitCode {
         Command::Seek(args) => seek::run(&args, &overrides),
         Command::Replay(args) => replay::run(&args, &overrides),
     };
-    ExitCode::from(match outcome {
+    stop::exit(match outcome {
         Ok(Finish::Clean) => 0,
         Ok(Finish::WithRejects) => 3,
         Err(error) => {

@@ -1,5 +1,7 @@
 //! Flags, shared between threads, that ask the feeds to finish what they have read and then end, or to reload.
+//! The process itself ends through [`exit`].
 
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -79,4 +81,13 @@ impl Stop {
             std::thread::sleep(remaining.min(POLL_INTERVAL));
         }
     }
+}
+
+/// Ends the process without running the exit handlers of C libraries.
+///
+/// Other threads may still be inside OpenSSL or PROJ, to log in or to load a table. The handlers
+/// would free what those threads use, and a clean stop would end in a segmentation fault.
+pub fn exit(code: u8) -> ! {
+    let _ = std::io::stdout().flush();
+    signal_hook::low_level::exit(code.into())
 }

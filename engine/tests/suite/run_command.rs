@@ -195,3 +195,16 @@ fn a_dry_run_checks_the_file_and_delivers_nothing() {
     site.write("feed.toml", topic.feed("consumer = 2"));
     site.run(dry_run).expect(2).says("source.consumer");
 }
+
+/// The handlers crash a thread that is still logging in, but only if it is caught at the right moment.
+/// So this asks the dynamic linker whether they have run.
+#[test]
+fn a_stop_does_not_tear_down_libraries_under_other_threads() {
+    let topic = Topic::new(1);
+    let site = topic.site("");
+    let running = site.spawn(site.command("run feed.toml").env("LD_DEBUG", "files"), None);
+    topic.send_ids(0..1);
+    running.await_events(1);
+    let ran = running.stop().expect(0).says("calling init");
+    assert!(!ran.stderr.contains("calling fini"), "{}", ran.stderr);
+}

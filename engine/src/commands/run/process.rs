@@ -18,7 +18,7 @@ use crate::observe::log;
 use crate::observe::metrics::Metrics;
 use crate::plan::Plan;
 use crate::support::cores::Cores;
-use crate::support::stop::{Hangup, Stop};
+use crate::support::stop::{self, Hangup, Stop};
 
 /// The most lanes that a feed gets, unless it sets `source.consumers`.
 const LANES_MAX: usize = 8;
@@ -234,7 +234,7 @@ impl<'a> Process<'a> {
             log::error(
                 "a sink did not answer within source.drain_timeout; the offsets of its pending events are not committed",
             );
-            std::process::exit(1);
+            stop::exit(1);
         }
     }
 
