@@ -271,9 +271,14 @@ impl Progress {
 
     /// Moves the sink to the positions that it has now committed.
     pub fn committed(&mut self, pending: PendingCommit) -> SourcePositions {
+        let mut started = Vec::new();
         for (partition, position) in pending.moves {
             let progress = self.partitions.get_mut(&partition);
-            progress.expect("it was prepared").sinks[pending.sink] = SinkProgress {
+            let sink = &mut progress.expect("it was prepared").sinks[pending.sink];
+            if !sink.committed.is_saved {
+                started.push(partition);
+            }
+            *sink = SinkProgress {
                 committed: SinkStart {
                     stored: Some(position.mark()),
                     position,
@@ -287,14 +292,14 @@ impl Progress {
             let progress = self.partitions.get_mut(partition);
             progress.expect("it was prepared").in_source = Some(position.clone());
         }
-        SourcePositions {
-            saved: pending.source_positions,
-            unsaved: self.compare_with_source(&[]).unsaved,
-        }
+        // A new sink may start just where the source stands. No acknowledgement would then say that this is saved.
+        let mut positions = self.compare_with_source(&started);
+        positions.saved.extend(pending.source_positions);
+        positions
     }
 
-    /// Finds the positions that the source lacks, and which of those of the `claimed` partitions it has.
-    pub fn compare_with_source(&mut self, claimed: &[Partition]) -> SourcePositions {
+    /// Finds the positions that the source lacks, and which of those of the newly `started` partitions it has.
+    pub fn compare_with_source(&mut self, started: &[Partition]) -> SourcePositions {
         let mut found = SourcePositions::default();
         for (partition, progress) in &self.partitions {
             // The source must not vouch for a start that a sink has yet to commit.
@@ -304,7 +309,7 @@ impl Progress {
             let position = self.feed_position(progress, None);
             if progress.in_source.as_ref() != Some(&position) {
                 found.unsaved.insert(partition.clone(), position);
-            } else if claimed.contains(partition) {
+            } else if started.contains(partition) {
                 found.saved.insert(partition.clone(), position);
             }
         }

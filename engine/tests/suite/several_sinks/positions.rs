@@ -42,6 +42,28 @@ fn after_a_kill_each_sink_goes_on_from_its_own_position() {
 }
 
 #[test]
+fn a_bounded_run_ends_when_a_new_sink_has_nothing_to_read_in_some_partitions() {
+    let setup = Setup::new(4);
+    setup.write_feed(&[]);
+    setup.topic.send_ids(0..8);
+    setup.site.run(BOUNDED).expect(0).says("8 events");
+
+    let lake = named("lake", LAKE, "");
+    setup.write_feed(std::slice::from_ref(&lake));
+    setup.site.run(BOUNDED).expect(0).says(" 0 events");
+
+    setup.topic.send_ids(8..9);
+    setup.write_feed(&[lake, setup.table("table", "")]);
+    setup.site.run(BOUNDED).expect(0);
+    assert_eq!(setup.lake_ids(), [8]);
+    assert_eq!(setup.table_ids(), [8]);
+
+    let other_lake = named("other", &LAKE.replace("lake", "other"), "");
+    setup.write_feed(&[other_lake, named("out", &setup.out.sink(), "")]);
+    setup.site.run(BOUNDED).expect(0).says(" 0 events");
+}
+
+#[test]
 fn a_sink_keeps_its_position_when_it_is_moved_renamed_or_joined_by_others() {
     let setup = Setup::new(2);
     setup.write_feed(&[setup.out.sink()]);
