@@ -65,6 +65,11 @@ fn run(plan: &mut Plan, resources: &Resources) -> Result<()> {
     if outcome.is_ok() || resources.metrics.bytes.get() > 0 {
         log::info(format_args!("{name}: {}", resources.metrics.summary()));
     }
+    if outcome.is_ok() && resources.metrics.health.is_failing() {
+        log::warn(format_args!(
+            "{name}: stopped while delivery was failing; the next run continues from the last commit"
+        ));
+    }
     outcome.map_err(|error| match error {
         Error::Config(_) => error,
         other => Error::Failed(format!("{name}: {other}")),

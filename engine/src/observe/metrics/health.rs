@@ -58,8 +58,10 @@ impl Health {
         ongoing.sink = sink;
     }
 
-    pub fn clear(&self, trouble: Trouble) {
-        self.troubles.lock().unwrap().remove(&trouble);
+    /// Returns how long the trouble has lasted, if it was present.
+    pub fn clear(&self, trouble: Trouble) -> Option<Duration> {
+        let ongoing = self.troubles.lock().unwrap().remove(&trouble)?;
+        Some(ongoing.since.elapsed())
     }
 
     /// Sets or clears a trouble for which no sink is at fault.
@@ -69,6 +71,14 @@ impl Health {
         } else {
             self.clear(trouble);
         }
+    }
+
+    /// Whether any lane is retrying a delivery.
+    pub fn is_failing(&self) -> bool {
+        let troubles = self.troubles.lock().unwrap();
+        troubles
+            .keys()
+            .any(|trouble| matches!(trouble, Trouble::Failing(_)))
     }
 
     /// While it does not, the lag is that of the last time that it did.

@@ -316,9 +316,9 @@ impl Metrics {
             }
             (Trouble::Stalled(_), None) => "the sink does not answer".into(),
             (Trouble::Stalled(_), Some(sink)) => format!("{sink} does not answer"),
-            (Trouble::Failing(_), None) => "delivery fails, and is being tried again".into(),
+            (Trouble::Failing(_), None) => "delivery fails; see the log for the cause".into(),
             (Trouble::Failing(_), Some(sink)) => {
-                format!("delivery to {sink} fails, and is being tried again")
+                format!("delivery to {sink} fails; see the log for the cause")
             }
         }
     }

@@ -13,6 +13,9 @@ use crate::runtime::position::{Partition, SinkId};
 use crate::runtime::rejects::RejectRecord;
 use crate::runtime::sink::SinkIndex;
 
+/// The end of a shorter failure is not logged, since those can come many times a second.
+const REPORTED_OUTAGE_MIN: Duration = Duration::from_secs(1);
+
 impl Metrics {
     /// Warnings of one `kind` about one `sink` are throttled together.
     fn warn(&self, kind: &'static str, sink: Option<&SinkId>, message: impl Display) {
@@ -118,6 +121,9 @@ impl Observer for Metrics {
     }
 
     fn clear_trouble(&self, trouble: Trouble) {
-        self.health.clear(trouble);
+        let is_long = self.health.clear(trouble) >= Some(REPORTED_OUTAGE_MIN);
+        if is_long && matches!(trouble, Trouble::Failing(_)) && !self.health.is_failing() {
+            log::info(format_args!("{}: delivery has resumed", self.feed_name));
+        }
     }
 }

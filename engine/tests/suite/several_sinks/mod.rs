@@ -117,13 +117,25 @@ fn a_sink_that_is_down_is_named_holds_up_the_others_and_costs_no_record() {
     running.wait_until("it has recovered", || {
         has_metric("events_total", "history", 200) && http(port, "GET /readyz", "").0 == 200
     });
+    running.wait_until("it says so", || {
+        running.stderr().contains("delivery has resumed")
+    });
+    assert_eq!(database.ids("events"), range(200));
+
+    database.control("stop");
+    topic.send_ids(200..201);
+    running.wait_until("it fails again", || {
+        http(port, "GET /readyz", "").1.contains("fails")
+    });
     running
         .stop()
         .expect(0)
-        .says("200 events")
-        .says("the sink `history`: PostgreSQL");
-    assert_eq!(database.ids("events"), range(200));
-    out.await_ids(range(200));
+        .says("the sink `history`: PostgreSQL")
+        .says("stopped while delivery was failing");
+    database.control("start");
+    site.run(BOUNDED).expect(0);
+    assert_eq!(database.ids("events"), range(201));
+    out.await_ids(range(201));
 }
 
 #[test]
