@@ -23,7 +23,7 @@ use crate::format::{self, AnyReader, Cursor, Progress};
 use crate::geometry::GeometryColumns;
 use crate::kernel::Kernel;
 use crate::metadata;
-use crate::needs::{RequiredField, needs};
+use crate::needs::{RequiredField, expected_paths, needs};
 use crate::prepare::{Group, Preparer};
 use crate::reject::{Extent, Fault};
 use crate::settings::{Limits, SettingError, Settings};
@@ -41,6 +41,7 @@ pub struct Decoder {
     pub(crate) preparer: Preparer,
     pub(crate) limits: Limits,
     needs: Vec<RequiredField>,
+    expected_paths: Vec<Vec<usize>>,
     /// Reusable buffers for messages that cannot be read where they are.
     pub(crate) group: Group,
     /// The group's messages that could not be prepared, and that no batch has reached yet.
@@ -86,6 +87,7 @@ impl Decoder {
             preparer: Preparer::new(settings)?,
             limits: settings.limits,
             needs: needs(settings),
+            expected_paths: expected_paths(settings),
             group: Group::default(),
             unprepared: VecDeque::new(),
             messages_are_records: kind.is_typed() || kind.is_whole_message(),
@@ -110,11 +112,19 @@ impl Decoder {
     /// The fields that the geometry or a tag needs, and for which no record so far has had a
     /// member, not even a null.
     pub fn unmet_needs(&self) -> Vec<&RequiredField> {
-        let is_unmet = |need: &&RequiredField| {
-            let column = self.table.columns[need.path[0]].descendant(&need.path[1..]);
-            column.claimed_by.is_none()
-        };
+        let is_unmet = |need: &&RequiredField| self.column_at(&need.path).claimed_by.is_none();
         self.needs.iter().filter(is_unmet).collect()
+    }
+
+    /// The dotted names of all fields that have no default, and for which no record so far has had a member.
+    pub fn unfilled_fields(&self) -> Vec<&str> {
+        let columns = self.expected_paths.iter().map(|path| self.column_at(path));
+        let unfilled = columns.filter(|column| column.claimed_by.is_none());
+        unfilled.map(|column| column.name.as_str()).collect()
+    }
+
+    fn column_at(&self, path: &[usize]) -> &Column {
+        self.table.columns[path[0]].descendant(&path[1..])
     }
 
     /// Decodes whole messages, and calls `emit` with each batch. The slab is unchanged afterwards.

@@ -1,7 +1,7 @@
-//! Lists the fields that the geometry and the tags depend on.
+//! Lists the fields that records should have members for: above all, those that the geometry and the tags depend on.
 //!
 //! In JSON, Avro and Kura, a field that no member fills is null. A misspelt name would therefore
-//! give events with no geometry, track or time, and no error. The decoder uses this list to report
+//! give events with no geometry, track or time, and no error. The decoder uses these lists to report
 //! the fields that no record has filled.
 
 use crate::definition::{Field, Tag, Type};
@@ -46,6 +46,28 @@ pub(crate) fn needs(settings: &Settings) -> Vec<RequiredField> {
         }
     }
     needs
+}
+
+/// The path of each field that is null unless a member fills it. A struct stands for its own fields.
+pub(crate) fn expected_paths(settings: &Settings) -> Vec<Vec<usize>> {
+    let kind = settings.format.kind();
+    let mut paths = Vec::new();
+    for (index, field) in settings.definition.fields.iter().enumerate() {
+        if kind.has_members() && !is_optional_in(kind, field) {
+            add_paths(field, vec![index], &mut paths);
+        }
+    }
+    paths
+}
+
+fn add_paths(field: &Field, path: Vec<usize>, paths: &mut Vec<Vec<usize>>) {
+    if let Type::Struct(members) = &field.kind {
+        for (index, member) in members.iter().enumerate() {
+            add_paths(member, [&path[..], &[index]].concat(), paths);
+        }
+    } else if field.default.is_none() {
+        paths.push(path);
+    }
 }
 
 fn mentions(settings: &Settings) -> Vec<Mention<'_>> {

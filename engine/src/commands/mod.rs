@@ -2,6 +2,7 @@
 //!
 //! Each command is a module with its `Args` and a `run` function.
 
+mod axes;
 mod check;
 mod demo;
 mod import;

@@ -62,3 +62,39 @@ fn a_member_of_the_avro_schema_is_enough_even_within_a_null() {
     site.write("data", [0]);
     site.run("check feed.toml").expect(0);
 }
+
+#[test]
+fn any_other_field_that_no_record_has_gets_a_warning() {
+    let fields = "{ name = 'speed_kmh', type = 'double' }, { name = 'at', type = 'struct<alt: int, fix: int>' }, \
+                  { name = 'kind', type = 'string', default = 'bus' }, { name = 'id', type = 'string', aliases = ['key'] }, \
+                  { name = 'stops', type = 'array<int>' }";
+    let data = r#"{"speedKmh":1,"at":{"altitude":2,"FIX":3},"key":"a","stops":[]}"#;
+    let ran = site(fields, "", data)
+        .run("check feed.toml")
+        .expect(0)
+        .says("no sampled record has `speed_kmh`, so it is null (the nearest members: `speedKmh`")
+        .says("no sampled record has `at.alt`, so it is null (the nearest members: `at.altitude`");
+    assert_eq!(ran.stderr.matches("warning").count(), 2, "{}", ran.stderr);
+}
+
+#[test]
+fn axes_whose_names_look_swapped_get_a_warning() {
+    let data = r#"{"id":"a","lon":4.28,"lat":51.9}"#;
+    for command in ["check feed.toml", "run feed.toml"] {
+        site(PLACE, "[geometry]\nx = 'lat'\ny = 'lon'", data)
+            .run(command)
+            .expect(0)
+            .says("geometry.x is `lat` and geometry.y is `lon`, which looks swapped");
+        let ran = site(PLACE, POINT, data).run(command).expect(0);
+        assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_misspelt_axis_within_a_struct_lists_the_fields_of_that_struct() {
+    let fields = "{ name = 'at', type = 'struct<lng: double, lat: double>' }";
+    site(fields, "[geometry]\nx = 'at.lon'\ny = 'at.lat'", "")
+        .run("check feed.toml")
+        .expect(2)
+        .says("no field `at.lon`; it has at.lng, at.lat");
+}

@@ -37,6 +37,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
         plan.decoding.check_inference()?;
     }
     passed("the feed file");
+    super::axes::warn_if_swapped(&plan);
     plan.source.check_connection(&plan)?;
     if plan.decoding.format().kind().is_from_registry() {
         plan.decoding.open_registry()?.ping()?;

@@ -32,6 +32,7 @@ use toml::Table;
 
 use self::feed_file::{feed_file, shareable};
 use self::leaf::{Leaf, leaves};
+pub(super) use self::position::are_named_as_swapped;
 use self::proposal::{Proposal, Proposer};
 use self::records::Search;
 use super::Finish;

@@ -86,6 +86,16 @@ impl Candidate<'_> {
     }
 }
 
+/// Whether the field for x is named like a latitude, and the field for y like a longitude.
+pub fn are_named_as_swapped(x: &str, y: &str) -> bool {
+    let is_named = |name: &str, axis: &str, other_axis: &str| {
+        let own_name = name.rsplit('.').next().unwrap_or(name);
+        let words = Words::of(&[own_name.to_owned()]);
+        words.has_any(axis) && !words.has_any(other_axis)
+    };
+    is_named(x, LATITUDES, LONGITUDES) && is_named(y, LONGITUDES, LATITUDES)
+}
+
 /// The best of the candidates that are not elsewhere.
 pub fn choose_position(mut candidates: Vec<Candidate>) -> Choice<Candidate> {
     candidates.retain(|candidate| candidate.standing != Standing::Elsewhere);

@@ -53,6 +53,7 @@ pub fn run(args: &Args, overrides: &Overrides) -> Result<Finish> {
     check_apart(&Vec::from_iter(&plans))?;
     for plan in &plans {
         check_steps(plan)?;
+        super::axes::warn_if_swapped(plan);
     }
     if args.dry_run {
         return Ok(Finish::Clean);

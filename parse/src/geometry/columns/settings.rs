@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::Field;
 
-use crate::definition::{Tag, Type};
+use crate::definition::{Definition, Tag, Type};
 use crate::geometry::reproject::Reprojector;
 use crate::geometry::{Reference, geometry_field};
 use crate::metadata;
@@ -157,6 +157,21 @@ pub(super) fn add_point_field(
     Ok(())
 }
 
+/// The first names of the struct that the dotted `name` points into, or else of the definition.
+fn names_beside(definition: &Definition, name: &str) -> Vec<String> {
+    let mut prefix = String::new();
+    let mut fields = &definition.fields[..];
+    if let Some((outer, _)) = name.rsplit_once('.')
+        && let Some((_, field)) = definition.find(outer)
+        && let Type::Struct(members) = &field.kind
+    {
+        prefix = format!("{outer}.");
+        fields = members;
+    }
+    let dotted = fields.iter().map(|field| format!("{prefix}{}", field.name));
+    dotted.take(30).collect()
+}
+
 /// Finds the field `name`, which is the value of the setting `key`.
 fn find_field(
     settings: &Settings,
@@ -166,9 +181,7 @@ fn find_field(
     suggested_type: &str,
 ) -> Result<FieldPath, SettingError> {
     let Some((indexes, field)) = settings.definition.find(name) else {
-        let fields = settings.definition.fields.iter().take(30);
-        let names: Vec<_> = fields.map(|field| field.name.as_str()).collect();
-        let known = names.join(", ");
+        let known = names_beside(&settings.definition, name).join(", ");
         let message = format!("the definition has no field `{name}`; it has {known}");
         return Err(error(key, message));
     };
