@@ -204,12 +204,12 @@ fn report(offsets: &StartOffsets, sink: SinkIndex, before: &Offsets, targets: &O
     let mut skipped = 0;
     for (partition, next) in targets {
         let Some(from) = before.get(partition) else {
-            log::info(format_args!(
-                "{prefix}{partition}: no committed offset to {next}"
-            ));
+            log::info(format_args!("{prefix}{partition}: set to offset {next}"));
             continue;
         };
-        log::info(format_args!("{prefix}{partition}: {from} to {next}"));
+        log::info(format_args!(
+            "{prefix}{partition}: moved from offset {from} to {next}"
+        ));
         repeated += (from - next).max(0);
         skipped += (next - from).max(0);
     }
