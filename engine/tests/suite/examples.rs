@@ -120,5 +120,9 @@ fn the_feed_in_the_readme_prints_what_it_shows() {
         topic.name,
         brokers()
     ));
-    assert_eq!(ran.expect(0).stdout, between("```json\n", "```"));
+    let shown = between("```json\n", "```");
+    assert_eq!(ran.expect(0).stdout, shown);
+    site.write("record", between("`echo ", " |"));
+    let ran = site.run("parse --feed feed.toml record");
+    assert_eq!(ran.expect(0).stdout, shown);
 }
