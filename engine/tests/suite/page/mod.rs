@@ -55,6 +55,9 @@ fn hostile_text_in_a_field_fence_alert_or_reject_stays_text() {
     let running = site.start("run feed.toml --http 0");
     let mut browser = Browser::on(&site, &running);
 
+    // The fences can be drawn before the first track has been read, and the map moves until all are there.
+    browser.await_text("#count", "2 tracks");
+    browser.await_colour(3.2, 53.2, FRESH);
     browser.await_colour(3.8, 53.8, FENCE);
     browser.await_text(".label .fence", HOSTILE);
     browser.click_at(&Browser::pixel(3.8, 53.8));
