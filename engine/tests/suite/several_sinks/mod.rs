@@ -120,8 +120,18 @@ fn a_sink_that_is_down_is_named_holds_up_the_others_and_costs_no_record() {
     running.wait_until("it says so", || {
         running.stderr().contains("delivery has resumed")
     });
+    running
+        .stop()
+        .expect(0)
+        .says("200 events")
+        .says("the sink `history`: PostgreSQL");
     assert_eq!(database.ids("events"), range(200));
+    out.await_ids(range(200));
 
+    // A stop during an outage is reported, and the next run delivers what was left.
+    let running = site.start("run feed.toml --http 0");
+    let port = running.http_port();
+    running.wait_until("it is ready", || http(port, "GET /readyz", "").0 == 200);
     database.control("stop");
     topic.send_ids(200..201);
     running.wait_until("it fails again", || {
